@@ -1,0 +1,194 @@
+/* Cloche launches workers that inherit nothing and leak nothing.
+ *
+ * A function that returns int gives 0 on success, or -1 and a message in `error`. The library does not print,
+ * exit, fork its host, install signal handlers or keep global state. Any number of threads may share a handle
+ * that they pass as const; any other handle belongs to one thread at a time. Each `_free` accepts NULL. */
+#ifndef CLOCHE_H
+#define CLOCHE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+const char *cloche_version(void);
+
+/* Errors */
+
+enum {
+        CLOCHE_STATUS_TIMEOUT = 124,
+        CLOCHE_STATUS_FAILED = 125,
+        CLOCHE_STATUS_NOT_EXECUTABLE = 126,
+        CLOCHE_STATUS_NOT_FOUND = 127,
+};
+
+typedef struct cloche_error {
+        int status;         /* what the command would exit with */
+        int number;         /* the errno behind it, or 0 */
+        char message[1016]; /* the cause and the remedy on one line; never a variable's value */
+} cloche_error;
+
+/* Specs: what to launch */
+
+typedef struct cloche_spec cloche_spec;
+
+/* NULL when memory runs out. */
+cloche_spec *cloche_spec_new(void);
+void cloche_spec_free(cloche_spec *spec);
+
+/* Applies one long option of `cloche run`, named without its dashes: ("env", "TOKEN={secret}"),
+ * ("timeout", "30s"), ("no-exec", NULL). */
+int cloche_spec_set(cloche_spec *spec, const char *option, const char *value, cloche_error *error);
+
+/* The program and its arguments, ended by NULL. */
+int cloche_spec_command(cloche_spec *spec, const char *const command[], cloche_error *error);
+
+/* Applies a launch file, from disk ("-" is standard input) or from memory. Its relative paths start at its
+ * own folder, or at `folder` (NULL for the working directory). */
+int cloche_spec_load(cloche_spec *spec, const char *path, cloche_error *error);
+int cloche_spec_parse(cloche_spec *spec, const char *json, size_t size, const char *folder,
+                      cloche_error *error);
+
+/* Validates the spec and gives {"identity", "launch"} as JSON, to be released with free(). Starts nothing. */
+int cloche_plan(const cloche_spec *spec, char **json, cloche_error *error);
+
+/* Secrets: values go in, and only names come out */
+
+typedef struct cloche_secrets cloche_secrets;
+
+/* NULL when memory runs out. */
+cloche_secrets *cloche_secrets_new(void);
+void cloche_secrets_free(cloche_secrets *secrets);
+
+/* Binds a copy of the value. */
+int cloche_secrets_bind(cloche_secrets *secrets, const char *name, const void *value, size_t size,
+                        cloche_error *error);
+
+/* Binds NAME, NAME=env:VAR, NAME=file:PATH or NAME=fd:N. */
+int cloche_secrets_read(cloche_secrets *secrets, const char *binding, cloche_error *error);
+
+/* Binds every entry of an env file. */
+int cloche_secrets_load(cloche_secrets *secrets, const char *path, cloche_error *error);
+
+size_t cloche_secrets_count(const cloche_secrets *secrets);
+
+/* NULL past the last one. */
+const char *cloche_secrets_name(const cloche_secrets *secrets, size_t index);
+
+/* Redaction without a launch */
+
+#define CLOCHE_NO_LIMIT UINT64_MAX
+
+typedef struct cloche_redactor cloche_redactor;
+
+/* Takes filtered bytes. Returns 0, or -1 with errno set. */
+typedef int (*cloche_sink)(void *context, const void *data, size_t size);
+
+typedef struct cloche_counts {
+        uint64_t total_bytes;    /* of the raw stream */
+        uint64_t retained_bytes; /* given to the sink */
+        uint64_t redactions;
+        bool truncated;
+} cloche_counts;
+
+/* `limit` acts as --log-limit. The redactor keeps no reference to `secrets`, which may be NULL. */
+int cloche_redactor_new(const cloche_secrets *secrets, uint64_t limit, cloche_sink sink, void *context,
+                        cloche_redactor **redactor, cloche_error *error);
+void cloche_redactor_free(cloche_redactor *redactor);
+
+/* Passes on all that cannot become part of a secret any more. */
+int cloche_redactor_write(cloche_redactor *redactor, const void *data, size_t size, cloche_error *error);
+
+/* Ends the stream and passes on what was held back. */
+int cloche_redactor_finish(cloche_redactor *redactor, cloche_error *error);
+cloche_counts cloche_redactor_counts(const cloche_redactor *redactor);
+
+/* Workers */
+
+typedef struct cloche_worker cloche_worker;
+
+typedef enum cloche_stream {
+        CLOCHE_STDIN,
+        CLOCHE_STDOUT,
+        CLOCHE_STDERR,
+} cloche_stream;
+
+typedef enum cloche_reason {
+        CLOCHE_EXITED,
+        CLOCHE_SIGNALED,
+        CLOCHE_TIMEOUT,
+        CLOCHE_CANCELLED,
+        CLOCHE_LIMIT,
+        CLOCHE_LAUNCH_FAILED,
+} cloche_reason;
+
+typedef struct cloche_output {
+        cloche_counts counts;
+        const char
+                *text; /* what was captured, redacted and followed by a NUL; empty for a connected stream */
+        size_t size;
+} cloche_output;
+
+/* Owned by its worker. Later versions add fields at the end only. */
+typedef struct cloche_result {
+        cloche_reason reason;
+        int status;        /* what `cloche run` would exit with */
+        int exit_code;     /* the worker's own, or -1 */
+        int signal;        /* the one that ended it, or 0 */
+        const char *limit; /* for CLOCHE_LIMIT, the option that ended it; else NULL */
+        uint64_t wall_ns, user_ns, system_ns, max_rss_bytes;
+        cloche_output out, err;
+        const char *record; /* as JSON, if the launch asked for one; else NULL */
+} cloche_result;
+
+/* Feeds the worker from `fd`, or sends its redacted output there; the worker never holds `fd` itself, and it
+ * stays the caller's to close after the worker's end. Without this, input is empty and output is captured. */
+int cloche_spec_connect(cloche_spec *spec, cloche_stream stream, int fd, cloche_error *error);
+
+/* Asks for a record in the result. The program and the inputs are then hashed before it starts. */
+void cloche_spec_keep_record(cloche_spec *spec);
+
+/* Refuses what is wrong with the spec or the secrets (NULL for none), or else starts the worker, without
+ * waiting for it to come up: a failure from there on is a result with CLOCHE_LAUNCH_FAILED. The worker keeps
+ * no reference to either argument, and outlives the thread that spawned it. */
+int cloche_spawn(const cloche_spec *spec, const cloche_secrets *secrets, cloche_worker **worker,
+                 cloche_error *error);
+
+/* Kills what still runs, and returns when the tree and the private directory are gone. */
+void cloche_worker_free(cloche_worker *worker);
+
+/* Becomes readable when cloche_poll has work to do. */
+int cloche_worker_fd(const cloche_worker *worker);
+
+/* Moves input and output, waiting up to `timeout_ms` (-1 for ever) for the worker's end. Returns 0 while it
+ * runs and 1 once it has ended. -1 means that it has ended and Cloche failed: it could not be started, or its
+ * output or record could not be written. */
+int cloche_poll(cloche_worker *worker, int timeout_ms, cloche_error *error);
+
+/* Polls until the worker has ended. */
+int cloche_wait(cloche_worker *worker, cloche_error *error);
+
+/* Sends TERM to the whole tree, and KILL after the grace period. Safe from any thread or signal handler. */
+void cloche_cancel(const cloche_worker *worker);
+
+/* Signals the worker's process group; false if it has ended. Safe from any thread or signal handler. */
+bool cloche_signal(const cloche_worker *worker, int signal);
+
+/* The record's `worker_environment` as JSON, to be released with free(). */
+int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_error *error);
+
+/* NULL until the worker has ended. */
+const cloche_result *cloche_worker_result(const cloche_worker *worker);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,84 @@
+project(
+  'cloche',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=false', 'b_pie=true'],
+)
+
+compiler = meson.get_compiler('c')
+helper_directory = get_option('prefix') / get_option('libexecdir') / 'cloche'
+# Static programs start faster; the sanitizers need the dynamic loader.
+static = get_option('b_sanitize') == 'none'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCLOCHE_VERSION="@0@"'.format(meson.project_version()),
+  '-DHELPER_DIRECTORY="@0@"'.format(helper_directory),
+  '-fvisibility=hidden',
+  '-fstack-protector-strong',
+  '-ffunction-sections',
+  '-fdata-sections',
+  '-Wshadow',
+  '-Wformat=2',
+  '-Wno-format-nonliteral',
+  '-Wmissing-prototypes',
+  '-Wstrict-prototypes',
+  '-Wvla',
+  language: 'c',
+)
+add_project_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro,-z,now', language: 'c')
+
+includes = include_directories('include', 'src')
+libraries = [dependency('threads')]
+static_libraries = [dependency('threads')]
+foreach name : ['jansson', 'nettle', 'libsodium']
+  libraries += dependency(name)
+  static_libraries += dependency(name, static: static)
+endforeach
+
+# Each folder adds to these. A helper is {name: {'sources': [...], 'dependencies': [...]}}.
+library_sources = []
+cli_sources = []
+helpers = {}
+foreach folder : ['base', 'secret', 'redact', 'digest', 'network', 'relay', 'image']
+  subdir('src' / folder)
+endforeach
+
+archive = static_library(
+  'cloche',
+  base_sources + library_sources,
+  include_directories: includes,
+  dependencies: libraries,
+  pic: true,
+)
+shared = shared_library(
+  'cloche',
+  link_whole: archive,
+  dependencies: libraries,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'src/cloche.map',
+  link_depends: 'src/cloche.map',
+  version: meson.project_version(),
+)
+# As users link it.
+public = declare_dependency(link_with: shared, include_directories: 'include')
+# With the library's own headers and hidden functions.
+internal = declare_dependency(link_with: archive, include_directories: includes, dependencies: libraries)
+
+foreach name, helper : helpers
+  executable(name, helper['sources'], dependencies: [internal, helper['dependencies']])
+endforeach
+
+if get_option('tests')
+  cmocka = dependency('cmocka')
+  foreach folder : ['secret', 'redact', 'digest', 'network', 'launch']
+    subdir('tests/c' / folder)
+  endforeach
+  subdir('examples')
+endif
+if get_option('benchmarks')
+  foreach folder : ['redact', 'launch', 'relay']
+    subdir('bench' / folder)
+  endforeach
+endif

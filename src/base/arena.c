@@ -1,0 +1,98 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+        BLOCK_SIZE = 16 * 1024,
+};
+
+struct arena_block {
+        struct arena_block *next;
+        size_t used, size;
+        alignas(max_align_t) char data[];
+};
+
+void arena_release(struct arena *arena)
+{
+        for (struct arena_block *block = arena->blocks, *next; block; block = next) {
+                next = block->next;
+                explicit_bzero(block->data, block->used);
+                free(block);
+        }
+        *arena = (struct arena){ 0 };
+}
+
+int arena_check(const struct arena *arena, int result, cloche_error *error)
+{
+        return arena->exhausted ? fail_memory(error) : result;
+}
+
+void *arena_allocate(struct arena *arena, size_t size)
+{
+        struct arena_block *block = arena->blocks;
+
+        size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+        if (!block || block->size - block->used < size) {
+                size_t room = size > BLOCK_SIZE ? size : BLOCK_SIZE;
+
+                block = malloc(sizeof *block + room);
+                if (!block) {
+                        arena->exhausted = true;
+                        return NULL;
+                }
+                *block = (struct arena_block){ .next = arena->blocks, .size = room };
+                arena->blocks = block;
+        }
+        block->used += size;
+        return memset(block->data + block->used - size, 0, size);
+}
+
+const char *arena_copy(struct arena *arena, struct bytes text)
+{
+        char *copy = text.size ? arena_allocate(arena, text.size + 1) : NULL;
+
+        return copy ? memcpy(copy, text.data, text.size) : "";
+}
+
+const char *arena_format(struct arena *arena, const char *format, ...)
+{
+        va_list arguments;
+
+        va_start(arguments, format);
+        size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+        va_end(arguments);
+
+        char *text = arena_allocate(arena, size);
+        if (!text)
+                return "";
+        va_start(arguments, format);
+        vsnprintf(text, size, format, arguments);
+        va_end(arguments);
+        return text;
+}
+
+bool arena_grow(struct arena *arena, void *items, size_t *capacity, size_t item_size)
+{
+        size_t larger = *capacity ? 2 * *capacity : 8;
+        void *moved = arena_allocate(arena, larger * item_size), *old;
+
+        if (!moved)
+                return false;
+        memcpy(&old, items, sizeof old);
+        if (old)
+                memcpy(moved, old, *capacity * item_size);
+        memcpy(items, &moved, sizeof moved);
+        *capacity = larger;
+        return true;
+}
+
+bool list_has(const string_list *list, const char *text)
+{
+        list_each (item, list)
+                if (same(*item, text))
+                        return true;
+        return false;
+}

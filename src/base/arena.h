@@ -1,0 +1,52 @@
+/* Memory that is wiped and released all at once, for strings and lists that live as long as their owner.
+ *
+ * Running out is remembered and not returned: a string then comes back empty and a list stays as it was. Code
+ * that only computes goes on, and its owner calls arena_check before anything acts on the result. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+struct arena {
+        struct arena_block *blocks;
+        bool exhausted;
+};
+
+void arena_release(struct arena *arena);
+
+/* Passes `result` on, unless memory ran out: that is then the error, whatever it led to. */
+int arena_check(const struct arena *arena, int result, cloche_error *error);
+
+/* Zeroed, or NULL. */
+void *arena_allocate(struct arena *arena, size_t size);
+
+const char *arena_copy(struct arena *arena, struct bytes text);
+const char *arena_format(struct arena *arena, const char *format, ...) PRINTF(2);
+
+static inline const char *arena_string(struct arena *arena, const char *text)
+{
+        return arena_copy(arena, bytes_of(text));
+}
+
+#define LIST(type)                      \
+        struct {                        \
+                type *items;            \
+                size_t count, capacity; \
+        }
+
+typedef LIST(const char *) string_list;
+
+bool arena_grow(struct arena *arena, void *items, size_t *capacity, size_t item_size);
+
+#define list_add(arena, list, ...)                                                           \
+        do {                                                                                 \
+                typeof(*(list)->items) added_item = __VA_ARGS__;                             \
+                if ((list)->count < (list)->capacity ||                                      \
+                    arena_grow(arena, &(list)->items, &(list)->capacity, sizeof added_item)) \
+                        (list)->items[(list)->count++] = added_item;                         \
+        } while (0)
+
+#define list_each(item, list) \
+        for (__auto_type item = (list)->items; item && item < (list)->items + (list)->count; item++)
+
+bool list_has(const string_list *list, const char *text);

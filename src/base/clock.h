@@ -1,0 +1,28 @@
+/* Monotonic time, in nanoseconds. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+#include <time.h>
+
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+#define NEVER UINT64_MAX
+
+static inline uint64_t clock_now(void)
+{
+        struct timespec now;
+
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* The timeout with which poll() returns at `deadline`. */
+static inline int milliseconds_until(uint64_t deadline)
+{
+        if (deadline == NEVER)
+                return -1;
+        uint64_t now = clock_now();
+        uint64_t left = deadline > now ? (deadline - now + MILLISECOND - 1) / MILLISECOND : 0;
+        return left > INT_MAX ? INT_MAX : (int)left;
+}

@@ -1,0 +1,30 @@
+/* Whole reads and writes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+#define MIB ((size_t)1024 * 1024)
+
+/* Append all of it, or fail with EFBIG above `limit` bytes. `name` is for messages. */
+int read_stream(int fd, const char *name, size_t limit, struct buffer *content, cloche_error *error);
+int read_file(const char *path, size_t limit, struct buffer *content, cloche_error *error);
+
+/* The rest return 0, or -1 with errno set. */
+
+/* Waits for room on a non-blocking descriptor. A closed pipe gives EPIPE and never SIGPIPE. */
+int write_all(int fd, const void *data, size_t size);
+
+/* A cloche_sink whose context points to a descriptor. */
+int fd_sink(void *fd, const void *data, size_t size);
+
+/* For the short files of /proc and /sys. Reading ends `text` with a NUL. */
+int write_setting(int directory, const char *name, const char *text);
+int read_setting(int directory, const char *name, char *text, size_t size);
+
+/* Replaces `path` in one step, with mode 0600 whatever the umask. */
+int write_file_atomically(const char *path, struct bytes content, cloche_error *error);
+
+/* Fills `name` with `size` - 1 random hex digits and a NUL; `size` is odd and at most 65. */
+int random_name(char *name, size_t size, cloche_error *error);

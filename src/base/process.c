@@ -1,0 +1,122 @@
+#include "base/process.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/scoped.h"
+
+enum {
+        MAXIMUM_FDS = 16,
+};
+
+/* `copies` receives sources that had to move out of the way of another's target. */
+static int arrange_fds(const struct command *command, posix_spawn_file_actions_t *actions, int *copies)
+{
+        int number = 0;
+
+        for (int target = 0; target < command->fd_count && !number; target++) {
+                int source = command->fds[target];
+
+                if (source >= 0 && source < target) {
+                        source = copies[target] = fcntl(source, F_DUPFD_CLOEXEC, command->fd_count);
+                        if (source < 0)
+                                return errno;
+                }
+                number = source < 0
+                                 ? posix_spawn_file_actions_addopen(actions, target, "/dev/null", O_RDWR, 0)
+                                 : posix_spawn_file_actions_adddup2(actions, source, target);
+        }
+        return number ? number : posix_spawn_file_actions_addclosefrom_np(actions, command->fd_count);
+}
+
+static int spawn(const struct command *command, const posix_spawn_file_actions_t *actions, pid_t *pid)
+{
+        const char *const just_path[] = { command->path, NULL };
+        posix_spawnattr_t attributes;
+        sigset_t signals;
+
+        posix_spawnattr_init(&attributes);
+        posix_spawnattr_setflags(&attributes,
+                                 POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+        sigfillset(&signals);
+        posix_spawnattr_setsigdefault(&attributes, &signals);
+        sigemptyset(&signals);
+        posix_spawnattr_setsigmask(&attributes, &signals);
+        return posix_spawn(pid, command->path, actions, &attributes,
+                           (char *const *)(command->arguments ? command->arguments : just_path),
+                           (char *const *)(command->environment ? command->environment : just_path + 1));
+}
+
+int process_spawn(const struct command *command, int *pidfd, cloche_error *error)
+{
+        posix_spawn_file_actions_t actions;
+        int copies[MAXIMUM_FDS];
+        pid_t pid = 0;
+
+        memset(copies, -1, sizeof copies);
+        posix_spawn_file_actions_init(&actions);
+        int number = arrange_fds(command, &actions, copies);
+        if (!number)
+                number = spawn(command, &actions, &pid);
+        posix_spawn_file_actions_destroy(&actions);
+        for (int i = 0; i < command->fd_count; i++)
+                close_fd(&copies[i]);
+
+        if (!number && (*pidfd = pidfd_open(pid, 0)) < 0 && errno != ESRCH) {
+                number = errno;
+                kill(pid, SIGKILL);
+                TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+        }
+        errno = number;
+        return number ? fail_errno(error, "cannot start %s", command->path) : 0;
+}
+
+void process_signal(int pidfd, int signal)
+{
+        if (pidfd >= 0)
+                pidfd_send_signal(pidfd, signal, NULL, 0);
+}
+
+int process_reap(int *pidfd)
+{
+        scoped_fd int fd = take_fd(pidfd);
+        siginfo_t child;
+
+        if (fd < 0 || TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)fd, &child, WEXITED | __WALL)) < 0)
+                return -1;
+        return child.si_code == CLD_EXITED ? child.si_status : 128 + child.si_status;
+}
+
+/* In a build tree the helpers lie beside the library or program that holds this code. They count only if they
+ * have its owner: that folder may be a shared one. */
+static bool locate_beside(const char *name, char *path)
+{
+        struct stat module, helper;
+        Dl_info object;
+        bool shared = dladdr((void *)locate_beside, &object) && strstr(object.dli_fname, "libcloche.so");
+
+        if (!realpath(shared ? object.dli_fname : "/proc/self/exe", path) || stat(path, &module) < 0)
+                return false;
+        char *last = strrchr(path, '/') + 1;
+        snprintf(last, (size_t)(path + PATH_MAX - last), "%s", name);
+        return stat(path, &helper) == 0 && helper.st_uid == module.st_uid;
+}
+
+int helper_locate(const char *name, char *path, cloche_error *error)
+{
+        if (locate_beside(name, path))
+                return 0;
+        snprintf(path, PATH_MAX, "%s/%s", HELPER_DIRECTORY, name);
+        if (access(path, X_OK) == 0)
+                return 0;
+        error_set(error, errno, "cannot find the helper %s", path);
+        return fail_advising(error, "install Cloche whole, or keep its helpers beside it");
+}

@@ -1,0 +1,24 @@
+/* Starting other programs on the host, without forking the caller. */
+#pragma once
+
+#include "base/error.h"
+
+struct command {
+        const char *path;
+        const char *const *arguments;   /* from argv[0], ended by NULL; NULL for just the path */
+        const char *const *environment; /* NULL for an empty one */
+        const int *fds;                 /* become 0, 1, 2 ...; -1 is /dev/null; all others are closed */
+        int fd_count;                   /* from 3 to 16 */
+};
+
+/* Starts it in a session of its own, with default signal settings. `pidfd` is -1 if it has already ended and
+ * the host has reaped it. */
+int process_spawn(const struct command *command, int *pidfd, cloche_error *error);
+
+void process_signal(int pidfd, int signal);
+
+/* Waits, reaps and closes. Returns the exit status, 128+N for a signal, or -1 if the host reaped it first. */
+int process_reap(int *pidfd);
+
+/* The path of one of Cloche's helper programs ("cloche-relay"), in PATH_MAX bytes. */
+int helper_locate(const char *name, char *path, cloche_error *error);
