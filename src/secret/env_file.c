@@ -1,0 +1,212 @@
+#include "secret/env_file.h"
+
+#include "base/file.h"
+
+#define FILE_SIZE_LIMIT (16 * MIB)
+
+struct parser {
+        const char *at, *end;
+        size_t line;
+        struct buffer name, value;
+};
+
+static void parser_release(struct parser *parser)
+{
+        buffer_release(&parser->name);
+        buffer_release(&parser->value);
+}
+
+/* NUL at the end; the text itself holds none. */
+static char peek(const struct parser *parser)
+{
+        return parser->at < parser->end ? *parser->at : '\0';
+}
+
+static bool consume(struct parser *parser, char c)
+{
+        if (peek(parser) != c)
+                return false;
+        parser->at++;
+        parser->line += c == '\n';
+        return true;
+}
+
+static bool is_blank(char c)
+{
+        return c == ' ' || c == '\t';
+}
+
+static void skip_blanks(struct parser *parser)
+{
+        while (is_blank(peek(parser)))
+                parser->at++;
+}
+
+static struct bytes take_until(struct parser *parser, const char *stops)
+{
+        const char *start = parser->at;
+
+        while (!strchr(stops, peek(parser)))
+                parser->at++;
+        return (struct bytes){ start, (size_t)(parser->at - start) };
+}
+
+/* Gives the rest of the line, without its comment and surrounding white space. */
+static int finish_line(struct parser *parser, bool may_start_with_comment, struct bytes *text,
+                       cloche_error *error)
+{
+        struct bytes rest = take_until(parser, "\n"), trimmed = bytes_trim(rest);
+        size_t size = 0;
+
+        consume(parser, '\n');
+        if (memchr(rest.data, '\r', trimmed.size ? (size_t)(trimmed.data - rest.data) + trimmed.size : 0))
+                return fail(error, "a line ends in a lone carriage return; save the file with LF or CRLF");
+        for (bool may_comment = may_start_with_comment; size < rest.size; size++) {
+                if (may_comment && rest.data[size] == '#')
+                        break;
+                may_comment = is_blank(rest.data[size]);
+        }
+        *text = bytes_trim((struct bytes){ rest.data, size });
+        return 0;
+}
+
+static struct bytes take_word(struct parser *parser)
+{
+        struct bytes word = take_until(parser, "= \t\r\n");
+
+        skip_blanks(parser);
+        return word;
+}
+
+static int parse_name(struct parser *parser, cloche_error *error)
+{
+        struct bytes name = take_word(parser);
+
+        if (name.size == strlen("export") && memcmp(name.data, "export", name.size) == 0 &&
+            peek(parser) != '=')
+                name = take_word(parser);
+        if (!consume(parser, '='))
+                return fail(error, "this is not KEY=VALUE; start a comment with #, and put quotes around a "
+                                   "value of several lines");
+        if (!is_variable_name(name))
+                return fail(error, "the name before = must match [A-Za-z_][A-Za-z0-9_]*");
+        buffer_append(&parser->name, name.data, name.size);
+        return 0;
+}
+
+/* What the backslash just read stands for. */
+static char take_escape(struct parser *parser)
+{
+        static const char written[] = "nrt\"\\", meant[] = "\n\r\t\"\\";
+
+        for (size_t i = 0; written[i]; i++)
+                if (consume(parser, written[i]))
+                        return meant[i];
+        return '\\';
+}
+
+static int take_quoted(struct parser *parser, char quote, cloche_error *error)
+{
+        while (!consume(parser, quote)) {
+                char c = peek(parser);
+
+                if (!c)
+                        return fail(error, "the quote that opens here is never closed; add its %c", quote);
+                consume(parser, c);
+                if (c == '\r' && consume(parser, '\n'))
+                        c = '\n';
+                else if (c == '\\' && quote == '"')
+                        c = take_escape(parser);
+                buffer_append(&parser->value, &c, 1);
+        }
+        return 0;
+}
+
+static int parse_quoted(struct parser *parser, cloche_error *error)
+{
+        size_t opening_line = parser->line;
+        char quote = *parser->at++;
+        struct bytes rest;
+
+        TRY(take_quoted(parser, quote, error));
+
+        size_t closing_line = parser->line;
+        TRY(finish_line(parser, true, &rest, error));
+        if (!rest.size)
+                return 0;
+        if (closing_line == opening_line)
+                return fail(error, "text follows the closing quote; quote the whole value, with a kind of "
+                                   "quote that it does not hold");
+        return fail(error,
+                    "the quote that opens here is not closed before line %zu, where text follows it; "
+                    "add its %c",
+                    closing_line, quote);
+}
+
+static int parse_value(struct parser *parser, cloche_error *error)
+{
+        bool follows_blank = is_blank(peek(parser));
+        struct bytes value;
+
+        skip_blanks(parser);
+        if (peek(parser) && strchr("\"'`", peek(parser)))
+                return parse_quoted(parser, error);
+        TRY(finish_line(parser, follows_blank, &value, error));
+        buffer_append(&parser->value, value.data, value.size);
+        return 0;
+}
+
+static int parse_line(struct parser *parser, env_visitor visit, void *context, cloche_error *error)
+{
+        struct bytes rest;
+
+        /* On any line, since files that were joined with cat each keep their mark. */
+        parser->at = without_bom((struct bytes){ parser->at, (size_t)(parser->end - parser->at) }).data;
+        skip_blanks(parser);
+        if (strchr("#\r\n", peek(parser)))
+                return finish_line(parser, true, &rest, error);
+
+        buffer_drop(&parser->name, parser->name.size);
+        buffer_drop(&parser->value, parser->value.size);
+        TRY(parse_name(parser, error));
+        TRY(parse_value(parser, error));
+        TRY(buffer_check(&parser->name, error));
+        TRY(buffer_check(&parser->value, error));
+        return visit(context, parser->name.data, buffer_bytes(&parser->value).data, error);
+}
+
+static int check_encoding(struct bytes text, const char *path, cloche_error *error)
+{
+        const char *nul = memchr(text.data, '\0', text.size);
+        size_t line = 1;
+
+        if (is_utf16(text))
+                return fail(error, "%s:1: the file is UTF-16; save it as UTF-8", path);
+        if (!nul)
+                return 0;
+        for (const char *at = text.data; at < nul; at++)
+                line += *at == '\n';
+        return fail(error, "%s:%zu: this line holds a NUL byte; save the file as UTF-8 text", path, line);
+}
+
+int env_parse(struct bytes text, const char *path, env_visitor visit, void *context, cloche_error *error)
+{
+        scoped(parser_release) struct parser parser = { text.data, text.data + text.size, .line = 1 };
+
+        TRY(check_encoding(text, path, error));
+        while (peek(&parser)) {
+                size_t line = parser.line;
+
+                if (parse_line(&parser, visit, context, error) < 0)
+                        return fail_within(error, "%s:%zu", path, line);
+        }
+        return 0;
+}
+
+int env_file_read(const char *path, env_visitor visit, void *context, cloche_error *error)
+{
+        scoped_buffer struct buffer content = { 0 };
+
+        TRY(read_file(path, FILE_SIZE_LIMIT, &content, error));
+        return env_parse(buffer_bytes(&content), path, visit, context, error);
+}

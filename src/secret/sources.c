@@ -1,0 +1,172 @@
+/* Binding secrets from variables, files, descriptors and env files. */
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "secret/env_file.h"
+#include "secret/store.h"
+
+/* A source may also hold a byte order mark and a CRLF. */
+#define SOURCE_SIZE_LIMIT (SECRET_SIZE_LIMIT + 5)
+
+/* Has exactly one source. */
+struct binding {
+        struct bytes name;
+        const char *variable, *path;
+        int fd;
+};
+
+static bool parse_source(const char *source, struct binding *binding)
+{
+        const char *number = after(source, "fd:");
+        uint64_t fd;
+
+        binding->variable = after(source, "env:");
+        binding->path = after(source, "file:");
+        if (binding->variable)
+                return is_variable_name(bytes_of(binding->variable));
+        if (binding->path)
+                return *binding->path;
+        if (!number || !parse_count(number, &fd) || fd > INT_MAX)
+                return false;
+        binding->fd = (int)fd;
+        return true;
+}
+
+/* Many tokens are well-formed names, and `--secret $TOKEN` is an easy slip. */
+static bool may_be_token(const char *name)
+{
+        bool has_lower_case = strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
+
+        return strlen(name) >= 16 && strpbrk(name, "0123456789") && (has_lower_case || !strchr(name, '_'));
+}
+
+static int parse_binding(const char *text, struct binding *binding, cloche_error *error)
+{
+        const char *end = strchrnul(text, '=');
+
+        *binding = (struct binding){ .name = { text, (size_t)(end - text) }, .variable = text, .fd = -1 };
+        TRY(secret_check_name(binding->name, error));
+        /* The name stays out too: a padded base64 value reads as a name and an unknown source. */
+        if (*end && !parse_source(end + 1, binding))
+                return fail(error, "a secret's source must be env:VAR, file:PATH or fd:N; this one is not "
+                                   "shown, as it may be a value");
+        return 0;
+}
+
+int secret_binding_name(const char *binding, struct bytes *name, cloche_error *error)
+{
+        struct binding parsed;
+
+        TRY(parse_binding(binding, &parsed, error));
+        *name = parsed.name;
+        return 0;
+}
+
+/* Leaves `*file` NULL for a pipe, a deleted file and whatever else no path leads to. */
+static int locate_regular_file(const char *path, char **file, cloche_error *error)
+{
+        struct stat status;
+
+        if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+                return 0;
+        *file = realpath(path, NULL);
+        if (!*file && errno != ENOENT && errno != EACCES)
+                return fail_errno(error, "cannot resolve %s", path);
+        return 0;
+}
+
+static struct bytes without_sole_line_ending(struct bytes text)
+{
+        struct bytes line = text;
+
+        if (line.size && line.data[line.size - 1] == '\n')
+                line.size--;
+        if (line.size && line.data[line.size - 1] == '\r')
+                line.size--;
+        return memchr(line.data, '\n', line.size) ? text : line;
+}
+
+static int read_source(const struct binding *binding, struct buffer *content, char **file,
+                       cloche_error *error)
+{
+        char label[32], link[32];
+
+        if (binding->path) {
+                TRY(read_file(binding->path, SOURCE_SIZE_LIMIT, content, error));
+                return locate_regular_file(binding->path, file, error);
+        }
+        snprintf(label, sizeof label, "descriptor %d", binding->fd);
+        snprintf(link, sizeof link, "/proc/self/fd/%d", binding->fd);
+        TRY(read_stream(binding->fd, label, SOURCE_SIZE_LIMIT, content, error));
+        return locate_regular_file(link, file, error);
+}
+
+static int bind_content(cloche_secrets *secrets, const char *name, const struct binding *binding,
+                        cloche_error *error)
+{
+        scoped_buffer struct buffer content = { 0 };
+        scoped_free char *file = NULL;
+
+        if (read_source(binding, &content, &file, error) < 0)
+                return content.size > SOURCE_SIZE_LIMIT ? secret_fail_too_large(error) : -1;
+
+        struct bytes text = buffer_bytes(&content);
+        if (is_utf16(text) && memchr(text.data, '\0', text.size))
+                return fail(error, "the value holds NUL bytes, as UTF-16 does; save it as UTF-8");
+        text = without_sole_line_ending(without_bom(text));
+        return secrets_add(secrets, (struct secret){ name, text, file }, error);
+}
+
+static int bind_variable(cloche_secrets *secrets, const char *name, const char *variable, cloche_error *error)
+{
+        const char *value = getenv(variable);
+
+        if (value)
+                return cloche_secrets_bind(secrets, name, value, strlen(value), error);
+        if (may_be_token(variable))
+                return fail(error,
+                            "a secret's variable is not set; its name is not shown, as it may be a value");
+        return fail(error, "secret %s: the variable %s is not set; export it, or name a source: %s=file:PATH",
+                    name, variable, name);
+}
+
+int cloche_secrets_read(cloche_secrets *secrets, const char *binding, cloche_error *error)
+{
+        struct binding parsed;
+
+        TRY(parse_binding(binding, &parsed, error));
+
+        scoped_free char *name = strndup(parsed.name.data, parsed.name.size);
+        if (!name)
+                return fail_memory(error);
+        if (parsed.variable)
+                return bind_variable(secrets, name, parsed.variable, error);
+        if (bind_content(secrets, name, &parsed, error) < 0)
+                return fail_within(error, "secret %s", name);
+        return 0;
+}
+
+struct loading {
+        cloche_secrets *secrets;
+        const char *file;
+};
+
+static int bind_entry(void *context, const char *name, const char *value, cloche_error *error)
+{
+        const struct loading *loading = context;
+
+        return secrets_add(loading->secrets, (struct secret){ name, bytes_of(value), loading->file }, error);
+}
+
+int cloche_secrets_load(cloche_secrets *secrets, const char *path, cloche_error *error)
+{
+        size_t count = cloche_secrets_count(secrets);
+        scoped_free char *file = NULL;
+
+        TRY(locate_regular_file(path, &file, error));
+        if (env_file_read(path, bind_entry, &(struct loading){ secrets, file }, error) == 0)
+                return 0;
+        secrets_truncate(secrets, count);
+        return -1;
+}
