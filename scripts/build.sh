@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Packages and build folders, for ./dev.
+
+missing_packages() {
+    local group
+    for group; do
+        awk -v group="$group" '$1 == group { for (i = 2; i <= NF; i++) print $i }' scripts/packages.txt
+    done | sort -u | comm -23 - <(
+        dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u
+    )
+}
+
+# require GROUP...: installs what is missing of these groups in scripts/packages.txt.
+require() {
+    local missing
+    # In a sandbox or on another distribution there is nobody to ask; Meson then names what it lacks.
+    [[ -r /var/lib/dpkg/status ]] || return 0
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]})) || return 0
+    echo "Installing: ${missing[*]}"
+    if ((EUID == 0)); then
+        scripts/install-packages "${missing[@]}"
+    elif ! { command -v sudo >/dev/null && sudo scripts/install-packages "${missing[@]}"; }; then
+        echo "Run this as root, then try again: $PWD/scripts/install-packages ${missing[*]}" >&2
+        exit 1
+    fi
+}
+
+# quietly COMMAND...: shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        printf '%s\n' "$output" >&2
+        return 1
+    }
+}
+
+# configure FOLDER [OPTION...]: options stay set, so that going between subcommands rebuilds nothing.
+configure() {
+    local folder=$1
+    shift
+    if [[ ! -f $folder/build.ninja ]]; then
+        rm -f "$folder/dev-options"
+        quietly meson setup "$folder" "$@"
+    elif (($#)) && ! grep -qsxFe "$*" "$folder/dev-options"; then
+        quietly meson setup --reconfigure "$folder" "$@"
+    else
+        return 0
+    fi
+    echo "$*" >>"$folder/dev-options"
+}
+
+configure_checked() {
+    configure "$@" -Dtests=true -Dbenchmarks=true -Dwerror=true
+}
+
+# compile FOLDER [TARGET...]
+compile() {
+    if [[ -t 1 ]]; then
+        ninja -C "$@"
+    else
+        quietly ninja -C "$@"
+    fi
+}
