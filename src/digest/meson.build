@@ -1,0 +1,1 @@
+library_sources += files('cache.c', 'canonical.c', 'content.c', 'digest.c', 'walk.c')

@@ -1,0 +1,21 @@
+/* SHA-256 of what a file holds. */
+#pragma once
+
+#include <nettle/sha2.h>
+#include <sys/stat.h>
+
+#include "digest/digest.h"
+
+enum {
+        CONTENT_SCRATCH_SIZE = 64 * 1024,
+};
+
+struct digest digest_finish(struct sha256_ctx *state);
+
+/* Opens what was just seen to be a regular file. If something else has taken its place, this neither blocks
+ * nor succeeds. Returns the descriptor, or -1 with errno set. */
+int content_open(int directory, const char *name, int flags, struct stat *status);
+
+/* Reads through `scratch`, and wipes it again. Returns 0, or -1 with errno set. */
+int content_digest(int fd, const struct stat *status, struct digest_cache *cache, char *scratch,
+                   struct digest *digest);
