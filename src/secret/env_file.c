@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #define FILE_SIZE_LIMIT (16 * MIB)
+#define NO_BREAK_SPACE "\u00a0"
 
 struct parser {
         const char *at, *end;
@@ -70,6 +71,13 @@ static int finish_line(struct parser *parser, bool may_start_with_comment, struc
         return 0;
 }
 
+/* Text copied from a web page has them, and they cannot be seen. */
+static int fail_no_break_space(cloche_error *error)
+{
+        return fail(error,
+                    "this line has a no-break space (U+00A0); use an ordinary one, or quote the value");
+}
+
 static struct bytes take_word(struct parser *parser)
 {
         struct bytes word = take_until(parser, "= \t\r\n");
@@ -85,6 +93,8 @@ static int parse_name(struct parser *parser, cloche_error *error)
         if (name.size == strlen("export") && memcmp(name.data, "export", name.size) == 0 &&
             peek(parser) != '=')
                 name = take_word(parser);
+        if (memmem(name.data, name.size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+                return fail_no_break_space(error);
         if (!consume(parser, '='))
                 return fail(error, "this is not KEY=VALUE; start a comment with #, and put quotes around a "
                                    "value of several lines");
@@ -143,6 +153,13 @@ static int parse_quoted(struct parser *parser, cloche_error *error)
                     closing_line, quote);
 }
 
+/* Whether an unquoted value would differ if its no-break spaces counted as white space. */
+static bool hinges_on_no_break_space(const char *value)
+{
+        return after(value, NO_BREAK_SPACE) || ends_with(value, NO_BREAK_SPACE) ||
+               strstr(value, NO_BREAK_SPACE "#");
+}
+
 static int parse_value(struct parser *parser, cloche_error *error)
 {
         bool follows_blank = is_blank(peek(parser));
@@ -153,7 +170,7 @@ static int parse_value(struct parser *parser, cloche_error *error)
                 return parse_quoted(parser, error);
         TRY(finish_line(parser, follows_blank, &value, error));
         buffer_append(&parser->value, value.data, value.size);
-        return 0;
+        return hinges_on_no_break_space(buffer_bytes(&parser->value).data) ? fail_no_break_space(error) : 0;
 }
 
 static int parse_line(struct parser *parser, env_visitor visit, void *context, cloche_error *error)

@@ -36,7 +36,7 @@ static const char *find_authority(const char *start, const char *end)
 {
         const char *slashes = skip_over(start, end, LETTERS DIGITS "+-._:");
 
-        if (slashes == start || end - slashes < 2 || memcmp(slashes - 1, "://", 3) != 0)
+        if (slashes - start < 2 || end - slashes < 2 || memcmp(slashes - 1, "://", 3) != 0)
                 return NULL;
         return slashes + 2;
 }
