@@ -127,6 +127,11 @@ int remove_tree(int directory, const char *name)
 {
         struct removal removal = { .top = -1 };
 
+        /* The kernel refuses "." itself, but takes ".." for a directory that is merely not empty. */
+        if (same(name, "..") || ends_with(name, "/..")) {
+                errno = EINVAL;
+                return -1;
+        }
         remove_entry(&removal, directory, name, true, 0);
         errno = removal.first_error;
         return removal.first_error ? -1 : 0;

@@ -102,6 +102,8 @@ static void reports_what_it_may_not_remove(void **state)
 {
         (void)state;
         close(put_chain("d", 2));
+        assert_int_equal(remove_tree(AT_FDCWD, "d/d/.."), -1);
+        assert_int_equal(errno, EINVAL);
         assert_int_equal(chmod("d", 0555), 0);
         assert_int_equal(remove_tree(AT_FDCWD, "d/d"), -1);
         assert_int_equal(errno, EACCES);
