@@ -33,16 +33,35 @@ add_project_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro,-z,now', language:
 includes = include_directories('include', 'src')
 libraries = [dependency('threads')]
 static_libraries = [dependency('threads')]
+headers = []
 foreach name : ['jansson', 'nettle', 'libsodium']
   libraries += dependency(name)
+  headers += dependency(name).partial_dependency(compile_args: true)
   static_libraries += dependency(name, static: static)
 endforeach
 
 # Each folder adds to these. A helper is {name: {'sources': [...], 'dependencies': [...]}}.
 library_sources = []
-cli_sources = []
 helpers = {}
-foreach folder : ['base', 'secret', 'redact', 'digest', 'network', 'relay', 'image']
+foreach folder : [
+  'base',
+  'secret',
+  'redact',
+  'digest',
+  'network',
+  'store',
+  'spec',
+  'plan',
+  'limits',
+  'supervisor',
+  'backend',
+  'launch',
+  'session',
+  'batch',
+  'cli',
+  'relay',
+  'image',
+]
   subdir('src' / folder)
 endforeach
 
@@ -50,7 +69,7 @@ archive = static_library(
   'cloche',
   base_sources + library_sources,
   include_directories: includes,
-  dependencies: libraries,
+  dependencies: headers,
   pic: true,
 )
 shared = shared_library(
@@ -66,19 +85,29 @@ public = declare_dependency(link_with: shared, include_directories: 'include')
 # With the library's own headers and hidden functions.
 internal = declare_dependency(link_with: archive, include_directories: includes, dependencies: libraries)
 
+foreach name, sources : {'cloche': cli_sources, 'cloche-supervisor': supervisor_sources}
+  executable(
+    name,
+    sources,
+    include_directories: includes,
+    link_with: archive,
+    dependencies: static_libraries,
+    link_args: static ? ['-static-pie'] : [],
+  )
+endforeach
 foreach name, helper : helpers
   executable(name, helper['sources'], dependencies: [internal, helper['dependencies']])
 endforeach
 
 if get_option('tests')
   cmocka = dependency('cmocka')
-  foreach folder : ['secret', 'redact', 'digest', 'network', 'launch']
+  foreach folder : ['secret', 'redact', 'digest', 'network', 'launch', 'session', 'batch']
     subdir('tests/c' / folder)
   endforeach
   subdir('examples')
 endif
 if get_option('benchmarks')
-  foreach folder : ['redact', 'launch', 'relay']
+  foreach folder : ['redact', 'launch', 'sandbox', 'session', 'relay', 'batch']
     subdir('bench' / folder)
   endforeach
 endif

@@ -176,8 +176,16 @@ int cloche_wait(cloche_worker *worker, cloche_error *error);
 /* Sends TERM to the whole tree, and KILL after the grace period. Safe from any thread or signal handler. */
 void cloche_cancel(const cloche_worker *worker);
 
-/* Signals the worker's process group; false if it has ended. Safe from any thread or signal handler. */
+/* Signals the worker's process group; false if it has ended. For a worker with a terminal, SIGWINCH passes on
+ * the size of the caller's. Safe from any thread or signal handler. */
 bool cloche_signal(const cloche_worker *worker, int signal);
+
+/* Job control. cloche_poll returns early when the worker's main process stops. To follow it, call
+ * cloche_suspend, which gives the caller's terminal back, stop, and call cloche_resume. */
+bool cloche_worker_stopped(const cloche_worker *worker);
+bool cloche_worker_has_terminal(const cloche_worker *worker);
+void cloche_suspend(cloche_worker *worker);
+void cloche_resume(cloche_worker *worker);
 
 /* The record's `worker_environment` as JSON, to be released with free(). */
 int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_error *error);

@@ -89,6 +89,22 @@ bool arena_grow(struct arena *arena, void *items, size_t *capacity, size_t item_
         return true;
 }
 
+int compare_strings(const void *a, const void *b)
+{
+        return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void list_sort_unique(string_list *list)
+{
+        size_t kept = 0;
+
+        list_sort(list, compare_strings);
+        list_each (item, list)
+                if (!kept || !same(*item, list->items[kept - 1]))
+                        list->items[kept++] = *item;
+        list->count = kept;
+}
+
 bool list_has(const string_list *list, const char *text)
 {
         list_each (item, list)

@@ -4,6 +4,8 @@
  * that only computes goes on, and its owner calls arena_check before anything acts on the result. */
 #pragma once
 
+#include <stdlib.h>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -49,4 +51,11 @@ bool arena_grow(struct arena *arena, void *items, size_t *capacity, size_t item_
 #define list_each(item, list) \
         for (__auto_type item = (list)->items; item && item < (list)->items + (list)->count; item++)
 
+#define list_sort(list, compare) \
+        ((list)->count ? qsort((list)->items, (list)->count, sizeof *(list)->items, compare) : (void)0)
+
+/* For qsort and bsearch over strings, or over structures that start with one. */
+int compare_strings(const void *a, const void *b);
+
+void list_sort_unique(string_list *list);
 bool list_has(const string_list *list, const char *text);

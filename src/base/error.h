@@ -23,6 +23,14 @@ void error_advise(cloche_error *error, const char *format, ...) PRINTF(2);
 #define fail_within(error, ...) (error_prefix(error, __VA_ARGS__), -1)
 #define fail_advising(error, ...) (error_advise(error, __VA_ARGS__), -1)
 
+/* Passes on an error that was kept for later. */
+static inline int fail_with(cloche_error *error, const cloche_error *kept)
+{
+        if (error)
+                *error = *kept;
+        return -1;
+}
+
 #define TRY(call)                  \
         do {                       \
                 if ((call) < 0)    \

@@ -83,22 +83,24 @@ int read_setting(int directory, const char *name, char *text, size_t size)
         return length < 0 ? -1 : 0;
 }
 
-int write_file_atomically(const char *path, struct bytes content, cloche_error *error)
+int write_file_atomically(int directory, const char *path, struct bytes content, cloche_error *error)
 {
         scoped_buffer struct buffer temporary = { 0 };
         const char *slash = strrchr(path, '/');
+        char name[17];
 
-        buffer_format(&temporary, "%.*s.cloche-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
+        TRY(random_name(name, sizeof name, error));
+        buffer_format(&temporary, "%.*s.cloche-%s", slash ? (int)(slash + 1 - path) : 0, path, name);
         TRY(buffer_check(&temporary, error));
 
-        scoped_fd int fd = mkostemp(temporary.data, O_CLOEXEC);
+        scoped_fd int fd = openat(directory, temporary.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (fd < 0)
                 return fail_errno(error, "cannot write %s", path);
         if (fchmod(fd, 0600) == 0 && write_all(fd, content.data, content.size) == 0 &&
-            close(take_fd(&fd)) == 0 && rename(temporary.data, path) == 0)
+            close(take_fd(&fd)) == 0 && renameat(directory, temporary.data, directory, path) == 0)
                 return 0;
         error_set(error, errno, "cannot write %s", path);
-        unlink(temporary.data);
+        unlinkat(directory, temporary.data, 0);
         return -1;
 }
 

@@ -23,8 +23,8 @@ int fd_sink(void *fd, const void *data, size_t size);
 int write_setting(int directory, const char *name, const char *text);
 int read_setting(int directory, const char *name, char *text, size_t size);
 
-/* Replaces `path` in one step, with mode 0600 whatever the umask. */
-int write_file_atomically(const char *path, struct bytes content, cloche_error *error);
+/* Replaces `path`, which starts at `directory`, in one step and with mode 0600 whatever the umask. */
+int write_file_atomically(int directory, const char *path, struct bytes content, cloche_error *error);
 
 /* Fills `name` with `size` - 1 random hex digits and a NUL; `size` is odd and at most 65. */
 int random_name(char *name, size_t size, cloche_error *error);

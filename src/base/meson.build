@@ -1,1 +1,12 @@
-base_sources = files('arena.c', 'buffer.c', 'error.c', 'file.c', 'json.c', 'process.c', 'text.c', 'tree.c')
+base_sources = files(
+  'arena.c',
+  'buffer.c',
+  'error.c',
+  'file.c',
+  'json.c',
+  'path.c',
+  'process.c',
+  'suggest.c',
+  'text.c',
+  'tree.c',
+)

@@ -3,12 +3,14 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/scoped.h"
@@ -77,6 +79,11 @@ int process_spawn(const struct command *command, int *pidfd, cloche_error *error
         }
         errno = number;
         return number ? fail_errno(error, "cannot start %s", command->path) : 0;
+}
+
+pid_t process_clone(unsigned long flags, int *pidfd)
+{
+        return (pid_t)syscall(SYS_clone, flags | CLONE_PIDFD | SIGCHLD, NULL, pidfd, NULL, NULL);
 }
 
 void process_signal(int pidfd, int signal)

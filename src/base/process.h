@@ -1,6 +1,8 @@
 /* Starting other programs on the host, without forking the caller. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 
 struct command {
@@ -14,6 +16,10 @@ struct command {
 /* Starts it in a session of its own, with default signal settings. `pidfd` is -1 if it has already ended and
  * the host has reaped it. */
 int process_spawn(const struct command *command, int *pidfd, cloche_error *error);
+
+/* As fork, into the new namespaces that `flags` name, and with a pidfd. Only for a process with one thread.
+ */
+pid_t process_clone(unsigned long flags, int *pidfd);
 
 void process_signal(int pidfd, int signal);
 

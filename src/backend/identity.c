@@ -1,0 +1,160 @@
+#include "backend/identity.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "supervisor/channel.h"
+
+enum {
+        NOBODY = 65534,
+};
+
+static bool may_mount(void)
+{
+        struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+        struct __user_cap_data_struct held[2] = { 0 };
+
+        return syscall(SYS_capget, &header, held) == 0 && (held[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
+}
+
+int identity_choose(const struct order *order, struct identity *identity, cloche_error *error)
+{
+        const struct user *user = &order->user;
+        uid_t uid = geteuid();
+        gid_t gid = getegid();
+        struct stat proc = { 0 };
+
+        /* /proc belongs to the host's root. The root of a user namespace sees it as somebody else's. */
+        if (uid == 0 && stat("/proc", &proc) < 0)
+                return fail_errno(error, "cannot use /proc");
+        bool root = uid == 0 && proc.st_uid == 0, hides_root = root && order->job.sandboxed && !user->given;
+
+        *identity = (struct identity){ .uid = user->given  ? user->uid
+                                              : hides_root ? NOBODY
+                                                           : uid,
+                                       .gid = user->given  ? user->gid
+                                              : hides_root ? NOBODY
+                                                           : gid,
+                                       .inner_uid = uid,
+                                       .inner_gid = gid,
+                                       .maps_grants = hides_root };
+        identity->is_host_root = root && identity->uid == 0;
+        if (root && order->job.sandboxed && may_mount())
+                identity->route = ROUTE_PRIVILEGED;
+        else if (identity->uid != uid || identity->gid != gid)
+                identity->route = ROUTE_AS_OTHER_USER;
+
+        if (hides_root && identity->route != ROUTE_PRIVILEGED)
+                return fail(error,
+                            "root needs CAP_SYS_ADMIN to make its files the worker's own; pick the worker's "
+                            "identity on the host with --user UID[:GID]");
+        return 0;
+}
+
+int identity_give(const struct identity *identity, int directory, const char *name)
+{
+        if (identity->route == ROUTE_AS_CALLER)
+                return 0;
+        return fchownat(directory, name, identity->uid, identity->gid, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW);
+}
+
+static int fail_to_become(const struct identity *identity, cloche_error *error)
+{
+        error_set(error, errno, "cannot run the worker as %u:%u", identity->uid, identity->gid);
+        return fail_advising(error, "pick an identity that this host allows with --user UID[:GID]");
+}
+
+int identity_give_streams(const struct identity *identity, cloche_error *error)
+{
+        struct stat status;
+
+        for (int fd = 0; identity->route != ROUTE_AS_CALLER && fd <= FD_PROTOCOL_WRITE; fd++)
+                if (fstat(fd, &status) < 0 ||
+                    ((S_ISFIFO(status.st_mode) || isatty(fd)) && identity_give(identity, fd, "") < 0))
+                        return fail_to_become(identity, error);
+        return 0;
+}
+
+static int set_ids(uid_t uid, gid_t gid)
+{
+        return setresgid(gid, gid, gid) < 0 ? -1 : setresuid(uid, uid, uid);
+}
+
+int identity_assume(const struct identity *identity, cloche_error *error)
+{
+        if (identity->route != ROUTE_AS_OTHER_USER)
+                return 0;
+        TRY(identity_give_streams(identity, error));
+        if (setgroups(0, NULL) < 0 || set_ids(identity->uid, identity->gid) < 0 ||
+            prctl(PR_SET_DUMPABLE, 0) < 0)
+                return fail_to_become(identity, error);
+        return 0;
+}
+
+static int write_maps(int process, const struct identity *identity, uid_t uid, gid_t gid)
+{
+        char uids[32], gids[32];
+
+        snprintf(uids, sizeof uids, "%u %u 1", uid, identity->uid);
+        snprintf(gids, sizeof gids, "%u %u 1", gid, identity->gid);
+        TRY(write_setting(process, "setgroups", "deny"));
+        TRY(write_setting(process, "uid_map", uids));
+        return write_setting(process, "gid_map", gids);
+}
+
+int identity_map_self(const struct identity *identity, cloche_error *error)
+{
+        /* While a process is not dumpable its files in /proc are root's. */
+        if (prctl(PR_SET_DUMPABLE, 1) == 0) {
+                scoped_fd int self = open("/proc/self", O_PATH | O_CLOEXEC);
+
+                if (self >= 0 && write_maps(self, identity, identity->inner_uid, identity->inner_gid) == 0 &&
+                    prctl(PR_SET_DUMPABLE, 0) == 0)
+                        return 0;
+        }
+        return fail_errno(error, "cannot map the user in the sandbox");
+}
+
+static int do_nothing(void *argument)
+{
+        return argument != NULL;
+}
+
+int identity_namespace(const struct identity *identity, int proc, uid_t uid, gid_t gid, int *namespace,
+                       cloche_error *error)
+{
+        alignas(16) char stack[8192];
+        char name[16];
+        /* The namespace lives on in the child until that is reaped. */
+        pid_t child = clone(do_nothing, stack + sizeof stack,
+                            CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, NULL);
+
+        if (child < 0)
+                return fail_errno(error, "cannot create a user namespace");
+        snprintf(name, sizeof name, "%d", child);
+        scoped_fd int process = openat(proc, name, O_PATH | O_CLOEXEC);
+        int result = 0;
+        if (process < 0 || write_maps(process, identity, uid, gid) < 0 ||
+            (*namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC)) < 0)
+                result = fail_to_become(identity, error);
+        waitpid(child, NULL, 0);
+        return result;
+}
+
+int identity_enter(const struct identity *identity, int namespace, cloche_error *error)
+{
+        if ((getgroups(0, NULL) != 0 && setgroups(0, NULL) < 0) || setns(namespace, CLONE_NEWUSER) < 0 ||
+            set_ids(identity->inner_uid, identity->inner_gid) < 0)
+                return fail_to_become(identity, error);
+        return 0;
+}

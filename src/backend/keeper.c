@@ -1,0 +1,88 @@
+/* The process that stays on the host for a launch. */
+#include "backend/backend.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include "backend/native.h"
+#include "backend/private.h"
+#include "base/process.h"
+#include "supervisor/descendants.h"
+#include "supervisor/supervisor.h"
+
+static _Noreturn void supervise_trusted(struct order *order, const struct identity *identity)
+{
+        cloche_error error;
+
+        if (detach_from_caller(&error) < 0 || identity_assume(identity, &error) < 0)
+                report_failure(&error);
+        supervise(&order->job);
+}
+
+static int start_supervisor(struct order *order, const struct identity *identity, int *pidfd,
+                            cloche_error *error)
+{
+        if (order->job.sandboxed)
+                return native_start(order, identity, pidfd, error);
+
+        pid_t pid = process_clone(0, pidfd);
+        if (pid == 0)
+                supervise_trusted(order, identity);
+        return pid < 0 ? fail_errno(error, "cannot start the supervisor") : 0;
+}
+
+static int see_through(struct order *order, const struct identity *identity, cloche_error *error)
+{
+        int supervisor = -1;
+
+        TRY(start_supervisor(order, identity, &supervisor, error));
+        job_forget_values(&order->job);
+        release_descriptors(STDIN_FILENO, FD_PROTOCOL_WRITE, NULL);
+        close(FD_RELAY);
+        if (order->private_on_disk)
+                private_sweep(order->private_on_disk);
+
+        int status = process_reap(&supervisor);
+        /* If it was killed, its tree has come to this process. */
+        end_descendants(false, NULL, NULL);
+        return status > 128 ? fail(error, "the supervisor was killed by signal %d", status - 128) : 0;
+}
+
+/* Unless a shell has set its own modes meanwhile. */
+static void restore_terminal(const struct order *order)
+{
+        struct pollfd caller = { .fd = FD_CHANNEL, .events = POLLRDHUP };
+        struct termios now = { 0 };
+
+        if (order->restores_terminal && poll(&caller, 1, 0) > 0 && tcgetattr(FD_TERMINAL, &now) == 0 &&
+            now.c_lflag == order->terminal_raw.c_lflag && now.c_oflag == order->terminal_raw.c_oflag)
+                tcsetattr(FD_TERMINAL, TCSANOW, &order->terminal_before);
+}
+
+static int run(struct order *order, cloche_error *error)
+{
+        struct identity identity;
+        scoped_fd int lock = -1;
+
+        TRY(identity_choose(order, &identity, error));
+        /* It should not keep the caller's directory in use. */
+        if (chdir("/") < 0)
+                return fail_errno(error, "cannot leave the caller's directory");
+        if (order->private_on_disk)
+                TRY(private_create(order->private_on_disk, &identity, &lock, error));
+
+        int result = see_through(order, &identity, error);
+        restore_terminal(order);
+        if (order->private_on_disk)
+                TRY(private_remove(order->private_on_disk, result < 0 ? NULL : error));
+        return result;
+}
+
+void keep(struct order *order)
+{
+        cloche_error error;
+
+        if (run(order, &error) < 0)
+                report_failure(&error);
+        _exit(0);
+}

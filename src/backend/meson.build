@@ -1,0 +1,11 @@
+library_sources += files(
+  'backend.c',
+  'identity.c',
+  'keeper.c',
+  'loopback.c',
+  'mounts.c',
+  'native.c',
+  'order.c',
+  'private.c',
+)
+supervisor_sources = files('main.c')

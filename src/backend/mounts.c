@@ -1,0 +1,281 @@
+/* One tmpfs holds the root and every directory and file in memory, each mounted by itself with its own flags.
+ * So a launch sets up one file system, and --tmp-size bounds it all together. */
+#include "backend/mounts.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "base/path.h"
+
+/* Where the tmpfs waits: a directory that every host has, and from which nothing can be granted. */
+#define STAGE "/proc"
+
+enum {
+        PLAIN = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+};
+
+struct id_map {
+        uid_t uid;
+        gid_t gid;
+        int namespace;
+};
+
+struct builder {
+        const struct order *order;
+        const struct identity *identity;
+        struct arena arena;
+        int store, root, proc;
+        unsigned pieces;
+        LIST(struct id_map) id_maps;
+};
+
+static void builder_release(struct builder *builder)
+{
+        list_each (map, &builder->id_maps)
+                close_fd(&map->namespace);
+        close_fd(&builder->store);
+        close_fd(&builder->root);
+        close_fd(&builder->proc);
+        arena_release(&builder->arena);
+}
+
+/* The plan's paths are canonical, so a link in one was put there since, perhaps by another worker. */
+static int open_path(int directory, const char *path)
+{
+        struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+
+        return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+}
+
+static int set_attributes(int tree, uint64_t attributes, int id_map)
+{
+        struct mount_attr change = { .attr_set = attributes | (id_map < 0 ? 0 : MOUNT_ATTR_IDMAP),
+                                     .userns_fd = id_map < 0 ? 0 : (uint64_t)id_map };
+
+        return mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change);
+}
+
+static int clone_tree(int directory, const char *name)
+{
+        return open_tree(directory, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+}
+
+/* `options` are pairs of key and value, ended by NULL. */
+static int new_file_system(const char *type, const char *const *options, unsigned attributes)
+{
+        scoped_fd int context = fsopen(type, FSOPEN_CLOEXEC);
+
+        TRY(context);
+        TRY(fsconfig(context, FSCONFIG_SET_STRING, "source", type, 0));
+        for (; *options; options += 2)
+                TRY(fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0));
+        TRY(fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0));
+        return fsmount(context, FSMOUNT_CLOEXEC, attributes);
+}
+
+static int write_piece(int store, const char *name, const char *content)
+{
+        scoped_fd int file = openat(store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+
+        return file < 0 ? -1 : write_all(file, content, strlen(content));
+}
+
+/* A new directory or file in the store, as a mount of its own. */
+static int new_piece(struct builder *builder, const struct mount *mount)
+{
+        mode_t mode = mount->kind == MOUNT_PRIVATE ? 0700 : mount->writable ? 01777 : 0755;
+        char name[16];
+
+        snprintf(name, sizeof name, "%u", builder->pieces++);
+        TRY(mount->directory ? mkdirat(builder->store, name, mode)
+                             : write_piece(builder->store, name, mount->source));
+        TRY(identity_give(builder->identity, builder->store, name));
+        return clone_tree(builder->store, name);
+}
+
+static int find_id_map(struct builder *builder, uid_t uid, gid_t gid, int *namespace, cloche_error *error)
+{
+        list_each (map, &builder->id_maps)
+                if (map->uid == uid && map->gid == gid) {
+                        *namespace = map->namespace;
+                        return 0;
+                }
+        TRY(identity_namespace(builder->identity, builder->proc, uid, gid, namespace, error));
+        list_add(&builder->arena, &builder->id_maps, (struct id_map){ uid, gid, *namespace });
+        return arena_check(&builder->arena, 0, error);
+}
+
+static int clone_from_host(struct builder *builder, const struct mount *mount, const char *path, int *tree,
+                           cloche_error *error)
+{
+        /* A device stays writable on a read-only mount, but its mode and times do not. */
+        uint64_t attributes = (mount->kind == MOUNT_DEVICE ? MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC : PLAIN) |
+                              (mount->writable ? 0 : MOUNT_ATTR_RDONLY);
+        scoped_fd int source = open_path(AT_FDCWD, path);
+        struct stat owner;
+        int id_map = -1;
+
+        if (source < 0 || (*tree = clone_tree(source, "")) < 0)
+                return fail_errno(error, "cannot show %s", path);
+        if (mount->granted && builder->identity->maps_grants) {
+                if (fstat(source, &owner) < 0)
+                        return fail_errno(error, "cannot show %s", path);
+                TRY(find_id_map(builder, owner.st_uid, owner.st_gid, &id_map, error));
+        }
+        if (set_attributes(*tree, attributes, id_map) == 0)
+                return 0;
+        if (id_map < 0)
+                return fail_errno(error, "cannot show %s", path);
+        error_set(error, errno, "cannot make %s the worker's own with an ID-mapped mount", path);
+        return fail_advising(error, "pick the worker's identity on the host with --user UID[:GID]");
+}
+
+static int make_tree(struct builder *builder, const struct mount *mount, int point, int *tree,
+                     cloche_error *error)
+{
+        const char *on_disk = mount->kind == MOUNT_PRIVATE ? builder->order->private_on_disk : NULL;
+
+        if (on_disk || mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE)
+                return clone_from_host(builder, mount, on_disk ? on_disk : mount->source, tree, error);
+
+        if (mount->kind == MOUNT_REBIND)
+                *tree = clone_tree(point, "");
+        else if (mount->kind == MOUNT_PROC)
+                *tree = fcntl(builder->proc, F_DUPFD_CLOEXEC, 0);
+        else if (mount->kind == MOUNT_TERMINALS)
+                *tree = new_file_system("devpts",
+                                        (const char *[]){ "ptmxmode", "0666", "mode", "0620", NULL },
+                                        MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+        else
+                *tree = new_piece(builder, mount);
+        /* An empty directory may still get mount points, and is sealed last. */
+        if (*tree < 0 || (!mount->writable && mount->kind != MOUNT_EMPTY &&
+                          set_attributes(*tree, MOUNT_ATTR_RDONLY, -1) < 0))
+                return fail_errno(error, "cannot make %s in the sandbox", mount->target);
+        return 0;
+}
+
+static int create_entry(const struct builder *builder, int parent, const char *name,
+                        const struct mount *mount, bool is_parent)
+{
+        mode_t mode = path_below(mount->target, SANDBOX_PRIVATE_DIRECTORY) ? 0700 : 0755;
+
+        if (is_parent || mount->directory)
+                TRY(mkdirat(parent, name, mode));
+        else if (mount->kind == MOUNT_LINK)
+                TRY(symlinkat(mount->source, parent, name));
+        else
+                TRY(mknodat(parent, name, S_IFREG | 0444, 0));
+        return identity_give(builder->identity, parent, name);
+}
+
+/* Creates `path`, and its parents if they are missing. */
+static int create_path(struct builder *builder, const char *path, const struct mount *mount, bool is_parent)
+{
+        const char *parent_path = path_parent(&builder->arena, path);
+
+        if (same(parent_path, "/"))
+                return create_entry(builder, builder->root, path_name(path), mount, is_parent);
+
+        scoped_fd int parent = open_path(builder->root, parent_path + 1);
+        if (parent < 0 && errno == ENOENT && create_path(builder, parent_path, mount, true) == 0)
+                parent = open_path(builder->root, parent_path + 1);
+        return parent < 0 ? -1 : create_entry(builder, parent, path_name(path), mount, is_parent);
+}
+
+static int attach(struct builder *builder, const struct mount *mount, cloche_error *error)
+{
+        scoped_fd int point = -1, tree = -1;
+
+        if (mount->create && create_path(builder, mount->target, mount, false) < 0)
+                return fail_errno(error, "cannot make %s in the sandbox", mount->target);
+        if (mount->kind == MOUNT_LINK)
+                return 0;
+        if ((point = open_path(builder->root, mount->target + 1)) < 0)
+                return fail_errno(error, "cannot mount on %s", mount->target);
+        TRY(make_tree(builder, mount, point, &tree, error));
+        if (move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
+                return fail_errno(error, "cannot mount on %s", mount->target);
+        return 0;
+}
+
+static int create_proc(struct builder *builder, cloche_error *error)
+{
+        builder->proc = new_file_system("proc", (const char *[]){ NULL }, PLAIN | MOUNT_ATTR_NOEXEC);
+        return builder->proc < 0 ? fail_errno(error, "cannot mount a fresh /proc") : 0;
+}
+
+static int create_root(struct builder *builder, cloche_error *error)
+{
+        uint64_t limit = builder->order->job.limits[LIMIT_TMP_SIZE];
+        char size[24];
+
+        snprintf(size, sizeof size, "%" PRIu64, limit);
+        builder->store =
+                new_file_system("tmpfs", (const char *[]){ limit ? "size" : NULL, size, NULL }, PLAIN);
+        if (builder->store < 0 ||
+            move_mount(builder->store, "", AT_FDCWD, STAGE, MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
+            (builder->root = new_piece(builder, &(struct mount){ .directory = true })) < 0 ||
+            move_mount(builder->root, "", builder->store, "0", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+                return fail_errno(error, "cannot make the sandbox's root");
+        return 0;
+}
+
+/* Only this mount, and not those below it. */
+static int seal(const struct builder *builder, const char *target, cloche_error *error)
+{
+        struct mount_attr change = { .attr_set = MOUNT_ATTR_RDONLY };
+
+        if (mount_setattr(builder->root, target + 1, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, &change,
+                          sizeof change) < 0)
+                return fail_errno(error, "cannot make %s read-only", target);
+        return 0;
+}
+
+static int seal_own_directories(const struct builder *builder, cloche_error *error)
+{
+        list_each (mount, &builder->order->mounts)
+                /* The host's root needs no capability to write to /proc/sys or /proc/sysrq-trigger. */
+                if (mount->kind == MOUNT_EMPTY ||
+                    (mount->kind == MOUNT_PROC && builder->identity->is_host_root))
+                        TRY(seal(builder, mount->target, error));
+        return seal(builder, "/", error);
+}
+
+/* The old root ends up on top of the new one, from where it is taken off. */
+static int pivot_into(int root, cloche_error *error)
+{
+        if (fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
+                return fail_errno(error, "cannot enter the sandbox's root");
+        return 0;
+}
+
+int enter_view(const struct order *order, const struct identity *identity, int *user_namespace,
+               cloche_error *error)
+{
+        scoped(builder_release) struct builder builder = { order, identity, .store = -1, .root = -1,
+                                                           .proc = -1 };
+        int namespace;
+
+        /* Private both ways: what the host mounts later would arrive writable. */
+        if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+                return fail_errno(error, "cannot separate the sandbox's mounts from the host's");
+        TRY(create_proc(&builder, error));
+        TRY(create_root(&builder, error));
+        list_each (mount, &order->mounts)
+                TRY(arena_check(&builder.arena, attach(&builder, mount, error), error));
+        if (identity->route == ROUTE_PRIVILEGED) {
+                TRY(find_id_map(&builder, identity->inner_uid, identity->inner_gid, &namespace, error));
+                if ((*user_namespace = fcntl(namespace, F_DUPFD_CLOEXEC, 0)) < 0)
+                        return fail_errno(error, "cannot create a user namespace");
+        }
+        TRY(seal_own_directories(&builder, error));
+        /* Last: until now, the host's paths are still needed as sources. */
+        return pivot_into(builder.root, error);
+}

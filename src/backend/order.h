@@ -1,0 +1,22 @@
+/* All that is needed to carry out a plan: the supervisor's job, and what to build around it. */
+#pragma once
+
+#include <termios.h>
+
+#include "plan/mount.h"
+#include "spec/spec.h"
+#include "supervisor/job.h"
+
+struct order {
+        struct job job;
+        enum backend_name backend;
+        mount_list mounts;
+        const char *private_on_disk; /* where to make the private directory; NULL for one in memory */
+        struct user user;
+
+        /* If the caller dies with its terminal in raw mode, the keeper puts it back. */
+        bool restores_terminal;
+        struct termios terminal_before, terminal_raw;
+};
+
+void order_describe(struct wire *wire, void *order);

@@ -1,0 +1,107 @@
+#include "backend/private.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/tree.h"
+
+#define PREFIX "cloche-worker-"
+
+enum {
+        RANDOM_DIGITS = 16,
+        ATTEMPTS = 100,
+};
+
+int private_name(struct arena *arena, const char *root, const char **path, cloche_error *error)
+{
+        const char *canonical = path_canonical(arena, root);
+        char name[sizeof PREFIX + RANDOM_DIGITS] = PREFIX;
+
+        if (!canonical) {
+                error_set(error, errno, "cannot keep the private directory in %s", root);
+                return fail_advising(error, "set TMPDIR or --private-root to a directory");
+        }
+        TRY(random_name(name + strlen(PREFIX), RANDOM_DIGITS + 1, error));
+        *path = path_join(arena, canonical, name);
+        return 0;
+}
+
+static int open_directory(int parent, const char *name)
+{
+        return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+/* Until it is locked, another launch may take it for abandoned: ENOENT. */
+static int lock_new(const char *path, const struct identity *identity, int *lock)
+{
+        scoped_fd int directory = open_directory(AT_FDCWD, path);
+        struct stat status;
+
+        if (directory < 0 || flock(directory, LOCK_EX) < 0 || fstat(directory, &status) < 0)
+                return -1;
+        errno = status.st_nlink ? EEXIST : ENOENT;
+        if (!status.st_nlink || status.st_uid != geteuid())
+                return -1;
+        /* The parent may have handed down a set-group-id bit. */
+        if (fchmod(directory, 0700) < 0 || identity_give(identity, directory, "") < 0)
+                return -1;
+        *lock = take_fd(&directory);
+        return 0;
+}
+
+int private_create(const char *path, const struct identity *identity, int *lock, cloche_error *error)
+{
+        for (int attempt = 0; attempt < ATTEMPTS && mkdir(path, 0700) == 0; attempt++) {
+                if (lock_new(path, identity, lock) == 0)
+                        return 0;
+                int number = errno;
+                rmdir(path);
+                errno = number;
+                if (number != ENOENT)
+                        break;
+        }
+        return fail_errno(error, "cannot create the private directory %s", path);
+}
+
+int private_remove(const char *path, cloche_error *error)
+{
+        return remove_tree(AT_FDCWD, path) < 0
+                       ? fail_errno(error, "cannot remove the private directory %s", path)
+                       : 0;
+}
+
+static bool is_private_name(const char *name)
+{
+        const char *digits = after(name, PREFIX);
+
+        return digits && strspn(digits, "0123456789abcdef") == RANDOM_DIGITS && !digits[RANDOM_DIGITS];
+}
+
+static void remove_if_abandoned(int root, const char *name)
+{
+        struct stat status;
+
+        /* Root's launches give theirs to the worker's user. */
+        if (fstatat(root, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode) ||
+            (status.st_uid != geteuid() && geteuid() != 0))
+                return;
+        if (!(status.st_mode & S_IRUSR) && geteuid() != 0)
+                fchmodat(root, name, 0700, AT_SYMLINK_NOFOLLOW);
+        scoped_fd int directory = open_directory(root, name);
+        if (directory >= 0 && flock(directory, LOCK_EX | LOCK_NB) == 0 && fstat(directory, &status) == 0 &&
+            status.st_nlink)
+                remove_tree(root, name);
+}
+
+void private_sweep(const char *path)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        scoped_dir DIR *root = opendir(path_parent(&arena, path));
+
+        for (struct dirent *entry; root && (entry = readdir(root));)
+                if (is_private_name(entry->d_name) && !same(entry->d_name, path_name(path)))
+                        remove_if_abandoned(dirfd(root), entry->d_name);
+}

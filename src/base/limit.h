@@ -1,0 +1,32 @@
+/* The numeric limits of a launch. */
+#pragma once
+
+enum limit {
+        LIMIT_MEMORY,
+        LIMIT_PIDS,
+        LIMIT_CPU_TIME, /* in nanoseconds */
+        LIMIT_FILE_SIZE,
+        LIMIT_TMP_SIZE,
+        LIMIT_COUNT,
+};
+
+#define UNLIMITED 0
+
+/* As its option. */
+static inline const char *limit_name(enum limit limit)
+{
+        return (const char *const[]){ "memory", "pids", "cpu-time", "file-size", "tmp-size" }[limit];
+}
+
+enum limit_mechanism {
+        MECHANISM_NONE,
+        MECHANISM_CGROUP,
+        MECHANISM_RLIMIT,
+        MECHANISM_SAMPLED,
+        MECHANISM_TMPFS,
+};
+
+static inline const char *mechanism_name(enum limit_mechanism mechanism)
+{
+        return (const char *const[]){ "none", "cgroup", "rlimit", "sampled", "tmpfs" }[mechanism];
+}

@@ -1,0 +1,71 @@
+/* The command line: arguments in, library calls out. One file a command. */
+#pragma once
+
+#include "launch/launch.h"
+#include "secret/secrets.h"
+#include "spec/settings.h"
+
+struct given_option {
+        const struct setting *setting;
+        const char *value; /* NULL for a flag */
+};
+
+struct invocation {
+        struct arena *arena;
+        const struct cli_command *command;
+        LIST(struct given_option) options;
+        string_list operands;      /* followed by a NULL */
+        struct bytes process_text; /* for launch_options */
+        bool wants_help;
+};
+
+struct cli_command {
+        const char *name;
+        const char *usage; /* what follows the name */
+        const char *summary;
+        unsigned groups;               /* of the shared settings that it takes */
+        const struct setting *options; /* its own, or NULL */
+        bool takes_program;            /* its options end at the first operand */
+
+        /* Returns the exit status, or -1 with the error to print. */
+        int (*run)(const struct invocation *invocation, cloche_error *error);
+};
+
+extern const struct cli_command command_run, command_plan, command_redact, command_session, command_dataset,
+        command_attempt, command_batch, command_image, command_doctor;
+
+/* Ended by NULL. */
+extern const struct cli_command *const cli_commands[];
+
+/* options.c */
+
+int invocation_parse(struct invocation *invocation, char **arguments, cloche_error *error);
+
+/* The last value of an option, "" for a flag, or NULL if it was not given. */
+const char *invocation_value(const struct invocation *invocation, const char *name);
+
+/* Applies the launch files, then the shared options and the program. Without a launch file a secret option
+ * declares its channel; it is bound by invocation_secrets. */
+int invocation_spec(const struct invocation *invocation, const cloche_secrets *bound, cloche_spec **spec,
+                    cloche_error *error);
+
+/* Applies the options of these groups, but for secrets and launch files. */
+int invocation_apply(const struct invocation *invocation, unsigned groups, cloche_spec *spec,
+                     cloche_error *error);
+
+/* Reads the values that the secret options name. */
+int invocation_secrets(const struct invocation *invocation, cloche_secrets **secrets, cloche_error *error);
+
+/* help.c */
+
+const char *group_heading(enum group group);
+int print_overview(cloche_error *error);
+int print_help(const struct cli_command *command, cloche_error *error);
+
+/* main.c */
+
+/* To standard output, with a line end. */
+int print_line(const char *text, cloche_error *error);
+
+/* To standard error, after "cloche: ". */
+void print_message(const char *format, ...) PRINTF(1);

@@ -1,0 +1,72 @@
+/* --help, from the tables of commands and settings. */
+#include "cli/cli.h"
+
+enum {
+        HELP_COLUMN = 34,
+};
+
+const char *group_heading(enum group group)
+{
+        static const char *const headings[] = { "Environment", "Secrets",      "Sandbox",
+                                                "Network",     "Exec helpers", "Limits",
+                                                "Output",      "Launch",       "Sessions" };
+
+        return group == GROUP_OWN ? "Options" : headings[__builtin_ctz(group)];
+}
+
+static void describe_option(struct buffer *text, const struct setting *setting)
+{
+        size_t start = text->size;
+
+        if (setting->letter)
+                buffer_format(text, "  -%c, --%s", setting->letter, setting->name);
+        else
+                buffer_format(text, "      --%s", setting->name);
+        if (setting->value)
+                buffer_format(text, " %s", setting->value);
+
+        int width = (int)(text->size - start);
+        if (width + 2 > HELP_COLUMN) {
+                buffer_format(text, "\n");
+                width = 0;
+        }
+        buffer_format(text, "%*s%s\n", HELP_COLUMN - width, "", setting->help);
+}
+
+static void describe_options(struct buffer *text, const struct setting *table, unsigned groups)
+{
+        for (const struct setting *setting = table; setting && setting->name; setting++) {
+                if (setting->group != GROUP_OWN && !(setting->group & groups))
+                        continue;
+                if (setting == table || setting->group != setting[-1].group)
+                        buffer_format(text, "\n%s:\n", group_heading(setting->group));
+                describe_option(text, setting);
+        }
+}
+
+int print_help(const struct cli_command *command, cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        buffer_format(&text, "Usage: cloche %s %s\n%c%s.\n", command->name, command->usage,
+                      command->summary[0] & ~0x20, command->summary + 1);
+        describe_options(&text, command->options, 0);
+        describe_options(&text, settings, command->groups);
+        buffer_format(&text, "\nThe manual: man cloche");
+        TRY(buffer_check(&text, error));
+        return print_line(text.data, error);
+}
+
+int print_overview(cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        buffer_format(&text, "Usage: cloche COMMAND [OPTIONS]\n"
+                             "Launch workers that inherit nothing and leak nothing.\n\nCommands:\n");
+        for (const struct cli_command *const *command = cli_commands; *command; command++)
+                buffer_format(&text, "  %-9s%s\n", (*command)->name, (*command)->summary);
+        buffer_format(&text, "\nExample: cloche run -C . --secret TOKEN=file:token.txt -- make test\n"
+                             "`cloche COMMAND --help` lists a command's options.");
+        TRY(buffer_check(&text, error));
+        return print_line(text.data, error);
+}

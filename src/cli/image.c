@@ -1,0 +1,10 @@
+#include "cli/cli.h"
+
+static int run(const struct invocation *invocation, cloche_error *error)
+{
+        return fail(error, "%s is not part of this version", invocation->command->name);
+}
+
+const struct cli_command command_image = {
+        .name = "image", .usage = "", .summary = "not part of this version", .run = run
+};

@@ -1,0 +1,15 @@
+cli_sources = files(
+  'attempt.c',
+  'batch.c',
+  'dataset.c',
+  'doctor.c',
+  'help.c',
+  'image.c',
+  'main.c',
+  'options.c',
+  'plan.c',
+  'redact.c',
+  'run.c',
+  'session.c',
+  'signals.c',
+)

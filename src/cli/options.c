@@ -1,0 +1,193 @@
+/* Reads options by the table of settings. Not with getopt_long: its messages quote what was typed, and the
+ * abbreviations that it accepts would break as options are added. */
+#include "cli/cli.h"
+
+#include "secret/env_file.h"
+
+static const struct setting *find_letter(const struct setting *table, char letter)
+{
+        for (; table && table->name; table++)
+                if (table->letter == letter)
+                        return table;
+        return NULL;
+}
+
+static int find_option(const struct cli_command *command, const char *word, struct given_option *option,
+                       cloche_error *error)
+{
+        const struct setting *own = command->options;
+
+        if (word[1] != '-') {
+                option->setting = find_letter(own, word[1]) ?: find_letter(settings, word[1]);
+                option->value = word[2] ? word + 2 : NULL;
+                if (!option->setting)
+                        return fail(error, "unknown option %.2s; `cloche %s --help` lists them", word,
+                                    command->name);
+        } else {
+                struct bytes name = { word + 2, strcspn(word + 2, "=") };
+
+                option->setting = (own ? setting_find(own, name) : NULL) ?: setting_find(settings, name);
+                option->value = name.data[name.size] ? name.data + name.size + 1 : NULL;
+                if (!option->setting)
+                        return setting_unknown(name, "option",
+                                               (const struct setting *[]){ settings, own, NULL }, error);
+        }
+        if (option->setting->group != GROUP_OWN && !(option->setting->group & command->groups))
+                return fail(error, "%s does not take --%s", command->name, option->setting->name);
+        return 0;
+}
+
+static int parse_option(struct invocation *invocation, char ***word, cloche_error *error)
+{
+        struct given_option option;
+
+        TRY(find_option(invocation->command, **word, &option, error));
+        const struct setting *setting = option.setting;
+        if (setting->value && !option.value && (*word)[1])
+                option.value = *++*word;
+        if (setting->value && (!option.value || !*option.value))
+                return fail(error, "--%s: expected %s", setting->name, setting->value);
+        if (!setting->value && option.value)
+                return fail(error, "--%s: takes no value", setting->name);
+        list_add(invocation->arena, &invocation->options, option);
+        return 0;
+}
+
+int invocation_parse(struct invocation *invocation, char **arguments, cloche_error *error)
+{
+        bool options_ended = false;
+
+        for (char **word = arguments; *word; word++) {
+                if (options_ended || **word != '-' || same(*word, "-")) {
+                        list_add(invocation->arena, &invocation->operands, *word);
+                        options_ended |= invocation->command->takes_program;
+                } else if (same(*word, "--")) {
+                        options_ended = true;
+                } else if (same(*word, "--help") || same(*word, "-h")) {
+                        invocation->wants_help = true;
+                } else {
+                        TRY(parse_option(invocation, &word, error));
+                }
+        }
+        list_add(invocation->arena, &invocation->operands, NULL);
+        invocation->operands.count--;
+        return arena_check(invocation->arena, 0, error);
+}
+
+const char *invocation_value(const struct invocation *invocation, const char *name)
+{
+        const char *value = NULL;
+
+        list_each (option, &invocation->options)
+                if (same(option->setting->name, name))
+                        value = option->value ?: "";
+        return value;
+}
+
+int invocation_apply(const struct invocation *invocation, unsigned groups, cloche_spec *spec,
+                     cloche_error *error)
+{
+        list_each (option, &invocation->options)
+                if ((option->setting->group & groups & ~(unsigned)GROUP_SECRETS) &&
+                    !same(option->setting->name, "spec"))
+                        TRY(cloche_spec_set(spec, option->setting->name, option->value, error));
+        return 0;
+}
+
+int invocation_secrets(const struct invocation *invocation, cloche_secrets **bound, cloche_error *error)
+{
+        scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = cloche_secrets_new();
+
+        if (!secrets)
+                return fail_memory(error);
+        list_each (option, &invocation->options) {
+                if (same(option->setting->name, "secrets-file"))
+                        TRY(cloche_secrets_load(secrets, option->value, error));
+                else if (option->setting->group == GROUP_SECRETS)
+                        TRY(cloche_secrets_read(secrets, option->value, error));
+        }
+        *bound = take(secrets);
+        return 0;
+}
+
+static int declare_entry(void *spec, const char *name, const char *value, cloche_error *error)
+{
+        (void)value;
+        return cloche_spec_set(spec, "secret", name, error);
+}
+
+static bool declares(const cloche_spec *spec, const char *name, const char *placeholder)
+{
+        list_each (entry, &spec->entries)
+                if (entry->kind == ENTRY_VALUE && same(entry->name, name) && same(entry->value, placeholder))
+                        return true;
+        return false;
+}
+
+/* `names` collects those that the options have declared. */
+static int declare_option(const struct invocation *invocation, const struct given_option *option,
+                          bool only_binds, cloche_spec *spec, string_list *names, cloche_error *error)
+{
+        struct bytes given;
+
+        TRY(secret_binding_name(option->value, &given, error));
+        const char *name = arena_copy(invocation->arena, given),
+                   *file = after(option->value + given.size, "=file:");
+        if (file)
+                list_add(&spec->arena, &spec->secret_files, arena_string(&spec->arena, file));
+        list_add(invocation->arena, names, name);
+        if (!only_binds)
+                return cloche_spec_set(spec, option->setting->name, name, error);
+        if (same(option->setting->name, "secret-as-file") && declares(spec, name, SECRET_PLACEHOLDER))
+                return fail(error,
+                            "%s is declared as a variable; declare it as \"{secret_file}\", or bind it with "
+                            "--secret",
+                            name);
+        return 0;
+}
+
+/* The names in a secrets file come from `bound` where that was read already: the file may be a pipe. */
+static int declare_secrets(const struct invocation *invocation, const cloche_secrets *bound,
+                           cloche_spec *spec, cloche_error *error)
+{
+        bool only_binds = invocation_value(invocation, "spec");
+        string_list names = { 0 };
+
+        list_each (option, &invocation->options) {
+                if (same(option->setting->name, "secrets-file")) {
+                        list_add(&spec->arena, &spec->secret_files,
+                                 arena_string(&spec->arena, option->value));
+                        if (!only_binds && !bound)
+                                TRY(env_file_read(option->value, declare_entry, spec, error));
+                } else if (option->setting->group == GROUP_SECRETS) {
+                        TRY(declare_option(invocation, option, only_binds, spec, &names, error));
+                }
+        }
+        TRY(arena_check(invocation->arena, 0, error));
+        list_sort_unique(&names);
+        for (size_t i = 0; !only_binds && i < cloche_secrets_count(bound); i++) {
+                const char *name = cloche_secrets_name(bound, i);
+
+                if (!names.count || !bsearch(&name, names.items, names.count, sizeof name, compare_strings))
+                        TRY(cloche_spec_set(spec, "secret", name, error));
+        }
+        return 0;
+}
+
+int invocation_spec(const struct invocation *invocation, const cloche_secrets *bound, cloche_spec **made,
+                    cloche_error *error)
+{
+        scoped(cloche_spec_free_pointer) cloche_spec *spec = cloche_spec_new();
+
+        if (!spec)
+                return fail_memory(error);
+        list_each (option, &invocation->options)
+                if (same(option->setting->name, "spec"))
+                        TRY(cloche_spec_load(spec, option->value, error));
+        TRY(invocation_apply(invocation, invocation->command->groups, spec, error));
+        TRY(declare_secrets(invocation, bound, spec, error));
+        if (invocation->operands.count)
+                TRY(cloche_spec_command(spec, invocation->operands.items, error));
+        *made = take(spec);
+        return 0;
+}

@@ -1,0 +1,20 @@
+#include "cli/cli.h"
+
+static int run(const struct invocation *invocation, cloche_error *error)
+{
+        scoped(cloche_spec_free_pointer) cloche_spec *spec = NULL;
+        scoped_free char *json = NULL;
+
+        TRY(invocation_spec(invocation, NULL, &spec, error));
+        TRY(cloche_plan(spec, &json, error));
+        return print_line(json, error);
+}
+
+const struct cli_command command_plan = {
+        .name = "plan",
+        .usage = "[OPTIONS] [--] PROGRAM [ARG...]",
+        .summary = "validate a launch and print it with its identity, starting nothing",
+        .groups = GROUPS_OF_RUN | GROUP_SESSION,
+        .takes_program = true,
+        .run = run,
+};

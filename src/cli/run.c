@@ -1,0 +1,45 @@
+#include "cli/cli.h"
+#include "cli/signals.h"
+
+static int wait_for(cloche_worker *worker, cloche_error *error)
+{
+        int state;
+
+        signals_forward_to(worker);
+        while ((state = cloche_poll(worker, -1, error)) == 0)
+                signals_follow_stop(worker);
+        /* From here on nothing may come between the worker's status and the exit. */
+        signals_hold();
+        TRY(state);
+
+        const cloche_result *result = cloche_worker_result(worker);
+        if (result->reason == CLOCHE_LIMIT)
+                print_message("the worker was ended at its --%s limit", result->limit);
+        return result->status;
+}
+
+static int run(const struct invocation *invocation, cloche_error *error)
+{
+        scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = NULL;
+        scoped(cloche_spec_free_pointer) cloche_spec *spec = NULL;
+        scoped(cloche_worker_free_pointer) cloche_worker *worker = NULL;
+
+        TRY(invocation_secrets(invocation, &secrets, error));
+        TRY(invocation_spec(invocation, secrets, &spec, error));
+        for (cloche_stream stream = CLOCHE_STDIN; stream <= CLOCHE_STDERR; stream++)
+                TRY(cloche_spec_connect(spec, stream, (int)stream, error));
+
+        struct launch_options options = { .process_text = invocation->process_text,
+                                          .before_start = signals_hold };
+        TRY(launch(spec, secrets, &options, &worker, error));
+        return wait_for(worker, error);
+}
+
+const struct cli_command command_run = {
+        .name = "run",
+        .usage = "[OPTIONS] [--] PROGRAM [ARG...]",
+        .summary = "launch one worker and wait for it",
+        .groups = GROUPS_OF_RUN,
+        .takes_program = true,
+        .run = run,
+};

@@ -1,0 +1,16 @@
+/* Passes this process's signals on to one worker. */
+#pragma once
+
+#include <signal.h>
+
+#include "cloche.h"
+
+/* Before the launch: what arrives meanwhile waits for the worker. */
+void signals_hold(void);
+
+/* TERM cancels it; INT, HUP, QUIT, USR1, USR2, WINCH and TSTP go to its process group. With NULL, they end
+ * this process again. */
+void signals_forward_to(cloche_worker *worker);
+
+/* If the worker has stopped for the user's sake, stops this process too, and continues both together. */
+void signals_follow_stop(cloche_worker *worker);

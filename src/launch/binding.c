@@ -1,0 +1,208 @@
+/* Where a plan meets its secrets: the last refusals, the matcher, and the order that holds the values. */
+#include "launch/worker.h"
+
+#include "base/path.h"
+#include "secret/secrets.h"
+
+#define SECRET_FILE_PREFIX "/runtime/secret-"
+
+enum {
+        /* Shorter ones may stand in an argument by chance. */
+        SHORTEST_SECRET_REFUSED_IN_PUBLIC = 8,
+        PAGES_PER_STRING = 32, /* the kernel's MAX_ARG_STRLEN */
+};
+
+static bool holds(const char *text, const struct secret *secret)
+{
+        return strstr(text, secret->value.data) != NULL;
+}
+
+static int check_not_public(const struct plan *plan, const string_list *public_names,
+                            const struct secret *secret, cloche_error *error)
+{
+        bool in_command = holds(plan->spec->program, secret);
+
+        list_each (argument, &plan->spec->arguments)
+                in_command = in_command || holds(*argument, secret);
+        if (in_command)
+                return fail(error,
+                            "the secret %s also stands in an argument, where every process could read it; "
+                            "let the worker take it from its environment",
+                            secret->name);
+        list_each (name, public_names)
+                if (holds(plan_variable(plan, *name)->value, secret))
+                        return fail(
+                                error,
+                                "the secret %s also stands in the public value of %s; make that a secret too",
+                                secret->name, *name);
+        return 0;
+}
+
+static int check_secret(const struct plan *plan, const string_list *public_names, const struct secret *secret,
+                        bool shared, cloche_error *error)
+{
+        const struct variable *variable = plan_variable(plan, secret->name);
+
+        if (!shared && !(variable && variable_is_channel(variable)) &&
+            !list_has(&plan->network.secrets, secret->name))
+                return fail(error,
+                            "the secret %s is bound but not declared; give it the value \"{secret}\" in env",
+                            secret->name);
+        if (secret->value.size < SHORTEST_SECRET_REFUSED_IN_PUBLIC)
+                return 0;
+        return check_not_public(plan, public_names, secret, error);
+}
+
+static size_t longest_string(void)
+{
+        return PAGES_PER_STRING * (size_t)getpagesize();
+}
+
+/* What exec would refuse, said before anything is started. */
+static int check_sizes(const struct plan *plan, const cloche_secrets *secrets, cloche_error *error)
+{
+        size_t total = 0;
+
+        list_each (argument, &plan->spec->arguments) {
+                size_t size = strlen(*argument) + 1;
+
+                if (size > longest_string())
+                        return fail(error,
+                                    "an argument is above the kernel's limit of %zu KiB; pass it in a file",
+                                    longest_string() / 1024);
+                total += size + sizeof(char *);
+        }
+        list_each (variable, &plan->variables) {
+                bool is_secret = variable->kind == VARIABLE_SECRET;
+                size_t size = strlen(variable->name) + 2 +
+                              (is_secret ? secrets_find(secrets, variable->name)->value.size
+                                         : strlen(variable->value));
+
+                if (size > longest_string())
+                        return fail(error,
+                                    "%s is above the kernel's limit of %zu KiB for a variable; pass it %s",
+                                    variable->name, longest_string() / 1024,
+                                    is_secret ? "with --secret-as-file" : "in a file");
+                total += size + sizeof(char *);
+        }
+        if (total > longest_string() && total > (size_t)sysconf(_SC_ARG_MAX))
+                return fail(
+                        error,
+                        "the arguments and variables together are above the kernel's limit of %ld KiB; pass "
+                        "the large ones in files",
+                        sysconf(_SC_ARG_MAX) / 1024);
+        return 0;
+}
+
+int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error)
+{
+        string_list public_names = { 0 };
+
+        list_each (variable, &plan->variables) {
+                if (variable_is_channel(variable) && !secrets_find(secrets, variable->name))
+                        return fail(error,
+                                    "the secret %s is declared but not bound; bind it with --secret %s",
+                                    variable->name, variable->name);
+                if (variable->is_given &&
+                    (variable->kind == VARIABLE_PUBLIC || variable->kind == VARIABLE_PRIVATE_PATH))
+                        list_add(&plan->arena, &public_names, variable->name);
+        }
+        TRY(arena_check(&plan->arena, 0, error));
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
+                TRY(check_secret(plan, &public_names, secrets_at(secrets, i), shared, error));
+        TRY(network_check_secrets(&plan->network, secrets, error));
+        return check_sizes(plan, secrets, error);
+}
+
+int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const struct launch_options *options,
+                  cloche_error *error)
+{
+        struct plan *plan = &worker->plan;
+        LIST(struct bytes) values = { 0 };
+
+        worker->matcher = options->matcher;
+        if (options->matcher && !plan->hidden_imports.count)
+                return 0;
+        list_each (value, &plan->hidden_imports)
+                list_add(&plan->arena, &values, bytes_of(*value));
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
+                list_add(&plan->arena, &values, secrets_at(secrets, i)->value);
+        TRY(arena_check(&plan->arena, 0, error));
+        TRY(matcher_create(values.items, values.count, &worker->own_matcher, error));
+        worker->matcher = worker->own_matcher;
+        return 0;
+}
+
+static void write_environment(const cloche_worker *worker, const cloche_secrets *secrets, struct arena *arena,
+                              struct job *job)
+{
+        list_each (variable, &worker->plan.variables) {
+                const char *value = variable->value, *prefix = "";
+
+                if (variable_is_channel(variable))
+                        value = secrets_find(secrets, variable->name)->value.data;
+                if (variable->kind == VARIABLE_SECRET_FILE) {
+                        const char *path = arena_format(arena, SECRET_FILE_PREFIX "%s", variable->name);
+
+                        list_add(arena, &job->secret_files,
+                                 (struct secret_file){ path, arena_string(arena, value) });
+                        value = path;
+                }
+                if (variable->kind == VARIABLE_SECRET_FILE || variable->kind == VARIABLE_PRIVATE_PATH)
+                        prefix = worker->private_directory;
+                list_add(arena, &job->environment,
+                         arena_format(arena, "%s=%s%s", variable->name, prefix, value));
+        }
+        if (job->protocol) {
+                list_add(arena, &job->environment,
+                         arena_format(arena, "CLOCHE_PROTOCOL_READ_FD=%d", FD_PROTOCOL_READ));
+                list_add(arena, &job->environment,
+                         arena_format(arena, "CLOCHE_PROTOCOL_WRITE_FD=%d", FD_PROTOCOL_WRITE));
+        }
+        list_add(arena, &job->environment, NULL);
+}
+
+static void write_command(const struct plan *plan, struct arena *arena, struct job *job)
+{
+        if (plan->exec.wrapper)
+                list_add(arena, &job->command, plan->exec.wrapper);
+        list_add(arena, &job->command, plan->program);
+        list_each (argument, &plan->spec->arguments)
+                list_add(arena, &job->command, *argument);
+        list_add(arena, &job->command, NULL);
+        job->killer = plan->exec.killer;
+}
+
+int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool protocol,
+                struct arena *arena, struct order *order, cloche_error *error)
+{
+        const struct plan *plan = &worker->plan;
+        const cloche_spec *spec = plan->spec;
+
+        *order = (struct order){
+                .job = { .private_directory = worker->private_directory,
+                         .working_directory =
+                                 plan_realize(arena, plan->working_directory, worker->private_directory),
+                         .directories = plan->directories,
+                         .umask = worker->umask,
+                         .sandboxed = plan->profile->sandboxed,
+                         .host_network = plan->host_network,
+                         .terminal = worker->terminal.master >= 0,
+                         .protocol = protocol,
+                         .ports = { plan->network.ports.items, plan->network.ports.count, 0 },
+                         .timeout = spec->timeout,
+                         .grace = spec->grace,
+                         .cpus = spec->cpus },
+                .backend = (enum backend_name)spec->backend,
+                .mounts = plan->view.mounts,
+                .private_on_disk = worker->private_on_disk,
+                .user = spec->user,
+                .restores_terminal = worker->terminal.keyboard >= 0,
+                .terminal_before = worker->terminal.before,
+                .terminal_raw = worker->terminal.raw,
+        };
+        memcpy(order->job.limits, spec->limits, sizeof spec->limits);
+        write_command(plan, arena, &order->job);
+        write_environment(worker, secrets, arena, &order->job);
+        return arena_check(arena, 0, error);
+}

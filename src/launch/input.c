@@ -1,0 +1,216 @@
+#include "launch/input.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "launch/events.h"
+
+enum {
+        CHUNK_SIZE = 64 * 1024,
+};
+
+#define SHORTEST_DELAY (MILLISECOND / 20)
+#define LONGEST_DELAY (50 * MILLISECOND)
+
+static bool is_empty(int source, struct stat *status)
+{
+        /* As `nohup` leaves it: open for writing only. */
+        return source < 0 || fstat(source, status) < 0 || S_ISDIR(status->st_mode) ||
+               (S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3)) ||
+               (fcntl(source, F_GETFL) & O_ACCMODE) == O_WRONLY;
+}
+
+int input_open(struct input *input, int source, struct terminal *terminal, int *worker_end,
+               cloche_error *error)
+{
+        struct stat status = { 0 };
+        int ends[2];
+
+        if (is_empty(source, &status))
+                source = -1;
+        if (source < 0 && !terminal)
+                return 0;
+        input->source = source;
+        input->from_terminal = S_ISCHR(status.st_mode) && isatty(source);
+        input->kind = S_ISREG(status.st_mode) && (input->offset = lseek(source, 0, SEEK_CUR)) >= 0
+                              ? INPUT_FILE
+                      : S_ISFIFO(status.st_mode) && !terminal ? INPUT_PIPE
+                                                              : INPUT_STREAM;
+        if ((input->terminal = terminal)) {
+                input->sink = fcntl(terminal->master, F_DUPFD_CLOEXEC, 0);
+        } else if (pipe2(ends, O_CLOEXEC) == 0) {
+                *worker_end = input->far_end = ends[0];
+                input->sink = ends[1];
+        }
+        if (input->sink < 0 || fcntl(input->sink, F_SETFL, O_NONBLOCK) < 0)
+                return fail_errno(error, "cannot make the worker's standard input");
+        return 0;
+}
+
+static size_t waiting_in(int pipe)
+{
+        int size = 0;
+
+        return pipe >= 0 && ioctl(pipe, FIONREAD, &size) == 0 ? (size_t)size : 0;
+}
+
+static short ready_for(int fd, short awaited)
+{
+        struct pollfd probe = { .fd = fd, .events = awaited };
+
+        return (short)(poll(&probe, 1, 0) > 0 ? probe.revents : 0);
+}
+
+static void end_input(struct input *input, int events)
+{
+        events_forget(events, input->source);
+        events_close(events, &input->sink);
+}
+
+/* Takes out of the source what the worker has read of the loan. */
+static int settle(struct input *input)
+{
+        size_t unread = MIN(waiting_in(input->far_end), input->lent), used = input->lent - unread;
+
+        if (used && input->null < 0)
+                TRY(input->null = open("/dev/null", O_WRONLY | O_CLOEXEC));
+        if (used && splice(input->source, NULL, input->null, NULL, used, SPLICE_F_NONBLOCK) < 0 &&
+            errno != EAGAIN)
+                return -1;
+        input->lent = unread;
+        return 0;
+}
+
+/* tee() always copies from the start of the source, so the next loan must wait until the last is used up. No
+ * event tells that a pipe has become empty; hence the timer, beside the events that mostly come first. */
+static int lend(struct input *input, int events, bool by_timer)
+{
+        size_t before = input->lent;
+
+        TRY(settle(input));
+        input->delay =
+                by_timer && input->lent == before ? MIN(2 * input->delay, LONGEST_DELAY) : SHORTEST_DELAY;
+        if (!input->lent) {
+                ssize_t size = tee(input->source, input->sink, INT_MAX, SPLICE_F_NONBLOCK);
+
+                if (size < 0)
+                        return errno == EAGAIN || errno == EINTR ? 0 : -1;
+                input->lent = (size_t)size;
+        }
+        if (!input->lent ||
+            ((ready_for(input->source, POLLIN) & POLLHUP) && waiting_in(input->source) <= input->lent)) {
+                end_input(input, events);
+                return 0;
+        }
+        return events_set_timer(events, &input->timer, input->delay, EVENT_INPUT_TIMER);
+}
+
+/* A terminal has no end but the key that stands for it, which first has to finish a line that was begun. */
+static void type_end_of_input(struct input *input)
+{
+        struct termios modes;
+
+        if (input->terminal && tcgetattr(input->sink, &modes) == 0)
+                for (int i = 0; i <= input->mid_line; i++)
+                        buffer_append(&input->pending, &modes.c_cc[VEOF], 1);
+}
+
+static int fill(struct input *input)
+{
+        char *room = buffer_reserve(&input->pending, CHUNK_SIZE);
+
+        errno = ENOMEM;
+        if (!room)
+                return -1;
+        ssize_t size = input->source < 0           ? 0
+                       : input->kind == INPUT_FILE ? pread(input->source, room, CHUNK_SIZE, input->offset)
+                                                   : read(input->source, room, CHUNK_SIZE);
+        if (size > 0) {
+                buffer_commit(&input->pending, (size_t)size);
+                input->offset += size;
+                input->mid_line = room[size - 1] != '\n';
+        } else if (size == 0 || errno == ECONNRESET || errno == ENOTCONN ||
+                   (errno == EIO && input->from_terminal)) {
+                input->source_ended = true;
+                type_end_of_input(input);
+        } else if (errno != EAGAIN && errno != EINTR) {
+                return -1;
+        }
+        return 0;
+}
+
+static int flush(struct input *input)
+{
+        ssize_t size = input->pending.size ? write(input->sink, input->pending.data, input->pending.size) : 0;
+
+        if (size < 0 && errno != EAGAIN && errno != EINTR && errno != EIO)
+                return -1;
+        buffer_drop(&input->pending, size >= 0 ? (size_t)size : errno == EIO ? input->pending.size : 0);
+        return 0;
+}
+
+static int copy(struct input *input, int events)
+{
+        if (!input->pending.size && !input->source_ended) {
+                /* A shell's `fg` does not tell a job that is running. */
+                if (input->from_terminal && !terminal_in_foreground(input->source))
+                        return events_set_timer(events, &input->timer, LONGEST_DELAY, EVENT_INPUT_TIMER);
+                if (input->terminal)
+                        terminal_make_raw(input->terminal);
+                if (input->source < 0 || ready_for(input->source, POLLIN))
+                        TRY(fill(input));
+        }
+        TRY(flush(input));
+
+        if (!input->pending.size && input->source_ended) {
+                end_input(input, events);
+                return 0;
+        }
+        /* Files and some devices cannot be watched, and are always ready. */
+        if (!input->pending.size &&
+            events_watch(events, input->source, EPOLLIN | EPOLLONESHOT, EVENT_INPUT) == 0)
+                return 0;
+        return events_watch(events, input->sink, EPOLLOUT | EPOLLONESHOT, EVENT_INPUT);
+}
+
+int input_start(struct input *input, int events, cloche_error *error)
+{
+        if (input->kind == INPUT_PIPE &&
+            (events_watch(events, input->source, EPOLLIN | EPOLLET, EVENT_INPUT) < 0 ||
+             events_watch(events, input->sink, EPOLLOUT | EPOLLET, EVENT_INPUT) < 0))
+                return fail_errno(error, "cannot watch standard input");
+        return input_move(input, events, false, error);
+}
+
+int input_move(struct input *input, int events, bool by_timer, cloche_error *error)
+{
+        if (input->sink < 0 ||
+            (input->kind == INPUT_PIPE ? lend(input, events, by_timer) : copy(input, events)) == 0)
+                return 0;
+        error_set(error, errno, "cannot pass on standard input");
+        /* The sink stays open: the worker must not take what it has got for the whole. */
+        events_forget(events, input->source);
+        events_forget(events, input->sink);
+        return -1;
+}
+
+void input_close(struct input *input, int events)
+{
+        if (input->kind == INPUT_PIPE)
+                settle(input);
+        if (input->kind == INPUT_FILE)
+                lseek(input->source,
+                      input->offset -
+                              (off_t)(input->terminal ? 0 : input->pending.size + waiting_in(input->far_end)),
+                      SEEK_SET);
+        end_input(input, events);
+        events_close(events, &input->timer);
+        close_fd(&input->far_end);
+        close_fd(&input->null);
+        buffer_release(&input->pending);
+        *input = NO_INPUT;
+}

@@ -1,0 +1,40 @@
+/* Feeds a worker from the caller's descriptor, which it never holds: through /dev/stdin it could write to
+ * that. What the worker leaves unread of a pipe or a file is still there for the caller. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "launch/terminal.h"
+
+struct input {
+        enum {
+                INPUT_NONE,
+                INPUT_PIPE, /* lent with tee(), and taken out of the source once the worker has read it */
+                INPUT_FILE, /* read at an offset of our own */
+                INPUT_STREAM,
+        } kind;
+        int source;
+        int sink;    /* towards the worker; -1 once its input has ended */
+        int far_end; /* the worker's end of the pipe, to see how much it has not read */
+        int null, timer;
+        struct terminal *terminal; /* if that is the sink */
+        bool from_terminal, source_ended, mid_line;
+        size_t lent;
+        uint64_t delay;
+        off_t offset;
+        struct buffer pending;
+};
+
+#define NO_INPUT ((struct input){ .source = -1, .sink = -1, .far_end = -1, .null = -1, .timer = -1 })
+
+/* `source` may be -1. Without a terminal, gives the worker's descriptor, which stays the input's; -1 is
+ * /dev/null. */
+int input_open(struct input *input, int source, struct terminal *terminal, int *worker_end,
+               cloche_error *error);
+
+int input_start(struct input *input, int events, cloche_error *error);
+int input_move(struct input *input, int events, bool by_timer, cloche_error *error);
+
+/* Takes from the source exactly what the worker has read. */
+void input_close(struct input *input, int events);

@@ -1,0 +1,287 @@
+/* From a spec to a running supervisor: first every refusal, then everything that has to be acquired. */
+#include "launch/worker.h"
+
+#include <fcntl.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "backend/backend.h"
+#include "backend/private.h"
+#include "launch/events.h"
+#include "secret/secrets.h"
+
+enum {
+        CAPTURE_LIMIT = 64 * 1024,
+};
+
+struct start {
+        cloche_worker *worker;
+        const cloche_spec *spec;
+        const cloche_secrets *secrets;
+        const struct launch_options *options;
+        int fds[FD_COUNT];   /* for the supervisor */
+        int owned[FD_COUNT]; /* those of them that are to be closed once it has them */
+        struct arena arena;  /* of the order */
+};
+
+static void close_far_ends(struct start *start)
+{
+        for (int i = 0; i < FD_COUNT; i++)
+                close_fd(&start->owned[i]);
+}
+
+static void start_release(struct start *start)
+{
+        close_far_ends(start);
+        arena_release(&start->arena);
+}
+
+static void hand_over(struct start *start, int place, int fd)
+{
+        start->fds[place] = start->owned[place] = fd;
+}
+
+/* The near end does not block. */
+static int open_pipe(struct start *start, int place, bool worker_writes, int *near, cloche_error *error)
+{
+        int ends[2];
+
+        if (pipe2(ends, O_CLOEXEC) < 0)
+                return fail_errno(error, "cannot make a pipe to the worker");
+        hand_over(start, place, ends[worker_writes]);
+        *near = ends[!worker_writes];
+        return fcntl(*near, F_SETFL, O_NONBLOCK) < 0 ? fail_errno(error, "cannot make a pipe to the worker")
+                                                     : 0;
+}
+
+static bool lead_to_one_place(int a, int b)
+{
+        struct stat first, second;
+
+        return a >= 0 && b >= 0 && fstat(a, &first) == 0 && fstat(b, &second) == 0 &&
+               first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool wants_terminal(const cloche_spec *spec, const struct launch_options *options)
+{
+        if (options->protocol || spec->terminal != TERMINAL_AUTO)
+                return !options->protocol && spec->terminal == TERMINAL_ON;
+        return spec->streams[CLOCHE_STDIN] >= 0 && isatty(spec->streams[CLOCHE_STDIN]) &&
+               isatty(spec->streams[CLOCHE_STDOUT]);
+}
+
+static int open_terminal(struct start *start, cloche_error *error)
+{
+        cloche_worker *worker = start->worker;
+        struct plan *plan = &worker->plan;
+        const int *streams = start->spec->streams;
+
+        TRY(terminal_open(&worker->terminal, streams[CLOCHE_STDIN], streams[CLOCHE_STDOUT],
+                          &start->owned[STDIN_FILENO], error));
+        start->fds[STDIN_FILENO] = start->fds[STDOUT_FILENO] = start->owned[STDIN_FILENO];
+        start->fds[FD_TERMINAL] = worker->terminal.keyboard;
+        if ((worker->outputs[0].source = fcntl(worker->terminal.master, F_DUPFD_CLOEXEC, 0)) < 0)
+                return fail_errno(error, "cannot open a pseudo-terminal");
+        /* After the identity was taken, which does not depend on where the launch was typed. */
+        if (!plan_variable(plan, "TERM"))
+                list_add(&plan->arena, &plan->variables,
+                         (struct variable){ "TERM", arena_string(&plan->arena, getenv("TERM") ?: "dumb"),
+                                            VARIABLE_IMPORTED, false });
+        return arena_check(&plan->arena, 0, error);
+}
+
+static int open_streams(struct start *start, cloche_error *error)
+{
+        cloche_worker *worker = start->worker;
+        const bool terminal = wants_terminal(start->spec, start->options),
+                   protocol = start->options->protocol;
+
+        TRY(terminal ? open_terminal(start, error)
+                     : open_pipe(start, STDOUT_FILENO, true, &worker->outputs[0].source, error));
+        if (worker->merged)
+                start->fds[STDERR_FILENO] = start->fds[STDOUT_FILENO];
+        else
+                TRY(open_pipe(start, STDERR_FILENO, true, &worker->outputs[1].source, error));
+        if (!protocol)
+                return input_open(&worker->input, start->spec->streams[CLOCHE_STDIN],
+                                  terminal ? &worker->terminal : NULL, &start->fds[STDIN_FILENO], error);
+        TRY(open_pipe(start, FD_PROTOCOL_READ, false, &worker->protocol[0], error));
+        return open_pipe(start, FD_PROTOCOL_WRITE, true, &worker->protocol[1], error);
+}
+
+static int open_channel(struct start *start, cloche_error *error)
+{
+        int ends[2];
+
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+                return fail_errno(error, "cannot make a socket to the supervisor");
+        start->worker->channel = ends[0];
+        hand_over(start, FD_CHANNEL, ends[1]);
+        hand_over(start, FD_CALLER, pidfd_open(getpid(), 0));
+        return start->fds[FD_CALLER] < 0 ? fail_errno(error, "cannot tie the worker to this process") : 0;
+}
+
+static int start_network(struct start *start, cloche_error *error)
+{
+        cloche_worker *worker = start->worker;
+
+        if (!worker->plan.network.ports.count)
+                return 0;
+        TRY(network_start(&worker->plan.network, start->secrets, &worker->network, &start->owned[FD_RELAY],
+                          error));
+        start->fds[FD_RELAY] = start->owned[FD_RELAY];
+        return 0;
+}
+
+/* In the forked copy, whose /proc/1/cmdline the worker can read. The order has its own copies of what it
+ * delivers. */
+static void forget_caller(void *context)
+{
+        const struct start *start = context;
+        char *text = (char *)start->options->process_text.data;
+        size_t size = start->options->process_text.size;
+
+        explicit_bzero(text, size);
+        if (size > sizeof "cloche-supervisor")
+                stpcpy(text, "cloche-supervisor");
+        environ = NULL;
+        cloche_secrets_free((cloche_secrets *)start->secrets);
+        matcher_free((struct matcher *)start->options->matcher);
+}
+
+static int start_supervisor(struct start *start, cloche_error *error)
+{
+        cloche_worker *worker = start->worker;
+        struct order order;
+
+        TRY(write_order(worker, start->secrets, start->options->protocol, &start->arena, &order, error));
+        if (start->options->process_text.data)
+                return backend_fork(&order, start->fds, (struct forgetting){ forget_caller, start },
+                                    &worker->process, error);
+        TRY(backend_spawn(start->fds, &worker->process, error));
+        /* First, or a large order would wait for ever on a keeper that has died. */
+        close_far_ends(start);
+        return wire_send(worker->channel, order_describe, &order, error);
+}
+
+static int start_pumps(struct start *start, cloche_error *error)
+{
+        cloche_worker *worker = start->worker;
+        const cloche_spec *spec = start->spec;
+        const struct {
+                int fd;
+                enum event event;
+        } watched[] = {
+                { worker->outputs[0].source, EVENT_STDOUT },
+                { worker->outputs[1].source, EVENT_STDERR },
+                { worker->channel, EVENT_CHANNEL },
+                { worker->process, EVENT_PROCESS },
+                { worker->network ? network_fd(worker->network) : -1, EVENT_NETWORK },
+        };
+
+        for (struct output *output = worker->outputs; output < worker->outputs + (worker->merged ? 1 : 2);
+             output++)
+                TRY(output_start(output, worker->matcher,
+                                 spec->log_limit_given ? spec->log_limit
+                                 : output->sink < 0    ? CAPTURE_LIMIT
+                                                       : CLOCHE_NO_LIMIT,
+                                 error));
+        for (size_t i = 0; i < COUNT(watched); i++)
+                if (watched[i].fd >= 0 &&
+                    events_watch(worker->events, watched[i].fd, EPOLLIN, watched[i].event) < 0)
+                        return fail_errno(error, "cannot watch the worker");
+        worker->process_ended = worker->process < 0;
+        return input_start(&worker->input, worker->events, error);
+}
+
+static int acquire(struct start *start, cloche_error *error)
+{
+        if (start->worker->plan.program_error.status)
+                return fail_with(error, &start->worker->plan.program_error);
+        TRY(open_streams(start, error));
+        TRY(open_channel(start, error));
+        TRY(start_network(start, error));
+        return start_supervisor(start, error);
+}
+
+static int start_worker(cloche_worker *worker, const cloche_secrets *secrets,
+                        const struct launch_options *options, cloche_error *error)
+{
+        scoped(start_release) struct start start = { worker, worker->plan.spec, secrets, options,
+                                                     .arena = { 0 } };
+        cloche_error failure;
+
+        memset(start.fds, -1, sizeof start.fds);
+        memset(start.owned, -1, sizeof start.owned);
+        if ((worker->events = epoll_create1(EPOLL_CLOEXEC)) < 0)
+                return fail_errno(error, "cannot watch the worker");
+
+        int result = acquire(&start, &failure);
+        close_far_ends(&start);
+        /* Only now: it is built while the sandbox is, and a forked supervisor never has it. */
+        TRY(build_matcher(worker, secrets, options, error));
+        if (result < 0 || start_pumps(&start, &failure) < 0)
+                return worker_abort_start(worker, &failure, error);
+        return 0;
+}
+
+static int place_private_directory(cloche_worker *worker, cloche_error *error)
+{
+        struct plan *plan = &worker->plan;
+        const char *root = plan->spec->private_root, *temporary = getenv("TMPDIR");
+
+        if (!root && !plan->profile->sandboxed)
+                root = temporary && *temporary ? temporary : "/tmp";
+        if (root)
+                TRY(private_name(&plan->arena, root, &worker->private_on_disk, error));
+        worker->private_directory =
+                plan->profile->sandboxed ? SANDBOX_PRIVATE_DIRECTORY : worker->private_on_disk;
+        return arena_check(&plan->arena, 0, error);
+}
+
+static int check(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
+                 struct plan *plan, cloche_error *error)
+{
+        TRY(plan_resolve(spec, secrets, plan, error));
+        TRY(check_secrets(plan, secrets, options->shared_secrets, error));
+        return spec->record ? record_check_path(spec->record, error) : 0;
+}
+
+int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
+                 cloche_error *error)
+{
+        scoped_plan struct plan plan;
+
+        return check(spec, secrets, options, &plan, error);
+}
+
+int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
+           cloche_worker **launched, cloche_error *error)
+{
+        scoped(cloche_worker_free_pointer) cloche_worker *worker = worker_new();
+
+        if (!worker)
+                return fail_memory(error);
+        TRY(check(spec, secrets, options, &worker->plan, error));
+        TRY(place_private_directory(worker, error));
+        worker->umask = spec->umask;
+        worker->outputs[0].sink = spec->streams[CLOCHE_STDOUT];
+        worker->outputs[1].sink = spec->streams[CLOCHE_STDERR];
+        worker->merged = lead_to_one_place(worker->outputs[0].sink, worker->outputs[1].sink);
+        if (spec->record || spec->keep_record)
+                TRY(record_begin(worker, options->digests, error));
+
+        if (options->before_start)
+                options->before_start();
+        TRY(start_worker(worker, secrets, options, error));
+        worker->plan.spec = NULL;
+        *launched = take(worker);
+        return 0;
+}
+
+int cloche_spawn(const cloche_spec *spec, const cloche_secrets *secrets, cloche_worker **worker,
+                 cloche_error *error)
+{
+        return launch(spec, secrets, &(struct launch_options){ 0 }, worker, error);
+}

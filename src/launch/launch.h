@@ -1,0 +1,42 @@
+/* Launching, as Cloche's own commands need it. cloche_spawn is this with no options. */
+#pragma once
+
+#include "digest/digest.h"
+#include "redact/redact.h"
+#include "spec/spec.h"
+
+DEFINE_SCOPED(cloche_worker *, cloche_worker_free)
+
+struct launch_options {
+        /* Several launches share the secrets: each gets those that it declares, and is redacted against all.
+         */
+        bool shared_secrets;
+        const struct matcher *matcher; /* of those secrets, to save building it; outlives the worker */
+        struct digest_cache *digests;
+
+        bool protocol; /* give the worker descriptors 3 and 4 */
+
+        /* Set by a program with one thread that may be forked, which saves an exec: the memory of its
+         * arguments and environment, for the copy to wipe. */
+        struct bytes process_text;
+
+        /* Called when all is checked and hashed, which may take long, and nothing is started yet. May be
+         * NULL. */
+        void (*before_start)(void);
+};
+
+int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
+           cloche_worker **worker, cloche_error *error);
+
+/* Makes every refusal that `launch` would, and acquires nothing. */
+int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
+                 cloche_error *error);
+
+/* What the worker's output is redacted against; NULL for nothing. */
+const struct matcher *worker_matcher(const cloche_worker *worker);
+
+/* Hands over the caller's ends of descriptors 3 and 4; both are -1 if the worker could not be started. */
+void worker_take_protocol(cloche_worker *worker, int *requests, int *answers);
+
+/* Borrowed; NULL until the worker has ended, or if no record was asked for. */
+json_t *worker_record(const cloche_worker *worker);

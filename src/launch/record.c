@@ -1,0 +1,168 @@
+/* The record of what ran. */
+#include "launch/worker.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "launch/scrub.h"
+#include "plan/identity.h"
+
+int record_check_path(const char *path, cloche_error *error)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        struct stat status;
+
+        /* A link is replaced and not followed, since an earlier worker may have put it there. */
+        if ((lstat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) ||
+            (path_below(path, "/dev") && !path_below(path, "/dev/shm")) || path_below(path, "/proc"))
+                return fail(error, "cannot write the record to %s: it must be a regular file", path);
+        if (faccessat(AT_FDCWD, path_parent(&arena, path), W_OK | X_OK, AT_EACCESS) < 0)
+                return arena_check(&arena, fail_errno(error, "cannot write the record to %s", path), error);
+        return 0;
+}
+
+int record_begin(cloche_worker *worker, struct digest_cache *digests, cloche_error *error)
+{
+        struct plan *plan = &worker->plan;
+        const char *path = plan->spec->record;
+        scoped_json json_t *description = NULL;
+
+        TRY(plan_describe(plan, digests, &description, error));
+        worker->record.document = json_pack("{si}", "version", 1);
+        if (json_object_update(worker->record.document, description) < 0)
+                return fail_memory(error);
+        if (!path)
+                return 0;
+        /* Now, before the worker can turn a directory on the way into a link. */
+        worker->record.path = arena_string(&plan->arena, path);
+        worker->record.directory = open(path_parent(&plan->arena, path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+        return arena_check(
+                &plan->arena,
+                worker->record.directory < 0 ? fail_errno(error, "cannot write the record to %s", path) : 0,
+                error);
+}
+
+static json_t *describe_environment(const cloche_worker *worker)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        scoped_json json_t *variables = json_object();
+
+        list_each (variable, &worker->plan.variables) {
+                const char *value =
+                        variable->kind == VARIABLE_IMPORTED ? IMPORTED_PLACEHOLDER : variable->value;
+
+                if (variable->kind == VARIABLE_PRIVATE_PATH)
+                        value = path_join(&arena, worker->private_directory, value);
+                bool may_hold_secret =
+                        variable->kind == VARIABLE_PRIVATE_PATH ||
+                        (variable->kind == VARIABLE_PUBLIC && (variable->is_given || *value == '/'));
+                if (json_object_set_new(
+                            variables, variable->name,
+                            scrub_text(may_hold_secret ? worker->matcher : NULL, bytes_of(value))) < 0)
+                        return NULL;
+        }
+        const char *directory =
+                plan_realize(&arena, worker->plan.working_directory, worker->private_directory);
+        if (arena.exhausted)
+                return NULL;
+        return json_pack("{sisososO}", "version", 1, "working_directory",
+                         scrub_text(worker->matcher, bytes_of(directory)), "umask",
+                         json_sprintf("%04o", worker->umask), "environment_variables", variables);
+}
+
+int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_error *error)
+{
+        scoped_json json_t *environment = describe_environment(worker);
+
+        return json_export(environment, JSON_INDENT(2), json, error);
+}
+
+static json_t *describe_outcome(const cloche_worker *worker)
+{
+        static const char *const reasons[] = {
+                [CLOCHE_EXITED] = "exited",   [CLOCHE_SIGNALED] = "signaled",
+                [CLOCHE_TIMEOUT] = "timeout", [CLOCHE_CANCELLED] = "cancelled",
+                [CLOCHE_LIMIT] = "limit",     [CLOCHE_LAUNCH_FAILED] = "launch_failed",
+        };
+        const cloche_result *result = &worker->result;
+
+        return json_pack("{sssososs*ss*}", "reason", reasons[result->reason], "exit_code",
+                         result->exit_code < 0 ? json_null() : json_integer(result->exit_code), "signal",
+                         result->signal ? json_integer(result->signal) : json_null(), "limit", result->limit,
+                         "error", worker->failure.status ? worker->failure.message : NULL);
+}
+
+static json_t *describe_usage(const cloche_result *result)
+{
+        return json_pack("{sIsIsIsI}", "wall_ns", (json_int_t)result->wall_ns, "user_ns",
+                         (json_int_t)result->user_ns, "system_ns", (json_int_t)result->system_ns,
+                         "max_rss_bytes", (json_int_t)result->max_rss_bytes);
+}
+
+static json_t *describe_stream(const cloche_counts *counts)
+{
+        return json_pack("{sIsIsbsI}", "total_bytes", (json_int_t)counts->total_bytes, "retained_bytes",
+                         (json_int_t)counts->retained_bytes, "truncated", counts->truncated, "redactions",
+                         (json_int_t)counts->redactions);
+}
+
+/* Only what was in force: a launch that failed has none. */
+static json_t *describe_controls(const cloche_worker *worker)
+{
+        const struct plan *plan = &worker->plan;
+        const bool sandboxed = plan->profile->sandboxed;
+        struct {
+                const char *name, *mechanism;
+        } controls[5 + LIMIT_COUNT] = {
+                { "filesystem", sandboxed ? "namespace" : NULL },
+                { "processes", sandboxed ? "namespace" : "subreaper" },
+                { "network", plan->host_network ? NULL : "namespace" },
+                { "syscalls", sandboxed ? "seccomp" : NULL },
+                { "egress", worker->network ? "relay" : NULL },
+        };
+        scoped_json json_t *list = json_array();
+
+        for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+                controls[5 + limit].name = limit_name(limit);
+                if (worker->outcome.mechanisms[limit] != MECHANISM_NONE)
+                        controls[5 + limit].mechanism = mechanism_name(worker->outcome.mechanisms[limit]);
+        }
+        for (size_t i = 0; worker->has_outcome && i < COUNT(controls); i++)
+                if (controls[i].mechanism &&
+                    json_array_append_new(list, json_pack("{ssss}", "name", controls[i].name, "mechanism",
+                                                          controls[i].mechanism)) < 0)
+                        return NULL;
+        return take(list);
+}
+
+int record_end(cloche_worker *worker, cloche_error *error)
+{
+        const cloche_result *result = &worker->result;
+        json_t *record = worker->record.document;
+        struct buffer *text = &worker->record.text;
+
+        if (scrub_document(worker->matcher, json_object_get(record, "launch")) < 0 ||
+            json_object_set_new(record, "worker_environment", describe_environment(worker)) < 0 ||
+            json_object_set_new(record, "outcome", describe_outcome(worker)) < 0 ||
+            json_object_set_new(record, "usage", describe_usage(result)) < 0 ||
+            json_object_set_new(record, "stdout", describe_stream(&result->out.counts)) < 0 ||
+            json_object_set_new(record, "stderr",
+                                worker->merged ? json_null() : describe_stream(&result->err.counts)) < 0 ||
+            json_object_set_new(record, "controls", describe_controls(worker)) < 0)
+                return fail_memory(error);
+        if (worker->network && (json_object_set_new(record, "network", network_record(worker->network)) < 0 ||
+                                scrub_document(worker->matcher, json_object_get(record, "network")) < 0))
+                return fail_memory(error);
+
+        TRY(json_write(record, worker->record.path ? JSON_INDENT(2) : JSON_COMPACT, text, error));
+        buffer_append(text, "\n", 1);
+        TRY(buffer_check(text, error));
+        worker->result.record = text->data;
+        if (worker->record.path &&
+            write_file_atomically(worker->record.directory, path_name(worker->record.path),
+                                  buffer_bytes(text), error) < 0)
+                return fail_errno(error, "cannot write the record to %s", worker->record.path);
+        return 0;
+}

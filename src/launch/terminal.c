@@ -1,0 +1,63 @@
+#include "launch/terminal.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+int terminal_open(struct terminal *terminal, int input, int output, int *slave, cloche_error *error)
+{
+        const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+
+        terminal->master = posix_openpt(flags | O_NONBLOCK);
+        if (terminal->master < 0 || unlockpt(terminal->master) < 0 ||
+            (*slave = ioctl(terminal->master, TIOCGPTPEER, flags)) < 0)
+                return fail_errno(error, "cannot open a pseudo-terminal");
+
+        terminal->screen = output;
+        if (input >= 0 && tcgetattr(input, &terminal->before) == 0) {
+                terminal->keyboard = input;
+                terminal->raw = terminal->before;
+                cfmakeraw(&terminal->raw);
+                /* In the background the modes are those of the shell's line editor. */
+                if (terminal_in_foreground(input))
+                        tcsetattr(*slave, TCSANOW, &terminal->before);
+        }
+        terminal_copy_size(terminal);
+        return 0;
+}
+
+bool terminal_in_foreground(int fd)
+{
+        pid_t group = tcgetpgrp(fd);
+
+        return group <= 0 || group == getpgrp();
+}
+
+void terminal_make_raw(struct terminal *terminal)
+{
+        if (terminal->keyboard < 0 || terminal->is_raw || !terminal_in_foreground(terminal->keyboard) ||
+            tcgetattr(terminal->keyboard, &terminal->before) < 0)
+                return;
+        terminal->is_raw = tcsetattr(terminal->keyboard, TCSANOW, &terminal->raw) == 0;
+        terminal_copy_size(terminal);
+}
+
+void terminal_restore(struct terminal *terminal)
+{
+        /* If a shell has taken the terminal back, it has set its own modes. */
+        if (terminal->is_raw && terminal_in_foreground(terminal->keyboard))
+                tcsetattr(terminal->keyboard, TCSANOW, &terminal->before);
+        terminal->is_raw = false;
+}
+
+void terminal_copy_size(const struct terminal *terminal)
+{
+        struct winsize size;
+
+        if (ioctl(terminal->screen, TIOCGWINSZ, &size) < 0 &&
+            ioctl(terminal->keyboard, TIOCGWINSZ, &size) < 0)
+                size = (struct winsize){ .ws_row = 24, .ws_col = 80 };
+        ioctl(terminal->master, TIOCSWINSZ, &size);
+}

@@ -1,0 +1,343 @@
+/* A running worker's handle: its events, its end and its result. */
+#include "launch/worker.h"
+
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "backend/private.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "launch/events.h"
+
+cloche_worker *worker_new(void)
+{
+        const struct output no_output = { .source = -1, .sink = -1, .echo_timer = -1 };
+        cloche_worker *worker = malloc(sizeof *worker);
+
+        if (worker)
+                *worker = (cloche_worker){ .events = -1,
+                                           .channel = -1,
+                                           .process = -1,
+                                           .end_notice = -1,
+                                           .input = NO_INPUT,
+                                           .outputs = { no_output, no_output },
+                                           .terminal = { .master = -1, .keyboard = -1, .screen = -1 },
+                                           .protocol = { -1, -1 },
+                                           .record.directory = -1 };
+        return worker;
+}
+
+static bool request(const cloche_worker *worker, struct request request)
+{
+        int number = errno;
+        bool sent = send(worker->channel, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 ||
+                    errno == EAGAIN;
+
+        errno = number;
+        return sent;
+}
+
+void cloche_cancel(const cloche_worker *worker)
+{
+        request(worker, (struct request){ .kind = REQUEST_CANCEL });
+}
+
+bool cloche_signal(const cloche_worker *worker, int signal)
+{
+        int number = errno;
+
+        if (signal != SIGWINCH || worker->terminal.master < 0)
+                return request(worker, (struct request){ REQUEST_SIGNAL, signal });
+        terminal_copy_size(&worker->terminal);
+        errno = number;
+        return true;
+}
+
+static void worker_fail(cloche_worker *worker, const cloche_error *error)
+{
+        if (!worker->failure.status)
+                worker->failure = *error;
+        cloche_cancel(worker);
+}
+
+void worker_notice(void *context, const char *line)
+{
+        const cloche_worker *worker = context;
+        scoped_buffer struct buffer text = { 0 };
+        int sink = worker->outputs[1].sink;
+
+        buffer_format(&text, "cloche: ");
+        if (sink < 0 || redact_text(worker->matcher, bytes_of(line), &text, NULL) < 0)
+                return;
+        buffer_format(&text, worker->terminal.is_raw ? "\r\n" : "\n");
+        if (!text.exhausted)
+                write_all(sink, text.data, text.size);
+}
+
+/* Returns whether there may be more. */
+static bool read_report(cloche_worker *worker)
+{
+        struct report report;
+        ssize_t size =
+                worker->channel_closed ? 0 : recv(worker->channel, &report, sizeof report, MSG_DONTWAIT);
+
+        /* A peer that left requests unread resets the connection, but what it sent is still there. */
+        if (size < 0 && (errno == EAGAIN || errno == EINTR || errno == ECONNRESET))
+                return errno != EAGAIN;
+        if (size != sizeof report) {
+                events_forget(worker->events, worker->channel);
+                worker->channel_closed = true;
+                return false;
+        }
+        worker->stopped = report.kind == REPORT_STOPPED;
+        if (report.kind == REPORT_FAILED && !worker->failure.status)
+                worker->failure = report.error;
+        if (report.kind == REPORT_ENDED) {
+                worker->outcome = report.outcome;
+                worker->has_outcome = true;
+        }
+        return true;
+}
+
+static int handle(cloche_worker *worker, enum event event, cloche_error *error)
+{
+        switch (event) {
+        case EVENT_STDOUT:
+        case EVENT_STDERR:
+                TRY(output_move(&worker->outputs[event], worker->events, error));
+                if (event == EVENT_STDOUT && worker->terminal.master >= 0)
+                        return output_await_echo(&worker->outputs[0], worker->events, error);
+                return 0;
+        case EVENT_ECHO:
+                return output_release_echo(&worker->outputs[0], worker->events, error);
+        case EVENT_INPUT:
+        case EVENT_INPUT_TIMER:
+                return input_move(&worker->input, worker->events, event == EVENT_INPUT_TIMER, error);
+        case EVENT_NETWORK:
+                if (network_read(worker->network, worker_notice, worker, error) == 0)
+                        return 0;
+                events_forget(worker->events, network_fd(worker->network));
+                return -1;
+        case EVENT_PROCESS:
+                events_forget(worker->events, worker->process);
+                worker->process_ended = true;
+                while (read_report(worker))
+                        continue;
+                return 0;
+        default:
+                read_report(worker);
+                return 0;
+        }
+}
+
+/* Closing the lifeline makes the supervisor end whatever still runs. */
+static void end_processes(cloche_worker *worker)
+{
+        if (worker->channel >= 0)
+                shutdown(worker->channel, SHUT_WR);
+        int status = process_reap(&worker->process);
+        while (worker->channel >= 0 && read_report(worker))
+                continue;
+        events_forget(worker->events, worker->channel);
+        /* In case the keeper was killed. */
+        if (worker->private_on_disk && worker->channel >= 0 && status != 0)
+                private_remove(worker->private_on_disk, NULL);
+}
+
+static void conclude(cloche_worker *worker)
+{
+        const struct outcome *outcome = &worker->outcome;
+        cloche_result *result = &worker->result;
+        int status = outcome->wait_status;
+
+        *result =
+                (cloche_result){ .reason = worker->has_outcome ? outcome->reason : CLOCHE_LAUNCH_FAILED,
+                                 .exit_code =
+                                         worker->has_outcome && WIFEXITED(status) ? WEXITSTATUS(status) : -1,
+                                 .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                                 .limit = outcome->reason == CLOCHE_LIMIT ? limit_name(outcome->limit) : NULL,
+                                 .wall_ns = outcome->wall_ns,
+                                 .user_ns = outcome->user_ns,
+                                 .system_ns = outcome->system_ns,
+                                 .max_rss_bytes = outcome->max_rss_bytes,
+                                 .out = output_result(&worker->outputs[0]),
+                                 .err = output_result(&worker->outputs[1]) };
+        result->status = worker->failure.status             ? worker->failure.status
+                         : result->reason == CLOCHE_TIMEOUT ? CLOCHE_STATUS_TIMEOUT
+                         : result->signal                   ? 128 + result->signal
+                                                            : result->exit_code;
+}
+
+/* The message may hold a path, and that a secret. */
+static void redact_failure(cloche_worker *worker)
+{
+        scoped_buffer struct buffer text = { 0 };
+        char *message = worker->failure.message;
+
+        if (redact_text(worker->matcher, bytes_of(message), &text, &worker->failure) == 0)
+                text_printable(buffer_bytes(&text), message, sizeof worker->failure.message);
+}
+
+static void worker_finish(cloche_worker *worker)
+{
+        cloche_error error;
+
+        end_processes(worker);
+        input_close(&worker->input, worker->events);
+        for (size_t i = 0; i < COUNT(worker->outputs); i++)
+                if (output_finish(&worker->outputs[i], worker->events, &error) < 0)
+                        worker_fail(worker, &error);
+        terminal_restore(&worker->terminal);
+        if (worker->network) {
+                events_forget(worker->events, network_fd(worker->network));
+                network_stop(worker->network, worker_notice, worker);
+        }
+        if (!worker->has_outcome && !worker->failure.status)
+                error_set(&worker->failure, 0, "the supervisor was killed before the worker had ended");
+        if (worker->failure.status)
+                redact_failure(worker);
+
+        conclude(worker);
+        if (worker->record.document && record_end(worker, &error) < 0) {
+                worker_fail(worker, &error);
+                worker->result.status = worker->failure.status;
+        }
+        worker->stopped = false;
+        worker->ended = true;
+}
+
+int worker_abort_start(cloche_worker *worker, const cloche_error *cause, cloche_error *error)
+{
+        /* No event has made its descriptor readable yet. */
+        worker->end_notice = eventfd(1, EFD_CLOEXEC);
+        if (worker->end_notice < 0 ||
+            events_watch(worker->events, worker->end_notice, EPOLLIN, EVENT_PROCESS) < 0)
+                return fail_with(error, cause);
+        worker_fail(worker, cause);
+        worker_finish(worker);
+        return 0;
+}
+
+static void handle_events(cloche_worker *worker, int timeout_ms)
+{
+        struct epoll_event ready[EVENT_COUNT + 1];
+        int count = epoll_wait(worker->events, ready, COUNT(ready), timeout_ms);
+        bool broken = count < 0 && errno != EINTR;
+        cloche_error error;
+
+        if (broken) {
+                error_set(&error, errno, "cannot watch the worker");
+                worker_fail(worker, &error);
+        }
+        for (int i = 0; i < count; i++)
+                if (handle(worker, ready[i].data.u32, &error) < 0)
+                        worker_fail(worker, &error);
+        if (broken || (worker->process_ended &&
+                       (worker->has_outcome || worker->channel_closed || worker->failure.status)))
+                worker_finish(worker);
+}
+
+int cloche_poll(cloche_worker *worker, int timeout_ms, cloche_error *error)
+{
+        uint64_t deadline = timeout_ms < 0 ? NEVER : clock_now() + (uint64_t)timeout_ms * MILLISECOND;
+
+        worker->stopped = false;
+        while (!worker->ended) {
+                handle_events(worker, milliseconds_until(deadline));
+                if (!worker->ended && (worker->stopped || milliseconds_until(deadline) == 0))
+                        return 0;
+        }
+        return worker->failure.status ? fail_with(error, &worker->failure) : 1;
+}
+
+int cloche_wait(cloche_worker *worker, cloche_error *error)
+{
+        int state;
+
+        while ((state = cloche_poll(worker, -1, error)) == 0)
+                continue;
+        return state < 0 ? -1 : 0;
+}
+
+void cloche_worker_free(cloche_worker *worker)
+{
+        if (!worker)
+                return;
+        if (!worker->ended)
+                end_processes(worker);
+        input_close(&worker->input, worker->events);
+        terminal_restore(&worker->terminal);
+        network_free(worker->network);
+        for (size_t i = 0; i < COUNT(worker->outputs); i++) {
+                output_release(&worker->outputs[i]);
+                close_fd(&worker->protocol[i]);
+        }
+        close_fd(&worker->terminal.master);
+        close_fd(&worker->channel);
+        close_fd(&worker->end_notice);
+        close_fd(&worker->events);
+        close_fd(&worker->record.directory);
+        json_decref(worker->record.document);
+        buffer_release(&worker->record.text);
+        matcher_free(worker->own_matcher);
+        plan_release(&worker->plan);
+        free(worker);
+}
+
+int cloche_worker_fd(const cloche_worker *worker)
+{
+        return worker->events;
+}
+
+const cloche_result *cloche_worker_result(const cloche_worker *worker)
+{
+        return worker->ended ? &worker->result : NULL;
+}
+
+bool cloche_worker_stopped(const cloche_worker *worker)
+{
+        return worker->stopped;
+}
+
+bool cloche_worker_has_terminal(const cloche_worker *worker)
+{
+        return worker->terminal.master >= 0;
+}
+
+void cloche_suspend(cloche_worker *worker)
+{
+        cloche_error error;
+
+        /* What it wrote on its way out, such as the sequences that leave its screen. */
+        if (output_move(&worker->outputs[0], worker->events, &error) < 0)
+                worker_fail(worker, &error);
+        terminal_restore(&worker->terminal);
+}
+
+void cloche_resume(cloche_worker *worker)
+{
+        cloche_error error;
+
+        worker->stopped = false;
+        if (input_move(&worker->input, worker->events, false, &error) < 0)
+                worker_fail(worker, &error);
+        cloche_signal(worker, SIGCONT);
+}
+
+const struct matcher *worker_matcher(const cloche_worker *worker)
+{
+        return worker->matcher;
+}
+
+void worker_take_protocol(cloche_worker *worker, int *requests, int *answers)
+{
+        *requests = take_fd(&worker->protocol[0]);
+        *answers = take_fd(&worker->protocol[1]);
+}
+
+json_t *worker_record(const cloche_worker *worker)
+{
+        return worker->result.record ? worker->record.document : NULL;
+}

@@ -1,0 +1,64 @@
+/* A worker's handle, as the files of this folder share it. */
+#pragma once
+
+#include "backend/order.h"
+#include "launch/input.h"
+#include "launch/launch.h"
+#include "launch/output.h"
+#include "launch/terminal.h"
+#include "plan/plan.h"
+#include "supervisor/channel.h"
+
+struct cloche_worker {
+        struct plan plan;
+        const char *private_directory; /* as the worker sees it */
+        const char *private_on_disk;   /* on the host, or NULL */
+        mode_t umask;
+
+        const struct matcher *matcher;
+        struct matcher *own_matcher;
+
+        int events; /* an epoll of all that follows */
+        int channel, process, end_notice;
+        struct input input;
+        struct output outputs[2];
+        bool merged; /* both streams go through the first */
+        struct terminal terminal;
+        struct network_helper *network;
+        int protocol[2];
+
+        bool stopped, channel_closed, process_ended, has_outcome, ended;
+        struct outcome outcome;
+        cloche_error failure; /* the first, if it has a status */
+        cloche_result result;
+
+        struct {
+                json_t *document; /* from the start on, if a record was asked for */
+                struct buffer text;
+                int directory; /* with `path`, where it is to be written */
+                const char *path;
+        } record;
+};
+
+/* worker.c */
+cloche_worker *worker_new(void);
+
+/* Ends a worker that could not be started, so that it has a result. */
+int worker_abort_start(cloche_worker *worker, const cloche_error *cause, cloche_error *error);
+
+/* Says "cloche: line" on the worker's standard error, redacted, if that is connected. */
+void worker_notice(void *worker, const char *line);
+
+/* binding.c: where a plan meets its secrets. */
+int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error);
+int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const struct launch_options *options,
+                  cloche_error *error);
+
+/* The order holds the values; it lives in `arena`. */
+int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool protocol,
+                struct arena *arena, struct order *order, cloche_error *error);
+
+/* record.c */
+int record_check_path(const char *path, cloche_error *error);
+int record_begin(cloche_worker *worker, struct digest_cache *digests, cloche_error *error);
+int record_end(cloche_worker *worker, cloche_error *error);

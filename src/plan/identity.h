@@ -1,0 +1,14 @@
+/* The resolved launch as JSON, and the identity that is its hash. */
+#pragma once
+
+#include "digest/digest.h"
+#include "plan/plan.h"
+
+/* Gives {"identity", "launch"}, hashing the program and the inputs. `cache` may be NULL. */
+int plan_describe(struct plan *plan, struct digest_cache *cache, json_t **description, cloche_error *error);
+
+/* A string, or {"base64": ...} for bytes that are not UTF-8. NULL when memory runs out. */
+json_t *json_text(struct bytes text);
+
+/* The size of the placeholder that `text` starts with, or 0. */
+size_t placeholder_size(const char *text);

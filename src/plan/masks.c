@@ -1,0 +1,103 @@
+/* What a sandbox hides: each --mask, and by default the files that hold secrets. */
+#include "plan/steps.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+
+static void mask(struct plan *plan, const char *path)
+{
+        const char *canonical = path_canonical(&plan->arena, path);
+
+        if (canonical)
+                view_cover(&plan->view, canonical, COVER_MASK, NULL);
+}
+
+/* Wildcards match names that start with a dot too, and ** stands for any depth: a mask should err towards
+ * hiding. */
+static int mask_matches(struct plan *plan, const char *directory, const char *glob, cloche_error *error)
+{
+        glob += strspn(glob, "/");
+        if (!*glob) {
+                mask(plan, directory);
+                return 0;
+        }
+        const char *rest = strchrnul(glob, '/');
+        const char *pattern = arena_copy(&plan->arena, (struct bytes){ glob, (size_t)(rest - glob) });
+        bool any_depth = same(pattern, "**");
+
+        if (!strpbrk(pattern, "*?[\\"))
+                return mask_matches(plan, path_join(&plan->arena, directory, pattern), rest, error);
+        if (any_depth)
+                TRY(mask_matches(plan, directory, rest, error));
+
+        scoped_dir DIR *listing = opendir(directory);
+        if (!listing && errno != ENOENT && errno != ENOTDIR &&
+            (errno != EACCES || access(directory, X_OK) == 0))
+                return fail_errno(error, "cannot look for what to mask in %s", directory);
+        for (struct dirent *entry; listing && (entry = readdir(listing));) {
+                bool matches = any_depth ? entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
+                                         : fnmatch(pattern, entry->d_name, 0) == 0;
+
+                if (matches && !same(entry->d_name, ".") && !same(entry->d_name, ".."))
+                        TRY(mask_matches(plan, path_join(&plan->arena, directory, entry->d_name),
+                                         any_depth ? glob : rest, error));
+        }
+        return 0;
+}
+
+static int mask_spelling(struct plan *plan, const struct mask *given, cloche_error *error)
+{
+        mask(plan, given->path);
+        return given->glob ? mask_matches(plan, given->folder, given->glob, error) : 0;
+}
+
+/* A mask may name a path as the worker sees it, inside a volume. */
+static int mask_in_volume(struct plan *plan, struct mask given, const struct volume *volume,
+                          cloche_error *error)
+{
+        const char *below = path_below(given.glob ? given.folder : given.path, volume->target);
+
+        if (!below)
+                return 0;
+        given.folder = path_join(&plan->arena, volume->source, below);
+        given.path = path_join(&plan->arena, volume->source, path_below(given.path, volume->target) ?: "");
+        return mask_spelling(plan, &given, error);
+}
+
+static void mask_by_default(struct plan *plan, const char *path)
+{
+        const char *canonical = path_canonical(&plan->arena, path);
+        struct stat status;
+
+        /* A directory called .env is a virtual environment. */
+        if (canonical && stat(canonical, &status) == 0 && !S_ISDIR(status.st_mode) &&
+            !S_ISCHR(status.st_mode) && !names_path(plan, &plan->spec->reads, canonical) &&
+            !git_tracks(plan, canonical))
+                view_cover(&plan->view, canonical, COVER_MASK, NULL);
+}
+
+static int mask_env_files(struct plan *plan, cloche_error *error)
+{
+        scoped_dir DIR *listing = opendir(plan->workspace);
+
+        if (!listing)
+                return fail_errno(error, "cannot look for .env files to mask in %s", plan->workspace);
+        for (struct dirent *entry; (entry = readdir(listing));)
+                if (same(entry->d_name, ".env") || after(entry->d_name, ".env."))
+                        mask_by_default(plan, path_join(&plan->arena, plan->workspace, entry->d_name));
+        return 0;
+}
+
+int resolve_masks(struct plan *plan, cloche_error *error)
+{
+        list_each (given, &plan->spec->masks) {
+                TRY(mask_spelling(plan, given, error));
+                list_each (volume, &plan->spec->volumes)
+                        TRY(mask_in_volume(plan, *given, volume, error));
+        }
+        list_each (path, &plan->secret_files)
+                mask_by_default(plan, *path);
+        return plan->workspace ? mask_env_files(plan, error) : 0;
+}

@@ -1,0 +1,113 @@
+#include "plan/steps.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "secret/secrets.h"
+
+static int resolve_directory(struct plan *plan, const char *path, const char *role, const char **canonical,
+                             cloche_error *error)
+{
+        struct stat status;
+
+        if (!(*canonical = path_canonical(&plan->arena, path)) || stat(*canonical, &status) < 0)
+                return fail_errno(error, "cannot use %s as %s", path, role);
+        errno = ENOTDIR;
+        return S_ISDIR(status.st_mode) ? 0 : fail_errno(error, "cannot use %s as %s", path, role);
+}
+
+static int resolve_directories(struct plan *plan, cloche_error *error)
+{
+        const cloche_spec *spec = plan->spec;
+        const char *checked;
+
+        if (spec->workspace)
+                TRY(resolve_directory(plan, spec->workspace, "the workspace", &plan->workspace, error));
+        if (spec->private_root)
+                TRY(resolve_directory(plan, spec->private_root, "--private-root", &checked, error));
+        if (spec->workdir && !plan->profile->sandboxed && *spec->workdir == '/')
+                TRY(resolve_directory(plan, spec->workdir, "--workdir", &checked, error));
+
+        plan->working_directory = spec->workdir     ? arena_string(&plan->arena, spec->workdir)
+                                  : plan->workspace ? plan->workspace
+                                                    : WORKER_PLACEHOLDER;
+        return 0;
+}
+
+static int check_user(const cloche_spec *spec, cloche_error *error)
+{
+        if (spec->user.given && geteuid() != 0 &&
+            (spec->user.uid != geteuid() || spec->user.gid != getegid()))
+                return fail(error, "only root can pick another identity with --user");
+        return 0;
+}
+
+static void note_secret_file(struct plan *plan, const char *path)
+{
+        string_list *files = &plan->secret_files;
+
+        /* The secrets of one file come in a row. */
+        if (path && !(files->count && same(files->items[files->count - 1], path)))
+                list_add(&plan->arena, files, arena_string(&plan->arena, path));
+}
+
+static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_error *error)
+{
+        const cloche_spec *spec = plan->spec;
+
+        TRY(arena_check(&spec->arena, 0, error));
+        if (spec->damaged)
+                return fail(error, "this spec holds part of a launch file that was refused; start a new one");
+        list_each (path, &spec->secret_files)
+                note_secret_file(plan, path_canonical(&plan->arena, *path));
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
+                note_secret_file(plan, secrets_at(secrets, i)->file);
+
+        TRY(resolve_profile(plan, error));
+        TRY(check_user(spec, error));
+        TRY(resolve_exec_helpers(plan, error));
+        TRY(resolve_directories(plan, error));
+        TRY(network_resolve(
+                &plan->arena,
+                &(struct network_options){ spec->allowed_hosts, spec->allowed_ports, spec->relays },
+                &plan->network, error));
+        TRY(resolve_program(plan, error));
+        TRY(resolve_tools(plan, error));
+        TRY(resolve_environment(plan, error));
+        TRY(resolve_grants(plan, error));
+        if (!plan->profile->sandboxed)
+                return 0;
+        TRY(resolve_masks(plan, error));
+        return view_finish(&plan->view, error);
+}
+
+int plan_resolve(const cloche_spec *spec, const cloche_secrets *secrets, struct plan *plan,
+                 cloche_error *error)
+{
+        *plan = (struct plan){ .spec = spec, .view.arena = &plan->arena };
+        return arena_check(&plan->arena, resolve(plan, secrets, error), error);
+}
+
+void plan_release(struct plan *plan)
+{
+        arena_release(&plan->arena);
+}
+
+const char *plan_realize(struct arena *arena, const char *path, const char *private_directory)
+{
+        const char *below = path_below(path, WORKER_PLACEHOLDER);
+
+        return below ? path_join(arena, private_directory, below) : path;
+}
+
+bool names_path(struct plan *plan, const string_list *paths, const char *canonical)
+{
+        list_each (path, paths) {
+                const char *resolved = path_canonical(&plan->arena, *path);
+
+                if (resolved && same(resolved, canonical))
+                        return true;
+        }
+        return false;
+}

@@ -1,0 +1,67 @@
+/* A launch with everything checked and worked out, and nothing acquired. It holds no bound secret. */
+#pragma once
+
+#include "network/network.h"
+#include "plan/view.h"
+#include "spec/spec.h"
+
+enum variable_kind {
+        VARIABLE_PUBLIC,
+        VARIABLE_PRIVATE_PATH, /* the value is what follows {worker} */
+        VARIABLE_IMPORTED,
+        VARIABLE_SECRET,
+        VARIABLE_SECRET_FILE,
+};
+
+struct variable {
+        const char *name, *value;
+        enum variable_kind kind;
+        bool is_given; /* by the spec, and not by Cloche */
+};
+
+static inline bool variable_is_channel(const struct variable *variable)
+{
+        return variable->kind == VARIABLE_SECRET || variable->kind == VARIABLE_SECRET_FILE;
+}
+
+struct profile {
+        bool sandboxed;
+        const char *const *system_paths;
+        bool writable_workspace, allows_writes, allows_network, shows_git;
+};
+
+struct plan {
+        struct arena arena;
+        const cloche_spec *spec; /* borrowed, and so not to be used once the worker has started */
+        const struct profile *profile;
+
+        const char *workspace;         /* canonical, or NULL */
+        const char *working_directory; /* may start with {worker} */
+        const char *program;
+        cloche_error program_error; /* with a status, if the program is missing or not executable */
+        struct exec_helpers exec;
+
+        string_list search_path;              /* the default PATH, before /usr/bin:/bin */
+        LIST(struct variable) tool_variables; /* defaults, like PATH */
+        LIST(struct variable) variables;      /* sorted by name */
+        string_list directories;              /* below {worker}, as "/a/b", parents first */
+        string_list hidden_imports;           /* the imported values that look secret */
+        string_list secret_files;             /* canonical paths of the files that gave secrets */
+
+        bool host_network;
+        struct network network;
+        struct view view;
+};
+
+#define scoped_plan scoped(plan_release)
+
+/* Every refusal that needs no secret's value happens here. `secrets` may be NULL; only their files matter.
+ * Release the plan whether or not this succeeds. */
+int plan_resolve(const cloche_spec *spec, const cloche_secrets *secrets, struct plan *plan,
+                 cloche_error *error);
+void plan_release(struct plan *plan);
+
+const struct variable *plan_variable(const struct plan *plan, const char *name);
+
+/* Puts the private directory in place of a leading {worker}. */
+const char *plan_realize(struct arena *arena, const char *path, const char *private_directory);

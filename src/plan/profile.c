@@ -1,0 +1,81 @@
+/* The profiles, as data, and the options that each cannot honour. */
+#include "plan/steps.h"
+
+#include "spec/settings.h"
+
+#define PROGRAMS_AND_LIBRARIES "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"
+
+static const char *const whole_system[] = { PROGRAMS_AND_LIBRARIES, "/etc", "/opt", "/nix/store", NULL };
+
+static const char *const bare_system[] = {
+        PROGRAMS_AND_LIBRARIES, "/etc/alternatives", "/etc/group",         "/etc/hosts",  "/etc/ld.so.cache",
+        "/etc/ld.so.conf",      "/etc/ld.so.conf.d", "/etc/nsswitch.conf", "/etc/passwd", NULL,
+};
+
+static const struct profile profiles[] = {
+        [PROFILE_GOVERNED] = { .sandboxed = true,
+                               .system_paths = whole_system,
+                               .writable_workspace = true,
+                               .allows_writes = true,
+                               .allows_network = true,
+                               .shows_git = true },
+        [PROFILE_STRICT] = { .sandboxed = true,
+                             .system_paths = whole_system,
+                             .allows_writes = true,
+                             .allows_network = true,
+                             .shows_git = true },
+        [PROFILE_RESTRICTED] = { .sandboxed = true, .system_paths = bare_system },
+        [PROFILE_TRUSTED] = { .allows_writes = true, .allows_network = true },
+};
+
+static bool has_writable_volume(const cloche_spec *spec)
+{
+        list_each (volume, &spec->volumes)
+                if (volume->writable)
+                        return true;
+        return false;
+}
+
+int resolve_profile(struct plan *plan, cloche_error *error)
+{
+        const cloche_spec *spec = plan->spec;
+        const struct profile *profile = plan->profile = &profiles[spec->profile];
+        const bool sandboxed = profile->sandboxed, proxied = profile->allows_network && sandboxed;
+        const struct {
+                const char *option;
+                bool used, allowed;
+        } options[] = {
+                { "--write", spec->writes.count, profile->allows_writes },
+                { "--volume", spec->volumes.count, sandboxed },
+                { "a --volume without :ro", has_writable_volume(spec), profile->allows_writes },
+                { "--device", spec->devices.count, profile->allows_writes },
+                { "--network host", spec->network == NETWORK_HOST, profile->allows_network },
+                { "--network none", spec->network == NETWORK_NONE, sandboxed },
+                { "--allow-host", spec->allowed_hosts.count, proxied },
+                { "--allow-port", spec->allowed_ports.count, proxied },
+                { "--relay", spec->relays.count, sandboxed },
+                { "--mask", spec->masks.count, sandboxed },
+                { "--tmpfs", spec->tmpfs.count, sandboxed },
+                { "--tmp-size", spec->limits[LIMIT_TMP_SIZE], sandboxed },
+                { "--image", spec->image, sandboxed },
+                { "--backend", spec->backend > BACKEND_NATIVE, sandboxed },
+        };
+
+        for (size_t i = 0; i < COUNT(options); i++)
+                if (options[i].used && !options[i].allowed) {
+                        struct bytes name = setting_choice("profile", spec->profile);
+
+                        return fail(error, "the %.*s profile %s %s; leave it out or use --profile strict",
+                                    (int)name.size, name.data,
+                                    sandboxed ? "does not allow" : "has no sandbox to enforce",
+                                    options[i].option);
+                }
+
+        plan->host_network = !sandboxed || spec->network == NETWORK_HOST;
+        if (plan->host_network &&
+            (spec->allowed_hosts.count || spec->allowed_ports.count || spec->relays.count))
+                return fail(error,
+                            "--network host would let the worker go around --allow-host, --allow-port and "
+                            "--relay; use one or the other");
+        return 0;
+}

@@ -1,0 +1,25 @@
+/* The steps of plan_resolve, and what they share. */
+#pragma once
+
+#include "plan/plan.h"
+
+int resolve_profile(struct plan *plan, cloche_error *error);
+int resolve_exec_helpers(struct plan *plan, cloche_error *error);
+int resolve_program(struct plan *plan, cloche_error *error);
+int resolve_tools(struct plan *plan, cloche_error *error);
+int resolve_environment(struct plan *plan, cloche_error *error);
+int resolve_grants(struct plan *plan, cloche_error *error);
+int resolve_masks(struct plan *plan, cloche_error *error);
+
+/* Looks a bare name up in the caller's PATH, as a shell would. The error's status is 126 or 127. */
+int find_program(struct arena *arena, const char *name, const char *folder, const char **path,
+                 cloche_error *error);
+
+/* Guards the repository of a granted directory, if it has one. `directory` is canonical. */
+int protect_git(struct plan *plan, const char *directory, cloche_error *error);
+
+/* Whether the index of the checkout that holds this canonical path lists it. */
+bool git_tracks(struct plan *plan, const char *path);
+
+/* Whether one of `paths` is, by any spelling, this canonical path. */
+bool names_path(struct plan *plan, const string_list *paths, const char *canonical);

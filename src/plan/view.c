@@ -1,0 +1,131 @@
+/* Collects a view's grants and covers. */
+#include "plan/placement.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/path.h"
+
+enum {
+        MAXIMUM_LINKS = 40,
+};
+
+void view_place(struct view *view, struct mount mount, enum rank rank)
+{
+        list_add(view->arena, &view->placements,
+                 (struct placement){ .mount = mount, .rank = rank, .number = view->placements.count + 1 });
+}
+
+void view_cover(struct view *view, const char *path, enum cover_kind kind, const char *content)
+{
+        struct stat status;
+
+        if (stat(path, &status) == 0)
+                list_add(view->arena, &view->covers,
+                         (struct cover){ path, content ? content : "", kind, S_ISDIR(status.st_mode) });
+}
+
+/* The host's processes and the sandbox's own frame cannot be replaced. */
+static bool is_reserved(const char *target)
+{
+        return path_below(target, "/proc") || same(target, SANDBOX_PRIVATE_DIRECTORY) ||
+               same(target, "/dev") || same(target, "/");
+}
+
+int view_check_target(const char *target, cloche_error *error)
+{
+        return is_reserved(target) ? fail(error, "cannot mount on %s: the sandbox needs its own", target) : 0;
+}
+
+/* Resolves `path` as the kernel would, and places each link on the way. */
+static const char *follow_links(struct view *view, const char *path, bool keep_links, struct stat *status)
+{
+        const char *resolved = "/";
+        char text[PATH_MAX];
+
+        for (int links = 0; *(path += strspn(path, "/"));) {
+                struct bytes name = { path, strcspn(path, "/") };
+                const char *next = path_join(view->arena, resolved, arena_copy(view->arena, name));
+
+                path += name.size;
+                if (ends_with(next, "/..") || ends_with(next, "/.")) {
+                        resolved = name.size == 2 ? path_parent(view->arena, resolved) : resolved;
+                        continue;
+                }
+                ssize_t size = readlink(next, text, sizeof text - 1);
+                if (size < 0 && errno != EINVAL)
+                        return NULL;
+                if (size < 0) {
+                        resolved = next;
+                        continue;
+                }
+                errno = ELOOP;
+                if (++links > MAXIMUM_LINKS)
+                        return NULL;
+                const char *link = arena_copy(view->arena, (struct bytes){ text, (size_t)size });
+                if (keep_links && !is_reserved(next))
+                        view_place(view, (struct mount){ .kind = MOUNT_LINK, .source = link, .target = next },
+                                   RANK_LINK);
+                resolved = *link == '/' ? "/" : resolved;
+                path = arena_format(view->arena, "%s%s", link, path);
+        }
+        return stat(resolved, status) == 0 ? resolved : NULL;
+}
+
+/* The root is the sandbox's own, so a grant of the host's stands for what is in it. */
+static int show_root(struct view *view, const struct grant *grant, cloche_error *error)
+{
+        scoped_dir DIR *root = opendir("/");
+
+        if (!root)
+                return fail_errno(error, "cannot show /");
+        for (struct dirent *entry; (entry = readdir(root));) {
+                struct grant part = *grant;
+
+                part.path = path_join(view->arena, "/", entry->d_name);
+                part.optional = true;
+                if (path_is_plain(part.path) && !is_reserved(part.path) && !same(part.path, "/sys") &&
+                    !same(part.path, "/tmp"))
+                        TRY(view_show(view, &part, error));
+        }
+        return 0;
+}
+
+int view_show(struct view *view, const struct grant *grant, cloche_error *error)
+{
+        size_t before = view->placements.count;
+        struct stat status;
+        const char *source = follow_links(view, grant->path, !grant->target, &status);
+
+        if (!source) {
+                view->placements.count = before;
+                return grant->optional ? 0 : fail_errno(error, "cannot show %s", grant->path);
+        }
+        if (same(source, "/") && !grant->target)
+                return show_root(view, grant, error);
+
+        const char *target = grant->target ? grant->target : source;
+        bool is_device = S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
+        TRY(view_check_target(target, error));
+        if (path_below(source, "/proc") || same(source, "/") ||
+            (!grant->target && path_below(target, SANDBOX_PRIVATE_DIRECTORY)))
+                return fail(error,
+                            "cannot show %s: the sandbox has its own /, /proc and " SANDBOX_PRIVATE_DIRECTORY,
+                            grant->path);
+        if (is_device && !grant->device)
+                return fail(error, "%s is a device; show it with --device", grant->path);
+        if (grant->device && !is_device && !S_ISDIR(status.st_mode))
+                return fail(error, "%s is not a device; show it with --read or --write", grant->path);
+
+        view_place(view,
+                   (struct mount){ .kind = grant->device ? MOUNT_DEVICE : MOUNT_BIND,
+                                   .writable = grant->writable,
+                                   .directory = S_ISDIR(status.st_mode),
+                                   .granted = grant->rank != RANK_SYSTEM && !grant->device,
+                                   .source = source,
+                                   .target = target },
+                   grant->rank);
+        return 0;
+}

@@ -1,0 +1,268 @@
+#include "spec/apply.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "network/network.h"
+
+static void *field(const struct assignment *assignment)
+{
+        return (char *)assignment->spec + assignment->setting->offset;
+}
+
+int assignment_path(const struct assignment *assignment, const char *text, const char **path,
+                    cloche_error *error)
+{
+        const char *folder = assignment->folder;
+
+        /* On a command line the shell has done this. */
+        if (folder && path_below(text, "~")) {
+                folder = getenv("HOME");
+                text += 1 + strspn(text + 1, "/");
+                if (!folder || *folder != '/')
+                        return fail(error, "cannot expand ~ because HOME is not set to an absolute path");
+        }
+        return path_absolute(&assignment->spec->arena, folder, text, path, error);
+}
+
+/* A path as the worker sees it, which may lie below {worker}. */
+static int view_path(const struct assignment *assignment, const char *text, const char **path,
+                     cloche_error *error)
+{
+        const char *below = path_below(text, WORKER_PLACEHOLDER);
+
+        if (below) {
+                *path = arena_string(&assignment->spec->arena, text);
+        } else {
+                TRY(assignment_path(assignment, text, path, error));
+                below = same(*path, "/") ? "" : *path;
+        }
+        return path_is_plain(below) ? 0 : fail(error, "the path has an empty, . or .. component");
+}
+
+int apply_text(const struct assignment *assignment, cloche_error *error)
+{
+        (void)error;
+        *(const char **)field(assignment) = arena_string(&assignment->spec->arena, assignment->value);
+        return 0;
+}
+
+int apply_path(const struct assignment *assignment, cloche_error *error)
+{
+        return assignment_path(assignment, assignment->value, field(assignment), error);
+}
+
+int apply_view_path(const struct assignment *assignment, cloche_error *error)
+{
+        const char *path;
+
+        TRY(view_path(assignment, assignment->value, &path, error));
+        *(const char **)field(assignment) = path;
+        return 0;
+}
+
+static int append(const struct assignment *assignment, const char *text)
+{
+        list_add(&assignment->spec->arena, (string_list *)field(assignment), text);
+        return 0;
+}
+
+int append_text(const struct assignment *assignment, cloche_error *error)
+{
+        (void)error;
+        return append(assignment, arena_string(&assignment->spec->arena, assignment->value));
+}
+
+int append_path(const struct assignment *assignment, cloche_error *error)
+{
+        const char *path;
+
+        TRY(assignment_path(assignment, assignment->value, &path, error));
+        return append(assignment, path);
+}
+
+int append_view_path(const struct assignment *assignment, cloche_error *error)
+{
+        const char *path;
+
+        TRY(view_path(assignment, assignment->value, &path, error));
+        return append(assignment, path);
+}
+
+int apply_choice(const struct assignment *assignment, cloche_error *error)
+{
+        struct bytes choice;
+
+        for (int i = 0; (choice = setting_choice(assignment->setting->name, i)).size; i++)
+                if (strlen(assignment->value) == choice.size &&
+                    !memcmp(assignment->value, choice.data, choice.size)) {
+                        *(int *)field(assignment) = i;
+                        return 0;
+                }
+        return fail(error, "expected %s", assignment->setting->value);
+}
+
+static int apply_quantity(const struct assignment *assignment, bool (*parse)(const char *, uint64_t *),
+                          uint64_t least, const char *expected, cloche_error *error)
+{
+        uint64_t quantity;
+
+        if (!parse(assignment->value, &quantity) || quantity < least)
+                return fail(error, "expected %s", expected);
+        *(uint64_t *)field(assignment) = quantity;
+        return 0;
+}
+
+int apply_duration(const struct assignment *assignment, cloche_error *error)
+{
+        return apply_quantity(assignment, parse_duration, 0, "a time such as 500ms, 30s, 5m or 1h", error);
+}
+
+int apply_time_limit(const struct assignment *assignment, cloche_error *error)
+{
+        return apply_quantity(assignment, parse_duration, 1, "a time above 0, such as 500ms, 30s or 5m",
+                              error);
+}
+
+int apply_size_limit(const struct assignment *assignment, cloche_error *error)
+{
+        return apply_quantity(assignment, parse_size, 1, "a size above 0, such as 64K, 512M or 2G", error);
+}
+
+int apply_count_limit(const struct assignment *assignment, cloche_error *error)
+{
+        return apply_quantity(assignment, parse_count, 1, "a whole number above 0", error);
+}
+
+int apply_log_limit(const struct assignment *assignment, cloche_error *error)
+{
+        uint64_t limit;
+
+        if (!parse_size(assignment->value, &limit))
+                return fail(error, "expected a size such as 4096, 64K or 1M");
+        assignment->spec->log_limit = limit;
+        assignment->spec->log_limit_given = true;
+        return 0;
+}
+
+int apply_umask(const struct assignment *assignment, cloche_error *error)
+{
+        unsigned long mode = strtoul(assignment->value, NULL, 8);
+
+        if (assignment->value[strspn(assignment->value, "01234567")] || mode > 0777)
+                return fail(error, "expected an octal mode from 000 to 777");
+        assignment->spec->umask = (unsigned)mode;
+        return 0;
+}
+
+int apply_user(const struct assignment *assignment, cloche_error *error)
+{
+        const char *value = assignment->value, *colon = strchrnul(value, ':');
+        const char *user =
+                arena_copy(&assignment->spec->arena, (struct bytes){ value, (size_t)(colon - value) });
+        uint64_t uid, gid;
+
+        if (!parse_count(user, &uid) || !parse_count(*colon ? colon + 1 : user, &gid) || uid >= UINT32_MAX ||
+            gid >= UINT32_MAX)
+                return fail(error, "expected UID or UID:GID as numbers");
+        assignment->spec->user = (struct user){ true, (uid_t)uid, (gid_t)gid };
+        return 0;
+}
+
+int apply_mask(const struct assignment *assignment, cloche_error *error)
+{
+        cloche_spec *spec = assignment->spec;
+        const char *value = assignment->value, *glob = strpbrk(value, "*?[");
+        struct mask mask = { 0 };
+
+        TRY(assignment_path(assignment, value, &mask.path, error));
+        if (glob) {
+                while (glob > value && glob[-1] != '/')
+                        glob--;
+                const char *folder =
+                        arena_copy(&spec->arena, (struct bytes){ value, (size_t)(glob - value) });
+                TRY(assignment_path(assignment, folder, &mask.folder, error));
+                mask.glob = arena_string(&spec->arena, glob);
+        }
+        list_add(&spec->arena, &spec->masks, mask);
+        return 0;
+}
+
+int apply_volume(const struct assignment *assignment, cloche_error *error)
+{
+        cloche_spec *spec = assignment->spec;
+        scoped_free char *copy = strdup(assignment->value);
+        char *mode = copy;
+
+        if (!copy)
+                return fail_memory(error);
+        const char *source = strsep(&mode, ":"), *target = strsep(&mode, ":");
+        if (!*source || !target || (mode && !same(mode, "ro") && !same(mode, "rw")))
+                return fail(error, "expected SRC:DEST, SRC:DEST:ro or SRC:DEST:rw");
+        if (*target != '/' && !path_below(target, WORKER_PLACEHOLDER))
+                return fail(error, "DEST must be absolute or start with " WORKER_PLACEHOLDER);
+
+        struct volume volume = { .writable = !mode || same(mode, "rw") };
+        TRY(assignment_path(assignment, source, &volume.source, error));
+        TRY(view_path(assignment, target, &volume.target, error));
+        list_add(&spec->arena, &spec->volumes, volume);
+        return 0;
+}
+
+int apply_relay(const struct assignment *assignment, cloche_error *error)
+{
+        cloche_spec *spec = assignment->spec;
+        scoped_buffer struct buffer text = { 0 };
+        scoped_json json_t *relay = NULL;
+        const char *path;
+
+        if (network_is_preset(assignment->value)) {
+                list_add(&spec->arena, &spec->relays, arena_string(&spec->arena, assignment->value));
+                return 0;
+        }
+        TRY(assignment_path(assignment, assignment->value, &path, error));
+        if (read_file(path, SPEC_SIZE_LIMIT, &text, error) < 0)
+                return fail_advising(error, "expected %s", assignment->setting->value);
+        TRY(json_parse(buffer_bytes(&text), path, 0, &relay, error));
+        return spec_add_relay(spec, relay, error);
+}
+
+int apply_tty(const struct assignment *assignment, cloche_error *error)
+{
+        (void)error;
+        assignment->spec->terminal = TERMINAL_ON;
+        return 0;
+}
+
+int apply_no_tty(const struct assignment *assignment, cloche_error *error)
+{
+        (void)error;
+        assignment->spec->terminal = TERMINAL_OFF;
+        return 0;
+}
+
+int apply_exec_helper(const struct assignment *assignment, cloche_error *error)
+{
+        assignment->spec->exec_given = true;
+        return apply_text(assignment, error);
+}
+
+int apply_no_exec(const struct assignment *assignment, cloche_error *error)
+{
+        (void)error;
+        assignment->spec->exec_given = true;
+        assignment->spec->exec = (struct exec_helpers){ 0 };
+        return 0;
+}
+
+int apply_protocol(const struct assignment *assignment, cloche_error *error)
+{
+        if (!same(assignment->value, "1") && !same(assignment->value, "none"))
+                return fail(error, "expected 1 or none");
+        assignment->spec->plain = same(assignment->value, "none");
+        return 0;
+}
+
+int apply_spec(const struct assignment *assignment, cloche_error *error)
+{
+        return cloche_spec_load(assignment->spec, assignment->value, error);
+}

@@ -1,0 +1,90 @@
+/* The settings that declare variables. */
+#include "spec/apply.h"
+
+/* A malformed name may be a value that was typed in its place, so the message does not show it. */
+static int check_name(struct bytes name, cloche_error *error)
+{
+        return is_variable_name(name) ? 0
+                                      : fail(error, "a variable's name must match [A-Za-z_][A-Za-z0-9_]*");
+}
+
+static int add_entry(const struct assignment *assignment, enum entry_kind kind, const char *value,
+                     cloche_error *error)
+{
+        cloche_spec *spec = assignment->spec;
+        struct bytes name = { assignment->value, strcspn(assignment->value, "=") };
+
+        TRY(check_name(name, error));
+        list_add(&spec->arena, &spec->entries,
+                 (struct entry){ kind, arena_copy(&spec->arena, name), arena_string(&spec->arena, value),
+                                 assignment->folder != NULL });
+        return 0;
+}
+
+int apply_env(const struct assignment *assignment, cloche_error *error)
+{
+        const char *equals = strchr(assignment->value, '=');
+
+        if (assignment->folder && (!equals || same(equals + 1, IMPORTED_PLACEHOLDER)))
+                return fail(error,
+                            "a launch file cannot ask for the caller's variables; pass -e KEY with it");
+        return add_entry(assignment, equals ? ENTRY_VALUE : ENTRY_IMPORT, equals ? equals + 1 : "", error);
+}
+
+int apply_override(const struct assignment *assignment, cloche_error *error)
+{
+        const char *equals = strchr(assignment->value, '=');
+
+        return equals ? add_entry(assignment, ENTRY_OVERRIDE, equals + 1, error)
+                      : fail(error, "expected KEY=VALUE");
+}
+
+int apply_env_file(const struct assignment *assignment, cloche_error *error)
+{
+        cloche_spec *spec = assignment->spec;
+        struct entry file = { .kind = ENTRY_ENV_FILE, .from_file = true };
+
+        TRY(assignment_path(assignment, assignment->value, &file.value, error));
+        list_add(&spec->arena, &spec->entries, file);
+        TRY(arena_check(&spec->arena, 0, error));
+
+        struct entry *place = &spec->entries.items[spec->env_file_position++];
+        memmove(place + 1, place, (spec->entries.count - spec->env_file_position) * sizeof file);
+        *place = file;
+        return 0;
+}
+
+int apply_public(const struct assignment *assignment, cloche_error *error)
+{
+        cloche_spec *spec = assignment->spec;
+
+        TRY(check_name(bytes_of(assignment->value), error));
+        list_add(&spec->arena, &spec->public_names, arena_string(&spec->arena, assignment->value));
+        return 0;
+}
+
+int refuse_secrets_file(const struct assignment *assignment, cloche_error *error)
+{
+        return fail(error,
+                    "only the caller names a secret's source; declare \"NAME\": \"" SECRET_PLACEHOLDER
+                    "\" in env, and bind it with %s",
+                    assignment->folder ? "--secret or --secrets-file"
+                                       : "cloche_secrets_read or cloche_secrets_load");
+}
+
+static int declare(const struct assignment *assignment, const char *placeholder, cloche_error *error)
+{
+        if (strchr(assignment->value, '='))
+                return refuse_secrets_file(assignment, error);
+        return add_entry(assignment, ENTRY_VALUE, placeholder, error);
+}
+
+int declare_secret(const struct assignment *assignment, cloche_error *error)
+{
+        return declare(assignment, SECRET_PLACEHOLDER, error);
+}
+
+int declare_secret_file(const struct assignment *assignment, cloche_error *error)
+{
+        return declare(assignment, SECRET_FILE_PLACEHOLDER, error);
+}

@@ -1,0 +1,232 @@
+/* Launch files: JSON with the long options as keys. */
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "spec/apply.h"
+
+int spec_add_relay(cloche_spec *spec, const json_t *relay, cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        if (!json_is_object(relay))
+                return fail(error, "a relay is a JSON object");
+        TRY(json_write(relay, JSON_COMPACT, &text, error));
+        list_add(&spec->arena, &spec->relays, arena_copy(&spec->arena, buffer_bytes(&text)));
+        return 0;
+}
+
+static int apply_scalar(struct assignment assignment, const json_t *value, cloche_error *error)
+{
+        const struct setting *setting = assignment.setting;
+        scoped_buffer struct buffer number = { 0 };
+
+        if (json_is_object(value) && setting->apply == apply_relay)
+                return spec_add_relay(assignment.spec, value, error);
+        if (json_is_number(value) && (setting->shape == SHAPE_NUMBER || same(setting->name, "allow-port")))
+                TRY(json_write(value, JSON_REAL_PRECISION(15), &number, error));
+        else if (!json_is_string(value))
+                return fail(error, "expected %s as a string", setting->value);
+        assignment.value = number.data ? number.data : json_string_value(value);
+        return setting_apply(&assignment, error);
+}
+
+static int apply_map(struct assignment assignment, json_t *map, cloche_error *error)
+{
+        const char *name;
+        json_t *value;
+
+        json_object_foreach (map, name, value) {
+                if (!is_variable_name(bytes_of(name)))
+                        return fail(error, "a variable's name must match [A-Za-z_][A-Za-z0-9_]*");
+                if (!json_is_string(value))
+                        return fail(error, "the value of %s must be a string", name);
+                assignment.value =
+                        arena_format(&assignment.spec->arena, "%s=%s", name, json_string_value(value));
+                TRY(setting_apply(&assignment, error));
+        }
+        return 0;
+}
+
+static int apply_flag(struct assignment assignment, const json_t *value, cloche_error *error)
+{
+        if (!json_is_boolean(value))
+                return fail(error, "expected true or false");
+        if (json_is_true(value))
+                return setting_apply(&assignment, error);
+        return assignment.setting->apply == apply_tty ? apply_no_tty(&assignment, error) : 0;
+}
+
+static int apply_value(struct assignment assignment, json_t *value, cloche_error *error)
+{
+        enum shape shape = assignment.setting->shape;
+        json_t *item;
+        size_t index;
+
+        if (shape == SHAPE_NONE)
+                return fail(error, "only the command line can give this");
+        if (shape == SHAPE_FLAG)
+                return apply_flag(assignment, value, error);
+        if (shape == SHAPE_MAP && json_is_object(value))
+                return apply_map(assignment, value, error);
+        if (shape == SHAPE_MAP && !json_is_array(value))
+                return fail(error, "expected an object of names and values");
+        if (!json_is_array(value) || (shape != SHAPE_LIST && shape != SHAPE_MAP))
+                return apply_scalar(assignment, value, error);
+        json_array_foreach (value, index, item)
+                TRY(apply_scalar(assignment, item, error));
+        return 0;
+}
+
+static int apply_version(struct assignment assignment, json_t *value, cloche_error *error)
+{
+        (void)assignment;
+        return json_number_value(value) == 1 ? 0 : fail(error, "this Cloche reads version 1");
+}
+
+static int apply_program(struct assignment assignment, json_t *value, cloche_error *error)
+{
+        cloche_spec *spec = assignment.spec;
+        const char *program = json_string_value(value);
+
+        if (!program || !*program)
+                return fail(error, "expected a program's name or path as a string");
+        spec->program_folder = arena_string(&spec->arena, assignment.folder);
+        if (strchr(program, '/'))
+                return assignment_path(&assignment, program, &spec->program, error);
+        spec->program = arena_string(&spec->arena, program);
+        return 0;
+}
+
+static int apply_arguments(struct assignment assignment, json_t *value, cloche_error *error)
+{
+        cloche_spec *spec = assignment.spec;
+        json_t *item;
+        size_t index;
+
+        if (!json_is_array(value))
+                return fail(error, "expected a list of strings");
+        json_array_foreach (value, index, item) {
+                if (!json_is_string(item))
+                        return fail(error, "expected a list of strings");
+                list_add(&spec->arena, &spec->arguments, arena_string(&spec->arena, json_string_value(item)));
+        }
+        return 0;
+}
+
+static int apply_exec(struct assignment assignment, json_t *pair, cloche_error *error)
+{
+        const char *key;
+        json_t *value;
+
+        if (!json_is_object(pair))
+                return fail(error, "expected an object with wrapper and killer, or {}");
+        TRY(apply_no_exec(&assignment, error));
+        json_object_foreach (pair, key, value) {
+                if (!same(key, "wrapper") && !same(key, "killer"))
+                        return fail(error, "unknown key \"%s\"; expected wrapper or killer", key);
+                assignment.setting =
+                        setting_find(settings, bytes_of(*key == 'w' ? "exec-wrapper" : "exec-killer"));
+                if (!json_is_null(value))
+                        TRY(apply_scalar(assignment, value, error));
+        }
+        return 0;
+}
+
+/* The keys that are no options. */
+static const struct {
+        const char *key;
+        int (*apply)(struct assignment assignment, json_t *value, cloche_error *error);
+} own_keys[] = {
+        { "version", apply_version },
+        { "program", apply_program },
+        { "args", apply_arguments },
+        { "exec", apply_exec },
+};
+
+static const struct setting *find_setting(const char *key)
+{
+        char option[32];
+
+        if (strchr(key, '-') || strlen(key) >= sizeof option)
+                return NULL;
+        stpcpy(option, same(key, "relays") ? "relay" : key);
+        for (char *at = option; (at = strchr(at, '_'));)
+                *at = '-';
+        return setting_find(settings, bytes_of(option));
+}
+
+static int apply_key(struct assignment assignment, const char *key, json_t *value, cloche_error *error)
+{
+        int (*apply)(struct assignment, json_t *, cloche_error *) = NULL;
+        struct setting own_names[COUNT(own_keys) + 1] = { 0 };
+
+        if ((assignment.setting = find_setting(key)))
+                apply = apply_value;
+        for (size_t i = 0; i < COUNT(own_keys); i++) {
+                own_names[i].name = own_keys[i].key;
+                if (same(key, own_keys[i].key))
+                        apply = own_keys[i].apply;
+        }
+        if (!apply)
+                return setting_unknown(bytes_of(key), "key",
+                                       (const struct setting *[]){ settings, own_names, NULL }, error);
+        return apply(assignment, value, error) < 0 ? fail_within(error, "%s", key) : 0;
+}
+
+int spec_apply_json(cloche_spec *spec, json_t *launch, const char *folder, cloche_error *error)
+{
+        const char *key;
+        json_t *value;
+
+        if (!json_is_object(launch))
+                return fail(error, "a launch is a JSON object");
+        /* Arguments that were meant for one program are not passed to the one that replaces it. */
+        if (spec->program && json_object_get(launch, "program"))
+                spec->arguments.count = 0;
+        spec_begin_layer(spec);
+        json_object_foreach (launch, key, value)
+                if (apply_key((struct assignment){ .spec = spec, .folder = folder }, key, value, error) < 0) {
+                        spec->damaged = true;
+                        return -1;
+                }
+        spec_begin_layer(spec);
+        return arena_check(&spec->arena, 0, error);
+}
+
+static int apply_file(cloche_spec *spec, struct bytes text, const char *name, const char *folder,
+                      cloche_error *error)
+{
+        scoped_json json_t *launch = NULL;
+
+        if (text.size > SPEC_SIZE_LIMIT)
+                return fail(error, "%s is above the limit of 16 MiB", name);
+        TRY(json_parse(text, name, JSON_DECODE_ANY, &launch, error));
+        TRY(path_absolute(&spec->arena, NULL, folder ? folder : ".", &folder, error));
+        return spec_apply_json(spec, launch, folder, error) < 0 ? fail_within(error, "%s", name) : 0;
+}
+
+int cloche_spec_parse(cloche_spec *spec, const char *json, size_t size, const char *folder,
+                      cloche_error *error)
+{
+        return apply_file(spec, (struct bytes){ json, size }, "launch", folder, error);
+}
+
+int cloche_spec_load(cloche_spec *spec, const char *path, cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+        const char *folder = NULL;
+        struct stat status;
+
+        if (same(path, "-")) {
+                path = "standard input";
+                TRY(read_stream(STDIN_FILENO, path, SPEC_SIZE_LIMIT, &text, error));
+        } else {
+                TRY(read_file(path, SPEC_SIZE_LIMIT, &text, error));
+                /* A pipe, as the shell's <(...) gives, has no folder of its own. */
+                if (strchr(path, '/') && !after(path, "/dev/stdin") && stat(path, &status) == 0 &&
+                    S_ISREG(status.st_mode))
+                        folder = path_parent(&spec->arena, path);
+        }
+        return apply_file(spec, buffer_bytes(&text), path, folder, error);
+}

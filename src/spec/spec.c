@@ -1,0 +1,76 @@
+#include "spec/spec.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "spec/settings.h"
+
+const char *cloche_version(void)
+{
+        return CLOCHE_VERSION;
+}
+
+cloche_spec *cloche_spec_new(void)
+{
+        cloche_spec *spec = malloc(sizeof *spec);
+
+        if (spec)
+                *spec = (cloche_spec){
+                        .umask = 0077,
+                        .network = NETWORK_DEFAULT,
+                        .grace = 2 * SECOND,
+                        .streams = { -1, -1, -1 },
+                };
+        return spec;
+}
+
+void cloche_spec_free(cloche_spec *spec)
+{
+        if (spec)
+                arena_release(&spec->arena);
+        free(spec);
+}
+
+int cloche_spec_set(cloche_spec *spec, const char *option, const char *value, cloche_error *error)
+{
+        const struct setting *setting = setting_find(settings, bytes_of(option));
+
+        if (!setting)
+                return setting_unknown(bytes_of(option), "option",
+                                       (const struct setting *[]){ settings, NULL }, error);
+        if (setting_apply(&(struct assignment){ spec, setting, value, NULL }, error) < 0)
+                return fail_within(error, "--%s", setting->name);
+        return 0;
+}
+
+int cloche_spec_command(cloche_spec *spec, const char *const command[], cloche_error *error)
+{
+        if (!command[0] || !*command[0])
+                return fail(error, "the program's name is empty");
+        spec->program = arena_string(&spec->arena, command[0]);
+        spec->program_folder = NULL;
+        spec->arguments.count = 0;
+        for (size_t i = 1; command[i]; i++)
+                list_add(&spec->arena, &spec->arguments, arena_string(&spec->arena, command[i]));
+        return arena_check(&spec->arena, 0, error);
+}
+
+int cloche_spec_connect(cloche_spec *spec, cloche_stream stream, int fd, cloche_error *error)
+{
+        if ((unsigned)stream > CLOCHE_STDERR)
+                return fail(error, "there is no stream %d", stream);
+        if (fcntl(fd, F_GETFD) < 0)
+                return fail_errno(error, "cannot connect descriptor %d", fd);
+        spec->streams[stream] = fd;
+        return 0;
+}
+
+void cloche_spec_keep_record(cloche_spec *spec)
+{
+        spec->keep_record = true;
+}
+
+void spec_begin_layer(cloche_spec *spec)
+{
+        spec->env_file_position = spec->entries.count;
+}

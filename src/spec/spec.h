@@ -1,0 +1,136 @@
+/* What the user asked for. Options, launch files and C calls all fill this, and nothing here is checked
+ * against anything else yet. Paths are absolute. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "base/json.h"
+#include "base/limit.h"
+
+#define WORKER_PLACEHOLDER "{worker}"
+#define SECRET_PLACEHOLDER "{secret}"
+#define SECRET_FILE_PLACEHOLDER "{secret_file}"
+#define IMPORTED_PLACEHOLDER "{imported}"
+
+/* The largest launch file. */
+#define SPEC_SIZE_LIMIT (16 * MIB)
+
+/* These follow the order of the choices in the table of settings. */
+enum profile_name {
+        PROFILE_GOVERNED,
+        PROFILE_STRICT,
+        PROFILE_RESTRICTED,
+        PROFILE_TRUSTED,
+};
+
+enum backend_name {
+        BACKEND_AUTO,
+        BACKEND_NATIVE,
+        BACKEND_BWRAP,
+        BACKEND_DOCKER,
+        BACKEND_PODMAN,
+};
+
+enum network_mode {
+        NETWORK_DEFAULT = -1,
+        NETWORK_NONE,
+        NETWORK_HOST,
+};
+
+enum terminal_mode {
+        TERMINAL_AUTO,
+        TERMINAL_ON,
+        TERMINAL_OFF,
+};
+
+enum entry_kind {
+        ENTRY_VALUE,    /* -e KEY=VALUE, which may declare a channel */
+        ENTRY_IMPORT,   /* -e KEY */
+        ENTRY_ENV_FILE, /* `value` is its path */
+        ENTRY_OVERRIDE,
+};
+
+struct entry {
+        enum entry_kind kind;
+        const char *name, *value;
+        bool from_file;
+};
+
+struct mask {
+        const char *path;
+        const char *folder,
+                *glob; /* if it has wildcards, the path split before the first component with one */
+};
+
+struct volume {
+        const char *source, *target; /* the target may start with {worker} */
+        bool writable;
+};
+
+/* A path that the resolved launch holds as a placeholder. */
+struct alias {
+        const char *path, *placeholder;
+};
+
+struct user {
+        bool given;
+        uid_t uid;
+        gid_t gid;
+};
+
+struct exec_helpers {
+        const char *wrapper, *killer;
+};
+
+struct cloche_spec {
+        struct arena arena;
+        bool damaged; /* a launch file was applied in part */
+
+        const char *program;        /* a bare name, or a path as it was given */
+        const char *program_folder; /* where that path starts; NULL for the working directory */
+        string_list arguments;
+
+        LIST(struct entry) entries; /* later ones win */
+        size_t env_file_position;   /* where the next env file goes: before the values of its own layer */
+        string_list public_names;
+        unsigned umask;
+
+        int profile, backend, network;
+        const char *workspace, *workdir, *private_root, *image;
+        string_list tools, reads, writes, inputs, tmpfs, devices;
+        LIST(struct mask) masks;
+        LIST(struct volume) volumes;
+        struct user user;
+        string_list allowed_hosts, allowed_ports;
+        string_list relays; /* each a preset's name or a JSON object */
+
+        bool exec_given;
+        struct exec_helpers exec;
+        uint64_t timeout, grace, request_timeout; /* in nanoseconds; a time-out of 0 is none */
+        uint64_t limits[LIMIT_COUNT];
+        const char *cpus;
+
+        bool log_limit_given;
+        uint64_t log_limit;
+        int streams[3]; /* -1 unless connected */
+        enum terminal_mode terminal;
+        const char *record;
+        bool keep_record;
+        bool plain; /* "protocol": "none" */
+
+        /* Not settings: Cloche's own commands add these. */
+        string_list outputs;      /* writable in every profile */
+        string_list secret_files; /* will give secrets, and so are not to be hashed */
+        LIST(struct alias) aliases;
+};
+
+DEFINE_SCOPED(cloche_spec *, cloche_spec_free)
+
+/* Applies a launch file that is parsed already. `folder` is absolute. */
+int spec_apply_json(cloche_spec *spec, json_t *launch, const char *folder, cloche_error *error);
+
+int spec_add_relay(cloche_spec *spec, const json_t *relay, cloche_error *error);
+
+/* Starts a layer of settings, whose env files beat all earlier values. */
+void spec_begin_layer(cloche_spec *spec);

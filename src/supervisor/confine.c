@@ -1,0 +1,64 @@
+/* The last steps into a sandbox, which the worker and the killer inherit. */
+#include "supervisor/supervisor.h"
+
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+/* Compiled at build time by filter_compiler.c. */
+static const struct sock_filter filter[] = {
+#include "seccomp_filter.h"
+};
+
+static int drop_capabilities(void)
+{
+        struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+        struct __user_cap_data_struct held[2] = { 0 }, none[2] = { 0 };
+
+        TRY(syscall(SYS_capget, &header, held));
+        /* An engine may have emptied the bounding set already, and then left no right to change it. */
+        if (held[0].effective & CAP_TO_MASK(CAP_SETPCAP)) {
+                for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
+                        capability++;
+                if (errno != EINVAL)
+                        return -1;
+        }
+        return (int)syscall(SYS_capset, &header, none);
+}
+
+/* The host's network includes its abstract sockets, such as a desktop's, which no mount hides. */
+static int shut_out_abstract_sockets(void)
+{
+        enum {
+                ASK_VERSION = 1,
+                FIRST_VERSION_WITH_SCOPES = 6,
+                SCOPE_ABSTRACT_UNIX_SOCKET = 1,
+        };
+        const struct {
+                uint64_t files, network, scopes;
+        } rules = { .scopes = SCOPE_ABSTRACT_UNIX_SOCKET };
+
+        if (syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION) < FIRST_VERSION_WITH_SCOPES)
+                return 0;
+        scoped_fd int ruleset = (int)syscall(SYS_landlock_create_ruleset, &rules, sizeof rules, 0);
+        return ruleset < 0 ? -1 : (int)syscall(SYS_landlock_restrict_self, ruleset, 0);
+}
+
+int confine(const struct job *job, cloche_error *error)
+{
+        struct sock_fprog program = { COUNT(filter), (struct sock_filter *)filter };
+
+        /* A change of identity has reset the dumpable flag to the host's default. */
+        if (drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+            prctl(PR_SET_DUMPABLE, 0) < 0)
+                return fail_errno(error, "cannot give up privileges");
+        if (job->host_network && shut_out_abstract_sockets() < 0)
+                return fail_errno(error, "cannot shut out the host's abstract sockets");
+        /* Without the flag, kernels before 5.16 slow the whole worker down with a mitigation that guards a
+         * process against code inside itself. */
+        if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) < 0)
+                return fail_errno(error, "cannot install the seccomp filter");
+        return 0;
+}
