@@ -115,8 +115,11 @@ static bool is_needed(const struct placement *placement, const struct placement 
                 return false;
         if (placement->rank == RANK_LINK)
                 return !shows_host(&holder->mount) && holder->mount.kind != MOUNT_LINK;
-        return placement->rank != RANK_TOOL || !shows_host(&holder->mount) ||
-               !same(holder->mount.source, holder->mount.target);
+        if (mount->kind != MOUNT_BIND || placement->rank > RANK_SYSTEM || !shows_host(&holder->mount) ||
+            !same(holder->mount.source, holder->mount.target))
+                return true;
+        /* It is shown already. The system stays read-only even below a grant that is not. */
+        return placement->rank == RANK_SYSTEM && holder->rank != RANK_SYSTEM;
 }
 
 /* Cloche makes no mount point in a directory of the host. */

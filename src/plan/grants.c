@@ -24,9 +24,10 @@ static const struct mount frame[] = {
         { .kind = MOUNT_LINK, .target = "/dev/stderr", .source = "/proc/self/fd/2" },
 };
 
-static int show_system_path(struct plan *plan, const char *path, enum rank rank, cloche_error *error)
+static int show_system_path(struct plan *plan, const char *path, cloche_error *error)
 {
-        return view_show(&plan->view, &(struct grant){ .path = path, .rank = rank, .optional = true }, error);
+        return view_show(&plan->view, &(struct grant){ .path = path, .rank = RANK_SYSTEM, .optional = true },
+                         error);
 }
 
 static int show_system(struct plan *plan, cloche_error *error)
@@ -36,11 +37,11 @@ static int show_system(struct plan *plan, cloche_error *error)
 
         for (size_t i = 0; i < COUNT(frame); i++)
                 view_place(&plan->view, frame[i], RANK_SYSTEM);
-        TRY(show_system_path(plan, "/sys/devices/system/cpu", RANK_SYSTEM, error));
-        for (const char *const *path = plan->profile->system_paths; *path; path++)
-                TRY(show_system_path(plan, *path, RANK_SYSTEM, error));
+        TRY(show_system_path(plan, "/sys/devices/system/cpu", error));
+        for (const char *const *path = plan->profile->system_paths; !plan->spec->image && *path; path++)
+                TRY(show_system_path(plan, *path, error));
         for (size_t i = 0; plan->host_network && i < COUNT(for_host_network); i++)
-                TRY(show_system_path(plan, for_host_network[i], RANK_SYSTEM, error));
+                TRY(show_system_path(plan, for_host_network[i], error));
         return 0;
 }
 

@@ -13,7 +13,7 @@ static int add_tool(struct plan *plan, const char *path, cloche_error *error)
 
 int resolve_tools(struct plan *plan, cloche_error *error)
 {
-        if (!plan->program_error.status)
+        if (!plan->program_error.status && !plan->spec->image)
                 TRY(add_tool(plan, plan->program, error));
         list_each (name, &plan->spec->tools) {
                 cloche_error missing;
