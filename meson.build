@@ -52,7 +52,6 @@ foreach folder : [
   'store',
   'spec',
   'plan',
-  'limits',
   'supervisor',
   'backend',
   'launch',

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sys/socket.h>
 
+#include "backend/cgroup.h"
 #include "backend/native.h"
 #include "base/process.h"
 #include "supervisor/supervisor.h"
@@ -19,7 +20,8 @@ int backend_spawn(const int fds[FD_COUNT], int *pidfd, cloche_error *error)
 static bool needs_keeper(const struct order *order, const struct identity *identity)
 {
         return !order->job.sandboxed || order->backend > BACKEND_NATIVE || order->private_on_disk ||
-               order->restores_terminal || identity->route == ROUTE_AS_OTHER_USER;
+               order->restores_terminal || cgroup_is_wanted(&order->job) ||
+               identity->route == ROUTE_AS_OTHER_USER;
 }
 
 static void settle_in(const int fds[FD_COUNT], struct forgetting forgetting)

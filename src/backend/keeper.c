@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/wait.h>
 
+#include "backend/cgroup.h"
 #include "backend/native.h"
 #include "backend/private.h"
 #include "base/process.h"
@@ -33,8 +34,14 @@ static int start_supervisor(struct order *order, const struct identity *identity
 
 static int see_through(struct order *order, const struct identity *identity, cloche_error *error)
 {
+        scoped(cgroup_remove) struct cgroup cgroup = { .parent = -1 };
         int supervisor = -1;
 
+        /* An engine has its own cgroup for the container, and a keeper that gives up root could not remove
+         * one. */
+        if (order->backend <= BACKEND_NATIVE &&
+            !(order->job.sandboxed && identity->route == ROUTE_AS_OTHER_USER))
+                cgroup_create(&order->job, &cgroup);
         TRY(start_supervisor(order, identity, &supervisor, error));
         job_forget_values(&order->job);
         release_descriptors(STDIN_FILENO, FD_PROTOCOL_WRITE, NULL);

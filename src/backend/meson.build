@@ -1,5 +1,6 @@
 library_sources += files(
   'backend.c',
+  'cgroup.c',
   'identity.c',
   'keeper.c',
   'loopback.c',

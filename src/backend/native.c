@@ -39,6 +39,7 @@ void native_supervise(struct order *order, const struct identity *identity)
         struct loopback loopback;
         cloche_error error;
 
+        order->job.owns_user = !identity->is_host_root;
         if (build_sandbox(order, identity, &loopback, &error) < 0)
                 report_failure(&error);
         supervise(&order->job);

@@ -10,6 +10,7 @@
 struct order {
         struct job job;
         enum backend_name backend;
+        struct image image;
         mount_list mounts;
         const char *private_on_disk; /* where to make the private directory; NULL for one in memory */
         struct user user;

@@ -5,6 +5,7 @@ enum limit {
         LIMIT_MEMORY,
         LIMIT_PIDS,
         LIMIT_CPU_TIME, /* in nanoseconds */
+        LIMIT_CPUS,     /* how many; the list is kept as text */
         LIMIT_FILE_SIZE,
         LIMIT_TMP_SIZE,
         LIMIT_COUNT,
@@ -15,7 +16,7 @@ enum limit {
 /* As its option. */
 static inline const char *limit_name(enum limit limit)
 {
-        return (const char *const[]){ "memory", "pids", "cpu-time", "file-size", "tmp-size" }[limit];
+        return (const char *const[]){ "memory", "pids", "cpu-time", "cpus", "file-size", "tmp-size" }[limit];
 }
 
 enum limit_mechanism {

@@ -1,6 +1,7 @@
 base_sources = files(
   'arena.c',
   'buffer.c',
+  'cpus.c',
   'error.c',
   'file.c',
   'json.c',

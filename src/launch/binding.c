@@ -194,6 +194,7 @@ int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool
                          .grace = spec->grace,
                          .cpus = spec->cpus },
                 .backend = (enum backend_name)spec->backend,
+                .image = plan->image,
                 .mounts = plan->view.mounts,
                 .private_on_disk = worker->private_on_disk,
                 .user = spec->user,

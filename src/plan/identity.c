@@ -195,8 +195,8 @@ static json_t *describe_time(uint64_t nanoseconds)
 
 static void describe_limits(struct plan *plan, json_t *launch)
 {
-        static const char *const keys[LIMIT_COUNT] = { "memory", "pids", "cpu_time_ms", "file_size",
-                                                       "tmp_size" };
+        static const char *const keys[LIMIT_COUNT] = { "memory", "pids",      "cpu_time_ms",
+                                                       NULL,     "file_size", "tmp_size" };
         const cloche_spec *spec = plan->spec;
         json_t *limits = json_object();
 
@@ -206,7 +206,7 @@ static void describe_limits(struct plan *plan, json_t *launch)
         if (spec->request_timeout)
                 set(plan, limits, "request_timeout_ms", describe_time(spec->request_timeout));
         for (int i = 0; i < LIMIT_COUNT; i++)
-                if (spec->limits[i] != UNLIMITED)
+                if (keys[i] && spec->limits[i] != UNLIMITED)
                         set(plan, limits, keys[i],
                             i == LIMIT_CPU_TIME ? describe_time(spec->limits[i])
                                                 : json_integer((json_int_t)spec->limits[i]));

@@ -31,3 +31,9 @@ struct mount {
 };
 
 typedef LIST(struct mount) mount_list;
+
+/* A root file system to lay the mounts on, in place of an empty root. */
+struct image {
+        const char *root;   /* its directory in the store; NULL for none, or for an engine's own */
+        const char *digest; /* NULL for none */
+};

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/cpus.h"
 #include "base/path.h"
 #include "secret/secrets.h"
 
@@ -43,6 +44,17 @@ static int check_user(const cloche_spec *spec, cloche_error *error)
         return 0;
 }
 
+static int check_cpus(const cloche_spec *spec, cloche_error *error)
+{
+        cpu_set_t wanted, usable;
+
+        if (spec->cpus && parse_cpus(spec->cpus, &wanted) &&
+            sched_getaffinity(0, sizeof usable, &usable) == 0 && !cpus_within(&wanted, &usable))
+                return fail(error, "--cpus lists a processor that the caller cannot use; it takes their "
+                                   "numbers, as in 0,2-3, and not a count");
+        return 0;
+}
+
 static void note_secret_file(struct plan *plan, const char *path)
 {
         string_list *files = &plan->secret_files;
@@ -66,6 +78,7 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
 
         TRY(resolve_profile(plan, error));
         TRY(check_user(spec, error));
+        TRY(check_cpus(spec, error));
         TRY(resolve_exec_helpers(plan, error));
         TRY(resolve_directories(plan, error));
         TRY(network_resolve(

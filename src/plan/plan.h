@@ -50,6 +50,7 @@ struct plan {
 
         bool host_network;
         struct network network;
+        struct image image;
         struct view view;
 };
 

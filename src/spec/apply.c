@@ -1,5 +1,6 @@
 #include "spec/apply.h"
 
+#include "base/cpus.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "network/network.h"
@@ -131,6 +132,16 @@ int apply_size_limit(const struct assignment *assignment, cloche_error *error)
 int apply_count_limit(const struct assignment *assignment, cloche_error *error)
 {
         return apply_quantity(assignment, parse_count, 1, "a whole number above 0", error);
+}
+
+int apply_cpus(const struct assignment *assignment, cloche_error *error)
+{
+        cpu_set_t cpus;
+
+        if (!parse_cpus(assignment->value, &cpus))
+                return fail(error, "expected a list of processors such as 0,2-3");
+        assignment->spec->limits[LIMIT_CPUS] = (uint64_t)CPU_COUNT(&cpus);
+        return apply_text(assignment, error);
 }
 
 int apply_log_limit(const struct assignment *assignment, cloche_error *error)

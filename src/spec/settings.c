@@ -81,7 +81,7 @@ const struct setting settings[] = {
         { "cpu-time", "T", "limit the tree's processor time",
           0, GROUP_LIMITS, SHAPE_NUMBER, apply_time_limit, FIELD(limits[LIMIT_CPU_TIME]) },
         { "cpus", "LIST", "run on these processors only: 0,2-3",
-          0, GROUP_LIMITS, SHAPE_NUMBER, apply_text, FIELD(cpus) },
+          0, GROUP_LIMITS, SHAPE_NUMBER, apply_cpus, FIELD(cpus) },
         { "file-size", "SIZE", "limit the size of each file written",
           0, GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_FILE_SIZE]) },
         { "tmp-size", "SIZE", "limit what the directories in memory hold together",

@@ -13,6 +13,8 @@ enum {
         FD_CALLER, /* a pidfd, because a child that the caller forked would keep the channel open */
         FD_RELAY,
         FD_TERMINAL, /* the caller's, which only a keeper holds */
+        FD_CGROUP,   /* the keeper fills these two, if it makes a cgroup */
+        FD_CGROUP_PROCS,
         FD_COUNT,
 };
 

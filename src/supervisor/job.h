@@ -30,6 +30,10 @@ struct job {
         uint64_t timeout, grace;
         uint64_t limits[LIMIT_COUNT];
         const char *cpus;
+
+        /* Set by the back end. */
+        bool in_cgroup[LIMIT_COUNT];
+        bool owns_user; /* the sandbox has a user namespace of its own, and is not root on the host */
 };
 
 void job_describe(struct wire *wire, void *job);

@@ -6,4 +6,14 @@ filter_compiler = executable(
   override_options: ['b_sanitize=none'],
 )
 library_sources += custom_target(output: 'seccomp_filter.h', command: filter_compiler, capture: true)
-library_sources += files('channel.c', 'confine.c', 'descendants.c', 'job.c', 'start.c', 'supervisor.c', 'wire.c')
+library_sources += files(
+  'channel.c',
+  'confine.c',
+  'descendants.c',
+  'job.c',
+  'limiter.c',
+  'sample.c',
+  'start.c',
+  'supervisor.c',
+  'wire.c',
+)

@@ -88,11 +88,12 @@ struct start_failure {
 };
 
 /* Runs on the supervisor's memory until it executes the worker. */
-static _Noreturn void become_worker(const struct job *job, volatile struct start_failure *failure)
+static _Noreturn void become_worker(const struct job *job, const struct limiter *limiter,
+                                    volatile struct start_failure *failure)
 {
         umask(job->umask);
         if (setpgid(0, 0) == 0 && (!job->terminal || tcsetpgrp(STDIN_FILENO, getpid()) == 0) &&
-            turn_off_core_files() == 0 && reset_signals() == 0) {
+            turn_off_core_files() == 0 && limiter_bind(limiter) == 0 && reset_signals() == 0) {
                 execve(job->command.items[0], (char *const *)job->command.items,
                        (char *const *)job->environment.items);
                 failure->in_exec = true;
@@ -117,14 +118,14 @@ static int fail_to_execute(const char *program, int number, cloche_error *error)
         return number == ENOEXEC ? fail_advising(error, "a script needs a #! line") : -1;
 }
 
-int start_worker(struct job *job, pid_t *pid, cloche_error *error)
+int start_worker(struct job *job, const struct limiter *limiter, pid_t *pid, cloche_error *error)
 {
         volatile struct start_failure failure = { 0 };
         // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): posix_spawn cannot do these steps
         pid_t child = vfork();
 
         if (child == 0)
-                become_worker(job, &failure); // NOLINT(clang-analyzer-unix.Vfork): only system calls
+                become_worker(job, limiter, &failure); // NOLINT(clang-analyzer-unix.Vfork): only system calls
         if (child < 0)
                 return fail_errno(error, "cannot start the worker");
         *pid = child;

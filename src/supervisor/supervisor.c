@@ -25,6 +25,7 @@ struct supervision {
         bool worker_ended;
         uint64_t deadline;
         int forwarded; /* the last signal that came from the caller */
+        struct limiter limiter;
         struct outcome outcome;
 };
 
@@ -100,6 +101,8 @@ static void note_status(void *context, pid_t pid, int status)
         watch->outcome.reason = WIFEXITED(status)                      ? CLOCHE_EXITED
                                 : WTERMSIG(status) == watch->forwarded ? CLOCHE_CANCELLED
                                                                        : CLOCHE_SIGNALED;
+        if (limiter_explains(&watch->limiter, status, &watch->outcome.limit))
+                watch->outcome.reason = CLOCHE_LIMIT;
 }
 
 static void on_children(struct supervision *watch, int signals)
@@ -125,7 +128,9 @@ static int watch_over(struct supervision *watch, int signals, cloche_error *erro
                                            { .fd = FD_CHANNEL, .events = POLLIN },
                                            { .fd = FD_CALLER, .events = POLLIN } };
 
-                if (poll(events, COUNT(events), milliseconds_until(watch->deadline)) < 0 && errno != EINTR)
+                uint64_t next = MIN(watch->deadline, watch->limiter.next_check);
+
+                if (poll(events, COUNT(events), milliseconds_until(next)) < 0 && errno != EINTR)
                         return fail_errno(error, "cannot watch the worker");
                 if (events[0].revents)
                         on_children(watch, signals);
@@ -137,6 +142,8 @@ static int watch_over(struct supervision *watch, int signals, cloche_error *erro
                         on_request(watch);
                 else if (clock_now() >= watch->deadline)
                         on_deadline(watch);
+                else if (clock_now() >= next && limiter_check(&watch->limiter, &watch->outcome.limit))
+                        give_up(watch, CLOCHE_LIMIT);
         }
         return 0;
 }
@@ -158,11 +165,14 @@ static int run(struct job *job, struct outcome *outcome, cloche_error *error)
         if (signals < 0)
                 return fail_errno(error, "cannot watch the worker");
         TRY(prepare_for_worker(job, error));
+        limiter_start(&watch.limiter, job);
 
         getrusage(RUSAGE_CHILDREN, &before);
         uint64_t start = clock_now();
         watch.deadline = job->timeout ? start + job->timeout : NEVER;
-        int result = start_worker(job, &watch.worker, error) < 0 ? -1 : watch_over(&watch, signals, error);
+        int result = start_worker(job, &watch.limiter, &watch.worker, error) < 0
+                             ? -1
+                             : watch_over(&watch, signals, error);
         end_descendants(job->sandboxed, note_status, &watch);
         TRY(result);
         if (!watch.worker_ended)
@@ -171,6 +181,7 @@ static int run(struct job *job, struct outcome *outcome, cloche_error *error)
 
         getrusage(RUSAGE_CHILDREN, &usage);
         *outcome = watch.outcome;
+        memcpy(outcome->mechanisms, watch.limiter.mechanisms, sizeof outcome->mechanisms);
         outcome->wall_ns = clock_now() - start;
         outcome->user_ns = nanoseconds(usage.ru_utime) - nanoseconds(before.ru_utime);
         outcome->system_ns = nanoseconds(usage.ru_stime) - nanoseconds(before.ru_stime);
