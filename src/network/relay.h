@@ -1,0 +1,38 @@
+/* What a relay is told: where it leads, which header it adds, and which requests may pass. */
+#pragma once
+
+#include "base/json.h"
+#include "network/host.h"
+
+#define SECRET_MARK "{secret}"
+
+struct relay {
+        const char *secret, *url_variable;
+        const char *header; /* "Name: ... {secret} ..." */
+        const char *origin; /* of the upstream: scheme, host and port */
+        const char *base;   /* its path: empty, or "/..." without a final slash */
+        struct endpoint endpoint;
+        string_list routes; /* "METHOD /path", below the base */
+};
+
+/* `text` is a preset's name or a JSON object. */
+int relay_parse(struct arena *arena, const char *text, struct relay *relay, cloche_error *error);
+
+/* NULL when memory runs out. */
+json_t *relay_describe(const struct relay *relay);
+
+/* The route that allows a normalised path, or NULL. */
+const char *relay_find_route(const struct relay *relay, const char *method, const char *path);
+
+/* Rewrites `path` in place to the one spelling that is judged and sent on. Fails if it is malformed, or if
+ * an upstream that decodes more than it should could read a step upwards into it. */
+bool path_normalise(char *path);
+
+/* Takes apart an http:// or https:// URL. `rest` is what follows its host and port. */
+bool url_parse(const char *url, bool *secure, struct endpoint *endpoint, const char **rest);
+
+/* The number of leading characters that may stand in a method or a header's name. */
+size_t token_span(const char *text);
+
+/* Whether it is free of line breaks and other control characters. */
+bool fits_header(const char *text);
