@@ -1,0 +1,1 @@
+executable('example-launch', 'launch.c', dependencies: public)

@@ -1,0 +1,1 @@
+executable('launch-host', 'host.c', include_directories: includes, dependencies: [public, dependency('threads')])
