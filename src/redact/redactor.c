@@ -1,0 +1,227 @@
+/* A stream on its way from the scanner's findings to the sink. */
+#include "redact/output.h"
+#include "redact/redact.h"
+#include "redact/scanner.h"
+#include "secret/secrets.h"
+
+enum {
+        /* Bounds the runs that wait, however much one call brings. */
+        SLICE_SIZE = 1024 * 1024,
+};
+
+struct cloche_redactor {
+        const struct matcher *matcher;
+        struct matcher *owned;
+        struct scanner scanner;
+        struct output output;
+        struct queue held; /* the stream from `passed` to `total` */
+        uint64_t passed, total, redactions;
+        bool in_run, closed, finished;
+};
+
+static void redactor_start(cloche_redactor *redactor, const struct matcher *matcher, uint64_t limit,
+                           cloche_sink sink, void *context)
+{
+        *redactor = (cloche_redactor){ .matcher = matcher,
+                                       .output = { .sink = sink, .context = context, .limit = limit } };
+        scanner_start(&redactor->scanner, matcher);
+}
+
+static void redactor_release(cloche_redactor *redactor)
+{
+        scanner_release(&redactor->scanner);
+        buffer_release(&redactor->output.gathered);
+        buffer_release(&redactor->held.buffer);
+        matcher_free(redactor->owned);
+}
+
+int redactor_create(const struct matcher *matcher, uint64_t limit, cloche_sink sink, void *context,
+                    cloche_redactor **redactor, cloche_error *error)
+{
+        if (!sink)
+                return fail(error, "cannot make a redactor without a sink");
+        *redactor = malloc(sizeof **redactor);
+        if (!*redactor)
+                return fail_memory(error);
+        redactor_start(*redactor, matcher, limit, sink, context);
+        return 0;
+}
+
+int cloche_redactor_new(const cloche_secrets *secrets, uint64_t limit, cloche_sink sink, void *context,
+                        cloche_redactor **redactor, cloche_error *error)
+{
+        size_t count = cloche_secrets_count(secrets);
+        scoped_free struct bytes *values = calloc(count + 1, sizeof *values);
+        scoped(matcher_free_pointer) struct matcher *matcher = NULL;
+
+        if (!values)
+                return fail_memory(error);
+        for (size_t i = 0; i < count; i++)
+                values[i] = secrets_at(secrets, i)->value;
+        TRY(matcher_create(values, count, &matcher, error));
+        TRY(redactor_create(matcher, limit, sink, context, redactor, error));
+        (*redactor)->owned = take(matcher);
+        return 0;
+}
+
+void cloche_redactor_free(cloche_redactor *redactor)
+{
+        if (redactor)
+                redactor_release(redactor);
+        free(redactor);
+}
+
+/* Shows the stream up to `end`. It consists of what is held, followed by `fresh`. */
+static int show(cloche_redactor *redactor, struct bytes fresh, uint64_t end, cloche_error *error)
+{
+        struct bytes held = queue_bytes(&redactor->held);
+        uint64_t start = redactor->passed, fresh_start = redactor->total - fresh.size;
+
+        end = MIN(end, redactor->output.limit);
+        if (end <= start)
+                return 0;
+        redactor->passed = end;
+        redactor->in_run = false;
+        if (start < fresh_start) {
+                held = (struct bytes){ held.data + held.size - (fresh_start - start),
+                                       MIN(end, fresh_start) - start };
+                TRY(output_add(&redactor->output, held, error));
+                start += held.size;
+        }
+        if (start == end)
+                return 0;
+        return output_add(&redactor->output,
+                          (struct bytes){ fresh.data + (start - fresh_start), end - start }, error);
+}
+
+static int hide(cloche_redactor *redactor, uint64_t end, cloche_error *error)
+{
+        bool marked = redactor->in_run || redactor->passed >= redactor->output.limit;
+
+        redactor->passed = end;
+        redactor->in_run = true;
+        if (marked)
+                return 0;
+        redactor->redactions += redactor->output.size < redactor->output.limit;
+        return output_add(&redactor->output, bytes_of(REDACTED), error);
+}
+
+static bool is_past_limit(const cloche_redactor *redactor)
+{
+        return redactor->output.cut || redactor->passed >= redactor->output.limit;
+}
+
+static int hold_the_rest(cloche_redactor *redactor, struct bytes fresh, cloche_error *error)
+{
+        size_t rest = is_past_limit(redactor) ? 0 : redactor->total - redactor->passed;
+        size_t from_fresh = MIN(rest, fresh.size);
+
+        queue_drop(&redactor->held, queue_bytes(&redactor->held).size - (rest - from_fresh));
+        buffer_append(&redactor->held.buffer, fresh.data + fresh.size - from_fresh, from_fresh);
+        return buffer_check(&redactor->held.buffer, error);
+}
+
+/* Passes on the stream before `settled`, where no further match can start. */
+static int pass_on(cloche_redactor *redactor, struct bytes fresh, uint64_t settled, cloche_error *error)
+{
+        struct queue *runs = &redactor->scanner.runs;
+
+        for (const struct run *run; (run = runs_first(runs)); queue_drop(runs, sizeof *run)) {
+                if (run->start > MAX(settled, redactor->passed))
+                        break;
+                TRY(show(redactor, fresh, run->start, error));
+                TRY(hide(redactor, run->end, error));
+        }
+        TRY(show(redactor, fresh, settled, error));
+        TRY(output_flush(&redactor->output, error));
+        return hold_the_rest(redactor, fresh, error);
+}
+
+static int filter(cloche_redactor *redactor, struct bytes text, bool last, cloche_error *error)
+{
+        redactor->total += text.size;
+        if (is_past_limit(redactor))
+                return 0;
+        if (!redactor->matcher)
+                return pass_on(redactor, text, redactor->total, error);
+        TRY(scanner_feed(&redactor->scanner, text, last, error));
+        return pass_on(redactor, text, last ? redactor->total : scanner_settled(&redactor->scanner), error);
+}
+
+/* After a failure the place in the stream is lost, and going on could show the rest of a secret. */
+static int advance(cloche_redactor *redactor, struct bytes text, bool last, cloche_error *error)
+{
+        if (redactor->closed)
+                return fail(error, "cannot redact a stream that has ended or failed; make a new redactor");
+        redactor->closed = true;
+        for (; text.size > SLICE_SIZE;
+             text = (struct bytes){ text.data + SLICE_SIZE, text.size - SLICE_SIZE })
+                TRY(filter(redactor, (struct bytes){ text.data, SLICE_SIZE }, false, error));
+        TRY(filter(redactor, text, last, error));
+        redactor->closed = last;
+        return 0;
+}
+
+int cloche_redactor_write(cloche_redactor *redactor, const void *data, size_t size, cloche_error *error)
+{
+        return advance(redactor, (struct bytes){ size ? data : "", size }, false, error);
+}
+
+int cloche_redactor_finish(cloche_redactor *redactor, cloche_error *error)
+{
+        if (redactor->finished)
+                return 0;
+        TRY(advance(redactor, bytes_of(""), true, error));
+        redactor->finished = true;
+        return 0;
+}
+
+cloche_counts cloche_redactor_counts(const cloche_redactor *redactor)
+{
+        return (cloche_counts){
+                .total_bytes = redactor->total,
+                .retained_bytes = redactor->output.size,
+                .redactions = redactor->redactions,
+                .truncated = redactor->output.cut || redactor->total > redactor->output.limit,
+        };
+}
+
+bool redactor_holds_echo(const cloche_redactor *redactor)
+{
+        return !redactor->closed && queue_bytes(&redactor->held).size && scanner_may_echo(&redactor->scanner);
+}
+
+int redactor_release_echo(cloche_redactor *redactor, cloche_error *error)
+{
+        if (!redactor_holds_echo(redactor))
+                return 0;
+        redactor->closed = true;
+        TRY(pass_on(redactor, bytes_of(""), redactor->total, error));
+        redactor->closed = false;
+        return 0;
+}
+
+int redact_text(const struct matcher *matcher, struct bytes text, struct buffer *output, cloche_error *error)
+{
+        if (!matcher || !scanner_suspects(matcher, text)) {
+                buffer_append(output, text.data, text.size);
+                return buffer_check(output, error);
+        }
+        scoped(redactor_release) cloche_redactor redactor;
+
+        redactor_start(&redactor, matcher, CLOCHE_NO_LIMIT, buffer_sink, output);
+        return advance(&redactor, text, true, error);
+}
+
+int matcher_finds(const struct matcher *matcher, struct bytes text, bool *found, cloche_error *error)
+{
+        *found = false;
+        if (!matcher || !scanner_suspects(matcher, text))
+                return 0;
+        scoped(scanner_release) struct scanner scanner;
+
+        scanner_start(&scanner, matcher);
+        TRY(scanner_feed(&scanner, text, true, error));
+        *found = runs_first(&scanner.runs) != NULL;
+        return 0;
+}
