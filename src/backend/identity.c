@@ -87,7 +87,8 @@ int identity_give_streams(const struct identity *identity, cloche_error *error)
 
 static int set_ids(uid_t uid, gid_t gid)
 {
-        return setresgid(gid, gid, gid) < 0 ? -1 : setresuid(uid, uid, uid);
+        /* The change resets the dumpable flag to the host's default. */
+        return setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 ? -1 : prctl(PR_SET_DUMPABLE, 0);
 }
 
 int identity_assume(const struct identity *identity, cloche_error *error)
@@ -95,8 +96,7 @@ int identity_assume(const struct identity *identity, cloche_error *error)
         if (identity->route != ROUTE_AS_OTHER_USER)
                 return 0;
         TRY(identity_give_streams(identity, error));
-        if (setgroups(0, NULL) < 0 || set_ids(identity->uid, identity->gid) < 0 ||
-            prctl(PR_SET_DUMPABLE, 0) < 0)
+        if (setgroups(0, NULL) < 0 || set_ids(identity->uid, identity->gid) < 0)
                 return fail_to_become(identity, error);
         return 0;
 }
@@ -153,6 +153,9 @@ int identity_namespace(const struct identity *identity, int proc, uid_t uid, gid
 
 int identity_enter(const struct identity *identity, int namespace, cloche_error *error)
 {
+        /* Only a process with one thread may, and a thread that was joined lingers for a moment. */
+        while (unshare(CLONE_THREAD) < 0 && errno == EINVAL)
+                sched_yield();
         if ((getgroups(0, NULL) != 0 && setgroups(0, NULL) < 0) || setns(namespace, CLONE_NEWUSER) < 0 ||
             set_ids(identity->inner_uid, identity->inner_gid) < 0)
                 return fail_to_become(identity, error);

@@ -3,7 +3,6 @@ library_sources += files(
   'cgroup.c',
   'identity.c',
   'keeper.c',
-  'loopback.c',
   'mounts.c',
   'native.c',
   'order.c',

@@ -1,8 +1,12 @@
 #include "backend/native.h"
 
+#include <malloc.h>
+#include <net/if.h>
+#include <pthread.h>
 #include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 
-#include "backend/loopback.h"
 #include "backend/mounts.h"
 #include "base/process.h"
 #include "supervisor/supervisor.h"
@@ -14,33 +18,78 @@ unsigned long native_namespaces(const struct identity *identity)
                (identity->route == ROUTE_PRIVILEGED ? 0 : CLONE_NEWUSER);
 }
 
-static int build_sandbox(const struct order *order, const struct identity *identity,
-                         struct loopback *loopback, cloche_error *error)
-{
-        bool privileged = identity->route == ROUTE_PRIVILEGED;
-        scoped_fd int user_namespace = -1;
+struct view_task {
+        const struct order *order;
+        const struct identity *identity;
+        int user_namespace;
+        int result;
+        cloche_error error;
+};
 
-        if (!order->job.host_network)
-                loopback_begin(loopback);
-        TRY(privileged ? identity_give_streams(identity, error) : identity_map_self(identity, error));
+static int build_view(struct view_task *task, cloche_error *error)
+{
+        const struct identity *identity = task->identity;
+
+        TRY(identity->route == ROUTE_PRIVILEGED ? identity_give_streams(identity, error)
+                                                : identity_map_self(identity, error));
         /* A name that resolves everywhere, and that tells nothing about the host. */
         if (sethostname("localhost", strlen("localhost")) < 0)
                 return fail_errno(error, "cannot name the sandbox");
-        TRY(enter_view(order, identity, &user_namespace, error));
-        if (!order->job.host_network)
-                TRY(loopback_enter(loopback, error));
-        if (privileged)
-                TRY(identity_enter(identity, user_namespace, error));
+        return enter_view(task->order, identity, &task->user_namespace, error);
+}
+
+static void *run_view_task(void *argument)
+{
+        struct view_task *task = argument;
+
+        task->result = build_view(task, &task->error);
+        return NULL;
+}
+
+static int leave_network(cloche_error *error)
+{
+        struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+
+        if (unshare(CLONE_NEWNET) < 0)
+                return fail_errno(error, "cannot create the sandbox's network namespace");
+        scoped_fd int handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+        if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0)
+                return fail_errno(error, "cannot bring up the sandbox's loopback");
+        return 0;
+}
+
+/* The mounts take as long as all the rest, so a second thread makes them. It shares the root and the mount
+ * namespace with this one, but not the network, the capabilities or the filter. */
+static int build_sandbox(const struct order *order, const struct identity *identity, cloche_error *error)
+{
+        struct view_task view = { order, identity, .user_namespace = -1 };
+        bool privileged = identity->route == ROUTE_PRIVILEGED;
+        pthread_t thread;
+
+        /* A heap of the thread's own would cost more than it holds. */
+        mallopt(M_ARENA_MAX, 1);
+        if ((errno = pthread_create(&thread, NULL, run_view_task, &view)))
+                return fail_errno(error, "cannot start building the sandbox");
+        int result = order->job.host_network ? 0 : leave_network(error);
+        if (result == 0 && !privileged)
+                result = confine(&order->job, error);
+        pthread_join(thread, NULL);
+
+        scoped_fd int user_namespace = view.user_namespace;
+        if (view.result < 0)
+                return fail_with(error, &view.error);
+        if (result < 0 || !privileged)
+                return result;
+        TRY(identity_enter(identity, user_namespace, error));
         return confine(&order->job, error);
 }
 
 void native_supervise(struct order *order, const struct identity *identity)
 {
-        struct loopback loopback;
         cloche_error error;
 
         order->job.owns_user = !identity->is_host_root;
-        if (build_sandbox(order, identity, &loopback, &error) < 0)
+        if (build_sandbox(order, identity, &error) < 0)
                 report_failure(&error);
         supervise(&order->job);
 }

@@ -7,6 +7,7 @@ base_sources = files(
   'json.c',
   'path.c',
   'process.c',
+  'socket.c',
   'suggest.c',
   'text.c',
   'tree.c',

@@ -156,6 +156,7 @@ static int start_supervisor(struct start *start, cloche_error *error)
         struct order order;
 
         TRY(write_order(worker, start->secrets, start->options->protocol, &start->arena, &order, error));
+        order.job.descriptor_limit = start->options->descriptor_limit;
         if (start->options->process_text.data)
                 return backend_fork(&order, start->fds, (struct forgetting){ forget_caller, start },
                                     &worker->process, error);

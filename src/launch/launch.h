@@ -14,7 +14,8 @@ struct launch_options {
         const struct matcher *matcher; /* of those secrets, to save building it; outlives the worker */
         struct digest_cache *digests;
 
-        bool protocol; /* give the worker descriptors 3 and 4 */
+        bool protocol;             /* give the worker descriptors 3 and 4 */
+        uint64_t descriptor_limit; /* the worker's soft limit, from a caller that has raised its own; or 0 */
 
         /* Set by a program with one thread that may be forked, which saves an exec: the memory of its
          * arguments and environment, for the copy to wipe. */

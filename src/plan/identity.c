@@ -232,14 +232,16 @@ static int hash(struct plan *plan, const char *path, struct digest_cache *cache,
         return 0;
 }
 
-/* The first argument, if it names a regular file from where the worker starts. */
-static const char *find_script(struct plan *plan)
+const char *plan_argument_file(struct plan *plan, const char *path)
 {
         const cloche_spec *spec = plan->spec;
-        const char *path = spec->arguments.count ? spec->arguments.items[0] : "";
+
         const char *folder = *plan->working_directory == '/' ? plan->working_directory : spec->program_folder;
         struct stat status;
 
+        list_each (alias, &spec->aliases)
+                if (path_below(path, alias->path))
+                        return NULL;
         if (*path != '/' && folder)
                 path = path_join(&plan->arena, folder, path);
         list_each (volume, &spec->volumes)
@@ -258,11 +260,13 @@ static int describe_content(struct plan *plan, struct digest_cache *cache, json_
                             cloche_error *error)
 {
         scoped_json json_t *inputs = json_array();
+        const string_list *arguments = &plan->spec->arguments;
         json_t *hex;
 
         TRY(hash(plan, plan->program_error.status ? NULL : plan->program, cache, &hex, error));
         set(plan, launch, "program_sha256", hex);
-        TRY(hash(plan, find_script(plan), cache, &hex, error));
+        TRY(hash(plan, arguments->count ? plan_argument_file(plan, arguments->items[0]) : NULL, cache, &hex,
+                 error));
         set(plan, launch, "script_sha256", hex);
         list_each (path, &plan->spec->inputs) {
                 TRY(hash(plan, *path, cache, &hex, error));

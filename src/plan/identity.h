@@ -7,6 +7,10 @@
 /* Gives {"identity", "launch"}, hashing the program and the inputs. `cache` may be NULL. */
 int plan_describe(struct plan *plan, struct digest_cache *cache, json_t **description, cloche_error *error);
 
+/* The readable regular file that an argument names from where the worker starts, or NULL. A role's data is
+ * none. */
+const char *plan_argument_file(struct plan *plan, const char *path);
+
 /* A string, or {"base64": ...} for bytes that are not UTF-8. NULL when memory runs out. */
 json_t *json_text(struct bytes text);
 

@@ -121,6 +121,7 @@ struct cloche_spec {
 
         /* Not settings: Cloche's own commands add these. */
         string_list outputs;      /* writable in every profile */
+        string_list hidden;       /* masked in a sandbox, and no part of the identity */
         string_list secret_files; /* will give secrets, and so are not to be hashed */
         LIST(struct alias) aliases;
 };

@@ -50,9 +50,7 @@ int confine(const struct job *job, cloche_error *error)
 {
         struct sock_fprog program = { COUNT(filter), (struct sock_filter *)filter };
 
-        /* A change of identity has reset the dumpable flag to the host's default. */
-        if (drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-            prctl(PR_SET_DUMPABLE, 0) < 0)
+        if (drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
                 return fail_errno(error, "cannot give up privileges");
         if (job->host_network && shut_out_abstract_sockets() < 0)
                 return fail_errno(error, "cannot shut out the host's abstract sockets");

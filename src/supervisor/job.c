@@ -30,6 +30,7 @@ void job_describe(struct wire *wire, void *object)
         wire_value(wire, &job->grace);
         wire_value(wire, &job->limits);
         wire_string(wire, &job->cpus);
+        wire_value(wire, &job->descriptor_limit);
         wire_value(wire, &job->in_cgroup);
         wire_value(wire, &job->owns_user);
 }

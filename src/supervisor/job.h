@@ -30,6 +30,7 @@ struct job {
         uint64_t timeout, grace;
         uint64_t limits[LIMIT_COUNT];
         const char *cpus;
+        uint64_t descriptor_limit; /* 0 to inherit it */
 
         /* Set by the back end. */
         bool in_cgroup[LIMIT_COUNT];

@@ -72,14 +72,20 @@ static int reset_signals(void)
         return (int)syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof no_signals);
 }
 
-/* A core file would hold the worker's secrets. It can still ask for one itself. */
-static int turn_off_core_files(void)
+static int set_soft_limit(__rlimit_resource_t resource, uint64_t value)
 {
         struct rlimit limit;
 
-        TRY(getrlimit(RLIMIT_CORE, &limit));
-        limit.rlim_cur = 0;
-        return setrlimit(RLIMIT_CORE, &limit);
+        TRY(getrlimit(resource, &limit));
+        limit.rlim_cur = value;
+        return setrlimit(resource, &limit);
+}
+
+static int set_soft_limits(const struct job *job)
+{
+        /* A core file would hold the worker's secrets. It can still ask for one itself. */
+        TRY(set_soft_limit(RLIMIT_CORE, 0));
+        return job->descriptor_limit ? set_soft_limit(RLIMIT_NOFILE, job->descriptor_limit) : 0;
 }
 
 struct start_failure {
@@ -93,7 +99,7 @@ static _Noreturn void become_worker(const struct job *job, const struct limiter 
 {
         umask(job->umask);
         if (setpgid(0, 0) == 0 && (!job->terminal || tcsetpgrp(STDIN_FILENO, getpid()) == 0) &&
-            turn_off_core_files() == 0 && limiter_bind(limiter) == 0 && reset_signals() == 0) {
+            set_soft_limits(job) == 0 && limiter_bind(limiter) == 0 && reset_signals() == 0) {
                 execve(job->command.items[0], (char *const *)job->command.items,
                        (char *const *)job->environment.items);
                 failure->in_exec = true;

@@ -1,5 +1,6 @@
 #include "supervisor/supervisor.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
@@ -11,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/socket.h"
 #include "supervisor/descendants.h"
 #include "supervisor/start.h"
 
@@ -189,6 +191,17 @@ static int run(struct job *job, struct outcome *outcome, cloche_error *error)
         return 0;
 }
 
+/* The last process to leave a mount namespace takes it apart, and the caller would wait for that, the longer
+ * the more the worker left in memory. A socket that holds itself and the namespace is garbage once this
+ * process has gone, and the kernel collects it in the background. */
+static void leave_mounts_to_the_kernel(void)
+{
+        int ends[2], namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+
+        if (namespace >= 0 && socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends) == 0)
+                send_descriptors(ends[0], (int[]){ ends[1], namespace }, 2);
+}
+
 void supervise(struct job *job)
 {
         struct report report = { .kind = REPORT_ENDED };
@@ -197,5 +210,7 @@ void supervise(struct job *job)
         if (run(job, &report.outcome, &error) < 0)
                 report_failure(&error);
         report_send(&report);
+        if (job->sandboxed)
+                leave_mounts_to_the_kernel();
         _exit(0);
 }
