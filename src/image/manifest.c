@@ -1,0 +1,211 @@
+#include "image/manifest.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "digest/digest.h"
+#include "image/root.h"
+#include "store/store.h"
+
+#define DOCKER_MANIFEST "manifest.json"
+#define OCI_INDEX "index.json"
+#define SAVE_AGAIN "; save the image again"
+
+#ifdef __aarch64__
+#define ARCHITECTURE "arm64"
+#else
+#define ARCHITECTURE "amd64"
+#endif
+
+enum {
+        DEEPEST_INDEX = 4,
+};
+
+struct reading {
+        int directory;
+        struct arena arena;
+        json_t *images;
+};
+
+static bool has(int directory, const char *name)
+{
+        return faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* Not by what the manifest holds: a damaged one would turn its archive into a root file system. */
+bool holds_saved_images(int directory)
+{
+        return (has(directory, DOCKER_MANIFEST) || has(directory, "oci-layout") ||
+                has(directory, "repositories")) &&
+               !has(directory, "bin") && !has(directory, "usr") && !has(directory, "etc");
+}
+
+int manifest_open(int directory, const char *path, int *fd, cloche_error *error)
+{
+        if ((*fd = root_open(directory, path, O_RDONLY)) >= 0)
+                return 0;
+        return errno == ENOENT ? fail(error, "it lacks %s" SAVE_AGAIN, path)
+                               : fail_errno(error, "cannot read %s", path);
+}
+
+/* A file that is named after a digest must have it. */
+static int read_document(struct reading *reading, const char *path, json_t **document, struct digest *digest,
+                         cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+        scoped_fd int fd = -1;
+        const char *name = path_name(path);
+
+        name = after(name, DIGEST_PREFIX) ?: name;
+        TRY(manifest_open(reading->directory, path, &fd, error));
+        TRY(read_stream(fd, path, 16 * MIB, &text, error));
+        *digest = digest_bytes(buffer_bytes(&text));
+        if (strspn(name, "0123456789abcdef") == strlen(digest->hex) && !after(name, digest->hex))
+                return fail(error, "%s does not match its digest" SAVE_AGAIN, path);
+        if (json_parse(buffer_bytes(&text), path, JSON_ALLOW_NUL, document, error) < 0)
+                return fail_advising(error, "save the image again");
+        return 0;
+}
+
+static json_t *find_image(const struct reading *reading, const char *digest)
+{
+        json_t *image;
+        size_t index;
+
+        json_array_foreach (reading->images, index, image)
+                if (same(entry_text(image, "digest"), digest))
+                        return image;
+        return NULL;
+}
+
+static int pair_layers(const json_t *paths, const json_t *digests, json_t *layers, cloche_error *error)
+{
+        size_t count = json_array_size(paths);
+
+        for (size_t i = 0; i < count || i < json_array_size(digests); i++) {
+                json_t *path = json_array_get(paths, i), *digest = json_array_get(digests, i);
+
+                if (!json_is_string(path) || !json_is_string(digest))
+                        return fail(error, "its manifest and configuration list other layers" SAVE_AGAIN);
+                if (json_array_append_new(layers, json_pack("{sOsO}", "path", path, "digest", digest)) < 0)
+                        return fail_memory(error);
+        }
+        return count ? 0 : fail(error, "its manifest lists no layers" SAVE_AGAIN);
+}
+
+/* `names` is an array or nothing. */
+static int add_image(struct reading *reading, const char *configuration_path, const json_t *layer_paths,
+                     json_t *names, cloche_error *error)
+{
+        scoped_json json_t *configuration = NULL, *layers = json_array();
+        struct digest hash;
+
+        if (!configuration_path)
+                return fail(error, "its manifest names no configuration" SAVE_AGAIN);
+        TRY(read_document(reading, configuration_path, &configuration, &hash, error));
+        TRY(pair_layers(layer_paths, json_object_get(json_object_get(configuration, "rootfs"), "diff_ids"),
+                        layers, error));
+
+        const char *digest = arena_format(&reading->arena, DIGEST_PREFIX "%s", hash.hex);
+        json_t *environment = json_object_get(json_object_get(configuration, "config"), "Env");
+        if (!find_image(reading, digest) &&
+            json_array_append_new(reading->images, json_pack("{sss[]sO?sO}", "digest", digest, "names", "env",
+                                                             environment, "layers", layers)) < 0)
+                return fail_memory(error);
+        if (json_is_array(names) &&
+            json_array_extend(json_object_get(find_image(reading, digest), "names"), names) < 0)
+                return fail_memory(error);
+        return 0;
+}
+
+static int read_docker_layout(struct reading *reading, const json_t *manifest, cloche_error *error)
+{
+        json_t *item;
+        size_t index;
+
+        json_array_foreach (manifest, index, item)
+                TRY(add_image(reading, entry_text(item, "Config"), json_object_get(item, "Layers"),
+                              json_object_get(item, "RepoTags"), error));
+        return 0;
+}
+
+static const char *blob_path(struct reading *reading, const json_t *descriptor)
+{
+        const char *digest = entry_text(descriptor, "digest") ?: "";
+
+        return path_join(&reading->arena, "blobs/sha256", after(digest, DIGEST_PREFIX) ?: digest);
+}
+
+static int read_oci_manifest(struct reading *reading, const json_t *manifest, const char *name,
+                             cloche_error *error)
+{
+        scoped_json json_t *paths = json_array(), *names = name ? json_pack("[s]", name) : json_array();
+        json_t *layer;
+        size_t index;
+
+        json_array_foreach (json_object_get(manifest, "layers"), index, layer)
+                reading->arena.exhausted |=
+                        json_array_append_new(paths, json_string(blob_path(reading, layer))) < 0;
+        if (!names)
+                return fail_memory(error);
+        return add_image(reading, blob_path(reading, json_object_get(manifest, "config")), paths, names,
+                         error);
+}
+
+/* An index also lists other processors' images, and attestations. */
+static bool is_for_this_host(const json_t *descriptor)
+{
+        const json_t *platform = json_object_get(descriptor, "platform");
+
+        return same(entry_text(platform, "architecture") ?: ARCHITECTURE, ARCHITECTURE) &&
+               same(entry_text(platform, "os") ?: "linux", "linux");
+}
+
+static int read_oci_index(struct reading *reading, const json_t *list, const char *outer_name, int depth,
+                          cloche_error *error)
+{
+        json_t *descriptor;
+        size_t index;
+
+        json_array_foreach (json_object_get(list, "manifests"), index, descriptor) {
+                const json_t *annotations = json_object_get(descriptor, "annotations");
+                const char *name = outer_name ?: entry_text(annotations, "io.containerd.image.name") ?: entry_text(annotations, "org.opencontainers.image.ref.name");
+                scoped_json json_t *document = NULL;
+                struct digest digest;
+
+                if (!is_for_this_host(descriptor))
+                        continue;
+                TRY(read_document(reading, blob_path(reading, descriptor), &document, &digest, error));
+                TRY(json_object_get(document, "manifests") && depth < DEEPEST_INDEX
+                            ? read_oci_index(reading, document, name, depth + 1, error)
+                            : read_oci_manifest(reading, document, name, error));
+        }
+        return 0;
+}
+
+static int read_layout(struct reading *reading, cloche_error *error)
+{
+        /* Newer versions of Docker write both. */
+        bool is_oci = !has(reading->directory, DOCKER_MANIFEST) && has(reading->directory, "oci-layout");
+        scoped_json json_t *top = NULL;
+        struct digest digest;
+
+        TRY(read_document(reading, is_oci ? OCI_INDEX : DOCKER_MANIFEST, &top, &digest, error));
+        TRY(is_oci ? read_oci_index(reading, top, NULL, 0, error) : read_docker_layout(reading, top, error));
+        if (!json_array_size(reading->images))
+                return fail(error,
+                            "it holds no image for linux/" ARCHITECTURE "; save one for this platform");
+        return 0;
+}
+
+int manifest_read(int directory, json_t **images, cloche_error *error)
+{
+        struct reading reading = { .directory = directory, .images = *images = json_array() };
+        int result = arena_check(&reading.arena, *images ? read_layout(&reading, error) : fail_memory(error),
+                                 error);
+
+        arena_release(&reading.arena);
+        return result;
+}
