@@ -8,5 +8,9 @@ DEFAULT_VIEW = [
     *"bwrap --unshare-all --die-with-parent --new-session --clearenv --ro-bind /usr /usr".split(),
     *(word for name in ("bin", "sbin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", f"/{name}")),
     *"--ro-bind /etc /etc --proc /proc --dev /dev --tmpfs /tmp".split(),
-    *(word for name in ("", *PRIVATE_DIRECTORIES) for word in ("--perms", "0700", "--dir", f"/worker/{name}")),
+    *(
+        word
+        for name in ("", *PRIVATE_DIRECTORIES)
+        for word in ("--perms", "0700", "--dir", f"/worker/{name}")
+    ),
 ]

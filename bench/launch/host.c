@@ -1,4 +1,5 @@
-/* Prints the median seconds of a launch through the library, from a host with this much heap and this many threads. */
+/* Prints the median seconds of a launch through the library, from a host with this much heap and this many
+ * threads. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

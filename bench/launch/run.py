@@ -22,10 +22,14 @@ def launches(bench: Bench) -> None:
     limited = Command([bench.cloche, "run", "--memory", "512M", "--pids", "64", "--", "/bin/true"])
     bench.compare("the same with --memory and --pids", limited, peer, "bubblewrap", runs=RUNS)
     trusted = Command([bench.cloche, "run", "--profile", "trusted", "--", "/bin/true"])
-    bench.compare("the same in the trusted profile", trusted, Command(["env", "-i", "true"]), "env -i", runs=RUNS)
+    bench.compare(
+        "the same in the trusted profile", trusted, Command(["env", "-i", "true"]), "env -i", runs=RUNS
+    )
 
     values = {f"TOKEN_{number}": secrets.token_urlsafe(24) for number in range(10)}
-    with_secrets = Command([bench.cloche, "run", *(f"--secret={name}" for name in values), "/bin/true"], values)
+    with_secrets = Command(
+        [bench.cloche, "run", *(f"--secret={name}" for name in values), "/bin/true"], values
+    )
     bench.compare("a launch with 10 secrets", with_secrets, plain, "with none", runs=RUNS, within=1.1)
 
 
@@ -54,7 +58,12 @@ def streams(bench: Bench) -> None:
     for work, options in ("1 GiB of output", ""), ("1 GiB of output, with a secret", "--secret TOKEN"):
         ours = shell(f"{run} {options} -- cat text | cat", TOKEN=token)
         bench.compare(work, ours, peer, "cat | cat", within=1.1, memory=True)
-    bench.compare("1 GiB of input from a pipe", shell(f"cat text | {run} -- wc -c"), shell("cat text | cat | wc -c"), "cat | cat")
+    bench.compare(
+        "1 GiB of input from a pipe",
+        shell(f"cat text | {run} -- wc -c"),
+        shell("cat text | cat | wc -c"),
+        "cat | cat",
+    )
 
 
 with harness.area("launch") as area:

@@ -9,6 +9,7 @@
 enum {
         /* Shorter ones may stand in an argument by chance. */
         SHORTEST_SECRET_REFUSED_IN_PUBLIC = 8,
+        SHORTEST_WITH_FORMS = 8,
         PAGES_PER_STRING = 32, /* the kernel's MAX_ARG_STRLEN */
 };
 
@@ -114,6 +115,20 @@ int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared,
         return check_sizes(plan, secrets, error);
 }
 
+/* As the worker's terminal writes it. A longer secret has this among its encoded forms. */
+static struct bytes with_returns(struct arena *arena, struct bytes value)
+{
+        char converted[2 * SHORTEST_WITH_FORMS];
+        size_t size = 0;
+
+        for (size_t i = 0; i < value.size; i++) {
+                if (value.data[i] == '\n')
+                        converted[size++] = '\r';
+                converted[size++] = value.data[i];
+        }
+        return bytes_of(arena_copy(arena, (struct bytes){ converted, size }));
+}
+
 int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const struct launch_options *options,
                   cloche_error *error)
 {
@@ -127,6 +142,10 @@ int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const st
                 list_add(&plan->arena, &values, bytes_of(*value));
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
                 list_add(&plan->arena, &values, secrets_at(secrets, i)->value);
+        for (size_t i = 0, count = values.count; worker->terminal.master >= 0 && i < count; i++)
+                if (values.items[i].size < SHORTEST_WITH_FORMS &&
+                    memchr(values.items[i].data, '\n', values.items[i].size))
+                        list_add(&plan->arena, &values, with_returns(&plan->arena, values.items[i]));
         TRY(arena_check(&plan->arena, 0, error));
         TRY(matcher_create(values.items, values.count, &worker->own_matcher, error));
         worker->matcher = worker->own_matcher;

@@ -83,6 +83,14 @@ static int open_terminal(struct start *start, cloche_error *error)
         start->fds[FD_TERMINAL] = worker->terminal.keyboard;
         if ((worker->outputs[0].source = fcntl(worker->terminal.master, F_DUPFD_CLOEXEC, 0)) < 0)
                 return fail_errno(error, "cannot open a pseudo-terminal");
+        /* The sandbox has its own /dev/pts, and ttyname() looks for the terminal in /dev next. */
+        char name[64];
+        if (plan->profile->sandboxed && ptsname_r(worker->terminal.master, name, sizeof name) == 0)
+                list_add(&plan->arena, &plan->view.mounts,
+                         (struct mount){ .kind = MOUNT_DEVICE,
+                                         .create = true,
+                                         .source = arena_string(&plan->arena, name),
+                                         .target = "/dev/console" });
         /* After the identity was taken, which does not depend on where the launch was typed. */
         if (!plan_variable(plan, "TERM"))
                 list_add(&plan->arena, &plan->variables,

@@ -51,7 +51,9 @@ for _ in range(6):
 
 
 def test_node_and_java_run_in_half_a_gigabyte(cloche):
-    cloche.write("Hello.java", 'class Hello { public static void main(String[] a) { System.out.println("hi"); } }')
+    cloche.write(
+        "Hello.java", 'class Hello { public static void main(String[] a) { System.out.println("hi"); } }'
+    )
     for command in ["node", "-e", "console.log('hi')"], ["java", "Hello.java"]:
         assert cloche.run("-C", ".", "--memory", "512M", *command).stdout == "hi\n"
 
@@ -96,7 +98,9 @@ def test_waiting_takes_no_cpu_time(cloche):
 
 
 def test_no_cgroup_is_left_behind(cloche):
-    line = cloche.run("--profile", "trusted", "--cpu-time", "1m", *RECORD, "grep", "^0::", "/proc/self/cgroup")
+    line = cloche.run(
+        "--profile", "trusted", "--cpu-time", "1m", *RECORD, "grep", "^0::", "/proc/self/cgroup"
+    )
     if mechanism(cloche, "cpu-time") != "cgroup":
         pytest.skip("this host delegates no cgroup v2 to this user")
     path = line.stdout.strip().removeprefix("0::/")

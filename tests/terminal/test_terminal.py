@@ -122,7 +122,9 @@ def test_ctrl_c_arrives_once(terminal, options):
 
 
 def test_without_a_terminal_of_its_own_it_does_not_get_the_callers(terminal):
-    running = terminal.run("test -t 0 || test -t 1 || echo x > /dev/tty || echo none; cat; echo end", "--no-tty")
+    running = terminal.run(
+        "test -t 0 || test -t 1 || echo x > /dev/tty || echo none; cat; echo end", "--no-tty"
+    )
     terminal.expect("none")
     terminal.type("line\n\x04")
     terminal.expect("end")
@@ -131,7 +133,7 @@ def test_without_a_terminal_of_its_own_it_does_not_get_the_callers(terminal):
 
 @pytest.mark.parametrize("typed", ["", "one line\n", "no line end"])
 def test_a_forced_terminal_passes_on_the_end_of_input(cloche, typed):
-    assert cloche.sh("echo \"<$(wc -c)>\"", "--tty", input=typed).stdout.endswith(f"<{len(typed)}>\r\n")
+    assert cloche.sh('echo "<$(wc -c)>"', "--tty", input=typed).stdout.endswith(f"<{len(typed)}>\r\n")
 
 
 def test_a_redirected_error_stream_stays_apart(terminal, cloche):
@@ -146,7 +148,9 @@ def test_a_redirected_error_stream_stays_apart(terminal, cloche):
 def test_ctrl_z_stops_the_job_and_fg_continues_it(terminal, cloche, options):
     shell = terminal.start("bash", "--norc", "--noediting", "-i")
     terminal.expect("prompt> ")
-    terminal.type(f"{cloche.path} run {options} -- sh -c {shlex.quote('echo $((6*7)); read a; echo got $a')}\n")
+    terminal.type(
+        f"{cloche.path} run {options} -- sh -c {shlex.quote('echo $((6*7)); read a; echo got $a')}\n"
+    )
     terminal.expect("42")
     terminal.type("\x1a")
     terminal.expect("Stopped")
@@ -177,7 +181,9 @@ def test_in_the_background_it_leaves_the_keyboard_to_the_shell(terminal, cloche)
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_the_callers_modes_return_however_it_ends(terminal, cloche, number):
-    outer = terminal.start("sh", "-c", f"{cloche.path} run -- sh -c 'stty -echo; echo ready; sleep 300'; sleep 300")
+    outer = terminal.start(
+        "sh", "-c", f"{cloche.path} run -- sh -c 'stty -echo; echo ready; sleep 300'; sleep 300"
+    )
     terminal.expect("ready")
     terminal.await_raw()
     os.kill(descendants(outer.pid)[0], number)

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -20,6 +21,7 @@ struct fixture {
         cloche_secrets *secrets;
         cloche_worker *worker;
         cloche_error error;
+        int pipe[2]; /* zero until a test makes it */
 };
 
 static inline int create_fixture(void **state)
@@ -38,6 +40,8 @@ static inline int free_fixture(void **state)
         cloche_worker_free(fixture->worker);
         cloche_secrets_free(fixture->secrets);
         cloche_spec_free(fixture->spec);
+        for (int i = 0; i < 2 && fixture->pipe[i]; i++)
+                close(fixture->pipe[i]);
         free(fixture);
         return 0;
 }
@@ -50,7 +54,8 @@ static inline void set(struct fixture *fixture, const char *option, const char *
 static inline void give_secret(struct fixture *fixture, const char *name, const char *value)
 {
         set(fixture, "secret", name);
-        assert_succeeds(fixture, cloche_secrets_bind(fixture->secrets, name, value, strlen(value), &fixture->error));
+        assert_succeeds(fixture,
+                        cloche_secrets_bind(fixture->secrets, name, value, strlen(value), &fixture->error));
 }
 
 static inline void set_script(struct fixture *fixture, const char *script)
@@ -65,7 +70,8 @@ static inline void start(struct fixture *fixture, const char *script)
         set_script(fixture, script);
         cloche_worker_free(fixture->worker);
         fixture->worker = NULL;
-        assert_succeeds(fixture, cloche_spawn(fixture->spec, fixture->secrets, &fixture->worker, &fixture->error));
+        assert_succeeds(fixture,
+                        cloche_spawn(fixture->spec, fixture->secrets, &fixture->worker, &fixture->error));
 }
 
 static inline const cloche_result *finish(struct fixture *fixture)

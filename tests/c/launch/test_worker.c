@@ -74,10 +74,11 @@ static void gives_a_failed_start_a_result_and_a_record(void **state)
 /* Starts a script that first prints one byte, and returns when that has arrived. */
 static void start_and_await_output(struct fixture *fixture, const char *script)
 {
-        int ends[2];
+        int *ends = fixture->pipe;
         char byte;
 
-        assert_return_code(pipe2(ends, O_CLOEXEC | O_NONBLOCK), 0);
+        if (!ends[0])
+                assert_return_code(pipe2(ends, O_CLOEXEC | O_NONBLOCK), 0);
         cloche_spec_connect(fixture->spec, CLOCHE_STDOUT, ends[1], NULL);
         start(fixture, script);
         while (read(ends[0], &byte, 1) != 1) {
@@ -85,8 +86,6 @@ static void start_and_await_output(struct fixture *fixture, const char *script)
                 assert_int_equal(cloche_poll(fixture->worker, 0, NULL), 0);
         }
         assert_null(cloche_worker_result(fixture->worker));
-        close(ends[0]);
-        close(ends[1]);
 }
 
 static void cancels_with_term_and_then_kill(void **state)
@@ -116,8 +115,9 @@ static void removes_the_realized_directory_when_freed(void **state)
         start_and_await_output(fixture, "printf x; exec sleep 300");
         assert_succeeds(fixture, cloche_worker_environment(fixture->worker, &text, &fixture->error));
         json_t *environment = json_loads(text, 0, NULL);
-        assert_return_code(json_unpack(environment, "{sss{ss}}", "working_directory", &directory, "environment_variables",
-                                       "TOKEN", &token), 0);
+        assert_return_code(json_unpack(environment, "{sss{ss}}", "working_directory", &directory,
+                                       "environment_variables", "TOKEN", &token),
+                           0);
         assert_string_equal(token, "{secret}");
         assert_int_equal(access(directory, F_OK), 0);
 
