@@ -1,7 +1,8 @@
 """The bubblewrap command that builds the same view as Cloche's default sandbox."""
 
 PRIVATE_DIRECTORIES = (
-    "home tmp config cache data state runtime data/python cache/pip cache/uv cache/r cache/r/library cache/julia"
+    "home tmp config cache data state runtime "
+    "data/python cache/pip cache/uv cache/r cache/r/library cache/julia"
 ).split()
 
 DEFAULT_VIEW = [

@@ -1,4 +1,4 @@
-"""A launch beside bubblewrap's, from a large host, with secrets, and the worker's streams beside a plain pipe."""
+"""Launches beside bubblewrap's, and a worker's streams beside a plain pipe."""
 
 import secrets
 import statistics
