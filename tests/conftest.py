@@ -73,3 +73,9 @@ def cloche(build: Path, user: User) -> Iterator[Cloche]:
         runner = Cloche(build, user, scratch)
         yield runner
         runner.close()
+
+
+@pytest.fixture(params=["governed", "trusted"])
+def profile(request: pytest.FixtureRequest) -> str:
+    """A `--profile` option, for what must hold with and without a sandbox."""
+    return f"--profile={request.param}"
