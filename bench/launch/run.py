@@ -37,7 +37,9 @@ def library(bench: Bench) -> None:
     def median(heap_mib: int, threads: int) -> float:
         return float(bench.output(bench.build / "bench/launch/launch-host", str(heap_mib), str(threads)))
 
-    small, large = map(statistics.median, zip(*[(median(0, 0), median(4096, 16)) for _ in range(3)]))
+    rounds = [(median(0, 0), median(4096, 16)) for _ in range(3)]
+    small = statistics.median(times[0] for times in rounds)
+    large = statistics.median(times[1] for times in rounds)
     bench.row("the library, from 4 GiB and 16 threads", large, small, "a small host", within=1.05)
     (peer,) = bench.time(Command([*DEFAULT_VIEW, "/bin/true"]), runs=RUNS)
     bench.row("the library, from a small host", small, peer, "bubblewrap")

@@ -55,6 +55,9 @@ class Terminal:
     def modes(self):
         return termios.tcgetattr(self.slave)
 
+    def is_as_at_first(self):
+        return self.modes() == self.first_modes
+
     def await_raw(self):
         wait_until(lambda: not self.modes()[3] & termios.ICANON, "the terminal is raw")
 
@@ -76,7 +79,7 @@ def test_the_worker_has_a_terminal_of_its_own_with_redaction(terminal, profile):
     terminal.expect(">")
     running.wait()
     assert f"<{os.minor(os.fstat(terminal.slave).st_rdev):x}>" not in terminal.seen
-    assert terminal.modes() == terminal.first_modes
+    assert terminal.is_as_at_first()
 
 
 def test_the_terminal_has_a_name(terminal):
@@ -187,7 +190,7 @@ def test_the_callers_modes_return_however_it_ends(terminal, cloche, number):
     terminal.expect("ready")
     terminal.await_raw()
     os.kill(descendants(outer.pid)[0], number)
-    wait_until(lambda: terminal.modes() == terminal.first_modes, "the modes are restored")
+    wait_until(terminal.is_as_at_first, "the modes are restored")
     os.killpg(outer.pid, signal.SIGKILL)
 
 
