@@ -36,11 +36,11 @@ lint_python() {
     step "black, flake8 and mypy"
     quietly "${python:?}" -m black --check --diff "$@"
     "$python" -m flake8 "$@"
-    local file tests=() others=()
+    local file tests=() others=() unannotated=(--allow-untyped-defs --allow-incomplete-defs --no-warn-return-any)
     for file; do
         if [[ $file == tests/* ]]; then tests+=("$file"); else others+=("$file"); fi
     done
-    ((${#tests[@]} == 0)) || quietly "$python" -m mypy --allow-untyped-defs --allow-incomplete-defs "${tests[@]}"
+    ((${#tests[@]} == 0)) || quietly "$python" -m mypy "${unannotated[@]}" "${tests[@]}"
     ((${#others[@]} == 0)) || quietly "$python" -m mypy --follow-imports=silent "${others[@]}"
 }
 
