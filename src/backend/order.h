@@ -20,4 +20,4 @@ struct order {
         struct termios terminal_before, terminal_raw;
 };
 
-void order_describe(struct wire *wire, void *order);
+void order_describe(struct wire *wire, void *object);

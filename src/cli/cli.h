@@ -46,7 +46,7 @@ const char *invocation_value(const struct invocation *invocation, const char *na
 
 /* Applies the launch files, then the shared options and the program. Without a launch file a secret option
  * declares its channel; it is bound by invocation_secrets. */
-int invocation_spec(const struct invocation *invocation, const cloche_secrets *bound, cloche_spec **spec,
+int invocation_spec(const struct invocation *invocation, const cloche_secrets *bound, cloche_spec **made,
                     cloche_error *error);
 
 /* Applies the options of these groups, but for secrets and launch files. */
@@ -54,7 +54,7 @@ int invocation_apply(const struct invocation *invocation, unsigned groups, cloch
                      cloche_error *error);
 
 /* Reads the values that the secret options name. */
-int invocation_secrets(const struct invocation *invocation, cloche_secrets **secrets, cloche_error *error);
+int invocation_secrets(const struct invocation *invocation, cloche_secrets **bound, cloche_error *error);
 
 /* help.c */
 

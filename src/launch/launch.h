@@ -27,7 +27,7 @@ struct launch_options {
 };
 
 int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
-           cloche_worker **worker, cloche_error *error);
+           cloche_worker **launched, cloche_error *error);
 
 /* Makes every refusal that `launch` would, and acquires nothing. */
 int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,

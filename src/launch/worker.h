@@ -46,8 +46,9 @@ cloche_worker *worker_new(void);
 /* Ends a worker that could not be started, so that it has a result. */
 int worker_abort_start(cloche_worker *worker, const cloche_error *cause, cloche_error *error);
 
-/* Says "cloche: line" on the worker's standard error, redacted, if that is connected. */
-void worker_notice(void *worker, const char *line);
+/* Says "cloche: line" on the worker's standard error, redacted, if that is connected. `context` is the
+ * worker. */
+void worker_notice(void *context, const char *line);
 
 /* binding.c: where a plan meets its secrets. */
 int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error);

@@ -25,9 +25,8 @@ static inline bool variable_is_channel(const struct variable *variable)
 }
 
 struct profile {
-        bool sandboxed;
         const char *const *system_paths;
-        bool writable_workspace, allows_writes, allows_network, shows_git;
+        bool sandboxed, writable_workspace, allows_writes, allows_network, shows_git;
 };
 
 struct plan {

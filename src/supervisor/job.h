@@ -37,7 +37,7 @@ struct job {
         bool owns_user; /* the sandbox has a user namespace of its own, and is not root on the host */
 };
 
-void job_describe(struct wire *wire, void *job);
+void job_describe(struct wire *wire, void *object);
 
 /* Wipes the values, once they are delivered. */
 void job_forget_values(struct job *job);

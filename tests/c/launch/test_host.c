@@ -25,7 +25,8 @@ static void *launch_many(void *argument)
         for (int i = 0; i < LAUNCHES_EACH && right; i++) {
                 cloche_worker *worker = NULL;
 
-                right = cloche_spawn(shared->spec, shared->secrets, &worker, NULL) == 0 && cloche_wait(worker, NULL) == 0 &&
+                right = cloche_spawn(shared->spec, shared->secrets, &worker, NULL) == 0 &&
+                        cloche_wait(worker, NULL) == 0 &&
                         strcmp(cloche_worker_result(worker)->out.text, "[REDACTED]\n0\n1\n2\n3\n") == 0;
                 cloche_worker_free(worker);
         }
@@ -87,7 +88,8 @@ static void one_thread_drives_many_by_their_descriptors(void **state)
         for (int left = WORKERS_AT_ONCE; left && poll(events, WORKERS_AT_ONCE, -1) > 0;)
                 for (int i = 0; i < WORKERS_AT_ONCE; i++)
                         if (events[i].revents && cloche_poll(workers[i], 0, NULL) != 0) {
-                                assert_int_equal(cloche_worker_result(workers[i])->out.counts.total_bytes, 200000);
+                                assert_int_equal(cloche_worker_result(workers[i])->out.counts.total_bytes,
+                                                 200000);
                                 cloche_worker_free(workers[i]);
                                 events[i].fd = -1;
                                 left--;
