@@ -57,6 +57,7 @@ foreach folder : [
   'launch',
   'session',
   'batch',
+  'doctor',
   'cli',
   'relay',
   'image',

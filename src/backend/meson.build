@@ -5,6 +5,7 @@ library_sources += files(
   'keeper.c',
   'mounts.c',
   'native.c',
+  'obstacles.c',
   'order.c',
   'private.c',
 )

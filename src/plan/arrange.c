@@ -55,7 +55,8 @@ static void place_cover(struct view *view, const struct placement *bind, const s
 
         if (cover->kind >= COVER_CONTENT) {
                 mount.kind = cover->directory ? MOUNT_EMPTY : MOUNT_FILE;
-                mount.source = cover->content;
+                /* Root's files among the system's are not the worker's to read, in any form. */
+                mount.source = bind->mount.granted ? cover->content : "";
         }
         list_add(view->arena, &view->placements,
                  (struct placement){ .mount = mount, .within = bind->number, .cover = cover->kind });
@@ -197,6 +198,10 @@ int view_finish(struct view *view, cloche_error *error)
                 return fail(error, "the launch needs more than the limit of 10,000 mounts; grant or mask "
                                    "whole directories");
 
+        if (view->locked)
+                return fail(error, "cannot look for what to hide in %s; make it accessible with chmod u+rx",
+                            view->locked);
+
         list_sort(&view->covers, compare_covers);
         for (size_t i = 0; i < count; i++)
                 place_covers(view, view->placements.items[i]);
@@ -217,4 +222,11 @@ const struct mount *view_holder(const struct view *view, const char *path)
                 if (path_below(path, mount->target))
                         holder = mount;
         return holder;
+}
+
+bool view_shows(const struct view *view, const char *path)
+{
+        const struct mount *holder = view_holder(view, path);
+
+        return holder && shows_host(holder) && same(holder->source, holder->target);
 }

@@ -51,13 +51,7 @@ static int show(struct plan *plan, struct grant grant, cloche_error *error)
         if (!plan->profile->sandboxed)
                 return access(grant.path, F_OK) == 0 ? 0 : fail_errno(error, "cannot show %s", grant.path);
 
-        TRY(view_show(&plan->view, &grant, error));
-        if (grant.device || grant.rank == RANK_HELPER ||
-            access(path_join(&plan->arena, grant.path, ".git"), F_OK) < 0)
-                return 0;
-        const char *directory = path_canonical(&plan->arena, grant.path);
-        return directory ? protect_git(plan, directory, error)
-                         : fail_errno(error, "cannot show %s", grant.path);
+        return view_show(&plan->view, &grant, error);
 }
 
 static int show_each(struct plan *plan, const string_list *paths, struct grant grant, cloche_error *error)
@@ -91,7 +85,7 @@ static const char *locate_target(struct plan *plan, const char *target)
         if (*target != '/')
                 return plan_realize(&plan->arena, target, SANDBOX_PRIVATE_DIRECTORY);
 
-        for (const char *const *path = plan->profile->system_paths; *path; path++) {
+        for (const char *const *path = plan->profile->system_paths; !plan->spec->image && *path; path++) {
                 const char *below = path_below(target, *path);
                 const char *canonical = below ? path_canonical(&plan->arena, *path) : NULL;
 
@@ -155,5 +149,6 @@ int resolve_grants(struct plan *plan, cloche_error *error)
                 TRY(show(plan, (struct grant){ .path = plan->exec.wrapper, .rank = RANK_HELPER }, error));
         if (plan->exec.killer)
                 TRY(show(plan, (struct grant){ .path = plan->exec.killer, .rank = RANK_HELPER }, error));
-        return show_volumes(plan, error);
+        TRY(show_volumes(plan, error));
+        return plan->profile->sandboxed ? protect_git(plan, error) : 0;
 }

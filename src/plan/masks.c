@@ -8,7 +8,7 @@
 
 static void mask(struct plan *plan, const char *path)
 {
-        const char *canonical = path_canonical(&plan->arena, path);
+        const char *canonical = view_locate(&plan->view, path);
 
         if (canonical)
                 view_cover(&plan->view, canonical, COVER_MASK, NULL);
@@ -16,41 +16,56 @@ static void mask(struct plan *plan, const char *path)
 
 /* Wildcards match names that start with a dot too, and ** stands for any depth: a mask should err towards
  * hiding. */
-static int mask_matches(struct plan *plan, const char *directory, const char *glob, cloche_error *error)
+int glob_each(struct glob_walk *walk, const char *directory, const char *glob, cloche_error *error)
 {
+        struct arena *arena = &walk->plan->arena;
+
         glob += strspn(glob, "/");
         if (!*glob) {
-                mask(plan, directory);
+                walk->found(walk, directory);
                 return 0;
         }
         const char *rest = strchrnul(glob, '/');
-        const char *pattern = arena_copy(&plan->arena, (struct bytes){ glob, (size_t)(rest - glob) });
+        const char *pattern = arena_copy(arena, (struct bytes){ glob, (size_t)(rest - glob) });
         bool any_depth = same(pattern, "**");
 
         if (!strpbrk(pattern, "*?[\\"))
-                return mask_matches(plan, path_join(&plan->arena, directory, pattern), rest, error);
+                return glob_each(walk, path_join(arena, directory, pattern), rest, error);
         if (any_depth)
-                TRY(mask_matches(plan, directory, rest, error));
+                TRY(glob_each(walk, directory, rest, error));
 
-        scoped_dir DIR *listing = opendir(directory);
-        if (!listing && errno != ENOENT && errno != ENOTDIR &&
-            (errno != EACCES || access(directory, X_OK) == 0))
-                return fail_errno(error, "cannot look for what to mask in %s", directory);
+        const char *located = walk->locate(walk, directory);
+        scoped_dir DIR *listing = NULL;
+        if (located)
+                TRY(view_search(&walk->plan->view, located, &listing, error));
         for (struct dirent *entry; listing && (entry = readdir(listing));) {
                 bool matches = any_depth ? entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
                                          : fnmatch(pattern, entry->d_name, 0) == 0;
 
                 if (matches && !same(entry->d_name, ".") && !same(entry->d_name, ".."))
-                        TRY(mask_matches(plan, path_join(&plan->arena, directory, entry->d_name),
-                                         any_depth ? glob : rest, error));
+                        TRY(glob_each(walk, path_join(arena, directory, entry->d_name),
+                                      any_depth ? glob : rest, error));
         }
         return 0;
 }
 
+static const char *locate_on_host(struct glob_walk *walk, const char *directory)
+{
+        (void)walk;
+        return directory;
+}
+
+static void mask_match(struct glob_walk *walk, const char *path)
+{
+        mask(walk->plan, path);
+}
+
 static int mask_spelling(struct plan *plan, const struct mask *given, cloche_error *error)
 {
+        struct glob_walk walk = { plan, locate_on_host, mask_match };
+
         mask(plan, given->path);
-        return given->glob ? mask_matches(plan, given->folder, given->glob, error) : 0;
+        return given->glob ? glob_each(&walk, given->folder, given->glob, error) : 0;
 }
 
 /* A mask may name a path as the worker sees it, inside a volume. */
@@ -68,12 +83,12 @@ static int mask_in_volume(struct plan *plan, struct mask given, const struct vol
 
 static void mask_by_default(struct plan *plan, const char *path)
 {
-        const char *canonical = path_canonical(&plan->arena, path);
+        const char *canonical = view_locate(&plan->view, path);
         struct stat status;
 
         /* A directory called .env is a virtual environment. */
         if (canonical && stat(canonical, &status) == 0 && !S_ISDIR(status.st_mode) &&
-            !S_ISCHR(status.st_mode) && !names_path(plan, &plan->spec->reads, canonical) &&
+            !S_ISCHR(status.st_mode) && !view_grants(&plan->view, canonical, RANK_READ) &&
             !git_tracks(plan, canonical))
                 view_cover(&plan->view, canonical, COVER_MASK, NULL);
 }
@@ -97,6 +112,8 @@ int resolve_masks(struct plan *plan, cloche_error *error)
                 list_each (volume, &plan->spec->volumes)
                         TRY(mask_in_volume(plan, *given, volume, error));
         }
+        list_each (path, &plan->spec->hidden)
+                mask(plan, *path);
         list_each (path, &plan->secret_files)
                 mask_by_default(plan, *path);
         return plan->workspace ? mask_env_files(plan, error) : 0;

@@ -15,8 +15,17 @@ int resolve_masks(struct plan *plan, cloche_error *error);
 int find_program(struct arena *arena, const char *name, const char *folder, const char **path,
                  cloche_error *error);
 
-/* Guards the repository of a granted directory, if it has one. `directory` is canonical. */
-int protect_git(struct plan *plan, const char *directory, cloche_error *error);
+/* Guards the repository of each directory that has been granted. */
+int protect_git(struct plan *plan, cloche_error *error);
+
+/* A walk over the matches of a mask's glob. */
+struct glob_walk {
+        struct plan *plan;
+        const char *(*locate)(struct glob_walk *walk, const char *directory); /* on the host, or NULL */
+        void (*found)(struct glob_walk *walk, const char *path);              /* it need not exist */
+};
+
+int glob_each(struct glob_walk *walk, const char *directory, const char *glob, cloche_error *error);
 
 /* Whether the index of the checkout that holds this canonical path lists it. */
 bool git_tracks(struct plan *plan, const char *path);

@@ -1,27 +1,313 @@
-/* Makes the program and each --tool usable. */
+/* Makes the program and each --tool usable: finds the installation around it, and its interpreter's. */
 #include "plan/steps.h"
 
-#include "base/path.h"
+#include <fnmatch.h>
+#include <limits.h>
+#include <sys/stat.h>
 
-static int add_tool(struct plan *plan, const char *path, cloche_error *error)
+#include "base/path.h"
+#include "plan/untrusted.h"
+#include "plan/words.h"
+
+enum {
+        MAXIMUM_DEPTH = 8,
+        FIRST_LINE_SIZE = 256, /* as much as the kernel reads */
+};
+
+struct search {
+        struct plan *plan;
+        struct arena *arena;
+        string_list roots;        /* those that were examined already */
+        string_list interpreters; /* the directories in which `env` is to find them */
+        int depth;
+};
+
+/* An installation is ROOT/`folders`/PROGRAM. Only the `parts` of ROOT are shown, because a tool's credentials
+ * tend to lie beside them. All three are patterns, separated by spaces. */
+struct layout {
+        const char *folders, *marker, *parts;
+        int (*complete)(struct search *search, const char *root, cloche_error *error);
+};
+
+static int examine(struct search *search, const char *path, cloche_error *error);
+
+static void set_variable(struct search *search, const char *name, const char *value)
 {
-        list_add(&plan->arena, &plan->search_path, path_parent(&plan->arena, path));
-        if (!plan->profile->sandboxed)
+        if (value && *value)
+                list_add(search->arena, &search->plan->tool_variables,
+                         (struct variable){ .name = name, .value = arena_string(search->arena, value) });
+}
+
+static void read_start(const char *path, char *text, size_t size)
+{
+        scoped_fd int file = open_regular(path, &(struct stat){ 0 });
+        ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
+
+        text[length < 0 ? 0 : length] = '\0';
+}
+
+static string_list expand(struct arena *arena, const char *root, const char *patterns)
+{
+        string_list words = split_words(arena, patterns, " "), paths = { 0 };
+
+        list_each (word, &words) {
+                const char *pattern = path_join(arena, root, *word), *name = path_name(pattern);
+                scoped_dir DIR *listing = strchr(name, '*') ? opendir(path_parent(arena, pattern)) : NULL;
+
+                if (!listing && access(pattern, F_OK) == 0)
+                        list_add(arena, &paths, pattern);
+                for (struct dirent *entry; listing && (entry = readdir(listing));)
+                        if (fnmatch(name, entry->d_name, FNM_PERIOD) == 0)
+                                list_add(arena, &paths,
+                                         path_join(arena, path_parent(arena, pattern), entry->d_name));
+        }
+        return paths;
+}
+
+static int show(struct search *search, struct grant grant, cloche_error *error)
+{
+        grant.rank = RANK_TOOL;
+        return search->plan->profile->sandboxed ? view_show(&search->plan->view, &grant, error) : 0;
+}
+
+/* An installation in a workspace is a worker's to change, so a part that leads out of it is left out. */
+static int show_parts(struct search *search, const char *root, const char *parts, cloche_error *error)
+{
+        string_list paths = expand(search->arena, root, parts);
+        const char *within = path_canonical(search->arena, root);
+
+        list_each (path, &paths)
+                if (within)
+                        TRY(show(search, (struct grant){ .path = *path, .within = within, .optional = true },
+                                 error));
+        return 0;
+}
+
+/* Shows a program that another one needs. A file that is none is the worker's to complain about. */
+static int examine_needed(struct search *search, const char *spelling, cloche_error *error)
+{
+        const char *path;
+
+        if (*spelling != '/' || find_program(search->arena, spelling, NULL, &path, NULL) < 0)
                 return 0;
-        return view_show(&plan->view, &(struct grant){ .path = path, .rank = RANK_TOOL }, error);
+        return examine(search, path, error);
+}
+
+static int complete_virtual_environment(struct search *search, const char *root, cloche_error *error)
+{
+        const char *python = path_join(search->arena, root, "bin/python");
+        char text[1024];
+
+        TRY(examine_needed(search, python, error));
+        /* Where that is a copy and no link, only this tells where its library is. */
+        read_start(path_join(search->arena, root, "pyvenv.cfg"), text, sizeof text);
+        string_list lines = split_words(search->arena, text, "\r\n");
+        list_each (line, &lines)
+                if (after(*line, "home = "))
+                        return examine_needed(
+                                search, path_join(search->arena, after(*line, "home = "), "python3"), error);
+        return 0;
+}
+
+static int complete_pyenv(struct search *search, const char *root, cloche_error *error)
+{
+        (void)error;
+        set_variable(search, "PYENV_ROOT", root);
+        set_variable(search, "PYENV_VERSION", getenv("PYENV_VERSION"));
+        return 0;
+}
+
+/* A worker that cannot download crates builds from the caller's. One that can needs the place for its own. */
+static int show_downloaded_crates(struct search *search, const char *root, cloche_error *error)
+{
+        const struct plan *plan = search->plan;
+        string_list paths = expand(search->arena, root, "registry/index registry/cache");
+        const char *within = path_canonical(search->arena, root);
+
+        if (!within || plan->host_network || plan->spec->allowed_hosts.count || plan->spec->volumes.count)
+                return 0;
+        list_each (path, &paths) {
+                const char *target = path_join(
+                        search->arena, SANDBOX_PRIVATE_DIRECTORY "/home/.cargo/registry", path_name(*path));
+
+                TRY(show(
+                        search,
+                        (struct grant){ .path = *path, .target = target, .within = within, .optional = true },
+                        error));
+        }
+        return 0;
+}
+
+static int complete_rustup(struct search *search, const char *root, cloche_error *error)
+{
+        const char *home = getenv("RUSTUP_HOME");
+
+        if (!home || !*home)
+                home = path_join(search->arena, getenv("HOME") ?: path_parent(search->arena, root),
+                                 ".rustup");
+        if (*home != '/' || access(home, X_OK) < 0)
+                return 0;
+        set_variable(search, "RUSTUP_HOME", home);
+        set_variable(search, "RUSTUP_TOOLCHAIN", getenv("RUSTUP_TOOLCHAIN"));
+        TRY(show_parts(search, home, "toolchains update-hashes settings.toml", error));
+        return show_downloaded_crates(search, root, error);
+}
+
+/* The first that fits is taken. */
+static const struct layout layouts[] = {
+        { "bin", "pyvenv.cfg", "bin lib lib64 include share pyvenv.cfg", complete_virtual_environment },
+        { "bin condabin", "conda-meta",
+          "bin sbin condabin lib* include share ssl etc/fonts conda-meta *-conda*", NULL },
+        { "shims bin libexec", "shims/.pyenv-shim libexec/pyenv shims/python*",
+          "shims bin libexec plugins pyenv.d versions version", complete_pyenv },
+        { "bin", "bin/rustup", "bin", complete_rustup },
+        /* Python, Node, Java and Go as their version managers and their own archives lay them out. */
+        { "bin", "lib/python3*", "bin lib lib64 include share", NULL },
+        { "bin", "lib/node_modules/npm include/node", "bin lib include share", NULL },
+        { "bin", "lib/modules", "bin lib conf include jmods release", NULL },
+        { "bin", "pkg/tool", "bin lib pkg src VERSION go.env", NULL },
+};
+
+/* Where many programs and the user's own files live side by side. */
+static bool is_shared(struct arena *arena, const char *root)
+{
+        const char *home = path_canonical(arena, getenv("HOME") ?: "/");
+
+        return (home && path_below(home, root)) || same(path_name(root), ".local") || same(root, "/root") ||
+               same(root, "/tmp") || same(path_parent(arena, root), "/home");
+}
+
+static int examine_root(struct search *search, const char *program, cloche_error *error)
+{
+        struct arena *arena = search->arena;
+        const char *folder = path_parent(arena, program), *root = path_parent(arena, folder);
+
+        if (list_has(&search->roots, folder))
+                return 0;
+        list_add(arena, &search->roots, folder);
+        /* Every view has these. */
+        if (same(root, "/") || same(root, "/usr") || same(root, "/usr/local"))
+                return 0;
+        for (const struct layout *layout = layouts; layout < layouts + COUNT(layouts); layout++) {
+                string_list folders = split_words(arena, layout->folders, " ");
+
+                if (!list_has(&folders, path_name(folder)) || !expand(arena, root, layout->marker).count)
+                        continue;
+                if (is_shared(arena, path_canonical(arena, root) ?: "/"))
+                        return 0;
+                TRY(show_parts(search, root, layout->parts, error));
+                return layout->complete ? layout->complete(search, root, error) : 0;
+        }
+        return 0;
+}
+
+/* A global package holds what it depends on. Anywhere else that is spread over the outermost node_modules. */
+static int examine_npm_package(struct search *search, const char *canonical, cloche_error *error)
+{
+        const char *modules = strstr(canonical, "/node_modules/"),
+                   *global = strstr(canonical, "/lib/node_modules/");
+
+        if (!modules)
+                return 0;
+        const char *end = modules + strlen("/node_modules");
+        if (global && global < modules)
+                for (int names = end[1] == '@' ? 2 : 1; names && *end; names--)
+                        end = strchrnul(end + 1, '/');
+
+        const char *package =
+                arena_copy(search->arena, (struct bytes){ canonical, (size_t)(end - canonical) });
+        return show(search, (struct grant){ .path = package, .within = package }, error);
+}
+
+static int examine_interpreter(struct search *search, const char *script, cloche_error *error)
+{
+        char line[FIRST_LINE_SIZE];
+        const char *path;
+
+        read_start(script, line, sizeof line);
+        if (!after(line, "#!"))
+                return 0;
+        line[strcspn(line, "\n")] = '\0';
+        string_list words = split_words(search->arena, line + strlen("#!"), " \t");
+        if (!words.count)
+                return 0;
+        TRY(examine_needed(search, words.items[0], error));
+
+        for (size_t i = 1; i < words.count && same(path_name(words.items[0]), "env"); i++) {
+                const char *name = words.items[i];
+
+                if (*name == '-' || strchr(name, '='))
+                        continue;
+                if (strchr(name, '/'))
+                        return examine_needed(search, name, error);
+                if (find_program(search->arena, name, NULL, &path, NULL) < 0)
+                        return 0;
+                list_add(search->arena, &search->interpreters, path_parent(search->arena, path));
+                return examine(search, path, error);
+        }
+        return 0;
+}
+
+/* Each link on the way may lie in an installation of its own: pipx's leads through a virtual environment to
+ * its base. */
+static int examine_roots(struct search *search, const char *path, cloche_error *error)
+{
+        char text[PATH_MAX];
+
+        for (int links = 0; links < MAXIMUM_DEPTH; links++) {
+                TRY(examine_root(search, path, error));
+                ssize_t size = readlink(path, text, sizeof text - 1);
+                if (size < 0)
+                        break;
+                text[size] = '\0';
+                TRY(path_absolute(search->arena, path_parent(search->arena, path), text, &path, error));
+        }
+        return 0;
+}
+
+static int examine(struct search *search, const char *path, cloche_error *error)
+{
+        const char *canonical = path_canonical(search->arena, path);
+
+        if (!canonical)
+                return fail_errno(error, "cannot show %s", path);
+        if (search->depth >= MAXIMUM_DEPTH)
+                return 0;
+        search->depth++;
+        TRY(show(search, (struct grant){ .path = path }, error));
+        TRY(examine_roots(search, path, error));
+        TRY(examine_root(search, canonical, error));
+        TRY(examine_npm_package(search, canonical, error));
+        /* A distribution's rustup keeps its toolchains in the home directory too. */
+        if (same(canonical, "/usr/bin/rustup"))
+                TRY(complete_rustup(search, path_join(search->arena, getenv("HOME") ?: "/", ".cargo"),
+                                    error));
+        TRY(examine_interpreter(search, canonical, error));
+        search->depth--;
+        return 0;
+}
+
+static int add_tool(struct search *search, const char *path, cloche_error *error)
+{
+        list_add(search->arena, &search->plan->search_path, path_parent(search->arena, path));
+        return examine(search, path, error);
 }
 
 int resolve_tools(struct plan *plan, cloche_error *error)
 {
+        struct search search = { .plan = plan, .arena = &plan->arena };
+
         if (!plan->program_error.status && !plan->spec->image)
-                TRY(add_tool(plan, plan->program, error));
+                TRY(add_tool(&search, plan->program, error));
         list_each (name, &plan->spec->tools) {
                 cloche_error missing;
                 const char *path;
 
                 if (find_program(&plan->arena, *name, NULL, &path, &missing) < 0)
                         return fail(error, "--tool: %s", missing.message);
-                TRY(add_tool(plan, path, error));
+                TRY(add_tool(&search, path, error));
         }
+        list_each (directory, &search.interpreters)
+                list_add(&plan->arena, &plan->search_path, *directory);
         return 0;
 }

@@ -27,6 +27,39 @@ void view_cover(struct view *view, const char *path, enum cover_kind kind, const
                          (struct cover){ path, content ? content : "", kind, S_ISDIR(status.st_mode) });
 }
 
+const char *view_locate(struct view *view, const char *path)
+{
+        const char *canonical = path_canonical(view->arena, path);
+        struct stat status;
+
+        if (canonical || errno != EACCES)
+                return canonical;
+        while (stat(path, &status) < 0)
+                path = path_parent(view->arena, path);
+        if (status.st_uid == geteuid() && access(path, X_OK) < 0)
+                view->locked = path;
+        return NULL;
+}
+
+int view_search(struct view *view, const char *directory, DIR **listing, cloche_error *error)
+{
+        if ((*listing = opendir(directory)) || errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
+                return 0;
+        if (errno != EACCES || access(directory, X_OK) == 0)
+                return fail_errno(error, "cannot look for what to hide in %s", directory);
+        view_locate(view, path_join(view->arena, directory, "*"));
+        return 0;
+}
+
+bool view_grants(const struct view *view, const char *path, enum rank rank)
+{
+        list_each (placement, &view->placements)
+                if (placement->rank == rank && placement->mount.kind == MOUNT_BIND &&
+                    same(placement->mount.source, path))
+                        return true;
+        return false;
+}
+
 /* The host's processes and the sandbox's own frame cannot be replaced. */
 static bool is_reserved(const char *target)
 {
@@ -99,6 +132,10 @@ int view_show(struct view *view, const struct grant *grant, cloche_error *error)
         struct stat status;
         const char *source = follow_links(view, grant->path, !grant->target, &status);
 
+        if (source && grant->within && !path_below(source, grant->within)) {
+                source = NULL;
+                errno = EXDEV;
+        }
         if (!source) {
                 view->placements.count = before;
                 return grant->optional ? 0 : fail_errno(error, "cannot show %s", grant->path);

@@ -4,6 +4,7 @@
  * names a canonical path too, and so lands in every bind that shows it, under whatever name. */
 #pragma once
 
+#include "base/scoped.h"
 #include "plan/mount.h"
 
 /* Of two mounts for one target, the higher rank is taken. */
@@ -11,6 +12,7 @@ enum rank {
         RANK_LINK,
         RANK_TOOL, /* left out, like a link, where the view shows it already */
         RANK_SYSTEM,
+        RANK_REPOSITORY, /* of a linked worktree or a submodule */
         RANK_INPUT,
         RANK_WORKSPACE,
         RANK_READ,
@@ -31,12 +33,14 @@ struct view {
         struct arena *arena;
         LIST(struct placement) placements;
         LIST(struct cover) covers;
-        mount_list mounts; /* the result */
+        const char *locked; /* see view_locate */
+        mount_list mounts;  /* the result */
 };
 
 struct grant {
         const char *path;
         const char *target; /* NULL for its own path */
+        const char *within; /* if set, the canonical directory that no link may lead out of */
         enum rank rank;
         bool writable;
         bool device;
@@ -54,7 +58,20 @@ void view_place(struct view *view, struct mount mount, enum rank rank);
 /* `path` is canonical; if nothing is there, there is nothing to cover. `content` is for COVER_CONTENT. */
 void view_cover(struct view *view, const char *path, enum cover_kind kind, const char *content);
 
+/* The canonical form of a path that is to be covered, or NULL. The view cannot be finished if the caller's
+ * own directory bars the way: one worker could have locked it for the next to unlock. */
+const char *view_locate(struct view *view, const char *path);
+
+/* Lists a directory in search of what to cover. `listing` stays NULL if a worker can reach nothing there. */
+int view_search(struct view *view, const char *directory, DIR **listing, cloche_error *error);
+
+/* Whether a grant of this rank has named this canonical path. */
+bool view_grants(const struct view *view, const char *path, enum rank rank);
+
 int view_finish(struct view *view, cloche_error *error);
 
 /* The finished view's mount that holds `path`, or NULL for the bare root. */
 const struct mount *view_holder(const struct view *view, const char *path);
+
+/* Whether the finished view has the host's file at this canonical path. */
+bool view_shows(const struct view *view, const char *path);

@@ -1,0 +1,63 @@
+#include "backend/obstacles.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include "base/file.h"
+
+static const struct {
+        const char *name, *value;
+        int number; /* the errno that it leads to */
+        const char *advice;
+} switches[] = {
+        { "user/max_user_namespaces", "0\n", ENOSPC,
+          "user namespaces are turned off; allow them with `sysctl user.max_user_namespaces=16384`" },
+        { "kernel/unprivileged_userns_clone", "0\n", EPERM,
+          "user namespaces are turned off; allow them with `sysctl kernel.unprivileged_userns_clone=1`" },
+        { "kernel/apparmor_restrict_unprivileged_userns", "1\n", EPERM,
+          "AppArmor restricts user namespaces; give cloche and cloche-supervisor a profile with the rule "
+          "`userns,`, or lift that with `sysctl kernel.apparmor_restrict_unprivileged_userns=0`" },
+};
+
+static const char *namespace_advice(int number)
+{
+        scoped_fd int settings = open("/proc/sys", O_PATH | O_CLOEXEC);
+        char value[24];
+
+        for (size_t i = 0; i < COUNT(switches); i++)
+                if (number == switches[i].number &&
+                    read_setting(settings, switches[i].name, value, sizeof value) == 0 &&
+                    same(value, switches[i].value))
+                        return switches[i].advice;
+        if (number == ENOSPC)
+                return "a limit on namespaces is reached; raise the user.max_*_namespaces settings with "
+                       "sysctl";
+        if (number == EINVAL)
+                return "the kernel was built without a kind of namespace; use one that has them all";
+        if (number != EPERM)
+                return "`cloche doctor` checks what this host allows";
+        if (prctl(PR_GET_SECCOMP) > 0)
+                return "a seccomp filter around Cloche, such as a container's or a sandbox's, forbids it; "
+                       "start "
+                       "the container with --security-opt seccomp=unconfined, or launch from outside";
+        return "a security module or a chroot forbids it; allow user namespaces and mounts for cloche, or "
+               "launch "
+               "from outside";
+}
+
+int fail_for_namespaces(cloche_error *error)
+{
+        if (!error)
+                return -1;
+        /* Security modules answer with either. */
+        return fail_advising(error, "%s", namespace_advice(error->number == EACCES ? EPERM : error->number));
+}
+
+int fail_for_proc(cloche_error *error)
+{
+        if (!error || error->number != EPERM)
+                return fail_for_namespaces(error);
+        return fail_advising(
+                error, "the kernel refuses one while parts of /proc are covered, as in a container; start it "
+                       "with --security-opt systempaths=unconfined (Docker) or unmask=ALL (Podman)");
+}

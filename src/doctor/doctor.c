@@ -1,0 +1,242 @@
+/* Finds out what a host allows by launching real workers, the way that any other is launched. */
+#include "doctor/public.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "launch/launch.h"
+#include "plan/plan.h"
+
+#define SHELL "/bin/sh"
+#define PATIENCE (30 * SECOND)
+
+struct examination {
+        const cloche_spec *spec;
+        const cloche_secrets *secrets;
+        struct arena arena;
+        json_t *checks;
+        struct exec_helpers exec;
+        bool failed;
+};
+
+static void examination_release(struct examination *examination)
+{
+        json_decref(examination->checks);
+        arena_release(&examination->arena);
+}
+
+static void report(struct examination *examination, const char *name, const char *status, const char *detail)
+{
+        char text[sizeof(cloche_error)];
+
+        text_printable(bytes_of(detail), text, sizeof text);
+        examination->failed |= same(status, "failed");
+        examination->arena.exhausted |=
+                json_array_append_new(examination->checks, json_pack("{ssssss}", "name", name, "status",
+                                                                     status, "detail", text)) < 0;
+}
+
+/* The spec with a script for a program. It borrows the original's memory, and so takes no more settings. */
+static cloche_spec with_script(struct examination *examination, const cloche_spec *spec, const char *script)
+{
+        cloche_spec probe = *spec;
+
+        probe.program = SHELL;
+        probe.arguments = (string_list){ 0 };
+        list_add(&examination->arena, &probe.arguments, "-c");
+        list_add(&examination->arena, &probe.arguments, script);
+        memset(probe.streams, -1, sizeof probe.streams);
+        probe.record = NULL;
+        probe.keep_record = probe.log_limit_given = false;
+        probe.timeout = PATIENCE;
+        /* Whatever the caller's environment says by now, every probe has the pair that the first had. */
+        probe.exec_given = true;
+        probe.exec = examination->exec;
+        return probe;
+}
+
+static int run_probe(const cloche_spec *probe, const cloche_secrets *secrets, cloche_worker **worker,
+                     cloche_error *error)
+{
+        TRY(cloche_spawn(probe, secrets, worker, error));
+        TRY(cloche_wait(*worker, error));
+
+        const cloche_result *result = cloche_worker_result(*worker);
+        struct bytes said = bytes_trim((struct bytes){ result->err.text, result->err.size });
+        if (result->reason == CLOCHE_LIMIT)
+                return fail(error, "even a shell was ended at the --%s limit; raise it", result->limit);
+        if (result->status)
+                return fail(error, "a shell%s ended with %d%s%.*s",
+                            probe->exec.wrapper ? " behind the exec wrapper" : "", result->status,
+                            said.size ? ": " : "", (int)said.size, said.data);
+        return strstr(result->out.text, "ready")
+                       ? 0
+                       : fail(error, "the exec wrapper did not run its command; end it with exec \"$@\"");
+}
+
+static int check_settings(struct examination *examination, const char **program, cloche_error *error)
+{
+        cloche_spec spec = *examination->spec;
+        scoped_plan struct plan plan;
+
+        spec.program = spec.program ?: SHELL;
+        TRY(plan_resolve(&spec, examination->secrets, &plan, error));
+        if (plan.program_error.status)
+                return fail_with(error, &plan.program_error);
+        TRY(launch_check(&spec, examination->secrets, &(struct launch_options){ 0 }, error));
+
+        *program = arena_string(&examination->arena, plan.program);
+        if (plan.exec.wrapper)
+                examination->exec.wrapper = arena_string(&examination->arena, plan.exec.wrapper);
+        if (plan.exec.killer)
+                examination->exec.killer = arena_string(&examination->arena, plan.exec.killer);
+        return 0;
+}
+
+/* The program is not run, but it is in the view, and the shell looks for it and for its interpreter. */
+static int check_launch(struct examination *examination, const char *program, cloche_error *error)
+{
+        scoped(cloche_worker_free_pointer) cloche_worker *worker = NULL;
+        cloche_spec probe = with_script(
+                examination, examination->spec,
+                "need() { command -v \"$1\" >/dev/null || "
+                "{ echo \"the worker cannot find $1; show it with --tool or --read\" >&2; exit 127; }; }\n"
+                "need \"$0\"; test -r \"$0\" && test \"$(head -c2 \"$0\" | tr -cd '#!')\" = '#!' && {\n"
+                "  read -r line <\"$0\"; set -f -- ${line#??}; need \"$1\"\n"
+                "  case $1,$2 in */env,[a-z]*) need \"$2\"; esac\n"
+                "} ; echo ready");
+
+        list_add(&examination->arena, &probe.arguments, program);
+        if (examination->spec->program && !probe.image) {
+                probe.tools = (string_list){ 0 };
+                list_add(&examination->arena, &probe.tools, program);
+                list_each (tool, &examination->spec->tools)
+                        list_add(&examination->arena, &probe.tools, *tool);
+        }
+        return run_probe(&probe, examination->secrets, &worker, error);
+}
+
+/* Cancels a worker once it has spoken, which goes through the killer if there is one. */
+static int check_cancelling(struct examination *examination, cloche_error *error)
+{
+        cloche_spec probe = with_script(examination, examination->spec, "echo ready; exec sleep 60");
+        int ends[2], state = 0;
+
+        if (pipe2(ends, O_CLOEXEC) < 0)
+                return fail_errno(error, "cannot make a pipe to a probe");
+        scoped_fd int output = ends[0], input = ends[1];
+        scoped(cloche_worker_free_pointer) cloche_worker *worker = NULL;
+
+        probe.streams[CLOCHE_STDOUT] = input;
+        probe.terminal = TERMINAL_OFF;
+        TRY(cloche_spawn(&probe, examination->secrets, &worker, error));
+        for (struct pollfd events[] = { { output, POLLIN, 0 }, { cloche_worker_fd(worker), POLLIN, 0 } };
+             state == 0 && !events[0].revents; state = cloche_poll(worker, 0, error))
+                poll(events, COUNT(events), -1);
+        cloche_cancel(worker);
+        TRY(cloche_wait(worker, error));
+
+        const cloche_result *result = cloche_worker_result(worker);
+        return result->reason == CLOCHE_CANCELLED
+                       ? 0
+                       : fail(error, "a worker that was to be cancelled ended with %d", result->status);
+}
+
+static const struct feature {
+        const char *name, *option, *value, *works;
+        const char *control; /* the record's, if how it is held matters */
+} features[] = {
+        { "sandbox", "backend", "native", "Cloche can build sandboxes itself", NULL },
+        { "bwrap", "backend", "bwrap", "--backend bwrap works", NULL },
+        { "terminal", "tty", NULL, "a worker can have a terminal of its own", NULL },
+        { "relay", "allow-host", "example.invalid",
+          "the helper for --allow-host, --allow-port and --relay starts", NULL },
+        { "limits", "memory", "1G", "a cgroup holds --memory and --pids", "memory" },
+};
+
+static bool has_cgroup_for(const cloche_worker *worker, const char *name)
+{
+        json_t *control;
+        size_t index;
+
+        json_array_foreach (json_object_get(worker_record(worker), "controls"), index, control)
+                if (same(json_string_value(json_object_get(control, "name")) ?: "", name))
+                        return same(json_string_value(json_object_get(control, "mechanism")) ?: "", "cgroup");
+        return false;
+}
+
+static int check_feature(struct examination *examination, const struct feature *feature, cloche_error *error)
+{
+        scoped(cloche_spec_free_pointer) cloche_spec *spec = cloche_spec_new();
+        scoped(cloche_worker_free_pointer) cloche_worker *worker = NULL;
+
+        if (!spec)
+                return fail_memory(error);
+        TRY(cloche_spec_set(spec, feature->option, feature->value, error));
+        cloche_spec probe = with_script(examination, spec, "echo ready");
+        probe.user = examination->spec->user;
+        probe.keep_record = feature->control;
+        TRY(run_probe(&probe, NULL, &worker, error));
+        if (feature->control && !has_cgroup_for(worker, feature->control))
+                return fail(error,
+                            "no cgroup v2 is delegated here, so --memory and --pids may overshoot; start "
+                            "Cloche with `systemd-run --user --scope -p Delegate=yes`");
+        return 0;
+}
+
+static void check_abstract_sockets(struct examination *examination)
+{
+        enum {
+                ASK_VERSION = 1,
+                FIRST_VERSION_WITH_SCOPES = 6,
+        };
+        bool shut = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION) >= FIRST_VERSION_WITH_SCOPES;
+
+        report(examination, "sockets", shut ? "ok" : "note",
+               shut ? "--network host leaves out the host's abstract sockets"
+                    : "--network host includes the host's abstract sockets; Linux 6.12 with Landlock shuts "
+                      "them out");
+}
+
+static bool passes(struct examination *examination, const char *name, int result, const char *works,
+                   const cloche_error *error)
+{
+        report(examination, name, result < 0 ? "failed" : "ok", result < 0 ? error->message : works);
+        return result == 0;
+}
+
+static void examine(struct examination *examination)
+{
+        const char *program = NULL;
+        cloche_error error;
+
+        if (!passes(examination, "settings", check_settings(examination, &program, &error),
+                    "the options and files are valid", &error))
+                return;
+        if (passes(examination, "launch", check_launch(examination, program, &error),
+                   "a worker starts with them", &error))
+                passes(examination, "cancel", check_cancelling(examination, &error), "it can be cancelled",
+                       &error);
+
+        for (const struct feature *feature = features; feature < features + COUNT(features); feature++) {
+                bool works = check_feature(examination, feature, &error) == 0;
+
+                report(examination, feature->name, works ? "ok" : "note",
+                       works ? feature->works : error.message);
+        }
+        check_abstract_sockets(examination);
+}
+
+int cloche_doctor(const cloche_spec *spec, const cloche_secrets *secrets, char **json, cloche_error *error)
+{
+        scoped(examination_release) struct examination examination = { spec, secrets,
+                                                                       .checks = json_array() };
+
+        examine(&examination);
+        TRY(arena_check(&examination.arena, 0, error));
+        scoped_json json_t *document =
+                json_pack("{sisbsO}", "version", 1, "ok", !examination.failed, "checks", examination.checks);
+        return json_export(document, JSON_INDENT(2), json, error);
+}

@@ -1,0 +1,105 @@
+#include "plan/hints.h"
+
+#include "base/path.h"
+#include "plan/steps.h"
+#include "plan/words.h"
+
+enum {
+        COMMAND_SIZE = 1024,
+};
+
+#define WORD_BREAKS " \t\n;&|()<>'\"`"
+
+/* Empty unless Cloche made the worker's PATH. */
+static string_list default_search_path(struct plan *plan)
+{
+        /* The list is sorted no more once a terminal has added to it. */
+        list_each (variable, &plan->variables)
+                if (same(variable->name, "PATH") && !variable->is_given)
+                        return split_words(&plan->arena, variable->value, ":");
+        return (string_list){ 0 };
+}
+
+static const char *printable(struct arena *arena, const char *line)
+{
+        char text[sizeof(cloche_error)];
+
+        text_printable(bytes_of(line), text, sizeof text);
+        return arena_string(arena, text);
+}
+
+static const char *lost_workspace_entry(struct plan *plan)
+{
+        string_list callers = split_words(&plan->arena, getenv("PATH") ?: "", ":");
+        string_list workers = default_search_path(plan);
+
+        list_each (entry, &callers)
+                if ((path_below(*entry, plan->workspace) || path_below(*entry, plan->spec->workspace)) &&
+                    workers.count && !list_has(&workers, *entry) && access(*entry, X_OK) == 0)
+                        return *entry;
+        return NULL;
+}
+
+const char *hint_at_start(struct plan *plan, struct hints *hints)
+{
+        char command[COMMAND_SIZE] = "", *end = command;
+
+        list_each (argument, &plan->spec->arguments) {
+                size_t room = (size_t)(command + sizeof command - 1 - end);
+
+                if (room)
+                        end = stpcpy(mempcpy(end, *argument, strnlen(*argument, room - 1)), " ");
+        }
+        /* The host's programs say nothing about an image's. */
+        hints->command = plan->spec->image ? NULL : arena_string(&plan->arena, command);
+
+        const char *entry = plan->workspace && hints->command ? lost_workspace_entry(plan) : NULL;
+        if (!entry)
+                return NULL;
+        return printable(&plan->arena,
+                         arena_format(&plan->arena,
+                                      "your PATH has %s and the worker's does not; name a program from there "
+                                      "with --tool",
+                                      entry));
+}
+
+static bool worker_sees(struct plan *plan, const char *path)
+{
+        const char *canonical = path_canonical(&plan->arena, path);
+
+        return canonical && (!plan->profile->sandboxed || view_shows(&plan->view, canonical));
+}
+
+/* `path` is where the caller finds it. */
+static bool worker_finds(struct plan *plan, const char *word, const char *path)
+{
+        if (strchr(word, '/'))
+                return worker_sees(plan, path);
+
+        string_list directories = default_search_path(plan);
+        list_each (directory, &directories)
+                if (worker_sees(plan, path_join(&plan->arena, *directory, word)))
+                        return true;
+        return !directories.count;
+}
+
+const char *hint_at_end(struct plan *plan, const struct hints *hints, int exit_code)
+{
+        if (exit_code != CLOCHE_STATUS_NOT_FOUND || !hints->command)
+                return NULL;
+
+        string_list words = split_words(&plan->arena, hints->command, WORD_BREAKS);
+        list_each (word, &words) {
+                const char *path;
+
+                if (find_program(&plan->arena, *word, plan->workspace, &path, NULL) == 0 &&
+                    !worker_finds(plan, *word, path))
+                        return printable(
+                                &plan->arena,
+                                arena_format(&plan->arena,
+                                             "the worker ended with 127 and cannot find %s; add --tool %s",
+                                             path, *word));
+        }
+        return "the worker ended with 127, which often means that a program or a library was not found; add "
+               "--tool NAME for a program from your PATH, or --read PATH for other files";
+}
