@@ -1,4 +1,4 @@
-"""Cloche builds itself inside Cloche."""
+"""What a new user tries first: the demo, and Cloche building itself inside Cloche."""
 
 import shutil
 import uuid
@@ -29,3 +29,8 @@ def test_a_fresh_checkout_builds_in_the_sandbox_without_leaking_its_token(cloche
     assert token not in result.stdout + result.stderr + (checkout / "record.json").read_text()
     assert cloche.record("checkout/record.json")["stdout"]["redactions"] == 1
     assert cloche.host(checkout / "build/cloche", "run", "echo", "built").stdout == "built\n"
+
+
+def test_the_demo_runs(cloche):
+    demo = cloche.write("demo", (REPOSITORY / "scripts/demo").read_bytes(), 0o755)
+    assert f"\n{HIDDEN}\n" in cloche.host(demo, cloche.path).stdout
