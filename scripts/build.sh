@@ -43,7 +43,7 @@ configure() {
         rm -f "$folder/dev-options"
         quietly meson setup "$folder" "$@"
     elif (($#)) && ! grep -qsxFe "$*" "$folder/dev-options"; then
-        quietly meson setup --reconfigure "$folder" "$@"
+        quietly meson configure "$folder" "$@"
     else
         return 0
     fi

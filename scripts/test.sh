@@ -65,7 +65,8 @@ fuzz_target() {
 fuzz() {
     local name
     CC=clang configure build-fuzz -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
-        -Dc_args='-g -fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+        -Dc_args='-g -fsanitize=fuzzer-no-link -fno-sanitize-recover=all' \
+        -Dc_link_args=-fsanitize=address,undefined
     compile build-fuzz libcloche.a
     shopt -s nullglob
     (($#)) || set -- tests/fuzz/*.c
