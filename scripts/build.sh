@@ -1,13 +1,17 @@
 # shellcheck shell=bash
 # Packages and build folders, for ./dev.
 
+# With the names that they provide: the Node.js project's own nodejs holds npm, and conflicts with Debian's.
+installed_packages() {
+    dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides}\n' |
+        sed -n 's/^installed //p' | tr -s ' ,' '\n' | sort -u
+}
+
 missing_packages() {
     local group
     for group; do
         awk -v group="$group" '$1 == group { for (i = 2; i <= NF; i++) print $i }' scripts/packages.txt
-    done | sort -u | comm -23 - <(
-        dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u
-    )
+    done | sort -u | comm -23 - <(installed_packages)
 }
 
 # require GROUP...: installs what is missing of these groups in scripts/packages.txt.
@@ -24,6 +28,16 @@ require() {
         echo "Run this as root, then try again: $PWD/scripts/install-packages ${missing[*]}" >&2
         exit 1
     fi
+}
+
+# require_node_modules FOLDER...: installs the npm packages that each folder's lock file names, if it has one.
+require_node_modules() {
+    local folder
+    for folder; do
+        [[ $folder/package-lock.json -nt $folder/node_modules ]] || continue
+        echo "Installing: the npm packages of $folder"
+        (cd "$folder" && quietly npm ci --ignore-scripts --no-audit --no-fund)
+    done
 }
 
 # quietly COMMAND...: shows its output only if it fails.

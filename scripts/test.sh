@@ -8,6 +8,7 @@ test_c() {
 
 # test_python FOLDER [PYTEST_ARG...]
 test_python() {
+    require_node_modules tests/*
     CLOCHE_BUILD=$PWD/$1 "${python:?}" -m pytest "${@:2}"
 }
 

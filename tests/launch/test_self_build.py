@@ -12,7 +12,7 @@ from support.processes import scan_proc
 def test_a_fresh_checkout_builds_in_the_sandbox_without_leaking_its_token(cloche, sanitized):
     if sanitized:
         pytest.skip("one whole build a run is enough")
-    ignored = shutil.ignore_patterns(".*", "build", "build-*", "__pycache__")
+    ignored = shutil.ignore_patterns(".*", "build", "build-*", "__pycache__", "node_modules")
     checkout = cloche.user.own(shutil.copytree(REPOSITORY, cloche.dir / "checkout", ignore=ignored))
     cloche.host("git", "init", "--quiet", checkout)
     token = uuid.uuid4().hex
