@@ -189,12 +189,26 @@ static int create_path(struct builder *builder, const char *path, const struct m
         return parent < 0 ? -1 : create_entry(builder, parent, path_name(path), mount, is_parent);
 }
 
+/* Mounts come parents first, so `outermost` need only remember one target. */
+static bool lies_on_root(const struct mount *mount, const char **outermost)
+{
+        if (*outermost && path_below(mount->target, *outermost))
+                return false;
+        *outermost = mount->target;
+        return true;
+}
+
+static int create_mount_point(struct builder *builder, const struct mount *mount, cloche_error *error)
+{
+        if (create_path(builder, mount->target, mount, false) < 0)
+                return fail_errno(error, "cannot make %s in the sandbox", mount->target);
+        return 0;
+}
+
 static int attach(struct builder *builder, const struct mount *mount, cloche_error *error)
 {
         scoped_fd int point = -1, tree = -1;
 
-        if (mount->create && create_path(builder, mount->target, mount, false) < 0)
-                return fail_errno(error, "cannot make %s in the sandbox", mount->target);
         if (mount->kind == MOUNT_LINK)
                 return 0;
         if ((point = open_path(builder->root, mount->target + 1)) < 0)
@@ -202,6 +216,20 @@ static int attach(struct builder *builder, const struct mount *mount, cloche_err
         TRY(make_tree(builder, mount, point, &tree, error));
         if (move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
                 return fail_errno(error, "cannot mount on %s", mount->target);
+        return 0;
+}
+
+static int attach_all(struct builder *builder, cloche_error *error)
+{
+        const char *outermost = NULL;
+
+        list_each (mount, &builder->order->mounts) {
+                bool was_created = builder->order->image.root && lies_on_root(mount, &outermost);
+
+                if (mount->create && !was_created)
+                        TRY(create_mount_point(builder, mount, error));
+                TRY(attach(builder, mount, error));
+        }
         return 0;
 }
 
@@ -225,6 +253,41 @@ static int create_root(struct builder *builder, cloche_error *error)
             move_mount(builder->root, "", builder->store, "0", MOVE_MOUNT_F_EMPTY_PATH) < 0)
                 return fail_errno(error, "cannot make the sandbox's root");
         return 0;
+}
+
+/* A path of our own needs no quoting among the overlay's options, and can be ID-mapped. */
+static int stage_image(struct builder *builder, cloche_error *error)
+{
+        const struct mount stored = { .kind = MOUNT_BIND, .granted = true };
+        scoped_fd int tree = -1;
+
+        TRY(clone_from_host(builder, &stored, builder->order->image.root, &tree, error));
+        if (mkdirat(builder->store, "image", 0700) < 0 ||
+            move_mount(tree, "", builder->store, "image", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+                return fail_errno(error, "cannot show the image");
+        return 0;
+}
+
+/* The root so far becomes the upper of two layers, with the mount points that the image lacks. Neither layer
+ * is writable, so nothing can reach the stored files and the tmpfs needs no extended attributes. */
+static int lay_root_over_image(struct builder *builder, cloche_error *error)
+{
+        bool is_container = same(builder->order->image.root, "/");
+        const char *layers = is_container ? STAGE "/0:/" : STAGE "/0:" STAGE "/image", *outermost = NULL;
+
+        list_each (mount, &builder->order->mounts)
+                if (lies_on_root(mount, &outermost))
+                        TRY(create_mount_point(builder, mount, error));
+        if (!is_container)
+                TRY(stage_image(builder, error));
+        scoped_fd int upper = take_fd(&builder->root);
+        builder->root = new_file_system("overlay", (const char *[]){ "lowerdir", layers, NULL }, PLAIN);
+        if (builder->root >= 0 &&
+            move_mount(builder->root, "", upper, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0)
+                return 0;
+        error_set(error, errno, "cannot mount the image as an overlay");
+        return fail_advising(error,
+                             "the kernel needs overlayfs, and CLOCHE_HOME a file system that it accepts");
 }
 
 /* Only this mount, and not those below it. */
@@ -268,8 +331,9 @@ int enter_view(const struct order *order, const struct identity *identity, int *
                 return fail_errno(error, "cannot separate the sandbox's mounts from the host's");
         TRY(create_proc(&builder, error));
         TRY(create_root(&builder, error));
-        list_each (mount, &order->mounts)
-                TRY(arena_check(&builder.arena, attach(&builder, mount, error), error));
+        if (order->image.root)
+                TRY(arena_check(&builder.arena, lay_root_over_image(&builder, error), error));
+        TRY(arena_check(&builder.arena, attach_all(&builder, error), error));
         if (identity->route == ROUTE_PRIVILEGED) {
                 TRY(find_id_map(&builder, identity->inner_uid, identity->inner_gid, &namespace, error));
                 if ((*user_namespace = fcntl(namespace, F_DUPFD_CLOEXEC, 0)) < 0)

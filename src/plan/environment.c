@@ -130,7 +130,32 @@ static int propose_value(struct gathering *gathering, const struct entry *entry,
         return 0;
 }
 
-static const char *default_path(struct plan *plan)
+/* They cause no refusal, since the caller did not choose them. Returns the image's PATH, or NULL. */
+static const char *propose_image_variables(struct gathering *gathering)
+{
+        struct plan *plan = gathering->plan;
+        const char *path = NULL;
+
+        list_each (entry, &plan->image_variables) {
+                struct bytes name = { *entry, strcspn(*entry, "=") };
+                struct variable variable = { .name = arena_copy(&plan->arena, name),
+                                             .value = *entry + name.size + 1 };
+
+                if (!name.data[name.size] || !is_variable_name(name) ||
+                    check_not_reserved(variable.name, NULL) < 0)
+                        continue;
+                if (same(variable.name, "PATH"))
+                        path = variable.value;
+                if (seems_secret(plan, variable.name, variable.value)) {
+                        variable.kind = VARIABLE_IMPORTED;
+                        list_add(&plan->arena, &plan->hidden_imports, variable.value);
+                }
+                propose(gathering, variable, ORIGIN_DEFAULT, false);
+        }
+        return path;
+}
+
+static const char *default_path(struct plan *plan, const char *of_image)
 {
         string_list seen = { 0 };
         const char *path = "";
@@ -143,15 +168,18 @@ static const char *default_path(struct plan *plan)
                 list_add(&plan->arena, &seen, *directory);
                 path = arena_format(&plan->arena, "%s%s:", path, *directory);
         }
-        return arena_format(&plan->arena, "%s/usr/bin:/bin", path);
+        if (of_image)
+                return arena_format(&plan->arena, "%s%s", path, of_image);
+        return arena_format(&plan->arena, "%s%s/usr/bin:/bin", path,
+                            plan->spec->image ? "/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:" : "");
 }
 
 static int gather(struct gathering *gathering, cloche_error *error)
 {
         struct plan *plan = gathering->plan;
+        const char *path = default_path(plan, propose_image_variables(gathering));
 
-        propose(gathering, (struct variable){ .name = "PATH", .value = default_path(plan) }, ORIGIN_DEFAULT,
-                false);
+        propose(gathering, (struct variable){ .name = "PATH", .value = path }, ORIGIN_DEFAULT, false);
         list_each (variable, &plan->tool_variables)
                 propose(gathering, *variable, ORIGIN_DEFAULT, false);
         for (size_t i = 0; i < COUNT(fixed_variables); i++)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "digest/canonical.h"
+#include "plan/image.h"
 #include "spec/settings.h"
 
 #define WORKSPACE_PLACEHOLDER "{workspace}"
@@ -174,6 +175,8 @@ static void describe_sandbox(struct plan *plan, json_t *launch)
                                view_template(plan, volume->target), volume->writable ? "rw" : "ro"))));
 
         set(plan, launch, "profile", json_text(profile));
+        if (plan->image.digest)
+                set(plan, launch, "image", json_string(plan->image.digest));
         set(plan, launch, "workspace", describe_text(plan, plan->workspace));
         set(plan, launch, "tool", describe_set(plan, &spec->tools));
         set(plan, launch, "read", describe_set(plan, &spec->reads));
@@ -232,10 +235,17 @@ static int hash(struct plan *plan, const char *path, struct digest_cache *cache,
         return 0;
 }
 
+static const char *behind_volumes(struct plan *plan, const char *path)
+{
+        list_each (volume, &plan->spec->volumes)
+                if (path_below(path, volume->target))
+                        return path_join(&plan->arena, volume->source, path_below(path, volume->target));
+        return path;
+}
+
 const char *plan_argument_file(struct plan *plan, const char *path)
 {
         const cloche_spec *spec = plan->spec;
-
         const char *folder = *plan->working_directory == '/' ? plan->working_directory : spec->program_folder;
         struct stat status;
 
@@ -244,16 +254,19 @@ const char *plan_argument_file(struct plan *plan, const char *path)
                         return NULL;
         if (*path != '/' && folder)
                 path = path_join(&plan->arena, folder, path);
-        list_each (volume, &spec->volumes)
-                if (path_below(path, volume->target)) {
-                        path = path_join(&plan->arena, volume->source, path_below(path, volume->target));
-                        break;
-                }
+        path = spec->image ? plan_host_path(plan, path) : behind_volumes(plan, path);
         /* The worker's /proc, /sys and /dev are not the caller's. */
-        if (path_below(path, "/proc") || path_below(path, "/sys") || after(path, "/dev/std") ||
+        if (!path || path_below(path, "/proc") || path_below(path, "/sys") || after(path, "/dev/std") ||
             path_below(path, "/dev/fd"))
                 return NULL;
         return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, R_OK) == 0 ? path : NULL;
+}
+
+static const char *program_file(struct plan *plan)
+{
+        if (plan->program_error.status || *plan->program != '/')
+                return NULL;
+        return plan->spec->image ? plan_host_path(plan, plan->program) : plan->program;
 }
 
 static int describe_content(struct plan *plan, struct digest_cache *cache, json_t *launch,
@@ -263,7 +276,7 @@ static int describe_content(struct plan *plan, struct digest_cache *cache, json_
         const string_list *arguments = &plan->spec->arguments;
         json_t *hex;
 
-        TRY(hash(plan, plan->program_error.status ? NULL : plan->program, cache, &hex, error));
+        TRY(hash(plan, program_file(plan), cache, &hex, error));
         set(plan, launch, "program_sha256", hex);
         TRY(hash(plan, arguments->count ? plan_argument_file(plan, arguments->items[0]) : NULL, cache, &hex,
                  error));

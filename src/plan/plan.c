@@ -5,6 +5,7 @@
 
 #include "base/cpus.h"
 #include "base/path.h"
+#include "plan/image.h"
 #include "secret/secrets.h"
 
 static int resolve_directory(struct plan *plan, const char *path, const char *role, const char **canonical,
@@ -85,6 +86,7 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
                 &plan->arena,
                 &(struct network_options){ spec->allowed_hosts, spec->allowed_ports, spec->relays },
                 &plan->network, error));
+        TRY(resolve_image(plan, error));
         TRY(resolve_program(plan, error));
         TRY(resolve_tools(plan, error));
         TRY(resolve_environment(plan, error));
@@ -92,7 +94,11 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
         if (!plan->profile->sandboxed)
                 return 0;
         TRY(resolve_masks(plan, error));
-        return view_finish(&plan->view, error);
+        if (!spec->image)
+                return view_finish(&plan->view, error);
+        TRY(fit_view_to_image(plan, error));
+        TRY(view_finish(&plan->view, error));
+        return find_program_in_view(plan, error);
 }
 
 int plan_resolve(const cloche_spec *spec, const cloche_secrets *secrets, struct plan *plan,
@@ -104,6 +110,7 @@ int plan_resolve(const cloche_spec *spec, const cloche_secrets *secrets, struct 
 
 void plan_release(struct plan *plan)
 {
+        image_release(&plan->stored_image);
         arena_release(&plan->arena);
 }
 

@@ -4,6 +4,7 @@
 #include "network/network.h"
 #include "plan/view.h"
 #include "spec/spec.h"
+#include "store/find.h"
 
 enum variable_kind {
         VARIABLE_PUBLIC,
@@ -50,6 +51,8 @@ struct plan {
         bool host_network;
         struct network network;
         struct image image;
+        string_list image_variables; /* NAME=VALUE */
+        struct stored_image stored_image;
         struct view view;
 };
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "plan/image.h"
 
 /* 0, or the errno that executing it would give. */
 static int check_executable(const char *path)
@@ -31,30 +32,91 @@ static int fail_to_run(const char *name, int number, cloche_error *error)
         return -1;
 }
 
+/* As check_executable, for a path in the view of `plan`, or on the host if that is NULL. What lies in a
+ * closed directory counts as missing. */
+static int check_candidate(struct plan *plan, const char *path)
+{
+        const char *file = plan ? plan_host_path(plan, path) : path;
+        int number = file ? check_executable(file) : errno;
+
+        return number == EACCES && (!file || access(file, F_OK) < 0) ? ENOENT : number;
+}
+
+static const char *from_working_directory(struct plan *plan, const char *path)
+{
+        const char *start = plan_realize(&plan->arena, plan->working_directory, SANDBOX_PRIVATE_DIRECTORY);
+
+        return *path == '/' ? path : path_join(&plan->arena, start, after(path, "./") ?: path);
+}
+
+static int search(struct arena *arena, struct plan *plan, const char *directories, const char *name,
+                  const char **path, cloche_error *error)
+{
+        const char *unusable = NULL;
+
+        for (const char *at = directories, *end;; at = end + 1) {
+                end = strchrnul(at, ':');
+                *path = end == at ? name : arena_format(arena, "%.*s/%s", (int)(end - at), at, name);
+                *path = plan ? from_working_directory(plan, *path) : *path;
+                int number = check_candidate(plan, *path);
+
+                if (!number)
+                        return 0;
+                if (number == EACCES && !unusable)
+                        unusable = *path;
+                if (!*end)
+                        return fail_to_run(unusable ?: name, unusable ? EACCES : ENOENT, error);
+        }
+}
+
 int find_program(struct arena *arena, const char *name, const char *folder, const char **path,
                  cloche_error *error)
 {
-        const char *search = getenv("PATH"), *unusable = NULL;
+        const char *found;
 
         if (strchr(name, '/')) {
                 TRY(path_absolute(arena, folder, name, path, error));
                 int number = check_executable(*path);
                 return number ? fail_to_run(*path, number, error) : 0;
         }
-        for (const char *at = search ? search : "/usr/bin:/bin", *end;; at = end + 1) {
-                end = strchrnul(at, ':');
-                const char *candidate =
-                        end == at ? name : arena_format(arena, "%.*s/%s", (int)(end - at), at, name);
-                int number = check_executable(candidate);
+        TRY(search(arena, NULL, getenv("PATH") ?: "/usr/bin:/bin", name, &found, error));
+        return path_absolute(arena, NULL, found, path, error);
+}
 
-                if (!number)
-                        return path_absolute(arena, NULL, candidate, path, error);
-                if (number == EACCES && !unusable && access(candidate, F_OK) == 0)
-                        unusable = candidate;
-                if (!*end)
-                        return unusable ? fail_to_run(unusable, EACCES, error)
-                                        : fail_to_run(name, ENOENT, error);
-        }
+/* A relative path starts at the caller's directory as without an image, or else as in `docker run`. */
+static int find_path_in_view(struct plan *plan, const char *name, cloche_error *error)
+{
+        if (*name != '/')
+                TRY(path_absolute(&plan->arena, plan->spec->program_folder, name, &plan->program, error));
+        if (*name != '/' && check_candidate(plan, plan->program) == ENOENT)
+                plan->program = from_working_directory(plan, name);
+
+        /* What an engine's image has, only the supervisor finds out. */
+        int number = plan->image.root || plan_host_path(plan, plan->program)
+                             ? check_candidate(plan, plan->program)
+                             : 0;
+        if (number)
+                fail_to_run(name, number, &plan->program_error);
+        return 0;
+}
+
+int find_program_in_view(struct plan *plan, cloche_error *error)
+{
+        const struct variable *path = plan_variable(plan, "PATH");
+        const char *name = plan->program, *found;
+        const char *directories = path->kind == VARIABLE_PRIVATE_PATH
+                                          ? path_join(&plan->arena, SANDBOX_PRIVATE_DIRECTORY, path->value)
+                                          : path->value;
+
+        if (strchr(name, '/'))
+                TRY(find_path_in_view(plan, name, error));
+        else if (plan->image.root &&
+                 search(&plan->arena, plan, directories, name, &found, &plan->program_error) == 0)
+                plan->program = found;
+        if (plan->program_error.status == CLOCHE_STATUS_NOT_FOUND)
+                error_advise(&plan->program_error,
+                             "with --image it must be in the image or in a granted path");
+        return 0;
 }
 
 int resolve_program(struct plan *plan, cloche_error *error)
@@ -65,6 +127,8 @@ int resolve_program(struct plan *plan, cloche_error *error)
                 return fail(error,
                             "no program was given; name one after --, or as \"program\" in a launch file");
         plan->program = arena_string(&plan->arena, spec->program);
+        if (spec->image)
+                return 0;
         /* A missing program is no refusal: like any failed start, it has a result and a record. */
         if (find_program(&plan->arena, spec->program, spec->program_folder, &plan->program,
                          &plan->program_error) < 0 &&
