@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/file.h"
 #include "launch/events.h"
 
 enum {
@@ -100,6 +101,12 @@ static int lend(struct input *input, int events, bool by_timer)
                 if (size < 0)
                         return errno == EAGAIN || errno == EINTR ? 0 : -1;
                 input->lent = (size_t)size;
+                if (size >= CHUNK_SIZE && !input->enlarged) {
+                        /* Each loan is a round trip, so they should be large. */
+                        input->enlarged = true;
+                        enlarge_pipe(input->source);
+                        enlarge_pipe(input->sink);
+                }
         }
         if (!input->lent ||
             ((ready_for(input->source, POLLIN) & POLLHUP) && waiting_in(input->source) <= input->lent)) {

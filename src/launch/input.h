@@ -19,7 +19,7 @@ struct input {
         int far_end; /* the worker's end of the pipe, to see how much it has not read */
         int null, timer;
         struct terminal *terminal; /* if that is the sink */
-        bool from_terminal, source_ended, mid_line;
+        bool from_terminal, source_ended, mid_line, enlarged;
         size_t lent;
         uint64_t delay;
         off_t offset;

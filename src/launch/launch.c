@@ -284,6 +284,7 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
         if (options->before_start)
                 options->before_start();
         TRY(start_worker(worker, secrets, options, error));
+        worker_notice(worker, hint_at_start(&worker->plan, &worker->hints));
         worker->plan.spec = NULL;
         *launched = take(worker);
         return 0;

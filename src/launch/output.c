@@ -10,7 +10,6 @@
 
 enum {
         READ_SIZE = 64 * 1024,
-        LARGE_PIPE_SIZE = 1024 * 1024,
 };
 
 #define ECHO_PAUSE (50 * MILLISECOND)
@@ -36,8 +35,7 @@ static ssize_t splice_through(const struct output *output)
                       source = { .fd = output->source, .events = POLLIN };
 
         for (;;) {
-                ssize_t size =
-                        splice(output->source, NULL, output->sink, NULL, LARGE_PIPE_SIZE, SPLICE_F_NONBLOCK);
+                ssize_t size = splice(output->source, NULL, output->sink, NULL, INT_MAX, SPLICE_F_NONBLOCK);
 
                 if (size >= 0 || errno != EAGAIN || poll(&source, 1, 0) == 0)
                         return size;
@@ -45,13 +43,11 @@ static ssize_t splice_through(const struct output *output)
         }
 }
 
-/* A larger pipe means fewer switches between the worker and this process, but counts against the user's
- * quota. */
 static void enlarge_if_busy(struct output *output, size_t size)
 {
         if (size >= READ_SIZE && !output->enlarged) {
                 output->enlarged = true;
-                fcntl(output->source, F_SETPIPE_SZ, LARGE_PIPE_SIZE);
+                enlarge_pipe(output->source);
         }
 }
 

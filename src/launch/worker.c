@@ -68,8 +68,10 @@ void worker_notice(void *context, const char *line)
         scoped_buffer struct buffer text = { 0 };
         int sink = worker->outputs[1].sink;
 
+        if (!line || sink < 0)
+                return;
         buffer_format(&text, "cloche: ");
-        if (sink < 0 || redact_text(worker->matcher, bytes_of(line), &text, NULL) < 0)
+        if (redact_text(worker->matcher, bytes_of(line), &text, NULL) < 0)
                 return;
         buffer_format(&text, worker->terminal.is_raw ? "\r\n" : "\n");
         if (!text.exhausted)
@@ -200,6 +202,7 @@ static void worker_finish(cloche_worker *worker)
                 redact_failure(worker);
 
         conclude(worker);
+        worker_notice(worker, hint_at_end(&worker->plan, &worker->hints, worker->result.exit_code));
         if (worker->record.document && record_end(worker, &error) < 0) {
                 worker_fail(worker, &error);
                 worker->result.status = worker->failure.status;

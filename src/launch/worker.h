@@ -6,11 +6,12 @@
 #include "launch/launch.h"
 #include "launch/output.h"
 #include "launch/terminal.h"
-#include "plan/plan.h"
+#include "plan/hints.h"
 #include "supervisor/channel.h"
 
 struct cloche_worker {
         struct plan plan;
+        struct hints hints;
         const char *private_directory; /* as the worker sees it */
         const char *private_on_disk;   /* on the host, or NULL */
         mode_t umask;

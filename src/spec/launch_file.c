@@ -81,7 +81,16 @@ static int apply_value(struct assignment assignment, json_t *value, cloche_error
 static int apply_version(struct assignment assignment, json_t *value, cloche_error *error)
 {
         (void)assignment;
-        return json_number_value(value) == 1 ? 0 : fail(error, "this Cloche reads version 1");
+        return json_number_value(value) == 1
+                       ? 0
+                       : fail(error, "expected the number 1, the only version that this Cloche reads");
+}
+
+/* It is for editors. */
+static int apply_schema(struct assignment assignment, json_t *value, cloche_error *error)
+{
+        (void)assignment;
+        return json_is_string(value) ? 0 : fail(error, "expected a string");
 }
 
 static int apply_program(struct assignment assignment, json_t *value, cloche_error *error)
@@ -138,10 +147,8 @@ static const struct {
         const char *key;
         int (*apply)(struct assignment assignment, json_t *value, cloche_error *error);
 } own_keys[] = {
-        { "version", apply_version },
-        { "program", apply_program },
-        { "args", apply_arguments },
-        { "exec", apply_exec },
+        { "$schema", apply_schema }, { "version", apply_version }, { "program", apply_program },
+        { "args", apply_arguments }, { "exec", apply_exec },
 };
 
 static const struct setting *find_setting(const char *key)

@@ -182,3 +182,11 @@ def test_the_lookup_passes_over_what_cannot_run(cloche):
     cloche.write("third/greet", "#!/bin/sh\necho third\n", 0o755)
     path = ":".join(str(cloche.dir / name) for name in ["first", "second", "third"])
     assert cloche.run("greet", env={"PATH": path}).stdout == "third\n"
+
+
+@pytest.mark.both_users
+def test_a_virtual_environments_python_stays_a_link(cloche, profile):
+    cloche.host("python3", "-m", "venv", "--without-pip", "venv")
+    path = f"{cloche.dir}/venv/bin:/usr/bin"
+    printed = cloche.run(profile, "python", "-c", "import sys; print(sys.prefix)", env={"PATH": path}).stdout
+    assert printed == f"{cloche.dir}/venv\n"
