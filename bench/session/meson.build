@@ -1,0 +1,1 @@
+executable('round-trip', 'round_trip.c', dependencies: [public, internal])

@@ -1,10 +1,118 @@
+#include "session/session.h"
+
 #include "cli/cli.h"
+#include "cli/signals.h"
+#include "session/framing.h"
+
+enum {
+        READ_SIZE = 64 * 1024,
+};
+
+struct conversation {
+        cloche_session *session;
+        struct buffer input;
+        size_t line_number;
+};
+
+static void conversation_release(struct conversation *conversation)
+{
+        /* From here on nothing may come between the worker's status and the exit. */
+        if (conversation->session)
+                signals_hold();
+        cloche_session_free(conversation->session);
+        buffer_release(&conversation->input);
+}
+
+static int relay_line(struct conversation *conversation, struct bytes line, cloche_error *error)
+{
+        const cloche_answer *answer;
+
+        conversation->line_number++;
+        if (!bytes_trim(without_bom(line)).size)
+                return 0;
+        if (session_request(conversation->session, line, &answer, error) < 0)
+                return fail_within(error, "line %zu", conversation->line_number);
+        return print_line(answer->json, error);
+}
+
+static int relay_whole_lines(struct conversation *conversation, cloche_error *error)
+{
+        struct buffer *input = &conversation->input;
+        const char *start = input->data, *end;
+
+        for (; (end = memchr(start, '\n', (size_t)(input->data + input->size - start))); start = end + 1)
+                TRY(relay_line(conversation, (struct bytes){ start, (size_t)(end - start) }, error));
+        buffer_drop(input, (size_t)(start - input->data));
+        if (input->size > LONGEST_LINE)
+                return fail(error, "line %zu is above the limit of 1 MiB; pass large data in files",
+                            conversation->line_number + 1);
+        return 0;
+}
+
+static int relay_input(struct conversation *conversation, cloche_error *error)
+{
+        for (;;) {
+                char *room = buffer_reserve(&conversation->input, READ_SIZE);
+
+                if (!room)
+                        return fail_memory(error);
+                TRY(session_idle(conversation->session, STDIN_FILENO, error));
+                ssize_t size = read(STDIN_FILENO, room, READ_SIZE);
+                if (size == 0)
+                        return relay_line(conversation, buffer_bytes(&conversation->input), error);
+                if (size < 0 && errno != EINTR && errno != EAGAIN)
+                        return fail_errno(error, "cannot read the requests");
+                buffer_commit(&conversation->input, size < 0 ? 0 : (size_t)size);
+                TRY(relay_whole_lines(conversation, error));
+        }
+}
+
+static int converse(struct conversation *conversation, const char *role, cloche_error *error)
+{
+        cloche_session *session = conversation->session;
+        cloche_worker *worker = cloche_session_worker(session);
+
+        session->transport.after_poll = signals_follow_stop;
+        signals_forward_to(worker);
+        TRY(session_greet(session, role, error));
+        if (relay_input(conversation, error) < 0) {
+                /* A worker that is not at fault ends in order. */
+                cloche_session_close(session, NULL);
+                return -1;
+        }
+        TRY(cloche_session_close(session, error));
+
+        const cloche_result *result = cloche_worker_result(worker);
+        return result->reason == CLOCHE_LIMIT ? fail_ended(worker, error) : result->status;
+}
 
 static int run(const struct invocation *invocation, cloche_error *error)
 {
-        return fail(error, "%s is not part of this version", invocation->command->name);
+        scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = NULL;
+        scoped(cloche_spec_free_pointer) cloche_spec *spec = NULL;
+        scoped(conversation_release) struct conversation conversation = { 0 };
+        struct launch_options options = { .process_text = invocation->process_text,
+                                          .before_start = signals_hold };
+
+        TRY(invocation_secrets(invocation, &secrets, error));
+        TRY(invocation_spec(invocation, secrets, &spec, error));
+        TRY(cloche_spec_connect(spec, CLOCHE_STDOUT, STDERR_FILENO, error));
+        TRY(cloche_spec_connect(spec, CLOCHE_STDERR, STDERR_FILENO, error));
+        TRY(session_launch(spec, secrets, options, &conversation.session, error));
+        return converse(&conversation, invocation_value(invocation, "role"), error);
 }
 
+static const struct setting own_options[] = {
+        { .name = "role", .value = "NAME", .help = "the role that hello names (default worker)" },
+        { 0 },
+};
+
 const struct cli_command command_session = {
-        .name = "session", .usage = "", .summary = "not part of this version", .run = run
+        .name = "session",
+        .usage = "[OPTIONS] [--] PROGRAM [ARG...]",
+        .summary = "send requests to a protocol worker and print its answers",
+        .groups = GROUPS_OF_RUN | GROUP_SESSION,
+        .options = own_options,
+        .takes_program = true,
+        .run = run,
 };

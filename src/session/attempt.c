@@ -1,0 +1,280 @@
+/* An implementation works on a dataset, an evaluator judges its result, and a record says how both ran. */
+#include "session/task.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "session/framing.h"
+
+#define RECEIPT_SIZE_LIMIT (64 * MIB)
+
+struct attempt {
+        cloche_task *task;
+        struct role *implementation, *evaluator;
+        const char *data, *result;
+        json_t *receipt, *metrics, *times;
+        const char *data_hash;
+        struct digest result_digest; /* empty until the result has passed inspection */
+        int logs[2][2];              /* by role and stream */
+};
+
+static void attempt_release(struct attempt *attempt)
+{
+        json_decref(attempt->receipt);
+        json_decref(attempt->metrics);
+        json_decref(attempt->times);
+        for (size_t i = 0; i < COUNT(attempt->logs); i++) {
+                close_fd(&attempt->logs[i][0]);
+                close_fd(&attempt->logs[i][1]);
+        }
+}
+
+static int read_receipt(struct attempt *attempt, cloche_error *error)
+{
+        const char *path = path_join(&attempt->task->arena, attempt->task->dataset, "receipt.json");
+        scoped_buffer struct buffer text = { 0 };
+        const char *identity;
+        int version;
+
+        if (read_file(path, RECEIPT_SIZE_LIMIT, &text, error) < 0)
+                return fail_advising(error, "give --dataset a folder that `cloche dataset` wrote");
+        TRY(json_parse(buffer_bytes(&text), path, 0, &attempt->receipt, error));
+        if (json_unpack(attempt->receipt, "{sissss}", "version", &version, "data_sha256", &attempt->data_hash,
+                        "materializer_identity", &identity) < 0 ||
+            version != 1)
+                return fail(error, "%s is not a receipt of version 1; make the dataset with `cloche dataset`",
+                            path);
+        return 0;
+}
+
+static int check_dataset(struct attempt *attempt, cloche_error *error)
+{
+        cloche_task *task = attempt->task;
+        struct arena *arena = &task->arena;
+
+        if (!task->dataset)
+                return fail(error, "no dataset was given; name its folder with --dataset");
+        TRY(read_receipt(attempt, error));
+
+        const char *folder = path_canonical(arena, task->dataset),
+                   *parent = path_canonical(arena, path_parent(arena, task->out));
+        if (!folder || !parent)
+                return fail_errno(error, "cannot use %s", folder ? task->out : task->dataset);
+        attempt->data = path_join(arena, folder, "data");
+        TRY(check_nameable(attempt->data, error));
+        if (path_below(parent, attempt->data))
+                return fail(error, "%s would change the dataset; give --out a place outside it", task->out);
+        return task_verify(task, attempt->data, attempt->data_hash,
+                           "differs from its receipt; restore it, or make the dataset again", error);
+}
+
+static const char *log_name(struct attempt *attempt, const struct role *role, cloche_stream stream)
+{
+        return arena_format(&attempt->task->arena, "logs/%s.%s", role->name,
+                            stream == CLOCHE_STDOUT ? "stdout" : "stderr");
+}
+
+static int start_role(struct attempt *attempt, struct role *role, cloche_error *error)
+{
+        cloche_task *task = attempt->task;
+
+        for (cloche_stream stream = CLOCHE_STDOUT; stream <= CLOCHE_STDERR; stream++) {
+                const char *name = log_name(attempt, role, stream);
+                int *log = &attempt->logs[role - task->roles][stream - CLOCHE_STDOUT];
+
+                *log = openat(task->folder.fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+                if (*log < 0 || fchmod(*log, 0600) < 0)
+                        return fail_errno(error, "cannot create %s/%s", task->out, name);
+                role->spec->streams[stream] = *log;
+        }
+        role_grant(role, attempt->data, DATASET_PLACEHOLDER, false);
+        role_grant(role, attempt->result, RESULT_PLACEHOLDER, role == attempt->implementation);
+        return role_start(task, role, error);
+}
+
+static int start(struct attempt *attempt, cloche_error *error)
+{
+        TRY(role_pass_parameters(attempt->task, attempt->implementation, error));
+        return start_role(attempt, attempt->implementation, error);
+}
+
+static int prepare(struct attempt *attempt, cloche_error *error)
+{
+        return role_call(attempt->implementation,
+                         json_pack("{ssssso}", "method", "prepare", "dataset_dir", attempt->data,
+                                   "parameters", task_parameters(attempt->task)),
+                         NULL, error);
+}
+
+static int execute(struct attempt *attempt, cloche_error *error)
+{
+        struct role *role = attempt->implementation;
+
+        if (!role->session)
+                return role_finish(role, error);
+        return role_call(role, json_pack("{ssss}", "method", "execute", "result_dir", attempt->result), NULL,
+                         error);
+}
+
+static int shut_down(struct attempt *attempt, cloche_error *error)
+{
+        return attempt->implementation->session ? role_finish(attempt->implementation, error) : 0;
+}
+
+/* Where nothing is enforced, as in the trusted profile, a change is still found out. */
+static int check_dataset_again(struct attempt *attempt, cloche_error *error)
+{
+        return task_verify(attempt->task, attempt->data, attempt->data_hash,
+                           "was changed during the attempt; make the dataset again", error);
+}
+
+static int inspect(struct attempt *attempt, cloche_error *error)
+{
+        struct digest digest;
+
+        TRY(task_inspect(attempt->task, attempt->result, &digest, error));
+        attempt->result_digest = digest;
+        return check_dataset_again(attempt, error);
+}
+
+static int read_printed_metrics(struct attempt *attempt, cloche_error *error)
+{
+        static const char name[] = "its standard output";
+        scoped_buffer struct buffer text = { 0 };
+        int log = attempt->logs[1][0];
+
+        if (lseek(log, 0, SEEK_SET) < 0)
+                return fail_errno(error, "cannot read %s", name);
+        TRY(read_stream(log, name, LONGEST_LINE, &text, error));
+        if (task_filter(attempt->task, buffer_bytes(&text), name, &attempt->metrics, error) == 0)
+                return 0;
+        /* As for a framing error, the cause would tell something of the text. */
+        if (attempt->task->filter.all)
+                error_set(error, 0, "%s is not JSON", name);
+        return fail_advising(error, "print the metrics alone there, and the rest to standard error");
+}
+
+static int evaluate(struct attempt *attempt, cloche_error *error)
+{
+        struct role *role = attempt->evaluator;
+        scoped_json json_t *answer = NULL;
+
+        TRY(start_role(attempt, role, error));
+        TRY(role_call(role,
+                      json_pack("{ssssss}", "method", "evaluate", "dataset_dir", attempt->data, "result_dir",
+                                attempt->result),
+                      &answer, error));
+        TRY(role_finish(role, error));
+        if (role->session)
+                attempt->metrics = json_incref(json_object_get(answer, "metrics"));
+        else
+                TRY(read_printed_metrics(attempt, error));
+        if (!json_is_object(attempt->metrics))
+                return fail(error, "the evaluator must give \"metrics\" as a JSON object");
+
+        if (task_verify(attempt->task, attempt->result, attempt->result_digest.hex,
+                        "was changed; an evaluator may only read it", error) == 0)
+                return check_dataset_again(attempt, error);
+        *attempt->result_digest.hex = '\0';
+        return -1;
+}
+
+static const struct phase {
+        const char *name;
+        int (*run)(struct attempt *attempt, cloche_error *error);
+} phases[] = {
+        { "start", start },        { "prepare", prepare }, { "execute", execute },
+        { "shutdown", shut_down }, { "inspect", inspect }, { "evaluate", evaluate },
+};
+
+/* Gives the one that failed, or NULL. */
+static const struct phase *run_phases(struct attempt *attempt, cloche_error *error)
+{
+        for (const struct phase *phase = phases; phase < phases + COUNT(phases); phase++) {
+                uint64_t began = clock_now();
+                int result = phase->run(attempt, error);
+
+                if (json_object_set_new(attempt->times, phase->name,
+                                        json_integer((json_int_t)(clock_now() - began))) < 0)
+                        result = fail_memory(error);
+                if (result < 0)
+                        return phase;
+        }
+        return NULL;
+}
+
+/* Takes over `failure`. */
+static int publish(struct attempt *attempt, json_t *failure, cloche_error *error)
+{
+        const bool succeeded = json_is_null(failure);
+
+        // clang-format off
+        return task_publish(attempt->task, json_pack("{si ss so sO so s{ss sO} ss? sO sO sO}",
+                "version", 1,
+                "status", succeeded ? "succeeded" : "failed",
+                "failure", failure,
+                "metrics", succeeded ? attempt->metrics : json_null(),
+                "parameters", task_public_parameters(attempt->task),
+                "dataset",
+                        "data_sha256", attempt->data_hash,
+                        "materializer_identity", json_object_get(attempt->receipt, "materializer_identity"),
+                "result_sha256", *attempt->result_digest.hex ? attempt->result_digest.hex : NULL,
+                "phase_times_ns", attempt->times,
+                "implementation", role_record(attempt->implementation),
+                "evaluator", role_record(attempt->evaluator)), error);
+        // clang-format on
+}
+
+/* Always fails: with `cause`, once the folder has appeared. */
+static int publish_failure(struct attempt *attempt, const char *phase, cloche_error *cause,
+                           cloche_error *error)
+{
+        cloche_task *task = attempt->task;
+
+        role_stop(attempt->implementation);
+        role_stop(attempt->evaluator);
+        task_tidy_error(task, cause);
+        /* What has not passed inspection may hold a secret. */
+        if (!*attempt->result_digest.hex)
+                TRY(folder_add(&task->folder, "result", error));
+        TRY(publish(attempt, json_pack("{ssss}", "phase", phase, "message", cause->message), error));
+        error_prefix(cause, "the attempt failed in phase %s", phase);
+        error_advise(cause, "see %s/logs", task->out);
+        return fail_with(error, cause);
+}
+
+static int run(cloche_task *task, cloche_error *error)
+{
+        scoped(attempt_release) struct attempt attempt = { task, &task->roles[0], &task->roles[1],
+                                                           .times = json_object(),
+                                                           .logs = { { -1, -1 }, { -1, -1 } } };
+        cloche_error cause;
+
+        TRY(roles_check(task, error));
+        TRY(conceal_evaluator(attempt.evaluator, attempt.implementation, error));
+        TRY(check_dataset(&attempt, error));
+        TRY(task_begin(task, "result", &attempt.result, error));
+        TRY(folder_add(&task->folder, "logs", error));
+
+        const struct phase *failed = run_phases(&attempt, &cause);
+        return failed ? publish_failure(&attempt, failed->name, &cause, error)
+                      : publish(&attempt, json_null(), error);
+}
+
+const struct setting attempt_options[] = {
+        { .name = "implementation", .value = "SPEC", .help = "the launch file of the worker under test" },
+        { .name = "evaluator", .value = "SPEC", .help = "that of the worker that gives the metrics" },
+        { .name = "dataset", .value = "DIR", .help = "a folder that `cloche dataset` wrote" },
+        { .name = "params", .value = "JSON", .help = "an object for the implementation" },
+        { .name = "out", .value = "DIR", .help = "a new folder for result/, logs/ and attempt.json" },
+        { 0 },
+};
+
+cloche_task *cloche_attempt_new(void)
+{
+        static const struct task_kind kind = { "attempt.json", attempt_options, run };
+
+        return task_new(&kind);
+}

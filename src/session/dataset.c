@@ -1,0 +1,76 @@
+/* A materializer writes the data, a checker may judge it, and a receipt says how both ran. */
+#include "session/task.h"
+
+static int materialize(cloche_task *task, struct role *role, const char *data, cloche_error *error)
+{
+        role_grant(role, data, DATASET_PLACEHOLDER, true);
+        /* Its data is also its result. */
+        role_expand(role, data, RESULT_PLACEHOLDER);
+        TRY(role_pass_parameters(task, role, error));
+        TRY(role_start(task, role, error));
+        TRY(role_call(role,
+                      json_pack("{sssoss}", "method", "materialize", "parameters", task_parameters(task),
+                                "output_dir", data),
+                      NULL, error));
+        return role_finish(role, error);
+}
+
+static int check(cloche_task *task, struct role *role, const char *data, const struct digest *digest,
+                 cloche_error *error)
+{
+        role->spec->plain = true;
+        list_add(&role->spec->arena, &role->spec->arguments, DATASET_PLACEHOLDER);
+        role_grant(role, data, DATASET_PLACEHOLDER, false);
+        TRY(role_start(task, role, error));
+        TRY(role_finish(role, error));
+        return task_verify(task, data, digest->hex, "was changed; a checker may only read it", error);
+}
+
+static json_t *recorded(const struct role *role, const char *key)
+{
+        return json_object_get(role_record(role), key) ?: json_null();
+}
+
+static int run(cloche_task *task, cloche_error *error)
+{
+        struct role *materializer = &task->roles[0], *checker = &task->roles[1];
+        struct digest digest;
+        const char *data;
+
+        TRY(roles_check(task, error));
+        TRY(task_begin(task, "data", &data, error));
+        if (materialize(task, materializer, data, error) < 0 || task_inspect(task, data, &digest, error) < 0)
+                return fail_within(error, "the materializer failed");
+        if (checker->spec->program && check(task, checker, data, &digest, error) < 0)
+                return fail_within(error, "the checker did not accept the data");
+
+        // clang-format off
+        return task_publish(task, json_pack("{si ss so sO sO sO sO sO sO}",
+                "version", 1,
+                "data_sha256", digest.hex,
+                "parameters", task_public_parameters(task),
+                "materializer_identity", recorded(materializer, "identity"),
+                "materializer_launch", recorded(materializer, "launch"),
+                "materializer_environment", recorded(materializer, "worker_environment"),
+                "checker_identity", recorded(checker, "identity"),
+                "checker_launch", recorded(checker, "launch"),
+                "checker_environment", recorded(checker, "worker_environment")), error);
+        // clang-format on
+}
+
+const struct setting dataset_options[] = {
+        { .name = "materializer",
+          .value = "SPEC",
+          .help = "the launch file of the worker that writes the data" },
+        { .name = "checker", .value = "SPEC", .help = "that of a program that accepts the data with exit 0" },
+        { .name = "params", .value = "JSON", .help = "an object for the materializer" },
+        { .name = "out", .value = "DIR", .help = "a new folder for data/ and receipt.json" },
+        { 0 },
+};
+
+cloche_task *cloche_dataset_new(void)
+{
+        static const struct task_kind kind = { "receipt.json", dataset_options, run };
+
+        return task_new(&kind);
+}

@@ -1,0 +1,257 @@
+/* Jansson keeps members in their order, so a walk of the parsed value meets the strings and numbers in the
+ * order of the text. A cursor follows along, and only the tokens that hold a secret are rewritten. */
+#include "session/filter.h"
+
+#include <stdio.h>
+
+#include "secret/secrets.h"
+
+enum {
+        SHORTEST_SECRET_IN_NUMBER = 6,
+};
+
+typedef LIST(struct bytes) value_list;
+
+struct pass {
+        const struct filter *filter;
+        const char *cursor, *end;
+        const char *copied; /* the text before this has reached the output */
+        struct buffer *output;
+        cloche_error *error;
+};
+
+static const char *const answer_keys[] = { "id", "ok", "protocol", "error", "metrics", NULL };
+static const char *const error_keys[] = { "code", "message", NULL };
+
+static value_list list_values(struct arena *arena, const cloche_secrets *secrets, const string_list *imports,
+                              size_t shortest)
+{
+        value_list values = { 0 };
+
+        list_each (value, imports)
+                list_add(arena, &values, bytes_of(*value));
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
+                if (secrets_at(secrets, i)->value.size >= shortest)
+                        list_add(arena, &values, secrets_at(secrets, i)->value);
+        return values;
+}
+
+int filter_start(struct filter *filter, const cloche_secrets *secrets, const string_list *imports,
+                 const struct matcher *all, cloche_error *error)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        value_list values = list_values(&arena, secrets, imports, 0),
+                   long_values = list_values(&arena, secrets, imports, SHORTEST_SECRET_IN_NUMBER);
+
+        TRY(arena_check(&arena, 0, error));
+        if (!all)
+                TRY(matcher_create(values.items, values.count, &filter->owned[0], error));
+        filter->all = filter->long_only = all ? all : filter->owned[0];
+        if (long_values.count == values.count)
+                return 0;
+        TRY(matcher_create(long_values.items, long_values.count, &filter->owned[1], error));
+        filter->long_only = filter->owned[1];
+        return 0;
+}
+
+void filter_release(struct filter *filter)
+{
+        for (size_t i = 0; i < COUNT(filter->owned); i++)
+                matcher_free(take(filter->owned[i]));
+}
+
+/* With its quotes. */
+static struct bytes next_string(struct pass *pass)
+{
+        const char *start = pass->cursor, *end, *escapes;
+
+        while (*start != '"')
+                start++;
+        end = start;
+        do {
+                end = memchr(end + 1, '"', (size_t)(pass->end - end - 1));
+                for (escapes = end; escapes[-1] == '\\';)
+                        escapes--;
+        } while ((end - escapes) % 2);
+        pass->cursor = end + 1;
+        return (struct bytes){ start, (size_t)(pass->cursor - start) };
+}
+
+static bool starts_number(char character)
+{
+        return (character >= '0' && character <= '9') || character == '-';
+}
+
+static struct bytes next_number(struct pass *pass, bool *has_exponent)
+{
+        const char *start = pass->cursor, *end;
+
+        while (!starts_number(*start))
+                start++;
+        for (end = start; end < pass->end; end++) {
+                if (*end == 'e' || *end == 'E')
+                        *has_exponent = true;
+                else if (!starts_number(*end) && *end != '.' && *end != '+')
+                        break;
+        }
+        pass->cursor = end;
+        return (struct bytes){ start, (size_t)(end - start) };
+}
+
+static int replace(struct pass *pass, struct bytes token, struct bytes text)
+{
+        scoped_json json_t *string = json_stringn_nocheck(text.data, text.size);
+
+        buffer_append(pass->output, pass->copied, (size_t)(token.data - pass->copied));
+        pass->copied = token.data + token.size;
+        return json_write(string, 0, pass->output, pass->error);
+}
+
+/* A secret that is not UTF-8 can match a part of a character. */
+static void mend_characters(struct buffer *text)
+{
+        for (size_t at = 0, size; at < text->size; at += size ? size : 1)
+                if (!(size = utf8_character_size((struct bytes){ text->data + at, text->size - at })))
+                        text->data[at] = '?';
+}
+
+/* Leaves `redacted` empty if the string holds no secret. */
+static int redact_string(struct pass *pass, struct bytes token, struct bytes text, struct buffer *redacted)
+{
+        scoped_buffer struct buffer encoded = { 0 };
+        bool found, has_escapes = token.size != text.size + 2;
+
+        TRY(matcher_finds(pass->filter->all, text, &found, pass->error));
+        if (found) {
+                TRY(redact_text(pass->filter->all, text, redacted, pass->error));
+                mend_characters(redacted);
+        }
+        if (!has_escapes)
+                return 0;
+        /* A secret with a backslash that was written unescaped is in the token, and not in what it means. */
+        if (found) {
+                scoped_json json_t *string = json_stringn_nocheck(redacted->data, redacted->size);
+
+                TRY(json_write(string, 0, &encoded, pass->error));
+                token = buffer_bytes(&encoded);
+        }
+        TRY(matcher_finds(pass->filter->long_only, token, &found, pass->error));
+        if (found) {
+                buffer_release(redacted);
+                buffer_format(redacted, REDACTED);
+        }
+        return buffer_check(redacted, pass->error);
+}
+
+static int filter_string(struct pass *pass, const json_t *string)
+{
+        scoped_buffer struct buffer redacted = { 0 };
+        struct bytes token = next_string(pass);
+
+        TRY(redact_string(pass, token,
+                          (struct bytes){ json_string_value(string), json_string_length(string) },
+                          &redacted));
+        return redacted.size ? replace(pass, token, buffer_bytes(&redacted)) : 0;
+}
+
+static int filter_number(struct pass *pass, const json_t *number)
+{
+        bool has_exponent = false, found = false;
+        struct bytes token = next_number(pass, &has_exponent);
+        char digits[32];
+
+        if (token.size >= SHORTEST_SECRET_IN_NUMBER)
+                TRY(matcher_finds(pass->filter->long_only, token, &found, pass->error));
+        if (!found && has_exponent && pass->filter->long_only) {
+                snprintf(digits, sizeof digits, "%.16g", json_number_value(number));
+                TRY(matcher_finds(pass->filter->long_only, bytes_of(digits), &found, pass->error));
+        }
+        return found ? replace(pass, token, bytes_of(REDACTED)) : 0;
+}
+
+/* `given` has the object's new keys, each with the last number that was put behind it. */
+static int make_unique(const json_t *object, json_t *given, struct buffer *key, cloche_error *error)
+{
+        size_t size = key->size;
+        json_int_t number = json_integer_value(json_object_getn(given, key->data, size));
+
+        while (json_object_get(object, key->data) || json_object_get(given, key->data)) {
+                number = number < 2 ? 2 : number + 1;
+                key->size = size;
+                buffer_format(key, "#%" JSON_INTEGER_FORMAT, number);
+                TRY(buffer_check(key, error));
+        }
+        if (json_object_set_new_nocheck(given, key->data, json_integer(0)) < 0 ||
+            (number && json_object_setn_new_nocheck(given, key->data, size, json_integer(number)) < 0))
+                return fail_memory(error);
+        return 0;
+}
+
+static int filter_key(struct pass *pass, const json_t *object, const char *key, json_t **given)
+{
+        scoped_buffer struct buffer redacted = { 0 };
+        struct bytes token = next_string(pass);
+
+        TRY(redact_string(pass, token, bytes_of(key), &redacted));
+        if (!redacted.size)
+                return 0;
+        if (!*given)
+                *given = json_object();
+        TRY(make_unique(object, *given, &redacted, pass->error));
+        return replace(pass, token, buffer_bytes(&redacted));
+}
+
+static bool is_one_of(const char *key, const char *const *keys)
+{
+        while (keys && *keys)
+                if (same(key, *keys++))
+                        return true;
+        return false;
+}
+
+static int filter_value(struct pass *pass, json_t *value, const char *const *own_keys);
+
+static int filter_object(struct pass *pass, json_t *object, const char *const *own_keys)
+{
+        scoped_json json_t *given = NULL;
+        const bool is_answer = own_keys == answer_keys;
+        const char *key;
+        json_t *member;
+
+        json_object_foreach (object, key, member) {
+                if (is_one_of(key, own_keys))
+                        next_string(pass);
+                else
+                        TRY(filter_key(pass, object, key, &given));
+
+                if (is_answer && same(key, "id") && json_is_string(member))
+                        next_string(pass);
+                else
+                        TRY(filter_value(pass, member, is_answer && same(key, "error") ? error_keys : NULL));
+        }
+        return 0;
+}
+
+static int filter_value(struct pass *pass, json_t *value, const char *const *own_keys)
+{
+        if (json_is_string(value))
+                return filter_string(pass, value);
+        if (json_is_number(value))
+                return filter_number(pass, value);
+        if (json_is_object(value))
+                return filter_object(pass, value, own_keys);
+        for (size_t i = 0, count = json_array_size(value); i < count; i++)
+                TRY(filter_value(pass, json_array_get(value, i), NULL));
+        return 0;
+}
+
+int filter_json(const struct filter *filter, enum filter_mode mode, struct bytes text, json_t *value,
+                struct buffer *output, cloche_error *error)
+{
+        struct pass pass = { filter, text.data, text.data + text.size, text.data, output, error };
+
+        if (filter->all)
+                TRY(filter_value(&pass, value, mode == FILTER_ANSWER ? answer_keys : NULL));
+        buffer_append(output, pass.copied, (size_t)(pass.end - pass.copied));
+        return buffer_check(output, error);
+}

@@ -1,0 +1,130 @@
+#include "session/inspect.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include "digest/walk.h"
+
+enum {
+        READ_SIZE = 64 * 1024,
+        FILES_AT_ONCE = 256,
+};
+
+/* From the tree's root. NULL if it is too long. */
+static const char *relative_path(const struct node *node, char path[PATH_MAX])
+{
+        char *start = path + PATH_MAX;
+
+        for (; node->parent; node = node->parent->node) {
+                size_t size = strlen(node->name);
+
+                if (size >= (size_t)(start - path))
+                        return NULL;
+                start -= size + 1;
+                *(char *)mempcpy(start, node->name, size) = '/';
+        }
+        path[PATH_MAX - 1] = '\0';
+        return start;
+}
+
+/* Redacted here already, since a message is cut to size and escaped. */
+static int fail_at(const struct inspection *inspection, const struct node *node, int number,
+                   const char *fault, cloche_error *error)
+{
+        scoped_buffer struct buffer shown = { 0 };
+        char path[PATH_MAX];
+
+        TRY(redact_text(inspection->matcher, bytes_of(relative_path(node, path) ?: node->name), &shown,
+                        error));
+        error_set(error, number, "%s/%.600s %s", inspection->name, buffer_bytes(&shown).data, fault);
+        return -1;
+}
+
+static int discard(void *context, const void *data, size_t size)
+{
+        (void)context, (void)data, (void)size;
+        return 0;
+}
+
+static int inspect_content(const struct inspection *inspection, const struct node *file, cloche_error *error)
+{
+        scoped_fd int fd =
+                openat(file->parent->fd, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        scoped(cloche_redactor_free_pointer) cloche_redactor *redactor = NULL;
+        char data[READ_SIZE];
+
+        TRY(redactor_create(inspection->matcher, CLOCHE_NO_LIMIT, discard, NULL, &redactor, error));
+        for (ssize_t size = 1; size;) {
+                if (*inspection->cancelled)
+                        return fail(error, "cancelled");
+                if (fd < 0 || (size = read(fd, data, sizeof data)) < 0)
+                        return fail_at(inspection, file, errno, "cannot be read", error);
+                TRY(size ? cloche_redactor_write(redactor, data, (size_t)size, error)
+                         : cloche_redactor_finish(redactor, error));
+                if (cloche_redactor_counts(redactor).redactions)
+                        return fail_at(inspection, file, 0, "holds a secret; the worker must not write it",
+                                       error);
+        }
+        return 0;
+}
+
+static int inspect_link(const struct inspection *inspection, int root, const struct node *link,
+                        cloche_error *error)
+{
+        struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_BENEATH };
+        char room[PATH_MAX], text[PATH_MAX];
+        const char *path = relative_path(link, room);
+        scoped_fd int target = -1;
+        bool found;
+
+        /* Any rename on the machine can disturb the kernel's check of a "..". */
+        while (path && (target = (int)syscall(SYS_openat2, root, path, &how, sizeof how)) < 0 &&
+               errno == EAGAIN && !*inspection->cancelled)
+                continue;
+        ssize_t size = target < 0 ? -1 : readlinkat(root, path, text, sizeof text);
+        if (size < 0)
+                return fail_at(
+                        inspection, link, 0,
+                        "is a link that leads out of the folder, or nowhere; write a copy or a relative link",
+                        error);
+        TRY(matcher_finds(inspection->matcher, (struct bytes){ text, (size_t)size }, &found, error));
+        return found ? fail_at(inspection, link, 0, "is a link whose text holds a secret", error) : 0;
+}
+
+static int inspect_entry(const struct inspection *inspection, int root, const struct node *node,
+                         cloche_error *error)
+{
+        char room[PATH_MAX];
+        const char *path = inspection->matcher ? relative_path(node, room) : NULL;
+        bool found;
+
+        /* The whole path, since a secret may have slashes. */
+        TRY(matcher_finds(inspection->matcher, bytes_of(path ? path : node->name), &found, error));
+        if (found)
+                return fail_at(inspection, node, 0, "has a secret in its name", error);
+        return node->kind == NODE_LINK ? inspect_link(inspection, root, node, error) : 0;
+}
+
+int inspect_tree(const struct inspection *inspection, cloche_error *error)
+{
+        scoped_fd int root = open(inspection->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        scoped(walk_release) struct walk walk = { 0 };
+        struct file_run run;
+
+        if (root < 0)
+                return fail_errno(error, "cannot read %s/", inspection->name);
+        TRY(walk_start(&walk, inspection->path, error));
+        do {
+                TRY(walk_next(&walk, FILES_AT_ONCE, &run, error));
+                for (size_t i = 0; inspection->matcher && i < run.count; i++)
+                        TRY(inspect_content(inspection, run.files[i], error));
+        } while (run.count);
+
+        for (const struct directory *directory = walk.found_last; directory;
+             directory = directory->found_before)
+                list_each (node, &directory->entries)
+                        TRY(inspect_entry(inspection, root, *node, error));
+        return 0;
+}

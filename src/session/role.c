@@ -1,0 +1,163 @@
+/* One worker in its role, whether it speaks the protocol or is plain. */
+#include "session/task.h"
+
+#include "base/path.h"
+#include "plan/plan.h"
+#include "secret/secrets.h"
+
+enum {
+        /* As for an argument: shorter ones may stand there by chance. */
+        SHORTEST_SECRET_REFUSED_IN_PARAMETERS = 8,
+};
+
+struct needs {
+        string_list secrets; /* names */
+        string_list imports; /* values that look secret */
+};
+
+static int check_role(cloche_task *task, const struct role *role, struct needs *needs, cloche_error *error)
+{
+        struct arena *arena = &task->arena;
+        scoped_plan struct plan plan;
+
+        TRY(plan_resolve(role->spec, task->secrets, &plan, error));
+        if (plan.program_error.status)
+                return fail_with(error, &plan.program_error);
+        list_each (variable, &plan.variables)
+                if (variable_is_channel(variable))
+                        list_add(arena, &needs->secrets, arena_string(arena, variable->name));
+        list_each (name, &plan.network.secrets)
+                list_add(arena, &needs->secrets, arena_string(arena, *name));
+        list_each (value, &plan.hidden_imports)
+                list_add(arena, &needs->imports, arena_string(arena, *value));
+        return launch_check(role->spec, task->secrets, &(struct launch_options){ .shared_secrets = true },
+                            error);
+}
+
+static int check_secrets(const cloche_task *task, const struct needs *needs, cloche_error *error)
+{
+        scoped_json json_t *parameters = task_parameters(task);
+        scoped_buffer struct buffer text = { 0 };
+
+        TRY(json_write(parameters, JSON_COMPACT, &text, error));
+        for (size_t i = 0; i < cloche_secrets_count(task->secrets); i++) {
+                const struct secret *secret = secrets_at(task->secrets, i);
+
+                if (!list_has(&needs->secrets, secret->name))
+                        return fail(error,
+                                    "the secret %s is bound but no role declares it; give it the value "
+                                    "\"{secret}\" in the env of a launch file",
+                                    secret->name);
+                if (secret->value.size >= SHORTEST_SECRET_REFUSED_IN_PARAMETERS &&
+                    strstr(text.data, secret->value.data))
+                        return fail(error,
+                                    "the secret %s also stands in --params, which are public; let the worker "
+                                    "take it from its environment",
+                                    secret->name);
+        }
+        return 0;
+}
+
+int roles_check(cloche_task *task, cloche_error *error)
+{
+        struct needs needs = { 0 };
+
+        for (struct role *role = task->roles; role < task->roles + COUNT(task->roles); role++) {
+                cloche_spec *spec = role->spec;
+
+                if (!spec->program && !role->files.count && same(role->name, "checker"))
+                        continue;
+                if (!spec->program)
+                        return fail(error, "the %s has no program; give --%s a launch file that names one",
+                                    role->name, role->name);
+                spec->keep_record = true;
+                spec->terminal = TERMINAL_OFF;
+                spec->streams[CLOCHE_STDIN] = -1;
+                if (check_role(task, role, &needs, error) < 0)
+                        return fail_within(error, "the %s", role->name);
+        }
+        TRY(arena_check(&task->arena, 0, error));
+        TRY(check_secrets(task, &needs, error));
+        return filter_start(&task->filter, task->secrets, &needs.imports, NULL, error);
+}
+
+void role_expand(struct role *role, const char *path, const char *placeholder)
+{
+        cloche_spec *spec = role->spec;
+
+        list_each (argument, &spec->arguments) {
+                const char *below = spec->plain ? path_below(*argument, placeholder) : NULL;
+
+                if (below)
+                        *argument = arena_format(&spec->arena, "%s%s", path, below);
+        }
+}
+
+void role_grant(struct role *role, const char *path, const char *placeholder, bool writable)
+{
+        cloche_spec *spec = role->spec;
+        struct arena *arena = &spec->arena;
+
+        list_add(arena, writable ? &spec->outputs : &spec->reads, path);
+        list_add(arena, &spec->hidden, path_parent(arena, path));
+        list_add(arena, &spec->aliases, (struct alias){ path, placeholder });
+        role_expand(role, path, placeholder);
+}
+
+int role_pass_parameters(const cloche_task *task, struct role *role, cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        if (!role->spec->plain || !task->parameters)
+                return 0;
+        TRY(json_write_shortest(task->parameters, JSON_COMPACT | JSON_SORT_KEYS, &text, error));
+        return cloche_spec_set(role->spec, "env",
+                               arena_format(&role->spec->arena, "CLOCHE_PARAMETERS=%s", text.data), error);
+}
+
+int role_start(cloche_task *task, struct role *role, cloche_error *error)
+{
+        struct launch_options options = { .shared_secrets = true,
+                                          .matcher = task->filter.all,
+                                          .digests = task->digests };
+        cloche_worker *worker = NULL;
+
+        TRY(task_go_on(task, error));
+        TRY(role->spec->plain ? launch(role->spec, task->secrets, &options, &worker, error)
+                              : session_launch(role->spec, task->secrets, options, &role->session, error));
+        role->worker = role->session ? cloche_session_worker(role->session) : worker;
+        /* Again, for a cancellation that did not see this worker yet. */
+        TRY(task_go_on(task, error));
+        return role->session ? session_greet(role->session, role->name, error) : 0;
+}
+
+int role_call(struct role *role, json_t *request, json_t **answer, cloche_error *error)
+{
+        if (role->session)
+                return session_call(role->session, request, answer, error);
+        json_decref(request);
+        return 0;
+}
+
+int role_finish(struct role *role, cloche_error *error)
+{
+        TRY(role->session ? cloche_session_close(role->session, error) : cloche_wait(role->worker, error));
+
+        const cloche_result *result = cloche_worker_result(role->worker);
+        return result->reason == CLOCHE_EXITED && result->status == 0 ? 0 : fail_ended(role->worker, error);
+}
+
+void role_stop(struct role *role)
+{
+        if (!role->worker || cloche_worker_result(role->worker))
+                return;
+        if (role->session)
+                cloche_session_close(role->session, NULL);
+        cloche_cancel(role->worker);
+        cloche_wait(role->worker, NULL);
+}
+
+json_t *role_record(const struct role *role)
+{
+        return (role->worker ? worker_record(role->worker) : NULL) ?: json_null();
+}
