@@ -2,8 +2,6 @@
  * order of the text. A cursor follows along, and only the tokens that hold a secret are rewritten. */
 #include "session/filter.h"
 
-#include <stdio.h>
-
 #include "secret/secrets.h"
 
 enum {
@@ -18,6 +16,7 @@ struct pass {
         const char *copied; /* the text before this has reached the output */
         struct buffer *output;
         cloche_error *error;
+        bool suspect; /* the text holds a secret as it stands; else only decoding can bring one out */
 };
 
 static const char *const answer_keys[] = { "id", "ok", "protocol", "error", "metrics", NULL };
@@ -121,12 +120,14 @@ static int redact_string(struct pass *pass, struct bytes token, struct bytes tex
         scoped_buffer struct buffer encoded = { 0 };
         bool found, has_escapes = token.size != text.size + 2;
 
+        if (!has_escapes && !pass->suspect)
+                return 0;
         TRY(matcher_finds(pass->filter->all, text, &found, pass->error));
         if (found) {
                 TRY(redact_text(pass->filter->all, text, redacted, pass->error));
                 mend_characters(redacted);
         }
-        if (!has_escapes)
+        if (!has_escapes || !pass->suspect)
                 return 0;
         /* A secret with a backslash that was written unescaped is in the token, and not in what it means. */
         if (found) {
@@ -154,18 +155,27 @@ static int filter_string(struct pass *pass, const json_t *string)
         return redacted.size ? replace(pass, token, buffer_bytes(&redacted)) : 0;
 }
 
-static int filter_number(struct pass *pass, const json_t *number)
+/* An exponent moves the point into the digits, where the number that is meant has none. */
+static int finds_around_point(struct pass *pass, struct bytes token, bool *found)
+{
+        char digits[64];
+        size_t size = 0;
+
+        for (size_t i = 0; i < token.size && size < sizeof digits; i++)
+                if (token.data[i] != '.')
+                        digits[size++] = token.data[i];
+        return matcher_finds(pass->filter->long_only, (struct bytes){ digits, size }, found, pass->error);
+}
+
+static int filter_number(struct pass *pass)
 {
         bool has_exponent = false, found = false;
         struct bytes token = next_number(pass, &has_exponent);
-        char digits[32];
 
-        if (token.size >= SHORTEST_SECRET_IN_NUMBER)
+        if (pass->suspect && token.size >= SHORTEST_SECRET_IN_NUMBER)
                 TRY(matcher_finds(pass->filter->long_only, token, &found, pass->error));
-        if (!found && has_exponent && pass->filter->long_only) {
-                snprintf(digits, sizeof digits, "%.16g", json_number_value(number));
-                TRY(matcher_finds(pass->filter->long_only, bytes_of(digits), &found, pass->error));
-        }
+        if (!found && has_exponent)
+                TRY(finds_around_point(pass, token, &found));
         return found ? replace(pass, token, bytes_of(REDACTED)) : 0;
 }
 
@@ -237,7 +247,7 @@ static int filter_value(struct pass *pass, json_t *value, const char *const *own
         if (json_is_string(value))
                 return filter_string(pass, value);
         if (json_is_number(value))
-                return filter_number(pass, value);
+                return filter_number(pass);
         if (json_is_object(value))
                 return filter_object(pass, value, own_keys);
         for (size_t i = 0, count = json_array_size(value); i < count; i++)
@@ -248,8 +258,9 @@ static int filter_value(struct pass *pass, json_t *value, const char *const *own
 int filter_json(const struct filter *filter, enum filter_mode mode, struct bytes text, json_t *value,
                 struct buffer *output, cloche_error *error)
 {
-        struct pass pass = { filter, text.data, text.data + text.size, text.data, output, error };
+        struct pass pass = { filter, text.data, text.data + text.size, text.data, output, error, false };
 
+        TRY(matcher_finds(filter->all, text, &pass.suspect, error));
         if (filter->all)
                 TRY(filter_value(&pass, value, mode == FILTER_ANSWER ? answer_keys : NULL));
         buffer_append(output, pass.copied, (size_t)(pass.end - pass.copied));

@@ -12,6 +12,9 @@ static int parse_object(struct bytes text, const char *name, json_t **object, cl
         /* Integers beyond 64 bits are JSON too, and the text that is passed on keeps their digits. */
         if (json_parse(text, name, flags, object, error) < 0)
                 TRY(json_parse(text, name, flags | JSON_DECODE_INT_AS_REAL, object, error));
+        /* Jansson passes over one behind a number. */
+        if (memchr(text.data, '\0', text.size))
+                return fail(error, "%s holds a NUL byte", name);
         return json_is_object(*object) ? 0 : fail(error, "%s is not a JSON object", name);
 }
 
