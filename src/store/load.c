@@ -155,7 +155,8 @@ static const char *name_after_file(struct load *load)
 
 static int add_entry(json_t *entries, const json_t *image, const char *name, cloche_error *error)
 {
-        TRY(name_check(name, error));
+        if (!same(name, entry_text(image, "digest")))
+                TRY(name_check(name, error));
         json_t *entry = json_pack("{sssOsO}", "name", name, "digest", json_object_get(image, "digest"),
                                   "size", json_object_get(image, "size"));
         return json_array_append_new(entries, entry) < 0 ? fail_memory(error) : 0;

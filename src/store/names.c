@@ -12,6 +12,13 @@ enum {
         SHORTEST_DIGEST = 12,
 };
 
+/* Engines spell out the registry and tag that their users leave away. */
+static struct bytes short_name(const char *name)
+{
+        name = after(name, "docker.io/library/") ?: after(name, "docker.io/") ?: after(name, "localhost/") ?: name;
+        return (struct bytes){ name, strlen(name) - (ends_with(name, ":latest") ? strlen(":latest") : 0) };
+}
+
 int name_check(const char *name, cloche_error *error)
 {
         char printable[MAXIMUM_NAME + 1];
@@ -19,14 +26,10 @@ int name_check(const char *name, cloche_error *error)
         text_printable(bytes_of(name), printable, sizeof printable);
         if (!*name || !same(name, printable))
                 return fail(error, "an image's name must be 1 to %d bytes of printable UTF-8", MAXIMUM_NAME);
+        /* Or an archive could put its own files behind a digest that a launch has pinned. */
+        if (after(short_name(name).data, DIGEST_PREFIX))
+                return fail(error, "an image's name cannot start like a digest, as %s does", name);
         return 0;
-}
-
-/* Engines spell out the registry and tag that their users leave away. */
-static struct bytes short_name(const char *name)
-{
-        name = after(name, "docker.io/library/") ?: after(name, "docker.io/") ?: after(name, "localhost/") ?: name;
-        return (struct bytes){ name, strlen(name) - (ends_with(name, ":latest") ? strlen(":latest") : 0) };
 }
 
 const char *name_path(const struct store *store, const char *name)

@@ -7,6 +7,7 @@ import os
 import random
 import stat
 import tarfile
+from typing import Any
 
 import pytest
 from support.images import (
@@ -93,8 +94,8 @@ def test_a_root_file_system_may_have_a_manifest_and_whiteout_names(store):
 
 
 LOWER = [file("d/old", "1"), file("d/sub/old", "1"), file("f", "1"), symlink("l", "d")]
-UNTOUCHED: dict[str, str | None] = {"f": "1", "l": "-> d"}
-WHOLE: dict[str, str | None] = {"d/old": "1", "d/sub/old": "1", **UNTOUCHED}
+UNTOUCHED: dict[str, Any] = {"f": "1", "l": "-> d"}
+WHOLE: dict[str, Any] = {"d/old": "1", "d/sub/old": "1", **UNTOUCHED}
 OPAQUE = file("d/.wh..wh..opq")
 
 

@@ -73,6 +73,12 @@ def test_a_name_that_cannot_be_shown_is_refused(store, cloche, name):
     assert "printable UTF-8" in cloche.refused("image", "load", "-q", archive)
 
 
+@pytest.mark.parametrize("registry", ["", "localhost/"])
+def test_an_archive_cannot_claim_another_images_digest(store, cloche, registry):
+    archive = store.write(Image([file("a")]).docker_layout(f"{registry}sha256:{sha256(LARGE)}"))
+    assert "cannot start like a digest" in cloche.refused("image", "load", "-q", archive)
+
+
 @pytest.mark.parametrize("saved", ["app:latest", "docker.io/library/app:latest", "localhost/app"])
 def test_the_default_registry_and_tag_may_be_left_out(store, cloche, saved):
     store.load(Image([file("a")]).docker_layout(saved))
