@@ -21,7 +21,8 @@ static bool needs_keeper(const struct order *order, const struct identity *ident
 {
         return !order->job.sandboxed || order->backend > BACKEND_NATIVE || order->private_on_disk ||
                order->restores_terminal || cgroup_is_wanted(&order->job) ||
-               identity->route == ROUTE_AS_OTHER_USER;
+               identity->route == ROUTE_AS_OTHER_USER ||
+               (order->backend == BACKEND_AUTO && native_is_restricted(identity));
 }
 
 static void settle_in(const int fds[FD_COUNT], struct forgetting forgetting)

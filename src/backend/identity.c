@@ -156,8 +156,8 @@ int identity_enter(const struct identity *identity, int namespace, cloche_error 
         /* Only a process with one thread may, and a thread that was joined lingers for a moment. */
         while (unshare(CLONE_THREAD) < 0 && errno == EINVAL)
                 sched_yield();
-        if ((getgroups(0, NULL) != 0 && setgroups(0, NULL) < 0) || setns(namespace, CLONE_NEWUSER) < 0 ||
-            set_ids(identity->inner_uid, identity->inner_gid) < 0)
+        if ((!identity->keeps_groups && getgroups(0, NULL) != 0 && setgroups(0, NULL) < 0) ||
+            setns(namespace, CLONE_NEWUSER) < 0 || set_ids(identity->inner_uid, identity->inner_gid) < 0)
                 return fail_to_become(identity, error);
         return 0;
 }

@@ -12,6 +12,7 @@ struct identity {
         uid_t uid, inner_uid;
         gid_t gid, inner_gid;
         bool maps_grants;
+        bool keeps_groups; /* on the privileged route, where they are usually root's */
         bool is_host_root;
 };
 

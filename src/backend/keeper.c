@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "backend/cgroup.h"
+#include "backend/engine.h"
 #include "backend/native.h"
 #include "backend/private.h"
 #include "base/process.h"
@@ -20,11 +21,42 @@ static _Noreturn void supervise_trusted(struct order *order, const struct identi
         supervise(&order->job);
 }
 
+/* A host that lets only bubblewrap create namespaces knows it by this path. */
+static int start_automatically(struct order *order, const struct identity *identity, int *pidfd,
+                               cloche_error *error)
+{
+        static const char *bwrap = "/usr/bin/bwrap";
+        cloche_error second;
+
+        if (native_is_restricted(identity))
+                error_set(error, 0,
+                          "AppArmor keeps Cloche from using user namespaces; `cloche doctor` says what this "
+                          "host needs");
+        else if (native_start(order, identity, pidfd, error) == 0)
+                return 0;
+        order->job.backend = BACKEND_BWRAP;
+        order->engine.command = (string_list){ &bwrap, 1, 1 };
+        /* If this fails too, the first failure is the one to mend. */
+        return bwrap_start(order, identity, pidfd, &second);
+}
+
+static int start_in_namespaces(struct order *order, struct identity identity, int *pidfd, cloche_error *error)
+{
+        TRY(identity_assume(&identity, error));
+        if (identity.route == ROUTE_AS_OTHER_USER)
+                identity.route = ROUTE_AS_CALLER;
+        if (order->backend == BACKEND_AUTO)
+                return start_automatically(order, &identity, pidfd, error);
+        return (order->backend == BACKEND_BWRAP ? bwrap_start : native_start)(order, &identity, pidfd, error);
+}
+
 static int start_supervisor(struct order *order, const struct identity *identity, int *pidfd,
                             cloche_error *error)
 {
+        if (backend_is_container(order->backend))
+                return container_start(order, identity, pidfd, error);
         if (order->job.sandboxed)
-                return native_start(order, identity, pidfd, error);
+                return start_in_namespaces(order, *identity, pidfd, error);
 
         pid_t pid = process_clone(0, pidfd);
         if (pid == 0)
@@ -39,7 +71,7 @@ static int see_through(struct order *order, const struct identity *identity, clo
 
         /* An engine has its own cgroup for the container, and a keeper that gives up root could not remove
          * one. */
-        if (order->backend <= BACKEND_NATIVE &&
+        if (!backend_is_container(order->backend) &&
             !(order->job.sandboxed && identity->route == ROUTE_AS_OTHER_USER))
                 cgroup_create(&order->job, &cgroup);
         TRY(start_supervisor(order, identity, &supervisor, error));

@@ -1,17 +1,26 @@
-/* cloche-supervisor: the keeper and supervisor of a launch that was made through the library. */
+/* cloche-supervisor: the keeper and supervisor of a launch that was made through the library, and the
+ * supervisor that an engine starts. */
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "backend/backend.h"
+#include "backend/guest.h"
+#include "backend/handover.h"
 #include "supervisor/supervisor.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
         struct arena arena = { 0 };
         struct order order = { 0 };
         struct stat channel;
         cloche_error error;
 
+        if (argc == 2 && (same(argv[1], GUEST_OF_BWRAP) || same(argv[1], GUEST_OF_CONTAINER))) {
+                guest_supervise(same(argv[1], GUEST_OF_CONTAINER), &error);
+                /* The keeper passes it on as the engine's. */
+                fprintf(stderr, "%s\n", error.message);
+                return CLOCHE_STATUS_FAILED;
+        }
         if (fstat(FD_CHANNEL, &channel) < 0 || !S_ISSOCK(channel.st_mode)) {
                 fputs("cloche: cloche-supervisor is a part of Cloche, and does not run by itself\n", stderr);
                 return CLOCHE_STATUS_FAILED;

@@ -1,6 +1,11 @@
 library_sources += files(
   'backend.c',
+  'bwrap.c',
   'cgroup.c',
+  'container.c',
+  'engine.c',
+  'guest.c',
+  'handover.c',
   'identity.c',
   'keeper.c',
   'mounts.c',

@@ -1,14 +1,18 @@
 #include "backend/native.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <net/if.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
 
 #include "backend/mounts.h"
+#include "base/file.h"
 #include "base/process.h"
+#include "plan/steps.h"
 #include "supervisor/supervisor.h"
 
 unsigned long native_namespaces(const struct identity *identity)
@@ -32,8 +36,7 @@ static int build_view(struct view_task *task, cloche_error *error)
 
         TRY(identity->route == ROUTE_PRIVILEGED ? identity_give_streams(identity, error)
                                                 : identity_map_self(identity, error));
-        /* A name that resolves everywhere, and that tells nothing about the host. */
-        if (sethostname("localhost", strlen("localhost")) < 0)
+        if (sethostname(SANDBOX_HOST_NAME, strlen(SANDBOX_HOST_NAME)) < 0)
                 return fail_errno(error, "cannot name the sandbox");
         return enter_view(task->order, identity, &task->user_namespace, error);
 }
@@ -56,6 +59,22 @@ static int leave_network(cloche_error *error)
         if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0)
                 return fail_errno(error, "cannot bring up the sandbox's loopback");
         return 0;
+}
+
+bool native_is_restricted(const struct identity *identity)
+{
+        char setting[8];
+        int probe = -1;
+
+        if (identity->route == ROUTE_PRIVILEGED ||
+            read_setting(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", setting,
+                         sizeof setting) < 0 ||
+            *setting == '0')
+                return false;
+        /* Cloche may have a profile of its own that allows it. */
+        if (process_clone(CLONE_NEWUSER | CLONE_NEWNS, &probe) == 0)
+                _exit(mount(NULL, "/", NULL, MS_PRIVATE, NULL) < 0);
+        return process_reap(&probe) != 0;
 }
 
 /* The mounts take as long as all the rest, so a second thread makes them. It shares the root and the mount
@@ -84,12 +103,26 @@ static int build_sandbox(const struct order *order, const struct identity *ident
         return confine(&order->job, error);
 }
 
+/* The host cannot look into an engine's image, so a bare name is still to be found there. */
+static int find_in_image(struct order *order, struct arena *arena, cloche_error *error)
+{
+        const char **program = &order->job.command.items[order->program_word];
+
+        if (strchr(*program, '/'))
+                return 0;
+        environ = (char **)order->job.environment.items;
+        int result = find_program(arena, *program, NULL, program, error);
+        environ = NULL;
+        return arena_check(arena, result, error);
+}
+
 void native_supervise(struct order *order, const struct identity *identity)
 {
+        struct arena arena = { 0 };
         cloche_error error;
 
         order->job.owns_user = !identity->is_host_root;
-        if (build_sandbox(order, identity, &error) < 0)
+        if (build_sandbox(order, identity, &error) < 0 || find_in_image(order, &arena, &error) < 0)
                 report_failure(&error);
         supervise(&order->job);
 }
@@ -110,15 +143,10 @@ static _Noreturn void become_supervisor(struct order *order, const struct identi
 
 int native_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error)
 {
-        struct identity assumed = *identity;
+        pid_t pid = process_clone(native_namespaces(identity), pidfd);
 
-        TRY(identity_assume(identity, error));
-        if (assumed.route == ROUTE_AS_OTHER_USER)
-                assumed.route = ROUTE_AS_CALLER;
-
-        pid_t pid = process_clone(native_namespaces(&assumed), pidfd);
         if (pid == 0)
-                become_supervisor(order, &assumed);
+                become_supervisor(order, identity);
         if (pid > 0)
                 return 0;
         error_set(error, errno, "cannot create the sandbox's namespaces");

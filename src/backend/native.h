@@ -3,11 +3,17 @@
 
 #include "backend/identity.h"
 
+/* A name that resolves everywhere, and that tells nothing about the host. */
+#define SANDBOX_HOST_NAME "localhost"
+
+/* Whether AppArmor would let this program create the namespaces, but not use them. */
+bool native_is_restricted(const struct identity *identity);
+
 /* The flags with which to clone the sandbox's first process. */
 unsigned long native_namespaces(const struct identity *identity);
 
 /* In that process: builds the sandbox around itself and supervises. */
 _Noreturn void native_supervise(struct order *order, const struct identity *identity);
 
-/* For a keeper: both of the above. */
+/* For a keeper: clones that process. */
 int native_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error);

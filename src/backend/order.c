@@ -6,8 +6,11 @@ void order_describe(struct wire *wire, void *object)
 
         job_describe(wire, &order->job);
         wire_value(wire, &order->backend);
+        wire_strings(wire, &order->engine.command);
+        wire_strings(wire, &order->engine.environment);
         wire_string(wire, &order->image.root);
         wire_string(wire, &order->image.digest);
+        wire_value(wire, &order->program_word);
         wire_list(wire, &order->mounts);
         list_each (mount, &order->mounts) {
                 wire_raw(wire, mount, offsetof(struct mount, source));

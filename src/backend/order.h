@@ -3,6 +3,7 @@
 
 #include <termios.h>
 
+#include "plan/engine.h"
 #include "plan/mount.h"
 #include "spec/spec.h"
 #include "supervisor/job.h"
@@ -10,7 +11,9 @@
 struct order {
         struct job job;
         enum backend_name backend;
+        struct engine engine;
         struct image image;
+        size_t program_word; /* where the program stands in the job's command: after the wrapper, if any */
         mount_list mounts;
         const char *private_on_disk; /* where to make the private directory; NULL for one in memory */
         struct user user;

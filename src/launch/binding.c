@@ -2,6 +2,7 @@
 #include "launch/worker.h"
 
 #include "base/path.h"
+#include "plan/engine.h"
 #include "secret/secrets.h"
 
 #define SECRET_FILE_PREFIX "/runtime/secret-"
@@ -112,7 +113,8 @@ int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared,
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
                 TRY(check_secret(plan, &public_names, secrets_at(secrets, i), shared, error));
         TRY(network_check_secrets(&plan->network, secrets, error));
-        return check_sizes(plan, secrets, error);
+        TRY(check_sizes(plan, secrets, error));
+        return engine_check(plan, secrets, error);
 }
 
 /* As the worker's terminal writes it. A longer secret has this among its encoded forms. */
@@ -199,7 +201,8 @@ int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool
         const cloche_spec *spec = plan->spec;
 
         *order = (struct order){
-                .job = { .private_directory = worker->private_directory,
+                .job = { .backend = spec->backend == BACKEND_AUTO ? BACKEND_NATIVE : spec->backend,
+                         .private_directory = worker->private_directory,
                          .working_directory =
                                  plan_realize(arena, plan->working_directory, worker->private_directory),
                          .directories = plan->directories,
@@ -214,6 +217,7 @@ int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool
                          .cpus = spec->cpus },
                 .backend = (enum backend_name)spec->backend,
                 .image = plan->image,
+                .program_word = plan->exec.wrapper != NULL,
                 .mounts = plan->view.mounts,
                 .private_on_disk = worker->private_on_disk,
                 .user = spec->user,
@@ -224,5 +228,5 @@ int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool
         memcpy(order->job.limits, spec->limits, sizeof spec->limits);
         write_command(plan, arena, &order->job);
         write_environment(worker, secrets, arena, &order->job);
-        return arena_check(arena, 0, error);
+        return arena_check(arena, engine_locate(plan, secrets, arena, &order->engine, error), error);
 }

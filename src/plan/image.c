@@ -4,13 +4,16 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "plan/engine.h"
 #include "plan/layout.h"
 #include "plan/steps.h"
 
-int resolve_image(struct plan *plan, cloche_error *error)
+int resolve_image(struct plan *plan, const cloche_secrets *secrets, cloche_error *error)
 {
         if (!plan->spec->image)
                 return 0;
+        if (backend_is_container(plan->spec->backend))
+                return engine_find_image(plan, secrets, &plan->image_variables, error);
         TRY(image_find(&plan->arena, plan->spec->image, &plan->stored_image, error));
         plan->image = (struct image){ plan->stored_image.root, plan->stored_image.digest };
         plan->image_variables = plan->stored_image.environment;

@@ -3,7 +3,7 @@
 
 #include "plan/plan.h"
 
-int resolve_image(struct plan *plan, cloche_error *error);
+int resolve_image(struct plan *plan, const cloche_secrets *secrets, cloche_error *error);
 
 /* After the grants and masks, and before the view is finished. */
 int fit_view_to_image(struct plan *plan, cloche_error *error);

@@ -1,5 +1,7 @@
 library_sources += files(
   'arrange.c',
+  'engine.c',
+  'engine_call.c',
   'environment.c',
   'git.c',
   'git_config.c',

@@ -86,7 +86,7 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
                 &plan->arena,
                 &(struct network_options){ spec->allowed_hosts, spec->allowed_ports, spec->relays },
                 &plan->network, error));
-        TRY(resolve_image(plan, error));
+        TRY(resolve_image(plan, secrets, error));
         TRY(resolve_program(plan, error));
         TRY(resolve_tools(plan, error));
         TRY(resolve_environment(plan, error));

@@ -28,6 +28,7 @@ struct request {
 
 struct outcome {
         cloche_reason reason;
+        int backend; /* the job's */
         int wait_status;
         enum limit limit; /* for CLOCHE_LIMIT */
         uint64_t wall_ns, user_ns, system_ns, max_rss_bytes;

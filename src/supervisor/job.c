@@ -18,6 +18,7 @@ void job_describe(struct wire *wire, void *object)
         }
         wire_value(wire, &job->umask);
 
+        wire_value(wire, &job->backend);
         wire_value(wire, &job->sandboxed);
         wire_value(wire, &job->host_network);
         wire_value(wire, &job->terminal);

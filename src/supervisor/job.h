@@ -21,6 +21,7 @@ struct job {
         LIST(struct secret_file) secret_files;
         mode_t umask;
 
+        int backend;    /* as enum backend_name, for the record */
         bool sandboxed; /* the supervisor is then PID 1 */
         bool host_network;
         bool terminal;        /* standard input is to become the controlling terminal */

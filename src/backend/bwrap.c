@@ -1,0 +1,222 @@
+/* The back end that has bubblewrap build the sandbox. */
+#include "backend/engine.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "backend/native.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/process.h"
+
+enum {
+        /* Each takes a descriptor, of which a caller often has 1,024. */
+        MOST_MOUNTS = 900,
+};
+
+struct bwrap {
+        struct engine_run run;
+        LIST(int) inherited;
+};
+
+static void bwrap_release(struct bwrap *bwrap)
+{
+        list_each (fd, &bwrap->inherited)
+                close_fd(fd);
+        engine_run_release(&bwrap->run);
+}
+
+/* Takes `fd` for bubblewrap to inherit, and gives its number. */
+static const char *bequeath(struct bwrap *bwrap, int fd)
+{
+        list_add(&bwrap->run.arena, &bwrap->inherited, fd);
+        return arena_format(&bwrap->run.arena, "%d", fd);
+}
+
+/* By descriptor, so that nothing can be put in the source's place meanwhile. */
+static int add_bind(struct bwrap *bwrap, const struct mount *mount, const char *source, cloche_error *error)
+{
+        struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+        int fd = (int)syscall(SYS_openat2, AT_FDCWD, source, &how, sizeof how);
+
+        if (fd < 0)
+                return fail_errno(error, "cannot show %s", source);
+        engine_add(&bwrap->run, mount->writable ? "--bind-fd" : "--ro-bind-fd", bequeath(bwrap, fd),
+                   mount->target);
+        return 0;
+}
+
+static int add_file(struct bwrap *bwrap, const struct mount *mount, cloche_error *error)
+{
+        int file;
+
+        TRY(engine_memory_file(&file, error));
+        engine_add(&bwrap->run, "--perms", "0444", "--ro-bind-data", bequeath(bwrap, file), mount->target);
+        if (write_all(file, mount->source, strlen(mount->source)) < 0 || lseek(file, 0, SEEK_SET) < 0)
+                return fail_errno(error, "cannot make %s in the sandbox", mount->target);
+        return 0;
+}
+
+static int add_mount(struct bwrap *bwrap, const struct mount *mount, cloche_error *error)
+{
+        struct engine_run *run = &bwrap->run;
+        const char *on_disk = run->handover.order.private_on_disk;
+
+        switch (mount->kind) {
+        case MOUNT_BIND:
+        case MOUNT_REBIND:
+                return add_bind(bwrap, mount, mount->source, error);
+        case MOUNT_FILE:
+                return add_file(bwrap, mount, error);
+        case MOUNT_PRIVATE:
+                if (on_disk)
+                        return add_bind(bwrap, mount, on_disk, error);
+                engine_add(run, "--perms", "0700", "--tmpfs", mount->target);
+                break;
+        case MOUNT_SCRATCH:
+        case MOUNT_EMPTY:
+                engine_add(run, "--perms", mount->writable ? "01777" : "0755", "--tmpfs", mount->target);
+                break;
+        case MOUNT_DEVICE:
+                engine_add(run, "--dev-bind", mount->source, mount->target);
+                break;
+        case MOUNT_LINK:
+                engine_add(run, "--symlink", mount->source, mount->target);
+                break;
+        case MOUNT_PROC:
+                engine_add(run, "--proc", mount->target);
+                break;
+        case MOUNT_TERMINALS:
+                break;
+        }
+        return 0;
+}
+
+static int add_view(struct bwrap *bwrap, const struct order *order, cloche_error *error)
+{
+        struct engine_run *run = &bwrap->run;
+
+        /* The only way to a fresh /dev/pts. */
+        engine_add(run, "--dev", "/dev");
+        list_each (mount, &order->mounts) {
+                const char *parent = path_parent(&run->arena, mount->target);
+
+                if (engine_makes_anyway(mount))
+                        continue;
+                if (mount->create && !same(parent, "/"))
+                        engine_add(run, "--perms",
+                                   path_below(parent, SANDBOX_PRIVATE_DIRECTORY) ? "0700" : "0755", "--dir",
+                                   parent);
+                TRY(add_mount(bwrap, mount, error));
+        }
+        list_each (mount, &order->mounts)
+                if (mount->kind == MOUNT_EMPTY)
+                        engine_add(run, "--remount-ro", mount->target);
+        engine_add(run, "--remount-ro", "/dev", "--remount-ro", "/");
+        return 0;
+}
+
+/* bubblewrap has no ID-mapped mount, no size for several tmpfs together, no read-only mount on which
+ * devices work, and before 0.11 no overlay for an image. For a view that needs one, it makes the namespaces
+ * and the supervisor mounts. */
+static bool can_build_view(const struct order *order, const struct identity *identity)
+{
+        list_each (mount, &order->mounts)
+                if (mount->kind == MOUNT_DEVICE && mount->directory)
+                        return false;
+        return identity->route != ROUTE_PRIVILEGED && !order->image.root &&
+               !order->job.limits[LIMIT_TMP_SIZE] && order->mounts.count <= MOST_MOUNTS;
+}
+
+static void add_user(struct engine_run *run, uid_t uid, gid_t gid)
+{
+        engine_add(run, "--unshare-user", "--uid", arena_format(&run->arena, "%u", uid), "--gid",
+                   arena_format(&run->arena, "%u", gid));
+}
+
+static int add_sandbox(struct bwrap *bwrap, const struct order *order, const struct identity *identity,
+                       cloche_error *error)
+{
+        struct engine_run *run = &bwrap->run;
+
+        engine_add(run, "--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup");
+        run->handover.engine_built_view = can_build_view(order, identity);
+        if (run->handover.engine_built_view) {
+                run->handover.order.job.owns_user = !identity->is_host_root;
+                add_user(run, identity->inner_uid, identity->inner_gid);
+                engine_add(run, "--cap-drop", "ALL", "--hostname", SANDBOX_HOST_NAME);
+                if (!order->job.host_network)
+                        engine_add(run, "--unshare-net");
+                return add_view(bwrap, order, error);
+        }
+        if (identity->route != ROUTE_PRIVILEGED) {
+                add_user(run, 0, 0);
+                engine_go_rootless(run);
+        }
+        engine_add(run, "--cap-add", "ALL", "--dev-bind", "/", "/");
+        return 0;
+}
+
+/* By descriptor, so that the sandbox need not show it. */
+static int add_supervisor(struct bwrap *bwrap, cloche_error *error)
+{
+        struct engine_run *run = &bwrap->run;
+        int program = open(run->supervisor, O_PATH | O_CLOEXEC);
+
+        if (program < 0)
+                return fail_errno(error, "cannot use %s", run->supervisor);
+        engine_add(run, "--", arena_format(&run->arena, "/proc/self/fd/%s", bequeath(bwrap, program)),
+                   GUEST_OF_BWRAP);
+        list_add(&run->arena, &run->arguments, NULL);
+        return 0;
+}
+
+static _Noreturn void become_bwrap(const struct bwrap *bwrap, const char *const *command, int socket)
+{
+        int complaints = bwrap->run.complaints;
+        bool ready = dup2(socket, STDIN_FILENO) >= 0 && dup2(complaints, STDOUT_FILENO) >= 0 &&
+                     dup2(complaints, STDERR_FILENO) >= 0 &&
+                     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0;
+
+        list_each (fd, &bwrap->inherited)
+                ready = ready && fcntl(*fd, F_SETFD, 0) == 0;
+        if (ready)
+                execve(command[0], (char *const *)command, (char *const[]){ NULL });
+        dprintf(complaints, "%s\n", strerror(errno));
+        _exit(CLOCHE_STATUS_FAILED);
+}
+
+static int spawn(struct bwrap *bwrap, cloche_error *error)
+{
+        struct engine_run *run = &bwrap->run;
+        int ends[2];
+
+        TRY(arena_check(&run->arena, 0, error));
+        const char *const *command = engine_command(run->engine, &run->arena, run->arguments.items);
+        TRY(arena_check(&run->arena, 0, error));
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+                return fail_errno(error, "cannot make a socket to the supervisor");
+        run->guest = ends[0];
+
+        scoped_fd int far_end = ends[1];
+        pid_t pid = process_clone(0, &run->process);
+        if (pid == 0)
+                become_bwrap(bwrap, command, far_end);
+        return pid < 0 ? fail_errno(error, "cannot start %s", command[0]) : 0;
+}
+
+int bwrap_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error)
+{
+        scoped(bwrap_release) struct bwrap bwrap = { .run = ENGINE_RUN };
+
+        TRY(engine_run_prepare(&bwrap.run, order, identity, error));
+        TRY(add_sandbox(&bwrap, order, identity, error));
+        TRY(add_supervisor(&bwrap, error));
+        TRY(spawn(&bwrap, error));
+        if (engine_hand_over(&bwrap.run, pidfd, error) < 0)
+                return fail_advising(error, "`cloche doctor` says what this host needs");
+        return 0;
+}

@@ -1,0 +1,243 @@
+/* The back ends that run the supervisor in a container of Docker or Podman.
+ *
+ * Their options cannot express a view: they have no links, leave submounts writable, and create missing mount
+ * points in the user's directories. So the container gets the host's root and the capabilities to mount, and
+ * the supervisor builds the view as it does natively. It gives up both before the worker starts. */
+#include "backend/engine.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/process.h"
+
+/* What a container starts from when the view is the host's. */
+#define EMPTY_IMAGE "localhost/cloche-empty"
+
+enum {
+        EMPTY_TAR_SIZE = 1024,
+};
+
+static const char *const fixed_options[] = {
+        "run",
+        "--rm",
+        "--interactive",
+        "--pull=never",
+        "--log-driver=none",
+        "--label=cloche",
+        /* Nothing of the image may run beside the supervisor, or before it. */
+        "--no-healthcheck",
+        "--init=false",
+        "--read-only",
+        "--user=0:0",
+        "--workdir=/",
+        /* The supervisor reaches the keeper first, and then leaves the host's network. */
+        "--network=host",
+        "--ipc=private",
+        "--cgroupns=private",
+        "--userns=host",
+        /* The engine's own profiles forbid mounting. Cloche's filter takes their place. */
+        "--security-opt=seccomp=unconfined",
+        "--security-opt=apparmor=unconfined",
+        "--security-opt=label=disable",
+        "--cap-drop=ALL",
+        "--cap-add=CHOWN",
+        "--cap-add=DAC_OVERRIDE",
+        "--cap-add=FOWNER",
+        "--cap-add=NET_ADMIN",
+        "--cap-add=SETFCAP",
+        "--cap-add=SETGID",
+        "--cap-add=SETUID",
+        "--cap-add=SYS_ADMIN",
+        "--cap-add=SYS_PTRACE",
+        NULL,
+};
+
+struct container {
+        struct engine_run run;
+        struct invitation invitation;
+        const char *name;
+};
+
+static void container_release(struct container *container)
+{
+        struct engine_run *run = &container->run;
+        scoped_buffer struct buffer ignored = { 0 };
+
+        /* A client that is still there has stalled, and will not clear up. */
+        if (run->process >= 0) {
+                process_signal(run->process, SIGKILL);
+                engine_call(run->engine,
+                            (const char *[]){ "rm", "--force", "--volumes", container->name, NULL }, -1,
+                            &ignored, NULL);
+        }
+        engine_run_release(run);
+}
+
+static int note_source(struct engine_run *run, const char *path, cloche_error *error)
+{
+        struct stat status;
+
+        if (stat(path, &status) < 0)
+                return fail_errno(error, "cannot show %s", path);
+        list_add(&run->arena, &run->handover.sources, (struct file_id){ path, status.st_dev, status.st_ino });
+        return 0;
+}
+
+static int add_sources(struct engine_run *run, const struct order *order, cloche_error *error)
+{
+        list_each (mount, &order->mounts) {
+                bool is_device = mount->kind == MOUNT_DEVICE && !engine_makes_anyway(mount);
+
+                if (mount->kind == MOUNT_BIND || is_device)
+                        TRY(note_source(run, mount->source, error));
+                /* The container's cgroup allows terminals, but no other device unless it is named. */
+                if (is_device && !after(mount->source, "/dev/pts/"))
+                        engine_add(run, "--device", mount->source);
+        }
+        return order->private_on_disk ? note_source(run, order->private_on_disk, error) : 0;
+}
+
+/* Podman's defaults would be limits that nobody asked for, or above what the caller may set. */
+static void add_podman_options(struct engine_run *run)
+{
+        const struct rlimit *limits = run->handover.resource_limits;
+        unsigned long long files = limits[RLIMIT_NOFILE].rlim_max, processes = limits[RLIMIT_NPROC].rlim_max;
+        char pid_max[24];
+
+        /* It lowers its own limit to this, and may be unable to raise it again. */
+        if (read_setting(AT_FDCWD, "/proc/sys/kernel/pid_max", pid_max, sizeof pid_max) == 0)
+                processes = MIN(processes, strtoull(pid_max, NULL, 10));
+        engine_add(run, "--pids-limit=0", "--http-proxy=false", "--read-only-tmpfs=false",
+                   "--image-volume=ignore", "--pid=private", "--uts=private",
+                   arena_format(&run->arena, "--ulimit=nofile=%llu", files),
+                   arena_format(&run->arena, "--ulimit=nproc=%llu", processes));
+}
+
+static int write_arguments(struct container *container, const struct order *order, cloche_error *error)
+{
+        struct engine_run *run = &container->run;
+        struct arena *arena = &run->arena;
+
+        container->name = arena_format(arena, "cloche-%s", container->invitation.name);
+        /* In /dev, which is not the image's, and by a name that no volume or link of the image can aim at. */
+        const char *host_root = run->handover.host_root = arena_format(arena, "/dev/%s", container->name);
+
+        engine_add_words(run, fixed_options);
+        if (order->backend == BACKEND_PODMAN)
+                add_podman_options(run);
+        TRY(add_sources(run, order, error));
+        engine_add(run, "--name", container->name, arena_format(arena, "--volume=/:%s", host_root),
+                   arena_format(arena, "--entrypoint=%s%s", host_root, run->supervisor),
+                   order->image.digest ?: EMPTY_IMAGE, GUEST_OF_CONTAINER);
+        list_add(arena, &run->arguments, NULL);
+        return arena_check(arena, 0, error);
+}
+
+static int write_memory_file(const void *data, size_t size, int *file, cloche_error *error)
+{
+        TRY(engine_memory_file(file, error));
+        return pwrite(*file, data, size, 0) < (ssize_t)size
+                       ? fail_errno(error, "cannot write a file in memory")
+                       : 0;
+}
+
+static int spawn_client(struct container *container, cloche_error *error)
+{
+        struct engine_run *run = &container->run;
+        scoped_fd int input = -1;
+
+        TRY(write_memory_file(&container->invitation, sizeof container->invitation, &input, error));
+        struct command command = { .path = run->engine->command.items[0],
+                                   .arguments =
+                                           engine_command(run->engine, &run->arena, run->arguments.items),
+                                   .environment = run->engine->environment.items,
+                                   .fds = (int[]){ input, run->complaints, run->complaints },
+                                   .fd_count = 3 };
+        TRY(arena_check(&run->arena, 0, error));
+        return process_spawn(&command, &run->process, error);
+}
+
+static int await_guest(struct container *container, uid_t *guest_uid, cloche_error *error)
+{
+        struct engine_run *run = &container->run;
+        scoped_fd int listener = invitation_listen(&container->invitation);
+
+        if (listener < 0)
+                return fail_errno(error, "cannot make a socket to the supervisor");
+        TRY(spawn_client(container, error));
+        do
+                TRY(engine_await(run, listener, error));
+        while ((run->guest = invitation_accept(&container->invitation, listener, guest_uid)) < 0 &&
+               errno == EACCES);
+        return run->guest < 0 ? fail_errno(error, "cannot reach the supervisor") : 0;
+}
+
+static int import_empty_image(const struct engine *engine, cloche_error *error)
+{
+        static const char empty_tar[EMPTY_TAR_SIZE];
+        scoped_buffer struct buffer ignored = { 0 };
+        scoped_fd int archive = -1;
+
+        TRY(write_memory_file(empty_tar, sizeof empty_tar, &archive, error));
+        return engine_call(engine, (const char *[]){ "import", "-", EMPTY_IMAGE, NULL }, archive, &ignored,
+                           error);
+}
+
+/* The empty image is made when it is missed, so that no other launch has to ask for it. */
+static int start_guest(struct container *container, uid_t *guest_uid, cloche_error *error)
+{
+        if (await_guest(container, guest_uid, error) == 0)
+                return 0;
+        if (!strstr(error->message, EMPTY_IMAGE))
+                return fail_advising(error, "see that `%s info` works, or choose another --backend",
+                                     backend_text(container->run.handover.order.backend));
+        TRY(import_empty_image(container->run.engine, error));
+        return await_guest(container, guest_uid, error);
+}
+
+static int choose_identity(struct engine_run *run, uid_t guest_uid, cloche_error *error)
+{
+        struct handover *handover = &run->handover;
+        struct identity *identity = &handover->identity;
+        bool as_caller = identity->route == ROUTE_AS_CALLER;
+
+        if (as_caller && guest_uid == geteuid()) {
+                engine_go_rootless(run);
+                return 0;
+        }
+        identity->route = ROUTE_PRIVILEGED;
+        if (!as_caller)
+                return 0;
+
+        int count = getgroups(0, NULL);
+        handover->sets_groups = identity->keeps_groups = true;
+        handover->groups.items = arena_allocate(&run->arena, (size_t)count * sizeof(gid_t));
+        handover->groups.count = (size_t)count;
+        TRY(arena_check(&run->arena, 0, error));
+        return getgroups(count, handover->groups.items) < 0
+                       ? fail_errno(error, "cannot read the caller's groups")
+                       : 0;
+}
+
+int container_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error)
+{
+        scoped(container_release) struct container container = { .run = ENGINE_RUN };
+        struct invitation *invitation = &container.invitation;
+        uid_t guest_uid = 0;
+
+        /* What a client leaves running is the engine's business, and must not be ended with the launch. */
+        if (prctl(PR_SET_CHILD_SUBREAPER, 0) < 0)
+                return fail_errno(error, "cannot detach from the engine");
+        TRY(random_name(invitation->name, TOKEN_SIZE, error));
+        TRY(random_name(invitation->guest_proof, TOKEN_SIZE, error));
+        TRY(random_name(invitation->keeper_proof, TOKEN_SIZE, error));
+        TRY(engine_run_prepare(&container.run, order, identity, error));
+        TRY(write_arguments(&container, order, error));
+        TRY(start_guest(&container, &guest_uid, error));
+        TRY(choose_identity(&container.run, guest_uid, error));
+        return engine_hand_over(&container.run, pidfd, error);
+}

@@ -1,0 +1,113 @@
+#include "backend/engine.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "supervisor/channel.h"
+
+/* An engine that is killed halfway leaves its container behind, so it always gets this long to finish. */
+#define PATIENCE (10 * SECOND)
+
+int engine_run_prepare(struct engine_run *run, const struct order *order, const struct identity *identity,
+                       cloche_error *error)
+{
+        struct handover *handover = &run->handover;
+
+        *handover = (struct handover){ .order = *order, .identity = *identity };
+        handover->order.engine = (struct engine){ 0 };
+        run->engine = &order->engine;
+        for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+                if (getrlimit(resource, &handover->resource_limits[resource]) < 0)
+                        return fail_errno(error, "cannot read the caller's resource limits");
+        /* On a machine with more processors than the set holds, it stays empty and has no effect. */
+        sched_getaffinity(0, sizeof handover->processors, &handover->processors);
+
+        run->deadline = order->job.timeout ? clock_now() + order->job.timeout + PATIENCE : NEVER;
+        TRY(helper_locate("cloche-supervisor", run->supervisor, error));
+        return engine_memory_file(&run->complaints, error);
+}
+
+void engine_run_release(struct engine_run *run)
+{
+        close_fd(&run->guest);
+        process_signal(run->process, SIGKILL);
+        process_reap(&run->process);
+        close_fd(&run->complaints);
+        arena_release(&run->arena);
+}
+
+void engine_add_words(struct engine_run *run, const char *const *words)
+{
+        for (; *words; words++)
+                list_add(&run->arena, &run->arguments, *words);
+}
+
+bool engine_makes_anyway(const struct mount *mount)
+{
+        static const char *const names[] = { "null", "zero", "full",  "random", "urandom", "tty",
+                                             "ptmx", "fd",   "stdin", "stdout", "stderr" };
+        const char *name = mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_LINK
+                                   ? after(mount->target, "/dev/")
+                                   : NULL;
+
+        for (size_t i = 0; name && i < COUNT(names); i++)
+                if (same(name, names[i]))
+                        return true;
+        return false;
+}
+
+int engine_await(struct engine_run *run, int fd, cloche_error *error)
+{
+        for (;;) {
+                struct pollfd events[] = { { .fd = fd, .events = POLLIN },
+                                           { .fd = run->process, .events = POLLIN },
+                                           { .fd = FD_CHANNEL, .events = POLLIN },
+                                           { .fd = FD_CALLER, .events = POLLIN } };
+                int ready =
+                        poll(events, run->abandoned ? 2 : COUNT(events), milliseconds_until(run->deadline));
+
+                if (ready < 0 && errno != EINTR)
+                        return fail_errno(error, "cannot wait for the engine");
+                if (events[0].revents)
+                        return 0;
+                if (events[1].revents) {
+                        process_reap(&run->process);
+                        return engine_fail(run->engine, run->complaints, error);
+                }
+                if (ready == 0)
+                        return fail(error, "%s did not start the sandbox in time; see that it works",
+                                    run->engine->command.items[0]);
+                if (ready > 0) {
+                        run->abandoned = true;
+                        run->deadline = MIN(run->deadline, clock_now() + PATIENCE);
+                }
+        }
+}
+
+void engine_go_rootless(struct engine_run *run)
+{
+        struct identity *identity = &run->handover.identity;
+
+        *identity = (struct identity){ .route = ROUTE_PRIVILEGED,
+                                       .inner_uid = identity->inner_uid,
+                                       .inner_gid = identity->inner_gid,
+                                       .keeps_groups = true,
+                                       .is_host_root = identity->is_host_root };
+}
+
+int engine_hand_over(struct engine_run *run, int *pidfd, cloche_error *error)
+{
+        char greeting;
+
+        TRY(engine_await(run, run->guest, error));
+        /* The engine is on its way out, and will say why. */
+        if (recv(run->guest, &greeting, 1, 0) != 1)
+                return engine_await(run, -1, error);
+        TRY(handover_send(run->guest, &run->handover, error));
+        *pidfd = take_fd(&run->process);
+        return 0;
+}

@@ -1,0 +1,50 @@
+/* The back ends that have another program start the supervisor, as the keeper sees them. Each gives a pidfd
+ * that ends with the sandbox. */
+#pragma once
+
+#include <limits.h>
+
+#include "backend/handover.h"
+
+int bwrap_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error);
+int container_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error);
+
+/* The rest is what they share. */
+
+struct engine_run {
+        struct arena arena;
+        const struct engine *engine;
+        struct handover handover;
+        char supervisor[PATH_MAX];
+        string_list arguments;
+        int process;    /* a pidfd */
+        int complaints; /* what it printed */
+        int guest;
+        uint64_t deadline;
+        bool abandoned; /* the caller has gone, or has asked for something */
+};
+
+#define ENGINE_RUN                                           \
+        {                                                    \
+                .process = -1, .complaints = -1, .guest = -1 \
+        }
+
+int engine_run_prepare(struct engine_run *run, const struct order *order, const struct identity *identity,
+                       cloche_error *error);
+void engine_run_release(struct engine_run *run);
+
+/* Adds to the arguments. */
+#define engine_add(run, ...) engine_add_words(run, (const char *const[]){ __VA_ARGS__, NULL })
+void engine_add_words(struct engine_run *run, const char *const *words);
+
+/* The devices and links of every engine's /dev. */
+bool engine_makes_anyway(const struct mount *mount);
+
+/* Waits until `fd` is readable. Fails if the engine ends first or stalls. */
+int engine_await(struct engine_run *run, int fd, cloche_error *error);
+
+/* For a guest that is root only of a user namespace, in which 0 stands for the keeper's user. */
+void engine_go_rootless(struct engine_run *run);
+
+/* Waits for the guest's greeting, and gives it its work. */
+int engine_hand_over(struct engine_run *run, int *pidfd, cloche_error *error);

@@ -1,0 +1,117 @@
+#include "backend/guest.h"
+
+#include <grp.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "backend/handover.h"
+#include "backend/native.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "plan/layout.h"
+#include "supervisor/supervisor.h"
+
+static int reach_keeper(int *keeper, cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+        struct invitation invitation;
+
+        TRY(read_stream(STDIN_FILENO, "the supervisor's invitation", sizeof invitation, &text, error));
+        if (text.size != sizeof invitation)
+                return fail(error, "the engine did not pass its standard input on");
+        memcpy(&invitation, text.data, sizeof invitation);
+        if ((*keeper = invitation_follow(&invitation)) >= 0)
+                return 0;
+        error_set(error, errno, "the container cannot reach Cloche");
+        return fail_advising(error, "the engine must share its kernel and its network namespace");
+}
+
+/* An engine in another mount namespace may mean other files by the same paths. */
+static int check_sources(const struct handover *handover, struct arena *arena, cloche_error *error)
+{
+        struct stat status;
+
+        list_each (source, &handover->sources)
+                if (stat(path_join(arena, handover->host_root, source->path), &status) < 0 ||
+                    status.st_dev != source->device || status.st_ino != source->inode)
+                        return fail(error,
+                                    "cannot show %s: the engine finds something else there; run Cloche in "
+                                    "the engine's mount namespace, or use --backend native",
+                                    source->path);
+        return 0;
+}
+
+static void redirect_sources(struct order *order, const char *host_root, struct arena *arena)
+{
+        list_each (mount, &order->mounts)
+                if (mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE)
+                        mount->source = path_join(arena, host_root, mount->source);
+        if (order->private_on_disk)
+                order->private_on_disk = path_join(arena, host_root, order->private_on_disk);
+}
+
+static int fit_to_container(struct handover *handover, struct arena *arena, cloche_error *error)
+{
+        struct order *order = &handover->order;
+
+        TRY(check_sources(handover, arena, error));
+        if (order->image.digest) {
+                order->image.root = "/";
+                TRY(layout_fit_late(arena, order->image.root, &order->mounts, error));
+        }
+        redirect_sources(order, handover->host_root, arena);
+        return 0;
+}
+
+static int inherit_from_caller(const struct handover *handover, cloche_error *error)
+{
+        if (handover->sets_groups && setgroups(handover->groups.count, handover->groups.items) < 0)
+                return fail_errno(error, "cannot take the caller's groups");
+        /* The engine's own bounds stay, where they are narrower. */
+        for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
+                const struct rlimit *wanted = &handover->resource_limits[resource];
+                struct rlimit held;
+
+                if (getrlimit(resource, &held) < 0 ||
+                    setrlimit(resource, &(struct rlimit){ MIN(wanted->rlim_cur, held.rlim_max),
+                                                          MIN(wanted->rlim_max, held.rlim_max) }) < 0)
+                        return fail_errno(error, "cannot take the caller's resource limits");
+        }
+        if (sched_setaffinity(0, sizeof handover->processors, &handover->processors) < 0 && errno != EINVAL)
+                return fail_errno(error, "cannot take the caller's processors");
+        return 0;
+}
+
+static int settle_in(struct handover *handover, struct arena *arena, cloche_error *error)
+{
+        if (getpid() != 1)
+                return fail(error, "the engine did not make the supervisor the first process of its sandbox");
+        TRY(inherit_from_caller(handover, error));
+        if (handover->engine_built_view)
+                return confine(&handover->order.job, error);
+        if (!handover->host_root)
+                return 0;
+        return arena_check(arena, fit_to_container(handover, arena, error), error);
+}
+
+int guest_supervise(bool in_container, cloche_error *error)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        struct handover handover = { 0 };
+        int keeper = STDIN_FILENO;
+
+        TRY(detach_from_caller(error));
+        if (in_container)
+                TRY(reach_keeper(&keeper, error));
+        /* Until it hears this, the keeper takes the engine's end for a failure. */
+        if (send(keeper, "", 1, MSG_NOSIGNAL) < 0)
+                return fail_errno(error, "cannot reach the keeper");
+        TRY(handover_receive(keeper, &handover, &arena, error));
+
+        if (settle_in(&handover, &arena, error) < 0)
+                report_failure(error);
+        if (handover.engine_built_view)
+                supervise(&handover.order.job);
+        native_supervise(&handover.order, &handover.identity);
+}

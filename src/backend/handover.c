@@ -1,0 +1,121 @@
+#include "backend/handover.h"
+
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "supervisor/channel.h"
+
+enum {
+        PROOF_PATIENCE_SECONDS = 5,
+};
+
+static void describe(struct wire *wire, void *object)
+{
+        struct handover *handover = object;
+
+        order_describe(wire, &handover->order);
+        wire_value(wire, &handover->engine_built_view);
+        wire_value(wire, &handover->identity);
+
+        wire_string(wire, &handover->host_root);
+        wire_list(wire, &handover->sources);
+        list_each (source, &handover->sources) {
+                wire_string(wire, &source->path);
+                wire_value(wire, &source->device);
+                wire_value(wire, &source->inode);
+        }
+
+        wire_list(wire, &handover->groups);
+        list_each (group, &handover->groups)
+                wire_value(wire, group);
+        wire_value(wire, &handover->sets_groups);
+        wire_value(wire, &handover->resource_limits);
+        wire_value(wire, &handover->processors);
+}
+
+int handover_send(int socket, struct handover *handover, cloche_error *error)
+{
+        int fds[FD_COUNT];
+
+        /* The caller's terminal stays with the keeper, and any other descriptor holds its place. */
+        for (int fd = 0; fd < FD_COUNT; fd++)
+                fds[fd] = fd == FD_TERMINAL ? FD_CALLER : fd;
+        TRY(wire_send(socket, describe, handover, error));
+        if (send_descriptors(socket, fds, FD_COUNT) < 0)
+                return fail_errno(error, "cannot give the supervisor the worker's descriptors");
+        return 0;
+}
+
+int handover_receive(int socket, struct handover *handover, struct arena *arena, cloche_error *error)
+{
+        int fds[FD_COUNT];
+
+        TRY(wire_receive(socket, describe, handover, arena, error));
+        if (receive_descriptors(socket, fds, FD_COUNT) < 0)
+                return fail_errno(error, "cannot receive the worker's descriptors");
+        fds[FD_TERMINAL] = -1;
+        return arrange_descriptors(fds, error);
+}
+
+static int open_socket(const struct invitation *invitation, bool listens)
+{
+        struct sockaddr_un address = { .sun_family = AF_UNIX };
+        int size =
+                snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "cloche-%.32s", invitation->name);
+        socklen_t length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)size);
+        scoped_fd int end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+        TRY(end);
+        if (listens ? bind(end, (struct sockaddr *)&address, length) < 0 || listen(end, SOMAXCONN) < 0
+                    : connect(end, (struct sockaddr *)&address, length) < 0)
+                return -1;
+        return take_fd(&end);
+}
+
+static int expect_proof(int socket, const char *proof)
+{
+        char given[TOKEN_SIZE];
+
+        if (recv(socket, given, sizeof given, MSG_WAITALL) == sizeof given &&
+            sodium_memcmp(given, proof, sizeof given) == 0)
+                return 0;
+        errno = EACCES;
+        return -1;
+}
+
+int invitation_listen(const struct invitation *invitation)
+{
+        return open_socket(invitation, true);
+}
+
+int invitation_accept(const struct invitation *invitation, int listener, uid_t *guest_uid)
+{
+        const struct timeval patience = { .tv_sec = PROOF_PATIENCE_SECONDS };
+        scoped_fd int guest = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        struct ucred peer;
+
+        TRY(guest);
+        TRY(getsockopt(guest, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }));
+        *guest_uid = peer.uid;
+        errno = EACCES;
+        if (peer.uid != 0 && peer.uid != geteuid())
+                return -1;
+        TRY(setsockopt(guest, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience));
+        TRY(expect_proof(guest, invitation->guest_proof));
+        TRY(write_all(guest, invitation->keeper_proof, sizeof invitation->keeper_proof));
+        return take_fd(&guest);
+}
+
+int invitation_follow(const struct invitation *invitation)
+{
+        scoped_fd int keeper = open_socket(invitation, false);
+
+        TRY(keeper);
+        TRY(write_all(keeper, invitation->guest_proof, sizeof invitation->guest_proof));
+        TRY(expect_proof(keeper, invitation->keeper_proof));
+        return take_fd(&keeper);
+}

@@ -1,0 +1,54 @@
+/* What a keeper gives to a guest: a supervisor that an engine has started. It crosses a socket of their own,
+ * so the engine sees no value and holds none of the worker's descriptors. */
+#pragma once
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "backend/identity.h"
+
+/* The arguments with which cloche-supervisor is a guest. Its standard input is then the socket, or holds an
+ * invitation. */
+#define GUEST_OF_BWRAP "--in-bwrap"
+#define GUEST_OF_CONTAINER "--in-container"
+
+enum {
+        TOKEN_SIZE = 33, /* 128 bits as hex digits, and a NUL */
+};
+
+/* Anybody can connect to an abstract socket, or take its name once it is closed. So each side proves that it
+ * has seen this, which only crosses the client's standard input. */
+struct invitation {
+        char name[TOKEN_SIZE], guest_proof[TOKEN_SIZE], keeper_proof[TOKEN_SIZE];
+};
+
+struct file_id {
+        const char *path;
+        dev_t device;
+        ino_t inode;
+};
+
+struct handover {
+        struct order order;
+        bool engine_built_view; /* if not, the guest builds it as `identity` says */
+        struct identity identity;
+
+        /* In a container: where the host's root is, and what the caller found at each mount's source. */
+        const char *host_root;
+        LIST(struct file_id) sources;
+
+        /* What a child of the caller would have inherited. */
+        LIST(gid_t) groups;
+        bool sets_groups;
+        struct rlimit resource_limits[RLIM_NLIMITS];
+        cpu_set_t processors;
+};
+
+/* The descriptors go from their places to their places. */
+int handover_send(int socket, struct handover *handover, cloche_error *error);
+int handover_receive(int socket, struct handover *handover, struct arena *arena, cloche_error *error);
+
+/* These return a socket, or -1 with errno set. Accepting gives EACCES for a stranger. */
+int invitation_listen(const struct invitation *invitation);
+int invitation_accept(const struct invitation *invitation, int listener, uid_t *guest_uid);
+int invitation_follow(const struct invitation *invitation);

@@ -1,0 +1,79 @@
+"""--image on each back end: Docker and Podman take their own, the others the store's."""
+
+import json
+
+import pytest
+
+from support.images import Image, busybox, directory, script, symlink, tar
+
+NAME = "localhost/tools:1"
+TOOLS = Image(
+    [
+        *busybox(),
+        directory("opt"),
+        directory("opt/bin"),
+        script("opt/bin/greet", 'echo "$GREETING" "$@"'),
+        directory("usr/share"),
+        symlink("share", "usr/share"),
+    ],
+    env=["PATH=/opt/bin:/bin", "GREETING=hello", "SHADOWED=image", "TZ=Asia/Tokyo"],
+)
+
+
+@pytest.fixture
+def on_image(cloche, backend, start_engine) -> list[str]:
+    """The options that run a worker on TOOLS."""
+    name = backend.removeprefix("--backend=")
+    if name in ("docker", "podman"):
+        start_engine(name, cloche.user).load(NAME, TOOLS)
+    else:
+        cloche("image", "load", cloche.write(cloche.home / "tools.tar", tar(TOOLS.docker_layout(NAME))))
+    return [backend, f"--image={NAME}"]
+
+
+@pytest.mark.both_users
+def test_the_worker_runs_on_the_image(cloche, on_image):
+    cloche.write("data/file", "granted\n")
+    commands = """
+        greet "$SHADOWED" "$TZ"; cat /share/data/file; readlink /share
+        test -e /usr/bin/python3 || echo apart
+        touch /opt/new 2>/dev/null || echo read-only
+        touch made
+    """
+    options = ["-C", ".", "-v", "data:/share/data:ro", "--env=SHADOWED=launch"]
+
+    lines = cloche.sh(commands, *on_image, *options).stdout.splitlines()
+
+    assert lines == ["hello launch UTC", "granted", "usr/share", "apart", "read-only"]
+    assert (cloche.dir / "made").stat().st_uid == cloche.user.uid
+
+
+def test_the_program_is_looked_up_in_the_image(cloche, on_image):
+    wrapper = cloche.write("wrapper", '#!/bin/sh\necho "$1"\nexec "$@"\n', mode=0o755)
+    assert cloche.run(*on_image, "--exec-wrapper", wrapper, "greet").stdout == "/opt/bin/greet\nhello\n"
+    assert "python3: not found" in cloche.refused("run", *on_image, "python3", status=127)
+
+
+def test_the_image_enters_the_identity(cloche, on_image):
+    assert TOOLS.digest in json.dumps(cloche.plan(*on_image, "greet")["launch"])
+
+
+def test_nothing_of_the_image_runs_but_the_program(cloche, engine):
+    changes = ['ENTRYPOINT ["/bin/false"]', "USER 77", "WORKDIR /opt", "VOLUME /opt/bin"]
+    options = [f"--change={change}" for change in changes]
+    engine("import", *options, "-", "localhost/busy:1", input=tar(busybox()))
+    result = cloche.sh("id -u; pwd", f"--backend={engine.name}", "--image=localhost/busy:1")
+    assert result.stdout == f"{cloche.user.uid}\n/worker\n"
+    assert engine("volume", "ls", "--quiet") == ""
+
+
+def test_a_missing_image_is_not_pulled(cloche, engine):
+    message = cloche.refused("run", f"--backend={engine.name}", "--image=localhost/absent", "true")
+    assert "cannot use the image localhost/absent" in message
+    assert "pulls no image" in message
+
+
+def test_a_mask_in_an_engines_image_is_refused(cloche, engine):
+    engine.load(NAME, TOOLS)
+    options = [f"--backend={engine.name}", f"--image={NAME}", "--mask=/opt/bin"]
+    assert "/opt/bin" in cloche.refused("run", *options, "true")

@@ -1,0 +1,187 @@
+"""What is particular to bubblewrap, Docker and Podman: their processes, their failures, their containers."""
+
+import json
+import os
+import platform
+import signal
+import socket
+import uuid
+from pathlib import Path
+
+import pytest
+
+from support import engines
+from support.processes import descendants, wait_until
+
+WAITING = ["sh", "-c", "echo ready; read line"]
+
+
+def environment_of(running, program: str) -> dict[str, str]:
+    """That of the launch's first process that runs `program`."""
+    if os.getuid() != 0:
+        pytest.skip("only root can list the children of a keeper")
+    for pid in descendants(running.pid):
+        if Path(f"/proc/{pid}/exe").resolve().name == program:
+            entries = Path(f"/proc/{pid}/environ").read_text().split("\0")[:-1]
+            return dict(entry.split("=", 1) for entry in entries)
+    raise AssertionError(f"{program} does not run")
+
+
+def fake(cloche, name: str, script: str) -> dict[str, str]:
+    """The variables that put a script in an engine's place."""
+    cloche.write(f"bin/{name}", f"#!/bin/sh\n{script}\n", mode=0o755)
+    return {"PATH": f"{cloche.dir}/bin:/usr/bin:/bin"}
+
+
+def test_bwrap_has_no_environment(cloche):
+    running = cloche.start("run", "--backend=bwrap", "--env=NAME=value", *WAITING)
+    running.expect("ready")
+    assert environment_of(running, "bwrap") == {}
+
+
+def test_the_client_keeps_the_callers_environment_less_secrets(cloche, engine):
+    caller = {"KEPT": "as it was", "BOUND": "abc", "INSIDE": "(a long secret)", "OTHER_TOKEN": "not bound"}
+    cloche.write("secret", "a long secret")
+    options = ["--secret=BOUND", "--secret=FILED=file:secret", "--env=KEPT=changed", "--env=ADDED=1"]
+    running = cloche.start("run", f"--backend={engine.name}", *options, *WAITING, env=caller)
+    running.expect("ready")
+
+    client = environment_of(running, engine.name)
+
+    assert (client["KEPT"], client["TMPDIR"]) == ("as it was", str(cloche.tmp))
+    assert not {"BOUND", "INSIDE", "OTHER_TOKEN", "FILED", "ADDED"} & set(client)
+    running.wait(input="\n")
+
+
+def test_the_engine_keeps_no_value_and_no_output(cloche, engine):
+    value = uuid.uuid4().hex
+    running = cloche.start("run", f"--backend={engine.name}", f"--env=NAME={value}", *WAITING, value)
+    running.expect("ready")
+    [container] = engine.containers()
+    description = engine("inspect", container)
+
+    assert value not in description
+    assert json.loads(description)[0]["HostConfig"]["LogConfig"]["Type"] == "none"
+    running.wait(input="\n")
+    assert engine.containers() == []
+
+
+@pytest.mark.parametrize("moment", ["client", "worker"])
+def test_no_container_outlives_its_caller(cloche, engine, moment):
+    running = cloche.start("run", f"--backend={engine.name}", *WAITING)
+    if moment == "worker":
+        running.expect("ready")
+    wait_until(lambda: descendants(running.pid)[1:], "the client runs")
+    keeper = descendants(running.pid)[0]
+
+    running.signal(signal.SIGKILL)
+
+    wait_until(lambda: not descendants(keeper), "the client has ended")
+    assert engine.containers() == []
+
+
+def test_a_stranger_at_the_socket_gets_nothing(cloche, engine):
+    """The fake client holds the real one back until the stranger has called."""
+    go = cloche.dir / "go"
+    cloche.host("mkfifo", go)
+    script = f'case "$*" in *--in-container) [ -e {go}.name ] || {{ echo "$*" > {go}.name; cat {go}; }} esac'
+    env = fake(cloche, engine.name, f'{script}\nPATH={engine.env["PATH"]} exec {engine.name} "$@"')
+    running = cloche.start("run", f"--backend={engine.name}", "echo", "ran", env=env)
+    words = wait_until(
+        lambda: go.with_suffix(".name").exists() and go.with_suffix(".name").read_text(), "it runs"
+    )
+
+    with socket.socket(socket.AF_UNIX) as stranger:
+        stranger.connect("\0" + words.split("--name ")[1].split()[0])
+        stranger.sendall(b"0" * 32 + b"\0")
+        assert stranger.recv(100) == b""
+    go.write_text("")
+    assert running.wait().stdout == "ran\n"
+
+
+@pytest.mark.parametrize("name", ["bwrap", "docker", "podman"])
+def test_a_missing_engine_is_refused(cloche, name):
+    message = cloche.refused("run", f"--backend={name}", "/bin/true", env={"PATH": str(cloche.dir)})
+    assert f"cannot run {name}: not found in PATH; install it" in message
+
+
+@pytest.mark.parametrize("name", ["bwrap", "docker", "podman"])
+def test_an_engines_failure_is_not_the_workers(cloche, name):
+    env = fake(
+        cloche, name, "echo a warning; printf 'the \\033cause.\\n' >&2; echo \"See 'x --help'.\"; exit 1"
+    )
+    message = cloche.refused("run", f"--backend={name}", "--record=record.json", "true", env=env)
+    assert f"cloche: {name} failed: the \\x1bcause; " in message
+    assert cloche.record()["outcome"]["reason"] == "launch_failed"
+
+
+def test_a_daemon_that_is_down(cloche):
+    if reason := engines.missing("docker"):
+        pytest.skip(reason)
+    env = {"DOCKER_HOST": f"unix://{cloche.dir}/socket"}
+    assert "Is the docker daemon running?" in cloche.refused("run", "--backend=docker", "true", env=env)
+
+
+@pytest.mark.parametrize(
+    "name, variable",
+    [("docker", "DOCKER_HOST"), ("podman", "CONTAINER_HOST"), ("podman", "CONTAINER_CONNECTION")],
+)
+@pytest.mark.parametrize("scheme", ["tcp", "ssh"])
+def test_a_remote_engine_is_refused_without_starting_its_client(cloche, name, variable, scheme):
+    env = {**fake(cloche, name, f"touch {cloche.dir}/called"), variable: f"{scheme}://127.0.0.1:9"}
+    assert f"{variable} may name an engine on another machine" in cloche.refused(
+        "run", f"--backend={name}", "true", env=env
+    )
+    assert not (cloche.dir / "called").exists()
+
+
+@pytest.mark.parametrize("chosen_by", ["variable", "settings"])
+def test_a_remote_context_is_refused_without_contact(cloche, chosen_by):
+    if reason := engines.missing("docker"):
+        pytest.skip(reason)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"host=tcp://127.0.0.1:{server.getsockname()[1]}"
+        cloche.env["DOCKER_HOST"] = f"unix://{cloche.dir}/socket"
+        cloche.host("docker", "context", "create", "far", "--docker", address)
+        del cloche.env["DOCKER_HOST"]
+        if chosen_by == "variable":
+            cloche.env["DOCKER_CONTEXT"] = "far"
+        else:
+            cloche.write(cloche.home / ".docker/config.json", '{"currentContext": "far"}')
+
+        assert "another machine" in cloche.refused("run", "--backend=docker", "true")
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+# Lets a clone create a user namespace, unless it has all of the flags given.
+RESTRICTED = """
+import ctypes, os, struct, sys
+flags = int(sys.argv[1]) | 0x10000000
+steps = [(0x20, 0, 0, 0), (0x15, 0, 4, int(sys.argv[2])), (0x20, 0, 0, 16), (0x54, 0, 0, flags),
+         (0x15, 0, 1, flags), (6, 0, 0, 0x50001), (6, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+libc = ctypes.CDLL(None)
+assert libc.prctl(38, 1, 0, 0, 0) == 0
+assert libc.prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+os.execv(sys.argv[3], sys.argv[3:])
+"""
+CLONE = {"x86_64": 56, "aarch64": 220}[platform.machine()]
+# Cloche asks for one, and bubblewrap does not.
+CLONE_PIDFD = 0x1000
+
+
+def restricted(cloche, flags, *arguments, **options):
+    return cloche.host("python3", "-c", RESTRICTED, flags, CLONE, cloche.path, "run", *arguments, **options)
+
+
+def test_auto_turns_to_bwrap_where_only_that_may_create_namespaces(cloche):
+    assert restricted(cloche, CLONE_PIDFD, "echo", "ran").stdout == "ran\n"
+    assert "namespaces" in restricted(cloche, CLONE_PIDFD, "--backend=native", "true", status=125).stderr
+
+
+def test_auto_runs_nothing_where_nobody_may(cloche):
+    result = restricted(cloche, 0, "echo", "ran", status=125)
+    assert result.stdout == ""
+    assert "cannot create the sandbox's namespaces" in result.stderr
