@@ -27,6 +27,10 @@ void arena_release(struct arena *arena)
 
 int arena_check(const struct arena *arena, int result, cloche_error *error)
 {
+        if (arena->trouble) {
+                errno = arena->trouble;
+                return fail_errno(error, "cannot look at the file system");
+        }
         return arena->exhausted ? fail_memory(error) : result;
 }
 

@@ -12,11 +12,13 @@
 struct arena {
         struct arena_block *blocks;
         bool exhausted;
+        int trouble; /* the errno of a look-up that gave no answer; see lookup.h */
 };
 
 void arena_release(struct arena *arena);
 
-/* Passes `result` on, unless memory ran out: that is then the error, whatever it led to. */
+/* Passes `result` on, unless memory ran out or there was trouble: that is then the error, whatever it led to.
+ */
 int arena_check(const struct arena *arena, int result, cloche_error *error);
 
 /* Zeroed, or NULL. */

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/lookup.h"
+
 const char *path_below(const char *path, const char *directory)
 {
         if (same(directory, "/"))
@@ -55,7 +57,7 @@ const char *path_canonical(struct arena *arena, const char *path)
 {
         char canonical[PATH_MAX];
 
-        return realpath(path, canonical) ? arena_string(arena, canonical) : NULL;
+        return looked_up(arena, realpath(path, canonical) != NULL) ? arena_string(arena, canonical) : NULL;
 }
 
 static bool is_dots(const char *component, size_t size, size_t dots)
@@ -82,7 +84,7 @@ int path_absolute(struct arena *arena, const char *folder, const char *path, con
                 built[used++] = '/';
                 *(char *)mempcpy(built + used, rest, size) = '\0';
                 used += size;
-                if (is_dots(rest, size, 2) && realpath(built, resolved))
+                if (is_dots(rest, size, 2) && looked_up(arena, realpath(built, resolved) != NULL))
                         used = (size_t)(stpcpy(built, same(resolved, "/") ? "" : resolved) - built);
         }
         *absolute = arena_string(arena, *built ? built : "/");

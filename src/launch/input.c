@@ -17,10 +17,10 @@ enum {
 #define SHORTEST_DELAY (MILLISECOND / 20)
 #define LONGEST_DELAY (50 * MILLISECOND)
 
-static bool is_empty(int source, struct stat *status)
+static bool is_empty(int source, const struct stat *status)
 {
         /* As `nohup` leaves it: open for writing only. */
-        return source < 0 || fstat(source, status) < 0 || S_ISDIR(status->st_mode) ||
+        return source < 0 || S_ISDIR(status->st_mode) ||
                (S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3)) ||
                (fcntl(source, F_GETFL) & O_ACCMODE) == O_WRONLY;
 }
@@ -31,6 +31,8 @@ int input_open(struct input *input, int source, struct terminal *terminal, int *
         struct stat status = { 0 };
         int ends[2];
 
+        if (source >= 0 && fstat(source, &status) < 0)
+                return fail_errno(error, "cannot use standard input");
         if (is_empty(source, &status))
                 source = -1;
         if (source < 0 && !terminal)
