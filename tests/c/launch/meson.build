@@ -2,3 +2,18 @@ foreach name : ['host', 'worker']
   program = executable('test-' + name, 'test_@0@.c'.format(name), dependencies: [public, cmocka, libraries])
   test(name, program, suite: 'launch', timeout: 120)
 endforeach
+
+# For tests/faults.
+executable('soak', 'soak.c', dependencies: [public, dependency('threads')])
+if static
+  executable('fail-call', 'fail_call.c', dependencies: internal)
+endif
+executable(
+  'cloche-short-of-memory',
+  cli_sources + files('fail_allocation.c'),
+  include_directories: includes,
+  link_with: archive,
+  # Static, so that their allocations are wrapped too.
+  dependencies: [static_libraries, dependency('jansson', static: true)],
+  link_args: ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc'] + (static ? ['-static-pie'] : []),
+)

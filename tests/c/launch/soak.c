@@ -1,0 +1,93 @@
+/* soak LAUNCHES: launches from 16 threads, and prints this process's descriptors and resident KiB after each
+ * tenth. */
+#include <cloche.h>
+#include <dirent.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+        THREADS = 16,
+        ROUNDS = 10,
+};
+
+struct soak {
+        cloche_secrets *secrets;
+        atomic_long left, failures;
+};
+
+/* Some are trusted, some recorded, some cancelled and some freed while they run. */
+static int launch_one(const cloche_secrets *secrets, long number, cloche_error *error)
+{
+        cloche_spec *spec = cloche_spec_new();
+        cloche_worker *worker = NULL;
+        int result = -1;
+
+        if (number % 3 == 0)
+                cloche_spec_keep_record(spec);
+        if (cloche_spec_command(spec, (const char *[]){ "printenv", "TOKEN", NULL }, error) == 0 &&
+            cloche_spec_set(spec, "secret", "TOKEN", error) == 0 &&
+            cloche_spec_set(spec, "profile", number % 7 ? "governed" : "trusted", error) == 0 &&
+            cloche_spawn(spec, secrets, &worker, error) == 0) {
+                if (number % 11 == 0)
+                        cloche_cancel(worker);
+                result = number % 13 ? cloche_wait(worker, error) : 0;
+        }
+        if (result == 0 && number % 11 && number % 13 &&
+            strcmp(cloche_worker_result(worker)->out.text, "[REDACTED]\n") != 0)
+                result = -1;
+        cloche_worker_free(worker);
+        cloche_spec_free(spec);
+        return result;
+}
+
+static void *launch_share(void *argument)
+{
+        struct soak *soak = argument;
+
+        for (long number; (number = soak->left--) > 0;) {
+                cloche_error error = { .message = "wrong output" };
+
+                if (launch_one(soak->secrets, number, &error) < 0 && soak->failures++ == 0)
+                        fprintf(stderr, "%s\n", error.message);
+        }
+        return NULL;
+}
+
+static void print_usage(void)
+{
+        DIR *descriptors = opendir("/proc/self/fd");
+        FILE *memory = fopen("/proc/self/statm", "re");
+        char line[128];
+        int count = 0;
+
+        if (!descriptors || !memory || !fgets(line, sizeof line, memory))
+                abort();
+        while (readdir(descriptors))
+                count++;
+        printf("%d %ld\n", count, strtol(strchr(line, ' '), NULL, 10) * getpagesize() / 1024);
+        closedir(descriptors);
+        fclose(memory);
+}
+
+int main(int count, char **arguments)
+{
+        struct soak soak = { .secrets = cloche_secrets_new() };
+        pthread_t threads[THREADS];
+
+        if (count != 2 || cloche_secrets_bind(soak.secrets, "TOKEN", "open-sesame-42", 14, NULL) < 0)
+                return 2;
+        for (int round = 0; round < ROUNDS; round++) {
+                soak.left = strtol(arguments[1], NULL, 10) / ROUNDS;
+                for (int i = 0; i < THREADS; i++)
+                        pthread_create(&threads[i], NULL, launch_share, &soak);
+                for (int i = 0; i < THREADS; i++)
+                        pthread_join(threads[i], NULL);
+                print_usage();
+        }
+        cloche_secrets_free(soak.secrets);
+        return soak.failures != 0;
+}
