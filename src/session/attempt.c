@@ -33,7 +33,7 @@ static void attempt_release(struct attempt *attempt)
 
 static int read_receipt(struct attempt *attempt, cloche_error *error)
 {
-        const char *path = path_join(&attempt->task->arena, attempt->task->dataset, "receipt.json");
+        const char *path = path_join(&attempt->task->arena, attempt->task->dataset, RECEIPT_NAME);
         scoped_buffer struct buffer text = { 0 };
         const char *identity;
         int version;
@@ -66,6 +66,8 @@ static int check_dataset(struct attempt *attempt, cloche_error *error)
         TRY(check_nameable(attempt->data, error));
         if (path_below(parent, attempt->data))
                 return fail(error, "%s would change the dataset; give --out a place outside it", task->out);
+        for (size_t i = 0; i < COUNT(task->roles); i++)
+                TRY(guard_dataset(&task->roles[i], attempt->data, error));
         return task_verify(task, attempt->data, attempt->data_hash,
                            "differs from its receipt; restore it, or make the dataset again", error);
 }

@@ -1,4 +1,4 @@
-/* Works out which files are the evaluator's. They are what its launch names, less what the implementation's
+/* What a role must not reach. The evaluator's files are what its launch names, less what the implementation's
  * launch names in the same way, and less the system's. */
 #include "session/task.h"
 
@@ -108,28 +108,61 @@ static bool is_shared(const char *path, enum use use, const struct holdings *oth
                (holds_any(path, &other->paths[USE_HOME]) || holds_any(path, &other->paths[USE_COMMAND]));
 }
 
-/* A repository has copies of the files that are hidden in its checkout. */
-static void hide_history(cloche_spec *spec, const string_list *directories, const string_list *hidden)
+/* An empty file in place of one that it asked for would only fail later, and obscurely. */
+static int check_not_needed(const char *path, const struct holdings *implementation, cloche_error *error)
 {
-        list_each (directory, directories)
-                if (holds_any(*directory, hidden))
-                        list_add(&spec->arena, &spec->hidden, path_join(&spec->arena, *directory, ".git"));
+        for (enum use use = USE_COMMAND; use < USE_COUNT; use++)
+                if (list_has(&implementation->paths[use], path))
+                        return fail(error,
+                                    "the implementation names %s, which is the evaluator's; leave it out, or "
+                                    "share it by naming it with the same key in both launch files",
+                                    path);
+        return 0;
 }
 
 int conceal_evaluator(const struct role *evaluator, struct role *implementation, cloche_error *error)
 {
-        cloche_spec *spec = implementation->spec;
-        struct holdings theirs = list_holdings(&spec->arena, evaluator),
-                        ours = list_holdings(&spec->arena, implementation);
-        string_list hidden = { 0 };
+        struct arena *arena = &implementation->spec->arena;
+        struct holdings theirs = list_holdings(arena, evaluator), ours = list_holdings(arena, implementation);
 
         for (enum use use = 0; use < USE_COUNT; use++)
                 list_each (path, &theirs.paths[use])
-                        if (!is_shared(*path, use, &ours))
-                                list_add(&spec->arena, &hidden, *path);
-        list_each (path, &hidden)
-                list_add(&spec->arena, &spec->hidden, *path);
+                        if (!is_shared(*path, use, &ours)) {
+                                TRY(check_not_needed(*path, &ours, error));
+                                role_hide(implementation, *path);
+                        }
+        /* A repository has copies of the files that are hidden in its checkout. */
         for (enum use use = USE_INPUT; use < USE_COUNT; use++)
-                hide_history(spec, &ours.paths[use], &hidden);
-        return arena_check(&spec->arena, 0, error);
+                list_each (directory, &ours.paths[use])
+                        if (holds_any(*directory, &implementation->spec->hidden))
+                                role_hide(implementation, path_join(arena, *directory, ".git"));
+        return arena_check(arena, 0, error);
+}
+
+static bool is_granted_writing(const cloche_spec *spec, struct arena *arena, const char *folder,
+                               const char *data)
+{
+        struct holdings writable = { .arena = arena }, elsewhere = { .arena = arena };
+
+        note_each(&writable, USE_GRANT, &spec->writes);
+        note(&writable, USE_GRANT, spec->profile == PROFILE_GOVERNED ? spec->workspace : NULL);
+        list_each (volume, &spec->volumes)
+                note(&elsewhere, USE_GRANT, volume->writable ? volume->source : NULL);
+        return holds_any(data, &writable.paths[USE_GRANT]) || holds_any(folder, &elsewhere.paths[USE_GRANT]);
+}
+
+int guard_dataset(struct role *role, const char *data, cloche_error *error)
+{
+        struct arena *arena = &role->spec->arena;
+        const char *folder = path_parent(arena, data);
+        struct holdings holdings = list_holdings(arena, role);
+        bool is_named = false;
+
+        if (is_granted_writing(role->spec, arena, folder, data))
+                return fail(error, "the %s could write in %s; make that grant read-only", role->name, folder);
+        for (enum use use = 0; use < USE_COUNT; use++)
+                is_named = is_named || list_has(&holdings.paths[use], folder);
+        /* The whole folder where possible: a volume of its parent would show the data writable elsewhere. */
+        role_hide(role, is_named ? path_join(arena, folder, RECEIPT_NAME) : folder);
+        return 0;
 }

@@ -70,7 +70,7 @@ const struct setting dataset_options[] = {
 
 cloche_task *cloche_dataset_new(void)
 {
-        static const struct task_kind kind = { "receipt.json", dataset_options, run };
+        static const struct task_kind kind = { RECEIPT_NAME, dataset_options, run };
 
         return task_new(&kind);
 }

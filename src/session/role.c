@@ -93,13 +93,17 @@ void role_expand(struct role *role, const char *path, const char *placeholder)
         }
 }
 
+void role_hide(struct role *role, const char *path)
+{
+        list_add(&role->spec->arena, &role->spec->hidden, path);
+}
+
 void role_grant(struct role *role, const char *path, const char *placeholder, bool writable)
 {
         cloche_spec *spec = role->spec;
         struct arena *arena = &spec->arena;
 
         list_add(arena, writable ? &spec->outputs : &spec->reads, path);
-        list_add(arena, &spec->hidden, path_parent(arena, path));
         list_add(arena, &spec->aliases, (struct alias){ path, placeholder });
         role_expand(role, path, placeholder);
 }
@@ -123,6 +127,8 @@ int role_start(cloche_task *task, struct role *role, cloche_error *error)
         cloche_worker *worker = NULL;
 
         TRY(task_go_on(task, error));
+        /* But for what it is granted below. */
+        role_hide(role, task->folder.staging);
         TRY(role->spec->plain ? launch(role->spec, task->secrets, &options, &worker, error)
                               : session_launch(role->spec, task->secrets, options, &role->session, error));
         role->worker = role->session ? cloche_session_worker(role->session) : worker;

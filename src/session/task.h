@@ -9,6 +9,7 @@
 
 #define DATASET_PLACEHOLDER "{dataset}"
 #define RESULT_PLACEHOLDER "{result}"
+#define RECEIPT_NAME "receipt.json"
 
 struct role {
         const char *name;
@@ -85,7 +86,10 @@ int task_publish(cloche_task *task, json_t *document, cloche_error *error);
 /* Makes every refusal of every role, and builds the filter. */
 int roles_check(cloche_task *task, cloche_error *error);
 
-/* Shows `path` under its placeholder, and nothing else of the folder that holds it. */
+/* Masks `path`, outside the role's identity. */
+void role_hide(struct role *role, const char *path);
+
+/* Shows `path`, which its identity knows only by the placeholder. */
 void role_grant(struct role *role, const char *path, const char *placeholder, bool writable);
 
 /* Puts `path` in place of the placeholder where that starts an argument of a plain worker. */
@@ -110,6 +114,10 @@ void role_stop(struct role *role);
 json_t *role_record(const struct role *role);
 
 /* conceal.c */
+
+/* Keeps a role from writing to the data and from reading the receipt, whose parameters may give answers away.
+ */
+int guard_dataset(struct role *role, const char *data, cloche_error *error);
 
 /* Masks the evaluator's files in the implementation's view. */
 int conceal_evaluator(const struct role *evaluator, struct role *implementation, cloche_error *error);

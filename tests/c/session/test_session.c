@@ -145,6 +145,7 @@ static void cancelling_beats_a_worker_that_exits_with_success(void **scratch)
         assert_done(cloche_task_set(watch.task, "out", "set", &error));
         assert_int_equal(pthread_create(&thread, NULL, cancel_on_output, &watch), 0);
         assert_int_equal(cloche_task_run(watch.task, NULL, &error), -1);
+        close(watch.output[1]);
         pthread_join(thread, NULL);
         assert_contains(error.message, "cancelled");
         assert_null(cloche_task_document(watch.task));
