@@ -1,0 +1,18 @@
+library_sources += files(
+  'batch.c',
+  'cluster.c',
+  'exchange.c',
+  'fingerprint.c',
+  'job.c',
+  'ledger.c',
+  'lines.c',
+  'local.c',
+  'options.c',
+  'parcel.c',
+  'result.c',
+  'resume.c',
+  'slurm.c',
+  'submit.c',
+  'task.c',
+  'tickets.c',
+)

@@ -1,10 +1,209 @@
 #include "cli/cli.h"
 
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "base/file.h"
+#include "batch/task.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+enum {
+        REDRAW_MS = 200,
+        FAILURES_NAMED = 20,
+};
+
+struct watch {
+        struct arena *arena;
+        const char *out;
+        const cloche_progress *progress;
+        bool on_terminal;
+        uint64_t began, drawn;
+        string_list failures;
+        int signal; /* that cancelled the batch */
+};
+
+/* Holds back the signals that ask for an end, and gives a descriptor to read them from. */
+static int take_signals(int *fd, cloche_error *error)
+{
+        struct sigaction hangup;
+        sigset_t set;
+
+        sigemptyset(&set);
+        sigaddset(&set, SIGINT);
+        sigaddset(&set, SIGTERM);
+        /* As nohup asks. */
+        if (sigaction(SIGHUP, NULL, &hangup) < 0 || hangup.sa_handler != SIG_IGN)
+                sigaddset(&set, SIGHUP);
+        if (sigprocmask(SIG_BLOCK, &set, NULL) < 0 ||
+            (*fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+                return fail_errno(error, "cannot watch for signals");
+        return 0;
+}
+
+static int run_task(const char *path, cloche_error *error)
+{
+        scoped(task_release) struct task task = NO_TASK;
+        scoped_fd int signals = -1;
+
+        TRY(task_receive(&task, path, error));
+        list_each (variable, &task.parcel.environment)
+                if ((variable->value ? setenv(variable->name, variable->value, true)
+                                     : unsetenv(variable->name)) < 0)
+                        return fail_memory(error);
+        /* Only options start there, so without any the node need not have it. */
+        if (chdir(task.parcel.working_directory) < 0 && task.parcel.common.options.count)
+                return fail_errno(error, "cannot enter %s", task.parcel.working_directory);
+        TRY(take_signals(&signals, error));
+        return task_run(&task, signals, error);
+}
+
+static void note_result(void *context, const cloche_job_result *result)
+{
+        struct watch *watch = context;
+
+        if (result->failure && watch->failures.count < FAILURES_NAMED)
+                list_add(watch->arena, &watch->failures,
+                         arena_format(watch->arena, "%s (line %zu): %s; see %s/%s and .out", result->name,
+                                      result->line, result->failure, watch->out, result->err_log));
+}
+
+static void draw_progress(struct watch *watch)
+{
+        const cloche_progress *progress = watch->progress;
+        const size_t ran = progress->succeeded + progress->failed, done = ran + progress->skipped;
+        const uint64_t now = clock_now();
+        scoped_buffer struct buffer line = { 0 };
+        struct winsize screen = { 0 };
+
+        if (!watch->on_terminal || now < watch->drawn + REDRAW_MS * MILLISECOND)
+                return;
+        watch->drawn = now;
+        buffer_format(&line, CLEAR_LINE "%zu of %zu done, %zu running, %zu failed", done, progress->total,
+                      progress->running, progress->failed);
+        if (watch->signal) {
+                buffer_format(&line, "; cancelling");
+        } else if (ran) {
+                uint64_t left = howmany((now - watch->began) / ran * (progress->total - done), SECOND);
+
+                buffer_format(&line, "; about %ju:%02ju:%02ju left", left / 3600, left / 60 % 60, left % 60);
+        }
+        /* A line that wraps cannot be cleared. */
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &screen);
+        write_all(STDERR_FILENO, line.data,
+                  screen.ws_col ? MIN(line.size, strlen(CLEAR_LINE) + screen.ws_col - 1) : line.size);
+}
+
+/* The first signal cancels the batch, and the second does not wait for that. */
+static int drive(cloche_batch *batch, struct watch *watch, int signals, cloche_error *error)
+{
+        struct pollfd events[] = { { .fd = cloche_batch_fd(batch), .events = POLLIN },
+                                   { .fd = signals, .events = POLLIN } };
+        struct signalfd_siginfo received;
+        int state;
+
+        while ((state = cloche_batch_poll(batch, 0, error)) == 0) {
+                draw_progress(watch);
+                if (poll(events, COUNT(events), watch->on_terminal ? REDRAW_MS : -1) <= 0 ||
+                    !events[1].revents || read(signals, &received, sizeof received) <= 0)
+                        continue;
+                if (watch->signal)
+                        break;
+                watch->signal = (int)received.ssi_signo;
+                cloche_batch_cancel(batch);
+        }
+        if (watch->drawn)
+                write_all(STDERR_FILENO, CLEAR_LINE, strlen(CLEAR_LINE));
+        return state;
+}
+
+static int summarize(const struct watch *watch)
+{
+        const cloche_progress *progress = watch->progress;
+        const size_t good = progress->succeeded + progress->skipped,
+                     unfinished = progress->total - good - progress->failed;
+        scoped_buffer struct buffer line = { 0 };
+
+        list_each (failure, &watch->failures)
+                print_message("failed: %s", *failure);
+        if (progress->failed > watch->failures.count)
+                print_message("failed: %zu more", progress->failed - watch->failures.count);
+        buffer_format(&line, "%zu of %zu jobs succeeded", good, progress->total);
+        if (progress->skipped)
+                buffer_format(&line, " (%zu earlier)", progress->skipped);
+        if (progress->failed)
+                buffer_format(&line, ", %zu failed", progress->failed);
+        if (unfinished)
+                buffer_format(&line, ", %zu did not finish", unfinished);
+        print_message("%s; the results are in %s/" RESULTS_NAME "%s", buffer_bytes(&line).data, watch->out,
+                      good < progress->total ? ", and --resume runs the others" : "");
+        return good == progress->total ? 0 : watch->signal ? 128 + watch->signal : 1;
+}
+
+/* Each running job takes several descriptors here. The workers get the limit as it was. */
+static void raise_descriptor_limit(struct launch_options *options)
+{
+        struct rlimit limit;
+
+        if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
+                options->descriptor_limit = limit.rlim_cur;
+}
+
+static int configure(const struct invocation *invocation, cloche_batch *batch, cloche_error *error)
+{
+        if (invocation->operands.count != 1)
+                return fail(error, "expected one file of jobs, as in: cloche batch jobs.jsonl --out results");
+        list_each (option, &invocation->options) {
+                if (same(option->setting->name, "secret-as-file"))
+                        return fail(error,
+                                    "--secret-as-file: a job declares that as \"{secret_file}\" in its "
+                                    "env; bind it with --secret");
+                if (option->setting->group != GROUP_SECRETS)
+                        TRY(cloche_batch_set(batch, option->setting->name, option->value, error));
+        }
+        batch->is_command = true;
+        batch->common.launch.process_text = invocation->process_text;
+        raise_descriptor_limit(&batch->common.launch);
+        return cloche_batch_load(batch, invocation->operands.items[0], error);
+}
+
 static int run(const struct invocation *invocation, cloche_error *error)
 {
-        return fail(error, "%s is not part of this version", invocation->command->name);
+        const char *task = invocation_value(invocation, "slurm-task");
+        scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = NULL;
+        scoped(cloche_batch_free_pointer) cloche_batch *batch = NULL;
+        scoped_fd int signals = -1;
+
+        if (task)
+                return run_task(task, error);
+        if (!(batch = cloche_batch_new()))
+                return fail_memory(error);
+        TRY(configure(invocation, batch, error));
+        TRY(invocation_secrets(invocation, &secrets, error));
+        TRY(cloche_batch_start(batch, secrets, error));
+        TRY(take_signals(&signals, error));
+
+        struct watch watch = { .arena = invocation->arena,
+                               .out = invocation_value(invocation, "out"),
+                               .progress = cloche_batch_progress(batch),
+                               .on_terminal = isatty(STDERR_FILENO) && !same(getenv("TERM") ?: "", "dumb"),
+                               .began = clock_now() };
+        cloche_batch_observe(batch, note_result, &watch);
+        TRY(drive(batch, &watch, signals, error));
+        return summarize(&watch);
 }
 
 const struct cli_command command_batch = {
-        .name = "batch", .usage = "", .summary = "not part of this version", .run = run
+        .name = "batch",
+        .usage = "JOBS --out DIR [OPTIONS]",
+        .summary = "run many launches, here or on Slurm",
+        .groups = GROUPS_OF_JOBS | GROUP_SECRETS,
+        .options = batch_options,
+        .run = run,
 };

@@ -1,0 +1,135 @@
+#include "batch/cluster.h"
+
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "plan/steps.h"
+
+#define OUTPUT_LIMIT (64 * MIB)
+
+static string_list command_environment(struct arena *arena)
+{
+        static const char *const passed[] = { "SLURM_CONF",     "SLURM_CONF_SERVER", "SLURM_CLUSTERS",
+                                              "SBATCH_ACCOUNT", "SBATCH_PARTITION",  "SBATCH_QOS" };
+        string_list environment = { 0 };
+
+        list_add(arena, &environment, "PATH=/usr/bin:/bin");
+        for (size_t i = 0; i < COUNT(passed); i++)
+                if (getenv(passed[i]))
+                        list_add(arena, &environment,
+                                 arena_format(arena, "%s=%s", passed[i], getenv(passed[i])));
+        list_add(arena, &environment, NULL);
+        return environment;
+}
+
+static int read_back(int fd, const char *program, struct buffer *text, cloche_error *error)
+{
+        lseek(fd, 0, SEEK_SET);
+        TRY(read_stream(fd, program, OUTPUT_LIMIT, text, error));
+        return buffer_check(text, error);
+}
+
+static int fail_with_complaint(const char *program, struct buffer *complaint, cloche_error *error)
+{
+        struct bytes text = bytes_trim(buffer_bytes(complaint));
+
+        for (char *at = complaint->data; (at = strchr(at, '\n'));)
+                *at = ' ';
+        return fail(error, "%s failed: %.*s", program, (int)MIN(text.size, sizeof error->message), text.data);
+}
+
+/* `arguments` start with the program's name and end with NULL. */
+static int run(const char *const *arguments, struct buffer *output, cloche_error *error)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        scoped_buffer struct buffer complaint = { 0 };
+        scoped_fd int out = memfd_create("output", MFD_CLOEXEC), err = memfd_create("errors", MFD_CLOEXEC);
+        struct command command = { .arguments = arguments,
+                                   .environment = command_environment(&arena).items,
+                                   .fds = (int[]){ -1, out, err },
+                                   .fd_count = 3 };
+        int process;
+
+        if (out < 0 || err < 0)
+                return fail_errno(error, "cannot run %s", *arguments);
+        if (find_program(&arena, *arguments, NULL, &command.path, NULL) < 0)
+                return arena_check(&arena,
+                                   fail(error, "cannot find %s; put Slurm's commands in PATH", *arguments),
+                                   error);
+        TRY(arena_check(&arena, 0, error));
+        TRY(process_spawn(&command, &process, error));
+
+        int status = process_reap(&process);
+        TRY(read_back(err, *arguments, &complaint, error));
+        /* A host that reaps every child leaves only the complaint to go by. */
+        if (status > 0 || (status < 0 && strstr(complaint.data, "error")))
+                return fail_with_complaint(*arguments, &complaint, error);
+        return read_back(out, *arguments, output, error);
+}
+
+/* SIZE_MAX if the configuration does not have it. */
+static size_t configured(const char *configuration, const char *key)
+{
+        const char *place = strstr(configuration, key), *value = place ? strchr(place, '=') : NULL;
+
+        return value ? strtoull(value + 1, NULL, 10) : SIZE_MAX;
+}
+
+int cluster_array_limit(size_t *limit, cloche_error *error)
+{
+        scoped_buffer struct buffer output = { 0 };
+
+        TRY(run((const char *[]){ "scontrol", "show", "config", NULL }, &output, error));
+        *limit = MIN(configured(output.data, "\nMaxArraySize"), configured(output.data, "max_array_tasks"));
+        return *limit ? 0
+                      : fail(error, "this cluster has job arrays turned off; ask for a MaxArraySize above 0");
+}
+
+int cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *error)
+{
+        scoped_buffer struct buffer output = { 0 };
+
+        TRY(run(arguments->items, &output, error));
+        *array = strtoull(output.data, NULL, 10);
+        return *array ? 0 : fail(error, "sbatch has submitted nothing; check each --slurm-option");
+}
+
+static enum phase phase_of(const char *state)
+{
+        static const char *const ends[] = { "BOOT_FAIL", "CANCELLED",     "COMPLETED", "DEADLINE", "FAILED",
+                                            "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT" };
+
+        for (size_t i = 0; i < COUNT(ends); i++)
+                if (same(state, ends[i]))
+                        return PHASE_ENDED;
+        return same(state, "COMPLETING") ? PHASE_ENDING : PHASE_LIVE;
+}
+
+int cluster_query(const char *name, struct arena *arena, task_statuses *statuses, cloche_error *error)
+{
+        scoped_buffer struct buffer output = { 0 };
+
+        TRY(run((const char *[]){ "squeue", "--noheader", "--all", "--array", "--states=all",
+                                  "--format=%F %K %T", "--name", name, NULL },
+                &output, error));
+        for (char *rest = output.data, *line; (line = strsep(&rest, "\n"));) {
+                const char *array = strsep(&line, " "), *index = strsep(&line, " ");
+                struct task_status status;
+
+                if (!line || !parse_count(array, &status.array) || !parse_count(index, &status.index))
+                        continue;
+                status.state = arena_string(arena, line);
+                status.phase = phase_of(line);
+                list_add(arena, statuses, status);
+        }
+        return arena_check(arena, 0, error);
+}
+
+int cluster_cancel(const char *name, cloche_error *error)
+{
+        scoped_buffer struct buffer output = { 0 };
+
+        return run((const char *[]){ "scancel", "--quiet", "--name", name, NULL }, &output, error);
+}

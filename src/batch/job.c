@@ -1,0 +1,166 @@
+#include "batch/job.h"
+
+#include <fcntl.h>
+
+#include "base/path.h"
+#include "digest/canonical.h"
+#include "plan/identity.h"
+
+enum {
+        NAME_SIZE_LIMIT = 1024,
+        DERIVED_NAME_DIGITS = 16,
+};
+
+void job_release(struct batch_job *job)
+{
+        cloche_worker_free(job->worker);
+        for (size_t i = 0; i < COUNT(job->logs); i++)
+                close_fd(&job->logs[i]);
+        plan_release(&job->plan);
+        cloche_spec_free(job->spec);
+        *job = NO_JOB;
+}
+
+/* From its content and not from its place, so that lines can be added and moved between two runs. */
+static int derive_name(struct batch_job *job, const json_t *launch, uint32_t repeat, cloche_error *error)
+{
+        scoped_buffer struct buffer canonical = { 0 };
+
+        TRY(json_write_canonical(launch, &canonical, error));
+        struct digest digest = digest_bytes(buffer_bytes(&canonical));
+        job->name = arena_format(&job->spec->arena, repeat ? "%.*s-%u" : "%.*s", DERIVED_NAME_DIGITS,
+                                 digest.hex, repeat + 1);
+        return 0;
+}
+
+static int take_name(struct batch_job *job, json_t *launch, uint32_t repeat, cloche_error *error)
+{
+        const json_t *name = json_object_get(launch, "name");
+
+        job->named = name;
+        if (!name)
+                return derive_name(job, launch, repeat, error);
+        if (json_is_integer(name))
+                job->name = arena_format(&job->spec->arena, "%lld", json_integer_value(name));
+        else if (json_string_length(name) > 0 && json_string_length(name) <= NAME_SIZE_LIMIT)
+                job->name = arena_string(&job->spec->arena, json_string_value(name));
+        else
+                return fail(error, "name: expected a string of 1 to %d bytes", NAME_SIZE_LIMIT);
+        return json_object_del(launch, "name");
+}
+
+static int apply_common(cloche_spec *spec, const struct common *common, cloche_error *error)
+{
+        static const char *const own_files[] = { RESULTS_NAME, LOGS_NAME, EXCHANGE_NAME, KEY_NAME };
+        const bool has_exec = spec->exec_given;
+
+        list_each (option, &common->options)
+                if (!has_exec || setting_find(settings, bytes_of(option->name))->group != GROUP_EXEC)
+                        TRY(cloche_spec_set(spec, option->name, option->value, error));
+        /* They may lie in its workspace, where it could forge results or ask for another job's secrets. */
+        for (size_t i = 0; i < COUNT(own_files); i++)
+                list_add(&spec->arena, &spec->hidden,
+                         path_join(&spec->arena, common->directory.path, own_files[i]));
+        cloche_spec_keep_record(spec);
+        return spec->terminal == TERMINAL_ON ? fail(error, "tty: a batch's jobs have no terminal") : 0;
+}
+
+int job_parse(struct batch_job *job, const struct common *common, struct bytes text,
+              const struct ticket *ticket, cloche_error *error)
+{
+        scoped_json json_t *launch = NULL;
+
+        job->line = ticket->line;
+        if (!(job->spec = cloche_spec_new()))
+                return fail_memory(error);
+        if (json_parse(text, "", JSON_DECODE_ANY, &launch, error) < 0) {
+                /* Without the place within the text: the caller knows the line's own number. */
+                const char *cause = *error->message == ':' ? strchr(error->message, ' ') : NULL;
+
+                if (cause)
+                        memmove(error->message, cause + 1, strlen(cause));
+                return text.data[text.size - 1] == '}' || error->number
+                               ? -1
+                               : fail_advising(error,
+                                               "write each launch on one line, with nothing around it");
+        }
+        if (!json_is_object(launch))
+                return fail(error, "a job is a JSON object; write each on one line, with nothing around it");
+        TRY(take_name(job, launch, ticket->repeat, error));
+        TRY(spec_apply_json(job->spec, launch, common->folder, error));
+        return arena_check(&job->spec->arena, apply_common(job->spec, common, error), error);
+}
+
+int job_load(struct batch_job *job, const cloche_batch *batch, const struct ticket *ticket,
+             cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        TRY(ticket_text(batch, ticket, &text, error));
+        if (job_parse(job, &batch->common, buffer_bytes(&text), ticket, error) < 0)
+                return fail_within(error, "%s:%u", batch->source, ticket->line);
+        return 0;
+}
+
+static int resolve(struct batch_job *job, const struct common *common, cloche_error *error)
+{
+        return job->plan.spec ? 0 : plan_resolve(job->spec, common->secrets, &job->plan, error);
+}
+
+int job_identify(struct batch_job *job, const struct common *common, json_t **identity, cloche_error *error)
+{
+        scoped_json json_t *description = NULL;
+
+        TRY(resolve(job, common, error));
+        TRY(plan_describe(&job->plan, common->launch.digests, &description, error));
+        *identity = json_incref(json_object_get(description, "identity"));
+        return 0;
+}
+
+int job_look_at_files(struct batch_job *job, const struct common *common, cloche_error *error)
+{
+        if (!*job->fingerprint.env_files.hex)
+                TRY(fingerprint_env_files(&job->fingerprint, job->spec, common, error));
+        if (!job->spec->arguments.count)
+                return 0;
+        TRY(resolve(job, common, error));
+        return fingerprint_arguments(&job->fingerprint, &job->plan, common, error);
+}
+
+static int open_logs(struct batch_job *job, const struct directory *directory, cloche_error *error)
+{
+        for (cloche_stream stream = CLOCHE_STDOUT; stream <= CLOCHE_STDERR; stream++) {
+                const char *name = log_name(&job->spec->arena, job->name, stream);
+                int *log = &job->logs[stream - CLOCHE_STDOUT];
+
+                TRY(arena_check(&job->spec->arena, 0, error));
+                if ((*log = open_own_file(directory->logs, name, O_WRONLY | O_TRUNC)) < 0)
+                        return fail_errno(error, "cannot write %s/" LOGS_NAME "/%s", directory->path, name);
+                job->spec->streams[stream] = *log;
+        }
+        return 0;
+}
+
+int job_start(struct batch_job *job, const struct common *common, cloche_error *error)
+{
+        TRY(open_logs(job, &common->directory, error));
+        if (job_look_at_files(job, common, &job->refusal) == 0)
+                launch(job->spec, common->secrets, &common->launch, &job->worker, &job->refusal);
+        return 0;
+}
+
+json_t *job_result(struct batch_job *job, const struct common *common)
+{
+        json_t *record = job->worker ? worker_record(job->worker) : NULL;
+
+        if (!record)
+                return result_of_loss(job, common, "launch_failed", &job->refusal);
+
+        scoped_json json_t *result = result_new(job, record);
+        if (!result_succeeded(result))
+                return take(result);
+        fingerprint_outputs(&job->fingerprint, &job->plan, common);
+        if (json_object_set_new(result, "fingerprint", fingerprint_value(&job->fingerprint, common)) < 0)
+                return NULL;
+        return take(result);
+}

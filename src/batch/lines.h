@@ -1,0 +1,20 @@
+/* Reads a file of any size line by line. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct lines {
+        int fd;
+        const char *name; /* for messages */
+        size_t limit;     /* of one line */
+        size_t number;    /* of the last line that was given */
+        uint64_t offset;  /* of the next one */
+        struct buffer ahead;
+        size_t used;
+};
+
+#define scoped_lines scoped(lines_release)
+
+/* Returns 1 and a line with its line end, which lasts until the next call, or 0 at the end. */
+int lines_next(struct lines *lines, struct bytes *line, cloche_error *error);
+void lines_release(struct lines *lines);

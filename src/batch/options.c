@@ -1,0 +1,104 @@
+/* The options of a batch, for the command and for C. */
+#include "batch/batch.h"
+
+#include "base/path.h"
+
+/* clang-format off */
+const struct setting batch_options[] = {
+        { .name = "out", .value = "DIR", .help = "write results.jsonl and logs/ here" },
+        { .name = "jobs", .value = "N", .letter = 'j',
+          .help = "run this many at once (default: the usable processors; on Slurm, all)" },
+        { .name = "resume", .help = "run only what has not succeeded in DIR, or has changed since" },
+        { .name = "memory-budget", .value = "SIZE",
+          .help = "what the running jobs' memory limits may add up to (default: the machine's)" },
+        { .name = "engine", .value = "local|slurm", .help = "where the jobs run (default local)" },
+        { .name = "slurm-option", .value = "OPTION", .help = "pass this to sbatch, as in --partition=long" },
+        { .name = "slurm-chunk", .value = "N", .help = "run this many jobs in each array task" },
+        { .name = "slurm-program", .value = "PATH", .help = "where the nodes have cloche (default: as here)" },
+        { .name = "slurm-task", .value = "PATH", .help = "be one task on a node; the job script passes this" },
+        { 0 },
+};
+/* clang-format on */
+
+static int set_count(const char *value, uint64_t *count, cloche_error *error)
+{
+        uint64_t parsed;
+
+        if (!parse_count(value, &parsed) || !parsed)
+                return fail(error, "expected a whole number above 0");
+        *count = parsed;
+        return 0;
+}
+
+static int add_slurm_option(cloche_batch *batch, const char *option, cloche_error *error)
+{
+        if (*option != '-' || same(option, "--"))
+                return fail(error, "expected one option of sbatch with its value, such as --partition=long");
+        if (after(option, "-M") || after(option, "--clusters"))
+                return fail(error, "squeue and scancel must know the cluster too; set SLURM_CLUSTERS");
+        list_add(&batch->arena, &batch->slurm_options, arena_string(&batch->arena, option));
+        return 0;
+}
+
+static int set_own(cloche_batch *batch, const struct setting *setting, const char *value, cloche_error *error)
+{
+        const char *name = setting->name;
+        uint64_t size;
+
+        if (!setting->value != !(value && *value))
+                return setting->value ? fail(error, "expected %s", setting->value)
+                                      : fail(error, "takes no value");
+        if (same(name, "out"))
+                return path_absolute(&batch->arena, NULL, value, &batch->common.directory.path, error);
+        if (same(name, "slurm-program"))
+                return path_absolute(&batch->arena, NULL, value, &batch->slurm_program, error);
+        if (same(name, "slurm-option"))
+                return add_slurm_option(batch, value, error);
+        if (same(name, "jobs"))
+                return set_count(value, &batch->slots, error);
+        if (same(name, "slurm-chunk"))
+                return set_count(value, &batch->slurm_chunk, error);
+
+        if (same(name, "resume"))
+                batch->resume = true;
+        else if (same(name, "memory-budget") && parse_size(value, &size) && size)
+                batch->memory_budget = size;
+        else if (same(name, "engine") && same(value, engine_local.name))
+                batch->engine = &engine_local;
+        else if (same(name, "engine") && same(value, engine_slurm.name))
+                batch->engine = &engine_slurm;
+        else
+                return same(name, "slurm-task") ? fail(error, "only a job script can give this")
+                                                : fail(error, "expected %s", setting->value);
+        return 0;
+}
+
+static int set_for_jobs(cloche_batch *batch, const struct setting *setting, const char *value,
+                        cloche_error *error)
+{
+        scoped(cloche_spec_free_pointer) cloche_spec *trial = cloche_spec_new();
+
+        if (!(setting->group & GROUPS_OF_JOBS))
+                return fail(error, "a batch does not take --%s", setting->name);
+        if (!trial)
+                return fail_memory(error);
+        TRY(cloche_spec_set(trial, setting->name, value, error));
+        list_add(&batch->arena, &batch->common.options,
+                 (struct named_value){ setting->name, value ? arena_string(&batch->arena, value) : NULL });
+        return 0;
+}
+
+int cloche_batch_set(cloche_batch *batch, const char *option, const char *value, cloche_error *error)
+{
+        const struct setting *own = setting_find(batch_options, bytes_of(option)),
+                             *shared = setting_find(settings, bytes_of(option));
+
+        if (batch->started)
+                return fail(error, "this batch has started already");
+        if (!own && !shared)
+                return setting_unknown(bytes_of(option), "option",
+                                       (const struct setting *[]){ settings, batch_options, NULL }, error);
+        if (own && set_own(batch, own, value, error) < 0)
+                return fail_within(error, "--%s", own->name);
+        return arena_check(&batch->arena, own ? 0 : set_for_jobs(batch, shared, value, error), error);
+}

@@ -1,0 +1,167 @@
+#include "batch/parcel.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "secret/secrets.h"
+#include "supervisor/wire.h"
+
+void parcel_release(struct parcel *parcel)
+{
+        arena_release(&parcel->arena);
+}
+
+int parcel_begin(struct parcel *parcel, const struct common *common, cloche_error *error)
+{
+        static const char *const names[] = { "PATH", "HOME", "CLOCHE_EXEC_WRAPPER", "CLOCHE_EXEC_KILLER" };
+
+        parcel->common = *common;
+        for (size_t i = 0; i < COUNT(names); i++)
+                list_add(&parcel->arena, &parcel->environment,
+                         (struct named_value){ names[i], getenv(names[i]) });
+        return path_absolute(&parcel->arena, NULL, ".", &parcel->working_directory, error);
+}
+
+static void write_as_env_file(const char *name, const char *value, struct buffer *text)
+{
+        buffer_format(text, "%s=\"", name);
+        for (const char *at = value; *at; at++) {
+                if (strchr("\\\"\r", *at))
+                        buffer_append(text, "\\", 1);
+                buffer_append(text, *at == '\r' ? "r" : at, 1);
+        }
+        buffer_append(text, "\"\n", 2);
+}
+
+static int add_import(struct parcel *parcel, const struct entry *entry, string_list *imports,
+                      cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+        const char *value = entry->kind == ENTRY_IMPORT ? getenv(entry->name) : NULL;
+
+        if (entry->kind == ENTRY_ENV_FILE)
+                TRY(read_file(entry->value, SPEC_SIZE_LIMIT, &text, error));
+        if (value)
+                write_as_env_file(entry->name, value, &text);
+        list_add(&parcel->arena, imports, arena_copy(&parcel->arena, buffer_bytes(&text)));
+        return buffer_check(&text, error);
+}
+
+static void add_secret(struct parcel *parcel, const char *name)
+{
+        const struct secret *secret = secrets_find(parcel->common.secrets, name);
+
+        list_each (packed, &parcel->secrets)
+                if (secret && packed->name == secret->name)
+                        return;
+        if (secret)
+                list_add(&parcel->arena, &parcel->secrets,
+                         (struct named_value){ secret->name, secret->value.data });
+}
+
+int parcel_add(struct parcel *parcel, struct batch_job *job, struct bytes text, const struct ticket *ticket,
+               cloche_error *error)
+{
+        struct arena *arena = &parcel->arena;
+        struct parcel_job packed = { .text = arena_copy(arena, text), .ticket = *ticket };
+        scoped_json json_t *identity = NULL;
+
+        TRY(job_identify(job, &parcel->common, &identity, error));
+        TRY(fingerprint_env_files(&job->fingerprint, job->spec, &parcel->common, error));
+        packed.identity = arena_string(arena, json_string_value(identity));
+        packed.env_files = job->fingerprint.env_files;
+        list_each (entry, &job->spec->entries)
+                if (entry_imports(entry))
+                        TRY(add_import(parcel, entry, &packed.imports, error));
+        list_each (path, &job->plan.secret_files)
+                list_add(arena, &packed.secret_files, arena_string(arena, *path));
+
+        list_each (variable, &job->plan.variables)
+                if (variable_is_channel(variable))
+                        add_secret(parcel, variable->name);
+        list_each (name, &job->plan.network.secrets)
+                add_secret(parcel, *name);
+        list_add(arena, &parcel->jobs, packed);
+        return arena_check(arena, 0, error);
+}
+
+static void describe_values(struct wire *wire, named_values *values)
+{
+        wire_list(wire, values);
+        list_each (item, values) {
+                wire_string(wire, &item->name);
+                wire_string(wire, &item->value);
+        }
+}
+
+static void describe_parcel(struct wire *wire, struct parcel *parcel)
+{
+        const char *version = CLOCHE_VERSION;
+
+        wire_string(wire, &version);
+        wire->broken |= !version || !same(version, CLOCHE_VERSION);
+        wire_string(wire, &parcel->working_directory);
+        wire_string(wire, &parcel->common.folder);
+        wire_string(wire, &parcel->common.directory.path);
+        wire_value(wire, &parcel->common.directory.key);
+        describe_values(wire, &parcel->common.options);
+        describe_values(wire, &parcel->environment);
+        describe_values(wire, &parcel->secrets);
+        wire_list(wire, &parcel->jobs);
+        list_each (job, &parcel->jobs) {
+                wire_string(wire, &job->text);
+                wire_string(wire, &job->identity);
+                wire_value(wire, &job->ticket);
+                wire_value(wire, &job->env_files);
+                wire_strings(wire, &job->imports);
+                wire_strings(wire, &job->secret_files);
+        }
+}
+
+static int start_sodium(cloche_error *error)
+{
+        return sodium_init() < 0 ? fail(error, "cannot start libsodium") : 0;
+}
+
+int parcel_seal(struct parcel *parcel, struct bytes public_key, struct buffer *box, cloche_error *error)
+{
+        struct wire wire = { 0 };
+
+        TRY(start_sodium(error));
+        describe_parcel(&wire, parcel);
+
+        scoped_buffer struct buffer plain = wire.written;
+        char *room = buffer_reserve(box, plain.size + crypto_box_SEALBYTES);
+        if (!room || plain.exhausted)
+                return fail_memory(error);
+        if (public_key.size != crypto_box_PUBLICKEYBYTES ||
+            crypto_box_seal((unsigned char *)room, (unsigned char *)plain.data, plain.size,
+                            (const unsigned char *)public_key.data) < 0)
+                return fail(error, "a task's public key is damaged");
+        buffer_commit(box, plain.size + crypto_box_SEALBYTES);
+        return 0;
+}
+
+int key_pair_make(struct key_pair *keys, cloche_error *error)
+{
+        TRY(start_sodium(error));
+        return crypto_box_keypair(keys->public_key, keys->secret_key);
+}
+
+int parcel_open(struct parcel *parcel, struct bytes box, const struct key_pair *keys, cloche_error *error)
+{
+        char *plain = arena_allocate(&parcel->arena, box.size);
+
+        if (!plain)
+                return fail_memory(error);
+        if (crypto_box_seal_open((unsigned char *)plain, (const unsigned char *)box.data, box.size,
+                                 keys->public_key, keys->secret_key) < 0)
+                return fail(error, "the task's box is damaged, or was sealed for another");
+
+        struct wire wire = { .arena = &parcel->arena, .unread = { plain, box.size - crypto_box_SEALBYTES } };
+        describe_parcel(&wire, parcel);
+        if (!wire.broken && !wire.unread.size)
+                return 0;
+        return arena_check(&parcel->arena,
+                           fail(error, "the node has another version of Cloche; install the same on both"),
+                           error);
+}

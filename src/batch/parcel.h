@@ -1,0 +1,41 @@
+/* All that one Slurm task needs, which reaches it in one sealed box. */
+#pragma once
+
+#include <sodium.h>
+
+#include "batch/job.h"
+
+struct parcel_job {
+        const char *text, *identity;
+        struct ticket ticket;
+        struct digest env_files;
+        string_list imports;      /* for each entry that imports, in order, the text of an env file */
+        string_list secret_files; /* which gave it secrets, and so are masked */
+};
+
+struct parcel {
+        struct arena arena;
+        struct common common;
+        const char *working_directory;
+        named_values environment; /* what resolving a launch reads of the submitter's */
+        named_values secrets;
+        LIST(struct parcel_job) jobs;
+};
+
+#define scoped_parcel scoped(parcel_release)
+
+void parcel_release(struct parcel *parcel);
+int parcel_begin(struct parcel *parcel, const struct common *common, cloche_error *error);
+
+/* Adds the job, with its imported values and the secrets that it declares. */
+int parcel_add(struct parcel *parcel, struct batch_job *job, struct bytes text, const struct ticket *ticket,
+               cloche_error *error);
+
+int parcel_seal(struct parcel *parcel, struct bytes public_key, struct buffer *box, cloche_error *error);
+
+struct key_pair {
+        unsigned char public_key[crypto_box_PUBLICKEYBYTES], secret_key[crypto_box_SECRETKEYBYTES];
+};
+
+int key_pair_make(struct key_pair *keys, cloche_error *error);
+int parcel_open(struct parcel *parcel, struct bytes box, const struct key_pair *keys, cloche_error *error);

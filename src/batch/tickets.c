@@ -1,0 +1,269 @@
+/* From the jobs' file to one ticket a job. */
+#include "batch/job.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/cpus.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "batch/lines.h"
+#include "secret/secrets.h"
+
+enum {
+        /* As for arguments: a shorter one may stand in a name by chance. */
+        SHORTEST_SECRET_REFUSED_IN_NAME = 8,
+};
+
+static int begin_spool(cloche_batch *batch, const char *source, const char *folder, cloche_error *error)
+{
+        if (batch->source)
+                return fail(error, "this batch has its jobs already");
+        TRY(path_absolute(&batch->arena, NULL, folder ? folder : ".", &batch->common.folder, error));
+        close_fd(&batch->spool);
+        if ((batch->spool = memfd_create("jobs", MFD_CLOEXEC)) < 0)
+                return fail_errno(error, "cannot keep a copy of %s", source);
+        return 0;
+}
+
+static int end_spool(cloche_batch *batch, const char *source, cloche_error *error)
+{
+        batch->source = arena_string(&batch->arena, source);
+        return arena_check(&batch->arena, 0, error);
+}
+
+int cloche_batch_parse(cloche_batch *batch, const char *lines, size_t size, const char *folder,
+                       cloche_error *error)
+{
+        TRY(begin_spool(batch, "jobs", folder, error));
+        if (write_all(batch->spool, lines, size) < 0)
+                return fail_errno(error, "cannot keep a copy of the jobs");
+        return end_spool(batch, "jobs", error);
+}
+
+int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error)
+{
+        const bool piped = same(path, "-");
+        const char *source = piped ? "standard input" : path;
+        scoped_fd int fd = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+        char block[16 * 1024];
+
+        if (fd < 0)
+                return fail_errno(error, "cannot read %s", source);
+        /* Pipes and descriptors have no folder of their own. */
+        bool has_folder = strchr(path, '/') && !after(path, "/dev/stdin") && lseek(fd, 0, SEEK_CUR) >= 0;
+        TRY(begin_spool(batch, source, has_folder ? path_parent(&batch->arena, path) : NULL, error));
+        for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, block, sizeof block)));)
+                if (size < 0 || write_all(batch->spool, block, (size_t)size) < 0)
+                        return fail_errno(error, "cannot read %s", source);
+        return end_spool(batch, source, error);
+}
+
+int ticket_text(const cloche_batch *batch, const struct ticket *ticket, struct buffer *text,
+                cloche_error *error)
+{
+        char *room = buffer_reserve(text, ticket->size);
+
+        if (!room)
+                return fail_memory(error);
+        if (pread(batch->spool, room, ticket->size, (off_t)ticket->offset) != ticket->size)
+                return fail_errno(error, "cannot read the copy of %s", batch->source);
+        buffer_commit(text, ticket->size);
+        return 0;
+}
+
+static uint64_t hash_name(const char *name)
+{
+        struct digest digest = digest_bytes(bytes_of(name));
+
+        digest.hex[2 * sizeof(uint64_t)] = '\0';
+        return strtoull(digest.hex, NULL, 16);
+}
+
+/* Gives each line that is not blank a ticket with its place; without `tickets`, only counts them. */
+static int find_lines(cloche_batch *batch, struct ticket *tickets, cloche_error *error)
+{
+        scoped_lines struct lines lines = { .fd = batch->spool,
+                                            .name = batch->source,
+                                            .limit = SPEC_SIZE_LIMIT };
+        struct bytes line;
+        int more;
+
+        batch->progress.total = 0;
+        while ((more = lines_next(&lines, &line, error)) > 0) {
+                struct bytes text = bytes_trim(without_bom(line));
+
+                if (lines.number == 1 && is_utf16(line))
+                        return fail(error, "%s is UTF-16; save it as UTF-8", batch->source);
+                if (lines.number > UINT32_MAX)
+                        return fail(error, "%s has too many lines", batch->source);
+                if (text.size && tickets)
+                        tickets[batch->progress.total] = (struct ticket){
+                                .offset = lines.offset - line.size + (uint64_t)(text.data - line.data),
+                                .size = (uint32_t)text.size,
+                                .line = (uint32_t)lines.number,
+                        };
+                batch->progress.total += text.size > 0;
+        }
+        return more;
+}
+
+static int note_cpus(cloche_batch *batch, struct ticket *ticket, const char *list, cloche_error *error)
+{
+        cpu_set_t cpus;
+        size_t index = 0;
+
+        parse_cpus(list, &cpus);
+        while (index < batch->cpu_sets.count && !CPU_EQUAL(&cpus, &batch->cpu_sets.items[index]))
+                index++;
+        if (index == UINT16_MAX)
+                return fail(error, "cpus: a batch is limited to %d different lists", UINT16_MAX);
+        if (index == batch->cpu_sets.count)
+                list_add(&batch->arena, &batch->cpu_sets, cpus);
+        ticket->cpus = (uint16_t)(index + 1);
+        return arena_check(&batch->arena, 0, error);
+}
+
+static int check_name(const struct batch_job *job, const cloche_secrets *secrets, cloche_error *error)
+{
+        for (size_t i = 0; job->named && i < cloche_secrets_count(secrets); i++) {
+                const struct secret *secret = secrets_at(secrets, i);
+
+                if (secret->value.size >= SHORTEST_SECRET_REFUSED_IN_NAME &&
+                    strstr(job->name, secret->value.data))
+                        return fail(error, "the secret %s also stands in the job's name; choose another name",
+                                    secret->name);
+        }
+        return 0;
+}
+
+/* A pipe would be empty for every job after the first. */
+static int check_imports(cloche_batch *batch, const cloche_spec *spec, cloche_error *error)
+{
+        struct stat status;
+
+        list_each (entry, &spec->entries) {
+                batch->imports |= entry_imports(entry);
+                if (entry->kind == ENTRY_ENV_FILE && stat(entry->value, &status) == 0 &&
+                    (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+                        return fail(error,
+                                    "cannot use %s: each job reads its env files, so save it as a file",
+                                    entry->value);
+        }
+        return 0;
+}
+
+static int check_budget(const cloche_batch *batch, const struct ticket *ticket, cloche_error *error)
+{
+        if (ticket->memory <= batch->memory_budget)
+                return 0;
+        return fail(error,
+                    "memory: the job could never start within the budget of %ju MiB; ask for less, or raise "
+                    "--memory-budget",
+                    batch->memory_budget / MIB);
+}
+
+static int check_job(cloche_batch *batch, struct ticket *ticket, const struct batch_job *job,
+                     cloche_error *error)
+{
+        ticket->name_hash = hash_name(job->name);
+        ticket->named = job->named;
+        ticket->memory = job->spec->limits[LIMIT_MEMORY];
+        TRY(check_name(job, batch->common.secrets, error));
+        TRY(check_imports(batch, job->spec, error));
+        TRY(launch_check(job->spec, batch->common.secrets, &batch->common.launch, error));
+        if (job->spec->cpus)
+                TRY(note_cpus(batch, ticket, job->spec->cpus, error));
+        return check_budget(batch, ticket, error);
+}
+
+static int compare_names(const void *left, const void *right, void *context)
+{
+        const struct ticket *tickets = context, *a = &tickets[*(const uint32_t *)left],
+                            *b = &tickets[*(const uint32_t *)right];
+
+        if (a->name_hash != b->name_hash)
+                return a->name_hash < b->name_hash ? -1 : 1;
+        return a < b ? -1 : a > b;
+}
+
+static struct ticket *in_name_order(const cloche_batch *batch, size_t position)
+{
+        return &batch->tickets[batch->by_name[position]];
+}
+
+/* Lines that are alike and have no name are told apart by a number. */
+static int number_repeats(cloche_batch *batch, cloche_error *error)
+{
+        const struct ticket *first = in_name_order(batch, 0);
+
+        for (size_t i = 1; i < batch->progress.total; i++) {
+                scoped_job struct batch_job job = NO_JOB;
+                struct ticket *ticket = in_name_order(batch, i);
+
+                if (ticket->name_hash != first->name_hash || ticket->named || first->named) {
+                        first = ticket;
+                        continue;
+                }
+                ticket->repeat = in_name_order(batch, i - 1)->repeat + 1;
+                TRY(job_load(&job, batch, ticket, error));
+                ticket->name_hash = hash_name(job.name);
+        }
+        return 0;
+}
+
+static int index_names(cloche_batch *batch, cloche_error *error)
+{
+        const size_t count = batch->progress.total;
+
+        qsort_r(batch->by_name, count, sizeof *batch->by_name, compare_names, batch->tickets);
+        TRY(number_repeats(batch, error));
+        qsort_r(batch->by_name, count, sizeof *batch->by_name, compare_names, batch->tickets);
+        for (size_t i = 1; i < count; i++)
+                if (in_name_order(batch, i)->name_hash == in_name_order(batch, i - 1)->name_hash)
+                        return fail(error, "%s:%u: line %u has the same name; give each job its own",
+                                    batch->source, in_name_order(batch, i)->line,
+                                    in_name_order(batch, i - 1)->line);
+        return 0;
+}
+
+int tickets_issue(cloche_batch *batch, cloche_error *error)
+{
+        TRY(find_lines(batch, NULL, error));
+        if (!batch->progress.total)
+                return 0;
+        batch->tickets = calloc(batch->progress.total, sizeof *batch->tickets);
+        batch->by_name = calloc(batch->progress.total, sizeof *batch->by_name);
+        if (!batch->tickets || !batch->by_name)
+                return fail_memory(error);
+        TRY(find_lines(batch, batch->tickets, error));
+
+        for (uint32_t i = 0; i < batch->progress.total; i++) {
+                scoped_job struct batch_job job = NO_JOB;
+
+                TRY(job_load(&job, batch, &batch->tickets[i], error));
+                if (check_job(batch, &batch->tickets[i], &job, error) < 0)
+                        return fail_within(error, "%s:%u", batch->source, job.line);
+                batch->by_name[i] = i;
+        }
+        return index_names(batch, error);
+}
+
+struct ticket *ticket_find(const cloche_batch *batch, const char *name)
+{
+        const uint64_t hash = hash_name(name);
+
+        for (size_t low = 0, high = batch->progress.total; low < high;) {
+                size_t middle = low + (high - low) / 2;
+                struct ticket *ticket = in_name_order(batch, middle);
+
+                if (ticket->name_hash == hash)
+                        return ticket;
+                if (ticket->name_hash < hash)
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        return NULL;
+}

@@ -1,0 +1,7 @@
+import pytest
+from support.batches import Batch
+
+
+@pytest.fixture
+def batch(cloche):
+    return Batch(cloche)

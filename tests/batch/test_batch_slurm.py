@@ -1,0 +1,180 @@
+"""The same batches on a real cluster of two nodes."""
+
+import os
+import re
+import signal
+
+import pytest
+from support.batches import Batch, gated, script, tallied
+from support.processes import scan_proc, wait_until
+from support.slurm import ARRAY_LIMIT, OWNER, private_cluster
+
+pytestmark = pytest.mark.xdist_group("slurm")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with private_cluster() as started:
+        yield started
+
+
+@pytest.fixture
+def user():
+    return OWNER
+
+
+@pytest.fixture
+def batch(cloche, cluster):
+    cloche.env.update(cluster.env)
+    yield Batch(cloche, "--engine=slurm")
+    cloche.close()
+    cluster("scancel", "--me")
+    cluster.await_idle()
+
+
+def test_the_results_are_those_of_the_local_engine(cloche, batch):
+    cloche.write("data", "text")
+    batch.write(
+        tallied("a/b", 'cat "$1"; echo complaint >&2', "data", memory="64M"),
+        tallied("fails", "test -e fixed"),
+        {"name": "missing", "program": "no-such-program"},
+        {"program": "true"},
+    )
+    assert "fails (line 2): exit status 1" in batch.run("--slurm-chunk=2", "-e", "A=1", status=1).stderr
+    assert (batch.log("a/b"), batch.log("a/b", "stderr")) == ("text", "complaint\n")
+    assert list((batch.out / "exchange").iterdir()) == []
+    on_slurm = batch.results()
+
+    cloche.write("fixed")
+    assert batch.resume("--engine=local", "-e", "A=1", status=1) == ["fails"]
+    batch.out.rename(cloche.dir / "on-slurm")
+    (cloche.dir / "fixed").unlink()
+    batch.run("--engine=local", "-e", "A=1", status=1)
+    for field in "identity", "launch", "outcome", "stdout", "stderr", "logs", "worker_environment":
+        assert {name: result[field] for name, result in batch.results().items()} == {
+            name: result[field] for name, result in on_slurm.items()
+        }
+
+
+def test_more_tasks_than_an_array_holds_run_on_both_nodes(batch, cluster):
+    running = batch.write(*(gated(str(i)) for i in range(ARRAY_LIMIT + 2))).start()
+    batch.await_runs(ARRAY_LIMIT)
+    assert set(cluster("squeue", "--noheader", "--states=R", "--format=%N").split()) == {"n1", "n2"}
+    batch.open_gate()
+    running.wait()
+    assert len(batch.results()) == len(batch.runs()) == ARRAY_LIMIT + 2
+    assert batch.resume() == []
+
+
+def test_options_and_needs_reach_slurm(batch, cluster):
+    batch.write(gated("a", memory="100M"), gated("b"))
+    running = batch.start("-j1", "--slurm-option=--partition=second")
+    batch.await_runs(1)
+    tasks = cluster("squeue", "--noheader", "--array", "--format=%P %m %T").splitlines()
+    assert sorted(tasks) == ["second 100M PENDING", "second 100M RUNNING"]
+    batch.open_gate()
+    running.wait()
+
+
+def test_no_value_is_anywhere_but_in_its_worker(cloche, batch, cluster):
+    mark = os.urandom(8).hex()
+    values = {"TOKEN": f"token-{mark}", "OTHER": f"other-{mark}", "PLAIN": f'"plain\\\r\n-{mark}'}
+    env_file = cloche.write("variables", f"FROM_FILE=file-{mark}\nDB_PASSWORD=password-{mark}\n")
+    shows = 'echo "$TOKEN $DB_PASSWORD ${#OTHER} ${#FROM_FILE} ${#PLAIN}"; cat variables; env -i sh -c "$1"'
+    job = script("a", shows, gated("a")["args"][1], workspace=".")
+    batch.write({**job, "env": {"TOKEN": "{secret}"}, "env_file": "variables"})
+    running = batch.start("--secret=TOKEN", "--secret=OTHER", "-e", "PLAIN", env=values)
+    batch.await_runs(1)
+
+    assert scan_proc("cmdline", mark) == []
+    (task,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
+    assert task not in scan_proc("environ", mark)
+    (job_id,) = cluster.queue()
+    assert mark not in cluster("scontrol", "write", "batch_script", job_id, "-")
+    env_file.unlink()
+    for ended in False, True:
+        files = [
+            path for folder in (cluster.folder, batch.out) for path in folder.rglob("*") if path.is_file()
+        ]
+        assert ended or any(path.name == "environment" for path in files)
+        assert [path for path in files if mark.encode() in path.read_bytes()] == []
+        if not ended:
+            batch.open_gate()
+            running.wait()
+            cluster.await_idle()
+    assert batch.log("a") == f"[REDACTED] [REDACTED] 0 21 {len(values['PLAIN'])}\n"
+
+
+def test_a_job_cannot_reach_the_exchange_folder(batch):
+    batch.write(tallied("a", "ls out/exchange; touch out/exchange/x")).run(status=1)
+    assert batch.log("a") == "" and "Read-only" in batch.log("a", "stderr")
+
+
+@pytest.mark.parametrize("kind", ["open", "link"])
+def test_an_exchange_folder_that_is_not_private_is_refused(cloche, batch, cluster, kind):
+    cloche.mkdir("out")
+    if kind == "open":
+        cloche.mkdir("out/exchange", 0o750)
+    else:
+        (batch.out / "exchange").symlink_to(cloche.mkdir("elsewhere", 0o700))
+    assert "your own folder with mode 0700" in cloche.refused(*batch.write(tallied("a")).command)
+    assert cluster.queue() == [] and batch.runs() == []
+
+
+def test_slurms_complaint_is_passed_on(cloche, batch):
+    message = cloche.refused(*batch.write(tallied("a")).command, "--slurm-option=--partition=absent")
+    assert "invalid partition" in message.lower()
+
+
+def test_without_slurms_commands_nothing_starts(batch):
+    assert "scontrol" in batch.write({"program": "/bin/true"}).refused(env={"PATH": "/absent"})
+
+
+def test_a_node_without_cloche_gives_a_failure_that_says_so(batch):
+    summary = batch.write(tallied("a")).run("--slurm-program=/absent/cloche", status=1).stderr
+    assert re.search(r"a \(line 1\): the Slurm task \d+_0 ended \(FAILED\).*/absent/cloche", summary)
+
+
+def test_cancelling_the_batch_cancels_its_tasks(batch, cluster):
+    running = batch.write(gated("a"), gated("b"), gated("c")).start("-j1", "--slurm-chunk=2")
+    batch.await_runs(1)
+    running.signal(signal.SIGINT)
+    running.wait(130)
+    assert list(batch.results()) == batch.runs() == ["a"]
+    assert cluster("squeue", "--noheader", "--states=PD,R") == ""
+    batch.open_gate()
+    assert batch.resume() == ["a", "b", "c"]
+
+
+def test_a_lost_node_fails_its_jobs_and_no_others(batch, cluster):
+    running = batch.write(tallied("a"), gated("b"), gated("c")).start(
+        "--slurm-chunk=3", "--slurm-option=--nodelist=n1"
+    )
+    batch.await_runs(2)
+    (task,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
+    # Like a node that has lost its power, it says nothing more.
+    os.kill(task, signal.SIGSTOP)
+    cluster("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=test")
+    wait_until(lambda: len(batch.results()) == 3 or running.process.poll() is not None, "the loss is noticed")
+    running.wait(1)
+    cluster("scontrol", "update", "NodeName=n1", "State=RESUME")
+    assert batch.results()["a"]["outcome"]["exit_code"] == 0
+    assert "NODE_FAIL" in batch.results()["c"]["outcome"]["error"]
+    batch.open_gate()
+    assert batch.resume() == ["b", "c"]
+
+
+def test_what_finishes_after_the_submitter_was_killed_is_kept(batch, cluster):
+    running = batch.write(gated("a"), gated("b")).start()
+    batch.await_runs(2)
+    running.signal(signal.SIGKILL)
+    running.wait(-signal.SIGKILL)
+    batch.open_gate("a")
+    wait_until(lambda: len(cluster.queue()) == 1, "one task has ended")
+
+    resumed = batch.start("--resume")
+    assert batch.await_runs(3)[2:] == ["b"]
+    assert len(cluster.queue()) == 1
+    batch.open_gate()
+    resumed.wait()
+    assert batch.reasons() == {"a": "exited", "b": "exited"} and len(batch.runs()) == 3
