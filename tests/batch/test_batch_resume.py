@@ -112,7 +112,7 @@ def test_a_second_signal_does_not_wait_for_the_grace_period(batch):
 def test_after_each_kill_exactly_the_jobs_without_a_success_run(batch):
     names = {str(i) for i in range(120)}
     batch.write(*map(tallied, sorted(names)))
-    finished_at = {}
+    finished_at: dict[str, int] = {}
     for count in 1, 20, 40, 60:
         running = batch.start("--resume", "-j3")
         batch.await_results(count)

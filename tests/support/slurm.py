@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from support.processes import DEADLINE, wait_until
 from support.stage import ORDINARY, User, scratch_folder
@@ -52,7 +53,8 @@ PartitionName=second Nodes=n2
 def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
         listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in listeners]
+        ports = [listener.getsockname()[1] for listener in listeners]
+    return ports
 
 
 class Cluster:
@@ -103,7 +105,12 @@ class Cluster:
 
     def _launch(self, *command: str) -> None:
         with (self.folder / "daemons.log").open("ab") as log:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **OWNER.switch}
+            streams: dict[str, Any] = {
+                "stdin": subprocess.DEVNULL,
+                "stdout": log,
+                "stderr": log,
+                **OWNER.switch,
+            }
             env = {"PATH": PATH, **self.env}
             self.daemons.append(subprocess.Popen(command, env=env, cwd=self.folder, **streams))
 
