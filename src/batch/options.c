@@ -45,9 +45,12 @@ static int set_own(cloche_batch *batch, const struct setting *setting, const cha
         const char *name = setting->name;
         uint64_t size;
 
-        if (!setting->value != !(value && *value))
-                return setting->value ? fail(error, "expected %s", setting->value)
-                                      : fail(error, "takes no value");
+        if (same(name, "resume")) {
+                batch->resume |= !value;
+                return value ? fail(error, "takes no value") : 0;
+        }
+        if (!value || !*value)
+                return fail(error, "expected %s", setting->value);
         if (same(name, "out"))
                 return path_absolute(&batch->arena, NULL, value, &batch->common.directory.path, error);
         if (same(name, "slurm-program"))
@@ -59,9 +62,7 @@ static int set_own(cloche_batch *batch, const struct setting *setting, const cha
         if (same(name, "slurm-chunk"))
                 return set_count(value, &batch->slurm_chunk, error);
 
-        if (same(name, "resume"))
-                batch->resume = true;
-        else if (same(name, "memory-budget") && parse_size(value, &size) && size)
+        if (same(name, "memory-budget") && parse_size(value, &size) && size)
                 batch->memory_budget = size;
         else if (same(name, "engine") && same(value, engine_local.name))
                 batch->engine = &engine_local;
