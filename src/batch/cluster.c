@@ -55,9 +55,7 @@ static int run(const char *const *arguments, struct buffer *output, cloche_error
         if (out < 0 || err < 0)
                 return fail_errno(error, "cannot run %s", *arguments);
         if (find_program(&arena, *arguments, NULL, &command.path, NULL) < 0)
-                return arena_check(&arena,
-                                   fail(error, "cannot find %s; put Slurm's commands in PATH", *arguments),
-                                   error);
+                return fail(error, "cannot find %s; put Slurm's commands in PATH", *arguments);
         TRY(arena_check(&arena, 0, error));
         TRY(process_spawn(&command, &process, error));
 
@@ -82,7 +80,8 @@ int cluster_array_limit(size_t *limit, cloche_error *error)
         scoped_buffer struct buffer output = { 0 };
 
         TRY(run((const char *[]){ "scontrol", "show", "config", NULL }, &output, error));
-        *limit = MIN(configured(output.data, "\nMaxArraySize"), configured(output.data, "max_array_tasks"));
+        *limit = MIN(configured(buffer_bytes(&output).data, "\nMaxArraySize"),
+                     configured(buffer_bytes(&output).data, "max_array_tasks"));
         return *limit ? 0
                       : fail(error, "this cluster has job arrays turned off; ask for a MaxArraySize above 0");
 }
@@ -92,7 +91,7 @@ int cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *
         scoped_buffer struct buffer output = { 0 };
 
         TRY(run(arguments->items, &output, error));
-        *array = strtoull(output.data, NULL, 10);
+        *array = strtoull(buffer_bytes(&output).data, NULL, 10);
         return *array ? 0 : fail(error, "sbatch has submitted nothing; check each --slurm-option");
 }
 

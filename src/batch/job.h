@@ -31,7 +31,8 @@ void job_release(struct batch_job *job);
 int job_parse(struct batch_job *job, const struct common *common, struct bytes text,
               const struct ticket *ticket, cloche_error *error);
 
-/* The same, for a line in the spool. */
+/* The same, for a line in the spool. One that was valid may have ceased to be, if it names a file: after a
+ * failure, the job can still get a result. */
 int job_load(struct batch_job *job, const cloche_batch *batch, const struct ticket *ticket,
              cloche_error *error);
 

@@ -138,8 +138,8 @@ static int start_job(cloche_batch *batch, struct slot *slot, cloche_error *error
         /* A forked supervisor would have a copy of what the other jobs' workers hold. */
         if (batch->matcher || batch->imports || batch->progress.running > MOST_RUNNING_TO_FORK)
                 common.launch.process_text = (struct bytes){ 0 };
-        TRY(job_load(&slot->job, batch, slot->ticket, error));
-        TRY(job_start(&slot->job, &common, error));
+        if (job_load(&slot->job, batch, slot->ticket, &slot->job.refusal) == 0)
+                TRY(job_start(&slot->job, &common, error));
         if (!slot->job.worker)
                 return conclude(batch, slot, error);
         if (epoll_ctl(batch->events, EPOLL_CTL_ADD, cloche_worker_fd(slot->job.worker), &readable) < 0)

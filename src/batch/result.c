@@ -49,7 +49,7 @@ json_t *result_of_loss(const struct batch_job *job, const struct common *common,
         scoped_buffer struct buffer redacted = { 0 };
         char text[sizeof cause->message];
 
-        if (redact_text(common->launch.matcher, bytes_of(cause->message), &redacted, NULL) < 0)
+        if (!job->name || redact_text(common->launch.matcher, bytes_of(cause->message), &redacted, NULL) < 0)
                 return NULL;
         text_printable(buffer_bytes(&redacted), text, sizeof text);
 

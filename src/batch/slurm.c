@@ -65,7 +65,7 @@ static int report_loss(cloche_batch *batch, struct ticket *ticket, const cloche_
 {
         scoped_job struct batch_job job = NO_JOB;
 
-        TRY(job_load(&job, batch, ticket, error));
+        job_load(&job, batch, ticket, &job.refusal);
 
         scoped_json json_t *result =
                 result_of_loss(&job, &batch->common, batch->cancelled ? "cancelled" : "launch_failed", cause);
@@ -79,10 +79,10 @@ static int pack_job(cloche_batch *batch, struct ticket *ticket, struct parcel *p
         cloche_error refusal;
 
         TRY(ticket_text(batch, ticket, &text, error));
-        TRY(job_load(&job, batch, ticket, error));
-        return parcel_add(parcel, &job, buffer_bytes(&text), ticket, &refusal) < 0
-                       ? report_loss(batch, ticket, &refusal, error)
-                       : 0;
+        if (job_load(&job, batch, ticket, &refusal) < 0 ||
+            parcel_add(parcel, &job, buffer_bytes(&text), ticket, &refusal) < 0)
+                return report_loss(batch, ticket, &refusal, error);
+        return 0;
 }
 
 /* Each task is answered once. */

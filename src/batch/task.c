@@ -149,8 +149,6 @@ static int run_job(struct task *task, const struct parcel_job *packed, int stop,
                 TRY(supply_imports(&job, packed, &files, error));
                 TRY(job_start(&job, common, error));
         }
-        if (!job.name)
-                return fail_with(error, &job.refusal);
         if (job.worker)
                 await_worker(&job, stop);
 
