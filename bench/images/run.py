@@ -1,0 +1,68 @@
+"""`cloche image load` and `cloche run --image`, beside Docker with the same archives. Both run as root."""
+
+import os
+import random
+import shutil
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+import harness
+from harness import Bench, Command
+from support import engines
+from support.images import Entry, Image, busybox, file, gzipped, tar
+from support.stage import ROOT
+
+MIB = 2**20
+NAME = "sample"
+
+
+def system_files(folder: str, size: int) -> Iterator[Entry]:
+    """The host's own files, for a real mix of sizes and of what compresses."""
+    for path in sorted(Path(folder).rglob("*")):
+        if size > 0 and path.is_file() and not path.is_symlink() and path.stat().st_size < 32 * MIB:
+            size -= path.stat().st_size + 4096
+            yield file(str(path).lstrip("/"), path.read_bytes())
+
+
+def compare_load(bench: Bench, docker: engines.Engine, work: str, archive: bytes) -> None:
+    """Each load starts from an empty store. The last one's images stay."""
+    path, home = bench.dir / "archive", bench.dir / "store"
+    path.write_bytes(archive)
+    ours = Command([bench.cloche, "image", "load", "-q", path], {"CLOCHE_HOME": str(home)})
+    theirs = Command(["docker", "load", "-qi", path], docker.env)
+    rounds = []
+    for _ in range(3):
+        shutil.rmtree(home, ignore_errors=True)
+        docker("image", "prune", "--all", "--force")
+        os.sync()
+        rounds.append([ours.run(), theirs.run()])
+    our_time, their_time = map(statistics.median, zip(*rounds))
+    bench.row(f"load {work}", our_time, their_time, "docker load", faster=1)
+
+
+def main() -> None:
+    if reason := engines.missing("docker"):
+        print(f"images: skipped, since {reason}")
+        return
+    random.seed(1)
+    layers = [system_files(folder, 40 * MIB) for folder in ["/usr/lib", "/usr/share", "/usr/bin"]]
+    system = Image(*layers)
+    small_files = (file(f"modules/{n // 20}/{n}.js", random.randbytes(500)) for n in range(10_000))
+    with harness.area("images", ROOT) as bench, engines.docker() as docker:
+        compare_load(bench, docker, "3 layers of system files", tar(system.docker_layout(NAME + ":1")))
+        compressed = system.docker_layout(NAME + ":1", compress=gzipped)
+        compare_load(bench, docker, "the same with gzip layers", tar(compressed))
+        compare_load(bench, docker, "10,000 small files", tar(Image(small_files).docker_layout(NAME + ":1")))
+        compare_load(bench, docker, "busybox", tar(Image(busybox()).docker_layout(NAME + ":1")))
+
+        ours = Command(
+            [bench.cloche, "run", "--image", NAME + ":1", "true"], {"CLOCHE_HOME": str(bench.dir / "store")}
+        )
+        theirs = Command(["docker", "run", "--rm", "--network=none", NAME + ":1", "true"], docker.env)
+        bench.compare("run true on an image", ours, theirs, "docker run --rm", runs=9, faster=50)
+        bench.compare("the same", ours, Command([bench.cloche, "run", "true"]), "without an image", runs=200)
+
+
+if __name__ == "__main__":
+    main()
