@@ -37,7 +37,7 @@ def compare_load(bench: Bench, docker: engines.Engine, work: str, archive: bytes
         docker("image", "prune", "--all", "--force")
         os.sync()
         rounds.append([ours.run(), theirs.run()])
-    our_time, their_time = map(statistics.median, zip(*rounds))
+    our_time, their_time = (statistics.median(times) for times in zip(*rounds))
     bench.row(f"load {work}", our_time, their_time, "docker load", faster=1)
 
 

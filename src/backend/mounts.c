@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "backend/obstacles.h"
 #include "base/file.h"
 #include "base/path.h"
 
@@ -233,10 +234,22 @@ static int attach_all(struct builder *builder, cloche_error *error)
         return 0;
 }
 
+/* Both ways: what the host mounts later would arrive writable. */
+static int stop_propagation(cloche_error *error)
+{
+        if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0)
+                return 0;
+        error_set(error, errno, "cannot separate the sandbox's mounts from the host's");
+        return fail_for_namespaces(error);
+}
+
 static int create_proc(struct builder *builder, cloche_error *error)
 {
         builder->proc = new_file_system("proc", (const char *[]){ NULL }, PLAIN | MOUNT_ATTR_NOEXEC);
-        return builder->proc < 0 ? fail_errno(error, "cannot mount a fresh /proc") : 0;
+        if (builder->proc >= 0)
+                return 0;
+        error_set(error, errno, "cannot mount a fresh /proc");
+        return fail_for_proc(error);
 }
 
 static int create_root(struct builder *builder, cloche_error *error)
@@ -326,9 +339,7 @@ int enter_view(const struct order *order, const struct identity *identity, int *
                                                            .proc = -1 };
         int namespace;
 
-        /* Private both ways: what the host mounts later would arrive writable. */
-        if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-                return fail_errno(error, "cannot separate the sandbox's mounts from the host's");
+        TRY(stop_propagation(error));
         TRY(create_proc(&builder, error));
         TRY(create_root(&builder, error));
         if (order->image.root)

@@ -120,14 +120,3 @@ const char *plan_realize(struct arena *arena, const char *path, const char *priv
 
         return below ? path_join(arena, private_directory, below) : path;
 }
-
-bool names_path(struct plan *plan, const string_list *paths, const char *canonical)
-{
-        list_each (path, paths) {
-                const char *resolved = path_canonical(&plan->arena, *path);
-
-                if (resolved && same(resolved, canonical))
-                        return true;
-        }
-        return false;
-}

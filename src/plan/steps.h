@@ -29,6 +29,3 @@ int glob_each(struct glob_walk *walk, const char *directory, const char *glob, c
 
 /* Whether the index of the checkout that holds this canonical path lists it. */
 bool git_tracks(struct plan *plan, const char *path);
-
-/* Whether one of `paths` is, by any spelling, this canonical path. */
-bool names_path(struct plan *plan, const string_list *paths, const char *canonical);

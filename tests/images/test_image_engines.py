@@ -38,6 +38,16 @@ def test_what_an_engine_saves_runs_natively(store, cloche, name, formats):
             cloche("image", "rm", NAME)
 
 
+def test_mounts_that_a_link_in_an_engines_image_brings_together_are_refused(cloche, sanitized):
+    if sanitized:
+        pytest.skip("the sanitizers' supervisor is dynamic, and a container has no loader for it")
+    data = cloche.mkdir("data")
+    options = ["--backend=docker", "--image", NAME, "-v", "data:/usr/bin/a", "--tmpfs", "/bin/a/b"]
+    with engine_with_app("docker", cloche.user) as engine:
+        assert "meets another mount" in cloche.refused("run", *options, "true", env=engine.env)
+    assert list(data.iterdir()) == []
+
+
 def test_an_exported_container_runs_natively(cloche):
     with engine_with_app("docker", cloche.user) as engine:
         engine("export", "--output", cloche.dir / "export.tar", engine("create", NAME, "true").strip())
