@@ -1,10 +1,17 @@
-#include "cli/cli.h"
+#include "cli/task.h"
 
 static int run(const struct invocation *invocation, cloche_error *error)
 {
-        return fail(error, "%s is not part of this version", invocation->command->name);
+        scoped(cloche_task_free_pointer) cloche_task *task = cloche_attempt_new();
+
+        return run_task(invocation, task, error);
 }
 
 const struct cli_command command_attempt = {
-        .name = "attempt", .usage = "", .summary = "not part of this version", .run = run
+        .name = "attempt",
+        .usage = "--implementation SPEC --evaluator SPEC --dataset DIR [--params JSON] --out DIR",
+        .summary = "run an implementation on a dataset, evaluate it, and record both",
+        .groups = GROUP_SECRETS | GROUP_EXEC,
+        .options = attempt_options,
+        .run = run,
 };

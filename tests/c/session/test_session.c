@@ -1,8 +1,9 @@
-/* Sessions and tasks through the public calls. */
+/* Sessions and tasks through the public calls, and the filter without memory. */
 #include "../scratch.h"
 
 #include <pthread.h>
 
+#include "session/framing.h"
 #include "session/public.h"
 
 #define SECRET "open-sesame"
@@ -117,6 +118,37 @@ static void tasks_need_no_launch_files(void **state)
         cloche_task_free(dataset);
 }
 
+static long allocations_left;
+
+static void *scarce_malloc(size_t size)
+{
+        errno = allocations_left == 0 ? ENOMEM : errno;
+        return allocations_left-- == 0 ? NULL : malloc(size);
+}
+
+static void an_answer_is_whole_or_refused_when_memory_runs_out(void **state)
+{
+        static const char line[] = "{\"id\":\"1\",\"ok\":true,\"" SECRET "\":[\"\\n" SECRET "\"]}";
+        scoped(filter_release) struct filter filter = { 0 };
+        bool ok;
+
+        (void)state;
+        assert_done(filter_start(&filter, NULL, &(string_list){ (const char *[]){ SECRET }, 1, 1 }, NULL,
+                                 &error));
+        json_set_alloc_funcs(scarce_malloc, free);
+        for (long allowed = 0; allocations_left <= 0; allowed++) {
+                scoped_buffer struct buffer answer = { 0 };
+
+                allocations_left = allowed;
+                if (answer_accept(&filter, false, bytes_of(line), "1", &ok, &answer, &error) < 0)
+                        assert_int_equal(error.number, ENOMEM);
+                else
+                        assert_string_equal(answer.data,
+                                            "{\"id\":\"1\",\"ok\":true,\"[REDACTED]\":[\"\\n[REDACTED]\"]}");
+        }
+        json_set_alloc_funcs(malloc, free);
+}
+
 struct watch {
         cloche_task *task;
         int output[2];
@@ -160,6 +192,7 @@ int main(void)
                 scratch_test(only_the_unredacted_call_shows_a_secret),
                 scratch_test(a_malformed_request_costs_no_id),
                 scratch_test(a_dead_worker_raises_no_signal),
+                cmocka_unit_test(an_answer_is_whole_or_refused_when_memory_runs_out),
                 scratch_test(tasks_need_no_launch_files),
                 scratch_test(cancelling_beats_a_worker_that_exits_with_success),
         };
