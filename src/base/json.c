@@ -54,6 +54,9 @@ int json_parse(struct bytes text, const char *name, size_t flags, json_t **value
 
         if (is_utf16(text))
                 return fail(error, "%s is UTF-16; save it as UTF-8", name);
+        /* Jansson lets one pass straight after a number or a literal. */
+        if (memchr(text.data, 0, text.size))
+                return fail(error, "%s holds a NUL byte", name);
         text = without_bom(text);
         errno = 0;
         scoped_json json_t *parsed =

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "launch/scrub.h"
+#include "plan/engine.h"
 #include "plan/identity.h"
 
 int record_check_path(const char *path, cloche_error *error)
@@ -108,33 +109,38 @@ static json_t *describe_stream(const cloche_counts *counts)
                          (json_int_t)counts->redactions);
 }
 
+static int add_control(json_t *controls, const char *name, const char *mechanism)
+{
+        return json_array_append_new(controls, json_pack("{ssss}", "name", name, "mechanism", mechanism));
+}
+
 /* Only what was in force: a launch that failed has none. */
 static json_t *describe_controls(const cloche_worker *worker)
 {
-        const struct plan *plan = &worker->plan;
-        const bool sandboxed = plan->profile->sandboxed;
-        struct {
+        const struct outcome *outcome = &worker->outcome;
+        const bool sandboxed = worker->plan.profile->sandboxed;
+        const struct {
                 const char *name, *mechanism;
-        } controls[5 + LIMIT_COUNT] = {
-                { "filesystem", sandboxed ? "namespace" : NULL },
-                { "processes", sandboxed ? "namespace" : "subreaper" },
-                { "network", plan->host_network ? NULL : "namespace" },
-                { "syscalls", sandboxed ? "seccomp" : NULL },
-                { "egress", worker->network ? "relay" : NULL },
+                bool applies;
+        } isolation[] = {
+                { "backend", backend_text((enum backend_name)outcome->backend), sandboxed },
+                { "filesystem", "namespace", sandboxed },
+                { "processes", sandboxed ? "namespace" : "subreaper", true },
+                { "network", "namespace", !worker->plan.host_network },
+                { "syscalls", "seccomp", sandboxed },
+                { "egress", "relay", worker->network != NULL },
         };
-        scoped_json json_t *list = json_array();
+        scoped_json json_t *controls = json_array();
 
-        for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-                controls[5 + limit].name = limit_name(limit);
-                if (worker->outcome.mechanisms[limit] != MECHANISM_NONE)
-                        controls[5 + limit].mechanism = mechanism_name(worker->outcome.mechanisms[limit]);
-        }
-        for (size_t i = 0; worker->has_outcome && i < COUNT(controls); i++)
-                if (controls[i].mechanism &&
-                    json_array_append_new(list, json_pack("{ssss}", "name", controls[i].name, "mechanism",
-                                                          controls[i].mechanism)) < 0)
+        for (size_t i = 0; worker->has_outcome && i < COUNT(isolation); i++)
+                if (isolation[i].applies &&
+                    add_control(controls, isolation[i].name, isolation[i].mechanism) < 0)
                         return NULL;
-        return take(list);
+        for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+                if (outcome->mechanisms[limit] != MECHANISM_NONE &&
+                    add_control(controls, limit_name(limit), mechanism_name(outcome->mechanisms[limit])) < 0)
+                        return NULL;
+        return take(controls);
 }
 
 int record_end(cloche_worker *worker, cloche_error *error)

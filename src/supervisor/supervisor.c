@@ -184,6 +184,7 @@ static int run(struct job *job, struct outcome *outcome, cloche_error *error)
         getrusage(RUSAGE_CHILDREN, &usage);
         *outcome = watch.outcome;
         memcpy(outcome->mechanisms, watch.limiter.mechanisms, sizeof outcome->mechanisms);
+        outcome->backend = job->backend;
         outcome->wall_ns = clock_now() - start;
         outcome->user_ns = nanoseconds(usage.ru_utime) - nanoseconds(before.ru_utime);
         outcome->system_ns = nanoseconds(usage.ru_stime) - nanoseconds(before.ru_stime);
