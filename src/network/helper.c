@@ -179,7 +179,7 @@ json_t *network_record(const struct network_helper *helper)
         scoped_json json_t *used = describe_table(&tally->used), *refused = describe_table(&tally->refused);
 
         return json_pack("{s:O, s:O, s:I}", "used", used, "refused", refused, "unlisted",
-                         (json_int_t)(tally->used.unlisted + tally->refused.unlisted));
+                         (json_int_t)tally->used.unlisted + (json_int_t)tally->refused.unlisted);
 }
 
 void network_free(struct network_helper *helper)

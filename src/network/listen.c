@@ -2,6 +2,7 @@
  * loopback from outside, and nobody else can connect. */
 #include <sys/socket.h>
 
+#include "base/socket.h"
 #include "network/network.h"
 
 static int open_listener(uint16_t port, int *listener, cloche_error *error)
@@ -19,26 +20,6 @@ static int open_listener(uint16_t port, int *listener, cloche_error *error)
         return 0;
 }
 
-static bool send_listener(int handover, int listener)
-{
-        union {
-                struct cmsghdr header;
-                char space[CMSG_SPACE(sizeof listener)];
-        } control = { .space = { 0 } };
-        struct msghdr message = {
-                .msg_iov = &(struct iovec){ "", 1 },
-                .msg_iovlen = 1,
-                .msg_control = &control,
-                .msg_controllen = sizeof control,
-        };
-
-        control.header.cmsg_len = CMSG_LEN(sizeof listener);
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&control.header), &listener, sizeof listener);
-        return TEMP_FAILURE_RETRY(sendmsg(handover, &message, MSG_NOSIGNAL)) == 1;
-}
-
 int network_listen(int handover, const uint16_t *ports, size_t count, cloche_error *error)
 {
         bool sent = true;
@@ -48,7 +29,7 @@ int network_listen(int handover, const uint16_t *ports, size_t count, cloche_err
                 scoped_fd int listener = -1;
 
                 TRY(open_listener(ports[i], &listener, error));
-                sent = send_listener(handover, listener);
+                sent = send_descriptors(handover, &listener, 1) == 0;
         }
         if (!sent || TEMP_FAILURE_RETRY(recv(handover, &up, 1, 0)) != 1)
                 return fail(error, "the network helper cloche-relay did not come up");

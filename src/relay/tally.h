@@ -1,0 +1,13 @@
+/* Telling the caller what was used and refused. Any thread may call these. */
+#pragma once
+
+#include "base/error.h"
+
+int tally_open(int fd, cloche_error *error);
+
+void tally_used(const char *kind, const char *name);
+
+/* The caller gets `line` the first time only, since clients retry. */
+void tally_refused(const char *kind, const char *name, const char *line);
+
+void notify_caller(const char *line);

@@ -1,0 +1,232 @@
+#include "relay/transfer.h"
+
+#include <poll.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+enum {
+        /* Up to this size a body is gathered first, so that libcurl can send it again if a kept connection
+         * turns out to be closed. */
+        SMALL_BODY = 64 * 1024,
+        /* Reached only by an answer that expands hugely, or that comes while the worker still sends. */
+        LARGEST_BACKLOG = 24 * MIB,
+        CHECK_MILLISECONDS = 250,
+};
+
+/* libcurl's handles, with the connections that they keep alive. Those at rest are shared by all threads. */
+struct client {
+        struct client *next;
+        CURLM *multi;
+        CURL *curl;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct client *resting;
+
+static size_t on_header(char *line, size_t one, size_t size, void *context)
+{
+        struct transfer *transfer = context;
+        long status = 0;
+
+        if (line[0] == '\r' || line[0] == '\n') {
+                curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+                transfer->has_head = status >= 200;
+        }
+        return one * size;
+}
+
+static size_t on_body(char *data, size_t one, size_t size, void *context)
+{
+        struct transfer *transfer = context;
+
+        if (transfer->body.size > LARGEST_BACKLOG ||
+            cloche_redactor_write(transfer->redactor, data, size, NULL) < 0)
+                return 0;
+        return one * size;
+}
+
+static size_t on_room(char *room, size_t one, size_t size, void *context)
+{
+        struct transfer *transfer = context;
+        struct bytes *upload = &transfer->upload;
+
+        if (!upload->size) {
+                transfer->paused = !transfer->upload_ended;
+                return transfer->paused ? CURL_READFUNC_PAUSE : 0;
+        }
+        size = size < upload->size ? size : upload->size;
+        memcpy(room, upload->data, size);
+        *upload = (struct bytes){ upload->data + size, upload->size - size };
+        return one * size;
+}
+
+static struct client *client_create(void)
+{
+        scoped(curl_easy_cleanup_pointer) CURL *curl = dial_handle();
+        scoped_free struct client *client = calloc(1, sizeof *client);
+
+        if (!curl || !client || !(client->multi = curl_multi_init()))
+                return NULL;
+        curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, 4L);
+        /* HTTP/2 would buffer a whole window when the worker reads slowly. */
+        curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+        curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+        curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+        curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+        curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+        curl_easy_setopt(curl, CURLOPT_READFUNCTION, on_room);
+        client->curl = take(curl);
+        return take(client);
+}
+
+static struct client *client_borrow(void)
+{
+        pthread_mutex_lock(&lock);
+        struct client *client = resting;
+        if (client)
+                resting = client->next;
+        pthread_mutex_unlock(&lock);
+        return client ? client : client_create();
+}
+
+static void client_return(struct client *client)
+{
+        curl_multi_remove_handle(client->multi, client->curl);
+        pthread_mutex_lock(&lock);
+        client->next = resting;
+        resting = client;
+        pthread_mutex_unlock(&lock);
+}
+
+/* Sets every option that differs between requests, since the handle is used again. */
+static CURLcode describe_request(struct transfer *transfer, const char *method, const char *url,
+                                 curl_off_t size)
+{
+        CURL *curl = transfer->curl;
+
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, NULL);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, size);
+        curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+        if (same(method, "HEAD"))
+                curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+        else if (size || method[0] == 'P') /* POST, PUT and PATCH state a length of 0 too */
+                curl_easy_setopt(curl, CURLOPT_POST, 1L);
+        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
+        curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
+        curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+        curl_easy_setopt(curl, CURLOPT_READDATA, transfer);
+        dial_prepare(curl, &transfer->dial, strncasecmp(url, "https:", strlen("https:")) == 0);
+
+        /* A relay asks for plain bodies, and decodes those that are compressed all the same. */
+        CURLcode code =
+                curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, transfer->credential ? "identity" : NULL);
+        if (!code)
+                code = curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+        return code ? code : curl_easy_setopt(curl, CURLOPT_URL, url);
+}
+
+int transfer_start(struct transfer *transfer, const char *method, const char *url, curl_off_t size,
+                   cloche_error *error)
+{
+        TRY(redactor_create(transfer->credential ? transfer->credential->matcher : NULL, CLOCHE_NO_LIMIT,
+                            buffer_sink, &transfer->body, &transfer->redactor, error));
+        if (!(transfer->client = client_borrow()))
+                return fail_memory(error);
+        transfer->curl = transfer->client->curl;
+        transfer->gathering = size > 0 && size <= SMALL_BODY && !same(method, "HEAD");
+        transfer->give_up = NEVER;
+        if (describe_request(transfer, method, url, size) ||
+            curl_multi_add_handle(transfer->client->multi, transfer->curl))
+                return fail_memory(error);
+        return 0;
+}
+
+static void finish(struct transfer *transfer, CURLcode result)
+{
+        /* After a failure, what the redactor holds may be the start of the secret. */
+        if (!result && cloche_redactor_finish(transfer->redactor, NULL) < 0)
+                result = CURLE_OUT_OF_MEMORY;
+        transfer->result = result;
+        transfer->done = true;
+}
+
+/* A worker that has closed its side may have left, or may still listen; it gets a bounded time. */
+static void check_on_worker(struct transfer *transfer)
+{
+        if (transfer->give_up == NEVER &&
+            poll(&(struct pollfd){ .fd = transfer->worker, .events = POLLRDHUP }, 1, 0) > 0)
+                transfer->give_up = clock_now() + transfer->settings->patience;
+        if (clock_now() > transfer->give_up)
+                finish(transfer, CURLE_OPERATION_TIMEDOUT);
+}
+
+static void advance_until(struct transfer *transfer, bool (*reached)(const struct transfer *))
+{
+        CURLM *multi = transfer->client->multi;
+        int running, left, events;
+
+        if (transfer->paused && !transfer->done) {
+                transfer->paused = false;
+                curl_easy_pause(transfer->curl, CURLPAUSE_CONT);
+        }
+        while (!transfer->done && !reached(transfer)) {
+                if (curl_multi_perform(multi, &running))
+                        return finish(transfer, CURLE_OUT_OF_MEMORY);
+                if (!running)
+                        return finish(transfer, curl_multi_info_read(multi, &left)->data.result);
+                if (!reached(transfer) &&
+                    (curl_multi_poll(multi, NULL, 0, CHECK_MILLISECONDS, &events) || !events))
+                        check_on_worker(transfer);
+        }
+}
+
+static bool has_taken_upload(const struct transfer *transfer)
+{
+        return !transfer->upload.size;
+}
+
+static bool has_head(const struct transfer *transfer)
+{
+        return transfer->has_head;
+}
+
+static bool has_body(const struct transfer *transfer)
+{
+        return transfer->body.size;
+}
+
+void transfer_upload(struct transfer *transfer, struct bytes data)
+{
+        if (transfer->gathering)
+                return buffer_append(&transfer->small_body, data.data, data.size);
+        transfer->upload = data;
+        advance_until(transfer, has_taken_upload);
+        transfer->upload.size = 0;
+}
+
+void transfer_await_head(struct transfer *transfer)
+{
+        if (transfer->small_body.exhausted)
+                return finish(transfer, CURLE_OUT_OF_MEMORY);
+        if (transfer->gathering)
+                curl_easy_setopt(transfer->curl, CURLOPT_POSTFIELDS, transfer->small_body.data);
+        transfer->upload_ended = true;
+        advance_until(transfer, has_head);
+}
+
+void transfer_await_body(struct transfer *transfer)
+{
+        advance_until(transfer, has_body);
+}
+
+void transfer_release(struct transfer *transfer)
+{
+        if (transfer->client)
+                client_return(transfer->client);
+        curl_slist_free_all(transfer->headers);
+        cloche_redactor_free(transfer->redactor);
+        buffer_release(&transfer->small_body);
+        buffer_release(&transfer->body);
+}

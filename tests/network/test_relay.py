@@ -1,0 +1,197 @@
+"""--relay."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from standins import SECRET, definition
+from support.processes import DEADLINE
+
+MODULES = Path(__file__).parent / "node_modules"
+# As hex digits with spaces, so that the redaction of the worker's output cannot stand in for the relay's.
+DUMP = "| od -An -v -tx1"
+
+
+def undump(text):
+    return bytes.fromhex(text).decode()
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize(
+    "sandbox", ["--profile=governed", "--profile=strict", "--profile=restricted", "--backend=bwrap"]
+)
+def test_the_upstream_gets_the_secret_and_the_worker_does_not(cloche, secure_origin, relay, sandbox):
+    script = f"""(curl -s -d hello -H "x-token: $KEY" -H 'Authorization: mine' -H 'X-Kept: 1' "$URL/v1/chat?q=1"
+        cat /proc/*/environ /proc/*/cmdline 2>/dev/null) {DUMP}"""
+    seen = undump(cloche.sh(script, sandbox, *relay, "--record", "record.json").stdout)
+    assert hashlib.sha256(b"hello").hexdigest() in seen
+    assert "KEY=cloche-relay-placeholder" in seen and SECRET not in seen
+    assert secure_origin.requests == ["POST /v1/chat?q=1"]
+    (headers,) = secure_origin.headers
+    assert (headers.get_all("X-Token"), headers["Authorization"], headers["X-Kept"]) == (
+        [f"Bearer {SECRET}"],
+        None,
+        "1",
+    )
+    used = {"kind": "route", "name": f"POST {secure_origin.url}/v1/chat", "count": 1}
+    assert cloche.record()["network"]["used"] == [used]
+
+
+def test_routes_are_judged_after_normalising(cloche, secure_origin, relay):
+    refused = [
+        "/v1/chat",
+        "/admin?q=private",
+        "/v1/open/../x",
+        "/v1/open/%2e%2E/x",
+        "/v1/open/..%2fx",
+        "/v1/opener",
+    ]
+    paths = " ".join([*refused, "/v1/x/..//%6fpen/a"])
+    script = f"set -f; for path in {paths}; do curl -s --path-as-is -o /dev/null -w '%{{http_code}} ' $URL$path; done"
+    result = cloche.sh(script, *relay, "--record", "record.json")
+    assert result.stdout.split() == ["403"] * len(refused) + ["200"]
+    assert secure_origin.requests == ["GET /v1/open/a"]
+    assert '"GET /admin" in the routes' in result.stderr
+    assert "private" not in result.stderr + json.dumps(cloche.record()["network"])
+
+
+def test_each_method_arrives_as_sent_on_a_kept_connection(cloche, secure_origin, relay):
+    requests = [
+        "-I $URL/v1/open/a",
+        "-d a $URL/v1/chat",
+        "$URL/v1/open/a",
+        "-X PUT $URL/v1/chat",
+        "-I $URL/v1/open/a",
+    ]
+    output = cloche.sh(
+        "curl " + " --next ".join(f"-sf -w '<%{{num_connects}}>' {r}" for r in requests), *relay
+    ).stdout
+    assert [request.split()[0] for request in secure_origin.requests] == [
+        "HEAD",
+        "POST",
+        "GET",
+        "PUT",
+        "HEAD",
+    ]
+    assert [headers["Content-Length"] for headers in secure_origin.headers] == [None, "1", None, "0", None]
+    assert output.count("<0>") == 4
+
+
+@pytest.mark.parametrize("answer", ["echo", "compressed"])
+def test_an_echoed_secret_is_hidden(cloche, relay, answer):
+    seen = undump(cloche.sh(f"curl -si --compressed $URL/v1/open/{answer} {DUMP}", *relay).stdout)
+    assert seen.endswith("bad key [REDACTED]!") and SECRET not in seen
+
+
+@pytest.mark.parametrize("answer", ["undecodable", "cut"])
+def test_a_broken_answer_fails_and_shows_nothing_of_the_secret(cloche, relay, answer):
+    seen = undump(cloche.sh(f"(curl -sf $URL/v1/open/{answer} || echo failed) {DUMP}", *relay).stdout)
+    assert seen in ("failed\n", "start failed\n")
+
+
+def test_a_redirect_is_not_followed(cloche, secure_origin, relay):
+    assert cloche.sh("curl -s -w '%{http_code}' $URL/v1/open/moved", *relay).stdout == "307"
+    assert len(secure_origin.requests) == 1
+
+
+def test_an_untrusted_upstream_gets_nothing(cloche, secure_origin, relay):
+    output = cloche.sh("curl -si $URL/v1/open/a", *relay, env={"SSL_CERT_FILE": None}).stdout
+    assert "502" in output and "SSL_CERT_FILE" in output
+    assert secure_origin.requests == []
+
+
+def test_the_first_event_arrives_before_the_second_is_sent(cloche, secure_origin, relay):
+    running = cloche.start(
+        "run", *relay, "--", "sh", "-c", "curl -sN $URL/v1/open/events | stdbuf -o0 tr a-z A-Z"
+    )
+    running.expect("DATA: 1")
+    secure_origin.go_on.set()
+    assert running.wait().stdout == "DATA: 1\n\n[REDACTED]\nDATA: 2\n\n"
+
+
+def test_an_upload_streams(cloche, secure_origin, relay):
+    running = cloche.start("run", *relay, "--", "sh", "-c", "curl -s -T - $URL/v1/chat")
+    running.send("first")
+    assert secure_origin.got_a_piece.wait(DEADLINE)
+    assert hashlib.sha256(b"firstsecond").hexdigest() in running.wait(input="second").stdout
+
+
+@pytest.mark.parametrize("source", ["data", "- <data"])
+def test_a_large_upload_passes(cloche, relay, source):
+    script = f"head -c 64M /dev/urandom >data; sha256sum data; curl -s -T {source} $URL/v1/chat"
+    digest, answer = cloche.sh(script, *relay).stdout.splitlines()
+    assert json.loads(answer)["sha256"] == digest.split()[0]
+
+
+def test_a_secret_with_a_line_break_is_refused(cloche, relay):
+    message = cloche.refused("run", *relay, "true", env={"KEY": f"{SECRET}\r\nX-Other: 1"})
+    assert "line break" in message and SECRET not in message
+
+
+@pytest.mark.parametrize(
+    "change, advice",
+    [
+        ({"header": "A: {secret}\nB: 1"}, "line break"),
+        ({"header": "A: b"}, "{secret} once"),
+        ({"upstream": "http://example.org"}, "use https://"),
+        ({"upstream": "https://me@example.org"}, "without user"),
+        ({"routes": []}, "must list"),
+        ({"routes": ["GET /a?b"]}, "route 1"),
+        ({"url_variable": "KEY"}, "KEY twice"),
+        ({"rutes": []}, "rutes"),
+    ],
+)
+def test_a_bad_definition_is_refused(cloche, origin, change, advice):
+    assert advice in cloche.refused(
+        "plan", "--relay", cloche.write("bad.json", definition(origin, **change)), "true"
+    )
+
+
+@pytest.mark.skipif(not MODULES.exists(), reason="needs `npm ci` in tests/network")
+@pytest.mark.parametrize(
+    "preset, module, calls, header, routes",
+    [
+        (
+            "anthropic",
+            "@anthropic-ai/sdk",
+            [
+                "messages.create(ask)",
+                "beta.messages.create(ask)",
+                "messages.countTokens(ask)",
+                "models.retrieve('m')",
+            ],
+            ("x-api-key", SECRET),
+            [
+                "POST /v1/messages",
+                "POST /v1/messages?beta=true",
+                "POST /v1/messages/count_tokens",
+                "GET /v1/models/m",
+            ],
+        ),
+        (
+            "openai",
+            "openai",
+            [
+                "responses.create(ask)",
+                "chat.completions.create(ask)",
+                "embeddings.create(ask)",
+                "models.list()",
+            ],
+            ("Authorization", f"Bearer {SECRET}"),
+            ["POST /v1/responses", "POST /v1/chat/completions", "POST /v1/embeddings", "GET /v1/models"],
+        ),
+    ],
+)
+def test_a_preset_serves_its_makers_sdk(cloche, secure_origin, parent, preset, module, calls, header, routes):
+    shutil.copytree(
+        MODULES, cloche.dir / "node_modules", ignore=shutil.ignore_patterns("*.map", "*.ts", "*.mts")
+    )
+    script = f"""const client = new (require("{module}").default)(), ask = {{model: "m", max_tokens: 1, messages: []}};
+        (async () => {{ {"".join(f"await client.{call};" for call in calls)} }})()"""
+    name = f"{preset.upper()}_API_KEY"
+    cloche.run("-C", ".", "--relay", preset, "--secret", name, "--", "node", "-e", script, env={name: SECRET})
+    assert secure_origin.requests == routes
+    assert all(headers.get_all(header[0]) == [header[1]] for headers in secure_origin.headers)
+    assert set(parent.requests) == {f"CONNECT api.{preset}.com:443"}
