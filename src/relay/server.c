@@ -252,6 +252,12 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         ((struct peer *)context)->closed = event == MHD_CONNECTION_NOTIFY_CLOSED;
 }
 
+/* The library misses an end of stream that came together with the last bytes. */
+static bool has_left(const struct peer *peer)
+{
+        return !peer->closed && !peer->exchange.begun && recv(peer->worker, &(char){ 0 }, 1, MSG_PEEK) == 0;
+}
+
 /* A server to each connection, run by that connection's thread: so its callbacks may block, and a head that
  * trickles in meets a deadline, where the library only knows of silence. */
 void serve_http(const struct settings *settings, const struct credential *credential, int worker)
@@ -270,8 +276,11 @@ void serve_http(const struct settings *settings, const struct credential *creden
                 return;
         }
         bool open = MHD_add_connection(server, worker, (struct sockaddr *)&address, sizeof address);
-        while (open && !peer.closed && clock_now() < peer.deadline)
-                open = MHD_run_wait(server, milliseconds_until(peer.deadline));
+        while (open && !peer.closed && clock_now() < peer.deadline) {
+                uint64_t check = clock_now() + CHECK_MILLISECONDS * MILLISECOND;
+
+                open = MHD_run_wait(server, CHECK_MILLISECONDS) && (clock_now() < check || !has_left(&peer));
+        }
         MHD_stop_daemon(server);
         end_exchange(&peer);
 }

@@ -12,7 +12,6 @@ enum {
         SMALL_BODY = 64 * 1024,
         /* Reached only by an answer that expands hugely, or that comes while the worker still sends. */
         LARGEST_BACKLOG = 24 * MIB,
-        CHECK_MILLISECONDS = 250,
 };
 
 /* libcurl's handles, with the connections that they keep alive. Those at rest are shared by all threads. */

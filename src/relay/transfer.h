@@ -6,6 +6,8 @@
 
 enum {
         UNKNOWN_SIZE = -1,
+        /* How often a thread that waits looks whether the worker has left. */
+        CHECK_MILLISECONDS = 500,
 };
 
 struct transfer {

@@ -118,9 +118,9 @@ def test_an_upload_streams(cloche, secure_origin, relay):
     assert hashlib.sha256(b"firstsecond").hexdigest() in running.wait(input="second").stdout
 
 
-@pytest.mark.parametrize("source", ["data", "- <data"])
+@pytest.mark.parametrize("source", ["body", "- <body"])
 def test_a_large_upload_passes(cloche, relay, source):
-    script = f"head -c 64M /dev/urandom >data; sha256sum data; curl -s -T {source} $URL/v1/chat"
+    script = f"head -c 64M /dev/urandom >body; sha256sum body; curl -s -T {source} $URL/v1/chat"
     digest, answer = cloche.sh(script, *relay).stdout.splitlines()
     assert json.loads(answer)["sha256"] == digest.split()[0]
 
@@ -165,7 +165,7 @@ def test_a_bad_definition_is_refused(cloche, origin, change, advice):
             ("x-api-key", SECRET),
             [
                 "POST /v1/messages",
-                "POST /v1/messages?beta=true",
+                "POST /v1/messages",
                 "POST /v1/messages/count_tokens",
                 "GET /v1/models/m",
             ],

@@ -1,0 +1,7 @@
+program = executable(
+  'test-grants',
+  'test_grants.c',
+  dependencies: [internal, cmocka],
+  link_args: shortage_arguments,
+)
+test('grants', program, suite: 'network')
