@@ -96,7 +96,7 @@ def launch(bench: Bench) -> None:
 
 def main() -> None:
     with harness.area("relay") as bench:
-        checked = f"""location /small {{ if ($http_x_key != {SECRET}) {{ return 401; }} return 200 '{{"ok": true}}'; }}"""
+        checked = f"location /small {{ if ($http_x_key != {SECRET}) {{ return 401; }} return 200 ok; }}"
         with nginx(bench, "origin", checked) as origin:
             small_requests(bench, origin)
             download(bench, origin)

@@ -1,5 +1,5 @@
 import pytest
-from standins import SECRET, definition, make_certificates, serving
+from support.standins import SECRET, definition, make_certificates, serving
 
 
 @pytest.fixture(scope="session")

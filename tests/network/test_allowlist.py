@@ -5,8 +5,8 @@ import json
 import shutil
 
 import pytest
-from standins import serving
 from support.processes import descendants, is_running, scan_proc, wait_until
+from support.standins import serving
 
 STATUS = "curl -s -o /dev/null -w '%{http_code}%{http_connect} '"
 RAW = """
@@ -100,12 +100,14 @@ def test_git_and_python_work_beside_a_server_of_the_worker(cloche, secure_origin
         "sh",
         "-c",
         """git init -q source && git -C source -c user.name=a -c user.email=a@example.org \
-        commit -q --allow-empty -m first && git clone -q --bare source files/r && git -C files/r update-server-info""",
+        commit -q --allow-empty -m first && git clone -q --bare source files/r &&
+        git -C files/r update-server-info""",
     )
     script = f"""
 import http.server, socket, ssl, subprocess, threading, urllib.request
-subprocess.run("git -c http.sslCAInfo=$PWD/ca.pem clone -q {secure_origin.url}/files/r", shell=True, check=True)
-print(urllib.request.urlopen("{secure_origin.url}", context=ssl.create_default_context(cafile="ca.pem")).status)
+url = "{secure_origin.url}"
+subprocess.run(f"git -c http.sslCAInfo=$PWD/ca.pem clone -q {{url}}/files/r", shell=True, check=True)
+print(urllib.request.urlopen(url, context=ssl.create_default_context(cafile="ca.pem")).status)
 own = http.server.socketserver.TCPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
 threading.Thread(target=own.handle_request).start()
 print(urllib.request.urlopen(f"http://127.0.0.1:{{own.server_address[1]}}").status)
@@ -121,7 +123,8 @@ def test_npm_works(cloche, secure_origin, parent):
     cloche.write(
         "files/left", json.dumps({"name": "left", "dist-tags": {"latest": "1.2.3"}, "versions": versions})
     )
-    script = "npm view left version --no-update-notifier --cafile ca.pem --registry https://registry.example.org/files"
+    script = """npm view left version --no-update-notifier --cafile ca.pem \
+        --registry https://registry.example.org/files"""
     assert cloche.sh(script, "-C", ".", "--allow-host", "registry.example.org").stdout == "1.2.3\n"
 
 

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from standins import SECRET, definition
 from support.processes import DEADLINE
+from support.standins import SECRET, definition
 
 MODULES = Path(__file__).parent / "node_modules"
 # As hex digits with spaces, so that the redaction of the worker's output cannot stand in for the relay's.
@@ -23,7 +23,8 @@ def undump(text):
     "sandbox", ["--profile=governed", "--profile=strict", "--profile=restricted", "--backend=bwrap"]
 )
 def test_the_upstream_gets_the_secret_and_the_worker_does_not(cloche, secure_origin, relay, sandbox):
-    script = f"""(curl -s -d hello -H "x-token: $KEY" -H 'Authorization: mine' -H 'X-Kept: 1' "$URL/v1/chat?q=1"
+    script = f"""(curl -s -d hello -H "x-token: $KEY" -H 'Authorization: mine' -H 'X-Kept: 1' \
+        "$URL/v1/chat?q=1"
         cat /proc/*/environ /proc/*/cmdline 2>/dev/null) {DUMP}"""
     seen = undump(cloche.sh(script, sandbox, *relay, "--record", "record.json").stdout)
     assert hashlib.sha256(b"hello").hexdigest() in seen
@@ -49,7 +50,8 @@ def test_routes_are_judged_after_normalising(cloche, secure_origin, relay):
         "/v1/opener",
     ]
     paths = " ".join([*refused, "/v1/x/..//%6fpen/a"])
-    script = f"set -f; for path in {paths}; do curl -s --path-as-is -o /dev/null -w '%{{http_code}} ' $URL$path; done"
+    script = f"""set -f; for path in {paths}; do
+        curl -s --path-as-is -o /dev/null -w '%{{http_code}} ' $URL$path; done"""
     result = cloche.sh(script, *relay, "--record", "record.json")
     assert result.stdout.split() == ["403"] * len(refused) + ["200"]
     assert secure_origin.requests == ["GET /v1/open/a"]
@@ -188,7 +190,8 @@ def test_a_preset_serves_its_makers_sdk(cloche, secure_origin, parent, preset, m
     shutil.copytree(
         MODULES, cloche.dir / "node_modules", ignore=shutil.ignore_patterns("*.map", "*.ts", "*.mts")
     )
-    script = f"""const client = new (require("{module}").default)(), ask = {{model: "m", max_tokens: 1, messages: []}};
+    script = f"""const client = new (require("{module}").default)();
+        const ask = {{model: "m", max_tokens: 1, messages: []}};
         (async () => {{ {"".join(f"await client.{call};" for call in calls)} }})()"""
     name = f"{preset.upper()}_API_KEY"
     cloche.run("-C", ".", "--relay", preset, "--secret", name, "--", "node", "-e", script, env={name: SECRET})

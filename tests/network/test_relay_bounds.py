@@ -10,8 +10,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
-from standins import SECRET, definition
 from support.processes import DEADLINE
+from support.standins import SECRET, definition
 
 RELAY, PROXY = 0, 1
 
@@ -26,7 +26,10 @@ class Helper:
         script = 'exec 100<&{} 101<&{} 102<&{}; exec "$0" 3<&100 4<&101 5<&102'.format(*fds)
         self.process = stack.enter_context(
             subprocess.Popen(
-                ["bash", "-c", script, build / "cloche-relay"], stdin=subprocess.PIPE, pass_fds=fds, env={}
+                ["bash", "-c", script, build / "cloche-relay"],
+                stdin=subprocess.PIPE,
+                pass_fds=fds,
+                env={"LC_ALL": "C"},
             )
         )
         stack.callback(self.process.kill)
@@ -49,7 +52,7 @@ class Helper:
 
     def peak_bytes(self):
         return (
-            int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) * 1024
+            int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) * 1024
         )
 
 

@@ -4,10 +4,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <cmocka.h>
-
 #include "../shortage.h"
 #include "network/network.h"
+
+#undef fail
+#include <cmocka.h>
 
 #define scoped_arena scoped(arena_release)
 

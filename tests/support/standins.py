@@ -25,7 +25,8 @@ def make_certificates(folder: Path) -> ssl.SSLContext:
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     for options in (
         "-subj /CN=authority -keyout ca.key -out ca.pem",
-        f"-subj /CN=server -keyout key.pem -out server.pem -CA ca.pem -CAkey ca.key -addext subjectAltName={NAMES}",
+        f"-subj /CN=server -keyout key.pem -out server.pem -CA ca.pem -CAkey ca.key"
+        f" -addext subjectAltName={NAMES}",
     ):
         subprocess.run(f"{new} {options}".split(), cwd=folder, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -34,8 +35,9 @@ def make_certificates(folder: Path) -> ssl.SSLContext:
 
 
 class Handler(SimpleHTTPRequestHandler):
-    """An origin, whose last path segment picks the answer, and a parent proxy that leads to `server.behind`."""
+    """An origin, whose last path segment picks the answer, and a parent proxy to `server.behind`."""
 
+    server: "Server"
     protocol_version = "HTTP/1.1"
 
     def log_message(self, *arguments):
@@ -57,7 +59,7 @@ class Handler(SimpleHTTPRequestHandler):
             "Content-Type": "application/json",
             **headers,
         }.items():
-            self.send_header(name.replace("_", "-"), value)
+            self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body)
