@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -119,13 +120,16 @@ static int add_view(struct bwrap *bwrap, const struct order *order, cloche_error
         return 0;
 }
 
-/* bubblewrap has no ID-mapped mount, no size for several tmpfs together, no read-only mount on which
- * devices work, and before 0.11 no overlay for an image. For a view that needs one, it makes the namespaces
- * and the supervisor mounts. */
+/* bubblewrap has no ID-mapped mount, no size for several tmpfs together, no read-only mount on which devices
+ * work, and before 0.11 no overlay for an image. For a sandbox that needs one of them, or a privileged port,
+ * it makes the namespaces and the supervisor does the rest. */
 static bool can_build_view(const struct order *order, const struct identity *identity)
 {
         list_each (mount, &order->mounts)
                 if (mount->kind == MOUNT_DEVICE && mount->directory)
+                        return false;
+        list_each (port, &order->job.ports)
+                if (*port < IPPORT_RESERVED)
                         return false;
         return identity->route != ROUTE_PRIVILEGED && !order->image.root &&
                !order->job.limits[LIMIT_TMP_SIZE] && order->mounts.count <= MOST_MOUNTS;

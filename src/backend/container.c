@@ -48,6 +48,7 @@ static const char *const fixed_options[] = {
         "--cap-add=DAC_OVERRIDE",
         "--cap-add=FOWNER",
         "--cap-add=NET_ADMIN",
+        "--cap-add=NET_BIND_SERVICE",
         "--cap-add=SETFCAP",
         "--cap-add=SETGID",
         "--cap-add=SETUID",

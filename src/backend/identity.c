@@ -122,7 +122,7 @@ int identity_map_self(const struct identity *identity, cloche_error *error)
                     prctl(PR_SET_DUMPABLE, 0) == 0)
                         return 0;
         }
-        return fail_errno(error, "cannot map the user in the sandbox");
+        return fail_in_namespaces(error, "cannot map the user in the sandbox");
 }
 
 static int do_nothing(void *argument)
@@ -140,7 +140,7 @@ int identity_namespace(const struct identity *identity, int proc, uid_t uid, gid
                             CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, NULL);
 
         if (child < 0)
-                return fail_errno(error, "cannot create a user namespace");
+                return fail_in_namespaces(error, "cannot create a user namespace");
         snprintf(name, sizeof name, "%d", child);
         scoped_fd int process = openat(proc, name, O_PATH | O_CLOEXEC);
         int result = 0;

@@ -1,6 +1,7 @@
 /* Who a worker is on the host, and who it seems to be inside. */
 #pragma once
 
+#include "backend/obstacles.h"
 #include "backend/order.h"
 
 struct identity {
@@ -15,6 +16,9 @@ struct identity {
         bool keeps_groups; /* on the privileged route, where they are usually root's */
         bool is_host_root;
 };
+
+/* Fails with errno, and says what on this host may be in the way. */
+#define fail_in_namespaces(error, step) (error_set(error, errno, step), fail_for_namespaces(error))
 
 int identity_choose(const struct order *order, struct identity *identity, cloche_error *error);
 

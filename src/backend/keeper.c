@@ -28,11 +28,8 @@ static int start_automatically(struct order *order, const struct identity *ident
         static const char *bwrap = "/usr/bin/bwrap";
         cloche_error second;
 
-        if (native_is_restricted(identity))
-                error_set(error, 0,
-                          "AppArmor keeps Cloche from using user namespaces; `cloche doctor` says what this "
-                          "host needs");
-        else if (native_start(order, identity, pidfd, error) == 0)
+        if ((native_is_restricted(identity) ? fail_in_namespaces(error, "cannot use the sandbox's namespaces")
+                                            : native_start(order, identity, pidfd, error)) == 0)
                 return 0;
         order->job.backend = BACKEND_BWRAP;
         order->engine.command = (string_list){ &bwrap, 1, 1 };

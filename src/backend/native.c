@@ -12,6 +12,7 @@
 #include "backend/mounts.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "network/network.h"
 #include "plan/steps.h"
 #include "supervisor/supervisor.h"
 
@@ -37,7 +38,7 @@ static int build_view(struct view_task *task, cloche_error *error)
         TRY(identity->route == ROUTE_PRIVILEGED ? identity_give_streams(identity, error)
                                                 : identity_map_self(identity, error));
         if (sethostname(SANDBOX_HOST_NAME, strlen(SANDBOX_HOST_NAME)) < 0)
-                return fail_errno(error, "cannot name the sandbox");
+                return fail_in_namespaces(error, "cannot name the sandbox");
         return enter_view(task->order, identity, &task->user_namespace, error);
 }
 
@@ -49,15 +50,19 @@ static void *run_view_task(void *argument)
         return NULL;
 }
 
-static int leave_network(cloche_error *error)
+static int leave_network(struct job *job, cloche_error *error)
 {
         struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
 
         if (unshare(CLONE_NEWNET) < 0)
-                return fail_errno(error, "cannot create the sandbox's network namespace");
+                return fail_in_namespaces(error, "cannot create the sandbox's network namespace");
         scoped_fd int handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
         if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0)
-                return fail_errno(error, "cannot bring up the sandbox's loopback");
+                return fail_in_namespaces(error, "cannot bring up the sandbox's loopback");
+        /* Now, while a port below 1024 can still be bound. */
+        if (job->ports.count)
+                TRY(network_listen(FD_RELAY, job->ports.items, job->ports.count, error));
+        job->ports.count = 0;
         return 0;
 }
 
@@ -74,12 +79,14 @@ bool native_is_restricted(const struct identity *identity)
         /* Cloche may have a profile of its own that allows it. */
         if (process_clone(CLONE_NEWUSER | CLONE_NEWNS, &probe) == 0)
                 _exit(mount(NULL, "/", NULL, MS_PRIVATE, NULL) < 0);
-        return process_reap(&probe) != 0;
+        bool restricted = process_reap(&probe) != 0;
+        errno = EPERM;
+        return restricted;
 }
 
 /* The mounts take as long as all the rest, so a second thread makes them. It shares the root and the mount
  * namespace with this one, but not the network, the capabilities or the filter. */
-static int build_sandbox(const struct order *order, const struct identity *identity, cloche_error *error)
+static int build_sandbox(struct order *order, const struct identity *identity, cloche_error *error)
 {
         struct view_task view = { order, identity, .user_namespace = -1 };
         bool privileged = identity->route == ROUTE_PRIVILEGED;
@@ -88,8 +95,8 @@ static int build_sandbox(const struct order *order, const struct identity *ident
         /* A heap of the thread's own would cost more than it holds. */
         mallopt(M_ARENA_MAX, 1);
         if ((errno = pthread_create(&thread, NULL, run_view_task, &view)))
-                return fail_errno(error, "cannot start building the sandbox");
-        int result = order->job.host_network ? 0 : leave_network(error);
+                return fail_in_namespaces(error, "cannot start building the sandbox");
+        int result = order->job.host_network ? 0 : leave_network(&order->job, error);
         if (result == 0 && !privileged)
                 result = confine(&order->job, error);
         pthread_join(thread, NULL);
@@ -147,8 +154,5 @@ int native_start(struct order *order, const struct identity *identity, int *pidf
 
         if (pid == 0)
                 become_supervisor(order, identity);
-        if (pid > 0)
-                return 0;
-        error_set(error, errno, "cannot create the sandbox's namespaces");
-        return fail_advising(error, "`cloche doctor` says what this host needs");
+        return pid < 0 ? fail_in_namespaces(error, "cannot create the sandbox's namespaces") : 0;
 }

@@ -6,7 +6,7 @@
 /* A name that resolves everywhere, and that tells nothing about the host. */
 #define SANDBOX_HOST_NAME "localhost"
 
-/* Whether AppArmor would let this program create the namespaces, but not use them. */
+/* Whether AppArmor would let this program create the namespaces, but not use them. Sets errno. */
 bool native_is_restricted(const struct identity *identity);
 
 /* The flags with which to clone the sandbox's first process. */

@@ -1,5 +1,5 @@
 /* The last steps into a sandbox, which the worker and the killer inherit. */
-#include "supervisor/supervisor.h"
+#include "supervisor/confine.h"
 
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -28,19 +28,27 @@ static int drop_capabilities(void)
         return (int)syscall(SYS_capset, &header, none);
 }
 
-/* The host's network includes its abstract sockets, such as a desktop's, which no mount hides. */
-static int shut_out_abstract_sockets(void)
+bool can_shut_out_abstract_sockets(void)
 {
         enum {
                 ASK_VERSION = 1,
                 FIRST_VERSION_WITH_SCOPES = 6,
+        };
+
+        return syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION) >= FIRST_VERSION_WITH_SCOPES;
+}
+
+/* The host's network includes its abstract sockets, such as a desktop's, which no mount hides. */
+static int shut_out_abstract_sockets(void)
+{
+        enum {
                 SCOPE_ABSTRACT_UNIX_SOCKET = 1,
         };
         const struct {
                 uint64_t files, network, scopes;
         } rules = { .scopes = SCOPE_ABSTRACT_UNIX_SOCKET };
 
-        if (syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION) < FIRST_VERSION_WITH_SCOPES)
+        if (!can_shut_out_abstract_sockets())
                 return 0;
         scoped_fd int ruleset = (int)syscall(SYS_landlock_create_ruleset, &rules, sizeof rules, 0);
         return ruleset < 0 ? -1 : (int)syscall(SYS_landlock_restrict_self, ruleset, 0);
