@@ -8,9 +8,16 @@ from harness import Bench, Command
 from support import engines
 from support.images import Image, busybox
 
+REST_OF_VIEW = (
+    "--ro-bind-try /opt /opt --ro-bind /sys/devices/system/cpu /sys/devices/system/cpu --tmpfs /dev/shm "
+    "--remount-ro /dev --remount-ro /"
+).split()
 IMAGE = "localhost/busybox:1"
 # Podman's own defaults may be above the hard limits.
-CLIENT_OPTIONS = {"docker": [], "podman": ["--ulimit=nofile=1024", "--ulimit=nproc=1024"]}
+CLIENT_OPTIONS: dict[str, list[str]] = {
+    "docker": [],
+    "podman": ["--ulimit=nofile=1024", "--ulimit=nproc=1024"],
+}
 
 
 def time_bwrap(bench: Bench, grants: int) -> None:
@@ -19,7 +26,7 @@ def time_bwrap(bench: Bench, grants: int) -> None:
         folder.mkdir(exist_ok=True)
     ours = Command([bench.cloche, "run", "--backend=bwrap", *(f"--read={path}" for path in folders), "true"])
     binds = [word for folder in folders for word in ("--ro-bind", str(folder), str(folder))]
-    theirs = Command([*DEFAULT_VIEW, *binds, "/bin/true"])
+    theirs = Command([*DEFAULT_VIEW, *REST_OF_VIEW, *binds, "/bin/true"])
     bench.compare(
         f"bwrap, {grants} grants", ours, theirs, "bubblewrap", runs=30 if grants else 200, within=1.3
     )

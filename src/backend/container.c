@@ -78,6 +78,16 @@ static void container_release(struct container *container)
         engine_run_release(run);
 }
 
+static int note_inheritance(struct handover *handover, cloche_error *error)
+{
+        for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+                if (getrlimit(resource, &handover->resource_limits[resource]) < 0)
+                        return fail_errno(error, "cannot read the caller's resource limits");
+        /* On a machine with more processors than the set holds, it stays empty and has no effect. */
+        sched_getaffinity(0, sizeof handover->processors, &handover->processors);
+        return 0;
+}
+
 static int note_source(struct engine_run *run, const char *path, cloche_error *error)
 {
         struct stat status;
@@ -237,6 +247,7 @@ int container_start(struct order *order, const struct identity *identity, int *p
         TRY(random_name(invitation->guest_proof, TOKEN_SIZE, error));
         TRY(random_name(invitation->keeper_proof, TOKEN_SIZE, error));
         TRY(engine_run_prepare(&container.run, order, identity, error));
+        TRY(note_inheritance(&container.run.handover, error));
         TRY(write_arguments(&container, order, error));
         TRY(start_guest(&container, &guest_uid, error));
         TRY(choose_identity(&container.run, guest_uid, error));

@@ -20,12 +20,6 @@ int engine_run_prepare(struct engine_run *run, const struct order *order, const 
         *handover = (struct handover){ .order = *order, .identity = *identity };
         handover->order.engine = (struct engine){ 0 };
         run->engine = &order->engine;
-        for (int resource = 0; resource < RLIM_NLIMITS; resource++)
-                if (getrlimit(resource, &handover->resource_limits[resource]) < 0)
-                        return fail_errno(error, "cannot read the caller's resource limits");
-        /* On a machine with more processors than the set holds, it stays empty and has no effect. */
-        sched_getaffinity(0, sizeof handover->processors, &handover->processors);
-
         run->deadline = order->job.timeout ? clock_now() + order->job.timeout + PATIENCE : NEVER;
         TRY(helper_locate("cloche-supervisor", run->supervisor, error));
         return engine_memory_file(&run->complaints, error);
@@ -79,7 +73,7 @@ int engine_await(struct engine_run *run, int fd, cloche_error *error)
                         return engine_fail(run->engine, run->complaints, error);
                 }
                 if (ready == 0)
-                        return fail(error, "%s did not start the sandbox in time; see that it works",
+                        return fail(error, "%s did not start the sandbox in time",
                                     run->engine->command.items[0]);
                 if (ready > 0) {
                         run->abandoned = true;
@@ -101,13 +95,15 @@ void engine_go_rootless(struct engine_run *run)
 
 int engine_hand_over(struct engine_run *run, int *pidfd, cloche_error *error)
 {
-        char greeting;
+        char receipt;
 
+        /* Without waiting for the guest, which then finds its work there. */
+        if (handover_send(run->guest, &run->handover, error) < 0 && errno != EPIPE && errno != ECONNRESET)
+                return -1;
         TRY(engine_await(run, run->guest, error));
-        /* The engine is on its way out, and will say why. */
-        if (recv(run->guest, &greeting, 1, 0) != 1)
+        /* If none comes, the engine is on its way out, and will say why. */
+        if (recv(run->guest, &receipt, 1, 0) != 1)
                 return engine_await(run, -1, error);
-        TRY(handover_send(run->guest, &run->handover, error));
         *pidfd = take_fd(&run->process);
         return 0;
 }

@@ -46,5 +46,5 @@ int engine_await(struct engine_run *run, int fd, cloche_error *error);
 /* For a guest that is root only of a user namespace, in which 0 stands for the keeper's user. */
 void engine_go_rootless(struct engine_run *run);
 
-/* Waits for the guest's greeting, and gives it its work. */
+/* Gives the guest its work, and waits until it has that. */
 int engine_hand_over(struct engine_run *run, int *pidfd, cloche_error *error);

@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "backend/handover.h"
@@ -87,11 +86,11 @@ static int settle_in(struct handover *handover, struct arena *arena, cloche_erro
 {
         if (getpid() != 1)
                 return fail(error, "the engine did not make the supervisor the first process of its sandbox");
-        TRY(inherit_from_caller(handover, error));
         if (handover->engine_built_view)
                 return confine(&handover->order.job, error);
         if (!handover->host_root)
                 return 0;
+        TRY(inherit_from_caller(handover, error));
         return arena_check(arena, fit_to_container(handover, arena, error), error);
 }
 
@@ -104,9 +103,6 @@ int guest_supervise(bool in_container, cloche_error *error)
         TRY(detach_from_caller(error));
         if (in_container)
                 TRY(reach_keeper(&keeper, error));
-        /* Until it hears this, the keeper takes the engine's end for a failure. */
-        if (send(keeper, "", 1, MSG_NOSIGNAL) < 0)
-                return fail_errno(error, "cannot reach the keeper");
         TRY(handover_receive(keeper, &handover, &arena, error));
 
         if (settle_in(&handover, &arena, error) < 0)

@@ -57,6 +57,9 @@ int handover_receive(int socket, struct handover *handover, struct arena *arena,
         TRY(wire_receive(socket, describe, handover, arena, error));
         if (receive_descriptors(socket, fds, FD_COUNT) < 0)
                 return fail_errno(error, "cannot receive the worker's descriptors");
+        /* Until it has this receipt, the keeper takes the engine's end for a failure. */
+        if (write_all(socket, "", 1) < 0)
+                return fail_errno(error, "cannot answer the keeper");
         fds[FD_TERMINAL] = -1;
         return arrange_descriptors(fds, error);
 }

@@ -37,7 +37,7 @@ struct handover {
         const char *host_root;
         LIST(struct file_id) sources;
 
-        /* What a child of the caller would have inherited. */
+        /* In a container: what a child of the caller would have inherited. */
         LIST(gid_t) groups;
         bool sets_groups;
         struct rlimit resource_limits[RLIM_NLIMITS];

@@ -18,11 +18,16 @@ enum {
         SHORTEST_SECRET_SOUGHT_WITHIN = 6,
 };
 
-static const char *setting(const char *name)
+/* As the client will find it. NULL if it is empty. */
+static const char *setting(const struct engine *engine, const char *name)
 {
-        const char *value = getenv(name);
+        list_each (entry, &engine->environment) {
+                const char *rest = *entry ? after(*entry, name) : NULL;
 
-        return value && *value ? value : NULL;
+                if (rest && *rest == '=')
+                        return rest[1] ? rest + 1 : NULL;
+        }
+        return NULL;
 }
 
 static bool holds(const char *value, const char *secret)
@@ -59,24 +64,24 @@ int engine_locate(const struct plan *plan, const cloche_secrets *secrets, struct
         if (find_program(arena, backend_text(backend), NULL, &path, &missing) < 0)
                 return fail(error, "%s; install it, or choose another --backend", missing.message);
         list_add(arena, &engine->command, path);
-        /* Whatever containers.conf says. */
-        if (backend == BACKEND_PODMAN && !setting("CONTAINER_HOST"))
-                list_add(arena, &engine->command, "--remote=false");
 
         /* A client finds its engine and its settings through the caller's variables. bubblewrap needs none.
          */
         for (char **entry = environ; backend_is_container(backend) && entry && *entry; entry++)
                 if (!holds_secret(plan, secrets, *entry))
                         list_add(arena, &engine->environment, arena_string(arena, *entry));
-        if (backend == BACKEND_DOCKER && !setting("DOCKER_CONFIG") && !setting("HOME"))
+        /* Whatever containers.conf says. */
+        if (backend == BACKEND_PODMAN && !setting(engine, "CONTAINER_HOST"))
+                list_add(arena, &engine->command, "--remote=false");
+        if (backend == BACKEND_DOCKER && !setting(engine, "DOCKER_CONFIG") && !setting(engine, "HOME"))
                 list_add(arena, &engine->environment, "DOCKER_CONFIG=" NO_SETTINGS);
         list_add(arena, &engine->environment, NULL);
         return arena_check(arena, 0, error);
 }
 
-static int check_address(const char *variable, cloche_error *error)
+static int check_address(const struct engine *engine, const char *variable, cloche_error *error)
 {
-        const char *address = setting(variable);
+        const char *address = setting(engine, variable);
 
         if (!address || after(address, "unix://"))
                 return 0;
@@ -84,10 +89,11 @@ static int check_address(const char *variable, cloche_error *error)
 }
 
 /* Leaves `document` NULL if there is no such file. */
-static int read_docker_file(struct arena *arena, const char *name, json_t **document, cloche_error *error)
+static int read_docker_file(const struct engine *engine, struct arena *arena, const char *name,
+                            json_t **document, cloche_error *error)
 {
-        const char *folder =
-                setting("DOCKER_CONFIG") ?: path_join(arena, setting("HOME") ?: NO_SETTINGS, ".docker");
+        const char *folder = setting(engine, "DOCKER_CONFIG")
+                                     ?: path_join(arena, setting(engine, "HOME") ?: NO_SETTINGS, ".docker");
         const char *path = path_join(arena, folder, name);
         scoped_buffer struct buffer text = { 0 };
 
@@ -99,20 +105,20 @@ static int read_docker_file(struct arena *arena, const char *name, json_t **docu
 }
 
 /* The client cannot be asked: it greets the engine even to print a context. */
-static int check_docker_is_local(struct arena *arena, cloche_error *error)
+static int check_docker_is_local(const struct engine *engine, struct arena *arena, cloche_error *error)
 {
-        const char *context = setting("DOCKER_CONTEXT"), *address = "";
+        const char *context = setting(engine, "DOCKER_CONTEXT"), *address = "";
         scoped_json json_t *settings = NULL, *description = NULL;
 
-        TRY(check_address("DOCKER_HOST", error));
-        if (!context && !setting("DOCKER_HOST")) {
-                TRY(read_docker_file(arena, "config.json", &settings, error));
+        TRY(check_address(engine, "DOCKER_HOST", error));
+        if (!context && !setting(engine, "DOCKER_HOST")) {
+                TRY(read_docker_file(engine, arena, "config.json", &settings, error));
                 context = json_string_value(json_object_get(settings, "currentContext"));
         }
         if (!context || !*context || same(context, "default"))
                 return 0;
         struct digest folder = digest_bytes(bytes_of(context));
-        TRY(read_docker_file(arena, arena_format(arena, "contexts/meta/%s/meta.json", folder.hex),
+        TRY(read_docker_file(engine, arena, arena_format(arena, "contexts/meta/%s/meta.json", folder.hex),
                              &description, error));
         if (json_unpack(description, "{s{s{ss}}}", "Endpoints", "docker", "Host", &address) == 0 &&
             after(address, "unix://"))
@@ -120,11 +126,11 @@ static int check_docker_is_local(struct arena *arena, cloche_error *error)
         return fail(error, "Docker's context may name an engine on another machine; " LOCAL_ONLY);
 }
 
-static int check_podman_is_local(cloche_error *error)
+static int check_podman_is_local(const struct engine *engine, cloche_error *error)
 {
-        if (setting("CONTAINER_CONNECTION"))
+        if (setting(engine, "CONTAINER_CONNECTION"))
                 return fail(error, "CONTAINER_CONNECTION may name an engine on another machine; " LOCAL_ONLY);
-        return check_address("CONTAINER_HOST", error);
+        return check_address(engine, "CONTAINER_HOST", error);
 }
 
 static int locate_local(struct plan *plan, const cloche_secrets *secrets, struct engine *engine,
@@ -132,8 +138,8 @@ static int locate_local(struct plan *plan, const cloche_secrets *secrets, struct
 {
         TRY(engine_locate(plan, secrets, &plan->arena, engine, error));
         if (plan->spec->backend == BACKEND_DOCKER)
-                return arena_check(&plan->arena, check_docker_is_local(&plan->arena, error), error);
-        return plan->spec->backend == BACKEND_PODMAN ? check_podman_is_local(error) : 0;
+                return arena_check(&plan->arena, check_docker_is_local(engine, &plan->arena, error), error);
+        return plan->spec->backend == BACKEND_PODMAN ? check_podman_is_local(engine, error) : 0;
 }
 
 int engine_check(struct plan *plan, const cloche_secrets *secrets, cloche_error *error)

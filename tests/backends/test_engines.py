@@ -80,6 +80,31 @@ def test_no_container_outlives_its_caller(cloche, engine, moment):
     assert engine.containers() == []
 
 
+@pytest.mark.parametrize("victim", [0, 1], ids=["keeper", "client"])
+def test_no_container_outlives_a_killed_helper(cloche, engine, victim):
+    running = cloche.start("run", f"--backend={engine.name}", "sh", "-c", "echo ready; sleep 300")
+    running.expect("ready")
+
+    os.kill(descendants(running.pid)[victim], signal.SIGKILL)
+    running.signal(signal.SIGTERM)
+
+    running.wait(None)
+    wait_until(lambda: not engine.containers(), "the container has gone")
+
+
+@pytest.mark.as_root
+@pytest.mark.xdist_group("docker")
+def test_other_files_at_a_granted_path_are_refused(cloche, start_engine):
+    cloche.env.update(start_engine("docker", cloche.user).env)
+    cloche.write("data/hidden")
+    script = (
+        f"mount -t tmpfs none data && {cloche.path} run --backend=docker --read=data ls {cloche.dir}/data"
+    )
+    result = cloche.host("unshare", "--mount", "sh", "-c", script, status=125)
+    assert result.stdout == ""
+    assert f"cannot show {cloche.dir}/data: the engine finds something else there" in result.stderr
+
+
 def test_a_stranger_at_the_socket_gets_nothing(cloche, engine):
     """The fake client holds the real one back until the stranger has called."""
     go = cloche.dir / "go"
