@@ -79,24 +79,44 @@ shared = shared_library(
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'src/cloche.map',
   link_depends: 'src/cloche.map',
   version: meson.project_version(),
+  install: true,
 )
 # As users link it.
 public = declare_dependency(link_with: shared, include_directories: 'include')
 # With the library's own headers and hidden functions.
 internal = declare_dependency(link_with: archive, include_directories: includes, dependencies: libraries)
 
+programs = {}
 foreach name, sources : {'cloche': cli_sources, 'cloche-supervisor': supervisor_sources}
-  executable(
+  program = executable(
     name,
     sources,
     include_directories: includes,
     link_with: archive,
     dependencies: static_libraries,
     link_args: static ? ['-static-pie'] : [],
+    install: true,
+    install_dir: name == 'cloche' ? get_option('bindir') : helper_directory,
   )
+  programs += {name: program}
 endforeach
 foreach name, helper : helpers
-  executable(name, helper['sources'], dependencies: [internal, helper['dependencies']])
+  executable(
+    name,
+    helper['sources'],
+    dependencies: [internal, helper['dependencies']],
+    install: true,
+    install_dir: helper_directory,
+  )
+endforeach
+
+subdir('man')
+subdir('completions')
+subdir('packaging')
+install_headers('include/cloche.h')
+install_subdir('schemas', install_dir: get_option('datadir') / 'cloche')
+foreach folder : ['docs', 'examples']
+  install_subdir(folder, install_dir: get_option('datadir') / 'doc/cloche', exclude_files: 'meson.build')
 endforeach
 
 if get_option('tests')

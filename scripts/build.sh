@@ -64,8 +64,9 @@ configure() {
     echo "$*" >>"$folder/dev-options"
 }
 
+# With the package's prefix, so that testing the package takes no build of its own.
 configure_checked() {
-    configure "$@" -Dtests=true -Dbenchmarks=true -Dwerror=true
+    configure "$@" --prefix=/usr -Dtests=true -Dbenchmarks=true -Dwerror=true
 }
 
 # compile FOLDER [TARGET...]
