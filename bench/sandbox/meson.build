@@ -1,0 +1,1 @@
+executable('cheap-calls', 'cheap_calls.c', dependencies: dependency('libseccomp'))

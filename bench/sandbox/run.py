@@ -1,0 +1,96 @@
+"""Profiles and grants beside bubblewrap with the same view, and what a sandbox costs a running worker.
+
+Arguments pick among the parts: profiles, grants, running.
+"""
+
+import os
+import statistics
+import sys
+from pathlib import Path
+
+import harness
+from bubblewrap import DEFAULT_VIEW
+from harness import Bench, Command, shell
+from support import REPOSITORY
+
+RUNS = 300
+NEW_CHECKOUT = (
+    "git init -q checkout && cd checkout && echo A=1 | tee .env > .env.example && git add .env.example"
+)
+BARE_ETC = "alternatives group hosts ld.so.cache ld.so.conf ld.so.conf.d nsswitch.conf passwd".split()
+
+
+def bind(option: str, *paths: str | Path) -> list[str | Path]:
+    return [word for path in paths for word in (option, path, path)]
+
+
+def make_checkout(bench: Bench) -> Path:
+    bench.time(shell(NEW_CHECKOUT), runs=0)
+    checkout = bench.dir / "checkout"
+    for number in range(50000):
+        folder = checkout / f"src/module{number // 100}"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"file{number}.c").touch()
+    bench.user.own(checkout)
+    bench.time(shell("cd checkout && git add src"), runs=0)
+    return checkout
+
+
+def profiles(bench: Bench) -> None:
+    checkout = make_checkout(bench)
+    cpus = bind("--ro-bind", "/sys/devices/system/cpu")
+    whole = [*DEFAULT_VIEW, *cpus, *bind("--ro-bind-try", "/opt")]
+    etc = DEFAULT_VIEW.index("/etc")
+    bare = [*DEFAULT_VIEW[: etc - 1], *DEFAULT_VIEW[etc + 2 :], *cpus]
+    bare += bind("--ro-bind-try", *(f"/etc/{name}" for name in BARE_ETC))
+    git, deep = checkout / ".git", checkout / "src/module99"
+    (deep / ".env").touch()
+    for work, workspace, view in (
+        ("governed", checkout, [*whole, *bind("--bind", checkout), *bind("--ro-bind", git)]),
+        ("strict", checkout, [*whole, *bind("--ro-bind", checkout)]),
+        ("restricted", checkout, [*bare, *bind("--ro-bind", checkout), "--tmpfs", git, "--remount-ro", git]),
+        ("governed, in its last folder", deep, [*whole, *bind("--bind", deep)]),
+    ):
+        ours = Command([bench.cloche, "run", "--profile", work.split(",")[0], "-C", workspace, "/bin/true"])
+        peer = Command(
+            [*view, "--ro-bind", os.devnull, workspace / ".env", "--chdir", workspace, "/bin/true"]
+        )
+        bench.compare(f"50,000 files, {work}", ours, peer, "bubblewrap", runs=RUNS, faster=2)
+
+
+def grants(bench: Bench) -> None:
+    paths = [bench.dir / f"data/set{number % 10}/{number}" for number in range(10000)]
+    for number, path in enumerate(paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (path.mkdir if number % 3 else path.touch)()
+
+    def ours(count: int) -> Command:
+        return Command([bench.cloche, "run", *(f"--read={path}" for path in paths[:count]), "/bin/true"])
+
+    for count, runs, target in (100, 50, 5), (1000, 5, 30):
+        peer = Command([*DEFAULT_VIEW, *bind("--ro-bind", *paths[:count]), "/bin/true"])
+        bench.compare(f"{count:,} granted paths", ours(count), peer, "bubblewrap", runs=runs, faster=target)
+    bench.compare("10,000 granted paths", ours(10000), ours(1000), "1,000", within=11)
+
+
+def running(bench: Bench) -> None:
+    for name in "src", "include":
+        bench.dir.joinpath(name).mkdir()
+        for source in (REPOSITORY / name).rglob("*.[ch]"):
+            copy = bench.dir / source.relative_to(REPOSITORY)
+            copy.parent.mkdir(exist_ok=True)
+            copy.write_bytes(source.read_bytes())
+    build = ["sh", "-c", "cc -O2 -D_GNU_SOURCE -Isrc -Iinclude -c src/plan/*.c"]
+    inside = Command([bench.cloche, "run", "-C", ".", *build])
+    bench.compare("a C build", inside, Command(build), "outside", runs=7, within=1.02)
+
+    calls = bench.build / "bench/sandbox/cheap-calls"
+    rounds = [(bench.output(bench.cloche, "run", calls), bench.output(calls, "filter")) for _ in range(9)]
+    ours, theirs = (statistics.median(map(float, times)) * 1e9 for times in zip(*rounds))
+    bench.row("a cheap system call", ours, theirs, "a one-rule filter", unit="ns", within=1.03)
+
+
+with harness.area("sandbox") as area:
+    for part in profiles, grants, running:
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part(area)

@@ -1,0 +1,106 @@
+"""`cloche doctor`, the hints, and the messages on hosts that allow no sandbox."""
+
+import json
+import platform
+import struct
+
+import pytest
+
+
+def findings(cloche, *options, status=0, **more):
+    document = json.loads(cloche("doctor", "--json", *options, status=status, **more).stdout)
+    assert document["ok"] == (status == 0)
+    return {check["name"]: f"{check['status']}: {check['detail']}" for check in document["checks"]}
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize("profile", ["governed", "strict", "restricted", "trusted"])
+def test_a_healthy_host(cloche, profile):
+    found = findings(cloche, "--profile", profile, "-C", ".")
+    assert all(found[name].startswith("ok") for name in ["launch", "cancel", "sandbox", "terminal"])
+    assert [line.split()[1] for line in cloche("doctor").stdout.splitlines()] == list(found)
+
+
+def test_the_program_is_checked_and_not_run(cloche):
+    findings(cloche, "-C", ".", "--record=record.json", "touch", "ran")
+    assert list(cloche.dir.iterdir()) == []
+    assert "not found in PATH" in findings(cloche, "absent", status=125)["settings"]
+    for interpreter in "/absent", "/usr/bin/env absent":
+        program = cloche.write("script", f"#!{interpreter}\n", 0o755)
+        assert "absent; show it with --tool" in findings(cloche, program, status=125)["launch"]
+
+
+def test_the_options_are_tried(cloche):
+    assert "cannot start in /absent" in findings(cloche, "-w", "/absent", status=125)["launch"]
+    assert "TOKEN" in findings(cloche, "-e", "TOKEN={secret}", status=125)["settings"]
+
+
+def test_the_probes_use_the_exec_helpers(cloche):
+    wrapper = cloche.write("wrapper", '#!/bin/sh\necho "broken $TOKEN" >&2; exit 3\n', 0o755)
+    env = {"CLOCHE_EXEC_WRAPPER": wrapper, "TOKEN": "0123456789"}
+    found = findings(cloche, "--secret=TOKEN", env=env, status=125)
+    assert found["launch"].endswith("exec wrapper ended with 3: broken [REDACTED]")
+    assert "exec wrapper" in found["sandbox"]
+    findings(cloche, "--no-exec", env=env)
+    assert "did not run" in findings(cloche, "--exec-wrapper=/usr/bin/true", status=125)["launch"]
+
+    killer = cloche.write("killer", '#!/bin/sh\necho "$2" > "${0%/*}/killed"; kill "$1"\n', 0o755)
+    findings(cloche, "-C", ".", "--exec-wrapper=/usr/bin/env", "--exec-killer", killer, env=env)
+    assert (cloche.dir / "killed").read_text() == "TERM\n"
+
+
+@pytest.mark.parametrize("profile", ["governed", "trusted"])
+def test_127_names_the_missing_tool(cloche, profile):
+    tool = cloche.write(cloche.home / "bin/builder", "#!/bin/sh\n", 0o755)
+    env, options = {"PATH": f"{tool.parent}:/usr/bin"}, ["--profile", profile]
+    assert cloche.sh("ls && builder", *options, env=env, status=127).stderr.endswith("add --tool builder\n")
+    assert cloche.sh("ls && builder", *options, "--tool", "builder", env=env).stderr == ""
+    assert "--tool NAME" in cloche.sh("absent", *options, env=env, status=127).stderr
+
+
+def test_127_names_a_path_out_of_view(cloche):
+    tool = cloche.write(cloche.home / "builder", "#!/bin/sh\n", 0o755)
+    assert cloche.sh(str(tool), status=127).stderr.endswith(f"add --tool {tool}\n")
+
+
+def test_an_active_environment_is_pointed_out(cloche):
+    folder = cloche.write(".venv/bin/pip", "#!/bin/sh\n", 0o755).parent
+    env = {"PATH": f"{folder}:/usr/bin"}
+    assert f"your PATH has {folder}" in cloche.run("-C", ".", "true", env=env).stderr
+    for options in ["-C", ".", "--tool", "pip"], ["-C", ".", "-e", "PATH=/usr/bin"], []:
+        assert cloche.run(*options, "true", env=env).stderr == ""
+
+
+def refusing_sethostname(cloche):
+    """A seccomp filter that, like AppArmor, lets namespaces be made and not be used."""
+    number = {"x86_64": 170, "aarch64": 161}[platform.machine()]
+    steps = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (0x06, 0, 0, 0x50001), (0x06, 0, 0, 0x7FFF0000)]
+    return cloche.write("filter", b"".join(struct.pack("HBBI", *step) for step in steps))
+
+
+APPARMOR = """mount -t tmpfs x /proc/sys/kernel
+for name in overflowuid overflowgid apparmor_restrict_unprivileged_userns; do
+    echo 1 > /proc/sys/kernel/$name
+done"""
+FILTERED = 'exec bwrap --dev-bind / / --seccomp 9 "$@" 9< filter'
+
+
+@pytest.mark.parametrize(
+    ("setup", "advice"),
+    [
+        ('echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"', "sysctl user.max_user_namespaces"),
+        ('echo 0 > /proc/sys/user/max_net_namespaces; exec "$@"', "a limit on namespaces"),
+        ('mount -t tmpfs x /proc/fs; exec "$@"', "systempaths=unconfined"),
+        (f"{APPARMOR}; {FILTERED}", "AppArmor restricts"),
+        (FILTERED, "seccomp=unconfined"),
+    ],
+    ids=["off", "limit", "proc", "apparmor", "seccomp"],
+)
+def test_a_host_that_allows_no_sandbox(cloche, setup, advice):
+    """Each set-up changes only namespaces of its own."""
+    refusing_sethostname(cloche)
+    host = ["unshare", "--map-root-user", "--mount", "sh", "-ec", setup, "sh", cloche.path]
+    result = cloche.host(*host, "run", "--backend=native", "echo", "ran", status=125)
+    assert result.stdout == "" and advice in result.stderr
+    assert advice in cloche.host(*host, "doctor", "--backend=native", status=125).stdout
+    assert advice in cloche.host(*host, "doctor", "--profile=trusted").stdout
