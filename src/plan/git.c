@@ -87,18 +87,17 @@ static void shield_pointer(const struct guard *guard, const char *checkout)
 static struct git_config clean_config(const struct guard *guard, const char *spelling, int depth)
 {
         struct arena *arena = guard->arena;
-        struct git_config config = git_config_read(arena, spelling);
-        bool exists = config.settings.count || config.unreadable || config.has_telling_comment;
-        const char *path = exists ? view_locate(&guard->plan->view, spelling) : NULL;
+        const char *path = view_locate(&guard->plan->view, spelling);
 
         if (!is_first_visit(guard, path))
-                return config;
+                return (struct git_config){ 0 };
+        struct git_config config = git_config_read(arena, path);
         const char *clean = git_config_without_credentials(arena, &config);
         /* Root can read what the worker cannot, and must not copy that out for it. */
         if (clean)
                 view_cover(&guard->plan->view, path, COVER_CONTENT,
                            config.owner == guard->owner || geteuid() != 0 ? clean : "");
-        else if (depth && !guard->writable)
+        else if (depth && config.settings.count && !guard->writable)
                 view_cover(&guard->plan->view, path, COVER_READ_ONLY, NULL);
 
         list_each (setting, &config.settings)
@@ -178,7 +177,7 @@ static int guard_behind_pointer(const struct guard *guard, cloche_error *error)
 {
         struct plan *plan = guard->plan;
         struct arena *arena = guard->arena;
-        const char *directory = git_directory(arena, guard->checkout);
+        const char *directory = view_locate(&plan->view, git_directory(arena, guard->checkout));
         struct stat status;
 
         if (!directory || !has_entry(arena, directory, "HEAD", &status))

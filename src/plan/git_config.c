@@ -35,25 +35,37 @@ const char *git_directory(struct arena *arena, const char *checkout)
 {
         const char *entry = path_join(arena, checkout, ".git");
 
-        return path_canonical(arena, git_pointer(arena, entry, "gitdir: ") ?: entry);
+        return git_pointer(arena, entry, "gitdir: ") ?: entry;
 }
 
-/* Drops the user and the password from each URL in `text`. An ssh login name is no credential. */
+/* An ssh login name is no credential. */
+static size_t user_info_size(const char *text, const char *authority)
+{
+        const char *at = memrchr(authority, '@', strcspn(authority, "/ \t\n"));
+        bool is_ssh = (size_t)(authority - text) >= strlen("ssh://") &&
+                      after(authority - strlen("ssh://"), "ssh://");
+
+        return !at || (is_ssh && !memchr(authority, ':', (size_t)(at - authority)))
+                       ? 0
+                       : (size_t)(at + 1 - authority);
+}
+
+/* Drops the user and the password from each URL. Returns `text` itself if there is none. */
 static const char *without_user_info(struct arena *arena, const char *text)
 {
-        for (size_t done = 0; strstr(text + done, "://");) {
-                const char *authority = strstr(text + done, "://") + strlen("://");
-                const char *at = memrchr(authority, '@', strcspn(authority, "/ \t\n"));
+        scoped_buffer struct buffer kept = { 0 };
+        const char *rest = text;
 
-                done = (size_t)(authority - text);
-                if (!at || (done >= strlen("ssh://") && after(authority - strlen("ssh://"), "ssh://") &&
-                            !memchr(authority, ':', (size_t)(at - authority))))
-                        continue;
-                text = arena_format(arena, "%.*s%s", (int)done, text, at + 1);
-                if (arena->exhausted)
-                        break;
+        for (const char *authority = text; (authority = strstr(authority, "://"));) {
+                size_t size = user_info_size(text, authority += strlen("://"));
+
+                if (size) {
+                        buffer_append(&kept, rest, (size_t)(authority - rest));
+                        rest = authority += size;
+                }
         }
-        return text;
+        arena->exhausted |= kept.exhausted;
+        return rest == text ? text : arena_format(arena, "%s%s", buffer_bytes(&kept).data, rest);
 }
 
 struct parser {

@@ -30,5 +30,5 @@ const char *git_config_without_credentials(struct arena *arena, const struct git
 /* The path that a one-line file such as `commondir` names after `prefix`, made absolute; or NULL. */
 const char *git_pointer(struct arena *arena, const char *file, const char *prefix);
 
-/* The canonical directory that `checkout`/.git is or claims to stand for, or NULL. */
+/* The directory that `checkout`/.git is, or claims to stand for. */
 const char *git_directory(struct arena *arena, const char *checkout);

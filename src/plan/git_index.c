@@ -113,8 +113,6 @@ static bool checkout_tracks(struct arena *arena, const char *checkout, const cha
         const char *directory = git_directory(arena, checkout);
         struct stat status;
 
-        if (!directory)
-                return false;
         const char *common = git_pointer(arena, path_join(arena, directory, "commondir"), "") ?: directory;
         struct git_config config = git_config_read(arena, path_join(arena, common, "config"));
         const char *format = git_config_value(&config, "extensions", "objectformat") ?: "sha1";

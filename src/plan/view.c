@@ -27,30 +27,6 @@ void view_cover(struct view *view, const char *path, enum cover_kind kind, const
                          (struct cover){ path, content ? content : "", kind, S_ISDIR(status.st_mode) });
 }
 
-const char *view_locate(struct view *view, const char *path)
-{
-        const char *canonical = path_canonical(view->arena, path);
-        struct stat status;
-
-        if (canonical || errno != EACCES)
-                return canonical;
-        while (stat(path, &status) < 0)
-                path = path_parent(view->arena, path);
-        if (status.st_uid == geteuid() && access(path, X_OK) < 0)
-                view->locked = path;
-        return NULL;
-}
-
-int view_search(struct view *view, const char *directory, DIR **listing, cloche_error *error)
-{
-        if ((*listing = opendir(directory)) || errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
-                return 0;
-        if (errno != EACCES || access(directory, X_OK) == 0)
-                return fail_errno(error, "cannot look for what to hide in %s", directory);
-        view_locate(view, path_join(view->arena, directory, "*"));
-        return 0;
-}
-
 bool view_grants(const struct view *view, const char *path, enum rank rank)
 {
         list_each (placement, &view->placements)
@@ -72,39 +48,74 @@ int view_check_target(const char *target, cloche_error *error)
         return is_reserved(target) ? fail(error, "cannot mount on %s: the sandbox needs its own", target) : 0;
 }
 
+/* The text of a link, "" for any other file, or NULL. */
+static const char *read_link(struct view *view, const char *path, struct stat *status)
+{
+        char text[PATH_MAX];
+
+        if (lstat(path, status) < 0)
+                return NULL;
+        ssize_t size = S_ISLNK(status->st_mode) ? readlink(path, text, sizeof text) : 0;
+        return size < 0 ? NULL : size ? arena_copy(view->arena, (struct bytes){ text, (size_t)size }) : "";
+}
+
 /* Resolves `path` as the kernel would, and places each link on the way. */
 static const char *follow_links(struct view *view, const char *path, bool keep_links, struct stat *status)
 {
-        const char *resolved = "/";
-        char text[PATH_MAX];
+        const char *resolved = "/", *examined = NULL;
 
         for (int links = 0; *(path += strspn(path, "/"));) {
                 struct bytes name = { path, strcspn(path, "/") };
-                const char *next = path_join(view->arena, resolved, arena_copy(view->arena, name));
+                const char *next = path_join(view->arena, resolved, arena_copy(view->arena, name)),
+                           *link = "";
 
                 path += name.size;
                 if (ends_with(next, "/..") || ends_with(next, "/.")) {
                         resolved = name.size == 2 ? path_parent(view->arena, resolved) : resolved;
                         continue;
                 }
-                ssize_t size = readlink(next, text, sizeof text - 1);
-                if (size < 0 && errno != EINVAL)
+                /* Paths come in runs from one directory, which is examined once. */
+                bool known = view->last_resolved && path_below(view->last_resolved, next);
+                if (!known && !(link = read_link(view, examined = next, status)))
                         return NULL;
-                if (size < 0) {
+                if (!*link) {
                         resolved = next;
                         continue;
                 }
                 errno = ELOOP;
                 if (++links > MAXIMUM_LINKS)
                         return NULL;
-                const char *link = arena_copy(view->arena, (struct bytes){ text, (size_t)size });
                 if (keep_links && !is_reserved(next))
                         view_place(view, (struct mount){ .kind = MOUNT_LINK, .source = link, .target = next },
                                    RANK_LINK);
                 resolved = *link == '/' ? "/" : resolved;
                 path = arena_format(view->arena, "%s%s", link, path);
         }
-        return stat(resolved, status) == 0 ? resolved : NULL;
+        return resolved == examined || lstat(resolved, status) == 0 ? view->last_resolved = resolved : NULL;
+}
+
+const char *view_locate(struct view *view, const char *path)
+{
+        struct stat status;
+        const char *canonical = follow_links(view, path, false, &status);
+
+        if (canonical || errno != EACCES)
+                return canonical;
+        while (stat(path, &status) < 0)
+                path = path_parent(view->arena, path);
+        if (status.st_uid == geteuid() && access(path, X_OK) < 0)
+                view->locked = path;
+        return NULL;
+}
+
+int view_search(struct view *view, const char *directory, DIR **listing, cloche_error *error)
+{
+        if ((*listing = opendir(directory)) || errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
+                return 0;
+        if (errno != EACCES || access(directory, X_OK) == 0)
+                return fail_errno(error, "cannot look for what to hide in %s", directory);
+        view_locate(view, path_join(view->arena, directory, "*"));
+        return 0;
 }
 
 /* The root is the sandbox's own, so a grant of the host's stands for what is in it. */

@@ -33,6 +33,7 @@ struct view {
         struct arena *arena;
         LIST(struct placement) placements;
         LIST(struct cover) covers;
+        const char *last_resolved;
         const char *locked; /* see view_locate */
         mount_list mounts;  /* the result */
 };

@@ -105,3 +105,35 @@ def test_a_bad_helper_is_refused_before_anything_exists(cloche, ambient, role, n
     assert cause in message and role in message
     assert not (cloche.dir / "record").exists()
     assert cause in cloche("doctor", *options, env=env, status=125).stdout
+
+
+HOST = """
+import ctypes, json, os, sys
+library = ctypes.CDLL(sys.argv[1])
+library.cloche_spec_new.restype = ctypes.c_void_p
+spec, worker, findings = ctypes.c_void_p(library.cloche_spec_new()), ctypes.c_void_p(), ctypes.c_char_p()
+error = ctypes.create_string_buffer(1024)
+assert library.cloche_spec_command(spec, (ctypes.c_char_p * 2)(b"true", None), error) == 0
+assert library.cloche_spec_connect(spec, 1, 1, error) == 0
+
+def launch(wrapper):
+    os.environ["CLOCHE_EXEC_WRAPPER"] = wrapper
+    assert library.cloche_spawn(spec, None, ctypes.byref(worker), error) == 0
+    os.environ["CLOCHE_EXEC_WRAPPER"] = "relative"
+    assert library.cloche_wait(worker, error) == 0
+    assert library.cloche_doctor(spec, None, ctypes.byref(findings), error) == 0
+    print(json.loads(findings.value)["ok"], flush=True)
+
+launch(sys.argv[2])
+launch(sys.argv[3])
+assert library.cloche_spec_set(spec, b"no-exec", None, error) == 0
+launch(sys.argv[2])
+"""
+
+
+def test_the_library_reads_the_ambient_pair_as_each_worker_starts(cloche, sanitized):
+    if sanitized:
+        pytest.skip("Python cannot load a library that was built with ASan")
+    wrappers = wrapper(cloche, "first"), wrapper(cloche, "second")
+    lines = cloche.host("python3", "-c", HOST, cloche.build / "libcloche.so", *wrappers).stdout.splitlines()
+    assert lines == ["first /usr/bin/true", "False", "second /usr/bin/true", "False", "True"]

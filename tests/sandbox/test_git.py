@@ -196,6 +196,7 @@ def test_a_planted_pointer_shows_nothing(cloche, project, worktree, target, writ
     cloche.write("private/HEAD")
     cloche.write("planted/.git", f"gitdir: {cloche.dir / target}\n")
     assert cloche.sh("ls ..", "-C", "planted", *write).stdout == "planted\n"
+    assert "private" in cloche.sh("ls ..", "-C", "planted", "--profile", "trusted").stdout
 
 
 @pytest.mark.parametrize("pointer", ["planted/.git", "planted/worktrees/x"])
@@ -212,6 +213,7 @@ def test_a_planted_link_shows_nothing(cloche, project):
     link = cloche.mkdir("planted") / ".git"
     link.symlink_to(cloche.mkdir("private"))
     assert cloche.sh("ls ..", "-C", "planted").stdout == "planted\n"
+    assert "private" in cloche.sh("ls ..", "-C", "planted", "--profile", "trusted").stdout
     assert "is a link" in cloche.refused("run", "-C", "planted", "--write", link, "true")
     link.unlink()
     link.symlink_to(project / ".git")

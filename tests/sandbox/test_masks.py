@@ -31,6 +31,7 @@ def test_every_spelling_is_masked(cloche, profile, mask):
     script = "cat a/b/keys/id to-keys/id to-a/b/keys/id /again/b/keys/id; cat /again/b/open"
     options = ["-C", ".", "--profile", profile, "-v", "to-a:/again:ro", "--read", "a/b", "--mask", mask]
     assert cloche.sh(script, *options).stdout == "public\n"
+    assert cloche.sh(script, "-C", ".", "--profile", "trusted", status=1).stdout == "private\n" * 3
 
 
 def test_a_mask_may_name_the_place_in_a_volume(cloche):
@@ -100,3 +101,4 @@ def test_a_file_that_gave_a_secret_is_masked(cloche, option):
     cloche.write("a/file", "TOKEN=0123456789\n")
     assert cloche.sh("wc -c < a/file", "-C", ".", option).stdout == "0\n"
     assert cloche.sh("wc -c < a/file", "-C", ".", option, "--read", "a/file").stdout == "17\n"
+    assert cloche.sh("wc -c < a/file", "-C", ".", option, "--profile", "trusted").stdout == "17\n"

@@ -133,9 +133,8 @@ def test_nothing_is_typed_into_a_terminal(cloche):
     forbidden(cloche, attempt, "--tty")
 
 
+@pytest.mark.as_root
 def test_roots_files_stay_unreadable(cloche):
-    if not cloche.user.is_root:
-        pytest.skip("only root could read them outside")
     setup = 'mount -t tmpfs -o mode=755 x /opt; umask 077; echo text > /opt/file; exec "$@"'
     run = ["unshare", "--mount", "sh", "-ec", setup, "sh", cloche.path, "run"]
     assert "Permission denied" in cloche.host(*run, "cat", "/opt/file", status=1).stderr
