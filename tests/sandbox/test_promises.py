@@ -60,18 +60,14 @@ def test_other_processes_are_out_of_reach(cloche):
     forbidden(cloche, f"open('/proc/{other.pid}/environ')")
 
 
-def test_host_sockets_are_out_of_reach(cloche):
-    for family, address in (
-        (socket.AF_UNIX, str(cloche.home / "socket")),
-        (socket.AF_UNIX, f"\0{cloche.dir}"),
-        (socket.AF_INET, ("127.0.0.1", 0)),
-    ):
-        with socket.socket(family) as server:
-            server.bind(address)
-            server.listen()
-            cloche.user.own(cloche.home)
-            name = server.getsockname()
-            forbidden(cloche, f"socket.socket({int(family)}).connect({name!r})", "-C", ".")
+@pytest.mark.parametrize("kind", ["path", "abstract", "loopback"])
+def test_host_sockets_are_out_of_reach(cloche, kind):
+    with socket.socket(socket.AF_INET if kind == "loopback" else socket.AF_UNIX) as server:
+        name = str(cloche.home / "socket")
+        server.bind(("127.0.0.1", 0) if kind == "loopback" else f"\0{name}" if kind == "abstract" else name)
+        server.listen()
+        cloche.user.own(cloche.home)
+        forbidden(cloche, f"socket.socket({int(server.family)}).connect({server.getsockname()!r})", "-C", ".")
 
 
 def test_a_worker_has_sockets_and_semaphores_of_its_own(cloche):
