@@ -83,7 +83,7 @@ static int check_settings(struct examination *examination, const char **program,
 
         spec.program = spec.program ?: SHELL;
         TRY(plan_resolve(&spec, examination->secrets, &plan, error));
-        if (plan.program_error.status)
+        if (examination->spec->program && plan.program_error.status)
                 return fail_with(error, &plan.program_error);
         TRY(launch_check(&spec, examination->secrets, &(struct launch_options){ 0 }, error));
 
@@ -104,7 +104,7 @@ static int check_launch(struct examination *examination, const char *program, cl
                 "need() { command -v \"$1\" >/dev/null || "
                 "{ echo \"the worker cannot find $1; show it with --tool or --read\" >&2; exit 127; }; }\n"
                 "need \"$0\"; test -r \"$0\" && test \"$(head -c2 \"$0\" | tr -cd '#!')\" = '#!' && {\n"
-                "  read -r line <\"$0\"; set -f -- ${line#??}; need \"$1\"\n"
+                "  read -r line <\"$0\"; set -f; set -- ${line#??}; need \"$1\"\n"
                 "  case $1,$2 in */env,[a-z]*) need \"$2\"; esac\n"
                 "} ; echo ready");
 
@@ -121,7 +121,7 @@ static int check_launch(struct examination *examination, const char *program, cl
 /* Cancels a worker once it has spoken, which goes through the killer if there is one. */
 static int check_cancelling(struct examination *examination, cloche_error *error)
 {
-        cloche_spec probe = with_script(examination, examination->spec, "echo ready; exec sleep 60");
+        cloche_spec probe = with_script(examination, examination->spec, "echo ready; kill -STOP $$");
         int ends[2], state = 0;
 
         if (pipe2(ends, O_CLOEXEC) < 0)
@@ -215,8 +215,11 @@ static void examine(struct examination *examination)
         if (!passes(examination, "settings", check_settings(examination, &program, &error),
                     "the options and files are valid", &error))
                 return;
-        if (passes(examination, "launch", check_launch(examination, program, &error),
-                   "a worker starts with them", &error))
+
+        int result = check_launch(examination, program, &error);
+        if (result < 0 && examination->spec->image && error.status == CLOCHE_STATUS_NOT_FOUND)
+                report(examination, "launch", "note", "the image has no " SHELL " to probe it with");
+        else if (passes(examination, "launch", result, "a worker starts with them", &error))
                 passes(examination, "cancel", check_cancelling(examination, &error), "it can be cancelled",
                        &error);
 

@@ -6,9 +6,11 @@
 
 #include <sys/stat.h>
 
+#include "base/lookup.h"
 #include "base/path.h"
 #include "plan/git_config.h"
 #include "plan/placement.h"
+#include "plan/untrusted.h"
 
 enum {
         /* Of includes, of submodules and of the slashes in their names. */
@@ -35,7 +37,7 @@ static bool is_first_visit(const struct guard *guard, const char *path)
 
 static bool has_entry(struct arena *arena, const char *directory, const char *name, struct stat *status)
 {
-        return lstat(path_join(arena, directory, name), status) == 0;
+        return look_at(arena, path_join(arena, directory, name), status);
 }
 
 static bool is_repository(struct arena *arena, const char *directory)
@@ -57,7 +59,7 @@ static int list_directories(struct view *view, const char *parent, string_list *
         scoped_dir DIR *listing = NULL;
 
         TRY(view_search(view, parent, &listing, error));
-        for (struct dirent *entry; listing && (entry = readdir(listing));)
+        for (struct dirent *entry; listing && (entry = next_entry(view->arena, listing));)
                 if (!same(entry->d_name, ".") && !same(entry->d_name, "..") && entry->d_type != DT_REG)
                         list_add(view->arena, found, path_join(view->arena, parent, entry->d_name));
         return 0;
@@ -80,7 +82,7 @@ static void shield_pointer(const struct guard *guard, const char *checkout)
         const char *entry = checkout ? path_join(guard->arena, checkout, ".git") : NULL;
         struct stat status;
 
-        if (entry && lstat(entry, &status) == 0 && S_ISREG(status.st_mode))
+        if (entry && look_at(guard->arena, entry, &status) && S_ISREG(status.st_mode))
                 shield(guard, entry);
 }
 
@@ -232,12 +234,12 @@ static int check_link(const struct guard *guard, const char *target, bool in_wri
 
 static int guard_checkout(struct guard guard, bool in_writable, int depth, cloche_error *error);
 
-static bool is_empty_directory(const char *path)
+static bool is_empty_directory(struct arena *arena, const char *path)
 {
         scoped_dir DIR *listing = opendir(path);
         int entries = 0;
 
-        while (listing && entries <= 2 && readdir(listing))
+        while (looked_up(arena, listing) && entries <= 2 && next_entry(arena, listing))
                 entries++;
         return entries == 2;
 }
@@ -257,7 +259,7 @@ static int guard_submodules(const struct guard *guard, bool in_writable, int dep
                 const char *below = inner.checkout ? path_below(inner.checkout, guard->checkout) : NULL;
                 if (!below || !*below || depth >= MAXIMUM_DEPTH)
                         continue;
-                if (!is_empty_directory(inner.checkout))
+                if (!is_empty_directory(guard->arena, inner.checkout))
                         TRY(guard_checkout(inner, in_writable, depth + 1, error));
                 else if (!guard->writable && !view_grants(&guard->plan->view, inner.checkout, RANK_WRITE))
                         view_cover(&guard->plan->view, inner.checkout, COVER_READ_ONLY, NULL);
@@ -270,7 +272,7 @@ static int guard_checkout(struct guard guard, bool in_writable, int depth, cloch
         const char *entry = path_join(guard.arena, guard.checkout, ".git");
         struct stat status;
 
-        if (lstat(entry, &status) < 0 || (depth && !is_first_visit(&guard, guard.checkout)))
+        if (!look_at(guard.arena, entry, &status) || (depth && !is_first_visit(&guard, guard.checkout)))
                 return 0;
         if (S_ISLNK(status.st_mode)) {
                 if (!(entry = path_canonical(guard.arena, entry)))
@@ -299,7 +301,7 @@ int protect_git(struct plan *plan, cloche_error *error)
                         continue;
                 TRY(guard_checkout(guard, grant.mount.writable, 0, error));
                 /* A repository that is granted by itself is as writable as its grant. */
-                if (ends_with(guard.checkout, ".git") && stat(guard.checkout, &status) == 0) {
+                if (ends_with(guard.checkout, ".git") && look_up(guard.arena, guard.checkout, &status)) {
                         guard.owner = status.st_uid;
                         guard.writable = true;
                         TRY(guard_repository(&guard, guard.checkout, 0, error));

@@ -11,21 +11,24 @@
 #define BLANKS " \t\r"
 #define CONFIG_LIMIT (16 * MIB)
 
-static int read_text(const char *path, size_t limit, struct buffer *text, struct stat *status)
+static int read_text(struct arena *arena, const char *path, size_t limit, struct buffer *text,
+                     struct stat *status)
 {
-        scoped_fd int file = open_regular(path, status);
+        scoped_fd int file = open_regular(arena, path, status);
 
-        return file < 0 ? -1 : read_stream(file, path, limit, text, &(cloche_error){ 0 });
+        TRY(file);
+        int result = read_stream(file, path, limit, text, &(cloche_error){ 0 });
+        looked_up(arena, result == 0 || errno == EFBIG);
+        return result;
 }
 
 const char *git_pointer(struct arena *arena, const char *file, const char *prefix)
 {
         scoped_buffer struct buffer text = { 0 };
         struct stat status;
-        int result = read_text(file, PATH_MAX, &text, &status);
+        int result = read_text(arena, file, PATH_MAX, &text, &status);
         const char *path = result < 0 ? NULL : after(buffer_bytes(&text).data, prefix);
 
-        arena->exhausted |= text.exhausted;
         if (!path || !*(path = arena_copy(arena, (struct bytes){ path, strcspn(path, "\r\n") })))
                 return NULL;
         return *path == '/' ? path : path_join(arena, path_parent(arena, file), path);
@@ -190,11 +193,9 @@ struct git_config git_config_read(struct arena *arena, const char *path)
         scoped_buffer struct buffer text = { 0 };
         struct stat status;
 
-        if (read_text(path, CONFIG_LIMIT, &text, &status) < 0) {
-                arena->exhausted |= text.exhausted;
+        if (read_text(arena, path, CONFIG_LIMIT, &text, &status) < 0)
                 return (struct git_config){ .unreadable =
                                                     errno != ENOENT && errno != ENOTDIR && errno != EINVAL };
-        }
         struct bytes content = without_bom(buffer_bytes(&text));
         struct parser parser = { arena, content.data, arena_allocate(arena, content.size + 1),
                                  .config.owner = status.st_uid };

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "base/lookup.h"
 #include "base/path.h"
 #include "plan/git_config.h"
 #include "plan/untrusted.h"
@@ -19,6 +20,7 @@ enum {
 };
 
 struct index {
+        struct arena *arena;
         int file;
         size_t hash_size;
         bool compresses_names;
@@ -39,7 +41,7 @@ static size_t refill(struct index *index)
                 index->start = 0;
                 ssize_t size =
                         read(index->file, index->window + index->end, sizeof index->window - index->end);
-                index->end += size < 0 ? 0 : (size_t)size;
+                index->end += looked_up(index->arena, size >= 0) ? (size_t)size : 0;
         }
         return index->end - index->start;
 }
@@ -116,13 +118,14 @@ static bool checkout_tracks(struct arena *arena, const char *checkout, const cha
         const char *common = git_pointer(arena, path_join(arena, directory, "commondir"), "") ?: directory;
         struct git_config config = git_config_read(arena, path_join(arena, common, "config"));
         const char *format = git_config_value(&config, "extensions", "objectformat") ?: "sha1";
-        scoped_fd int file = open_regular(path_join(arena, directory, "index"), &status);
+        scoped_fd int file = open_regular(arena, path_join(arena, directory, "index"), &status);
         scoped_free struct index *index = malloc(sizeof *index);
 
         arena->exhausted |= !index;
         if (file < 0 || !index || config.unreadable || !(same(format, "sha1") || same(format, "sha256")))
                 return false;
         /* Field by field: most of its pages are never touched. */
+        index->arena = arena;
         index->file = file;
         index->hash_size = same(format, "sha1") ? SHA1_SIZE : SHA256_SIZE;
         index->start = index->end = index->name_size = 0;
@@ -137,8 +140,8 @@ bool git_tracks(struct plan *plan, const char *path)
         for (const char *top = path; !same(top, "/") && !arena->exhausted;) {
                 top = path_parent(arena, top);
                 /* Anybody can make a /tmp/.git. */
-                if (lstat(path_join(arena, top, ".git"), &entry) == 0)
-                        return !arena->exhausted && stat(path, &file) == 0 &&
+                if (look_at(arena, path_join(arena, top, ".git"), &entry))
+                        return !arena->exhausted && look_up(arena, path, &file) &&
                                (entry.st_uid == file.st_uid || entry.st_uid == geteuid()) &&
                                checkout_tracks(arena, top, path);
         }

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "base/lookup.h"
 #include "base/path.h"
 
 static void mask(struct plan *plan, const char *path)
@@ -38,7 +39,7 @@ int glob_each(struct glob_walk *walk, const char *directory, const char *glob, c
         scoped_dir DIR *listing = NULL;
         if (located)
                 TRY(view_search(&walk->plan->view, located, &listing, error));
-        for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        for (struct dirent *entry; listing && (entry = next_entry(arena, listing));) {
                 bool matches = any_depth ? entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
                                          : fnmatch(pattern, entry->d_name, 0) == 0;
 
@@ -87,7 +88,7 @@ static void mask_by_default(struct plan *plan, const char *path)
         struct stat status;
 
         /* A directory called .env is a virtual environment. */
-        if (canonical && stat(canonical, &status) == 0 && !S_ISDIR(status.st_mode) &&
+        if (canonical && look_up(&plan->arena, canonical, &status) && !S_ISDIR(status.st_mode) &&
             !S_ISCHR(status.st_mode) && !view_grants(&plan->view, canonical, RANK_READ) &&
             !git_tracks(plan, canonical))
                 view_cover(&plan->view, canonical, COVER_MASK, NULL);
@@ -99,7 +100,7 @@ static int mask_env_files(struct plan *plan, cloche_error *error)
 
         if (!listing)
                 return fail_errno(error, "cannot look for .env files to mask in %s", plan->workspace);
-        for (struct dirent *entry; (entry = readdir(listing));)
+        for (struct dirent *entry; (entry = next_entry(&plan->arena, listing));)
                 if (same(entry->d_name, ".env") || after(entry->d_name, ".env."))
                         mask_by_default(plan, path_join(&plan->arena, plan->workspace, entry->d_name));
         return 0;

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "base/lookup.h"
 #include "base/path.h"
 #include "plan/untrusted.h"
 #include "plan/words.h"
@@ -38,12 +39,12 @@ static void set_variable(struct search *search, const char *name, const char *va
                          (struct variable){ .name = name, .value = arena_string(search->arena, value) });
 }
 
-static void read_start(const char *path, char *text, size_t size)
+static void read_start(struct arena *arena, const char *path, char *text, size_t size)
 {
-        scoped_fd int file = open_regular(path, &(struct stat){ 0 });
+        scoped_fd int file = open_regular(arena, path, &(struct stat){ 0 });
         ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
 
-        text[length < 0 ? 0 : length] = '\0';
+        text[looked_up(arena, length >= 0) ? length : 0] = '\0';
 }
 
 static string_list expand(struct arena *arena, const char *root, const char *patterns)
@@ -52,11 +53,14 @@ static string_list expand(struct arena *arena, const char *root, const char *pat
 
         list_each (word, &words) {
                 const char *pattern = path_join(arena, root, *word), *name = path_name(pattern);
-                scoped_dir DIR *listing = strchr(name, '*') ? opendir(path_parent(arena, pattern)) : NULL;
 
-                if (!listing && access(pattern, F_OK) == 0)
-                        list_add(arena, &paths, pattern);
-                for (struct dirent *entry; listing && (entry = readdir(listing));)
+                if (!strchr(name, '*')) {
+                        if (looked_up(arena, access(pattern, F_OK) == 0))
+                                list_add(arena, &paths, pattern);
+                        continue;
+                }
+                scoped_dir DIR *listing = opendir(path_parent(arena, pattern));
+                for (struct dirent *entry; looked_up(arena, listing) && (entry = next_entry(arena, listing));)
                         if (fnmatch(name, entry->d_name, FNM_PERIOD) == 0)
                                 list_add(arena, &paths,
                                          path_join(arena, path_parent(arena, pattern), entry->d_name));
@@ -100,7 +104,7 @@ static int complete_virtual_environment(struct search *search, const char *root,
 
         TRY(examine_needed(search, python, error));
         /* Where that is a copy and no link, only this tells where its library is. */
-        read_start(path_join(search->arena, root, "pyvenv.cfg"), text, sizeof text);
+        read_start(search->arena, path_join(search->arena, root, "pyvenv.cfg"), text, sizeof text);
         string_list lines = split_words(search->arena, text, "\r\n");
         list_each (line, &lines)
                 if (after(*line, "home = "))
@@ -145,7 +149,7 @@ static int complete_rustup(struct search *search, const char *root, cloche_error
         if (!home || !*home)
                 home = path_join(search->arena, getenv("HOME") ?: path_parent(search->arena, root),
                                  ".rustup");
-        if (*home != '/' || access(home, X_OK) < 0)
+        if (*home != '/' || !looked_up(search->arena, access(home, X_OK) == 0))
                 return 0;
         set_variable(search, "RUSTUP_HOME", home);
         set_variable(search, "RUSTUP_TOOLCHAIN", getenv("RUSTUP_TOOLCHAIN"));
@@ -224,7 +228,7 @@ static int examine_interpreter(struct search *search, const char *script, cloche
         char line[FIRST_LINE_SIZE];
         const char *path;
 
-        read_start(script, line, sizeof line);
+        read_start(search->arena, script, line, sizeof line);
         if (!after(line, "#!"))
                 return 0;
         line[strcspn(line, "\n")] = '\0';
@@ -257,7 +261,7 @@ static int examine_roots(struct search *search, const char *path, cloche_error *
         for (int links = 0; links < MAXIMUM_DEPTH; links++) {
                 TRY(examine_root(search, path, error));
                 ssize_t size = readlink(path, text, sizeof text - 1);
-                if (size < 0)
+                if (!looked_up(search->arena, size >= 0))
                         break;
                 text[size] = '\0';
                 TRY(path_absolute(search->arena, path_parent(search->arena, path), text, &path, error));

@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/lookup.h"
 #include "base/path.h"
+#include "plan/untrusted.h"
 
 enum {
         MAXIMUM_LINKS = 40,
@@ -22,7 +24,7 @@ void view_cover(struct view *view, const char *path, enum cover_kind kind, const
 {
         struct stat status;
 
-        if (stat(path, &status) == 0)
+        if (look_up(view->arena, path, &status))
                 list_add(view->arena, &view->covers,
                          (struct cover){ path, content ? content : "", kind, S_ISDIR(status.st_mode) });
 }
@@ -53,10 +55,12 @@ static const char *read_link(struct view *view, const char *path, struct stat *s
 {
         char text[PATH_MAX];
 
-        if (lstat(path, status) < 0)
+        if (!look_at(view->arena, path, status))
                 return NULL;
         ssize_t size = S_ISLNK(status->st_mode) ? readlink(path, text, sizeof text) : 0;
-        return size < 0 ? NULL : size ? arena_copy(view->arena, (struct bytes){ text, (size_t)size }) : "";
+        if (!looked_up(view->arena, size >= 0))
+                return NULL;
+        return size ? arena_copy(view->arena, (struct bytes){ text, (size_t)size }) : "";
 }
 
 /* Resolves `path` as the kernel would, and places each link on the way. */
@@ -91,7 +95,8 @@ static const char *follow_links(struct view *view, const char *path, bool keep_l
                 resolved = *link == '/' ? "/" : resolved;
                 path = arena_format(view->arena, "%s%s", link, path);
         }
-        return resolved == examined || lstat(resolved, status) == 0 ? view->last_resolved = resolved : NULL;
+        return resolved == examined || look_at(view->arena, resolved, status) ? view->last_resolved = resolved
+                                                                              : NULL;
 }
 
 const char *view_locate(struct view *view, const char *path)
@@ -101,8 +106,11 @@ const char *view_locate(struct view *view, const char *path)
 
         if (canonical || errno != EACCES)
                 return canonical;
-        while (stat(path, &status) < 0)
+        while (!look_up(view->arena, path, &status)) {
+                if (same(path, "/"))
+                        return NULL;
                 path = path_parent(view->arena, path);
+        }
         if (status.st_uid == geteuid() && access(path, X_OK) < 0)
                 view->locked = path;
         return NULL;
@@ -125,7 +133,7 @@ static int show_root(struct view *view, const struct grant *grant, cloche_error 
 
         if (!root)
                 return fail_errno(error, "cannot show /");
-        for (struct dirent *entry; (entry = readdir(root));) {
+        for (struct dirent *entry; (entry = next_entry(view->arena, root));) {
                 struct grant part = *grant;
 
                 part.path = path_join(view->arena, "/", entry->d_name);
