@@ -3,11 +3,11 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "launch/launch.h"
 #include "plan/plan.h"
+#include "supervisor/confine.h"
 
 #define SHELL "/bin/sh"
 #define PATIENCE (30 * SECOND)
@@ -188,11 +188,7 @@ static int check_feature(struct examination *examination, const struct feature *
 
 static void check_abstract_sockets(struct examination *examination)
 {
-        enum {
-                ASK_VERSION = 1,
-                FIRST_VERSION_WITH_SCOPES = 6,
-        };
-        bool shut = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION) >= FIRST_VERSION_WITH_SCOPES;
+        bool shut = can_shut_out_abstract_sockets();
 
         report(examination, "sockets", shut ? "ok" : "note",
                shut ? "--network host leaves out the host's abstract sockets"
