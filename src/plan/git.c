@@ -49,9 +49,21 @@ static bool is_repository(struct arena *arena, const char *directory)
                has_entry(arena, directory, "refs", &status);
 }
 
-static const char *resolve_from(struct arena *arena, const char *directory, const char *path)
+static const char *resolve_from(struct view *view, const char *directory, const char *path)
 {
-        return path ? path_canonical(arena, *path == '/' ? path : path_join(arena, directory, path)) : NULL;
+        return path ? view_locate(view, *path == '/' ? path : path_join(view->arena, directory, path)) : NULL;
+}
+
+/* NULL if there is none. The view is told if a locked directory hides the answer. */
+static const char *find_git_entry(struct view *view, const char *checkout, struct stat *status)
+{
+        const char *entry = path_join(view->arena, checkout, ".git");
+
+        if (look_at(view->arena, entry, status))
+                return entry;
+        if (errno == EACCES)
+                view_locate(view, entry);
+        return NULL;
 }
 
 static int list_directories(struct view *view, const char *parent, string_list *found, cloche_error *error)
@@ -79,10 +91,10 @@ static void shield(const struct guard *guard, const char *path)
 /* The .git file of another checkout of the same repository, which may lie in this one. */
 static void shield_pointer(const struct guard *guard, const char *checkout)
 {
-        const char *entry = checkout ? path_join(guard->arena, checkout, ".git") : NULL;
         struct stat status;
+        const char *entry = checkout ? find_git_entry(&guard->plan->view, checkout, &status) : NULL;
 
-        if (entry && look_at(guard->arena, entry, &status) && S_ISREG(status.st_mode))
+        if (entry && S_ISREG(status.st_mode))
                 shield(guard, entry);
 }
 
@@ -113,11 +125,11 @@ static struct git_config clean_config(const struct guard *guard, const char *spe
         return config;
 }
 
-static const char *worktree_of(struct arena *arena, const char *directory)
+static const char *worktree_of(struct view *view, const char *directory)
 {
-        const char *entry = git_pointer(arena, path_join(arena, directory, "gitdir"), "");
+        const char *entry = git_pointer(view->arena, path_join(view->arena, directory, "gitdir"), "");
 
-        return entry ? path_canonical(arena, path_parent(arena, entry)) : NULL;
+        return entry ? view_locate(view, path_parent(view->arena, entry)) : NULL;
 }
 
 static int guard_repository(const struct guard *guard, const char *directory, int depth, cloche_error *error);
@@ -135,7 +147,7 @@ static int guard_below(const struct guard *guard, const char *parent, int depth,
                 const char *child = path_canonical(guard->arena, *spelling);
 
                 if (child && has_entry(guard->arena, child, "HEAD", &status)) {
-                        shield_pointer(guard, worktree_of(guard->arena, child));
+                        shield_pointer(guard, worktree_of(&guard->plan->view, child));
                         TRY(guard_repository(guard, child, depth + 1, error));
                 } else if (child && same(child, *spelling)) {
                         TRY(guard_below(guard, child, depth + 1, error));
@@ -152,25 +164,27 @@ static int guard_repository(const struct guard *guard, const char *directory, in
                 return 0;
         struct git_config config = clean_config(guard, path_join(arena, directory, "config"), 0);
         clean_config(guard, path_join(arena, directory, "config.worktree"), 0);
-        shield_pointer(guard, resolve_from(arena, directory, git_config_value(&config, "core", "worktree")));
+        shield_pointer(guard, resolve_from(&guard->plan->view, directory,
+                                           git_config_value(&config, "core", "worktree")));
         TRY(guard_below(guard, path_join(arena, directory, "worktrees"), depth, error));
         return guard_below(guard, path_join(arena, directory, "modules"), depth, error);
 }
 
 /* The whole repository behind a .git file, if that repository says that `checkout` is its own. */
-static const char *vouching_repository(struct arena *arena, const char *checkout, const char *directory)
+static const char *vouching_repository(struct view *view, const char *checkout, const char *directory)
 {
+        struct arena *arena = view->arena;
         const char *holder = path_parent(arena, directory), *claimed, *repository = directory;
 
         /* What lies in the checkout vouches for nothing: its worker could have written both ends. */
         if (path_below(directory, checkout))
                 return NULL;
-        if (same(path_name(holder), "worktrees") && (claimed = worktree_of(arena, directory))) {
+        if (same(path_name(holder), "worktrees") && (claimed = worktree_of(view, directory))) {
                 repository = path_parent(arena, holder);
         } else {
                 struct git_config config = git_config_read(arena, path_join(arena, directory, "config"));
 
-                claimed = resolve_from(arena, directory, git_config_value(&config, "core", "worktree"));
+                claimed = resolve_from(view, directory, git_config_value(&config, "core", "worktree"));
         }
         return claimed && same(claimed, checkout) && is_repository(arena, repository) ? repository : NULL;
 }
@@ -184,10 +198,9 @@ static int guard_behind_pointer(const struct guard *guard, cloche_error *error)
 
         if (!directory || !has_entry(arena, directory, "HEAD", &status))
                 return 0;
-        const char *vouching = vouching_repository(arena, guard->checkout, directory);
-        const char *repository =
-                vouching ?: resolve_from(arena, "", git_pointer(arena, path_join(arena, directory, "commondir"), ""))
-                                    ?: directory;
+        const char *vouching = vouching_repository(&plan->view, guard->checkout, directory);
+        const char *common = git_pointer(arena, path_join(arena, directory, "commondir"), "");
+        const char *repository = vouching ?: resolve_from(&plan->view, directory, common) ?: directory;
 
         if (vouching && plan->profile->shows_git && plan->workspace && same(guard->checkout, plan->workspace))
                 TRY(view_show(&plan->view,
@@ -254,7 +267,7 @@ static int guard_submodules(const struct guard *guard, bool in_writable, int dep
                 struct guard inner = *guard;
 
                 inner.checkout = same(setting->key, "path")
-                                         ? resolve_from(guard->arena, guard->checkout, setting->value)
+                                         ? resolve_from(&guard->plan->view, guard->checkout, setting->value)
                                          : NULL;
                 const char *below = inner.checkout ? path_below(inner.checkout, guard->checkout) : NULL;
                 if (!below || !*below || depth >= MAXIMUM_DEPTH)
@@ -269,10 +282,10 @@ static int guard_submodules(const struct guard *guard, bool in_writable, int dep
 
 static int guard_checkout(struct guard guard, bool in_writable, int depth, cloche_error *error)
 {
-        const char *entry = path_join(guard.arena, guard.checkout, ".git");
         struct stat status;
+        const char *entry = find_git_entry(&guard.plan->view, guard.checkout, &status);
 
-        if (!look_at(guard.arena, entry, &status) || (depth && !is_first_visit(&guard, guard.checkout)))
+        if (!entry || (depth && !is_first_visit(&guard, guard.checkout)))
                 return 0;
         if (S_ISLNK(status.st_mode)) {
                 if (!(entry = path_canonical(guard.arena, entry)))

@@ -106,6 +106,13 @@ def test_a_submodule_keeps_its_pointer(cloche, project, submodule):
     cloche.sh("echo x > third/party/.git", "-C", project, "--profile", "trusted")
 
 
+@pytest.mark.parametrize("folder", ["third", "third/party"])
+def test_a_locked_directory_frees_no_pointer(cloche, project, submodule, folder):
+    cloche.sh(f"chmod 0 {folder}", "-C", project)
+    attempt = f"chmod 700 {folder}; echo x > third/party/.git"
+    assert cloche.sh(attempt, "-C", project, status=None).status in (2, 125)
+
+
 def test_a_submodule_with_its_repository_inside_is_guarded(cloche, project):
     inner = checkout(cloche, "project/inner")
     git(cloche, project, "submodule", "add", "./inner", "inner")
