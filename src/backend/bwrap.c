@@ -2,11 +2,8 @@
 #include "backend/engine.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <netinet/in.h>
-#include <stdio.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "backend/native.h"
 #include "base/file.h"
@@ -20,7 +17,7 @@ enum {
 
 struct bwrap {
         struct engine_run run;
-        LIST(int) inherited;
+        descriptor_list inherited;
 };
 
 static void bwrap_release(struct bwrap *bwrap)
@@ -34,14 +31,13 @@ static void bwrap_release(struct bwrap *bwrap)
 static const char *bequeath(struct bwrap *bwrap, int fd)
 {
         list_add(&bwrap->run.arena, &bwrap->inherited, fd);
-        return arena_format(&bwrap->run.arena, "%d", fd);
+        return arena_format(&bwrap->run.arena, "%zu", STDERR_FILENO + bwrap->inherited.count);
 }
 
 /* By descriptor, so that nothing can be put in the source's place meanwhile. */
 static int add_bind(struct bwrap *bwrap, const struct mount *mount, const char *source, cloche_error *error)
 {
-        struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
-        int fd = (int)syscall(SYS_openat2, AT_FDCWD, source, &how, sizeof how);
+        int fd = open_canonical(AT_FDCWD, source);
 
         if (fd < 0)
                 return fail_errno(error, "cannot show %s", source);
@@ -178,38 +174,17 @@ static int add_supervisor(struct bwrap *bwrap, cloche_error *error)
         return 0;
 }
 
-static _Noreturn void become_bwrap(const struct bwrap *bwrap, const char *const *command, int socket)
-{
-        int complaints = bwrap->run.complaints;
-        bool ready = dup2(socket, STDIN_FILENO) >= 0 && dup2(complaints, STDOUT_FILENO) >= 0 &&
-                     dup2(complaints, STDERR_FILENO) >= 0 &&
-                     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0;
-
-        list_each (fd, &bwrap->inherited)
-                ready = ready && fcntl(*fd, F_SETFD, 0) == 0;
-        if (ready)
-                execve(command[0], (char *const *)command, (char *const[]){ NULL });
-        dprintf(complaints, "%s\n", strerror(errno));
-        _exit(CLOCHE_STATUS_FAILED);
-}
-
 static int spawn(struct bwrap *bwrap, cloche_error *error)
 {
         struct engine_run *run = &bwrap->run;
         int ends[2];
 
-        TRY(arena_check(&run->arena, 0, error));
-        const char *const *command = engine_command(run->engine, &run->arena, run->arguments.items);
-        TRY(arena_check(&run->arena, 0, error));
         if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
                 return fail_errno(error, "cannot make a socket to the supervisor");
         run->guest = ends[0];
 
         scoped_fd int far_end = ends[1];
-        pid_t pid = process_clone(0, &run->process);
-        if (pid == 0)
-                become_bwrap(bwrap, command, far_end);
-        return pid < 0 ? fail_errno(error, "cannot start %s", command[0]) : 0;
+        return engine_spawn(run, far_end, &bwrap->inherited, error);
 }
 
 int bwrap_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error)

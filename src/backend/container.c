@@ -156,30 +156,15 @@ static int write_memory_file(const void *data, size_t size, int *file, cloche_er
                        : 0;
 }
 
-static int spawn_client(struct container *container, cloche_error *error)
-{
-        struct engine_run *run = &container->run;
-        scoped_fd int input = -1;
-
-        TRY(write_memory_file(&container->invitation, sizeof container->invitation, &input, error));
-        struct command command = { .path = run->engine->command.items[0],
-                                   .arguments =
-                                           engine_command(run->engine, &run->arena, run->arguments.items),
-                                   .environment = run->engine->environment.items,
-                                   .fds = (int[]){ input, run->complaints, run->complaints },
-                                   .fd_count = 3 };
-        TRY(arena_check(&run->arena, 0, error));
-        return process_spawn(&command, &run->process, error);
-}
-
 static int await_guest(struct container *container, uid_t *guest_uid, cloche_error *error)
 {
         struct engine_run *run = &container->run;
-        scoped_fd int listener = invitation_listen(&container->invitation);
+        scoped_fd int listener = invitation_listen(&container->invitation), input = -1;
 
         if (listener < 0)
                 return fail_errno(error, "cannot make a socket to the supervisor");
-        TRY(spawn_client(container, error));
+        TRY(write_memory_file(&container->invitation, sizeof container->invitation, &input, error));
+        TRY(engine_spawn(run, input, &(descriptor_list){ 0 }, error));
         do
                 TRY(engine_await(run, listener, error));
         while ((run->guest = invitation_accept(&container->invitation, listener, guest_uid)) < 0 &&

@@ -54,6 +54,26 @@ bool engine_makes_anyway(const struct mount *mount)
         return false;
 }
 
+int engine_spawn(struct engine_run *run, int input, const descriptor_list *inherited, cloche_error *error)
+{
+        descriptor_list fds = { 0 };
+
+        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+                list_add(&run->arena, &fds, fd == STDIN_FILENO ? input : run->complaints);
+        list_each (fd, inherited)
+                list_add(&run->arena, &fds, *fd);
+        TRY(arena_check(&run->arena, 0, error));
+
+        struct command command = { .path = run->engine->command.items[0],
+                                   .arguments =
+                                           engine_command(run->engine, &run->arena, run->arguments.items),
+                                   .environment = run->engine->environment.items,
+                                   .fds = fds.items,
+                                   .fd_count = (int)fds.count };
+        TRY(arena_check(&run->arena, 0, error));
+        return process_spawn(&command, &run->process, error);
+}
+
 int engine_await(struct engine_run *run, int fd, cloche_error *error)
 {
         for (;;) {

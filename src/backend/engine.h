@@ -24,6 +24,8 @@ struct engine_run {
         bool abandoned; /* the caller has gone, or has asked for something */
 };
 
+typedef LIST(int) descriptor_list;
+
 #define ENGINE_RUN                                           \
         {                                                    \
                 .process = -1, .complaints = -1, .guest = -1 \
@@ -39,6 +41,9 @@ void engine_add_words(struct engine_run *run, const char *const *words);
 
 /* The devices and links of every engine's /dev. */
 bool engine_makes_anyway(const struct mount *mount);
+
+/* Starts the engine with the arguments so far. `inherited` become its descriptors 3, 4 and so on. */
+int engine_spawn(struct engine_run *run, int input, const descriptor_list *inherited, cloche_error *error);
 
 /* Waits until `fd` is readable. Fails if the engine ends first or stalls. */
 int engine_await(struct engine_run *run, int fd, cloche_error *error);

@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -44,14 +43,6 @@ static void builder_release(struct builder *builder)
         close_fd(&builder->root);
         close_fd(&builder->proc);
         arena_release(&builder->arena);
-}
-
-/* The plan's paths are canonical, so a link in one was put there since, perhaps by another worker. */
-static int open_path(int directory, const char *path)
-{
-        struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
-
-        return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
 }
 
 static int set_attributes(int tree, uint64_t attributes, int id_map)
@@ -118,7 +109,7 @@ static int clone_from_host(struct builder *builder, const struct mount *mount, c
         /* A device stays writable on a read-only mount, but its mode and times do not. */
         uint64_t attributes = (mount->kind == MOUNT_DEVICE ? MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC : PLAIN) |
                               (mount->writable ? 0 : MOUNT_ATTR_RDONLY);
-        scoped_fd int source = open_path(AT_FDCWD, path);
+        scoped_fd int source = open_canonical(AT_FDCWD, path);
         struct stat owner;
         int id_map = -1;
 
@@ -184,9 +175,9 @@ static int create_path(struct builder *builder, const char *path, const struct m
         if (same(parent_path, "/"))
                 return create_entry(builder, builder->root, path_name(path), mount, is_parent);
 
-        scoped_fd int parent = open_path(builder->root, parent_path + 1);
+        scoped_fd int parent = open_canonical(builder->root, parent_path + 1);
         if (parent < 0 && errno == ENOENT && create_path(builder, parent_path, mount, true) == 0)
-                parent = open_path(builder->root, parent_path + 1);
+                parent = open_canonical(builder->root, parent_path + 1);
         return parent < 0 ? -1 : create_entry(builder, parent, path_name(path), mount, is_parent);
 }
 
@@ -212,7 +203,7 @@ static int attach(struct builder *builder, const struct mount *mount, cloche_err
 
         if (mount->kind == MOUNT_LINK)
                 return 0;
-        if ((point = open_path(builder->root, mount->target + 1)) < 0)
+        if ((point = open_canonical(builder->root, mount->target + 1)) < 0)
                 return fail_errno(error, "cannot mount on %s", mount->target);
         TRY(make_tree(builder, mount, point, &tree, error));
         if (move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)

@@ -1,10 +1,12 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/sigpipe.h"
 
@@ -70,6 +72,13 @@ void enlarge_pipe(int fd)
 int fd_sink(void *fd, const void *data, size_t size)
 {
         return write_all(*(int *)fd, data, size);
+}
+
+int open_canonical(int directory, const char *path)
+{
+        struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+
+        return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
 }
 
 int write_setting(int directory, const char *name, const char *text)

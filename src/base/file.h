@@ -23,6 +23,10 @@ void enlarge_pipe(int fd);
 /* A cloche_sink whose context points to a descriptor. */
 int fd_sink(void *fd, const void *data, size_t size);
 
+/* An O_PATH descriptor for a canonical path. A link in it was put there since, perhaps by a worker, and gives
+ * ELOOP. */
+int open_canonical(int directory, const char *path);
+
 /* For the short files of /proc and /sys. Reading ends `text` with a NUL. */
 int write_setting(int directory, const char *name, const char *text);
 int read_setting(int directory, const char *name, char *text, size_t size);

@@ -15,10 +15,6 @@
 
 #include "base/scoped.h"
 
-enum {
-        MAXIMUM_FDS = 16,
-};
-
 /* `copies` receives sources that had to move out of the way of another's target. */
 static int arrange_fds(const struct command *command, posix_spawn_file_actions_t *actions, int *copies)
 {
@@ -60,10 +56,13 @@ static int spawn(const struct command *command, const posix_spawn_file_actions_t
 int process_spawn(const struct command *command, int *pidfd, cloche_error *error)
 {
         posix_spawn_file_actions_t actions;
-        int copies[MAXIMUM_FDS];
+        size_t size = (size_t)command->fd_count * sizeof(int);
+        scoped_free int *copies = malloc(size);
         pid_t pid = 0;
 
-        memset(copies, -1, sizeof copies);
+        if (!copies)
+                return fail_memory(error);
+        memset(copies, -1, size);
         posix_spawn_file_actions_init(&actions);
         int number = arrange_fds(command, &actions, copies);
         if (!number)

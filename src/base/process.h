@@ -10,7 +10,7 @@ struct command {
         const char *const *arguments;   /* from argv[0], ended by NULL; NULL for just the path */
         const char *const *environment; /* NULL for an empty one */
         const int *fds;                 /* become 0, 1, 2 ...; -1 is /dev/null; all others are closed */
-        int fd_count;                   /* from 3 to 16 */
+        int fd_count;                   /* at least 3 */
 };
 
 /* Starts it in a session of its own, with default signal settings. `pidfd` is -1 if it has already ended and

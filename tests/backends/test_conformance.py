@@ -153,6 +153,7 @@ def test_a_terminal_is_the_workers_own(cloche, backend):
 def test_the_status_is_the_workers(cloche, backend, script, status, reason):
     assert cloche.sh(script, backend, "--record=record.json", status=status).stderr == ""
     assert cloche.record()["outcome"]["reason"] == reason
+    assert {"name": "backend", "mechanism": backend.partition("=")[2]} in cloche.record()["controls"]
 
 
 def test_a_program_that_cannot_start(cloche, backend):
@@ -206,7 +207,9 @@ def test_the_filter_is_installed(cloche, backend):
     assert cloche.sh("touch f; chmod u+s f || unshare --user true || echo no", backend).stdout == "no\n"
 
 
-@pytest.mark.parametrize("option, status", [("--network=none", 1), ("--network=host", 0)])
+@pytest.mark.parametrize(
+    "option, status", [("--network=none", 1), ("--network=host", 0), ("--allow-port={}", 0)]
+)
 def test_the_network_is_what_was_granted(cloche, backend, option, status):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
@@ -221,6 +224,13 @@ def test_the_network_is_what_was_granted(cloche, backend, option, status):
         with server.accept()[0] as connection:
             connection.sendall(b"hello")
         assert running.wait().stdout == "connected\nb'hello'\n"
+
+
+@pytest.mark.both_users
+def test_a_privileged_port_opens_on_the_workers_loopback(cloche, backend):
+    """Nothing connects to it, since the host's port is not the test's."""
+    listeners = cloche.run(backend, "--allow-port=80", "cat", "/proc/net/tcp").stdout
+    assert "0100007F:0050 00000000:0000 0A" in listeners
 
 
 def test_a_device_can_be_granted(cloche, backend):

@@ -202,7 +202,8 @@ def restricted(cloche, flags, *arguments, **options):
 
 
 def test_auto_turns_to_bwrap_where_only_that_may_create_namespaces(cloche):
-    assert restricted(cloche, CLONE_PIDFD, "echo", "ran").stdout == "ran\n"
+    assert restricted(cloche, CLONE_PIDFD, "--record=record.json", "echo", "ran").stdout == "ran\n"
+    assert {"name": "backend", "mechanism": "bwrap"} in cloche.record()["controls"]
     assert "namespaces" in restricted(cloche, CLONE_PIDFD, "--backend=native", "true", status=125).stderr
 
 
