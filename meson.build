@@ -121,7 +121,7 @@ endforeach
 
 if get_option('tests')
   cmocka = dependency('cmocka')
-  foreach folder : ['secret', 'redact', 'digest', 'network', 'launch', 'session', 'batch']
+  foreach folder : ['secret', 'redact', 'digest', 'network', 'launch', 'session', 'batch', 'images']
     subdir('tests/c' / folder)
   endforeach
   subdir('examples')

@@ -47,6 +47,15 @@ test_sanitized() {
     test_python build-sanitize "$@"
 }
 
+# test_threads LAUNCHES: the library under ThreadSanitizer. The supervisor is a process apart, and the plain one will do.
+test_threads() {
+    configure build-threads -Dtests=true -Db_sanitize=thread -Doptimization=1 -Dc_args=-g1
+    compile build-threads tests/c/launch/soak
+    cp build/cloche-supervisor build-threads/
+    quietly build-threads/tests/c/launch/soak "$1"
+    echo "$1 launches: no race found"
+}
+
 # Runs tests/fuzz/NAME.c, from the seeds in tests/fuzz/NAME/ and the words in NAME.dict where they exist.
 fuzz_target() {
     local source=tests/fuzz/$1 program=build-fuzz/fuzz-$1 libraries
