@@ -140,5 +140,7 @@ unsigned dial_explain(const struct dial *dial, CURLcode code, cloche_error *erro
                   dial->parent ? " through the caller's proxy" : "", curl_easy_strerror(code));
         if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
                 error_advise(error, "name its authority's certificate in Cloche's own SSL_CERT_FILE");
+        if (code == CURLE_UNSUPPORTED_PROTOCOL && dial->parent)
+                error_advise(error, "give Cloche's own https_proxy an http:// or socks5h:// URL");
         return MHD_HTTP_BAD_GATEWAY;
 }

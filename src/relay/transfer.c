@@ -22,7 +22,7 @@ struct client {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct client *resting;
+static struct client *resting_for_relays, *resting_for_proxy;
 
 static size_t on_header(char *line, size_t one, size_t size, void *context)
 {
@@ -80,22 +80,28 @@ static struct client *client_create(void)
         return take(client);
 }
 
-static struct client *client_borrow(void)
+/* Apart, or the proxy could take over a relay's connection to an address that it would have refused. */
+static struct client **pool_of(const struct transfer *transfer)
+{
+        return transfer->credential ? &resting_for_relays : &resting_for_proxy;
+}
+
+static struct client *client_borrow(struct client **pool)
 {
         pthread_mutex_lock(&lock);
-        struct client *client = resting;
+        struct client *client = *pool;
         if (client)
-                resting = client->next;
+                *pool = client->next;
         pthread_mutex_unlock(&lock);
         return client ? client : client_create();
 }
 
-static void client_return(struct client *client)
+static void client_return(struct client **pool, struct client *client)
 {
         curl_multi_remove_handle(client->multi, client->curl);
         pthread_mutex_lock(&lock);
-        client->next = resting;
-        resting = client;
+        client->next = *pool;
+        *pool = client;
         pthread_mutex_unlock(&lock);
 }
 
@@ -131,7 +137,7 @@ int transfer_start(struct transfer *transfer, const char *method, const char *ur
 {
         TRY(redactor_create(transfer->credential ? transfer->credential->matcher : NULL, CLOCHE_NO_LIMIT,
                             buffer_sink, &transfer->body, &transfer->redactor, error));
-        if (!(transfer->client = client_borrow()))
+        if (!(transfer->client = client_borrow(pool_of(transfer))))
                 return fail_memory(error);
         transfer->curl = transfer->client->curl;
         transfer->gathering = size > 0 && size <= SMALL_BODY && !same(method, "HEAD");
@@ -223,7 +229,7 @@ void transfer_await_body(struct transfer *transfer)
 void transfer_release(struct transfer *transfer)
 {
         if (transfer->client)
-                client_return(transfer->client);
+                client_return(pool_of(transfer), transfer->client);
         curl_slist_free_all(transfer->headers);
         cloche_redactor_free(transfer->redactor);
         buffer_release(&transfer->small_body);

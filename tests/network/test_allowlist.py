@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from support.processes import descendants, is_running, scan_proc, wait_until
-from support.standins import serving
+from support.standins import SECRET, definition, serving
 
 STATUS = "curl -s -o /dev/null -w '%{http_code}%{http_connect} '"
 RAW = """
@@ -58,6 +58,34 @@ def test_a_wildcard_does_not_lead_to_loopback(cloche, tunnel):
         assert server.requests == []
         for exact in f"A.localhost.:{server.port}", server.host:
             assert "200" in cloche.sh(script, *wildcard, "--allow-host", exact).stdout
+
+
+def test_the_proxy_does_not_take_over_a_connection_of_a_relay(cloche):
+    with serving("127.0.0.1") as server:
+        url = f"http://a.localhost:{server.port}"
+        relay = "--relay", cloche.write("relay.json", definition(server, upstream=url)), "--secret", "KEY"
+        script = f"{STATUS} $URL/v1/open/a; {STATUS} --noproxy '' {url}"
+        result = cloche.sh(script, *relay, "--allow-host", f"*.localhost:{server.port}", env={"KEY": SECRET})
+    assert result.stdout.split() == ["200000", "403000"]
+
+
+@pytest.mark.parametrize(
+    "entries, direct",
+    [("*", True), ("a.org, 0.0.0.0", True), ("0.0.0.0/8", True), ("0.0.0.0:1,10.0.0.0/8,::1", False)],
+)
+def test_no_proxy_of_the_caller_is_followed(cloche, parent, entries, direct):
+    """0.0.0.0 leads to this host, yet is not a loopback address, for which no parent is ever asked."""
+    with serving("127.0.0.1") as server:
+        host = f"0.0.0.0:{server.port}"
+        cloche.sh(f"curl -sf http://{host}", "--allow-host", host, env={"NO_PROXY": entries})
+    assert (len(server.requests), len(parent.requests)) == (direct, not direct)
+
+
+def test_a_parent_that_cannot_tunnel_is_named_as_the_cause(cloche, secure_origin):
+    request = "CONNECT example.org:443 HTTP/1.1\r\n\r\n"
+    env = {"https_proxy": secure_origin.url}
+    answer = cloche.python(RAW, "--allow-host", "example.org", input=request, env=env).stdout
+    assert answer.startswith("HTTP/1.1 502") and "https_proxy an http://" in answer
 
 
 def test_the_parent_proxy_gets_allowed_requests_only(cloche, parent):
