@@ -12,6 +12,7 @@ from harness import Bench, Command, shell
 from support.processes import descendants, wait_until
 
 CORES = len(os.sched_getaffinity(0))
+SECONDS = "8"  # long enough for all of a crowd to start
 
 
 def batch(
@@ -69,8 +70,8 @@ def cost_of_each(bench: Bench, command: Command, count: int) -> float:
 
 
 def crowd(bench: Bench, count: int = 1000) -> None:
-    ours = batch(bench, count, f"-j{count}", program="sleep", args=["10"])
-    theirs = shell(f"yes 10 | head -{count} | xargs -P{count} -n1 {shlex.join(DEFAULT_VIEW)} sleep; :")
+    ours = batch(bench, count, f"-j{count}", program="sleep", args=[SECONDS])
+    theirs = shell(f"seq {count} | xargs -P{count} -I@ {shlex.join(DEFAULT_VIEW)} sleep {SECONDS}")
     costs = cost_of_each(bench, ours, count), cost_of_each(bench, theirs, count)
     bench.row(f"memory for each of {count:,} live workers", *costs, "xargs, bubblewrap", unit="KiB")
 
