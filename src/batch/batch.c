@@ -48,8 +48,7 @@ void cloche_batch_free(cloche_batch *batch)
         close_fd(&batch->wake);
         digest_cache_free(batch->common.launch.digests);
         matcher_free(batch->matcher);
-        free(batch->tickets);
-        free(batch->by_name);
+        tickets_release(batch);
         arena_release(&batch->arena);
         free(batch);
 }

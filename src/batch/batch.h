@@ -118,6 +118,7 @@ void batch_wake(const cloche_batch *batch);
 
 /* Validates every line, and gives each a ticket. */
 int tickets_issue(cloche_batch *batch, cloche_error *error);
+void tickets_release(cloche_batch *batch);
 
 /* NULL if no job has that name. */
 struct ticket *ticket_find(const cloche_batch *batch, const char *name);

@@ -10,7 +10,7 @@ enum {
         LOOKAHEAD = 1024,
         /* Between two looks at the running ones. */
         STARTS_IN_A_ROW = 16,
-        /* Beyond this, forking the grown heap costs more than the exec that it saves. */
+        /* A forked supervisor's memory counts towards its worker's max_rss_bytes. */
         MOST_RUNNING_TO_FORK = 64,
         DESCRIPTORS_PER_JOB = 10,
         SPARE_DESCRIPTORS = 64,

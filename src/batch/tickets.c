@@ -88,9 +88,9 @@ static int find_lines(cloche_batch *batch, struct ticket *tickets, cloche_error 
                                             .name = batch->source,
                                             .limit = SPEC_SIZE_LIMIT };
         struct bytes line;
+        size_t count = 0;
         int more;
 
-        batch->progress.total = 0;
         while ((more = lines_next(&lines, &line, error)) > 0) {
                 struct bytes text = bytes_trim(without_bom(line));
 
@@ -99,13 +99,15 @@ static int find_lines(cloche_batch *batch, struct ticket *tickets, cloche_error 
                 if (lines.number > UINT32_MAX)
                         return fail(error, "%s has too many lines", batch->source);
                 if (text.size && tickets)
-                        tickets[batch->progress.total] = (struct ticket){
+                        tickets[count] = (struct ticket){
                                 .offset = lines.offset - line.size + (uint64_t)(text.data - line.data),
                                 .size = (uint32_t)text.size,
                                 .line = (uint32_t)lines.number,
                         };
-                batch->progress.total += text.size > 0;
+                count += text.size > 0;
         }
+        if (!tickets)
+                batch->progress.total = count;
         return more;
 }
 
@@ -228,15 +230,37 @@ static int index_names(cloche_batch *batch, cloche_error *error)
         return 0;
 }
 
+static size_t mapping_size(const cloche_batch *batch)
+{
+        return batch->progress.total * (sizeof *batch->tickets + sizeof *batch->by_name);
+}
+
+/* Kept out of forked supervisors, where they would slow each launch and count towards its max_rss_bytes. */
+static int map_tickets(cloche_batch *batch, cloche_error *error)
+{
+        void *memory =
+                mmap(NULL, mapping_size(batch), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+        if (memory == MAP_FAILED)
+                return fail_memory(error);
+        madvise(memory, mapping_size(batch), MADV_DONTFORK);
+        batch->tickets = memory;
+        batch->by_name = (uint32_t *)(batch->tickets + batch->progress.total);
+        return 0;
+}
+
+void tickets_release(cloche_batch *batch)
+{
+        if (batch->tickets)
+                munmap(batch->tickets, mapping_size(batch));
+}
+
 int tickets_issue(cloche_batch *batch, cloche_error *error)
 {
         TRY(find_lines(batch, NULL, error));
         if (!batch->progress.total)
                 return 0;
-        batch->tickets = calloc(batch->progress.total, sizeof *batch->tickets);
-        batch->by_name = calloc(batch->progress.total, sizeof *batch->by_name);
-        if (!batch->tickets || !batch->by_name)
-                return fail_memory(error);
+        TRY(map_tickets(batch, error));
         TRY(find_lines(batch, batch->tickets, error));
 
         for (uint32_t i = 0; i < batch->progress.total; i++) {

@@ -105,6 +105,15 @@ def test_no_value_is_anywhere_but_in_its_worker(cloche, batch, cluster):
     assert batch.log("a") == f"[REDACTED] [REDACTED] 0 21 {len(values['PLAIN'])}\n"
 
 
+def test_a_node_whose_program_differs_does_not_make_a_job_run_again(cloche, batch):
+    tool = cloche.write("tool", "#!/bin/sh\n", 0o755)
+    swap = "cp tool saved; echo '# as on the node' >>tool"
+    batch.write(tallied("a", swap), {"name": "b", "program": "./tool"}).run("--slurm-chunk=2")
+    assert batch.results()["b"]["submitted_identity"] != batch.results()["b"]["identity"]
+    (cloche.dir / "saved").replace(tool)
+    assert "(2 earlier)" in batch.run("--resume").stderr
+
+
 def test_a_job_cannot_reach_the_exchange_folder(batch):
     batch.write(tallied("a", "ls out/exchange; touch out/exchange/x")).run(status=1)
     assert batch.log("a") == "" and "Read-only" in batch.log("a", "stderr")
@@ -146,7 +155,7 @@ def test_cancelling_the_batch_cancels_its_tasks(batch, cluster):
     assert batch.resume() == ["a", "b", "c"]
 
 
-def test_a_lost_node_fails_its_jobs_and_no_others(batch, cluster):
+def test_a_lost_node_fails_its_unfinished_jobs(batch, cluster):
     running = batch.write(tallied("a"), gated("b"), gated("c")).start(
         "--slurm-chunk=3", "--slurm-option=--nodelist=n1"
     )
@@ -155,7 +164,6 @@ def test_a_lost_node_fails_its_jobs_and_no_others(batch, cluster):
     # Like a node that has lost its power, it says nothing more.
     os.kill(task, signal.SIGSTOP)
     cluster("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=test")
-    wait_until(lambda: len(batch.results()) == 3 or running.process.poll() is not None, "the loss is noticed")
     running.wait(1)
     cluster("scontrol", "update", "NodeName=n1", "State=RESUME")
     assert batch.results()["a"]["outcome"]["exit_code"] == 0
