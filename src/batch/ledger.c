@@ -44,7 +44,11 @@ int make_own_folder(const char *path)
                 return chmod(path, 0700);
         if (errno != ENOENT || !*path)
                 return errno == EEXIST ? 0 : -1;
-        TRY(make_own_folder(path_parent(&arena, path)));
+
+        const char *parent = path_parent(&arena, path);
+        errno = ENOMEM;
+        if (arena.exhausted || make_own_folder(parent) < 0)
+                return -1;
         return mkdir(path, 0700) < 0 ? -1 : chmod(path, 0700);
 }
 

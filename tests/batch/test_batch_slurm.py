@@ -161,11 +161,8 @@ def test_a_lost_node_fails_its_unfinished_jobs(batch, cluster):
     )
     batch.await_runs(2)
     (task,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
-    # Like a node that has lost its power, it says nothing more.
-    os.kill(task, signal.SIGSTOP)
-    cluster("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=test")
-    running.wait(1)
-    cluster("scontrol", "update", "NodeName=n1", "State=RESUME")
+    with cluster.lost("n1", task):
+        running.wait(1)
     assert batch.results()["a"]["outcome"]["exit_code"] == 0
     assert "NODE_FAIL" in batch.results()["c"]["outcome"]["error"]
     batch.open_gate()

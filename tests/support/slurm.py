@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import signal
 import socket
 import subprocess
 from collections.abc import Iterator
@@ -76,6 +77,20 @@ class Cluster:
     def await_idle(self) -> None:
         listing = ("sinfo", "--noheader", "--Node", "--partition=main", "--format=%T")
         wait_until(lambda: self(*listing).split() == ["idle"] * len(NODES), "the nodes are idle")
+
+    @contextmanager
+    def lost(self, node: str, task: int) -> Iterator[None]:
+        """The node and its task are silent, as after a loss of power, and Slurm has given it up."""
+        silent = self.daemons[NODES.index(node) - len(NODES)].pid, task
+        for pid in silent:
+            os.kill(pid, signal.SIGSTOP)
+        try:
+            self("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=test")
+            yield
+        finally:
+            os.kill(task, signal.SIGKILL)
+            os.kill(silent[0], signal.SIGCONT)
+            self("scontrol", "update", f"NodeName={node}", "State=RESUME")
 
     def start(self) -> None:
         folder = self.folder

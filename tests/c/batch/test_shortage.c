@@ -40,7 +40,8 @@ static void it_fails_with_the_cause_or_finishes_whole(void **state)
 
                 allocations_left = allowed++;
                 if (run_batch(&progress, &error) < 0)
-                        assert_int_equal(error.number, ENOMEM);
+                        assert_string_equal(strstr(error.message, strerror(ENOMEM)) ?: error.message,
+                                            strerror(ENOMEM));
                 else
                         assert_int_equal(progress.failed, 3);
         } while (allocations_left < 0);
