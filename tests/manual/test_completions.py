@@ -31,6 +31,7 @@ LINES = {
     "run --env-file notes": "run --env-file notes.txt",
     "run -C no": "run -C notebooks",
     "run --secret UNUSUAL_": "run --secret UNUSUAL_TOKEN",
+    "run --secret A=file:notes": "run --secret A=file:notes.txt",
     "run --tool unusual-": "run --tool unusual-program",
     "run --image pyth": "run --image python:slim",
     "run --timeout 5s unusual-": "run --timeout 5s unusual-program",
