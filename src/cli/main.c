@@ -71,7 +71,8 @@ static int find_command(const char *name, const struct cli_command **found, cloc
         }
         error_set(error, 0, "unknown command %.*s", (int)strcspn(name, "="), name);
         return best.name ? fail_advising(error, "did you mean %s?", best.name)
-                         : fail_advising(error, "`cloche --help` lists the commands");
+                         : fail_advising(error, "a program is started with `cloche run`, and `cloche --help` "
+                                                "lists the other commands");
 }
 
 static int dispatch(int count, char **arguments, cloche_error *error)

@@ -143,6 +143,12 @@ static int declare_option(const struct invocation *invocation, const struct give
                             "%s is declared as a variable; declare it as \"{secret_file}\", or bind it with "
                             "--secret",
                             name);
+        /* A launch finds this out for itself, but `plan` binds nothing. */
+        if (!spec->relays.count && !declares(spec, name, SECRET_PLACEHOLDER) &&
+            !declares(spec, name, SECRET_FILE_PLACEHOLDER))
+                return fail(error,
+                            "the secret %s is bound but not declared; give it the value \"{secret}\" in env",
+                            name);
         return 0;
 }
 
@@ -164,7 +170,10 @@ static int declare_secrets(const struct invocation *invocation, const cloche_sec
                 }
         }
         TRY(arena_check(invocation->arena, 0, error));
-        list_sort_unique(&names);
+        list_sort(&names, compare_strings);
+        for (size_t i = 1; i < names.count; i++)
+                if (same(names.items[i], names.items[i - 1]))
+                        return fail(error, "the secret %s is bound twice; keep one", names.items[i]);
         for (size_t i = 0; !only_binds && i < cloche_secrets_count(bound); i++) {
                 const char *name = cloche_secrets_name(bound, i);
 

@@ -11,6 +11,7 @@ static int wait_for(cloche_worker *worker, cloche_error *error)
         /* From here on nothing may come between the worker's status and the exit. */
         signals_hold();
         TRY(state);
+        signals_follow_interrupt(worker);
 
         const cloche_result *result = cloche_worker_result(worker);
         if (result->reason == CLOCHE_LIMIT)

@@ -1,42 +1,70 @@
 #include "cli/signals.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 
-#include "base/scoped.h"
+#include "launch/launch.h"
 
 static const int forwarded[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP };
 
 static _Atomic(cloche_worker *) recipient;
-static volatile sig_atomic_t asked_to_stop;
+static volatile sig_atomic_t asked_to_stop, interrupted_by_key;
 
 static void change_mask(int how)
 {
         sigset_t set;
 
         sigemptyset(&set);
+        sigaddset(&set, SIGALRM);
         for (size_t i = 0; i < COUNT(forwarded); i++)
                 sigaddset(&set, forwarded[i]);
         sigprocmask(how, &set, NULL);
 }
 
-static void forward(int number)
+/* The user wants this process gone, so a reader that has stalled must not keep it, nor cost it the record. */
+static void abandon_output(int number)
 {
-        static volatile sig_atomic_t came_too_late;
+        static volatile sig_atomic_t had_ended;
+        int saved = errno;
+
+        (void)number;
+        if (had_ended) {
+                int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+                dup2(null, STDOUT_FILENO);
+                dup2(null, STDERR_FILENO);
+        } else {
+                /* Signal 0 only asks whether it is still there. */
+                had_ended = !cloche_signal(recipient, 0);
+                alarm(1);
+        }
+        errno = saved;
+}
+
+static void abandon_output_soon(void)
+{
+        static volatile sig_atomic_t is_set;
+
+        if (!is_set && sigaction(SIGALRM, &(struct sigaction){ .sa_handler = abandon_output }, NULL) == 0)
+                alarm(1);
+        is_set = true;
+}
+
+static void forward(int number, siginfo_t *origin, void *context)
+{
         cloche_worker *worker = recipient;
 
+        (void)context;
         if (number == SIGTSTP)
                 asked_to_stop = true;
-        /* Signal 0 only asks whether it is still there. */
-        if (worker && cloche_signal(worker, number == SIGTERM ? 0 : number)) {
-                if (number == SIGTERM)
-                        cloche_cancel(worker);
-                return;
-        }
-        /* The worker has ended. Its last output and its record get a moment, in case nobody takes that
-         * output. */
-        if (number != SIGWINCH && number != SIGTSTP && !came_too_late) {
-                came_too_late = true;
-                alarm(2);
+        if (number == SIGINT && origin->si_code == SI_KERNEL)
+                interrupted_by_key = true;
+        if (number == SIGTERM) {
+                cloche_cancel(worker);
+                abandon_output_soon();
+        } else if (!cloche_signal(worker, number) &&
+                   (number == SIGINT || number == SIGHUP || number == SIGQUIT)) {
+                abandon_output_soon();
         }
 }
 
@@ -47,10 +75,10 @@ void signals_hold(void)
 
 void signals_forward_to(cloche_worker *worker)
 {
-        struct sigaction action = { .sa_handler = worker ? forward : SIG_DFL, .sa_flags = SA_RESTART },
-                         before;
+        struct sigaction action = { .sa_sigaction = forward, .sa_flags = SA_RESTART | SA_SIGINFO }, before;
 
         recipient = worker;
+
         for (size_t i = 0; i < COUNT(forwarded); i++)
                 /* As nohup asks. */
                 if (forwarded[i] != SIGHUP || sigaction(SIGHUP, NULL, &before) < 0 ||
@@ -73,4 +101,16 @@ void signals_follow_stop(cloche_worker *worker)
         sigaction(SIGTSTP, &handler, NULL);
         asked_to_stop = false;
         cloche_resume(worker);
+}
+
+void signals_follow_interrupt(const cloche_worker *worker)
+{
+        /* A session's leader has no shell above it to tell. */
+        if (cloche_worker_result(worker)->signal != SIGINT ||
+            !(interrupted_by_key || worker_was_interrupted(worker)) || getsid(0) == getpid())
+                return;
+        signal(SIGINT, SIG_DFL);
+        /* Where the key went to the worker's terminal, the rest of the job has not heard of it. */
+        kill(interrupted_by_key ? getpid() : 0, SIGINT);
+        change_mask(SIG_UNBLOCK);
 }

@@ -26,6 +26,7 @@ struct hashing {
         bool failed;
         cloche_error *error;
         struct digest_cache *cache;
+        const file_list *blanked;
         pthread_t helpers[MOST_HELPERS];
         int helper_count;
 };
@@ -66,6 +67,14 @@ static void start_helpers(struct hashing *hashing)
         pthread_attr_destroy(&attributes);
 }
 
+bool is_blanked(const file_list *blanked, const struct stat *status)
+{
+        list_each (file, blanked)
+                if (file->inode == status->st_ino && file->device == status->st_dev)
+                        return true;
+        return false;
+}
+
 static int hash_file(struct hasher *hasher, struct node *file, cloche_error *error)
 {
         struct stat status;
@@ -80,7 +89,9 @@ static int hash_file(struct hasher *hasher, struct node *file, cloche_error *err
         }
         if (status.st_mode & S_IXUSR)
                 file->kind = NODE_EXECUTABLE;
-        if (content_digest(fd, &status, hasher->hashing->cache, hasher->scratch, &file->digest) < 0)
+        if (is_blanked(hasher->hashing->blanked, &status))
+                file->digest = digest_bytes(bytes_of(""));
+        else if (content_digest(fd, &status, hasher->hashing->cache, hasher->scratch, &file->digest) < 0)
                 return node_fail(file, error);
         return 0;
 }
@@ -158,10 +169,12 @@ static struct digest hash_listing(const struct directory *directory)
         return digest_finish(&state);
 }
 
-static int digest_tree(const char *path, struct digest_cache *cache, struct digest *digest,
-                       cloche_error *error)
+static int digest_tree(const char *path, const file_list *blanked, struct digest_cache *cache,
+                       struct digest *digest, cloche_error *error)
 {
-        struct hashing hashing = { .lock = PTHREAD_MUTEX_INITIALIZER, .error = error, .cache = cache };
+        struct hashing hashing = {
+                .lock = PTHREAD_MUTEX_INITIALIZER, .error = error, .cache = cache, .blanked = blanked
+        };
 
         hashing.failed = walk_start(&hashing.walk, path, error) < 0;
         take_turns(&hashing, true);
@@ -191,15 +204,21 @@ static int digest_file(const char *path, struct digest_cache *cache, struct dige
         return 0;
 }
 
-int digest_path(const char *path, struct digest_cache *cache, struct digest *digest, cloche_error *error)
+int digest_path_blanking(const char *path, const file_list *blanked, struct digest_cache *cache,
+                         struct digest *digest, cloche_error *error)
 {
         struct stat status;
 
         if (stat(path, &status) < 0)
                 return fail_errno(error, "cannot hash %s", path);
         if (S_ISDIR(status.st_mode))
-                return digest_tree(path, cache, digest, error);
+                return digest_tree(path, blanked, cache, digest, error);
         if (!S_ISREG(status.st_mode))
                 return fail_special(path, status.st_mode, error);
         return digest_file(path, cache, digest, error);
+}
+
+int digest_path(const char *path, struct digest_cache *cache, struct digest *digest, cloche_error *error)
+{
+        return digest_path_blanking(path, &(file_list){ 0 }, cache, digest, error);
 }

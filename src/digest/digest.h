@@ -1,8 +1,9 @@
 /* SHA-256 of bytes, files and trees. */
 #pragma once
 
-#include "base/error.h"
-#include "base/text.h"
+#include <sys/stat.h>
+
+#include "base/arena.h"
 
 struct digest {
         char hex[65];
@@ -20,3 +21,16 @@ struct digest digest_bytes(struct bytes data);
 /* A regular file's plain SHA-256, or a directory's tree hash. A link at `path` itself is followed; links
  * inside a tree are hashed as text. `cache` may be NULL. */
 int digest_path(const char *path, struct digest_cache *cache, struct digest *digest, cloche_error *error);
+
+struct file_number {
+        dev_t device;
+        ino_t inode;
+};
+
+typedef LIST(struct file_number) file_list;
+
+bool is_blanked(const file_list *blanked, const struct stat *status);
+
+/* The same, but these files count as empty inside a tree. */
+int digest_path_blanking(const char *path, const file_list *blanked, struct digest_cache *cache,
+                         struct digest *digest, cloche_error *error);

@@ -8,9 +8,6 @@
 #define SECRET_FILE_PREFIX "/runtime/secret-"
 
 enum {
-        /* Shorter ones may stand in an argument by chance. */
-        SHORTEST_SECRET_REFUSED_IN_PUBLIC = 8,
-        SHORTEST_WITH_FORMS = 8,
         PAGES_PER_STRING = 32, /* the kernel's MAX_ARG_STRLEN */
 };
 
@@ -50,7 +47,7 @@ static int check_secret(const struct plan *plan, const string_list *public_names
                 return fail(error,
                             "the secret %s is bound but not declared; give it the value \"{secret}\" in env",
                             secret->name);
-        if (secret->value.size < SHORTEST_SECRET_REFUSED_IN_PUBLIC)
+        if (secret->value.size < SHORTEST_DISTINCT_SECRET)
                 return 0;
         return check_not_public(plan, public_names, secret, error);
 }
@@ -117,10 +114,34 @@ int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared,
         return engine_check(plan, secrets, error);
 }
 
+void redact_error(const struct matcher *matcher, cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        if (redact_text(matcher, bytes_of(error->message), &text, error) == 0)
+                text_printable(buffer_bytes(&text), error->message, sizeof error->message);
+}
+
+int fail_redacted(const cloche_secrets *secrets, cloche_error *error)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        scoped(matcher_free_pointer) struct matcher *matcher = NULL;
+        LIST(struct bytes) values = { 0 };
+
+        /* A short one would only garble Cloche's own words. */
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
+                if (secrets_at(secrets, i)->value.size >= SHORTEST_DISTINCT_SECRET)
+                        list_add(&arena, &values, secrets_at(secrets, i)->value);
+        if (error &&
+            arena_check(&arena, matcher_create(values.items, values.count, &matcher, error), error) == 0)
+                redact_error(matcher, error);
+        return -1;
+}
+
 /* As the worker's terminal writes it. A longer secret has this among its encoded forms. */
 static struct bytes with_returns(struct arena *arena, struct bytes value)
 {
-        char converted[2 * SHORTEST_WITH_FORMS];
+        char converted[2 * SHORTEST_DISTINCT_SECRET];
         size_t size = 0;
 
         for (size_t i = 0; i < value.size; i++) {
@@ -145,7 +166,7 @@ int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const st
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
                 list_add(&plan->arena, &values, secrets_at(secrets, i)->value);
         for (size_t i = 0, count = values.count; worker->terminal.master >= 0 && i < count; i++)
-                if (values.items[i].size < SHORTEST_WITH_FORMS &&
+                if (values.items[i].size < SHORTEST_DISTINCT_SECRET &&
                     memchr(values.items[i].data, '\n', values.items[i].size))
                         list_add(&plan->arena, &values, with_returns(&plan->arena, values.items[i]));
         TRY(arena_check(&plan->arena, 0, error));

@@ -12,6 +12,7 @@
 
 enum {
         CHUNK_SIZE = 64 * 1024,
+        TYPING_SIZE = 2000, /* twice this fits the line that a terminal can edit */
 };
 
 #define SHORTEST_DELAY (MILLISECOND / 20)
@@ -38,6 +39,7 @@ int input_open(struct input *input, int source, struct terminal *terminal, int *
         if (source < 0 && !terminal)
                 return 0;
         input->source = source;
+        input->source_ended = source < 0;
         input->from_terminal = S_ISCHR(status.st_mode) && isatty(source);
         input->kind = S_ISREG(status.st_mode) && (input->offset = lseek(source, 0, SEEK_CUR)) >= 0
                               ? INPUT_FILE
@@ -45,11 +47,12 @@ int input_open(struct input *input, int source, struct terminal *terminal, int *
                                                               : INPUT_STREAM;
         if ((input->terminal = terminal)) {
                 input->sink = fcntl(terminal->master, F_DUPFD_CLOEXEC, 0);
+                input->far_end = fcntl(*worker_end, F_DUPFD_CLOEXEC, 0);
         } else if (pipe2(ends, O_CLOEXEC) == 0) {
                 *worker_end = input->far_end = ends[0];
                 input->sink = ends[1];
         }
-        if (input->sink < 0 || fcntl(input->sink, F_SETFL, O_NONBLOCK) < 0)
+        if (input->sink < 0 || input->far_end < 0 || fcntl(input->sink, F_SETFL, O_NONBLOCK) < 0)
                 return fail_errno(error, "cannot make the worker's standard input");
         return 0;
 }
@@ -118,37 +121,76 @@ static int lend(struct input *input, int events, bool by_timer)
         return events_set_timer(events, &input->timer, input->delay, EVENT_INPUT_TIMER);
 }
 
-/* A terminal has no end but the key that stands for it, which first has to finish a line that was begun. */
-static void type_end_of_input(struct input *input)
+static void type_end_key(struct input *input)
 {
         struct termios modes;
 
-        if (input->terminal && tcgetattr(input->sink, &modes) == 0)
-                for (int i = 0; i <= input->mid_line; i++)
-                        buffer_append(&input->pending, &modes.c_cc[VEOF], 1);
+        if (tcgetattr(input->sink, &modes) == 0)
+                buffer_append(&input->pending, &modes.c_cc[VEOF], 1);
+        input->line_size = 0;
 }
 
-static int fill(struct input *input)
+static bool edits_lines(int terminal)
 {
-        char *room = buffer_reserve(&input->pending, CHUNK_SIZE);
+        struct termios modes;
+
+        return tcgetattr(terminal, &modes) == 0 && (modes.c_lflag & ICANON);
+}
+
+/* For what has just been added to `pending`, on its way to the worker's terminal. */
+static void note_typed(struct input *input, struct bytes typed)
+{
+        const char *line_end = memrchr(typed.data, '\n', typed.size);
+
+        if (input->from_terminal) {
+                input->terminal->interrupted |=
+                        memchr(typed.data, input->terminal->before.c_cc[VINTR], typed.size) != NULL;
+                return;
+        }
+        input->line_size =
+                line_end ? (size_t)(typed.data + typed.size - line_end - 1) : input->line_size + typed.size;
+        /* A terminal drops the end of a line that outgrows its buffer. This key hands over what is there. */
+        if (input->line_size >= TYPING_SIZE && edits_lines(input->sink))
+                type_end_key(input);
+}
+
+/* Returns how much it has read. */
+static ssize_t fill(struct input *input)
+{
+        size_t wanted = input->terminal ? TYPING_SIZE : CHUNK_SIZE;
+        char *room = buffer_reserve(&input->pending, wanted);
 
         errno = ENOMEM;
         if (!room)
                 return -1;
-        ssize_t size = input->source < 0           ? 0
-                       : input->kind == INPUT_FILE ? pread(input->source, room, CHUNK_SIZE, input->offset)
-                                                   : read(input->source, room, CHUNK_SIZE);
-        if (size > 0) {
-                buffer_commit(&input->pending, (size_t)size);
-                input->offset += size;
-                input->mid_line = room[size - 1] != '\n';
-        } else if (size == 0 || errno == ECONNRESET || errno == ENOTCONN ||
-                   (errno == EIO && input->from_terminal)) {
-                input->source_ended = true;
-                type_end_of_input(input);
-        } else if (errno != EAGAIN && errno != EINTR) {
+        ssize_t size = input->kind == INPUT_FILE
+                               ? pread(input->source, room, wanted, input->offset + input->taken)
+                               : read(input->source, room, wanted);
+        if (size < 0 && (errno == EAGAIN || errno == EINTR))
+                return 0;
+        if (size < 0 && errno != ECONNRESET && errno != ENOTCONN && !(errno == EIO && input->from_terminal))
                 return -1;
+        input->source_ended = size <= 0;
+        if (input->source_ended)
+                return 0;
+        buffer_commit(&input->pending, (size_t)size);
+        input->taken += size;
+        if (input->terminal)
+                note_typed(input, (struct bytes){ room, (size_t)size });
+        return size;
+}
+
+/* Raw mode would turn a Ctrl-D that was typed ahead into a NUL. */
+static int take_keyboard(struct input *input)
+{
+        while (!input->terminal->is_raw && edits_lines(input->source) &&
+               ready_for(input->source, POLLIN) == POLLIN) {
+                TRY(fill(input));
+                if (input->source_ended)
+                        type_end_key(input);
+                input->source_ended = false;
         }
+        terminal_make_raw(input->terminal);
         return 0;
 }
 
@@ -162,20 +204,43 @@ static int flush(struct input *input)
         return 0;
 }
 
+static int look_again_later(struct input *input, int events)
+{
+        return events_set_timer(events, &input->timer, LONGEST_DELAY, EVENT_INPUT_TIMER);
+}
+
+/* No event tells when that changes: a shell's `fg` does not signal a job that is running. */
+static bool keyboard_is_anothers(const struct input *input)
+{
+        return input->from_terminal && (!terminal_in_foreground(input->source) ||
+                                        (input->yields_keyboard && !edits_lines(input->source)));
+}
+
+/* A terminal has no end, only a key that ends one read, and that is lost if the modes change. So it is typed
+ * again whenever the worker has taken all. */
+static int keep_ending(struct input *input, int events)
+{
+        if (!ready_for(input->far_end, POLLIN))
+                type_end_key(input);
+        TRY(flush(input));
+        return look_again_later(input, events);
+}
+
 static int copy(struct input *input, int events)
 {
         if (!input->pending.size && !input->source_ended) {
-                /* A shell's `fg` does not tell a job that is running. */
-                if (input->from_terminal && !terminal_in_foreground(input->source))
-                        return events_set_timer(events, &input->timer, LONGEST_DELAY, EVENT_INPUT_TIMER);
-                if (input->terminal)
-                        terminal_make_raw(input->terminal);
-                if (input->source < 0 || ready_for(input->source, POLLIN))
+                if (keyboard_is_anothers(input))
+                        return look_again_later(input, events);
+                if (input->terminal && input->from_terminal)
+                        TRY(take_keyboard(input));
+                if (ready_for(input->source, POLLIN))
                         TRY(fill(input));
         }
         TRY(flush(input));
 
         if (!input->pending.size && input->source_ended) {
+                if (input->terminal)
+                        return keep_ending(input, events);
                 end_input(input, events);
                 return 0;
         }
@@ -207,15 +272,21 @@ int input_move(struct input *input, int events, bool by_timer, cloche_error *err
         return -1;
 }
 
+/* From where the offset is now: the caller may have read on meanwhile. */
+static void advance_file(const struct input *input)
+{
+        off_t unread = input->terminal ? 0 : (off_t)(input->pending.size + waiting_in(input->far_end));
+
+        if (input->taken > unread)
+                lseek(input->source, input->taken - unread, SEEK_CUR);
+}
+
 void input_close(struct input *input, int events)
 {
         if (input->kind == INPUT_PIPE)
                 settle(input);
         if (input->kind == INPUT_FILE)
-                lseek(input->source,
-                      input->offset -
-                              (off_t)(input->terminal ? 0 : input->pending.size + waiting_in(input->far_end)),
-                      SEEK_SET);
+                advance_file(input);
         end_input(input, events);
         events_close(events, &input->timer);
         close_fd(&input->far_end);

@@ -16,13 +16,15 @@ struct input {
         } kind;
         int source;
         int sink;    /* towards the worker; -1 once its input has ended */
-        int far_end; /* the worker's end of the pipe, to see how much it has not read */
+        int far_end; /* the worker's end, to see how much it has not read */
         int null, timer;
         struct terminal *terminal; /* if that is the sink */
-        bool from_terminal, source_ended, mid_line, enlarged;
+        bool from_terminal, source_ended, enlarged;
+        bool yields_keyboard; /* to a later program of a pipeline, such as a pager, that reads single keys */
+        size_t line_size;
         size_t lent;
         uint64_t delay;
-        off_t offset;
+        off_t offset, taken;
         struct buffer pending;
 };
 

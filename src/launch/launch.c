@@ -111,6 +111,7 @@ static int open_streams(struct start *start, cloche_error *error)
                 start->fds[STDERR_FILENO] = start->fds[STDOUT_FILENO];
         else
                 TRY(open_pipe(start, STDERR_FILENO, true, &worker->outputs[1].source, error));
+        worker->input.yields_keyboard = !terminal && !isatty(worker->outputs[0].sink);
         if (!protocol)
                 return input_open(&worker->input, start->spec->streams[CLOCHE_STDIN],
                                   terminal ? &worker->terminal : NULL, &start->fds[STDIN_FILENO], error);
@@ -127,7 +128,9 @@ static int open_channel(struct start *start, cloche_error *error)
         start->worker->channel = ends[0];
         hand_over(start, FD_CHANNEL, ends[1]);
         hand_over(start, FD_CALLER, pidfd_open(getpid(), 0));
-        return start->fds[FD_CALLER] < 0 ? fail_errno(error, "cannot tie the worker to this process") : 0;
+        return start->fds[FD_CALLER] < 0
+                       ? fail_errno(error, "cannot tie the worker to this process with pidfd_open")
+                       : 0;
 }
 
 static int start_network(struct start *start, cloche_error *error)
@@ -252,9 +255,11 @@ static int place_private_directory(cloche_worker *worker, cloche_error *error)
 static int check(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
                  struct plan *plan, cloche_error *error)
 {
-        TRY(plan_resolve(spec, secrets, plan, error));
-        TRY(check_secrets(plan, secrets, options->shared_secrets, error));
-        return spec->record ? record_check_path(spec->record, error) : 0;
+        if (plan_resolve(spec, secrets, plan, error) < 0 ||
+            check_secrets(plan, secrets, options->shared_secrets, error) < 0 ||
+            (spec->record && record_check_path(spec->record, error) < 0))
+                return fail_redacted(secrets, error);
+        return 0;
 }
 
 int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,

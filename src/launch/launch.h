@@ -36,6 +36,9 @@ int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const s
 /* What the worker's output is redacted against; NULL for nothing. */
 const struct matcher *worker_matcher(const cloche_worker *worker);
 
+/* Whether Ctrl-C was typed into its terminal. */
+bool worker_was_interrupted(const cloche_worker *worker);
+
 /* Hands over the caller's ends of descriptors 3 and 4; both are -1 if the worker could not be started. */
 void worker_take_protocol(cloche_worker *worker, int *requests, int *answers);
 

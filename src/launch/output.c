@@ -103,7 +103,7 @@ int output_release_echo(struct output *output, int events, cloche_error *error)
         int moved = output_move(output, events, error);
 
         if (moved)
-                return moved < 0 ? -1 : output_await_echo(output, events, error);
+                return moved < 0 ? -1 : 0;
         if (!output->abandoned && redactor_holds_echo(output->redactor) &&
             redactor_release_echo(output->redactor, &cause) < 0)
                 return give_up(output, events, &cause, error);

@@ -38,11 +38,10 @@ int record_begin(cloche_worker *worker, struct digest_cache *digests, cloche_err
                 return 0;
         /* Now, before the worker can turn a directory on the way into a link. */
         worker->record.path = arena_string(&plan->arena, path);
-        worker->record.directory = open(path_parent(&plan->arena, path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+        worker->record.folder = path_canonical(&plan->arena, path_parent(&plan->arena, path));
         return arena_check(
                 &plan->arena,
-                worker->record.directory < 0 ? fail_errno(error, "cannot write the record to %s", path) : 0,
-                error);
+                !worker->record.folder ? fail_errno(error, "cannot write the record to %s", path) : 0, error);
 }
 
 static json_t *describe_environment(const cloche_worker *worker)
@@ -143,6 +142,16 @@ static json_t *describe_controls(const cloche_worker *worker)
         return take(controls);
 }
 
+static int write_record(const cloche_worker *worker, cloche_error *error)
+{
+        scoped_fd int folder = open_canonical(AT_FDCWD, worker->record.folder);
+
+        if (folder < 0 || write_file_atomically(folder, path_name(worker->record.path),
+                                                buffer_bytes(&worker->record.text), error) < 0)
+                return fail_errno(error, "cannot write the record to %s", worker->record.path);
+        return 0;
+}
+
 int record_end(cloche_worker *worker, cloche_error *error)
 {
         const cloche_result *result = &worker->result;
@@ -166,9 +175,5 @@ int record_end(cloche_worker *worker, cloche_error *error)
         buffer_append(text, "\n", 1);
         TRY(buffer_check(text, error));
         worker->result.record = text->data;
-        if (worker->record.path &&
-            write_file_atomically(worker->record.directory, path_name(worker->record.path),
-                                  buffer_bytes(text), error) < 0)
-                return fail_errno(error, "cannot write the record to %s", worker->record.path);
-        return 0;
+        return worker->record.path ? write_record(worker, error) : 0;
 }

@@ -6,6 +6,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+/* As another launch on the same terminal leaves them, which will also put them back. */
+static bool are_raw(const struct termios *modes)
+{
+        return !(modes->c_lflag & (ICANON | ISIG)) && !(modes->c_oflag & OPOST);
+}
+
 int terminal_open(struct terminal *terminal, int input, int output, int *slave, cloche_error *error)
 {
         const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
@@ -21,7 +27,7 @@ int terminal_open(struct terminal *terminal, int input, int output, int *slave, 
                 terminal->raw = terminal->before;
                 cfmakeraw(&terminal->raw);
                 /* In the background the modes are those of the shell's line editor. */
-                if (terminal_in_foreground(input))
+                if (terminal_in_foreground(input) && !are_raw(&terminal->before))
                         tcsetattr(*slave, TCSANOW, &terminal->before);
         }
         terminal_copy_size(terminal);
@@ -38,7 +44,7 @@ bool terminal_in_foreground(int fd)
 void terminal_make_raw(struct terminal *terminal)
 {
         if (terminal->keyboard < 0 || terminal->is_raw || !terminal_in_foreground(terminal->keyboard) ||
-            tcgetattr(terminal->keyboard, &terminal->before) < 0)
+            tcgetattr(terminal->keyboard, &terminal->before) < 0 || are_raw(&terminal->before))
                 return;
         terminal->is_raw = tcsetattr(terminal->keyboard, TCSANOW, &terminal->raw) == 0;
         terminal_copy_size(terminal);

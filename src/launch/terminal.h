@@ -10,6 +10,7 @@ struct terminal {
         int keyboard; /* the caller's standard input, if that is a terminal; else -1 */
         int screen;   /* the caller's standard output */
         bool is_raw;
+        bool interrupted; /* the user has typed Ctrl-C */
         struct termios before, raw;
 };
 

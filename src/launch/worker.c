@@ -24,16 +24,14 @@ cloche_worker *worker_new(void)
                                            .input = NO_INPUT,
                                            .outputs = { no_output, no_output },
                                            .terminal = { .master = -1, .keyboard = -1, .screen = -1 },
-                                           .protocol = { -1, -1 },
-                                           .record.directory = -1 };
+                                           .protocol = { -1, -1 } };
         return worker;
 }
 
 static bool request(const cloche_worker *worker, struct request request)
 {
         int number = errno;
-        bool sent = send(worker->channel, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 ||
-                    errno == EAGAIN;
+        bool sent = TEMP_FAILURE_RETRY(send(worker->channel, &request, sizeof request, MSG_NOSIGNAL)) > 0;
 
         errno = number;
         return sent;
@@ -48,6 +46,8 @@ bool cloche_signal(const cloche_worker *worker, int signal)
 {
         int number = errno;
 
+        if (signal < 0 || signal >= NSIG)
+                return false;
         if (signal != SIGWINCH || worker->terminal.master < 0)
                 return request(worker, (struct request){ REQUEST_SIGNAL, signal });
         terminal_copy_size(&worker->terminal);
@@ -103,17 +103,28 @@ static bool read_report(cloche_worker *worker)
         return true;
 }
 
+static int tend_terminal(cloche_worker *worker, cloche_error *error)
+{
+        if (worker->terminal.master < 0)
+                return 0;
+        /* Unlike a pipe, a terminal does not tell the worker that nobody reads any more. */
+        if (worker->outputs[0].abandoned) {
+                cloche_signal(worker, SIGPIPE);
+                cloche_cancel(worker);
+        }
+        return output_await_echo(&worker->outputs[0], worker->events, error);
+}
+
 static int handle(cloche_worker *worker, enum event event, cloche_error *error)
 {
         switch (event) {
         case EVENT_STDOUT:
         case EVENT_STDERR:
                 TRY(output_move(&worker->outputs[event], worker->events, error));
-                if (event == EVENT_STDOUT && worker->terminal.master >= 0)
-                        return output_await_echo(&worker->outputs[0], worker->events, error);
-                return 0;
+                return event == EVENT_STDOUT ? tend_terminal(worker, error) : 0;
         case EVENT_ECHO:
-                return output_release_echo(&worker->outputs[0], worker->events, error);
+                TRY(output_release_echo(&worker->outputs[0], worker->events, error));
+                return tend_terminal(worker, error);
         case EVENT_INPUT:
         case EVENT_INPUT_TIMER:
                 return input_move(&worker->input, worker->events, event == EVENT_INPUT_TIMER, error);
@@ -172,16 +183,6 @@ static void conclude(cloche_worker *worker)
                                                             : result->exit_code;
 }
 
-/* The message may hold a path, and that a secret. */
-static void redact_failure(cloche_worker *worker)
-{
-        scoped_buffer struct buffer text = { 0 };
-        char *message = worker->failure.message;
-
-        if (redact_text(worker->matcher, bytes_of(message), &text, &worker->failure) == 0)
-                text_printable(buffer_bytes(&text), message, sizeof worker->failure.message);
-}
-
 static void worker_finish(cloche_worker *worker)
 {
         cloche_error error;
@@ -199,7 +200,7 @@ static void worker_finish(cloche_worker *worker)
         if (!worker->has_outcome && !worker->failure.status)
                 error_set(&worker->failure, 0, "the supervisor was killed before the worker had ended");
         if (worker->failure.status)
-                redact_failure(worker);
+                redact_error(worker->matcher, &worker->failure);
 
         conclude(worker);
         worker_notice(worker, hint_at_end(&worker->plan, &worker->hints, worker->result.exit_code));
@@ -281,7 +282,7 @@ void cloche_worker_free(cloche_worker *worker)
         close_fd(&worker->channel);
         close_fd(&worker->end_notice);
         close_fd(&worker->events);
-        close_fd(&worker->record.directory);
+
         json_decref(worker->record.document);
         buffer_release(&worker->record.text);
         matcher_free(worker->own_matcher);
@@ -327,6 +328,11 @@ void cloche_resume(cloche_worker *worker)
         if (input_move(&worker->input, worker->events, false, &error) < 0)
                 worker_fail(worker, &error);
         cloche_signal(worker, SIGCONT);
+}
+
+bool worker_was_interrupted(const cloche_worker *worker)
+{
+        return worker->terminal.interrupted;
 }
 
 const struct matcher *worker_matcher(const cloche_worker *worker)

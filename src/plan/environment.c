@@ -100,6 +100,14 @@ static int propose_env_file(struct gathering *gathering, const char *path, cloch
         return 0;
 }
 
+/* Of a search path, only the first entry starts with {worker}. */
+static const char *first_path(struct plan *plan, const struct variable *variable)
+{
+        size_t size = strcspn(variable->value, ends_with(variable->name, "PATH") ? ":" : "");
+
+        return arena_copy(&plan->arena, (struct bytes){ variable->value, size });
+}
+
 static int propose_value(struct gathering *gathering, const struct entry *entry, cloche_error *error)
 {
         struct plan *plan = gathering->plan;
@@ -121,7 +129,7 @@ static int propose_value(struct gathering *gathering, const struct entry *entry,
                             "--secret %s, or add --public %s if it is none",
                             name, name, name);
 
-        if (below && !path_is_plain(below))
+        if (below && !path_is_plain(first_path(plan, &variable)))
                 return fail(error, "the path below {worker} in %s has an empty, . or .. component", name);
         if (entry->kind == ENTRY_OVERRIDE && variable_is_channel(&variable))
                 return fail(error, "--override takes a public value, so %s cannot be a secret", name);
@@ -290,7 +298,7 @@ static void collect_directories(struct plan *plan)
                         add_directory(plan, fixed_variables[i].value);
         list_each (variable, &plan->variables)
                 if (variable->kind == VARIABLE_PRIVATE_PATH)
-                        add_directory(plan, variable->value);
+                        add_directory(plan, first_path(plan, variable));
         if (start)
                 add_directory(plan, start);
         list_sort_unique(&plan->directories);

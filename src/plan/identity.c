@@ -4,9 +4,11 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/lookup.h"
 #include "base/path.h"
 #include "digest/canonical.h"
 #include "plan/image.h"
+#include "plan/placement.h"
 #include "spec/settings.h"
 
 #define WORKSPACE_PLACEHOLDER "{workspace}"
@@ -128,8 +130,7 @@ static const char *value_template(struct plan *plan, const struct variable *vari
 {
         switch (variable->kind) {
         case VARIABLE_PUBLIC:
-                return (same(variable->name, "PATH") ? search_path_template : template)(plan,
-                                                                                        variable->value);
+                return search_path_template(plan, variable->value);
         case VARIABLE_PRIVATE_PATH:
                 return arena_format(&plan->arena, WORKER_PLACEHOLDER "%s", escape(plan, variable->value));
         case VARIABLE_IMPORTED:
@@ -220,17 +221,38 @@ static void describe_limits(struct plan *plan, json_t *launch)
         set(plan, launch, "limits", limits);
 }
 
-/* Null for a file that is not to be hashed. The hash of a secret's file would let anyone test a guess. */
+static void leave_unhashed(struct plan *plan, const char *path)
+{
+        struct stat status;
+
+        if (look_up(&plan->arena, path, &status) && S_ISREG(status.st_mode))
+                list_add(&plan->arena, &plan->unhashed, (struct file_number){ status.st_dev, status.st_ino });
+}
+
+/* The identity may not depend on hidden values, and their hash would let anyone test a guess. */
+static void find_unhashed(struct plan *plan)
+{
+        list_each (path, &plan->secret_files)
+                leave_unhashed(plan, *path);
+        list_each (entry, &plan->spec->entries)
+                if (entry->kind == ENTRY_ENV_FILE)
+                        leave_unhashed(plan, entry->value);
+        list_each (cover, &plan->view.covers)
+                if (cover->kind == COVER_MASK)
+                        leave_unhashed(plan, cover->path);
+}
+
+/* Null for a file that is not to be hashed. */
 static int hash(struct plan *plan, const char *path, struct digest_cache *cache, json_t **hex,
                 cloche_error *error)
 {
-        const char *canonical = path && plan->secret_files.count ? path_canonical(&plan->arena, path) : NULL;
         struct digest digest;
+        struct stat status;
 
         *hex = json_null();
-        if (!path || (canonical && list_has(&plan->secret_files, canonical)))
+        if (!path || (stat(path, &status) == 0 && is_blanked(&plan->unhashed, &status)))
                 return 0;
-        TRY(digest_path(path, cache, &digest, error));
+        TRY(digest_path_blanking(path, &plan->unhashed, cache, &digest, error));
         *hex = json_string(digest.hex);
         return 0;
 }
@@ -276,6 +298,7 @@ static int describe_content(struct plan *plan, struct digest_cache *cache, json_
         const string_list *arguments = &plan->spec->arguments;
         json_t *hex;
 
+        find_unhashed(plan);
         TRY(hash(plan, program_file(plan), cache, &hex, error));
         set(plan, launch, "program_sha256", hex);
         TRY(hash(plan, arguments->count ? plan_argument_file(plan, arguments->items[0]) : NULL, cache, &hex,

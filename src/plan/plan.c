@@ -65,6 +65,31 @@ static void note_secret_file(struct plan *plan, const char *path)
                 list_add(&plan->arena, files, arena_string(&plan->arena, path));
 }
 
+/* As `docker run` does, but never in a directory of the host. */
+static int provide_working_directory(struct plan *plan, cloche_error *error)
+{
+        const char *path = plan->spec->workdir;
+
+        if (!path || *path != '/' || same(path, "/"))
+                return 0;
+        list_each (mount, &plan->view.mounts)
+                if (path_below(mount->target, path))
+                        return 0;
+        const struct mount *holder = view_holder(&plan->view, path);
+        if (holder && holder->kind == MOUNT_BIND &&
+            access(path_join(&plan->arena, holder->source, path_below(path, holder->target)), F_OK) < 0)
+                return fail(error, "cannot start in %s: it would have to be created in %s; create it first",
+                            path, holder->source);
+        if (!holder || holder->kind == MOUNT_SCRATCH)
+                list_add(&plan->arena, &plan->view.mounts,
+                         (struct mount){ .kind = MOUNT_SCRATCH,
+                                         .writable = true,
+                                         .directory = true,
+                                         .create = true,
+                                         .target = plan->working_directory });
+        return 0;
+}
+
 static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_error *error)
 {
         const cloche_spec *spec = plan->spec;
@@ -94,8 +119,10 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
         if (!plan->profile->sandboxed)
                 return 0;
         TRY(resolve_masks(plan, error));
-        if (!spec->image)
-                return view_finish(&plan->view, error);
+        if (!spec->image) {
+                TRY(view_finish(&plan->view, error));
+                return provide_working_directory(plan, error);
+        }
         TRY(fit_view_to_image(plan, error));
         TRY(view_finish(&plan->view, error));
         return find_program_in_view(plan, error);

@@ -1,6 +1,7 @@
 /* A launch with everything checked and worked out, and nothing acquired. It holds no bound secret. */
 #pragma once
 
+#include "digest/digest.h"
 #include "network/network.h"
 #include "plan/view.h"
 #include "spec/spec.h"
@@ -47,6 +48,8 @@ struct plan {
         string_list directories;              /* below {worker}, as "/a/b", parents first */
         string_list hidden_imports;           /* the imported values that look secret */
         string_list secret_files;             /* canonical paths of the files that gave secrets */
+
+        file_list unhashed;
 
         bool host_network;
         struct network network;

@@ -24,9 +24,14 @@ static int fail_to_run(const char *name, int number, cloche_error *error)
         bool missing = number == ENOENT || number == ENOTDIR;
 
         if (missing && !strchr(name, '/'))
-                error_set(error, 0, "cannot run %s: not found in PATH", name);
+                error_set(error, 0, "cannot run %s: not found in PATH%s", name,
+                          strchr(name, ' ')         ? "; give each argument by itself, or use sh -c"
+                          : access(name, X_OK) == 0 ? "; for the one in this directory, put ./ before it"
+                                                    : "");
         else
                 error_set(error, number, "cannot run %s", name);
+        if (number == EACCES)
+                error_advise(error, "make it executable, or name its interpreter before it");
         if (error)
                 error->status = missing ? CLOCHE_STATUS_NOT_FOUND : CLOCHE_STATUS_NOT_EXECUTABLE;
         return -1;
@@ -126,6 +131,11 @@ int resolve_program(struct plan *plan, cloche_error *error)
         if (!spec->program)
                 return fail(error,
                             "no program was given; name one after --, or as \"program\" in a launch file");
+        /* As `env` would take it. What follows the name may be a secret. */
+        struct bytes name = { spec->program, strcspn(spec->program, "=") };
+        if (name.data[name.size] && is_variable_name(name))
+                return fail(error, "%.*s=... stands where the program should; pass it with -e or --secret",
+                            (int)name.size, name.data);
         plan->program = arena_string(&plan->arena, spec->program);
         if (spec->image)
                 return 0;

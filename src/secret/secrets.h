@@ -7,6 +7,11 @@
 
 DEFINE_SCOPED(cloche_secrets *, cloche_secrets_free)
 
+enum {
+        /* A shorter one may stand in any text by chance. */
+        SHORTEST_DISTINCT_SECRET = 8,
+};
+
 struct secret {
         const char *name;
         struct bytes value; /* followed by a NUL */

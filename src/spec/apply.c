@@ -81,6 +81,11 @@ int append_path(const struct assignment *assignment, cloche_error *error)
         return append(assignment, path);
 }
 
+int append_program(const struct assignment *assignment, cloche_error *error)
+{
+        return (strchr(assignment->value, '/') ? append_path : append_text)(assignment, error);
+}
+
 int append_view_path(const struct assignment *assignment, cloche_error *error)
 {
         const char *path;

@@ -8,7 +8,7 @@ typedef int applier(const struct assignment *assignment, cloche_error *error);
 /* Into the field at the setting's offset. */
 applier apply_text, apply_path, apply_view_path, apply_choice, apply_duration, apply_size_limit,
         apply_count_limit, apply_time_limit;
-applier append_text, append_path, append_view_path;
+applier append_text, append_path, append_program, append_view_path;
 
 applier apply_cpus, apply_umask, apply_user, apply_mask, apply_volume, apply_relay, apply_log_limit,
         apply_tty, apply_no_tty, apply_exec_helper, apply_no_exec, apply_protocol, apply_spec;

@@ -32,7 +32,7 @@ const struct setting settings[] = {
         { "workspace", "DIR", "show DIR at its own path and start there",
           'C', GROUP_SANDBOX, SHAPE_TEXT, apply_path, FIELD(workspace) },
         { "tool", "NAME", "make a program from PATH usable, with its installation",
-          0, GROUP_SANDBOX, SHAPE_LIST, append_text, FIELD(tools) },
+          0, GROUP_SANDBOX, SHAPE_LIST, append_program, FIELD(tools) },
         { "read", "PATH", "show a file or directory read-only",
           0, GROUP_SANDBOX, SHAPE_LIST, append_path, FIELD(reads) },
         { "write", "PATH", "show a file or directory writable",
@@ -130,7 +130,7 @@ int setting_unknown(struct bytes name, const char *noun, const struct setting *c
         error_set(error, 0, is_key ? "unknown %s \"%.*s\"" : "unknown %s --%.*s", noun, (int)name.size,
                   name.data);
         if (!best.name)
-                return -1;
+                return fail_advising(error, "`cloche run --help` lists the options");
         for (size_t i = 0; best.name[i]; i++)
                 spelled[i] = (char)(is_key && best.name[i] == '-' ? '_' : best.name[i]);
         return fail_advising(error, is_key ? "did you mean \"%s\"?" : "did you mean --%s?", spelled);

@@ -92,7 +92,9 @@ static void note_status(void *context, pid_t pid, int status)
         if (pid != watch->worker || watch->worker_ended)
                 return;
         if (WIFSTOPPED(status)) {
-                report_send(&(struct report){ .kind = REPORT_STOPPED });
+                /* Without waiting: the caller may be waiting to send, and not polling. */
+                send(FD_CHANNEL, &(struct report){ .kind = REPORT_STOPPED }, sizeof(struct report),
+                     MSG_NOSIGNAL | MSG_DONTWAIT);
                 return;
         }
         watch->worker_ended = true;

@@ -199,3 +199,54 @@ def test_a_terminal_does_not_change_the_identity(cloche):
     record = cloche.record()
     assert record["identity"] == cloche.plan("true")["identity"]
     assert record["worker_environment"]["environment_variables"]["TERM"] == "{imported}"
+
+
+@pytest.mark.parametrize("options", ["", "--no-tty"])
+def test_ctrl_c_ends_the_script_around_it(terminal, cloche, options):
+    script = f"{cloche.path} run {options} -- sh -c 'echo ready; exec sleep 300'; echo went on"
+    shell = terminal.start("bash", "-c", script)
+    terminal.expect("ready")
+    terminal.type("\x03")
+    shell.wait(status=-signal.SIGINT)
+    assert terminal.is_as_at_first()
+
+
+def test_overlapping_launches_give_the_terminal_back(terminal, cloche):
+    wait_for = f"{cloche.path} run -C . -- sh -c 'touch $0; until [ -e $1 ]; do sleep 0.01; done'"
+    script = f"""({wait_for} first second; touch done) < /dev/tty &
+        until [ -e first ]; do sleep 0.01; done; {wait_for} second done; wait"""
+    terminal.start("sh", "-c", script).wait()
+    assert terminal.is_as_at_first()
+
+
+def test_an_end_of_input_that_was_typed_ahead_arrives(terminal):
+    terminal.type("ab\n\x04")
+    terminal.expect("ab")
+    running = terminal.run('echo "<$(wc -c)>"')
+    terminal.expect("<3>")
+    running.wait()
+
+
+def test_a_pager_further_down_the_pipeline_keeps_its_keys(terminal, cloche):
+    pager = (
+        "read ready; exec < /dev/tty; stty -icanon; echo paging; sleep 0.2; echo got $(head -c1); touch done"
+    )
+    worker = "echo ready; until [ -e done ]; do sleep 0.01; done"
+    running = terminal.start("sh", "-c", f"{cloche.path} run -C . sh -c '{worker}' | ({pager})")
+    terminal.expect("paging")
+    terminal.type("q")
+    terminal.expect("got q")
+    running.wait()
+
+
+@pytest.mark.parametrize("command", [["bash", "--norc"], ["sh", "-c", "cat; cat; echo $((6*7))"]])
+def test_a_forced_terminal_ends_every_reader(cloche, command):
+    assert "42" in cloche.run("--tty", *command, input="echo $((6*7))\n").stdout
+
+
+def test_a_forced_terminal_loses_nothing_of_a_long_line(cloche):
+    assert cloche.sh('echo "<$(wc -c)>"', "--tty", input="x" * 20_000 + "\n").stdout.endswith("<20001>\r\n")
+
+
+def test_a_forced_terminal_ends_with_its_reader(cloche):
+    assert cloche.host("sh", "-c", f"{cloche.path} run --tty yes | head -1").stdout == "y\r\n"

@@ -104,6 +104,17 @@ static void cancels_with_term_and_then_kill(void **state)
         assert_int_equal(finish(fixture)->status, 128 + SIGKILL);
 }
 
+static void cancels_behind_a_flood_of_signals(void **state)
+{
+        struct fixture *fixture = *state;
+
+        start(fixture, "exec sleep 300");
+        for (int i = 0; i < 5000; i++)
+                assert_true(cloche_signal(fixture->worker, SIGWINCH));
+        cloche_cancel(fixture->worker);
+        assert_int_equal(finish(fixture)->reason, CLOCHE_CANCELLED);
+}
+
 static void removes_the_realized_directory_when_freed(void **state)
 {
         struct fixture *fixture = *state;
@@ -169,6 +180,7 @@ int main(void)
                 launch_test(refuses_a_spec_that_a_bad_file_left_half_set),
                 launch_test(gives_a_failed_start_a_result_and_a_record),
                 launch_test(cancels_with_term_and_then_kill),
+                launch_test(cancels_behind_a_flood_of_signals),
                 launch_test(removes_the_realized_directory_when_freed),
                 launch_test(needs_neither_spec_nor_secrets_once_started),
                 launch_test(plans_the_identity_that_the_record_has),
