@@ -193,6 +193,149 @@ int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_e
 /* NULL until the worker has ended. */
 const cloche_result *cloche_worker_result(const cloche_worker *worker);
 
+/* Sessions: requests to a worker, and its answers */
+
+typedef struct cloche_session cloche_session;
+
+/* Owned by its session, until the next call on that. Later versions add fields at the end only. */
+typedef struct cloche_answer {
+        bool ok;          /* false for the worker's error answer, which leaves the session usable */
+        const char *json; /* the whole object on one line, followed by a NUL */
+        size_t size;
+} cloche_answer;
+
+/* Starts the worker as cloche_spawn does, and exchanges `hello` with it. `role` is NULL for "worker". */
+int cloche_session_open(const cloche_spec *spec, const cloche_secrets *secrets, const char *role,
+                        cloche_session **session, cloche_error *error);
+
+/* Kills what still runs, as cloche_worker_free does. */
+void cloche_session_free(cloche_session *session);
+
+/* Sends a JSON object that has a `method` and no `id`, and waits for the answer, which is redacted. A
+ * malformed request is not sent. After any other failure the worker has ended and has a result. */
+int cloche_session_request(cloche_session *session, const char *request, const cloche_answer **answer,
+                           cloche_error *error);
+
+/* The same, but the answer is as the worker wrote it, with any secret in it. */
+int cloche_session_request_unredacted(cloche_session *session, const char *request,
+                                      const cloche_answer **answer, cloche_error *error);
+
+/* Sends `shutdown` and waits for the worker's end. Its exit status is in its result. */
+int cloche_session_close(cloche_session *session, cloche_error *error);
+
+/* Owned by the session: for its environment and result, to cancel it, and to poll it between requests. */
+cloche_worker *cloche_session_worker(const cloche_session *session);
+
+/* Tasks: workers in their roles, and a folder with the proof of what ran */
+
+typedef struct cloche_task cloche_task;
+
+/* As `cloche dataset` and `cloche attempt`. NULL when memory runs out. */
+cloche_task *cloche_dataset_new(void);
+cloche_task *cloche_attempt_new(void);
+void cloche_task_free(cloche_task *task);
+
+/* Applies one of the command's own options, named without its dashes: ("evaluator", "score.json"),
+ * ("params", "{}"), ("out", "first"). */
+int cloche_task_set(cloche_task *task, const char *option, const char *value, cloche_error *error);
+
+/* The spec of a role, owned by the task, to fill or amend. NULL if the task has no such role. */
+cloche_spec *cloche_task_spec(cloche_task *task, const char *role);
+
+/* Runs the roles, each with the secrets that it declares. A task runs once. */
+int cloche_task_run(cloche_task *task, const cloche_secrets *secrets, cloche_error *error);
+
+/* Makes cloche_task_run fail and leave no folder. Safe from any thread or signal handler. */
+void cloche_task_cancel(cloche_task *task);
+
+/* The receipt or the attempt record as JSON, owned by the task; NULL unless its folder has appeared. */
+const char *cloche_task_document(const cloche_task *task);
+
+/* Batches: many launches, here or on Slurm */
+
+typedef struct cloche_batch cloche_batch;
+
+/* Later versions add fields at the end only. */
+typedef struct cloche_progress {
+        size_t total;
+        size_t skipped; /* had succeeded in an earlier run */
+        size_t running, succeeded, failed;
+} cloche_progress;
+
+/* Lasts until the observer returns. Later versions add fields at the end only. */
+typedef struct cloche_job_result {
+        const char *name;
+        size_t line;
+        const char *failure;           /* what went wrong, in words; NULL for a success */
+        const char *out_log, *err_log; /* below the output directory */
+        const char *record;            /* its line of results.jsonl */
+} cloche_job_result;
+
+typedef void (*cloche_observer)(void *context, const cloche_job_result *result);
+
+/* NULL when memory runs out. */
+cloche_batch *cloche_batch_new(void);
+
+/* Kills the jobs that still run; they get no result. */
+void cloche_batch_free(cloche_batch *batch);
+
+/* Applies one long option of `cloche batch`, named without its dashes: ("out", "results"), ("jobs", "8"),
+ * ("resume", NULL), ("timeout", "1h"). Secrets are given to cloche_batch_start. */
+int cloche_batch_set(cloche_batch *batch, const char *option, const char *value, cloche_error *error);
+
+/* Takes a copy of the jobs, one launch a line, from disk ("-" is standard input) or from memory. Their
+ * relative paths start at the file's folder, or at `folder` (NULL for the working directory). */
+int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error);
+int cloche_batch_parse(cloche_batch *batch, const char *lines, size_t size, const char *folder,
+                       cloche_error *error);
+
+/* The observer is called from cloche_batch_poll, once each job's result is written. */
+void cloche_batch_observe(cloche_batch *batch, cloche_observer observer, void *context);
+
+/* Validates every job and takes the output directory; polling then runs the jobs. `secrets` may be NULL, and
+ * must outlive the batch. A batch starts once. */
+int cloche_batch_start(cloche_batch *batch, const cloche_secrets *secrets, cloche_error *error);
+
+/* Becomes readable when cloche_batch_poll has work to do. */
+int cloche_batch_fd(const cloche_batch *batch);
+
+/* Runs jobs for up to `timeout_ms` (-1 for ever); hashing and Slurm's commands may take longer. Returns 0
+ * while there is more to do and 1 at the end, whether or not the jobs succeeded. -1 means that the batch
+ * itself has failed, and that its jobs were killed. */
+int cloche_batch_poll(cloche_batch *batch, int timeout_ms, cloche_error *error);
+
+/* Starts no more jobs, and cancels those that run. Safe from any thread or signal handler. */
+void cloche_batch_cancel(const cloche_batch *batch);
+
+/* Owned by the batch, and kept up to date. */
+const cloche_progress *cloche_batch_progress(const cloche_batch *batch);
+
+/* Images: the root file systems that --image names, kept below CLOCHE_HOME */
+
+/* Hears how many bytes of a step ("reading", "layer 2 of 5") are done; `total` is 0 for a stream. Returns 0
+ * to go on, or -1 to cancel the load. */
+typedef int (*cloche_image_progress)(void *context, const char *step, uint64_t done, uint64_t total);
+
+/* Stores a root file system tar or the output of `docker save` or `podman save` ("-" is standard input), all
+ * or nothing. Without a `name` the archive's own are used. Gives what it stored, as cloche_image_list would.
+ * `progress` and `json` may be NULL. */
+int cloche_image_load(const char *path, const char *name, cloche_image_progress progress, void *context,
+                      char **json, cloche_error *error);
+
+/* Gives [{"name", "digest", "size"}], sorted by name, to be released with free(). */
+int cloche_image_list(char **json, cloche_error *error);
+
+/* Removes a name, and the files once no other name and no running worker needs them. */
+int cloche_image_remove(const char *name, cloche_error *error);
+
+/* Probing a host */
+
+/* Tries the spec's launch with a shell in place of its program, which may be left out, and then each optional
+ * feature. Gives {"version", "ok", "checks": [{"name", "status", "detail"}]} as JSON, to be released with
+ * free(). A status is "ok", "note" or "failed"; "ok" is whether the launch would work. `secrets` may be NULL.
+ */
+int cloche_doctor(const cloche_spec *spec, const cloche_secrets *secrets, char **json, cloche_error *error);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

@@ -11,7 +11,6 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/process.h"
-#include "session/public.h"
 
 #define PAYLOAD                                                                      \
         "\"method\":\"predict\",\"sample\":\"a quick brown fox jumps over the lazy " \

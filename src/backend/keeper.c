@@ -110,7 +110,7 @@ static int run(struct order *order, cloche_error *error)
         int result = see_through(order, &identity, error);
         restore_terminal(order);
         if (order->private_on_disk)
-                TRY(private_remove(order->private_on_disk, result < 0 ? NULL : error));
+                TRY(private_remove(lock, result < 0 ? NULL : error));
         return result;
 }
 

@@ -18,6 +18,8 @@
 
 enum {
         PLAIN = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+        BYTES_PER_INODE = 1024,
+        OWN_INODES = 1024,
 };
 
 struct id_map {
@@ -71,6 +73,11 @@ static int new_file_system(const char *type, const char *const *options, unsigne
         return fsmount(context, FSMOUNT_CLOEXEC, attributes);
 }
 
+static bool is_private(const struct mount *mount)
+{
+        return mount->target && path_below(mount->target, SANDBOX_PRIVATE_DIRECTORY);
+}
+
 static int write_piece(int store, const char *name, const char *content)
 {
         scoped_fd int file = openat(store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
@@ -81,7 +88,7 @@ static int write_piece(int store, const char *name, const char *content)
 /* A new directory or file in the store, as a mount of its own. */
 static int new_piece(struct builder *builder, const struct mount *mount)
 {
-        mode_t mode = mount->kind == MOUNT_PRIVATE ? 0700 : mount->writable ? 01777 : 0755;
+        mode_t mode = is_private(mount) ? 0700 : mount->writable ? 01777 : 0755;
         char name[16];
 
         snprintf(name, sizeof name, "%u", builder->pieces++);
@@ -156,7 +163,7 @@ static int make_tree(struct builder *builder, const struct mount *mount, int poi
 static int create_entry(const struct builder *builder, int parent, const char *name,
                         const struct mount *mount, bool is_parent)
 {
-        mode_t mode = path_below(mount->target, SANDBOX_PRIVATE_DIRECTORY) ? 0700 : 0755;
+        mode_t mode = is_private(mount) ? 0700 : 0755;
 
         if (is_parent || mount->directory)
                 TRY(mkdirat(parent, name, mode));
@@ -246,11 +253,14 @@ static int create_proc(struct builder *builder, cloche_error *error)
 static int create_root(struct builder *builder, cloche_error *error)
 {
         uint64_t limit = builder->order->job.limits[LIMIT_TMP_SIZE];
-        char size[24];
+        char size[24], inodes[24];
 
         snprintf(size, sizeof size, "%" PRIu64, limit);
-        builder->store =
-                new_file_system("tmpfs", (const char *[]){ limit ? "size" : NULL, size, NULL }, PLAIN);
+        /* An empty file takes memory too. */
+        snprintf(inodes, sizeof inodes, "%" PRIu64,
+                 limit / BYTES_PER_INODE + OWN_INODES + 8 * builder->order->mounts.count);
+        builder->store = new_file_system(
+                "tmpfs", (const char *[]){ limit ? "size" : NULL, size, "nr_inodes", inodes, NULL }, PLAIN);
         if (builder->store < 0 ||
             move_mount(builder->store, "", AT_FDCWD, STAGE, MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
             (builder->root = new_piece(builder, &(struct mount){ .directory = true })) < 0 ||

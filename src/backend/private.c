@@ -1,6 +1,8 @@
 #include "backend/private.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -66,8 +68,16 @@ int private_create(const char *path, const struct identity *identity, int *lock,
         return fail_errno(error, "cannot create the private directory %s", path);
 }
 
-int private_remove(const char *path, cloche_error *error)
+int private_remove(int lock, cloche_error *error)
 {
+        char link[32], path[PATH_MAX] = "";
+        struct stat status;
+
+        snprintf(link, sizeof link, "/proc/self/fd/%d", lock);
+        if (fstat(lock, &status) < 0 || readlink(link, path, sizeof path - 1) < 0)
+                return fail_errno(error, "cannot find the private directory to remove it");
+        if (!status.st_nlink)
+                return 0;
         return remove_tree(AT_FDCWD, path) < 0
                        ? fail_errno(error, "cannot remove the private directory %s", path)
                        : 0;

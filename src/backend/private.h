@@ -7,7 +7,9 @@
 int private_name(struct arena *arena, const char *root, const char **path, cloche_error *error);
 
 int private_create(const char *path, const struct identity *identity, int *lock, cloche_error *error);
-int private_remove(const char *path, cloche_error *error);
+
+/* Wherever it is now: a worker may have renamed it, or a directory above it. */
+int private_remove(int lock, cloche_error *error);
 
 /* Removes this user's abandoned directories beside `path`. */
 void private_sweep(const char *path);

@@ -4,7 +4,6 @@
 #include <sched.h>
 
 #include "batch/ledger.h"
-#include "batch/public.h"
 #include "launch/launch.h"
 #include "spec/settings.h"
 

@@ -1,5 +1,4 @@
 #include "cli/cli.h"
-#include "doctor/public.h"
 
 static int print_checks(struct arena *arena, json_t *checks, cloche_error *error)
 {

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "store/public.h"
 #include "store/store.h"
 
 #define USAGE "load FILE [NAME] | ls | rm NAME..."

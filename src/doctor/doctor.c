@@ -1,5 +1,4 @@
 /* Finds out what a host allows by launching real workers, the way that any other is launched. */
-#include "doctor/public.h"
 
 #include <fcntl.h>
 #include <poll.h>

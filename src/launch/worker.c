@@ -1,14 +1,15 @@
 /* A running worker's handle: its events, its end and its result. */
 #include "launch/worker.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "backend/private.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "base/tree.h"
 #include "launch/events.h"
 
 cloche_worker *worker_new(void)
@@ -156,7 +157,7 @@ static void end_processes(cloche_worker *worker)
         events_forget(worker->events, worker->channel);
         /* In case the keeper was killed. */
         if (worker->private_on_disk && worker->channel >= 0 && status != 0)
-                private_remove(worker->private_on_disk, NULL);
+                remove_tree(AT_FDCWD, worker->private_on_disk);
 }
 
 static void conclude(cloche_worker *worker)

@@ -65,6 +65,20 @@ static void note_secret_file(struct plan *plan, const char *path)
                 list_add(&plan->arena, files, arena_string(&plan->arena, path));
 }
 
+static void keep_secret_files_in_memory(struct plan *plan)
+{
+        static const struct mount runtime = { .kind = MOUNT_SCRATCH,
+                                              .writable = true,
+                                              .directory = true,
+                                              .target = SANDBOX_PRIVATE_DIRECTORY "/runtime" };
+
+        list_each (variable, &plan->variables)
+                if (plan->spec->private_root && variable->kind == VARIABLE_SECRET_FILE) {
+                        view_place(&plan->view, runtime, RANK_SYSTEM);
+                        return;
+                }
+}
+
 /* As `docker run` does, but never in a directory of the host. */
 static int provide_working_directory(struct plan *plan, cloche_error *error)
 {
@@ -118,6 +132,7 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
         TRY(resolve_grants(plan, error));
         if (!plan->profile->sandboxed)
                 return 0;
+        keep_secret_files_in_memory(plan);
         TRY(resolve_masks(plan, error));
         if (!spec->image) {
                 TRY(view_finish(&plan->view, error));

@@ -3,7 +3,6 @@
 
 #include "launch/launch.h"
 #include "session/filter.h"
-#include "session/public.h"
 #include "session/transport.h"
 
 struct cloche_session {

@@ -11,11 +11,10 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/tree.h"
-#include "store/public.h"
 
 struct load {
         const char *path, *name;
-        cloche_progress progress;
+        cloche_image_progress progress;
         void *context;
 
         struct arena arena;
@@ -255,7 +254,7 @@ static int run(struct load *load, char **json, cloche_error *error)
         return 0;
 }
 
-int cloche_image_load(const char *path, const char *name, cloche_progress progress, void *context,
+int cloche_image_load(const char *path, const char *name, cloche_image_progress progress, void *context,
                       char **json, cloche_error *error)
 {
         scoped(load_release) struct load load = {

@@ -5,7 +5,6 @@
 
 #include "base/path.h"
 #include "digest/digest.h"
-#include "store/public.h"
 
 enum {
         MAXIMUM_NAME = 512,

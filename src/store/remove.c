@@ -6,7 +6,6 @@
 #include <sys/file.h>
 
 #include "base/tree.h"
-#include "store/public.h"
 
 /* One rename takes an image out of the store, however long its files then take to go. */
 static int discard_if_unused(const struct store *store, const char *content, cloche_error *error)

@@ -94,3 +94,22 @@ def test_a_tool_in_a_launch_file_starts_at_its_folder(cloche):
 def test_a_missing_working_directory_is_made_but_never_on_the_host(cloche):
     assert cloche.sh("touch file; pwd", "-w", "/new/place").stdout == "/new/place\n"
     assert "create it first" in cloche.refused("run", "-C", ".", "-w", "missing", "true")
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize("profile", ["governed", "trusted"])
+def test_a_private_directory_that_was_moved_is_still_removed(cloche, profile):
+    cloche.mkdir("a/root")
+    cloche.run("--profile", profile, "-C", ".", "--private-root", "a/root", "mv", "a", "b")
+    assert list((cloche.dir / "b/root").iterdir()) == []
+
+
+@pytest.mark.both_users
+def test_a_sandboxs_secret_file_never_reaches_the_disk(cloche):
+    script = 'cat "$TOKEN"; stat -c " %a" "$XDG_RUNTIME_DIR"; read end'
+    running = cloche.start(
+        "run", "--private-root", ".", "--secret-as-file=TOKEN", "sh", "-c", script, **WITH_SECRET
+    )
+    running.expect("[REDACTED] 700\n")
+    assert [path for path in cloche.dir.rglob("*") if path.is_file()] == []
+    running.wait(input="\n")

@@ -143,3 +143,9 @@ while os.sched_getaffinity(0) != {{{usable[-1]}}}:
 )
 def test_a_bad_limit_is_refused(cloche, option, value):
     assert f"--{option}" in cloche.refused("run", f"--{option}", value, "true")
+
+
+def test_empty_files_count_towards_the_size_in_memory(cloche):
+    assert (
+        "No space left" in cloche.sh("cd /tmp; seq 5000 | xargs touch", "--tmp-size", "1M", status=123).stderr
+    )

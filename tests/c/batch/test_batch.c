@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "batch/public.h"
+#include "cloche.h"
 
 struct fixture {
         char out[32];

@@ -1,6 +1,5 @@
 /* A batch in which each allocation fails in turn. */
 #include "base/json.h"
-#include "batch/public.h"
 
 #include "../scratch.h"
 #include "../shortage.h"

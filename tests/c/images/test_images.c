@@ -6,7 +6,6 @@
 #include <jansson.h>
 
 #include "base/process.h"
-#include "store/public.h"
 
 /* As whoever runs the tests, since another user may be unable to reach the helper. */
 static int enter_store(void **path)

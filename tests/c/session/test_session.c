@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include "session/framing.h"
-#include "session/public.h"
 
 #define SECRET "open-sesame"
 #define HELLO "read line <&3; echo '{\"id\":\"0\",\"ok\":true,\"protocol\":1}' >&4; "
