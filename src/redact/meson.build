@@ -1,1 +1,16 @@
-library_sources += files('output.c', 'redactor.c', 'scanner.c')
+library_sources += files(
+  'automaton.c',
+  'encoders.c',
+  'forms.c',
+  'kernel_avx2.c',
+  'kernel_avx512.c',
+  'kernel_baseline.c',
+  'matcher.c',
+  'output.c',
+  'parts.c',
+  'patterns.c',
+  'redactor.c',
+  'scanner.c',
+  'sieve.c',
+  'tracker.c',
+)

@@ -1,6 +1,6 @@
 /* A stream on its way from the scanner's findings to the sink. */
+#include "redact/matcher.h"
 #include "redact/output.h"
-#include "redact/redact.h"
 #include "redact/scanner.h"
 #include "secret/secrets.h"
 
@@ -12,7 +12,7 @@ enum {
 struct cloche_redactor {
         const struct matcher *matcher;
         struct matcher *owned;
-        struct scanner scanner;
+        struct tracker tracker;
         struct output output;
         struct queue held; /* the stream from `passed` to `total` */
         uint64_t passed, total, redactions;
@@ -24,12 +24,13 @@ static void redactor_start(cloche_redactor *redactor, const struct matcher *matc
 {
         *redactor = (cloche_redactor){ .matcher = matcher,
                                        .output = { .sink = sink, .context = context, .limit = limit } };
-        scanner_start(&redactor->scanner, matcher);
+        if (matcher)
+                tracker_start(&redactor->tracker, matcher->views);
 }
 
 static void redactor_release(cloche_redactor *redactor)
 {
-        scanner_release(&redactor->scanner);
+        tracker_release(&redactor->tracker);
         buffer_release(&redactor->output.gathered);
         buffer_release(&redactor->held.buffer);
         matcher_free(redactor->owned);
@@ -124,7 +125,7 @@ static int hold_the_rest(cloche_redactor *redactor, struct bytes fresh, cloche_e
 /* Passes on the stream before `settled`, where no further match can start. */
 static int pass_on(cloche_redactor *redactor, struct bytes fresh, uint64_t settled, cloche_error *error)
 {
-        struct queue *runs = &redactor->scanner.runs;
+        struct queue *runs = &redactor->tracker.runs;
 
         for (const struct run *run; (run = runs_first(runs)); queue_drop(runs, sizeof *run)) {
                 if (run->start > MAX(settled, redactor->passed))
@@ -144,8 +145,8 @@ static int filter(cloche_redactor *redactor, struct bytes text, bool last, cloch
                 return 0;
         if (!redactor->matcher)
                 return pass_on(redactor, text, redactor->total, error);
-        TRY(scanner_feed(&redactor->scanner, text, last, error));
-        return pass_on(redactor, text, last ? redactor->total : scanner_settled(&redactor->scanner), error);
+        TRY(scan(&redactor->matcher->sieve, &redactor->tracker, text, last, error));
+        return pass_on(redactor, text, last ? redactor->total : tracker_settled(&redactor->tracker), error);
 }
 
 /* After a failure the place in the stream is lost, and going on could show the rest of a secret. */
@@ -188,7 +189,7 @@ cloche_counts cloche_redactor_counts(const cloche_redactor *redactor)
 
 bool redactor_holds_echo(const cloche_redactor *redactor)
 {
-        return !redactor->closed && queue_bytes(&redactor->held).size && scanner_may_echo(&redactor->scanner);
+        return !redactor->closed && queue_bytes(&redactor->held).size && tracker_may_echo(&redactor->tracker);
 }
 
 int redactor_release_echo(cloche_redactor *redactor, cloche_error *error)
@@ -203,7 +204,7 @@ int redactor_release_echo(cloche_redactor *redactor, cloche_error *error)
 
 int redact_text(const struct matcher *matcher, struct bytes text, struct buffer *output, cloche_error *error)
 {
-        if (!matcher || !scanner_suspects(matcher, text)) {
+        if (!matcher || !sieve_suspects(&matcher->sieve, text)) {
                 buffer_append(output, text.data, text.size);
                 return buffer_check(output, error);
         }
@@ -216,12 +217,12 @@ int redact_text(const struct matcher *matcher, struct bytes text, struct buffer 
 int matcher_finds(const struct matcher *matcher, struct bytes text, bool *found, cloche_error *error)
 {
         *found = false;
-        if (!matcher || !scanner_suspects(matcher, text))
+        if (!matcher || !sieve_suspects(&matcher->sieve, text))
                 return 0;
-        scoped(scanner_release) struct scanner scanner;
+        scoped(tracker_release) struct tracker tracker;
 
-        scanner_start(&scanner, matcher);
-        TRY(scanner_feed(&scanner, text, true, error));
-        *found = runs_first(&scanner.runs) != NULL;
+        tracker_start(&tracker, matcher->views);
+        TRY(scan(&matcher->sieve, &tracker, text, true, error));
+        *found = runs_first(&tracker.runs) != NULL;
         return 0;
 }

@@ -3,3 +3,4 @@ test(
   executable('redact-vectors', 'vectors.c', dependencies: [internal, cmocka]),
   args: files('vectors.json'),
 )
+test('redact-oracle', executable('redact-oracle', 'oracle.c', dependencies: internal), timeout: 120)

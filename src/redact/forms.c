@@ -1,0 +1,173 @@
+#include "redact/forms.h"
+
+#include "base/scoped.h"
+
+#define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+#define BASE64(last_two, ...)                                                               \
+        {                                                                                   \
+                VIEW_UNWRAPPED, encode_base64, .digits = ALPHANUMERIC last_two, __VA_ARGS__ \
+        }
+#define ESCAPED(...)                                      \
+        {                                                 \
+                VIEW_VISIBLE, encode_escaped, __VA_ARGS__ \
+        }
+
+#define UNSAFE " \"<>\\^`{|}[]"
+#define RESERVED UNSAFE "%#?/:@$&+,;="
+#define PERCENT(format, ...) ESCAPED(.ascii = format, .byte = format, .punctuation = __VA_ARGS__)
+
+#define BLANKS "\n\\n \r\\r \t\\t "
+#define BACKSLASH BLANKS "\\\\\\ "
+#define JSON BACKSLASH "\b\\b \f\\f \"\\\" "
+#define C_CONTROLS BACKSLASH "\a\\a \b\\b \f\\f \v\\v "
+#define C_STRING C_CONTROLS "\"\\\" "
+#define XML "&&amp; <&lt; >&gt; "
+#define GO_JSON                                                                            \
+        .ascii = "\\uLLLL", .unicode = "\\uLLLL", .byte = "\\ufffd", .punctuation = "<>&", \
+        .keeps_printable = true, .keeps_delete = true
+
+const struct form raw_form = { VIEW_RAW, .encode = encode_raw };
+
+static const struct form words_form = { VIEW_VISIBLE, .encode = encode_words };
+
+static const struct form encodings[] = {
+        { VIEW_VISIBLE, .encode = encode_visible },
+        { VIEW_UNWRAPPED, encode_hex, .digits = "0123456789abcdef" },
+        { VIEW_UNWRAPPED, encode_hex, .digits = "0123456789ABCDEF" },
+        BASE64("+/", .offset = 0),
+        BASE64("+/", .offset = 1),
+        BASE64("+/", .offset = 2),
+        BASE64("+/", .padding = "="),
+        BASE64("-_", .offset = 0),
+        BASE64("-_", .offset = 1),
+        BASE64("-_", .offset = 2),
+        BASE64("-_", .padding = ""),
+};
+
+static const struct form escapes[] = {
+        PERCENT("%HH", RESERVED "!'()*"),                 /* RFC 3986, curl */
+        PERCENT("%LL", RESERVED "!'()*"),                 /* the same in lower case */
+        PERCENT("%HH", RESERVED "!'()*", .named = " +"),  /* Python's and Go's queries */
+        PERCENT("%HH", RESERVED "!'()*~", .named = " +"), /* PHP */
+        PERCENT("%HH", RESERVED "!'()~", .named = " +"),  /* URLSearchParams, Java */
+        PERCENT("%LL", RESERVED "'~", .named = " +"),     /* .NET */
+        PERCENT("%HH", RESERVED),                         /* encodeURIComponent, jq */
+        PERCENT("%HH", UNSAFE "%"),                       /* encodeURI */
+        PERCENT("%HH", UNSAFE "%#?:@$&+,;=!'()*"),        /* Python's quote */
+        PERCENT("%HH", UNSAFE "%#?/,;!'()*"),             /* Go's paths */
+        PERCENT("%HH", UNSAFE "%#?/:@!'()*"),             /* Go's passwords */
+        PERCENT("%HH", UNSAFE "#?/:@;="),                 /* a browser's passwords */
+
+        ESCAPED(.named = JSON, .ascii = "\\uLLLL", .keeps_delete = true), /* Node */
+        ESCAPED(.named = JSON, .ascii = "\\uHHHH", .keeps_delete = true), /* Jansson, Jackson */
+        ESCAPED(.named = JSON, .ascii = "\\uLLLL"),                       /* jq */
+        ESCAPED(.named = JSON, .ascii = "\\uLLLL", .unicode = "\\uLLLL", .byte = "\\udcLL"), /* Python */
+        ESCAPED(.named = JSON "/\\/", .ascii = "\\uLLLL", .unicode = "\\uLLLL"),             /* PHP */
+        ESCAPED(.named = JSON, GO_JSON),                                                     /* Go */
+        ESCAPED(.named = BACKSLASH "\"\\\"", GO_JSON), /* Go before 1.22 */
+        ESCAPED(.named = BACKSLASH "\b\\b \f\\f", .ascii = "\\uHHHH", .unicode = "\\uHHHH",
+                .punctuation = "\"&'+<>`"), /* .NET */
+
+        ESCAPED(.named = C_STRING, .ascii = "\\xLL", .unicode = "\\uLLLL", .byte = "\\xLL",
+                .keeps_printable = true),                                                    /* Go's %q */
+        ESCAPED(.named = C_STRING, .ascii = "\\xLL", .unicode = "\\uLLLL", .byte = "\\xLL"), /* Go's %+q */
+        ESCAPED(.named = C_STRING, .ascii = "\\OOO"),                                        /* C */
+        ESCAPED(.named = C_STRING, .ascii = "\\OOO", .byte = "\\OOO"),
+        ESCAPED(.named = C_STRING, .ascii = "\\xLL", .byte = "\\xLL"),
+        ESCAPED(.named = C_STRING "'\\'", .ascii = "\\OOO", .byte = "\\OOO"),
+        ESCAPED(.named = BACKSLASH, .ascii = "\\xLL"), /* Python's repr, of text and of bytes */
+        ESCAPED(.named = BACKSLASH "'\\'", .ascii = "\\xLL"),
+        ESCAPED(.named = BACKSLASH, .ascii = "\\xLL", .byte = "\\xLL"),
+        ESCAPED(.named = BACKSLASH "'\\'", .ascii = "\\xLL", .byte = "\\xLL"),
+
+        ESCAPED(.named = XML),
+        ESCAPED(.named = XML "\"&quot;"),
+        ESCAPED(.named = XML "\"&quot; '&apos;"),
+        ESCAPED(.named = XML "\"&quot; '&#39;"),
+        ESCAPED(.named = XML "\"&quot; '&#039;"),                       /* PHP */
+        ESCAPED(.named = XML "\"&quot; '&#x27;"),                       /* Python's html */
+        ESCAPED(.named = XML "\"&quot; \n&#10; \r&#13; \t&#9;"),        /* attributes */
+        ESCAPED(.named = XML "\"&quot; \n&#10; \r&#13; \t&#09;"),       /* ElementTree's */
+        ESCAPED(.named = XML "\"&#34; '&#39;"),                         /* Go's html */
+        ESCAPED(.named = XML "\"&#34; '&#39; \n&#xA; \r&#xD; \t&#x9;"), /* Go's xml */
+
+        ESCAPED(.named = "''\\''"),                                    /* bash's set -x */
+        ESCAPED(.named = C_CONTROLS "'\\' \033\\E", .ascii = "\\OOO"), /* its $'...' */
+        ESCAPED(.named = C_CONTROLS "'\\' \033\\E", .ascii = "\\OOO", .byte = "\\OOO"),
+        ESCAPED(.named = "\"\\\" $\\$ `\\` \\\\\\"), /* its export -p */
+        ESCAPED(.named = "''\"'\"'"),                /* dash, shlex */
+};
+
+static const struct form spaces_form = { VIEW_VISIBLE, .encode = encode_spaces };
+
+enum {
+        SAMPLE_SIZE = 64,
+        /* No byte's escape is longer than six. */
+        ESCAPED_SAMPLE_SIZE = 6 * SAMPLE_SIZE,
+};
+
+/* What escapes may change in `value`, each ASCII character once. False if that is too much. */
+static bool take_sample(struct bytes value, struct writer *sample)
+{
+        for (size_t at = 0; at < value.size; at++) {
+                char byte = value.data[at];
+                bool ends_wide = at && value.data[at - 1] & 0x80;
+
+                if (!(byte & 0x80) && !ends_wide &&
+                    (is_plain(byte) || memchr(sample->data, byte, sample->size)))
+                        continue;
+                if (writer_is_full(sample))
+                        return false;
+                sample->data[sample->size++] = byte;
+        }
+        return true;
+}
+
+/* Two escapes agree on a value if they agree on its sample, which is far cheaper to find out. */
+static size_t add_distinct_escapes(struct bytes sample, const struct form **forms, size_t count)
+{
+        char texts[(COUNT(escapes) + 1) * ESCAPED_SAMPLE_SIZE], *unused = texts;
+        struct bytes distinct[COUNT(escapes) + 1] = { sample };
+        size_t distinct_count = 1;
+
+        for (const struct form *form = escapes; form < escapes + COUNT(escapes); form++) {
+                struct writer writer = { .data = unused, .capacity = ESCAPED_SAMPLE_SIZE };
+                size_t i = 0;
+
+                form->encode(form, sample, &writer);
+                while (i < distinct_count && (distinct[i].size != writer.size ||
+                                              memcmp(distinct[i].data, unused, writer.size) != 0))
+                        i++;
+                if (i < distinct_count)
+                        continue;
+                distinct[distinct_count++] = (struct bytes){ unused, writer.size };
+                unused += writer.size;
+                forms[count++] = form;
+        }
+        explicit_bzero(texts, (size_t)(unused - texts) + ESCAPED_SAMPLE_SIZE);
+        return count;
+}
+
+size_t forms_of(struct bytes value, const struct form *forms[MOST_FORMS])
+{
+        _Static_assert(COUNT(encodings) + COUNT(escapes) + 2 <= MOST_FORMS, "every form has room");
+        char text[SAMPLE_SIZE];
+        struct writer sample = { .data = text, .capacity = sizeof text };
+        size_t count = 0;
+
+        for (size_t i = 0; i < COUNT(encodings); i++)
+                forms[count++] = &encodings[i];
+        /* Colour would make the sample's characters depend on their neighbours. */
+        if (!take_sample(value, &sample) || memchr(text, ESCAPE, sample.size))
+                for (size_t i = 0; i < COUNT(escapes); i++)
+                        forms[count++] = &escapes[i];
+        else if (sample.size)
+                count = add_distinct_escapes((struct bytes){ text, sample.size }, forms, count);
+        /* White space at an end would take a neighbouring space along; the trimmed part has these forms. */
+        if (sample.size && bytes_trim(value).size == value.size) {
+                forms[count++] = &words_form;
+                forms[count++] = &spaces_form;
+        }
+        explicit_bzero(text, sizeof text);
+        return count;
+}

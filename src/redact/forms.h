@@ -1,0 +1,68 @@
+/* The forms in which programs print a value. */
+#pragma once
+
+#include "base/text.h"
+#include "redact/colour.h"
+
+/* How much of a stream a pattern is compared with. */
+enum view {
+        VIEW_RAW,       /* every byte */
+        VIEW_VISIBLE,   /* without colour and carriage returns */
+        VIEW_UNWRAPPED, /* also without line feeds */
+        VIEW_COUNT,
+};
+
+/* Takes the start of an encoding: `capacity` bytes at most. */
+struct writer {
+        char *data;
+        size_t size, capacity;
+        enum colour_state colour;
+};
+
+struct form {
+        enum view view;
+        void (*encode)(const struct form *form, struct bytes value, struct writer *writer);
+        const char *digits;
+
+        /* For base64: */
+        unsigned offset;     /* of the value in a group of three bytes */
+        const char *padding; /* if the text ends with the value */
+
+        /* For escapes; the first that applies to a character wins: */
+        const char *named;       /* words that hold a character and then its replacement */
+        const char *punctuation; /* that is written by number */
+        const char *ascii;       /* the formats of a number: for that punctuation and for controls, */
+        const char *unicode;     /* for a character beyond ASCII, */
+        const char *byte;        /* and for any other byte */
+        bool keeps_printable;    /* beyond ASCII */
+        bool keeps_delete;
+};
+
+enum {
+        MOST_FORMS = 96,
+};
+
+extern const struct form raw_form;
+
+/* Gives the forms of `value`, leaving out most of those that would repeat another. */
+size_t forms_of(struct bytes value, const struct form *forms[MOST_FORMS]);
+
+static inline bool writer_is_full(const struct writer *writer)
+{
+        return writer->size == writer->capacity;
+}
+
+void encode_raw(const struct form *form, struct bytes value, struct writer *writer);
+void encode_visible(const struct form *form, struct bytes value, struct writer *writer);
+void encode_spaces(const struct form *form, struct bytes value, struct writer *writer);
+void encode_words(const struct form *form, struct bytes value, struct writer *writer);
+void encode_hex(const struct form *form, struct bytes value, struct writer *writer);
+void encode_base64(const struct form *form, struct bytes value, struct writer *writer);
+void encode_escaped(const struct form *form, struct bytes value, struct writer *writer);
+
+/* No escape touches these. */
+static inline bool is_plain(char byte)
+{
+        return (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') ||
+               byte == '-' || byte == '_' || byte == '.';
+}

@@ -1,0 +1,46 @@
+#include "redact/sieve.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define TARGET __attribute__((target("avx512bw,avx512vbmi2,bmi,bmi2,popcnt")))
+#define HAS_COMPRESS
+
+TARGET static inline uint64_t find_range(const char *chunk, char low, char high)
+{
+        __m512i bytes = _mm512_loadu_si512(chunk), first = _mm512_set1_epi8(low);
+
+        if (low == high)
+                return _mm512_cmpeq_epi8_mask(bytes, first);
+        return _mm512_cmple_epu8_mask(_mm512_sub_epi8(bytes, first), _mm512_set1_epi8((char)(high - low)));
+}
+
+TARGET static inline __m512i look_up(const uint8_t table[16], __m512i indexes)
+{
+        return _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)table)),
+                                   indexes & _mm512_set1_epi8(15));
+}
+
+TARGET static inline uint64_t find_nibbles(const char *chunk, const struct size_class *class)
+{
+        __m512i groups = _mm512_set1_epi8(-1);
+
+#pragma GCC unroll 4
+        for (size_t i = 0; i < NIBBLE_BYTES; i++) {
+                __m512i bytes = _mm512_loadu_si512(chunk + i);
+
+                groups &= look_up(class->nibbles[i][0], bytes) &
+                          look_up(class->nibbles[i][1], _mm512_srli_epi16(bytes, 4));
+        }
+        return _mm512_test_epi8_mask(groups, groups);
+}
+
+TARGET static inline void compress(char *output, const char *chunk, uint64_t dropped)
+{
+        _mm512_storeu_si512(output, _mm512_maskz_compress_epi8(~dropped, _mm512_loadu_si512(chunk)));
+}
+
+#include "redact/kernel.h"
+
+const struct kernel kernel_avx512 = { clean, search };
+#endif

@@ -1,0 +1,103 @@
+/* Rules out, at memory speed, the parts of a text in which no match starts.
+ *
+ * A text is taken in blocks of 64 chunks of 64 bytes. It is first cleaned of colour and line breaks, as the
+ * patterns' starts are. Every pattern of at least n bytes then covers one of the 8-byte windows that stand n
+ * - 7 bytes apart, so only those are looked up. Patterns are classed by size, lest a short one slow the
+ * others. */
+#pragma once
+
+#include "redact/patterns.h"
+
+enum {
+        HEAD_SIZE = 32,
+        CHUNK_SIZE = 64,
+        BLOCK_CHUNKS = 64,
+        BLOCK_SIZE = BLOCK_CHUNKS * CHUNK_SIZE,
+        /* Two more show how a match that starts in the last one goes on. */
+        SEEN_CHUNKS = BLOCK_CHUNKS + 2,
+        SEEN_SIZE = SEEN_CHUNKS * CHUNK_SIZE,
+        PADDED_SIZE = SEEN_SIZE + 2 * CHUNK_SIZE,
+        SIZE_CLASSES = 4,
+        NIBBLE_BYTES = 4,
+};
+
+struct size_class {
+        size_t count, shortest, window_size, stride;
+        uint64_t window_mask;
+        uint64_t *filters; /* two Bloom filters of the windows; the second is read only where the first agrees
+                            */
+        unsigned shift;    /* from a hash to its word */
+
+        /* For a few short patterns: by each half of each of their first bytes, the groups that allow it. */
+        bool uses_nibbles;
+        uint8_t nibbles[NIBBLE_BYTES][2][16];
+};
+
+/* What the end of a chunk leaves unfinished of a colour sequence; each is 0 or 1. */
+struct carry {
+        uint64_t escape, parameters, parenthesis;
+};
+
+/* A block, and where each of its chunks starts in it. More than a chunk can be read beyond its end. */
+struct block {
+        const char *data;
+        size_t chunks;
+        uint16_t offsets[SEEN_CHUNKS + 1];
+};
+
+struct sifting {
+        struct bytes rest;
+        bool last;
+        size_t used;
+        struct carry carry;
+        struct block cleaned;
+        char clean[PADDED_SIZE], padded[PADDED_SIZE];
+};
+
+/* The inner loops, for one instruction set. */
+struct kernel {
+        /* Fills `cleaned`, and tells whether there was any colour. */
+        bool (*clean)(struct sifting *sifting, struct bytes text);
+        uint64_t (*search)(const struct size_class *class, const struct block *block);
+};
+
+extern const struct kernel kernel_avx512, kernel_avx2, kernel_baseline;
+
+struct sieve {
+        const struct kernel *kernel;
+        struct size_class clean[SIZE_CLASSES], raw[SIZE_CLASSES];
+        bool has_raw, raw_needs_colour; /* the latter: without colour, `clean` finds all that `raw` does */
+        size_t shortest; /* 0 if a pattern starts with nothing but line breaks; all is then suspect */
+};
+
+void sieve_build(struct sieve *sieve, struct arena *arena, const struct patterns views[VIEW_COUNT]);
+
+/* `text` starts outside of colour. Unless it is the `last` of its stream, its end is always suspect. */
+void sifting_start(struct sifting *sifting, struct bytes text, bool last);
+void sifting_release(struct sifting *sifting);
+
+/* The chunks of the next block in which a match may start, one bit each. */
+uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting);
+
+/* Whether a whole text may hold a match. */
+bool sieve_suspects(const struct sieve *sieve, struct bytes text);
+
+static inline uint64_t window_hash(const struct size_class *class, const char *text, unsigned filter)
+{
+        uint64_t window;
+
+        memcpy(&window, text, sizeof window);
+        return (window & class->window_mask) * (filter ? 0xd6e8feb86659fd93 : 0x9e3779b97f4a7c15);
+}
+
+static inline uint64_t *filter_word(const struct size_class *class, uint64_t hash, unsigned filter)
+{
+        return &class->filters[((uint64_t)filter << (64 - class->shift)) + (hash >> class->shift)];
+}
+
+static inline uint64_t filter_bits(uint64_t hash, unsigned filter)
+{
+        uint64_t bits = UINT64_C(1) << (hash >> 32 & 63) | UINT64_C(1) << (hash >> 38 & 63);
+
+        return filter ? bits | UINT64_C(1) << (hash >> 26 & 63) | UINT64_C(1) << (hash >> 20 & 63) : bits;
+}

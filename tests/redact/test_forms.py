@@ -1,0 +1,108 @@
+"""Each form against a program that prints it."""
+
+import base64
+import json
+import os
+import platform
+import random
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).parents[2]
+MARKER = "[REDACTED]"
+TOKEN = "ghp_Zq8?x>Lw3~Vn7Kd2Rt5Yb9Hc4Mf6Js1"
+AWKWARD = "Zq8 \"Lw3' <Vn7>&/\\Kd2\n\tRt5é😀~*Yb9"
+BODY = base64.encodebytes(random.Random(1).randbytes(456)).decode()
+KEY = f"-----BEGIN PRIVATE KEY-----\n{BODY}-----END PRIVATE KEY-----\n"
+
+
+def python(expression):
+    imports = "import html, json, os, shlex, urllib.parse as url, xml.sax.saxutils as xml"
+    return f"python3 -c '{imports}; s = os.environ[\"S\"]; print({expression})'"
+
+
+def redacted(cloche, secret, script):
+    env = {"S": secret, "LC_ALL": "C.UTF-8"}
+    printed = cloche.host("bash", "-eo", "pipefail", "-c", script, env=env).stdout
+    return cloche("redact", "--secret", "S", env=env, input=printed).stdout
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        *map(python, ["json.dumps(s)", "json.dumps(s, ensure_ascii=False)", "repr(s)", "s.encode()"]),
+        *map(
+            python, ["url.quote(s)", "url.quote_plus(s)", "html.escape(s)", "xml.escape(s)", "shlex.quote(s)"]
+        ),
+        "node -p 'JSON.stringify(process.env.S)'",
+        "node -p 'encodeURIComponent(process.env.S)'",
+        "node -p 'encodeURI(process.env.S)'",
+        "jq -n env.S",
+        "jq -n 'env.S | @uri'",
+        "jq -n 'env.S | @html'",
+        "bash -xc ': \"$S\"' 2>&1",
+        "LC_ALL=C bash -xc ': \"$S\"' 2>&1",
+        "dash -xc ': \"$S\"' 2>&1",
+        "echo $S",
+        "echo \"$S\" | sed 's/$/\\r/'",
+        'echo "$S" | grep --color=always -e Lw -e Rt',
+        'printf %s "$S" | base64',
+        'printf %s "$S" | xxd -p',
+        'printf %s "$S" | xxd -p -u',
+    ],
+)
+def test_a_printed_secret_becomes_one_marker(cloche, script):
+    assert re.fullmatch(r"[+: $b'\"]*\[REDACTED\]['\"]?\s*", redacted(cloche, AWKWARD, script))
+
+
+@pytest.mark.parametrize("encoder", ["base64", "basenc --base64url", "base64 -w 64 | sed 's/$/\\r/'"])
+def test_base64_is_hidden_at_every_alignment(cloche, encoder):
+    script = f'for n in $(seq 0 60); do printf "%*s%s\\n" $n "" "$S" | {encoder}; echo; done'
+    for n, text in enumerate(re.split(r"\n\n", redacted(cloche, TOKEN, script).strip())):
+        before, after = re.sub(r"\s", "", text).split(MARKER)
+        assert len(before) == -(-n * 4 // 3) and len(after.rstrip("=")) <= 3
+    assert n == 60
+
+
+@pytest.mark.parametrize("script", ['echo "$S" | cat -n', 'echo "$S" | sed -n 3p', "echo $S"])
+def test_no_line_of_a_key_shows(cloche, script):
+    output = redacted(cloche, KEY, script)
+    assert MARKER in output and not any(line[:8] in output for line in BODY.split())
+
+
+def test_a_key_in_a_json_secret_is_hidden_and_braces_stay(cloche):
+    account = json.dumps({"type": "service_account", "private_key": KEY}, indent=2)
+    script = 'echo "{"; jq -nj "env.S | fromjson.private_key"; echo "}"'
+    assert redacted(cloche, account, script) == "{\n" + MARKER + "}\n"
+
+
+@pytest.mark.parametrize(
+    "secret", ["postgres://app:p%40ss-Zq8@db/main", "[db]\nuser = app\npassword = p@ss-Zq8"]
+)
+def test_a_password_is_hidden_on_its_own(cloche, secret):
+    assert redacted(cloche, secret, "echo app p@ss-Zq8") == f"app {MARKER}\n"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the C tests run this processor's own kernel")
+def test_the_arm64_kernel_agrees_with_the_oracle(tmp_path):
+    sources = [
+        SOURCE / "tests/c/redact/oracle.c",
+        SOURCE / "src/secret/looks.c",
+        *SOURCE.glob("src/redact/*.c"),
+    ]
+    sources += [SOURCE / f"src/base/{name}.c" for name in ["arena", "buffer", "error", "text"]]
+    flags = [
+        "-O1",
+        "-static",
+        "-D_GNU_SOURCE",
+        "-ffunction-sections",
+        "-Wl,--gc-sections",
+        "-Iinclude",
+        "-Isrc",
+    ]
+    program = os.fspath(tmp_path / "oracle")
+    subprocess.run(["aarch64-linux-gnu-gcc", *flags, *sources, "-o", program], cwd=SOURCE, check=True)
+    subprocess.run(["qemu-aarch64", program, "100"], check=True)
