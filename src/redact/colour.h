@@ -26,18 +26,20 @@ static inline bool is_visible(enum colour_state *state, char byte)
 {
         enum colour_state before = *state;
 
-        *state = IN_TEXT;
-        if (byte == ESCAPE)
-                *state = AFTER_ESCAPE;
-        else if (before == IN_TEXT)
-                return byte != '\r';
-        else if (before == AFTER_ESCAPE && byte == '(')
-                *state = AFTER_PARENTHESIS;
-        else if (before == AFTER_ESCAPE ? byte == '[' : before == IN_PARAMETERS && is_colour_parameter(byte))
+        *state = byte == ESCAPE ? AFTER_ESCAPE : IN_TEXT;
+        if (byte == ESCAPE || byte == '\r')
+                return false;
+        if (before == IN_TEXT)
+                return true;
+        if (before == AFTER_PARENTHESIS)
+                return byte != 'B';
+        if (before == AFTER_ESCAPE ? byte == '[' : is_colour_parameter(byte))
                 *state = IN_PARAMETERS;
-        else if (before == IN_PARAMETERS ? byte != 'm' && byte != 'K' : before == AFTER_ESCAPE || byte != 'B')
-                return byte != '\r';
-        return false;
+        else if (before == IN_PARAMETERS)
+                return byte != 'm' && byte != 'K';
+        else if (byte == '(')
+                *state = AFTER_PARENTHESIS;
+        return *state == IN_TEXT;
 }
 
 /* After any other byte the state is IN_TEXT, whatever came before. */

@@ -87,7 +87,7 @@ static struct bytes unescape(struct arena *arena, struct bytes string)
                         }
                         next = put_utf8(next, code);
                 } else {
-                        const char *letter = memchr(letters, *at, strlen(letters));
+                        const char *letter = *at ? strchr(letters, *at) : NULL;
 
                         *next++ = *(letter ? &controls[letter - letters] : at);
                 }

@@ -42,7 +42,7 @@ def redacted(cloche, secret, script):
         "node -p 'encodeURI(process.env.S)'",
         "jq -n env.S",
         "jq -n 'env.S | @uri'",
-        "jq -n 'env.S | @html'",
+        "jq -nr 'env.S | @html'",
         "bash -xc ': \"$S\"' 2>&1",
         "LC_ALL=C bash -xc ': \"$S\"' 2>&1",
         "dash -xc ': \"$S\"' 2>&1",
