@@ -43,7 +43,8 @@ static const char *describe(const json_error_t *problem)
         case json_error_numeric_overflow:
                 return "a number is too large";
         default:
-                return "this is not valid JSON; look for a comment, a missing or trailing comma, or a wrong "
+                return "this is not valid JSON; look for a comment, NaN, a missing or trailing comma, or a "
+                       "wrong "
                        "quote";
         }
 }

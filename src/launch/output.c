@@ -80,6 +80,8 @@ int output_move(struct output *output, int events, cloche_error *error)
         }
 
         enlarge_if_busy(output, (size_t)size);
+        if (output->raw && output->raw->size <= output->raw_limit)
+                buffer_append(output->raw, data, (size_t)size);
         if (output->splices)
                 output->spliced += (uint64_t)size;
         else if (cloche_redactor_write(output->redactor, data, (size_t)size, &cause) < 0)

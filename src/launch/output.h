@@ -12,6 +12,11 @@ struct output {
         uint64_t spliced; /* bytes that so went past the redactor */
         bool enlarged, abandoned;
         int echo_timer;
+
+        /* May be set before the first move, unless it splices: gets the raw bytes too, until it is above its
+         * limit. */
+        struct buffer *raw;
+        size_t raw_limit;
 };
 
 int output_start(struct output *output, const struct matcher *matcher, uint64_t limit, cloche_error *error);

@@ -30,7 +30,7 @@ def test_any_one_process_is_killed_at_any_moment(cloche, options):
         tree = [running.pid, *descendants(running.pid)]
         with suppress(ProcessLookupError):
             os.kill(chance.choice(tree[:3]), signal.SIGKILL)
-        # The one that was killed may have been a helper that was done, or the keeper, without which it goes on.
+        # If that was the keeper, the launch goes on without it.
         with suppress(ProcessLookupError):
             time.sleep(chance.random() * 0.005)
             running.signal(signal.SIGTERM)

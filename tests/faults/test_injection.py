@@ -1,6 +1,7 @@
 """Each system call and each allocation of a launch fails in turn.
 
-The launch then either works as ever or fails with a message. It never runs weaker, shows a secret, or leaves anything.
+The launch then either works as ever or fails with a message. It never runs weaker, shows a secret,
+or leaves anything.
 """
 
 import itertools
@@ -16,7 +17,8 @@ SECRET = "open-sesame-4711"
 # All that would differ in a weaker run.
 PROBE = r"""
 echo "$TOKEN"; cat "$KEY" .env; read -r line; echo "$line"; umask; ls -A / "$HOME/.." /proc/self/fd
-grep -E '^(Cap|NoNew|Seccomp|SigIgn|SigBlk)' /proc/self/status; grep -c . /proc/net/dev; grep '^url' .git/config
+grep -E '^(Cap|NoNew|Seccomp|SigIgn|SigBlk)' /proc/self/status
+grep -c . /proc/net/dev; grep '^url' .git/config
 for file in .git/new /usr/new; do touch $file 2> /dev/null || echo refused; done
 """
 PROBE_TRUSTED = 'echo "$TOKEN"; cat "$KEY"; umask; ls /proc/self/fd; ls -A "$HOME/.."'

@@ -21,7 +21,8 @@ def test_output_to_a_full_disk_ends_the_worker(cloche):
 
 
 def test_a_record_on_a_full_disk_leaves_the_old_one(cloche):
-    script = f"""mount -t tmpfs -o size=8k tmpfs disk && echo old > disk/r.json && head -c 4k /dev/zero > disk/rest
+    script = f"""mount -t tmpfs -o size=8k tmpfs disk && echo old > disk/r.json
+        head -c 4k /dev/zero > disk/rest
         {cloche.path} run --record disk/r.json true; echo $?; ls -A disk; cat disk/r.json"""
     cloche.mkdir("disk")
     result = cloche.host("unshare", "--map-root-user", "--mount", "sh", "-c", script)
