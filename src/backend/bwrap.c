@@ -57,6 +57,13 @@ static int add_file(struct bwrap *bwrap, const struct mount *mount, cloche_error
         return 0;
 }
 
+static const char *tmpfs_mode(const struct mount *mount)
+{
+        if (mount->kind == MOUNT_EMPTY)
+                return "0755";
+        return path_below(mount->target, SANDBOX_PRIVATE_DIRECTORY) ? "0700" : "01777";
+}
+
 static int add_mount(struct bwrap *bwrap, const struct mount *mount, cloche_error *error)
 {
         struct engine_run *run = &bwrap->run;
@@ -69,13 +76,11 @@ static int add_mount(struct bwrap *bwrap, const struct mount *mount, cloche_erro
         case MOUNT_FILE:
                 return add_file(bwrap, mount, error);
         case MOUNT_PRIVATE:
-                if (on_disk)
-                        return add_bind(bwrap, mount, on_disk, error);
-                engine_add(run, "--perms", "0700", "--tmpfs", mount->target);
-                break;
         case MOUNT_SCRATCH:
         case MOUNT_EMPTY:
-                engine_add(run, "--perms", mount->writable ? "01777" : "0755", "--tmpfs", mount->target);
+                if (mount->kind == MOUNT_PRIVATE && on_disk)
+                        return add_bind(bwrap, mount, on_disk, error);
+                engine_add(run, "--perms", tmpfs_mode(mount), "--tmpfs", mount->target);
                 break;
         case MOUNT_DEVICE:
                 engine_add(run, "--dev-bind", mount->source, mount->target);

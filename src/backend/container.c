@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -44,18 +45,13 @@ static const char *const fixed_options[] = {
         "--security-opt=apparmor=unconfined",
         "--security-opt=label=disable",
         "--cap-drop=ALL",
-        "--cap-add=CHOWN",
-        "--cap-add=DAC_OVERRIDE",
-        "--cap-add=FOWNER",
-        "--cap-add=NET_ADMIN",
-        "--cap-add=NET_BIND_SERVICE",
-        "--cap-add=SETFCAP",
-        "--cap-add=SETGID",
-        "--cap-add=SETUID",
-        "--cap-add=SYS_ADMIN",
-        "--cap-add=SYS_PTRACE",
         NULL,
 };
+
+static const char *const capabilities[] = { "CHOWN",     "DAC_OVERRIDE",     "FOWNER",
+                                            "NET_ADMIN", "NET_BIND_SERVICE", "SETFCAP",
+                                            "SETGID",    "SETUID",           "SYS_ADMIN",
+                                            "SYS_PTRACE" };
 
 struct container {
         struct engine_run run;
@@ -68,8 +64,8 @@ static void container_release(struct container *container)
         struct engine_run *run = &container->run;
         scoped_buffer struct buffer ignored = { 0 };
 
-        /* A client that is still there has stalled, and will not clear up. */
-        if (run->process >= 0) {
+        /* A client that is still there has stalled. Like a killed one, it will not clear up. */
+        if (run->process >= 0 || engine_was_killed(run->status)) {
                 process_signal(run->process, SIGKILL);
                 engine_call(run->engine,
                             (const char *[]){ "rm", "--force", "--volumes", container->name, NULL }, -1,
@@ -112,6 +108,18 @@ static int add_sources(struct engine_run *run, const struct order *order, cloche
         return order->private_on_disk ? note_source(run, order->private_on_disk, error) : 0;
 }
 
+static void add_capabilities(struct engine_run *run)
+{
+        /* Podman would narrow them to what this label of the image lists. */
+        const char *label = "--label=io.containers.capabilities=";
+
+        for (size_t i = 0; i < COUNT(capabilities); i++) {
+                engine_add(run, "--cap-add", capabilities[i]);
+                label = arena_format(&run->arena, "%s%s%s", label, i ? "," : "", capabilities[i]);
+        }
+        engine_add(run, label);
+}
+
 /* Podman's defaults would be limits that nobody asked for, or above what the caller may set. */
 static void add_podman_options(struct engine_run *run)
 {
@@ -138,6 +146,9 @@ static int write_arguments(struct container *container, const struct order *orde
         const char *host_root = run->handover.host_root = arena_format(arena, "/dev/%s", container->name);
 
         engine_add_words(run, fixed_options);
+        add_capabilities(run);
+        list_each (option, &run->engine->run_options)
+                engine_add(run, *option);
         if (order->backend == BACKEND_PODMAN)
                 add_podman_options(run);
         TRY(add_sources(run, order, error));
@@ -225,6 +236,11 @@ int container_start(struct order *order, const struct identity *identity, int *p
         struct invitation *invitation = &container.invitation;
         uid_t guest_uid = 0;
 
+        if (order->image.digest && getauxval(AT_BASE))
+                return fail(
+                        error,
+                        "this build of Cloche is dynamically linked, so the image's loader would run with "
+                        "the supervisor's privileges; use a static build, or --backend native");
         /* What a client leaves running is the engine's business, and must not be ended with the launch. */
         if (prctl(PR_SET_CHILD_SUBREAPER, 0) < 0)
                 return fail_errno(error, "cannot detach from the engine");

@@ -1,11 +1,13 @@
 #include "backend/engine.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "supervisor/channel.h"
 
@@ -16,12 +18,16 @@ int engine_run_prepare(struct engine_run *run, const struct order *order, const 
                        cloche_error *error)
 {
         struct handover *handover = &run->handover;
+        char supervisor[PATH_MAX];
 
         *handover = (struct handover){ .order = *order, .identity = *identity };
         handover->order.engine = (struct engine){ 0 };
         run->engine = &order->engine;
         run->deadline = order->job.timeout ? clock_now() + order->job.timeout + PATIENCE : NEVER;
-        TRY(helper_locate("cloche-supervisor", run->supervisor, error));
+        TRY(helper_locate("cloche-supervisor", supervisor, error));
+        /* In a container, an absolute link on the way would lead into the image. */
+        if (!(run->supervisor = path_canonical(&run->arena, supervisor)))
+                return fail_errno(error, "cannot use %s", supervisor);
         return engine_memory_file(&run->complaints, error);
 }
 
@@ -89,8 +95,8 @@ int engine_await(struct engine_run *run, int fd, cloche_error *error)
                 if (events[0].revents)
                         return 0;
                 if (events[1].revents) {
-                        process_reap(&run->process);
-                        return engine_fail(run->engine, run->complaints, error);
+                        run->status = process_reap(&run->process);
+                        return engine_fail(run->engine, run->status, run->complaints, error);
                 }
                 if (ready == 0)
                         return fail(error, "%s did not start the sandbox in time",

@@ -2,8 +2,6 @@
  * that ends with the sandbox. */
 #pragma once
 
-#include <limits.h>
-
 #include "backend/handover.h"
 
 int bwrap_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error);
@@ -15,9 +13,10 @@ struct engine_run {
         struct arena arena;
         const struct engine *engine;
         struct handover handover;
-        char supervisor[PATH_MAX];
+        const char *supervisor;
         string_list arguments;
         int process;    /* a pidfd */
+        int status;     /* once it has ended */
         int complaints; /* what it printed */
         int guest;
         uint64_t deadline;

@@ -36,19 +36,61 @@ static bool holds(const char *value, const char *secret)
                                                               : strstr(value, secret) != NULL;
 }
 
-static bool holds_secret(const struct plan *plan, const cloche_secrets *secrets, const char *entry)
+/* An image is asked for before the plan has its variables, and a plan alone is made without the secrets. */
+static string_list gather_secrets(const struct plan *plan, const cloche_secrets *secrets, struct arena *arena)
+{
+        string_list values = { 0 };
+
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
+                list_add(arena, &values, secrets_at(secrets, i)->value.data);
+        list_each (value, &plan->hidden_imports)
+                list_add(arena, &values, *value);
+        list_each (entry, &plan->spec->entries) {
+                bool is_channel = entry->kind == ENTRY_VALUE && (same(entry->value, SECRET_PLACEHOLDER) ||
+                                                                 same(entry->value, SECRET_FILE_PLACEHOLDER));
+                const char *value = is_channel || entry->kind == ENTRY_IMPORT ? getenv(entry->name) : NULL;
+
+                if (value && *value &&
+                    (is_channel ? !secrets : looks_secret(bytes_of(entry->name), bytes_of(value))))
+                        list_add(arena, &values, value);
+        }
+        return values;
+}
+
+static bool holds_secret(const char *entry, const string_list *secrets)
 {
         const char *equals = strchr(entry, '=');
 
         if (!equals || looks_secret((struct bytes){ entry, (size_t)(equals - entry) }, bytes_of(equals + 1)))
                 return true;
-        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
-                if (holds(equals + 1, secrets_at(secrets, i)->value.data))
-                        return true;
-        list_each (value, &plan->hidden_imports)
-                if (holds(equals + 1, *value))
+        list_each (secret, secrets)
+                if (holds(equals + 1, *secret))
                         return true;
         return false;
+}
+
+/* A client finds its engine and its settings through the caller's variables. */
+static void keep_callers_variables(const struct plan *plan, const cloche_secrets *secrets,
+                                   struct arena *arena, struct engine *engine)
+{
+        string_list hidden = gather_secrets(plan, secrets, arena);
+
+        for (char **entry = environ; entry && *entry; entry++)
+                if (!holds_secret(*entry, &hidden))
+                        list_add(arena, &engine->environment, arena_string(arena, *entry));
+}
+
+/* The engine would give them to the supervisor, whose C library obeys GLIBC_TUNABLES even in a static
+ * program, and to its own hooks. */
+static void blank_image_variables(const struct plan *plan, struct arena *arena, struct engine *engine)
+{
+        list_each (entry, &plan->image_variables) {
+                struct bytes name = { *entry, strcspn(*entry, "=") };
+
+                if (is_variable_name(name))
+                        list_add(arena, &engine->run_options,
+                                 arena_format(arena, "--env=%.*s=", (int)name.size, name.data));
+        }
 }
 
 int engine_locate(const struct plan *plan, const cloche_secrets *secrets, struct arena *arena,
@@ -65,11 +107,10 @@ int engine_locate(const struct plan *plan, const cloche_secrets *secrets, struct
                 return fail(error, "%s; install it, or choose another --backend", missing.message);
         list_add(arena, &engine->command, path);
 
-        /* A client finds its engine and its settings through the caller's variables. bubblewrap needs none.
-         */
-        for (char **entry = environ; backend_is_container(backend) && entry && *entry; entry++)
-                if (!holds_secret(plan, secrets, *entry))
-                        list_add(arena, &engine->environment, arena_string(arena, *entry));
+        if (backend_is_container(backend)) {
+                keep_callers_variables(plan, secrets, arena, engine);
+                blank_image_variables(plan, arena, engine);
+        }
         /* Whatever containers.conf says. */
         if (backend == BACKEND_PODMAN && !setting(engine, "CONTAINER_HOST"))
                 list_add(arena, &engine->command, "--remote=false");

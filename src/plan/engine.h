@@ -9,6 +9,7 @@ struct plan;
 struct engine {
         string_list command;     /* the program's path, and the options of every call */
         string_list environment; /* ended by NULL */
+        string_list run_options; /* for the call that starts a container */
 };
 
 /* As --backend spells it, which is also its program's name. */
@@ -44,5 +45,11 @@ int engine_call(const struct engine *engine, const char *const *arguments, int i
 /* A file in memory, for an engine to print to or read from. */
 int engine_memory_file(int *file, cloche_error *error);
 
-/* Fails with what an engine that has ended printed to `complaints`. */
-int engine_fail(const struct engine *engine, int complaints, cloche_error *error);
+/* Whether a signal ended it or its container, so that it had no say. */
+static inline bool engine_was_killed(int status)
+{
+        return status > 128;
+}
+
+/* Fails with what an engine that has ended with `status` printed to `complaints`. */
+int engine_fail(const struct engine *engine, int status, int complaints, cloche_error *error);

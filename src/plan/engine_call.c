@@ -55,14 +55,18 @@ static struct bytes last_complaint(char *text)
         return last;
 }
 
-int engine_fail(const struct engine *engine, int complaints, cloche_error *error)
+int engine_fail(const struct engine *engine, int status, int complaints, cloche_error *error)
 {
+        const char *name = path_name(engine->command.items[0]);
         scoped_buffer struct buffer text = { 0 };
 
+        if (engine_was_killed(status))
+                return fail(error, "%s failed: it or its sandbox was killed by signal %d", name,
+                            status - 128);
         TRY(read_back(complaints, &text, error));
         struct bytes cause = last_complaint(text.data);
         cause.size -= cause.data[cause.size - 1] == '.';
-        return fail(error, "%s failed: %.*s", path_name(engine->command.items[0]),
+        return fail(error, "%s failed: %.*s", name,
                     cause.size > LONGEST_COMPLAINT ? LONGEST_COMPLAINT : (int)cause.size, cause.data);
 }
 
@@ -94,5 +98,6 @@ int engine_call(const struct engine *engine, const char *const *arguments, int i
                             path_name(command.path), PATIENCE_SECONDS);
         TRY(read_back(answer, output, error));
         /* A host that reaps every child leaves only the answer to go by. */
-        return status > 0 || (status < 0 && !output->size) ? engine_fail(engine, complaints, error) : 0;
+        return status > 0 || (status < 0 && !output->size) ? engine_fail(engine, status, complaints, error)
+                                                           : 0;
 }

@@ -1,5 +1,6 @@
 #include "store/find.h"
 
+#include <fcntl.h>
 #include <sys/file.h>
 
 #include "base/path.h"
@@ -15,10 +16,8 @@ static int open_content(const struct store *store, const char *digest, struct st
         json_t *variable;
         size_t index;
 
-        if (lock < 0) {
-                error_set(error, errno, "cannot use %s/%s", store->path, content);
-                return fail_advising(error, "load the image again");
-        }
+        if (lock < 0 || faccessat(lock, IMAGE_ROOT, F_OK, 0) < 0)
+                return fail_errno(error, "cannot use %s/%s", store->path, content);
         TRY(store_read(store, path_join(arena, content, IMAGE_DESCRIPTION), &description, error));
         json_array_foreach (json_object_get(description, "env"), index, variable)
                 list_add(arena, &image->environment, arena_string(arena, json_string_value(variable) ?: ""));
@@ -26,7 +25,7 @@ static int open_content(const struct store *store, const char *digest, struct st
         image->store = store->path;
         image->root = arena_format(arena, "%s/%s/" IMAGE_ROOT, store->path, content);
         image->lock = take_fd(&lock);
-        return arena_check(arena, 0, error);
+        return 0;
 }
 
 int image_find(struct arena *arena, const char *name, struct stored_image *image, cloche_error *error)
@@ -38,7 +37,10 @@ int image_find(struct arena *arena, const char *name, struct stored_image *image
         TRY(store_open(&store, arena, false, error));
         TRY(store_lock(&store, LOCK_SH, &lock, error));
         TRY(names_find(&store, name, &entries, error));
-        return open_content(&store, entry_text(json_array_get(entries, 0), "digest"), image, error);
+        int result = open_content(&store, entry_text(json_array_get(entries, 0), "digest"), image, error);
+        return arena_check(
+                arena, result < 0 && errno != ENOMEM ? fail_advising(error, "load the image again") : result,
+                error);
 }
 
 void image_release(struct stored_image *image)

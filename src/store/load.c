@@ -208,6 +208,23 @@ static int prepare(struct load *load, json_t *entries, cloche_error *error)
         return syncfs(load->work) < 0 ? fail_errno(error, "cannot write to %s", load->store.path) : 0;
 }
 
+/* An older copy makes way, since it may be damaged, unless a worker runs on it. */
+static int move_in(const struct store *store, const char *folder, const char *content)
+{
+        if (renameat(store->directory, folder, store->directory, content) == 0)
+                return 0;
+        if (errno != ENOTEMPTY && errno != EEXIST)
+                return -1;
+        scoped_fd int unused = store_lock_directory(store, content, LOCK_EX | LOCK_NB);
+        if (unused < 0)
+                return errno == EWOULDBLOCK ? 0 : -1;
+        /* EINVAL: NFS cannot exchange. */
+        return renameat2(store->directory, folder, store->directory, content, RENAME_EXCHANGE) < 0 &&
+                               errno != EINVAL
+                       ? -1
+                       : 0;
+}
+
 static int commit(struct load *load, const json_t *entries, cloche_error *error)
 {
         const struct store *store = &load->store;
@@ -217,10 +234,8 @@ static int commit(struct load *load, const json_t *entries, cloche_error *error)
 
         TRY(store_lock(store, LOCK_EX, &lock, error));
         json_array_foreach (load->images, index, item)
-                /* What is there already has the same files, and may be in use. */
-                if (renameat(store->directory, folder_of(load, item), store->directory,
-                             store_content_path(store, entry_text(item, "digest"))) < 0 &&
-                    errno != ENOTEMPTY && errno != EEXIST)
+                if (move_in(store, folder_of(load, item),
+                            store_content_path(store, entry_text(item, "digest"))) < 0)
                         return fail_errno(error, "cannot write to %s", store->path);
         json_array_foreach (entries, index, item)
                 if (renameat(store->directory,

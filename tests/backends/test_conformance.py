@@ -57,7 +57,7 @@ def test_the_view_is_the_native_one(cloche, backend, extra):
     cloche.host("ln", "-s", "data/real", "link")
     options = [*extra, "-C", "project", "--read", "link", "--mask=project/a/b/key", "--mask=project/hidden"]
     options += ["-v", "data:/volume:ro", "-v", "data:{worker}/cache/deep/er", "--tmpfs=/volume/real"]
-    options += ["-e", "OUT={worker}/out/put"]
+    options += ["-e", "OUT={worker}/out/put", "--tmpfs={worker}/scratch"]
 
     survey = json.loads(cloche.python(SURVEY, backend, *options).stdout)
 

@@ -1,6 +1,7 @@
 """--image on each back end: Docker and Podman take their own, the others the store's."""
 
 import json
+import shutil
 
 import pytest
 
@@ -65,6 +66,29 @@ def test_nothing_of_the_image_runs_but_the_program(cloche, engine):
     result = cloche.sh("id -u; pwd", f"--backend={engine.name}", "--image=localhost/busy:1")
     assert result.stdout == f"{cloche.user.uid}\n/worker\n"
     assert engine("volume", "ls", "--quiet") == ""
+
+
+@pytest.mark.both_users
+def test_the_image_does_not_steer_the_supervisor(cloche, engine):
+    """Under this tunable malloc fails, and the label leaves no right to mount."""
+    tunables = "glibc.malloc.top_pad=0x7fffffffffff"
+    labels = {"io.containers.capabilities": "CHOWN"}
+    engine.load(
+        "localhost/tuned:1", Image(busybox(), env=[f"GLIBC_TUNABLES={tunables}", "A=kept"], Labels=labels)
+    )
+    options = [f"--backend={engine.name}", "--image=localhost/tuned:1", "--env=GLIBC_TUNABLES="]
+    assert cloche.sh("echo $A", *options).stdout == "kept\n"
+
+
+def test_a_link_to_the_supervisor_does_not_lead_into_the_image(cloche, engine):
+    supervisor = cloche.build / "cloche-supervisor"
+    engine.load("localhost/twin:1", Image([*busybox(), script(str(supervisor)[1:], "echo the twin; exit 1")]))
+    command = shutil.copy(cloche.path, cloche.dir)
+    (cloche.dir / supervisor.name).symlink_to(supervisor)
+    result = cloche.host(
+        command, "run", f"--backend={engine.name}", "--image=localhost/twin:1", "echo", "ran"
+    )
+    assert result.stdout == "ran\n"
 
 
 def test_a_missing_image_is_not_pulled(cloche, engine):

@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 from support import engines
+from support.images import Image, busybox
 from support.processes import descendants, wait_until
 
 WAITING = ["sh", "-c", "echo ready; read line"]
+INSPECTED = json.dumps([{"Id": "0" * 64}])
 
 
 def environment_of(running, program: str) -> dict[str, str]:
@@ -53,6 +55,22 @@ def test_the_client_keeps_the_callers_environment_less_secrets(cloche, engine):
     running.wait(input="\n")
 
 
+@pytest.mark.parametrize("command, status", [("plan", 0), ("run", 125)])
+def test_the_client_has_no_secret_when_asked_for_an_image(cloche, command, status):
+    script = f"env >> {cloche.dir}/seen; test $1 = image && echo '{INSPECTED}'"
+    env = {**fake(cloche, "docker", script), "BOUND": "bound value", "A_TOKEN": "imported value"}
+    options = ["--backend=docker", "--image=any", "--secret=BOUND", "--env=A_TOKEN"]
+    cloche(command, *options, "true", env={**env, "COPY": "(imported value)"}, status=status)
+    assert " value" not in (cloche.dir / "seen").read_text()
+
+
+def test_a_dynamic_supervisor_is_not_given_to_an_images_loader(cloche, sanitized):
+    if not sanitized:
+        pytest.skip("only the sanitizers' build is dynamic")
+    env = fake(cloche, "docker", f"echo '{INSPECTED}'")
+    assert "dynamically linked" in cloche.refused("run", "--backend=docker", "--image=any", "true", env=env)
+
+
 def test_the_engine_keeps_no_value_and_no_output(cloche, engine):
     value = uuid.uuid4().hex
     running = cloche.start("run", f"--backend={engine.name}", f"--env=NAME={value}", *WAITING, value)
@@ -90,6 +108,19 @@ def test_no_container_outlives_a_killed_helper(cloche, engine, victim):
 
     running.wait(None)
     wait_until(lambda: not engine.containers(), "the container has gone")
+
+
+def test_a_client_killed_before_the_start_leaves_no_container(cloche, engine):
+    engine.load("localhost/plain:1", Image(busybox()))
+    real = f"env PATH={engine.env['PATH']} {engine.name}"
+    script = f"""case "$*" in *--in-container) ;; *) exec {real} "$@" ;; esac
+        while [ "$1" != run ]; do shift; done; shift; {real} create "$@" > {cloche.dir}/made && kill -KILL $$"""
+    options = [f"--backend={engine.name}", "--image=localhost/plain:1"]
+
+    message = cloche.refused("run", *options, "true", env=fake(cloche, engine.name, script))
+
+    assert "killed by signal 9" in message
+    assert engine.containers() == []
 
 
 @pytest.mark.as_root

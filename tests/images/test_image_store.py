@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from support.images import Image, file, gzipped, sha256, tar
+from support.images import Image, busybox, file, gzipped, sha256, tar
 
 LARGE = tar([file("etc/a", bytes(3_000_000)), file("etc/b", "end")])
 
@@ -150,3 +150,25 @@ def test_a_damaged_name_is_reported_and_costs_no_files(store, cloche):
     name.write_text('{"name": "app", "digest": "sha256:../.."}')
     assert f"{name} is damaged" in cloche.refused("image", "load", "-q", "archive.tar", "other")
     assert root.exists()
+
+
+@pytest.mark.parametrize(
+    "damage", ["rm -r root", "rm image.json", "echo { > image.json", "rm root/usr/bin/true"]
+)
+def test_loading_again_mends_a_damaged_image(store, cloche, damage):
+    cloche.host("sh", "-c", damage, cwd=store.load(busybox(), "app").parent)
+    message = cloche.run("--image=app", "true", status=127 if "true" in damage else 125).stderr
+    assert "true" in damage or "load the image again" in message
+
+    store.load(busybox(), "app")
+
+    cloche.run("--image=app", "true")
+    assert list((store.path / "work").iterdir()) == []
+
+
+def test_loading_again_leaves_a_running_worker_its_files(store, cloche):
+    store.load(busybox(), "app")
+    running = cloche.start("run", "--image=app", "sh", "-c", "echo ready; read line; ls /usr/bin/yes")
+    running.expect("ready")
+    store.load(busybox(), "app")
+    running.wait(input="\n")

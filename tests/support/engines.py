@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +15,9 @@ from support.processes import DEADLINE, wait_until
 from support.stage import ORDINARY, ROOT, User, scratch_folder
 
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
-# Relative, so that containers stay below the cgroup of the tests.
-CGROUP_PARENT = "cloche-test"
+# What root's engines make whatever their settings say, parents first.
+DOCKER_TRACES = "/opt/containerd /opt/containerd/bin /opt/containerd/lib /run/containerd /run/containerd/s /run/docker /run/docker/plugins".split()
+PODMAN_TRACES = "/var/lib/containers /var/lib/containers/cache /var/lib/containers/cache/blob-info-cache-v1.boltdb".split()
 
 
 @dataclass
@@ -56,6 +57,25 @@ def missing(name: str) -> str | None:
     return "only root can start dockerd" if name == "docker" and os.getuid() != 0 else None
 
 
+@contextmanager
+def _state_folder(user: User, traces: Sequence[str]) -> Iterator[Path]:
+    """Its name is also the cgroup parent's, a relative one, so that containers stay below the tests' cgroup."""
+    new = [Path(path) for path in traces if user.is_root and not os.path.exists(path)]
+    with scratch_folder(user) as state:
+        try:
+            yield state
+        finally:
+            for path in reversed([*new, *cgroups_named(state.name)]):
+                # A folder that is not empty is in use by another engine.
+                with suppress(OSError):
+                    path.rmdir() if path.is_dir() else path.unlink()
+
+
+def cgroups_named(name: str) -> list[Path]:
+    """With those below them, parents first."""
+    return [Path(folder) for folder, _, _ in os.walk("/sys/fs/cgroup") if name in folder.split("/")]
+
+
 def _answers(engine: Engine, daemon: "subprocess.Popen[bytes]", log: Path) -> bool:
     assert daemon.poll() is None, log.read_text()
     return subprocess.run(["docker", "version"], env=engine.env, capture_output=True).returncode == 0
@@ -64,7 +84,7 @@ def _answers(engine: Engine, daemon: "subprocess.Popen[bytes]", log: Path) -> bo
 @contextmanager
 def docker() -> Iterator[Engine]:
     """A daemon that root and the ordinary user can both reach."""
-    with scratch_folder(ROOT) as state, (state / "log").open("wb") as log:
+    with _state_folder(ROOT, DOCKER_TRACES) as state, (state / "log").open("wb") as log:
         settings: dict[str, object] = {
             "data-root": f"{state}/data",
             "exec-root": f"{state}/exec",
@@ -73,7 +93,7 @@ def docker() -> Iterator[Engine]:
             "hosts": [f"unix://{state}/socket"],
             "group": str(ORDINARY.gid),
             "bridge": "none",
-            "cgroup-parent": CGROUP_PARENT,
+            "cgroup-parent": state.name,
             **{name: False for name in ("iptables", "ip6tables", "ip-forward", "ip-masq")},
         }
         (state / "daemon.json").write_text(json.dumps(settings))
@@ -101,14 +121,14 @@ def _write_podman_settings(state: Path, user: User) -> None:
         f'[engine]\nruntime="runc"\ncgroup_manager="cgroupfs"\nevents_logger="none"\nlock_type="file"\n'
         f'tmp_dir="{state}/tmp"\n[network]\nnetwork_config_dir="{state}/network"\n'
     )
-    # containers.conf has no setting for the cgroup.
+    # containers.conf has no setting for the cgroup parent or for the state of runc.
     wrapper = state / "bin/podman"
-    cgroup = f"--cgroup-parent={CGROUP_PARENT}" if user.is_root else ""
+    cgroup = f"--cgroup-parent={state.name} --cgroups=no-conmon" if user.is_root else ""
     wrapper.parent.mkdir()
     wrapper.write_text(
         '#!/bin/sh\n[ "$1" = --remote=false ] && shift\n'
         f'[ "$1" = run ] && shift && set -- run {cgroup} "$@"\n'
-        'exec /usr/bin/podman --remote=false "$@"\n'
+        f'exec /usr/bin/podman --remote=false --runtime-flag=root={state}/runc "$@"\n'
     )
     wrapper.chmod(0o755)
     user.own(state)
@@ -117,7 +137,7 @@ def _write_podman_settings(state: Path, user: User) -> None:
 @contextmanager
 def podman(user: User) -> Iterator[Engine]:
     """Rootless, unless `user` is root."""
-    with scratch_folder(user) as state:
+    with _state_folder(user, PODMAN_TRACES) as state:
         _write_podman_settings(state, user)
         env = {
             "PATH": f"{state}/bin:{SYSTEM_PATH}",

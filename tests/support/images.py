@@ -88,13 +88,13 @@ def sha256(data: bytes) -> str:
 class Image:
     """Each way to save it gives the entries of an archive, for `tar`."""
 
-    def __init__(self, *layers: Iterable[Entry], env: Sequence[str] = ()) -> None:
+    def __init__(self, *layers: Iterable[Entry], env: Sequence[str] = (), **settings: Any) -> None:
         self.layers = [tar(layer) for layer in layers]
         self.configuration = json.dumps(
             {
                 "architecture": "arm64" if os.uname().machine == "aarch64" else "amd64",
                 "os": "linux",
-                "config": {"Env": list(env) or None},
+                "config": {"Env": list(env) or None, **settings},
                 "rootfs": {"type": "layers", "diff_ids": [f"sha256:{sha256(one)}" for one in self.layers]},
             }
         ).encode()
