@@ -56,10 +56,10 @@ def entries(count, size):
 ABOVE_THE_LIMITS = {
     "secrets": (["--secrets-file", "input"], lambda: entries(10_001, 12), "10,000"),
     "one secret": (["--secret", "S=file:input"], lambda: "x" * (MIB + 1), "1 MiB"),
-    "an endless secret": (["--secret", "S=file:/dev/zero"], str, "1 MiB"),
+    "an endless secret": (["--secret", "S=file:/dev/zero"], lambda: "", "1 MiB"),
     "all secrets": ([f"--secret-as-file=S{n}=file:input" for n in range(17)], lambda: "x" * MIB, "16 MiB"),
-    "an endless env file": (["--env-file", "/dev/zero"], str, "16 MiB"),
-    "an endless launch file": (["--spec", "/dev/zero"], str, "16 MiB"),
+    "an endless env file": (["--env-file", "/dev/zero"], lambda: "", "16 MiB"),
+    "an endless launch file": (["--spec", "/dev/zero"], lambda: "", "16 MiB"),
     "nesting": (["--spec", "input"], lambda: "[" * MIB, "128"),
     "mounts": (
         ["--spec", "input"],
