@@ -114,7 +114,8 @@ def test_a_client_killed_before_the_start_leaves_no_container(cloche, engine):
     engine.load("localhost/plain:1", Image(busybox()))
     real = f"env PATH={engine.env['PATH']} {engine.name}"
     script = f"""case "$*" in *--in-container) ;; *) exec {real} "$@" ;; esac
-        while [ "$1" != run ]; do shift; done; shift; {real} create "$@" > {cloche.dir}/made && kill -KILL $$"""
+        while [ "$1" != run ]; do shift; done; shift
+        {real} create "$@" > {cloche.dir}/made && kill -KILL $$"""
     options = [f"--backend={engine.name}", "--image=localhost/plain:1"]
 
     message = cloche.refused("run", *options, "true", env=fake(cloche, engine.name, script))

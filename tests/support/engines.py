@@ -16,8 +16,11 @@ from support.stage import ORDINARY, ROOT, User, scratch_folder
 
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 # What root's engines make whatever their settings say, parents first.
-DOCKER_TRACES = "/opt/containerd /opt/containerd/bin /opt/containerd/lib /run/containerd /run/containerd/s /run/docker /run/docker/plugins".split()
-PODMAN_TRACES = "/var/lib/containers /var/lib/containers/cache /var/lib/containers/cache/blob-info-cache-v1.boltdb".split()
+DOCKER_TRACES = [
+    *(f"/opt/containerd/{below}" for below in ("", "bin", "lib")),
+    *("/run/containerd", "/run/containerd/s", "/run/docker", "/run/docker/plugins"),
+]
+PODMAN_TRACES = [f"/var/lib/containers/{below}" for below in ("", "cache", "cache/blob-info-cache-v1.boltdb")]
 
 
 @dataclass
@@ -59,19 +62,19 @@ def missing(name: str) -> str | None:
 
 @contextmanager
 def _state_folder(user: User, traces: Sequence[str]) -> Iterator[Path]:
-    """Its name is also the cgroup parent's, a relative one, so that containers stay below the tests' cgroup."""
+    """Its name is also the cgroup parent: a relative one, so containers stay below the tests' cgroup."""
     new = [Path(path) for path in traces if user.is_root and not os.path.exists(path)]
     with scratch_folder(user) as state:
         try:
             yield state
         finally:
-            for path in reversed([*new, *cgroups_named(state.name)]):
+            for path in reversed([*new, *_cgroups_named(state.name)]):
                 # A folder that is not empty is in use by another engine.
                 with suppress(OSError):
                     path.rmdir() if path.is_dir() else path.unlink()
 
 
-def cgroups_named(name: str) -> list[Path]:
+def _cgroups_named(name: str) -> list[Path]:
     """With those below them, parents first."""
     return [Path(folder) for folder, _, _ in os.walk("/sys/fs/cgroup") if name in folder.split("/")]
 
