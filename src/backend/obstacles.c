@@ -15,8 +15,8 @@ static const struct {
         { "kernel/unprivileged_userns_clone", "0\n", EPERM,
           "user namespaces are turned off; allow them with `sysctl kernel.unprivileged_userns_clone=1`" },
         { "kernel/apparmor_restrict_unprivileged_userns", "1\n", EPERM,
-          "AppArmor restricts user namespaces; give cloche and cloche-supervisor a profile with the rule "
-          "`userns,`, or lift that with `sysctl kernel.apparmor_restrict_unprivileged_userns=0`" },
+          "AppArmor restricts user namespaces; install Cloche's package, or load the profile "
+          "share/cloche/apparmor-profile as docs/install.md shows" },
 };
 
 static const char *namespace_advice(int number)
@@ -38,11 +38,9 @@ static const char *namespace_advice(int number)
                 return "`cloche doctor` checks what this host allows";
         if (prctl(PR_GET_SECCOMP) > 0)
                 return "a seccomp filter around Cloche, such as a container's or a sandbox's, forbids it; "
-                       "start "
-                       "the container with --security-opt seccomp=unconfined, or launch from outside";
+                       "start the container with --security-opt seccomp=unconfined, or launch from outside";
         return "a security module or a chroot forbids it; allow user namespaces and mounts for cloche, or "
-               "launch "
-               "from outside";
+               "launch from outside";
 }
 
 int fail_for_namespaces(cloche_error *error)

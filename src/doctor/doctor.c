@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "base/untrusted.h"
 #include "launch/launch.h"
 #include "plan/plan.h"
 #include "supervisor/confine.h"
@@ -75,6 +76,15 @@ static int run_probe(const cloche_spec *probe, const cloche_secrets *secrets, cl
                        : fail(error, "the exec wrapper did not run its command; end it with exec \"$@\"");
 }
 
+/* A shell runs such a file itself, and so would not notice. */
+static bool is_script_without_interpreter(struct plan *plan)
+{
+        char start[64];
+        size_t size = read_start(&plan->arena, plan->program, start, sizeof start);
+
+        return size && strlen(start) == size && !after(start, "#!");
+}
+
 static int check_settings(struct examination *examination, const char **program, cloche_error *error)
 {
         cloche_spec spec = *examination->spec;
@@ -84,6 +94,8 @@ static int check_settings(struct examination *examination, const char **program,
         TRY(plan_resolve(&spec, examination->secrets, &plan, error));
         if (examination->spec->program && plan.program_error.status)
                 return fail_with(error, &plan.program_error);
+        if (!spec.image && !plan.exec.wrapper && is_script_without_interpreter(&plan))
+                return fail(error, "cannot run %s: a script needs a #! line", plan.program);
         TRY(launch_check(&spec, examination->secrets, &(struct launch_options){ 0 }, error));
 
         *program = arena_string(&examination->arena, plan.program);
@@ -214,7 +226,7 @@ static void examine(struct examination *examination)
         int result = check_launch(examination, program, &error);
         if (result < 0 && examination->spec->image && error.status == CLOCHE_STATUS_NOT_FOUND)
                 report(examination, "launch", "note", "the image has no " SHELL " to probe it with");
-        else if (passes(examination, "launch", result, "a worker starts with them", &error))
+        else if (passes(examination, "launch", result, "a worker starts with these settings", &error))
                 passes(examination, "cancel", check_cancelling(examination, &error), "it can be cancelled",
                        &error);
 

@@ -8,9 +8,10 @@
 
 #include "base/lookup.h"
 #include "base/path.h"
+#include "base/untrusted.h"
+#include "base/words.h"
 #include "plan/git_config.h"
 #include "plan/placement.h"
-#include "plan/untrusted.h"
 
 enum {
         /* Of includes, of submodules and of the slashes in their names. */
@@ -98,6 +99,22 @@ static void shield_pointer(const struct guard *guard, const char *checkout)
                 shield(guard, entry);
 }
 
+/* `store --file=.git/credentials` is the usual way to keep a password for one checkout. */
+static void mask_credential_store(const struct guard *guard, const char *helper)
+{
+        string_list words = split_words(guard->arena, helper, " =\"'");
+
+        for (size_t i = 1; i < words.count; i++) {
+                struct view *view = &guard->plan->view;
+                const char *file = same(words.items[i - 1], "--file")
+                                           ? resolve_from(view, guard->checkout, words.items[i])
+                                           : NULL;
+
+                if (file && !view_grants(view, file, RANK_READ))
+                        view_cover(view, file, COVER_MASK, NULL);
+        }
+}
+
 static struct git_config clean_config(const struct guard *guard, const char *spelling, int depth)
 {
         struct arena *arena = guard->arena;
@@ -115,8 +132,10 @@ static struct git_config clean_config(const struct guard *guard, const char *spe
                 view_cover(&guard->plan->view, path, COVER_READ_ONLY, NULL);
 
         list_each (setting, &config.settings)
-                if (after(setting->section, "include") && same(setting->key, "path") && setting->value &&
-                    depth < MAXIMUM_DEPTH)
+                if (same(setting->section, "credential") && same(setting->key, "helper") && setting->value)
+                        mask_credential_store(guard, setting->value);
+                else if (after(setting->section, "include") && same(setting->key, "path") && setting->value &&
+                         depth < MAXIMUM_DEPTH)
                         clean_config(guard,
                                      *setting->value == '/'
                                              ? setting->value

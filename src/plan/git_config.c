@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "plan/untrusted.h"
+#include "base/untrusted.h"
 #include "secret/looks.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
@@ -215,11 +215,20 @@ const char *git_config_value(const struct git_config *config, const char *sectio
         return value;
 }
 
-static bool is_credential(const struct git_setting *setting)
+/* Git's keys have hyphens where a variable's name has underscores. */
+static const char *as_variable_name(struct arena *arena, const char *key)
+{
+        const char *hyphen = strrchr(key, '-');
+
+        return hyphen ? arena_format(arena, "%.*s_%s", (int)(hyphen - key), key, hyphen + 1) : key;
+}
+
+static bool is_credential(struct arena *arena, const struct git_setting *setting)
 {
         return same(setting->section, "credential") || same(setting->key, "extraheader") ||
                same(setting->key, "smtppass") ||
-               (setting->value && looks_secret(bytes_of(setting->key), bytes_of(setting->value)));
+               (setting->value &&
+                looks_secret(bytes_of(as_variable_name(arena, setting->key)), bytes_of(setting->value)));
 }
 
 static struct git_setting without_logins(struct arena *arena, struct git_setting setting)
@@ -255,7 +264,7 @@ const char *git_config_without_credentials(struct arena *arena, const struct git
 
         list_each (given, &config->settings) {
                 struct git_setting setting = without_logins(arena, *given);
-                bool dropped = is_credential(&setting);
+                bool dropped = is_credential(arena, &setting);
 
                 found |= dropped || setting.value != given->value || setting.subsection != given->subsection;
                 if (dropped)

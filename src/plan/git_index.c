@@ -5,17 +5,20 @@
 
 #include "base/lookup.h"
 #include "base/path.h"
+#include "base/untrusted.h"
 #include "plan/git_config.h"
-#include "plan/untrusted.h"
 
 enum {
         HEADER_SIZE = 12,
+        MODE_OFFSET = 24,
         STAT_SIZE = 40,
         SHA1_SIZE = 20,
         SHA256_SIZE = 32,
         FLAGS_SIZE = 2,
         EXTENDED_FLAG = 0x40, /* in the first byte of the flags */
+        NAME_SIZE_MASK = 0xfff,
         ALIGNMENT = 8,
+        CONVINCING_RUN = 4,
         ENTRY_LIMIT = STAT_SIZE + SHA256_SIZE + 2 * FLAGS_SIZE + PATH_MAX + ALIGNMENT,
 };
 
@@ -24,12 +27,13 @@ struct index {
         int file;
         size_t hash_size;
         bool compresses_names;
+        size_t origin;     /* of the window in the file */
         size_t start, end; /* of what is read and not yet used */
         unsigned char window[4 * ENTRY_LIMIT];
 
         /* The current entry. */
         const unsigned char *hash;
-        char name[PATH_MAX];
+        char name[NAME_SIZE_MASK + 1];
         size_t name_size;
 };
 
@@ -38,12 +42,33 @@ static size_t refill(struct index *index)
 {
         if (index->end - index->start < ENTRY_LIMIT) {
                 memmove(index->window, index->window + index->start, index->end -= index->start);
+                index->origin += index->start;
                 index->start = 0;
-                ssize_t size =
-                        read(index->file, index->window + index->end, sizeof index->window - index->end);
+                ssize_t size = pread(index->file, index->window + index->end,
+                                     sizeof index->window - index->end, (off_t)(index->origin + index->end));
                 index->end += looked_up(index->arena, size >= 0) ? (size_t)size : 0;
         }
         return index->end - index->start;
+}
+
+static void seek(struct index *index, size_t offset)
+{
+        if (offset < index->origin || offset > index->origin + index->end) {
+                index->origin = offset;
+                index->end = 0;
+        }
+        index->start = offset - index->origin;
+}
+
+static uint32_t number_at(const unsigned char *bytes)
+{
+        return (uint32_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
+}
+
+/* A file, a program, a link, a submodule, or a directory outside a sparse checkout. */
+static bool is_git_mode(uint32_t mode)
+{
+        return mode == 0100644 || mode == 0100755 || mode == 0120000 || mode == 0160000 || mode == 040000;
 }
 
 /* In version 4 a name starts with how much of the previous one to drop: two digits, for any path. */
@@ -62,8 +87,9 @@ static bool read_entry(struct index *index)
         const unsigned char *entry = index->window + index->start;
 
         /* The checksum at the end of the file makes this hold for the last entry too. */
-        if (available < used + 2 * FLAGS_SIZE + ALIGNMENT)
+        if (available < used + 2 * FLAGS_SIZE + ALIGNMENT || !is_git_mode(number_at(entry + MODE_OFFSET)))
                 return false;
+        size_t stated_size = (entry[used] << 8 | entry[used + 1]) & NAME_SIZE_MASK;
         used += entry[used] & EXTENDED_FLAG ? 2 * FLAGS_SIZE : FLAGS_SIZE;
         size_t dropped = index->compresses_names ? read_dropped_size(entry, &used) : index->name_size;
         size_t added = strnlen((const char *)entry + used, available - used),
@@ -71,7 +97,7 @@ static bool read_entry(struct index *index)
         size_t size =
                 index->compresses_names ? used + added + 1 : (used + added + ALIGNMENT) & -(size_t)ALIGNMENT;
 
-        if (dropped > index->name_size || kept + added >= sizeof index->name || size > available)
+        if (dropped > index->name_size || kept + added != stated_size || size > available)
                 return false;
         memcpy(index->name + kept, entry + used, added + 1);
         index->name_size = kept + added;
@@ -80,7 +106,38 @@ static bool read_entry(struct index *index)
         return true;
 }
 
-/* What `git add` makes of a masked file. It must not lift the mask for the next launch. */
+/* Nothing marks where an entry starts. But a run of them can only be read from a true start, or by falling
+ * into step with one. Stops behind the run. */
+static bool read_run_near(struct index *index, size_t offset)
+{
+        for (size_t start = offset; start < offset + ENTRY_LIMIT; start += ALIGNMENT) {
+                int run = 0;
+
+                seek(index, start);
+                while (run < CONVINCING_RUN && read_entry(index))
+                        run++;
+                if (run == CONVINCING_RUN)
+                        return true;
+        }
+        return false;
+}
+
+/* Bisects the sorted entries for one that comes shortly before `name`. */
+static size_t offset_before(struct index *index, size_t file_size, const char *name)
+{
+        size_t low = HEADER_SIZE, high = file_size;
+
+        while (low + sizeof index->window < high) {
+                size_t middle = low + ((high - low) / 2 & -(size_t)ALIGNMENT);
+
+                if (read_run_near(index, middle) && strcmp(index->name, name) < 0)
+                        low = index->origin + index->start;
+                else
+                        high = middle;
+        }
+        return low;
+}
+
 static bool lists_empty_file(const struct index *index)
 {
         char hash[2 * SHA256_SIZE + 1];
@@ -90,7 +147,7 @@ static bool lists_empty_file(const struct index *index)
                same(hash, "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813");
 }
 
-static bool index_lists(struct index *index, const char *name)
+static bool find_entry(struct index *index, size_t file_size, const char *name)
 {
         const unsigned char *header = index->window;
 
@@ -98,19 +155,20 @@ static bool index_lists(struct index *index, const char *name)
             header[7] > 4)
                 return false;
         index->compresses_names = header[7] == 4;
-        index->start = HEADER_SIZE;
 
-        uint32_t count = (uint32_t)header[8] << 24 | header[9] << 16 | header[10] << 8 | header[11];
+        uint32_t count = number_at(header + 8);
+        /* A compressed name needs all that come before it. */
+        seek(index, index->compresses_names ? HEADER_SIZE : offset_before(index, file_size, name));
         while (count-- && read_entry(index)) {
                 int order = strcmp(index->name, name);
 
                 if (order >= 0)
-                        return order == 0 && !lists_empty_file(index);
+                        return order == 0;
         }
         return false;
 }
 
-static bool checkout_tracks(struct arena *arena, const char *checkout, const char *path)
+static bool checkout_tracks(struct arena *arena, const char *checkout, const char *path, bool is_empty)
 {
         const char *directory = git_directory(arena, checkout);
         struct stat status;
@@ -128,8 +186,10 @@ static bool checkout_tracks(struct arena *arena, const char *checkout, const cha
         index->arena = arena;
         index->file = file;
         index->hash_size = same(format, "sha1") ? SHA1_SIZE : SHA256_SIZE;
-        index->start = index->end = index->name_size = 0;
-        return index_lists(index, path_below(path, checkout) + 1);
+        index->origin = index->start = index->end = index->name_size = 0;
+        /* `git add` lists a masked file as empty, which must not lift the mask for the next launch. */
+        return find_entry(index, (size_t)status.st_size, path_below(path, checkout) + 1) &&
+               (is_empty || !lists_empty_file(index));
 }
 
 bool git_tracks(struct plan *plan, const char *path)
@@ -143,7 +203,7 @@ bool git_tracks(struct plan *plan, const char *path)
                 if (look_at(arena, path_join(arena, top, ".git"), &entry))
                         return !arena->exhausted && look_up(arena, path, &file) &&
                                (entry.st_uid == file.st_uid || entry.st_uid == geteuid()) &&
-                               checkout_tracks(arena, top, path);
+                               checkout_tracks(arena, top, path, S_ISREG(file.st_mode) && !file.st_size);
         }
         return false;
 }

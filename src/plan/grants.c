@@ -49,7 +49,7 @@ static int show(struct plan *plan, struct grant grant, cloche_error *error)
 {
         /* Without a sandbox all is shown, but a mistake should come out in every profile. */
         if (!plan->profile->sandboxed)
-                return access(grant.path, F_OK) == 0 ? 0 : fail_errno(error, "cannot show %s", grant.path);
+                return access(grant.path, F_OK) == 0 ? 0 : fail_to_show(&grant, error);
 
         return view_show(&plan->view, &grant, error);
 }

@@ -1,11 +1,12 @@
 #include "plan/hints.h"
 
 #include "base/path.h"
+#include "base/words.h"
 #include "plan/steps.h"
-#include "plan/words.h"
 
 enum {
         COMMAND_SIZE = 1024,
+        GIT_FATAL_STATUS = 128,
 };
 
 #define WORD_BREAKS " \t\n;&|()<>'\"`"
@@ -24,6 +25,8 @@ static const char *printable(struct arena *arena, const char *line)
 {
         char text[sizeof(cloche_error)];
 
+        if (!line)
+                return NULL;
         text_printable(bytes_of(line), text, sizeof text);
         return arena_string(arena, text);
 }
@@ -33,6 +36,9 @@ static const char *lost_workspace_entry(struct plan *plan)
         string_list callers = split_words(&plan->arena, getenv("PATH") ?: "", ":");
         string_list workers = default_search_path(plan);
 
+        /* What a home directory has on the PATH is no project's environment. */
+        if (path_below(getenv("HOME") ?: "", plan->workspace))
+                return NULL;
         list_each (entry, &callers)
                 if ((path_below(*entry, plan->workspace) || path_below(*entry, plan->spec->workspace)) &&
                     workers.count && !list_has(&workers, *entry) && access(*entry, X_OK) == 0)
@@ -48,7 +54,7 @@ const char *hint_at_start(struct plan *plan, struct hints *hints)
                 size_t room = (size_t)(command + sizeof command - 1 - end);
 
                 if (room)
-                        end = stpcpy(mempcpy(end, *argument, strnlen(*argument, room - 1)), " ");
+                        end = stpcpy(mempcpy(end, *argument, strnlen(*argument, room - 1)), "\n");
         }
         /* The host's programs say nothing about an image's. */
         hints->command = plan->spec->image ? NULL : arena_string(&plan->arena, command);
@@ -83,23 +89,67 @@ static bool worker_finds(struct plan *plan, const char *word, const char *path)
         return !directories.count;
 }
 
+static const char *missing_tool(struct plan *plan, const string_list *words)
+{
+        const char *path;
+
+        list_each (word, words)
+                if (find_program(&plan->arena, *word, plan->workspace, &path, NULL) == 0 &&
+                    !worker_finds(plan, *word, path))
+                        return arena_format(&plan->arena,
+                                            "the worker ended with 127 and cannot find %s; add --tool %s",
+                                            path, *word);
+        return "the worker ended with 127, which often means that a program or a library was not found; add "
+               "--tool NAME for a program from your PATH, or --read PATH for other files";
+}
+
+/* A word of a shell's command counts only if it is spelled like a file: `test` is a folder in many projects.
+ */
+static const char *missing_workspace(struct plan *plan, const char *command, const string_list *words)
+{
+        string_list names = split_words(&plan->arena, command, "\n");
+
+        list_each (word, words)
+                if (strpbrk(*word, "./") && (*word)[strspn(*word, "./")])
+                        list_add(&plan->arena, &names, *word);
+        list_each (name, &names)
+                if (**name != '/' && access(*name, F_OK) == 0)
+                        return arena_format(
+                                &plan->arena,
+                                "the worker started in an empty directory, not where %s is; add -C .", *name);
+        return NULL;
+}
+
+static const char *missing_for_git(struct plan *plan, const string_list *words)
+{
+        const char *top = plan->workspace;
+
+        for (; access(path_join(&plan->arena, top, ".git"), F_OK) < 0; top = path_parent(&plan->arena, top))
+                if (same(top, "/") || plan->arena.exhausted)
+                        return NULL;
+        if (top != plan->workspace && !worker_sees(plan, top))
+                return arena_format(&plan->arena, "the repository is outside the workspace; use -C %s -w %s",
+                                    top, plan->workspace);
+        if (!list_has(words, "commit"))
+                return NULL;
+        return "a commit needs --write .git and an author; -v ~/.gitconfig:{worker}/home/.gitconfig:ro shows "
+               "yours";
+}
+
 const char *hint_at_end(struct plan *plan, const struct hints *hints, int exit_code)
 {
-        if (exit_code != CLOCHE_STATUS_NOT_FOUND || !hints->command)
+        if (exit_code <= 0 || !hints->command)
                 return NULL;
 
         string_list words = split_words(&plan->arena, hints->command, WORD_BREAKS);
-        list_each (word, &words) {
-                const char *path;
+        bool ran_git = same(path_name(plan->program), "git") || list_has(&words, "git");
+        const char *hint = NULL;
 
-                if (find_program(&plan->arena, *word, plan->workspace, &path, NULL) == 0 &&
-                    !worker_finds(plan, *word, path))
-                        return printable(
-                                &plan->arena,
-                                arena_format(&plan->arena,
-                                             "the worker ended with 127 and cannot find %s; add --tool %s",
-                                             path, *word));
-        }
-        return "the worker ended with 127, which often means that a program or a library was not found; add "
-               "--tool NAME for a program from your PATH, or --read PATH for other files";
+        if (same(plan->working_directory, WORKER_PLACEHOLDER))
+                hint = missing_workspace(plan, hints->command, &words);
+        if (!hint && exit_code == CLOCHE_STATUS_NOT_FOUND)
+                hint = missing_tool(plan, &words);
+        if (exit_code == GIT_FATAL_STATUS && ran_git && plan->workspace && plan->profile->shows_git)
+                hint = missing_for_git(plan, &words);
+        return printable(&plan->arena, hint);
 }

@@ -5,7 +5,7 @@
 
 /* What a hint needs once the spec is gone. */
 struct hints {
-        const char *command; /* the start of the arguments, as one text */
+        const char *command; /* the start of the arguments, one a line */
 };
 
 /* Each gives a line that lives in the plan's arena, or NULL. */

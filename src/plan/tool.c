@@ -7,8 +7,8 @@
 
 #include "base/lookup.h"
 #include "base/path.h"
-#include "plan/untrusted.h"
-#include "plan/words.h"
+#include "base/untrusted.h"
+#include "base/words.h"
 
 enum {
         MAXIMUM_DEPTH = 8,
@@ -21,6 +21,7 @@ struct search {
         string_list roots;        /* those that were examined already */
         string_list interpreters; /* the directories in which `env` is to find them */
         int depth;
+        bool is_program; /* and not a --tool */
 };
 
 /* An installation is ROOT/`folders`/PROGRAM. Only the `parts` of ROOT are shown, because a tool's credentials
@@ -37,14 +38,6 @@ static void set_variable(struct search *search, const char *name, const char *va
         if (value && *value)
                 list_add(search->arena, &search->plan->tool_variables,
                          (struct variable){ .name = name, .value = arena_string(search->arena, value) });
-}
-
-static void read_start(struct arena *arena, const char *path, char *text, size_t size)
-{
-        scoped_fd int file = open_regular(arena, path, &(struct stat){ 0 });
-        ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
-
-        text[looked_up(arena, length >= 0) ? length : 0] = '\0';
 }
 
 static string_list expand(struct arena *arena, const char *root, const char *patterns)
@@ -121,6 +114,16 @@ static int complete_pyenv(struct search *search, const char *root, cloche_error 
         return 0;
 }
 
+static bool has_own_cargo_home(const cloche_spec *spec)
+{
+        list_each (volume, &spec->volumes)
+                if (path_below(WORKER_PLACEHOLDER "/home", volume->target) ||
+                    path_below(volume->target, WORKER_PLACEHOLDER "/home/.cargo") ||
+                    path_below(volume->target, SANDBOX_PRIVATE_DIRECTORY))
+                        return true;
+        return false;
+}
+
 /* A worker that cannot download crates builds from the caller's. One that can needs the place for its own. */
 static int show_downloaded_crates(struct search *search, const char *root, cloche_error *error)
 {
@@ -128,7 +131,8 @@ static int show_downloaded_crates(struct search *search, const char *root, cloch
         string_list paths = expand(search->arena, root, "registry/index registry/cache");
         const char *within = path_canonical(search->arena, root);
 
-        if (!within || plan->host_network || plan->spec->allowed_hosts.count || plan->spec->volumes.count)
+        if (!within || plan->host_network || plan->spec->allowed_hosts.count ||
+            has_own_cargo_home(plan->spec))
                 return 0;
         list_each (path, &paths) {
                 const char *target = path_join(
@@ -223,21 +227,39 @@ static int examine_npm_package(struct search *search, const char *canonical, clo
         return show(search, (struct grant){ .path = package, .within = package }, error);
 }
 
+/* What editors on Windows do to a #! line. The kernel's own answer would point to another cause. */
+static void reject_program(struct search *search, int status, const char *cause)
+{
+        struct plan *plan = search->plan;
+
+        if (!search->is_program || search->depth > 1)
+                return;
+        error_set(&plan->program_error, 0, "cannot run %s: %s", plan->program, cause);
+        plan->program_error.status = status;
+}
+
 static int examine_interpreter(struct search *search, const char *script, cloche_error *error)
 {
         char line[FIRST_LINE_SIZE];
         const char *path;
 
         read_start(search->arena, script, line, sizeof line);
+        if (after(line, "\xef\xbb\xbf#!"))
+                reject_program(search, CLOCHE_STATUS_NOT_EXECUTABLE,
+                               "a byte order mark stands before its #! line; save it without one");
         if (!after(line, "#!"))
                 return 0;
         line[strcspn(line, "\n")] = '\0';
         string_list words = split_words(search->arena, line + strlen("#!"), " \t");
         if (!words.count)
                 return 0;
+        bool uses_env = same(path_name(words.items[0]), "env");
+        if (ends_with(words.items[uses_env && words.count > 1], "\r"))
+                reject_program(search, CLOCHE_STATUS_NOT_FOUND,
+                               "its #! line ends in a carriage return; save it with LF line endings");
         TRY(examine_needed(search, words.items[0], error));
 
-        for (size_t i = 1; i < words.count && same(path_name(words.items[0]), "env"); i++) {
+        for (size_t i = 1; i < words.count && uses_env; i++) {
                 const char *name = words.items[i];
 
                 if (*name == '-' || strchr(name, '='))
@@ -299,10 +321,11 @@ static int add_tool(struct search *search, const char *path, cloche_error *error
 
 int resolve_tools(struct plan *plan, cloche_error *error)
 {
-        struct search search = { .plan = plan, .arena = &plan->arena };
+        struct search search = { .plan = plan, .arena = &plan->arena, .is_program = true };
 
         if (!plan->program_error.status && !plan->spec->image)
                 TRY(add_tool(&search, plan->program, error));
+        search.is_program = false;
         list_each (name, &plan->spec->tools) {
                 cloche_error missing;
                 const char *path;

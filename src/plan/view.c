@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/lookup.h"
 #include "base/path.h"
-#include "plan/untrusted.h"
+#include "base/untrusted.h"
 
 enum {
         MAXIMUM_LINKS = 40,
@@ -145,6 +145,14 @@ static int show_root(struct view *view, const struct grant *grant, cloche_error 
         return 0;
 }
 
+int fail_to_show(const struct grant *grant, cloche_error *error)
+{
+        bool to_be_made = errno == ENOENT && (grant->writable || grant->rank == RANK_VOLUME);
+
+        error_set(error, errno, "cannot show %s", grant->path);
+        return to_be_made ? fail_advising(error, "create it first") : -1;
+}
+
 int view_show(struct view *view, const struct grant *grant, cloche_error *error)
 {
         size_t before = view->placements.count;
@@ -157,7 +165,7 @@ int view_show(struct view *view, const struct grant *grant, cloche_error *error)
         }
         if (!source) {
                 view->placements.count = before;
-                return grant->optional ? 0 : fail_errno(error, "cannot show %s", grant->path);
+                return grant->optional ? 0 : fail_to_show(grant, error);
         }
         if (same(source, "/") && !grant->target)
                 return show_root(view, grant, error);

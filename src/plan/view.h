@@ -50,6 +50,9 @@ struct grant {
 
 int view_show(struct view *view, const struct grant *grant, cloche_error *error);
 
+/* For a grant whose path gave errno. */
+int fail_to_show(const struct grant *grant, cloche_error *error);
+
 /* Refuses the places that the sandbox itself needs. */
 int view_check_target(const char *target, cloche_error *error);
 

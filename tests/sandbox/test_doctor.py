@@ -67,3 +67,54 @@ def test_an_active_environment_is_pointed_out(cloche):
     assert f"your PATH has {folder}" in cloche.run("-C", ".", "true", env=env).stderr
     for options in ["-C", ".", "--tool", "pip"], ["-C", ".", "-e", "PATH=/usr/bin"], []:
         assert cloche.run(*options, "true", env=env).stderr == ""
+
+
+def test_a_home_is_no_active_environment(cloche):
+    folder = cloche.mkdir(cloche.home / ".cargo/bin")
+    assert cloche.run("-C", cloche.home, "true", env={"PATH": f"{folder}:/usr/bin"}).stderr == ""
+
+
+@pytest.mark.parametrize("profile", ["governed", "trusted"])
+@pytest.mark.parametrize("command", [["sh", "job"], ["sh", "-c", "true && ./job"], ["ls", "my data"]])
+def test_a_failure_beside_a_relative_path_points_to_the_workspace(cloche, profile, command):
+    cloche.write("job", "#!/bin/sh\n", 0o755)
+    cloche.mkdir("my data")
+    assert cloche.run("--profile", profile, *command, status=None).stderr.endswith("is; add -C .\n")
+    assert cloche.run("--profile", profile, "-C", ".", *command).stderr == ""
+
+
+def test_other_launches_are_not_pointed_to_the_workspace(cloche):
+    folder = cloche.mkdir("test")
+    assert cloche.run("true", "test").stderr == ""
+    assert cloche.sh("test 1 = 2 || exit 1 # .", status=1).stderr == ""
+    for command in ["false", "absent"], ["false", folder], ["-C", ".", "false", "test"]:
+        assert cloche.run(*command, status=1).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("start", "status", "cause"),
+    [
+        ("#!/bin/sh\r\n", 127, "ends in a carriage return"),
+        ("#!/usr/bin/env sh\r\n", 127, "ends in a carriage return"),
+        ("\ufeff#!/bin/sh\n", 126, "byte order mark"),
+        ("", 126, "needs a #! line"),
+    ],
+)
+def test_a_spoilt_first_line_is_named(cloche, start, status, cause):
+    script = cloche.write("script", f"{start}echo ran\n", 0o755)
+    assert cause in cloche.refused("run", script, status=status)
+    assert cause in findings(cloche, script, status=125)["settings"]
+    assert cloche.run("--tool", script, "true").stderr == ""
+
+
+def test_an_interpreter_may_take_a_carriage_return(cloche):
+    script = cloche.write("script", "#!/usr/bin/perl -w\r\nprint 'ran';\r\n", 0o755)
+    assert cloche.run(script).stdout == "ran"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--write=out"], ["--profile=trusted", "--write=out"], ["-v", "out:/out"], ["-v", "out:/out:ro"]],
+)
+def test_a_missing_source_is_to_be_created(cloche, options):
+    assert cloche.refused("run", *options, "true").endswith("No such file or directory; create it first\n")

@@ -268,3 +268,61 @@ def test_adding_a_masked_file_does_not_lift_its_mask(cloche, project):
     cloche.sh("git add --all", "-C", project, "--write", project / ".git")
     assert ".env" in git(cloche, project, "ls-files")
     assert cloche.sh("cat .env", "-C", project).stdout == ""
+
+
+def test_a_tracked_empty_file_can_be_filled(cloche, project):
+    example = cloche.write(project / ".env.example")
+    git(cloche, project, "add", example)
+    cloche.sh("echo A= > .env.example", "-C", project)
+    assert example.read_text() == "A=\n"
+
+
+@pytest.mark.parametrize("objects", ["sha1", "sha256"])
+@pytest.mark.parametrize("version", [2, 3, 4])
+def test_a_large_index_is_searched_exactly(cloche, version, objects):
+    project = checkout(cloche, "project", f"--object-format={objects}", files=(".config",))
+    folders = [f"{number:03}{'x' * (number * 7 % 240)}" for number in range(150)]
+    tracked = [f"{folder}/.env.{letter}" for folder in folders for letter in "bdf"]
+    blob = git(cloche, project, "rev-parse", ":.config").strip()
+    entries = "".join(f"100644 {blob}\t{name}\n" for name in tracked)
+    cloche.host("git", "-C", project, "update-index", "--index-info", input=entries)
+    git(cloche, project, "write-tree")
+    if version > 2:
+        git(cloche, project, "update-index", "--skip-worktree", *tracked[::5])
+    git(cloche, project, "update-index", f"--index-version={version}")
+    names = [f"{folder}/.env.{letter}" for folder in folders for letter in "adfg"]
+    for name in names:
+        cloche.write(project / name, "A=0123456789\n")
+    sources = [f"--secret=S{number}=file:{project / name}" for number, name in enumerate(names)]
+    shown = cloche.sh("find . -name '.env.*' -size +0 -printf '%P\\n'", "-C", project, *sources).stdout
+    assert set(shown.split()) == set(names) & set(tracked)
+
+
+@pytest.mark.parametrize("helper", ["store --file=.git/passwords", "store --file '{}/.git/passwords'"])
+def test_a_credential_store_is_masked(cloche, project, helper):
+    store = cloche.write(project / ".git/passwords", TOKEN)
+    git(cloche, project, "config", "credential.helper", helper.format(project))
+    assert cloche.run("-C", project, "cat", store).stdout == ""
+    assert cloche.run("-C", project, "--read", store, "cat", store).stdout == TOKEN
+
+
+def test_a_key_with_a_hyphen_is_left_out(cloche, project):
+    git(cloche, project, "config", "review.api-key", TOKEN)
+    assert TOKEN not in cloche.run("-C", project, "cat", ".git/config").stdout
+
+
+def test_a_failed_commit_is_told_what_it_needs(cloche, project):
+    cloche.write(cloche.home / ".gitconfig", "[user]\nname = Tester\nemail = tester@example.org\n")
+    commit = ["-C", project, "git", "commit", "--allow-empty", "--message=second"]
+    volume = "~/.gitconfig:{worker}/home/.gitconfig:ro"
+    assert f"--write .git and an author; -v {volume}" in cloche.run(*commit, status=128).stderr
+    cloche.run("--write", project / ".git", "-v", volume.replace("~", str(cloche.home)), *commit)
+    assert git(cloche, project, "log", "-1", "--format=%an") == "Tester\n"
+
+
+def test_git_in_a_subfolder_is_pointed_to_the_top(cloche, project):
+    folder = cloche.mkdir(project / "part")
+    assert cloche.run("-C", folder, "git", "status", status=128).stderr.endswith(
+        f"-C {project} -w {folder}\n"
+    )
+    cloche.run("-C", project, "-w", folder, "git", "status")

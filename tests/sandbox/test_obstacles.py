@@ -26,7 +26,7 @@ FILTERED = 'exec bwrap --dev-bind / / --seccomp 9 "$@" 9< filter'
         ('echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"', "sysctl user.max_user_namespaces"),
         ('echo 0 > /proc/sys/user/max_net_namespaces; exec "$@"', "a limit on namespaces"),
         ('mount -t tmpfs x /proc/fs; exec "$@"', "systempaths=unconfined"),
-        (f"{APPARMOR}; {FILTERED}", "AppArmor restricts"),
+        (f"{APPARMOR}; {FILTERED}", "share/cloche/apparmor-profile"),
         (FILTERED, "seccomp=unconfined"),
     ],
     ids=["off", "limit", "proc", "apparmor", "seccomp"],

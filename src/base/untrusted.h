@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/lookup.h"
+#include "base/scoped.h"
 
 /* As look_up, but a link is not followed. */
 static inline bool look_at(struct arena *arena, const char *path, struct stat *status)
@@ -21,4 +22,16 @@ static inline int open_regular(struct arena *arena, const char *path, struct sta
         int file = S_ISREG(status->st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
         looked_up(arena, file >= 0);
         return file;
+}
+
+/* Fills `text` with the start of a regular file and a NUL. Returns the bytes read: none for any other file.
+ */
+static inline size_t read_start(struct arena *arena, const char *path, char *text, size_t size)
+{
+        scoped_fd int file = open_regular(arena, path, &(struct stat){ 0 });
+        ssize_t result = file < 0 ? 0 : read(file, text, size - 1);
+        size_t length = looked_up(arena, result >= 0) ? (size_t)result : 0;
+
+        text[length] = '\0';
+        return length;
 }
