@@ -15,8 +15,8 @@ static void mask(struct plan *plan, const char *path)
                 view_cover(&plan->view, canonical, COVER_MASK, NULL);
 }
 
-/* Wildcards match names that start with a dot too, and ** stands for any depth: a mask should err towards
- * hiding. */
+/* A mask should err towards hiding: wildcards match names that start with a dot too, and a folder called [id]
+ * matches itself. ** stands for any depth. */
 int glob_each(struct glob_walk *walk, const char *directory, const char *glob, cloche_error *error)
 {
         struct arena *arena = &walk->plan->arena;
@@ -40,8 +40,9 @@ int glob_each(struct glob_walk *walk, const char *directory, const char *glob, c
         if (located)
                 TRY(view_search(&walk->plan->view, located, &listing, error));
         for (struct dirent *entry; listing && (entry = next_entry(arena, listing));) {
-                bool matches = any_depth ? entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
-                                         : fnmatch(pattern, entry->d_name, 0) == 0;
+                bool matches =
+                        any_depth ? entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
+                                  : fnmatch(pattern, entry->d_name, 0) == 0 || same(pattern, entry->d_name);
 
                 if (matches && !same(entry->d_name, ".") && !same(entry->d_name, ".."))
                         TRY(glob_each(walk, path_join(arena, directory, entry->d_name),
@@ -106,9 +107,27 @@ static int mask_env_files(struct plan *plan, cloche_error *error)
         return 0;
 }
 
+/* A mask that matches nothing is no error, so what only a shell would expand must be one. */
+static int check_expanded(struct arena *arena, const char *path, cloche_error *error)
+{
+        if (!strpbrk(path, "~{"))
+                return 0;
+        for (const char *part = path; !same(part, "/") && !look_up(arena, part, &(struct stat){ 0 });
+             part = path_parent(arena, part)) {
+                if (same(path_name(part), "~"))
+                        return fail(error, "cannot mask %s: the shell left its ~ as it is; write $HOME",
+                                    path);
+                if (fnmatch("*{*,*}*", path_name(part), 0) == 0)
+                        return fail(error, "cannot mask %s: a glob has no {a,b}; give a --mask for each",
+                                    path);
+        }
+        return 0;
+}
+
 int resolve_masks(struct plan *plan, cloche_error *error)
 {
         list_each (given, &plan->spec->masks) {
+                TRY(check_expanded(&plan->arena, given->path, error));
                 TRY(mask_spelling(plan, given, error));
                 list_each (volume, &plan->spec->volumes)
                         TRY(mask_in_volume(plan, *given, volume, error));

@@ -29,7 +29,8 @@ def test_the_program_is_checked_and_not_run(cloche):
 
 
 def test_the_options_are_tried(cloche):
-    assert "cannot start in /absent" in findings(cloche, "-w", "/absent", status=125)["launch"]
+    closed = cloche.mkdir("closed", 0o000)
+    assert f"cannot start in {closed}" in findings(cloche, "-C", ".", "-w", closed, status=125)["launch"]
     assert "TOKEN" in findings(cloche, "-e", "TOKEN={secret}", status=125)["settings"]
 
 

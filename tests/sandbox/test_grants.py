@@ -116,7 +116,7 @@ def test_a_device(cloche):
         ("--tmpfs /", "its own"),
         ("-v .:/usr/absent", "create it first"),
         ("-v .:/etc/passwd", "one is a directory"),
-        ("-w /absent", "cannot start in /absent"),
+        ("-C . -w absent", "create it first"),
     ],
 )
 def test_an_impossible_view_is_an_error(cloche, options, cause):

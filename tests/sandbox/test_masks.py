@@ -102,3 +102,16 @@ def test_a_file_that_gave_a_secret_is_masked(cloche, option):
     assert cloche.sh("wc -c < a/file", "-C", ".", option).stdout == "0\n"
     assert cloche.sh("wc -c < a/file", "-C", ".", option, "--read", "a/file").stdout == "17\n"
     assert cloche.sh("wc -c < a/file", "-C", ".", option, "--profile", "trusted").stdout == "17\n"
+
+
+@pytest.mark.parametrize(
+    ("mask", "remedy"), [("~/.aws", "write $HOME"), ("~/.aws/*", "write $HOME"), ("*.{pem,key}", "for each")]
+)
+def test_a_mask_that_needs_a_shell_is_refused(cloche, mask, remedy):
+    assert remedy in cloche.refused("run", "-C", ".", f"--mask={mask}", "true")
+
+
+@pytest.mark.parametrize("folder", ["[id]", "~", "{a,b}"])
+def test_a_folder_that_looks_like_a_pattern_is_masked(cloche, folder):
+    file = cloche.write(f"app/{folder}/site.key", "private")
+    assert cloche.run("-C", ".", "--mask", f"app/{folder}/*.key", "cat", file).stdout == ""

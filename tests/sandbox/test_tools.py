@@ -144,6 +144,9 @@ def test_downloaded_crates_are_there_without_a_network(cloche, rustup):
     probe = "cd ~; mkdir -p .cargo/registry/src && find .cargo -name '*.crate' ! -writable | wc -l"
     assert cloche.run("cargo", probe, env=rustup).stdout == "1\n"
     assert cloche.run("--network", "host", "cargo", probe, env=rustup).stdout == "0\n"
+    assert cloche.run("-v", ".:/data", "cargo", probe, env=rustup).stdout == "1\n"
+    for home in "{worker}/home", "{worker}/home/.cargo", "/worker/home":
+        assert cloche.run("-v", f".:{home}", "cargo", probe, env=rustup).stdout == "0\n"
 
 
 @pytest.mark.parametrize("prefix", [".local", "."])
