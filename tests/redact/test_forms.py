@@ -7,6 +7,8 @@ import platform
 import random
 import re
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,16 @@ TOKEN = "ghp_Zq8?x>Lw3~Vn7Kd2Rt5Yb9Hc4Mf6Js1"
 AWKWARD = "Zq8 \"Lw3' <Vn7>&/\\Kd2\n\tRt5é😀~*Yb9"
 BODY = base64.encodebytes(random.Random(1).randbytes(456)).decode()
 KEY = f"-----BEGIN PRIVATE KEY-----\n{BODY}-----END PRIVATE KEY-----\n"
+GO_PROGRAM = r"""package main
+import ("encoding/json"; "encoding/xml"; "fmt"; "html"; "net/url"; "os")
+func main() {
+    s := os.Getenv("S")
+    json.NewEncoder(os.Stdout).Encode(s)
+    fmt.Printf("%q %+q %X\n", s, s, s)
+    fmt.Println(url.QueryEscape(s), url.PathEscape(s), html.EscapeString(s))
+    xml.EscapeText(os.Stdout, []byte(s))
+}
+"""
 
 
 def python(expression):
@@ -56,6 +68,18 @@ def redacted(cloche, secret, script):
 )
 def test_a_printed_secret_becomes_one_marker(cloche, script):
     assert re.fullmatch(r"[+: $b'\"]*\[REDACTED\]['\"]?\s*", redacted(cloche, AWKWARD, script))
+
+
+def test_go_s_forms_are_hidden(cloche):
+    cloche.write("print.go", GO_PROGRAM)
+    assert redacted(cloche, AWKWARD, "CGO_ENABLED=0 go run print.go").replace('"', "").split() == [MARKER] * 8
+
+
+def test_a_basic_header_is_hidden(cloche):
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        output = redacted(cloche, TOKEN, f'curl -sv -u "user:$S" 127.0.0.1:{server.server_port} 2>&1')
+    assert re.search(r"Authorization: Basic dXNlcjp\[REDACTED\].?=*\r", output)
 
 
 @pytest.mark.parametrize("encoder", ["base64", "basenc --base64url", "base64 -w 64 | sed 's/$/\\r/'"])

@@ -4,3 +4,4 @@ test(
   args: files('vectors.json'),
 )
 test('redact-oracle', executable('redact-oracle', 'oracle.c', dependencies: internal), timeout: 120)
+test('redact-holding', executable('redact-holding', 'holding.c', dependencies: [internal, cmocka]))

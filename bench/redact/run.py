@@ -1,0 +1,117 @@
+"""Redaction beside ripgrep and Hyperscan, its worst cases, and its false hits."""
+
+import random
+import re
+import string
+import sys
+from pathlib import Path
+
+import harness
+from harness import Bench, Command
+
+MIB = 1024 * 1024
+SIZE = 256 * MIB
+SOURCES = ["/var/log", "/usr/share/go", "/usr/lib/python3", "/usr/include"]
+RANDOM = random.Random(1)
+
+
+def tokens(count: int, size: int = 32) -> list[str]:
+    return ["".join(RANDOM.choices(string.ascii_letters + string.digits, k=size)) for _ in range(count)]
+
+
+def real_text() -> bytes:
+    """This machine's logs and source code, repeated if there is too little."""
+    text = bytearray()
+    for folder in SOURCES:
+        for path in sorted(Path(folder).resolve().rglob("*")):
+            if path.suffix in (".log", ".go", ".py", ".h") and len(text) < SIZE:
+                try:
+                    text += path.read_bytes().replace(b"\0", b"")
+                except OSError:
+                    continue
+    print(f"{min(len(text), SIZE) // MIB} MiB of the text are distinct")
+    return bytes((text * (SIZE // len(text) + 1))[:SIZE])
+
+
+def save(bench: Bench, name: str, content: bytes) -> Path:
+    path = bench.dir / name
+    path.write_bytes(content)
+    path.chmod(0o644)
+    return path
+
+
+def redact(bench: Bench, secrets: list[str], text: Path) -> Command:
+    values = save(
+        bench, "secrets.env", "".join(f"S{i}={value}\n" for i, value in enumerate(secrets)).encode()
+    )
+    return Command([bench.cloche, "redact", "--secrets-file", values], stdin=text)
+
+
+def against_ripgrep(bench: Bench, text: Path) -> None:
+    sample = text.read_bytes()[: 32 * MIB]
+    coloured = re.sub(rb"(?m)^\s*(\S*)(.*)$", b"\033[1;32m\\1\033[0m\\2", sample)
+    colour = save(bench, "colour", (coloured * 10)[:SIZE])
+    short = [token for size in range(4, 8) for token in tokens(1, size)]
+    for work, secrets, source, faster in [
+        ("1 secret", tokens(1), text, 4),
+        ("100 secrets", tokens(100), text, 8),
+        ("1,000 secrets", tokens(1000), text, 8),
+        ("4 secrets of 4 to 7 bytes", short, text, 2),
+        ("the same and 100 long ones", short + tokens(100), text, 2),
+        ("10 secrets, colour on every line", tokens(10), colour, 2),
+    ]:
+        patterns = save(bench, "patterns", "\n".join(secrets).encode())
+        ripgrep = Command(["bash", "-c", f"rg -F -f {patterns} --passthru -r X; (($? < 2))"], stdin=source)
+        ours = redact(bench, secrets, source)
+        bench.compare(f"256 MiB, {work}", ours, ripgrep, "ripgrep", runs=3, faster=faster, memory=True)
+
+
+def library(bench: Bench, text: Path, size: int, write_size: int, secrets: list[str]) -> list[float]:
+    program = bench.build / "bench/redact/redact-library"
+    return [float(word) for word in bench.output(program, text, str(size), str(write_size), *secrets).split()]
+
+
+def against_hyperscan(bench: Bench, text: Path) -> None:
+    for count in 10, 100:
+        for name, size in ("64 KiB", 65536), ("256 MiB", SIZE):
+            ours, theirs, short = library(bench, text, size, 65536, tokens(count))
+            bench.row(f"library with set-up, {count} secrets, {name}", ours, theirs, "Hyperscan", faster=2)
+        print(f"a 40-byte string, {count} secrets: {short:.0f} ns")
+
+
+def worst_cases(bench: Bench, text: Path) -> None:
+    token, huge = tokens(1)[0], tokens(1, MIB)[0]
+    for work, secret, unit in [
+        ("one repeated byte", "a" * 31 + "b", "a"),
+        ("near misses", token, token[:-1]),
+        ("a match on every line", token, f"request with {token} was served\n"),
+        ("a 1 MiB secret", huge, huge[:-1]),
+    ]:
+        content = unit.encode() * (40 * MIB // len(unit))
+        large = redact(bench, [secret], save(bench, "large", content))
+        small = redact(bench, [secret], save(bench, "small", content[: 4 * MIB]))
+        bench.compare(f"40 MiB, {work}", large, small, "a tenth", runs=1, within=12, memory=True)
+    many, few = (library(bench, text, size, 1, [token])[0] for size in (10**6, 10**5))
+    bench.row("1 MB, one byte a write", many, few, "a tenth", within=12)
+
+
+def false_hits(bench: Bench, text: Path) -> None:
+    secrets = [prefix + token for prefix in ["", "ghp_", "sk-ant-api03-", "AKIA"] for token in tokens(25, 20)]
+    secrets += [f"postgres://app:{password}@db.example.org/main" for password in tokens(25, 12)]
+    command = redact(bench, secrets, text)
+    command.stdout = output = bench.dir / "output"
+    bench.time(command, runs=0)
+    hits = output.read_bytes().count(b"[REDACTED]") - text.read_bytes().count(b"[REDACTED]")
+    print(f"false hits of {len(secrets)} tokens and URLs in 256 MiB: {hits}")
+
+
+def main() -> None:
+    with harness.area("redact") as bench:
+        text = save(bench, "text", real_text())
+        for part in against_ripgrep, against_hyperscan, worst_cases, false_hits:
+            if part.__name__ in sys.argv or len(sys.argv) == 1:
+                part(bench, text)
+
+
+if __name__ == "__main__":
+    main()

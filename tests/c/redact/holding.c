@@ -1,0 +1,74 @@
+/* What has reached the sink while the stream is still open. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+#undef fail
+
+#include "redact/redact.h"
+
+#define SECRET "windmill-on-the-hill"
+#define WIDE "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
+
+/* In `script`, a | ends a write and a ~ is a terminal's pause. */
+static void expect_shown(const char *secret, const char *script, const char *expected)
+{
+        scoped(matcher_free_pointer) struct matcher *matcher = NULL;
+        scoped(cloche_redactor_free_pointer) cloche_redactor *redactor = NULL;
+        scoped_buffer struct buffer output = { 0 };
+        struct bytes value = bytes_of(secret);
+        cloche_error error;
+
+        assert_int_equal(matcher_create(&value, 1, &matcher, &error), 0);
+        assert_int_equal(redactor_create(matcher, CLOCHE_NO_LIMIT, buffer_sink, &output, &redactor, &error),
+                         0);
+        for (size_t size; *script; script += size + (script[size] != '\0')) {
+                size = strcspn(script, "|~");
+                assert_int_equal(cloche_redactor_write(redactor, script, size, &error), 0);
+                if (script[size] == '~')
+                        assert_int_equal(redactor_release_echo(redactor, &error), 0);
+        }
+        assert_string_equal(buffer_bytes(&output).data, expected);
+}
+
+static void only_a_possible_start_waits(void **state)
+{
+        (void)state;
+        expect_shown(SECRET, "Continue? ", "Continue? ");
+        expect_shown(SECRET, "a wind", "a ");
+        expect_shown(SECRET, "a wind|y", "a windy");
+        expect_shown(SECRET, "a wi\033[3", "a ");
+        expect_shown(SECRET, "a \033[3", "a \033[3");
+        expect_shown(SECRET, SECRET "\033[m\n", REDACTED "\033[m\n");
+        expect_shown("abab", "aba|b|a", REDACTED);
+}
+
+/* The secret's base64 starts with d. */
+static void a_line_end_waits_only_in_wrapped_text(void **state)
+{
+        (void)state;
+        expect_shown(SECRET, "passed\n", "passed\n");
+        expect_shown(SECRET, WIDE "d\n", WIDE);
+        expect_shown(SECRET, WIDE "d\n\n", WIDE "d\n\n");
+}
+
+static void a_pause_echoes_a_harmless_prefix(void **state)
+{
+        (void)state;
+        expect_shown(SECRET, "w~i~n~d~m~", "win");
+        expect_shown(SECRET, "win~dmill-on-the-hill.", "win" REDACTED ".");
+        expect_shown("windmill", "w~i~", "w");
+        expect_shown("pin", "p~", "");
+}
+
+int main(void)
+{
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(only_a_possible_start_waits),
+                cmocka_unit_test(a_line_end_waits_only_in_wrapped_text),
+                cmocka_unit_test(a_pause_echoes_a_harmless_prefix),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
