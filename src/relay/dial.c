@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "relay/policy.h"
+#include "relay/tally.h"
 
 static const char *either_variable(const char *first, const char *second)
 {
@@ -130,17 +131,40 @@ void dial_prepare(CURL *curl, struct dial *dial, bool secure)
         curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, dial);
 }
 
-unsigned dial_explain(const struct dial *dial, CURLcode code, cloche_error *error)
+static void explain_unreached(const struct dial *dial, CURL *curl, CURLcode code, cloche_error *error)
 {
-        if (dial->refused_an_address && !dial->tried_an_address) {
-                refuse_private_host(&dial->target, error);
-                return MHD_HTTP_FORBIDDEN;
-        }
-        error_set(error, 0, "cannot reach %s:%u%s: %s", dial->target.host, dial->target.port,
-                  dial->parent ? " through the caller's proxy" : "", curl_easy_strerror(code));
+        long parents_status = 0;
+
+        if (dial->parent)
+                curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &parents_status);
+        if (parents_status >= MHD_HTTP_MULTIPLE_CHOICES)
+                error_set(error, 0, "it answered %ld", parents_status);
+        else
+                error_set(error, 0, "%s", curl_easy_strerror(code));
+        error_prefix(error, "cannot reach %s:%u%s", dial->target.host, dial->target.port,
+                     dial->parent ? " through the caller's proxy" : "");
+        if (parents_status == MHD_HTTP_PROXY_AUTHENTICATION_REQUIRED)
+                error_advise(error, "put its user and password in Cloche's own https_proxy");
         if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
                 error_advise(error, "name its authority's certificate in Cloche's own SSL_CERT_FILE");
         if (code == CURLE_UNSUPPORTED_PROTOCOL && dial->parent)
                 error_advise(error, "give Cloche's own https_proxy an http:// or socks5h:// URL");
+}
+
+unsigned dial_explain(const struct dial *dial, CURL *curl, CURLcode code, cloche_error *error)
+{
+        const char *fault = code == CURLE_BAD_CONTENT_ENCODING ? "it cannot be decoded" : dial->fault;
+
+        if (dial->refused_an_address && !dial->tried_an_address) {
+                refuse_private_host(&dial->target, error);
+                return MHD_HTTP_FORBIDDEN;
+        }
+        if (fault)
+                error_set(error, 0, "cannot pass on an answer from %s:%u: %s", dial->target.host,
+                          dial->target.port, fault);
+        else
+                explain_unreached(dial, curl, code, error);
+        /* Few clients show the text of a failed CONNECT, and a granted port has no way to send one. */
+        tally_failed(error->message);
         return MHD_HTTP_BAD_GATEWAY;
 }

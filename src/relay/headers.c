@@ -1,6 +1,6 @@
 #include "relay/headers.h"
 
-#include <strings.h>
+#include <ctype.h>
 
 /* These describe one connection or its framing, and each side's library writes its own. */
 static const char *const hop_headers[] = {
@@ -37,20 +37,30 @@ struct gathering {
         int result;
 };
 
+static int fold(char character)
+{
+        return character == '_' ? '-' : tolower((unsigned char)character);
+}
+
+/* Whether `line` starts with that name. Many servers read an underscore in it as a hyphen. */
+static bool is_named(const char *line, const char *name)
+{
+        while (*name && fold(*name) == fold(*line))
+                name++, line++;
+        return !*name && (!*line || *line == ':');
+}
+
 static bool is_listed(const char *name, const char *const *list)
 {
         for (; *list; list++)
-                if ((name[0] | 0x20) == (**list | 0x20) && strcasecmp(name, *list) == 0)
+                if (is_named(*list, name))
                         return true;
         return false;
 }
 
 static bool is_withheld(const char *name, const struct credential *credential)
 {
-        size_t size = strlen(name);
-
-        return is_listed(name, relay_withholds) ||
-               (strncasecmp(credential->header, name, size) == 0 && credential->header[size] == ':');
+        return is_listed(name, relay_withholds) || is_named(credential->header, name);
 }
 
 static int add_line(struct curl_slist **list, const char *line, cloche_error *error)
@@ -114,10 +124,10 @@ static int pass_header(const struct curl_header *header, const struct credential
 
         /* A relay's bodies are decoded. */
         if (is_listed(header->name, hop_headers) ||
-            (credential && strcasecmp(header->name, "Content-Encoding") == 0))
+            (credential && is_named("Content-Encoding", header->name)))
                 return 0;
         TRY(matcher_finds(matcher, bytes_of(header->name), &secret_in_name, error));
-        TRY(redact_text(matcher, bytes_of(header->value), &value, error));
+        TRY(redact_text(matcher, bytes_trim(bytes_of(header->value)), &value, error));
         /* It declines a malformed header, which is then left out. */
         if (!secret_in_name)
                 MHD_add_response_header(response, header->name, value.size ? value.data : " ");

@@ -1,4 +1,5 @@
 /* cloche-relay serves the ports on one worker's loopback, with a thread for each connection. */
+#include <malloc.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
@@ -8,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/file.h"
 #include "base/socket.h"
 #include "network/protocol.h"
 #include "relay/server.h"
@@ -109,6 +111,8 @@ static int start(cloche_error *error)
         if (prctl(PR_SET_DUMPABLE, 0) < 0)
                 return fail_errno(error, "cannot protect its memory");
         signal(SIGPIPE, SIG_IGN);
+        /* Left to adapt, malloc would keep the largest buffer that each of its arenas ever held. */
+        mallopt(M_MMAP_THRESHOLD, (int)MIB);
         if (getrlimit(RLIMIT_NOFILE, &files) == 0)
                 setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
         TRY(tally_open(HELPER_TALLY_FD, error));

@@ -87,11 +87,16 @@ static unsigned begin(struct peer *peer, struct MHD_Connection *connection, cons
 {
         struct transfer *transfer = &peer->exchange.transfer;
         scoped_buffer struct buffer url = { 0 };
+        const char *target = buffer_bytes(&peer->exchange.target).data;
         curl_off_t size = 0;
 
         *transfer = (struct transfer){ peer->settings, peer->credential, .worker = peer->worker };
         if (method[token_span(method)] || same(method, "CONNECT") || peer->exchange.target.exhausted) {
                 error_set(&peer->error, 0, "this method cannot be passed on here");
+                return MHD_HTTP_BAD_REQUEST;
+        }
+        if (!fits_header(target) || strpbrk(target, " \t")) {
+                error_set(&peer->error, 0, "the URL holds a space or a control character; escape it");
                 return MHD_HTTP_BAD_REQUEST;
         }
         if (headers_for_upstream(connection, peer->credential, &transfer->headers, &peer->error) < 0)
@@ -175,8 +180,9 @@ static enum MHD_Result pass_answer(struct peer *peer, struct MHD_Connection *con
         transfer_await_head(transfer);
         renew_deadline(peer);
         if (!transfer->has_head || (transfer->result && !transfer->body.size))
-                return answer_ourselves(peer, connection,
-                                        dial_explain(&transfer->dial, transfer->result, &peer->error));
+                return answer_ourselves(
+                        peer, connection,
+                        dial_explain(&transfer->dial, transfer->curl, transfer->result, &peer->error));
         if (!peer->credential)
                 tally_host(&transfer->dial.target);
 

@@ -61,6 +61,15 @@ void tally_refused(const char *kind, const char *name, const char *line)
                 notify_caller(listed ? line : "further network refusals are counted but not shown");
 }
 
+void tally_failed(const char *line)
+{
+        static struct tally_table failed;
+        bool listed;
+
+        if (count(&failed, "", line, &listed) == 1)
+                notify_caller(listed ? line : "further network failures are not shown");
+}
+
 void notify_caller(const char *line)
 {
         send(HELPER_NOTICE_FD, line, strlen(line), MSG_NOSIGNAL);

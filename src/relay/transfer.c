@@ -2,6 +2,8 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -10,8 +12,13 @@ enum {
         /* Up to this size a body is gathered first, so that libcurl can send it again if a kept connection
          * turns out to be closed. */
         SMALL_BODY = 64 * 1024,
-        /* Reached only by an answer that expands hugely, or that comes while the worker still sends. */
-        LARGEST_BACKLOG = 24 * MIB,
+        /* Of an answer that the worker has not taken yet. */
+        WINDOW = 256 * 1024,
+        /* For all answers together that outgrow it while their workers still send. To pause one of those
+         * would stall its upload for good. */
+        LARGEST_OVERDRAFT = 24 * MIB,
+        /* The server library must fit it in a connection's memory. */
+        LARGEST_HEAD = 24 * 1024,
 };
 
 /* libcurl's handles, with the connections that they keep alive. Those at rest are shared by all threads. */
@@ -23,16 +30,43 @@ struct client {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct client *resting_for_relays, *resting_for_proxy;
+static atomic_size_t total_overdraft;
+
+/* Gives what stops libcurl from a callback. */
+static size_t reject_answer(struct transfer *transfer, const char *fault)
+{
+        transfer->dial.fault = fault;
+        return 0;
+}
+
+/* Some versions of libcurl pass on any other coding undecoded, where redaction cannot see into it. */
+static bool has_plain_framing(CURL *curl)
+{
+        struct curl_header *coding;
+
+        return curl_easy_header(curl, "Transfer-Encoding", 0, CURLH_HEADER, -1, &coding) ||
+               (coding->amount == 1 && strcasecmp(coding->value, "chunked") == 0);
+}
 
 static size_t on_header(char *line, size_t one, size_t size, void *context)
 {
         struct transfer *transfer = context;
         long status = 0;
 
-        if (line[0] == '\r' || line[0] == '\n') {
-                curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
-                transfer->has_head = status >= 200;
-        }
+        /* A trailer, which is not passed on. */
+        if (transfer->has_head)
+                return one * size;
+        transfer->head_size += size;
+        if (transfer->head_size > LARGEST_HEAD)
+                return reject_answer(transfer, "its head is too large");
+        if (line[0] != '\r' && line[0] != '\n')
+                return one * size;
+        curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+        if (status == 101)
+                return reject_answer(transfer, "it switches to another protocol");
+        if (!has_plain_framing(transfer->curl))
+                return reject_answer(transfer, "its transfer coding is not plain chunks");
+        transfer->has_head = status >= 200;
         return one * size;
 }
 
@@ -40,10 +74,16 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
 {
         struct transfer *transfer = context;
 
-        if (transfer->body.size > LARGEST_BACKLOG ||
-            cloche_redactor_write(transfer->redactor, data, size, NULL) < 0)
-                return 0;
-        return one * size;
+        if (transfer->body.size > WINDOW) {
+                if (transfer->upload_ended) {
+                        transfer->paused = true;
+                        return CURL_WRITEFUNC_PAUSE;
+                }
+                transfer->overdraft += size;
+                if (atomic_fetch_add(&total_overdraft, size) > LARGEST_OVERDRAFT)
+                        return reject_answer(transfer, "too much of it came before the request's end");
+        }
+        return cloche_redactor_write(transfer->redactor, data, size, NULL) < 0 ? 0 : one * size;
 }
 
 static size_t on_room(char *room, size_t one, size_t size, void *context)
@@ -52,8 +92,10 @@ static size_t on_room(char *room, size_t one, size_t size, void *context)
         struct bytes *upload = &transfer->upload;
 
         if (!upload->size) {
-                transfer->paused = !transfer->upload_ended;
-                return transfer->paused ? CURL_READFUNC_PAUSE : 0;
+                if (transfer->upload_ended)
+                        return 0;
+                transfer->paused = true;
+                return CURL_READFUNC_PAUSE;
         }
         size = size < upload->size ? size : upload->size;
         memcpy(room, upload->data, size);
@@ -148,11 +190,22 @@ int transfer_start(struct transfer *transfer, const char *method, const char *ur
         return 0;
 }
 
+static void drop_answer(struct transfer *transfer)
+{
+        buffer_release(&transfer->body);
+        if (transfer->overdraft)
+                total_overdraft -= transfer->overdraft;
+        transfer->overdraft = 0;
+}
+
 static void finish(struct transfer *transfer, CURLcode result)
 {
         /* After a failure, what the redactor holds may be the start of the secret. */
         if (!result && cloche_redactor_finish(transfer->redactor, NULL) < 0)
                 result = CURLE_OUT_OF_MEMORY;
+        /* Nobody will get the rest of it, and others may need the room. */
+        if (result && !transfer->upload_ended)
+                drop_answer(transfer);
         transfer->result = result;
         transfer->done = true;
 }
@@ -174,7 +227,9 @@ static void advance_until(struct transfer *transfer, bool (*reached)(const struc
 
         if (transfer->paused && !transfer->done) {
                 transfer->paused = false;
-                curl_easy_pause(transfer->curl, CURLPAUSE_CONT);
+                CURLcode code = curl_easy_pause(transfer->curl, CURLPAUSE_CONT);
+                if (code)
+                        return finish(transfer, code);
         }
         while (!transfer->done && !reached(transfer)) {
                 if (curl_multi_perform(multi, &running))
@@ -233,5 +288,5 @@ void transfer_release(struct transfer *transfer)
         curl_slist_free_all(transfer->headers);
         cloche_redactor_free(transfer->redactor);
         buffer_release(&transfer->small_body);
-        buffer_release(&transfer->body);
+        drop_answer(transfer);
 }

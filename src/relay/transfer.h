@@ -24,6 +24,7 @@ struct transfer {
         struct buffer small_body;
         struct bytes upload;
         bool gathering, upload_ended, paused;
+        size_t head_size, overdraft;
         uint64_t give_up;
 
         /* What has arrived. `body` is redacted, and the owner drops what it has passed on. */

@@ -116,11 +116,15 @@ void tunnel_to_port(const struct settings *settings, int worker, uint16_t port)
         struct dial dial = { .target = { "localhost", port } };
         scoped(curl_easy_cleanup_pointer) CURL *curl = dial_handle();
         char name[sizeof "65535"];
+        cloche_error error;
         int upstream;
 
         snprintf(name, sizeof name, "%u", port);
         tally_used("port", name);
-        if (connect_to(curl, &dial, &upstream) || pass_bytes(worker, upstream, settings->patience) < 0)
+        CURLcode code = connect_to(curl, &dial, &upstream);
+        if (code)
+                dial_explain(&dial, curl, code, &error);
+        if (code || pass_bytes(worker, upstream, settings->patience) < 0)
                 reset_on_close(worker);
 }
 
@@ -149,7 +153,7 @@ static void tunnel_to_host(const struct settings *settings, int worker, const ch
         scoped(curl_easy_cleanup_pointer) CURL *curl = dial_handle();
         CURLcode code = connect_to(curl, &dial, &upstream);
         if (code)
-                return answer(worker, dial_explain(&dial, code, &error), error.message);
+                return answer(worker, dial_explain(&dial, curl, code, &error), error.message);
         tally_host(&dial.target);
         if (write_all(worker, established, strlen(established)) < 0 ||
             pass_bytes(worker, upstream, settings->patience) < 0)
@@ -168,6 +172,17 @@ static size_t peek_beyond(int worker, char *head, size_t known, uint64_t deadlin
         return size > (ssize_t)known ? (size_t)size : 0;
 }
 
+/* Up to and with its empty line, or 0 if that is still to come. A line may end in a bare line feed. */
+static size_t size_of_head(const char *head)
+{
+        for (const char *line = head; (line = strchr(line, '\n'));) {
+                line += line[1] == '\r' ? 2 : 1;
+                if (*line == '\n')
+                        return (size_t)(line + 1 - head);
+        }
+        return 0;
+}
+
 bool tunnel_if_asked(const struct settings *settings, int worker)
 {
         uint64_t deadline = clock_now() + settings->patience;
@@ -175,13 +190,19 @@ bool tunnel_if_asked(const struct settings *settings, int worker)
 
         for (size_t size = 0; (size = peek_beyond(worker, head, size, deadline));) {
                 head[size] = '\0';
+                /* TLS and SOCKS start so, and would wait for an answer while we wait for a line's end. */
+                if ((unsigned char)head[0] < ' ' && head[0] != '\r' && head[0] != '\n') {
+                        recv(worker, head, size, 0);
+                        answer(worker, MHD_HTTP_BAD_REQUEST, "this proxy speaks plain HTTP");
+                        break;
+                }
                 if (strncmp(head, CONNECT, size < strlen(CONNECT) ? size : strlen(CONNECT)) != 0)
                         return false;
 
-                const char *end = strstr(head, "\r\n\r\n");
+                size_t end = size_of_head(head);
                 if (!end && size < HEAD_SIZE)
                         continue;
-                recv(worker, head, end ? (size_t)(end - head) + strlen("\r\n\r\n") : size, 0);
+                recv(worker, head, end ? end : size, 0);
                 if (end)
                         tunnel_to_host(settings, worker, head + strlen(CONNECT));
                 else

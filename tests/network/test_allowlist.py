@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import socket
 
 import pytest
 from support.processes import descendants, is_running, scan_proc, wait_until
@@ -88,6 +89,24 @@ def test_a_parent_that_cannot_tunnel_is_named_as_the_cause(cloche, secure_origin
     assert answer.startswith("HTTP/1.1 502") and "https_proxy an http://" in answer
 
 
+def test_a_parent_that_wants_a_password_is_named_as_the_cause(cloche, parent):
+    parent.canned = b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n"
+    message = cloche.sh("curl -s https://example.org; true", "--allow-host", "example.org").stderr
+    assert "the caller's proxy: it answered 407; put its user and password" in message
+
+
+@pytest.mark.parametrize("option, noproxy", [("--allow-port={}", "*"), ("--allow-host=localhost:{}", "")])
+def test_a_granted_server_that_is_down_is_named_once(cloche, option, noproxy):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        port = closed.getsockname()[1]
+        result = cloche.sh(
+            f"curl -sp --noproxy '{noproxy}' localhost:{port}/[1-3]; true", option.format(port)
+        )
+    (line,) = result.stderr.splitlines()
+    assert line.startswith(f"cloche: cannot reach localhost:{port}: ")
+
+
 def test_the_parent_proxy_gets_allowed_requests_only(cloche, parent):
     script = f"""for url in https://registry.example.org http://Registry.Example.org./a https://example.org \
         http://badexample.org; do {STATUS} --cacert ca.pem $url; done; true"""
@@ -101,14 +120,16 @@ def test_the_host_header_is_the_granted_host(cloche, origin):
     assert origin.headers[0].get_all("Host") == [origin.host]
 
 
-def test_a_tunnel_keeps_early_bytes_and_answers_a_half_closed_worker(cloche, origin):
-    request = f"CONNECT {origin.host} HTTP/1.1\r\n\r\nGET /early HTTP/1.1\r\n\r\n"
+@pytest.mark.parametrize("end", ["\r\n", "\n"])
+def test_a_tunnel_keeps_early_bytes_and_answers_a_half_closed_worker(cloche, origin, end):
+    request = f"CONNECT {origin.host} HTTP/1.1{end}{end}GET /early HTTP/1.1\r\n\r\n"
     assert '"id": "ok"' in cloche.python(RAW, "--allow-host", origin.host, input=request).stdout
     assert origin.requests == ["GET /early"]
 
 
 @pytest.mark.parametrize(
-    "target", ["CONNECT {0}@x:1", "CONNECT x", "GET http://x@{0}/", "GET /", "GET ftp://{0}/"]
+    "target",
+    ["CONNECT {0}@x:1", "CONNECT x", "GET http://x@{0}/", "GET /", "GET ftp://{0}/", "GET http://{0}/a b"],
 )
 def test_a_malformed_target_goes_nowhere(cloche, origin, target):
     request = f"{target.format(origin.host)} HTTP/1.1\r\nHost: {origin.host}\r\n\r\n"

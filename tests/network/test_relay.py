@@ -1,5 +1,6 @@
 """--relay."""
 
+import gzip
 import hashlib
 import json
 import shutil
@@ -24,7 +25,7 @@ def undump(text):
 )
 def test_the_upstream_gets_the_secret_and_the_worker_does_not(cloche, secure_origin, relay, sandbox):
     script = f"""(curl -s -d hello -H "x-token: $KEY" -H 'Authorization: mine' -H 'X-Kept: 1' \
-        "$URL/v1/chat?q=1"
+        -H 'X_Token: mine' -H 'x_http_method_override: DELETE' "$URL/v1/chat?q=1"
         cat /proc/*/environ /proc/*/cmdline 2>/dev/null) {DUMP}"""
     seen = undump(cloche.sh(script, sandbox, *relay, "--record", "record.json").stdout)
     assert hashlib.sha256(b"hello").hexdigest() in seen
@@ -36,6 +37,7 @@ def test_the_upstream_gets_the_secret_and_the_worker_does_not(cloche, secure_ori
         None,
         "1",
     )
+    assert not [name for name in headers if "_" in name]
     used = {"kind": "route", "name": f"POST {secure_origin.url}/v1/chat", "count": 1}
     assert cloche.record()["network"]["used"] == [used]
 
@@ -91,6 +93,35 @@ def test_an_echoed_secret_is_hidden(cloche, relay, answer):
 def test_a_broken_answer_fails_and_shows_nothing_of_the_secret(cloche, relay, answer):
     seen = undump(cloche.sh(f"(curl -sf $URL/v1/open/{answer} || echo failed) {DUMP}", *relay).stdout)
     assert seen in ("failed\n", "start failed\n")
+
+
+@pytest.mark.parametrize(
+    "head, cause",
+    [
+        ("101 Switching\r\nUpgrade: websocket", "another protocol"),
+        ("200 OK\r\nTransfer-Encoding: gzip, chunked", "transfer coding"),
+        ("200 OK\r\nContent-Encoding: reversed", "cannot be decoded"),
+        ("200 OK\r\nX: " + "x" * 40000, "too large"),
+    ],
+    ids=["upgrade", "transfer coding", "content coding", "large head"],
+)
+def test_an_answer_that_cannot_pass_is_explained(cloche, secure_origin, relay, head, cause):
+    secure_origin.canned = f"HTTP/1.1 {head}\r\n\r\n{SECRET}".encode()
+    result = cloche.sh("curl -si $URL/v1/open/canned", *relay)
+    assert result.stdout.startswith("HTTP/1.1 502") and cause in result.stdout
+    assert result.stderr.startswith(f"cloche: cannot pass on an answer from {secure_origin.host}")
+
+
+def test_an_empty_header_of_the_answer_passes(cloche, secure_origin, relay):
+    secure_origin.canned = b"HTTP/1.1 200 OK\r\nX-Empty:\r\n\r\n"
+    assert "X-Empty:" in cloche.sh("curl -si $URL/v1/open/canned", *relay).stdout
+
+
+def test_an_answer_that_expands_hugely_arrives_whole(cloche, secure_origin, relay):
+    body = bytes(2**26) + b"end"
+    secure_origin.canned = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n" + gzip.compress(body)
+    output = cloche.sh("curl -s $URL/v1/open/canned | sha256sum", *relay).stdout
+    assert output.split()[0] == hashlib.sha256(body).hexdigest()
 
 
 def test_a_redirect_is_not_followed(cloche, secure_origin, relay):

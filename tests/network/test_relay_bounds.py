@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
-from support.processes import DEADLINE
+from support.processes import DEADLINE, wait_until
 from support.standins import SECRET, definition
 
 RELAY, PROXY = 0, 1
@@ -113,3 +113,28 @@ def test_a_download_is_not_piled_up(start, sanitized):
     before = helper.peak_bytes()
     assert len(read_to_end(helper.send(RELAY, "GET /v1/open/large HTTP/1.0\r\n\r\n"))) > 2**26
     assert sanitized or helper.peak_bytes() - before < 2**24
+
+
+@pytest.mark.parametrize("greeting", ["\x16\x03\x01", "\x05\x01\x00"], ids=["TLS", "SOCKS"])
+def test_another_protocol_is_turned_away_at_once(start, greeting):
+    assert read_to_end(start("1h").send(PROXY, greeting)).startswith(b"HTTP/1.1 400")
+
+
+def test_answers_that_come_during_uploads_share_one_bound(start, origin, sanitized):
+    """Each alone is below it."""
+    origin.canned = b"HTTP/1.1 200 OK\r\n\r\n" + bytes(20 * 2**20)
+    helper = start("1h")
+    head = "POST {}/canned HTTP/1.1\r\nX-Answer-At-Once: 1\r\nTransfer-Encoding: chunked\r\n\r\n"
+    connections = [helper.send(PROXY, head.format(origin.url)) for _ in range(12)]
+
+    def has_taken_all():
+        for connection in connections:
+            connection.sendall(b"1\r\nx\r\n" * 20)
+        return len(origin.answered) == len(connections)
+
+    wait_until(has_taken_all, "the origin has sent each answer or was cut off")
+    for connection in connections:
+        connection.sendall(b"0\r\n\r\n")
+    answers = [connection.recv(1000) for connection in connections]
+    assert any(b"before the request's end" in answer for answer in answers)
+    assert sanitized or helper.peak_bytes() < 2**27

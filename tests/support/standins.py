@@ -67,7 +67,7 @@ class Handler(SimpleHTTPRequestHandler):
     def answer(self):
         self.server.requests.append(f"{self.command} {self.path}")
         self.server.headers.append(self.headers)
-        body = self.read_body()
+        body = b"" if "X-Answer-At-Once" in self.headers else self.read_body()
         if self.path.startswith("/files/"):
             self.directory = str(self.server.folder)
             return super().do_GET()
@@ -99,6 +99,12 @@ class Handler(SimpleHTTPRequestHandler):
         self.wfile.write(f"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nstart {SECRET[:-1]}".encode())
         self.close_connection = True
 
+    def answer_canned(self):
+        with suppress(OSError):
+            self.wfile.write(self.server.canned)
+        self.server.answered.append(self.path)
+        self.close_connection = True
+
     def answer_never(self):
         self.rfile.read()
 
@@ -107,6 +113,8 @@ class Handler(SimpleHTTPRequestHandler):
 
     def do_CONNECT(self):
         self.server.requests.append(f"CONNECT {self.path}")
+        if self.server.canned:
+            return self.answer_canned()
         with socket.create_connection(self.server.behind.server_address) as origin:
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             threading.Thread(target=copy, args=(origin, self.connection), daemon=True).start()
@@ -128,8 +136,8 @@ class Server(ThreadingHTTPServer):
         super().__init__((address, 0), Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        self.behind, self.folder = behind, None
-        self.requests, self.headers = [], []
+        self.behind, self.folder, self.canned = behind, None, b""
+        self.requests, self.headers, self.answered = [], [], []
         self.go_on, self.got_a_piece = threading.Event(), threading.Event()
         self.port = self.server_address[1]
         self.host = f"{address}:{self.port}"
