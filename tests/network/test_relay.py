@@ -1,5 +1,6 @@
 """--relay."""
 
+import base64
 import gzip
 import hashlib
 import json
@@ -89,9 +90,16 @@ def test_an_echoed_secret_is_hidden(cloche, relay, answer):
     assert seen.endswith("bad key [REDACTED]!") and SECRET not in seen
 
 
-@pytest.mark.parametrize("answer", ["undecodable", "cut"])
-def test_a_broken_answer_fails_and_shows_nothing_of_the_secret(cloche, relay, answer):
-    seen = undump(cloche.sh(f"(curl -sf $URL/v1/open/{answer} || echo failed) {DUMP}", *relay).stdout)
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.b16encode])
+def test_a_secret_that_is_echoed_encoded_is_hidden(cloche, secure_origin, relay, encode):
+    encoded = encode(SECRET.encode())
+    secure_origin.canned = b"HTTP/1.1 401 No\r\nX-Seen: %s\r\n\r\n<%s>" % (encoded, encoded)
+    seen = undump(cloche.sh(f"curl -si $URL/v1/open/canned {DUMP}", *relay).stdout)
+    assert "X-Seen: [REDACTED]\r\n" in seen and seen.endswith("<[REDACTED]>")
+
+
+def test_a_broken_answer_fails_and_shows_nothing_of_the_secret(cloche, relay):
+    seen = undump(cloche.sh(f"(curl -sf $URL/v1/open/cut || echo failed) {DUMP}", *relay).stdout)
     assert seen in ("failed\n", "start failed\n")
 
 

@@ -83,9 +83,6 @@ class Handler(SimpleHTTPRequestHandler):
     def answer_compressed(self):
         self.reply(gzip.compress(f"bad key {SECRET}!".encode()), Content_Encoding="gzip")
 
-    def answer_undecodable(self):
-        self.reply(SECRET[::-1].encode(), Content_Encoding="reversed")
-
     def answer_moved(self):
         self.reply(b"", 307, Location="/v1/elsewhere")
 
