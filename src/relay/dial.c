@@ -159,6 +159,10 @@ unsigned dial_explain(const struct dial *dial, CURL *curl, CURLcode code, cloche
                 refuse_private_host(&dial->target, error);
                 return MHD_HTTP_FORBIDDEN;
         }
+        if (code == CURLE_ABORTED_BY_CALLBACK) {
+                error_set(error, 0, "no answer came in time after the worker had closed its side");
+                return MHD_HTTP_BAD_GATEWAY;
+        }
         if (fault)
                 error_set(error, 0, "cannot pass on an answer from %s:%u: %s", dial->target.host,
                           dial->target.port, fault);

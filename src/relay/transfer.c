@@ -210,14 +210,16 @@ static void finish(struct transfer *transfer, CURLcode result)
         transfer->done = true;
 }
 
-/* A worker that has closed its side may have left, or may still listen; it gets a bounded time. */
+/* A worker that has closed its side may have left, or may still listen; it gets a bounded time, unless it
+ * has reset the connection. */
 static void check_on_worker(struct transfer *transfer)
 {
-        if (transfer->give_up == NEVER &&
-            poll(&(struct pollfd){ .fd = transfer->worker, .events = POLLRDHUP }, 1, 0) > 0)
+        struct pollfd worker = { .fd = transfer->worker, .events = POLLRDHUP };
+
+        if (poll(&worker, 1, 0) > 0 && transfer->give_up == NEVER)
                 transfer->give_up = clock_now() + transfer->settings->patience;
-        if (clock_now() > transfer->give_up)
-                finish(transfer, CURLE_OPERATION_TIMEDOUT);
+        if (worker.revents & POLLHUP || clock_now() > transfer->give_up)
+                finish(transfer, CURLE_ABORTED_BY_CALLBACK);
 }
 
 static void advance_until(struct transfer *transfer, bool (*reached)(const struct transfer *))

@@ -5,6 +5,7 @@ import os
 import re
 import select
 import socket
+import struct
 import subprocess
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -106,6 +107,14 @@ def test_a_half_closed_worker_is_answered_in_bounded_time(start, answer, patienc
 def test_a_malformed_header_goes_nowhere(start, origin, header):
     answer = read_to_end(start("1h").send(RELAY, f"POST /v1/chat HTTP/1.1\r\n{header}\r\n\r\n"))
     assert answer.startswith(b"HTTP/1.1 400") and origin.requests == []
+
+
+def test_a_request_that_the_worker_resets_is_given_up(start, origin):
+    connection = start("1h").send(RELAY, "GET /v1/open/never HTTP/1.1\r\n\r\n")
+    wait_until(lambda: origin.requests, "the request has arrived")
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    connection.close()
+    wait_until(lambda: origin.answered, "the origin's connection is closed")
 
 
 def test_a_download_is_not_piled_up(start, sanitized):

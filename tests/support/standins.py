@@ -104,6 +104,7 @@ class Handler(SimpleHTTPRequestHandler):
 
     def answer_never(self):
         self.rfile.read()
+        self.server.answered.append(self.path)
 
     def answer_large(self):
         self.reply(bytes(range(256)) * 2**18)
