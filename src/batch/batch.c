@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "batch/exchange.h"
+#include "launch/worker.h"
 #include "secret/secrets.h"
 
 enum {
@@ -59,17 +60,26 @@ void cloche_batch_observe(cloche_batch *batch, cloche_observer observer, void *c
         batch->observer_context = context;
 }
 
+int match_secrets(const cloche_secrets *secrets, size_t shortest, struct matcher **matcher,
+                  cloche_error *error)
+{
+        scoped_free struct bytes *values = calloc(cloche_secrets_count(secrets) + 1, sizeof *values);
+        size_t count = 0;
+
+        if (!values)
+                return fail_memory(error);
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
+                if (secrets_at(secrets, i)->value.size >= shortest)
+                        values[count++] = secrets_at(secrets, i)->value;
+        return matcher_create(values, count, matcher, error);
+}
+
 int common_prepare(struct common *common, const cloche_secrets *secrets, struct matcher **matcher,
                    cloche_error *error)
 {
-        const size_t count = cloche_secrets_count(secrets);
-        scoped_free struct bytes *values = calloc(count + 1, sizeof *values);
-
-        if (!values || !(common->launch.digests = digest_cache_new()))
+        if (!(common->launch.digests = digest_cache_new()))
                 return fail_memory(error);
-        for (size_t i = 0; i < count; i++)
-                values[i] = secrets_at(secrets, i)->value;
-        TRY(matcher_create(values, count, matcher, error));
+        TRY(match_secrets(secrets, 0, matcher, error));
         common->launch.matcher = *matcher;
         common->launch.shared_secrets = true;
         common->secrets = secrets;
@@ -145,6 +155,7 @@ int cloche_batch_start(cloche_batch *batch, const cloche_secrets *secrets, cloch
         batch->started = true;
         if (start(batch, secrets, &failure) == 0)
                 return 0;
+        fail_redacted(secrets, &failure);
         end(batch, &failure);
         return fail_with(error, &failure);
 }

@@ -45,7 +45,7 @@ struct ticket {
 };
 
 /* Who runs the jobs. */
-struct engine {
+struct batch_engine {
         const char *name;
 
         /* Makes its state and its last refusals, before the output directory is touched. */
@@ -60,14 +60,14 @@ struct engine {
         void (*release)(cloche_batch *batch);
 };
 
-extern const struct engine engine_local, engine_slurm;
+extern const struct batch_engine engine_local, engine_slurm;
 
 struct cloche_batch {
         struct arena arena;
         struct common common;
         struct matcher *matcher;
 
-        const struct engine *engine;
+        const struct batch_engine *engine;
         bool resume;
         bool is_command;                            /* this process is cloche itself */
         uint64_t slots, memory_budget, slurm_chunk; /* 0 for the default */
@@ -102,6 +102,10 @@ static inline const cpu_set_t *ticket_cpus(const cloche_batch *batch, const stru
 extern const struct setting batch_options[];
 
 /* batch.c */
+
+/* A matcher of the secrets that have at least `shortest` bytes. */
+int match_secrets(const cloche_secrets *secrets, size_t shortest, struct matcher **matcher,
+                  cloche_error *error);
 
 /* Gives `common` its secrets, their matcher and a cache of digests; the caller frees the last two. */
 int common_prepare(struct common *common, const cloche_secrets *secrets, struct matcher **matcher,

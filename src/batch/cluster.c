@@ -90,9 +90,12 @@ int cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *
 {
         scoped_buffer struct buffer output = { 0 };
 
-        TRY(run(arguments->items, &output, error));
+        if (run(arguments->items, &output, error) < 0)
+                return fail_advising(error, "check each --slurm-option, and the jobs' memory and cpus");
         *array = strtoull(buffer_bytes(&output).data, NULL, 10);
-        return *array ? 0 : fail(error, "sbatch has submitted nothing; check each --slurm-option");
+        return *array ? 0
+                      : fail(error,
+                             "sbatch has given no job id; check that each --slurm-option has its value");
 }
 
 static enum phase phase_of(const char *state)
@@ -106,21 +109,34 @@ static enum phase phase_of(const char *state)
         return same(state, "COMPLETING") ? PHASE_ENDING : PHASE_LIVE;
 }
 
+/* Slurm keeps a task queued that asks for more than it can ever get. With several partitions, the reason
+ * holds for just one of them. */
+static bool is_for_good(const char *reason, const char *partitions)
+{
+        return !strchr(partitions, ',') &&
+               (same(reason, "PartitionConfig") || same(reason, "PartitionTimeLimit") ||
+                same(reason, "DependencyNeverSatisfied") || strstr(reason, "PerJob"));
+}
+
 int cluster_query(const char *name, struct arena *arena, task_statuses *statuses, cloche_error *error)
 {
         scoped_buffer struct buffer output = { 0 };
 
         TRY(run((const char *[]){ "squeue", "--noheader", "--all", "--array", "--states=all",
-                                  "--format=%F %K %T", "--name", name, NULL },
+                                  "--format=%F %K %T %P %r", "--name", name, NULL },
                 &output, error));
         for (char *rest = output.data, *line; (line = strsep(&rest, "\n"));) {
-                const char *array = strsep(&line, " "), *index = strsep(&line, " ");
+                const char *array = strsep(&line, " "), *index = strsep(&line, " "),
+                           *state = strsep(&line, " "), *partitions = strsep(&line, " ");
                 struct task_status status;
 
                 if (!line || !parse_count(array, &status.array) || !parse_count(index, &status.index))
                         continue;
-                status.state = arena_string(arena, line);
-                status.phase = phase_of(line);
+                status.state = arena_string(arena, state);
+                status.phase = phase_of(state);
+                status.obstacle = same(state, "PENDING") && is_for_good(line, partitions)
+                                          ? arena_string(arena, line)
+                                          : NULL;
                 list_add(arena, statuses, status);
         }
         return arena_check(arena, 0, error);

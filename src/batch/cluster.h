@@ -11,7 +11,8 @@ int cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *
 
 struct task_status {
         uint64_t array, index;
-        const char *state; /* Slurm's word */
+        const char *state;    /* Slurm's word */
+        const char *obstacle; /* its reason to wait, if waiting cannot help; or NULL */
         enum phase {
                 PHASE_ENDED,
                 PHASE_ENDING, /* for ever, if its node does not answer */

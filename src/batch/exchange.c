@@ -9,11 +9,19 @@
 #include "base/tree.h"
 #include "batch/cluster.h"
 
-#define RUN_PREFIX "cloche-"
-
 enum {
         QUERY_PAUSE_MS = 250,
+        PREFIX_DIGITS = 12,
 };
+
+/* Before the first run on Slurm there is no exchange folder to hide, so a job could make one up. No job can
+ * read the key. */
+static const char *run_prefix(struct arena *arena, const struct directory *directory)
+{
+        struct digest digest = digest_bytes(bytes_of(directory->key));
+
+        return arena_format(arena, "cloche-%.*s-", PREFIX_DIGITS, digest.hex);
+}
 
 static int open_own_folder(int parent, const char *name, const char *path, int *fd, cloche_error *error)
 {
@@ -43,11 +51,17 @@ int exchange_open(struct exchange *exchange, cloche_error *error)
 int exchange_create(struct exchange *exchange, struct arena *arena, const struct directory *directory,
                     cloche_error *error)
 {
+        scoped_fd int parent = -1;
         char name[17];
 
         TRY(random_name(name, sizeof name, error));
-        exchange->path = arena_format(arena, "%s/" EXCHANGE_NAME "/" RUN_PREFIX "%s", directory->path, name);
+        exchange->path = arena_format(arena, "%s/" EXCHANGE_NAME "/%s%s", directory->path,
+                                      run_prefix(arena, directory), name);
+        const char *parent_path = path_parent(arena, exchange->path);
         TRY(arena_check(arena, 0, error));
+        if (make_own_folder(parent_path) < 0)
+                return fail_errno(error, "cannot create %s", parent_path);
+        TRY(open_own_folder(AT_FDCWD, parent_path, parent_path, &parent, error));
         if (make_own_folder(exchange->path) < 0)
                 return fail_errno(error, "cannot create %s", exchange->path);
         return exchange_open(exchange, error);
@@ -164,17 +178,15 @@ int exchange_recover(cloche_batch *batch, cloche_error *error)
 {
         const struct directory *directory = &batch->common.directory;
         const char *path = path_join(&batch->arena, directory->path, EXCHANGE_NAME);
-        scoped_fd int folder = -1;
+        const char *prefix = run_prefix(&batch->arena, directory);
 
-        if (faccessat(directory->fd, EXCHANGE_NAME, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
-                return 0;
-        TRY(open_own_folder(directory->fd, EXCHANGE_NAME, path, &folder, error));
+        TRY(arena_check(&batch->arena, 0, error));
 
-        scoped_dir DIR *listing = list(folder);
+        scoped_dir DIR *listing = opendir(path);
         if (!listing)
-                return fail_errno(error, "cannot read %s", path);
+                return errno == ENOENT || errno == ENOTDIR ? 0 : fail_errno(error, "cannot read %s", path);
         for (struct dirent *entry; (entry = readdir(listing));)
-                if (after(entry->d_name, RUN_PREFIX))
+                if (after(entry->d_name, prefix))
                         TRY(arena_check(
                                 &batch->arena,
                                 recover_run(batch, path_join(&batch->arena, path, entry->d_name), error),

@@ -51,7 +51,8 @@ static int take_name(struct batch_job *job, json_t *launch, uint32_t repeat, clo
 
 static int apply_common(cloche_spec *spec, const struct common *common, cloche_error *error)
 {
-        static const char *const own_files[] = { RESULTS_NAME, LOGS_NAME, EXCHANGE_NAME, KEY_NAME };
+        static const char *const own_files[] = { RESULTS_NAME, SUPERSEDED_NAME, LOGS_NAME, EXCHANGE_NAME,
+                                                 KEY_NAME };
         const bool has_exec = spec->exec_given;
 
         list_each (option, &common->options)
@@ -107,14 +108,11 @@ static int resolve(struct batch_job *job, const struct common *common, cloche_er
         return job->plan.spec ? 0 : plan_resolve(job->spec, common->secrets, &job->plan, error);
 }
 
-int job_identify(struct batch_job *job, const struct common *common, json_t **identity, cloche_error *error)
+int job_identify(struct batch_job *job, const struct common *common, json_t **description,
+                 cloche_error *error)
 {
-        scoped_json json_t *description = NULL;
-
         TRY(resolve(job, common, error));
-        TRY(plan_describe(&job->plan, common->launch.digests, &description, error));
-        *identity = json_incref(json_object_get(description, "identity"));
-        return 0;
+        return plan_describe(&job->plan, common->launch.digests, description, error);
 }
 
 int job_look_at_files(struct batch_job *job, const struct common *common, cloche_error *error)

@@ -36,8 +36,9 @@ int job_parse(struct batch_job *job, const struct common *common, struct bytes t
 int job_load(struct batch_job *job, const cloche_batch *batch, const struct ticket *ticket,
              cloche_error *error);
 
-/* The identity that it would have if it started now. */
-int job_identify(struct batch_job *job, const struct common *common, json_t **identity, cloche_error *error);
+/* The identity and the resolved launch that it would have if it started now. */
+int job_identify(struct batch_job *job, const struct common *common, json_t **description,
+                 cloche_error *error);
 
 /* Takes what is missing of its fingerprint, as the files are now. */
 int job_look_at_files(struct batch_job *job, const struct common *common, cloche_error *error);

@@ -11,7 +11,6 @@
 #include "base/path.h"
 #include "batch/lines.h"
 
-#define SUPERSEDED_NAME "superseded.jsonl"
 #define SIFTED_NAME ".results.new"
 
 enum {

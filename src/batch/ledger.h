@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 
 #define RESULTS_NAME "results.jsonl"
+#define SUPERSEDED_NAME "superseded.jsonl"
 #define LOGS_NAME "logs"
 #define EXCHANGE_NAME "exchange"
 #define KEY_NAME ".key"

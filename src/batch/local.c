@@ -193,7 +193,7 @@ static void local_release(cloche_batch *batch)
         free(local);
 }
 
-const struct engine engine_local = {
+const struct batch_engine engine_local = {
         .name = "local",
         .prepare = local_prepare,
         .handle = local_handle,

@@ -36,6 +36,8 @@ static int add_slurm_option(cloche_batch *batch, const char *option, cloche_erro
                 return fail(error, "expected one option of sbatch with its value, such as --partition=long");
         if (after(option, "-M") || after(option, "--clusters"))
                 return fail(error, "squeue and scancel must know the cluster too; set SLURM_CLUSTERS");
+        if (same(option, "-W") || same(option, "--wait"))
+                return fail(error, "the batch waits for its tasks by itself; leave out --wait");
         list_add(&batch->arena, &batch->slurm_options, arena_string(&batch->arena, option));
         return 0;
 }

@@ -63,11 +63,11 @@ int parcel_add(struct parcel *parcel, struct batch_job *job, struct bytes text, 
 {
         struct arena *arena = &parcel->arena;
         struct parcel_job packed = { .text = arena_copy(arena, text), .ticket = *ticket };
-        scoped_json json_t *identity = NULL;
+        scoped_json json_t *description = NULL;
 
-        TRY(job_identify(job, &parcel->common, &identity, error));
+        TRY(job_identify(job, &parcel->common, &description, error));
         TRY(fingerprint_env_files(&job->fingerprint, job->spec, &parcel->common, error));
-        packed.identity = arena_string(arena, json_string_value(identity));
+        packed.identity = arena_string(arena, json_string_value(json_object_get(description, "identity")));
         packed.env_files = job->fingerprint.env_files;
         list_each (entry, &job->spec->entries)
                 if (entry_imports(entry))

@@ -1,19 +1,34 @@
 /* Decides which of an earlier run's results still hold. */
 #include "batch/job.h"
 
+/* A file that the first argument names enters the identity as a script. If there was none when the job began,
+ * it is the job's output, which the fingerprint covers. */
+static bool is_same_launch(const json_t *result, const json_t *description)
+{
+        const json_t *identity =
+                json_object_get(result, "submitted_identity") ?: json_object_get(result, "identity");
+        json_t *then = json_object_get(result, "launch"), *now = json_object_get(description, "launch");
+
+        if (json_equal(identity, json_object_get(description, "identity")))
+                return true;
+        if (json_is_string(json_object_get(then, "script_sha256")))
+                return false;
+        json_object_del(then, "script_sha256");
+        json_object_del(now, "script_sha256");
+        return json_equal(then, now);
+}
+
 /* Returns 1 if the job would run just as it did. */
 static int is_unchanged(cloche_batch *batch, const struct ticket *ticket, const json_t *result,
                         cloche_error *error)
 {
-        const json_t *identity =
-                json_object_get(result, "submitted_identity") ?: json_object_get(result, "identity");
         scoped_job struct batch_job job = NO_JOB;
         scoped_json json_t *current = NULL, *fingerprint = NULL;
 
         TRY(job_load(&job, batch, ticket, error));
         if (job_identify(&job, &batch->common, &current, error) < 0)
                 return fail_within(error, "%s:%u", batch->source, ticket->line);
-        if (!json_equal(identity, current))
+        if (!is_same_launch(result, current))
                 return 0;
         TRY(job_look_at_files(&job, &batch->common, error));
         if (!(fingerprint = fingerprint_value(&job.fingerprint, &batch->common)))

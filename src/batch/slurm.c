@@ -167,6 +167,24 @@ static struct task_status *by_task(const struct slurm *slurm, const task_statuse
         return statuses;
 }
 
+/* What can still run is left to finish first. */
+static int check_obstacles(const task_statuses *known, cloche_error *error)
+{
+        const char *obstacle = NULL;
+
+        list_each (status, known) {
+                if (status->phase == PHASE_LIVE && !same(status->state, "PENDING"))
+                        return 0;
+                obstacle = status->obstacle ?: obstacle;
+        }
+        if (!obstacle)
+                return 0;
+        return fail(error,
+                    "Slurm can never start the tasks (%s); check each --slurm-option, and the jobs' memory "
+                    "and cpus",
+                    obstacle);
+}
+
 static int find_losses(cloche_batch *batch, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
@@ -192,7 +210,7 @@ static int find_losses(cloche_batch *batch, cloche_error *error)
                     slurm->last_answer > chunk->ending_since + ENDING_PATIENCE)
                         TRY(lose_chunk(batch, i, statuses[i].state ? statuses[i].state : "gone", error));
         }
-        return 0;
+        return batch->cancelled ? 0 : check_obstacles(&known, error);
 }
 
 static int slurm_handle(cloche_batch *batch, void *source, cloche_error *error)
@@ -246,7 +264,7 @@ static void slurm_release(cloche_batch *batch)
         close_fd(&slurm->timer);
 }
 
-const struct engine engine_slurm = {
+const struct batch_engine engine_slurm = {
         .name = "slurm",
         .prepare = slurm_prepare,
         .handle = slurm_handle,

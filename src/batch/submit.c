@@ -134,7 +134,11 @@ int slurm_submit(cloche_batch *batch, cloche_error *error)
 
         string_list arguments = sbatch_arguments(batch, count, &arena);
         TRY(arena_check(&arena, 0, error));
-        TRY(cluster_submit(&arguments, &array, error));
+        if (cluster_submit(&arguments, &array, error) < 0) {
+                /* Slurm may have taken it all the same. */
+                cluster_cancel(path_name(slurm->exchange.path), NULL);
+                return -1;
+        }
         for (size_t i = 0; i < count; i++)
                 slurm->chunks.items[slurm->submitted++].state = CHUNK_QUEUED;
         list_add(&batch->arena, &slurm->arrays, array);

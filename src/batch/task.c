@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/signalfd.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -13,6 +14,8 @@
 
 enum {
         LONGEST_PAUSE_MS = 500,
+        /* No end follows the SIGCONT that resumes a suspended task. */
+        WARNING_LASTS_MS = 5000,
 };
 
 void task_release(struct task *task)
@@ -122,6 +125,27 @@ static void await_worker(struct batch_job *job, int stop)
                 }
 }
 
+static bool is_ending(struct task_signals signals)
+{
+        struct signalfd_siginfo received;
+        bool warned = read(signals.warning, &received, sizeof received) > 0;
+
+        return poll(&(struct pollfd){ .fd = signals.stop, .events = POLLIN }, 1,
+                    warned ? WARNING_LASTS_MS : 0) > 0;
+}
+
+/* A worker that Slurm has signalled may well exit with 0, and has not done its work. */
+static int mark_cancelled(json_t *result, cloche_error *error)
+{
+        json_t *changes =
+                json_pack("{ssss}", "reason", "cancelled", "error",
+                          "Slurm ended this job's task, as it does on scancel or at its --time limit");
+
+        json_object_del(result, "fingerprint");
+        return json_object_update_new(json_object_get(result, "outcome"), changes) < 0 ? fail_memory(error)
+                                                                                       : 0;
+}
+
 static int hand_in(struct task *task, const struct parcel_job *packed, json_t *result, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
@@ -138,7 +162,8 @@ static int hand_in(struct task *task, const struct parcel_job *packed, json_t *r
         return exchange_put(&task->exchange, name, buffer_bytes(&line), error);
 }
 
-static int run_job(struct task *task, const struct parcel_job *packed, int stop, cloche_error *error)
+static int run_job(struct task *task, const struct parcel_job *packed, struct task_signals signals,
+                   cloche_error *error)
 {
         const struct common *common = &task->parcel.common;
         scoped_job struct batch_job job = NO_JOB;
@@ -150,17 +175,20 @@ static int run_job(struct task *task, const struct parcel_job *packed, int stop,
                 TRY(job_start(&job, common, error));
         }
         if (job.worker)
-                await_worker(&job, stop);
+                await_worker(&job, signals.stop);
 
+        const bool interrupted = job.worker && is_ending(signals);
         scoped_json json_t *result = job_result(&job, common);
+        if (interrupted)
+                TRY(mark_cancelled(result, error));
         return hand_in(task, packed, result, error);
 }
 
-int task_run(struct task *task, int stop, cloche_error *error)
+int task_run(struct task *task, struct task_signals signals, cloche_error *error)
 {
         TRY(unpack(task, error));
         list_each (packed, &task->parcel.jobs)
-                if (poll(&(struct pollfd){ .fd = stop, .events = POLLIN }, 1, 0) == 0)
-                        TRY(run_job(task, packed, stop, error));
+                if (!is_ending(signals))
+                        TRY(run_job(task, packed, signals, error));
         return 0;
 }

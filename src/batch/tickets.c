@@ -10,11 +10,7 @@
 #include "base/path.h"
 #include "batch/lines.h"
 #include "secret/secrets.h"
-
-enum {
-        /* As for arguments: a shorter one may stand in a name by chance. */
-        SHORTEST_SECRET_REFUSED_IN_NAME = 8,
-};
+#include "spec/launch_file.h"
 
 static int begin_spool(cloche_batch *batch, const char *source, const char *folder, cloche_error *error)
 {
@@ -51,9 +47,7 @@ int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error
 
         if (fd < 0)
                 return fail_errno(error, "cannot read %s", source);
-        /* Pipes and descriptors have no folder of their own. */
-        bool has_folder = strchr(path, '/') && !after(path, "/dev/stdin") && lseek(fd, 0, SEEK_CUR) >= 0;
-        TRY(begin_spool(batch, source, has_folder ? path_parent(&batch->arena, path) : NULL, error));
+        TRY(begin_spool(batch, source, launch_file_folder(&batch->arena, path), error));
         for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, block, sizeof block)));)
                 if (size < 0 || write_all(batch->spool, block, (size_t)size) < 0)
                         return fail_errno(error, "cannot read %s", source);
@@ -127,17 +121,14 @@ static int note_cpus(cloche_batch *batch, struct ticket *ticket, const char *lis
         return arena_check(&batch->arena, 0, error);
 }
 
-static int check_name(const struct batch_job *job, const cloche_secrets *secrets, cloche_error *error)
+/* A name cannot be redacted, since --resume goes by it. */
+static int check_name(const struct batch_job *job, const struct matcher *distinct, cloche_error *error)
 {
-        for (size_t i = 0; job->named && i < cloche_secrets_count(secrets); i++) {
-                const struct secret *secret = secrets_at(secrets, i);
+        bool found = false;
 
-                if (secret->value.size >= SHORTEST_SECRET_REFUSED_IN_NAME &&
-                    strstr(job->name, secret->value.data))
-                        return fail(error, "the secret %s also stands in the job's name; choose another name",
-                                    secret->name);
-        }
-        return 0;
+        if (job->named)
+                TRY(matcher_finds(distinct, bytes_of(job->name), &found, error));
+        return found ? fail(error, "name: it holds a secret, or a part of one; choose another") : 0;
 }
 
 /* A pipe would be empty for every job after the first. */
@@ -172,7 +163,6 @@ static int check_job(cloche_batch *batch, struct ticket *ticket, const struct ba
         ticket->name_hash = hash_name(job->name);
         ticket->named = job->named;
         ticket->memory = job->spec->limits[LIMIT_MEMORY];
-        TRY(check_name(job, batch->common.secrets, error));
         TRY(check_imports(batch, job->spec, error));
         TRY(launch_check(job->spec, batch->common.secrets, &batch->common.launch, error));
         if (job->spec->cpus)
@@ -257,6 +247,9 @@ void tickets_release(cloche_batch *batch)
 
 int tickets_issue(cloche_batch *batch, cloche_error *error)
 {
+        scoped(matcher_free_pointer) struct matcher *distinct = NULL;
+
+        TRY(match_secrets(batch->common.secrets, SHORTEST_DISTINCT_SECRET, &distinct, error));
         TRY(find_lines(batch, NULL, error));
         if (!batch->progress.total)
                 return 0;
@@ -267,7 +260,8 @@ int tickets_issue(cloche_batch *batch, cloche_error *error)
                 scoped_job struct batch_job job = NO_JOB;
 
                 TRY(job_load(&job, batch, &batch->tickets[i], error));
-                if (check_job(batch, &batch->tickets[i], &job, error) < 0)
+                if (check_name(&job, distinct, error) < 0 ||
+                    check_job(batch, &batch->tickets[i], &job, error) < 0)
                         return fail_within(error, "%s:%u", batch->source, job.line);
                 batch->by_name[i] = i;
         }

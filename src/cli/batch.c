@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "batch/task.h"
 
 #define CLEAR_LINE "\r\033[K"
@@ -25,10 +26,19 @@ struct watch {
         bool on_terminal;
         uint64_t began, drawn;
         string_list failures;
-        int signal; /* that cancelled the batch */
+        bool cancelled;
 };
 
-/* Holds back the signals that ask for an end, and gives a descriptor to read them from. */
+/* Holds them back, and gives a descriptor to read them from. */
+static int watch_signals(const sigset_t *set, int *fd, cloche_error *error)
+{
+        if (sigprocmask(SIG_BLOCK, set, NULL) < 0 ||
+            (*fd = signalfd(-1, set, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+                return fail_errno(error, "cannot watch for signals");
+        return 0;
+}
+
+/* Those that ask for an end. */
 static int take_signals(int *fd, cloche_error *error)
 {
         struct sigaction hangup;
@@ -40,16 +50,14 @@ static int take_signals(int *fd, cloche_error *error)
         /* As nohup asks. */
         if (sigaction(SIGHUP, NULL, &hangup) < 0 || hangup.sa_handler != SIG_IGN)
                 sigaddset(&set, SIGHUP);
-        if (sigprocmask(SIG_BLOCK, &set, NULL) < 0 ||
-            (*fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
-                return fail_errno(error, "cannot watch for signals");
-        return 0;
+        return watch_signals(&set, fd, error);
 }
 
 static int run_task(const char *path, cloche_error *error)
 {
         scoped(task_release) struct task task = NO_TASK;
-        scoped_fd int signals = -1;
+        scoped_fd int warning = -1, stop = -1;
+        sigset_t continued;
 
         TRY(task_receive(&task, path, error));
         list_each (variable, &task.parcel.environment)
@@ -59,18 +67,26 @@ static int run_task(const char *path, cloche_error *error)
         /* Only options start there, so without any the node need not have it. */
         if (chdir(task.parcel.working_directory) < 0 && task.parcel.common.options.count)
                 return fail_errno(error, "cannot enter %s", task.parcel.working_directory);
-        TRY(take_signals(&signals, error));
-        return task_run(&task, signals, error);
+        TRY(take_signals(&stop, error));
+        sigemptyset(&continued);
+        sigaddset(&continued, SIGCONT);
+        TRY(watch_signals(&continued, &warning, error));
+        return task_run(&task, (struct task_signals){ warning, stop }, error);
 }
 
 static void note_result(void *context, const cloche_job_result *result)
 {
         struct watch *watch = context;
 
-        if (result->failure && watch->failures.count < FAILURES_NAMED)
-                list_add(watch->arena, &watch->failures,
-                         arena_format(watch->arena, "%s (line %zu): %s; see %s/%s and .out", result->name,
-                                      result->line, result->failure, watch->out, result->err_log));
+        if (!result->failure || watch->failures.count == FAILURES_NAMED)
+                return;
+
+        const char *log = path_join(watch->arena, watch->out, result->err_log);
+        const char *pointer =
+                access(log, F_OK) < 0 ? "" : arena_format(watch->arena, "; see %s and .out", log);
+        list_add(watch->arena, &watch->failures,
+                 arena_format(watch->arena, "%s (line %zu): %s%s", result->name, result->line,
+                              result->failure, pointer));
 }
 
 static void draw_progress(struct watch *watch)
@@ -86,7 +102,7 @@ static void draw_progress(struct watch *watch)
         watch->drawn = now;
         buffer_format(&line, CLEAR_LINE "%zu of %zu done, %zu running, %zu failed", done, progress->total,
                       progress->running, progress->failed);
-        if (watch->signal) {
+        if (watch->cancelled) {
                 buffer_format(&line, "; cancelling");
         } else if (ran) {
                 uint64_t left = howmany((now - watch->began) / ran * (progress->total - done), SECOND);
@@ -112,9 +128,9 @@ static int drive(cloche_batch *batch, struct watch *watch, int signals, cloche_e
                 if (poll(events, COUNT(events), watch->on_terminal ? REDRAW_MS : -1) <= 0 ||
                     !events[1].revents || read(signals, &received, sizeof received) <= 0)
                         continue;
-                if (watch->signal)
+                if (watch->cancelled)
                         break;
-                watch->signal = (int)received.ssi_signo;
+                watch->cancelled = true;
                 cloche_batch_cancel(batch);
         }
         if (watch->drawn)
@@ -142,7 +158,7 @@ static int summarize(const struct watch *watch)
                 buffer_format(&line, ", %zu did not finish", unfinished);
         print_message("%s; the results are in %s/" RESULTS_NAME "%s", buffer_bytes(&line).data, watch->out,
                       good < progress->total ? ", and --resume runs the others" : "");
-        return good == progress->total ? 0 : watch->signal ? 128 + watch->signal : 1;
+        return good < progress->total;
 }
 
 /* Each running job takes several descriptors here. The workers get the limit as it was. */

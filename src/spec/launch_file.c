@@ -1,4 +1,6 @@
 /* Launch files: JSON with the long options as keys. */
+#include "spec/launch_file.h"
+
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -219,21 +221,25 @@ int cloche_spec_parse(cloche_spec *spec, const char *json, size_t size, const ch
         return apply_file(spec, (struct bytes){ json, size }, "launch", folder, error);
 }
 
+const char *launch_file_folder(struct arena *arena, const char *path)
+{
+        struct stat status;
+        bool has_folder = strchr(path, '/') && !after(path, "/dev/stdin") && !after(path, "/dev/fd/") &&
+                          stat(path, &status) == 0 && S_ISREG(status.st_mode);
+
+        return has_folder ? path_parent(arena, path) : NULL;
+}
+
 int cloche_spec_load(cloche_spec *spec, const char *path, cloche_error *error)
 {
         scoped_buffer struct buffer text = { 0 };
-        const char *folder = NULL;
-        struct stat status;
+        const char *folder = launch_file_folder(&spec->arena, path);
 
         if (same(path, "-")) {
                 path = "standard input";
                 TRY(read_stream(STDIN_FILENO, path, SPEC_SIZE_LIMIT, &text, error));
         } else {
                 TRY(read_file(path, SPEC_SIZE_LIMIT, &text, error));
-                /* A pipe, as the shell's <(...) gives, has no folder of its own. */
-                if (strchr(path, '/') && !after(path, "/dev/stdin") && stat(path, &status) == 0 &&
-                    S_ISREG(status.st_mode))
-                        folder = path_parent(&spec->arena, path);
         }
         return apply_file(spec, buffer_bytes(&text), path, folder, error);
 }

@@ -94,7 +94,9 @@ def test_a_file_is_read_as_people_save_it(cloche, batch, text):
         ('{"program": "true", "cpus": "1023"}', "processor"),
         ('{"program": "true", "tty": true}', "no terminal"),
         ('{"program": "true", "env_file": "/dev/stdin"}', "save it as a file"),
-        ('{"program": "true", "name": "first-secret-value"}', "the secret ONE"),
+        ('{"program": "true", "name": "first-secret-value"}', "name: it holds a secret"),
+        ('{"program": "true", "name": "Zmlyc3Qtc2VjcmV0LXZhbHVl"}', "name: it holds a secret"),
+        ('{"program": "true", "first-secret-value": 1}', "unknown key"),
         ('{"program": "true", "args": ["first-secret-value"]}', "the secret ONE"),
     ],
 )
@@ -103,6 +105,11 @@ def test_a_bad_line_stops_all_before_any_starts(cloche, batch, line, cause):
     message = batch.refused("--memory-budget=1G", "--secret=ONE", env=SECRETS, input="")
     assert message.startswith("cloche: jobs.jsonl:3: ") and cause in message
     assert SECRETS["ONE"] not in message
+
+
+def test_a_short_secret_may_stand_in_a_name_by_chance(batch):
+    batch.write(tallied("job1")).run("--secret=PIN", env={"PIN": "1"})
+    assert list(batch.results()) == ["job1"]
 
 
 def test_utf16_is_named(cloche, batch):
@@ -128,6 +135,8 @@ def test_paths_start_at_the_file_or_for_a_pipe_here(cloche, batch):
     assert batch.log("a") == f"{cloche.dir}/inner\n"
     cloche("batch", "-", "--out", "deep/er", input=line)
     assert (cloche.dir / "deep/er/logs/a.out").read_text() == f"{cloche.dir}\n"
+    cloche.host("sh", "-c", '"$0" batch /dev/fd/3 --out by-number 3<inner/jobs.jsonl', cloche.path)
+    assert (cloche.dir / "by-number/logs/a.out").read_text() == f"{cloche.dir}\n"
 
 
 def test_a_job_gets_its_own_secrets_and_is_redacted_against_all(cloche, batch):
@@ -160,6 +169,23 @@ def test_a_job_can_change_neither_the_results_nor_the_later_jobs(batch):
     batch.write(tallied("a"), tallied("b", meddle), tallied("c")).run("-j1")
     assert batch.reasons() == dict.fromkeys("abc", "exited")
     assert batch.log("b") == ""
+
+
+def test_a_job_cannot_read_the_results_that_were_replaced(batch):
+    batch.write(tallied("a", "cat out/superseded.jsonl; false")).run(status=1)
+    assert batch.resume(status=1) == ["a"] and batch.log("a") == ""
+
+
+def test_a_job_cannot_make_up_a_run_on_slurm(batch):
+    batch.write(tallied("a", "mkdir -p out/exchange/cloche-0123456789abcdef")).run()
+    assert batch.resume() == []
+
+
+def test_the_local_engine_leaves_a_folder_named_exchange_alone(cloche, batch):
+    cloche.mkdir("out")
+    cloche.mkdir("out/exchange", 0o755)
+    batch.write(tallied("a")).run()
+    assert batch.runs() == ["a"]
 
 
 def test_a_job_that_is_refused_at_its_turn_fails_alone(cloche, batch):

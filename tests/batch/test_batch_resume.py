@@ -56,6 +56,20 @@ def test_a_jobs_own_output_is_no_change_but_losing_it_is(cloche, batch):
     assert batch.resume() == ["a"]
 
 
+def test_an_output_may_be_the_first_argument(cloche, batch):
+    cloche.write("make", '#!/bin/sh\necho a >>tally; date +%N >"$1"\n', 0o755)
+    batch.write({"program": "./make", "args": ["made"], "workspace": "."}).run()
+    assert batch.resume() == []
+    cloche.write("made", "edited")
+    assert batch.resume() == ["a"]
+
+
+def test_a_script_that_changed_while_it_ran_is_a_change(cloche, batch):
+    cloche.write("script", "echo a >>tally; echo '# edited' >>script")
+    batch.write({"program": "sh", "args": ["script"], "workspace": "."}).run()
+    assert batch.resume() == ["a"]
+
+
 def test_an_input_that_changed_while_the_job_ran_is_a_change(cloche, batch):
     job = gated("a", read="data")
     job["args"].append("data")
@@ -92,7 +106,7 @@ def test_a_signal_cancels_cleanly(batch, number):
     running = batch.write(tallied("a"), gated("b"), gated("c"), tallied("d")).start("-j2")
     batch.await_runs(3)
     running.signal(number)
-    assert "1 did not finish" in running.wait(128 + number).stderr
+    assert "1 did not finish" in running.wait(1).stderr
     assert batch.reasons() == {"a": "exited", "b": "cancelled", "c": "cancelled"}
     batch.open_gate()
     assert batch.resume() == ["b", "c", "d"]
@@ -105,7 +119,7 @@ def test_a_second_signal_does_not_wait_for_the_grace_period(batch):
         batch.await_runs(count)
         processes = descendants(running.pid)
         running.signal(signal.SIGINT)
-    running.wait(130)
+    running.wait(1)
     assert not any(map(is_running, processes))
 
 

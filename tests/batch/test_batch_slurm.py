@@ -142,13 +142,50 @@ def test_without_slurms_commands_nothing_starts(batch):
 def test_a_node_without_cloche_gives_a_failure_that_says_so(batch):
     summary = batch.write(tallied("a")).run("--slurm-program=/absent/cloche", status=1).stderr
     assert re.search(r"a \(line 1\): the Slurm task \d+_0 ended \(FAILED\).*/absent/cloche", summary)
+    assert "logs/" not in summary
+
+
+def test_tasks_that_can_never_start_are_not_waited_for(cloche, batch, cluster):
+    message = cloche.refused(*batch.write(tallied("a")).command, "--slurm-option=--cpus-per-task=64")
+    assert "can never start the tasks (PartitionConfig)" in message
+    assert cluster.queue() == []
+
+
+def test_an_option_without_its_value_leaves_no_task_behind(cloche, batch, cluster):
+    assert "has its value" in cloche.refused(*batch.write(tallied("a")).command, "--slurm-option=--comment")
+    assert cluster("squeue", "--noheader", "--states=PD,R") == ""
+
+
+def test_sbatch_may_not_wait_for_tasks_that_wait_for_the_batch(batch):
+    assert "leave out --wait" in batch.write(tallied("a")).refused("--slurm-option=--wait")
+
+
+def test_a_job_that_slurm_ends_has_not_succeeded_whatever_its_status(batch, cluster):
+    polite = script("a", f"trap 'exit 0' TERM; {gated('a')['args'][1]}", workspace=".")
+    running = batch.write(polite, tallied("b")).start("--slurm-chunk=2")
+    batch.await_runs(1)
+    cluster("scancel", "--me")
+    assert "a (line 1): Slurm ended this job's task" in running.wait(1).stderr
+    assert batch.reasons() == {"a": "cancelled", "b": "launch_failed"}
+    batch.open_gate()
+    assert batch.resume() == ["a", "b"]
+
+
+def test_a_task_goes_on_after_it_is_continued(batch):
+    running = batch.write(gated("a"), tallied("b")).start("--slurm-chunk=2")
+    batch.await_runs(1)
+    (task,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
+    os.kill(task, signal.SIGCONT)
+    batch.open_gate()
+    running.wait()
+    assert batch.reasons() == {"a": "exited", "b": "exited"}
 
 
 def test_cancelling_the_batch_cancels_its_tasks(batch, cluster):
     running = batch.write(gated("a"), gated("b"), gated("c")).start("-j1", "--slurm-chunk=2")
     batch.await_runs(1)
     running.signal(signal.SIGINT)
-    running.wait(130)
+    running.wait(1)
     assert list(batch.results()) == batch.runs() == ["a"]
     assert cluster("squeue", "--noheader", "--states=PD,R") == ""
     batch.open_gate()
