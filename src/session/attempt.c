@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "launch/worker.h"
 #include "session/framing.h"
 
 #define RECEIPT_SIZE_LIMIT (64 * MIB)
@@ -66,6 +67,7 @@ static int check_dataset(struct attempt *attempt, cloche_error *error)
         TRY(check_nameable(attempt->data, error));
         if (path_below(parent, attempt->data))
                 return fail(error, "%s would change the dataset; give --out a place outside it", task->out);
+        TRY(conceal_evaluator(attempt->evaluator, attempt->implementation, attempt->data, error));
         for (size_t i = 0; i < COUNT(task->roles); i++)
                 TRY(guard_dataset(&task->roles[i], attempt->data, error));
         return task_verify(task, attempt->data, attempt->data_hash,
@@ -86,7 +88,7 @@ static int start_role(struct attempt *attempt, struct role *role, cloche_error *
                 const char *name = log_name(attempt, role, stream);
                 int *log = &attempt->logs[role - task->roles][stream - CLOCHE_STDOUT];
 
-                *log = openat(task->folder.fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+                *log = openat(task->folder.fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
                 if (*log < 0 || fchmod(*log, 0600) < 0)
                         return fail_errno(error, "cannot create %s/%s", task->out, name);
                 role->spec->streams[stream] = *log;
@@ -98,6 +100,7 @@ static int start_role(struct attempt *attempt, struct role *role, cloche_error *
 
 static int start(struct attempt *attempt, cloche_error *error)
 {
+        TRY(role_own(attempt->implementation, attempt->result, error));
         TRY(role_pass_parameters(attempt->task, attempt->implementation, error));
         return start_role(attempt, attempt->implementation, error);
 }
@@ -141,19 +144,28 @@ static int inspect(struct attempt *attempt, cloche_error *error)
         return check_dataset_again(attempt, error);
 }
 
+/* Its log will not do: that may be cut, and a marker in place of digits is not JSON. */
+static void capture_printed_metrics(struct attempt *attempt)
+{
+        cloche_worker *worker = attempt->evaluator->worker;
+
+        worker->outputs[0].raw = &attempt->task->printed_metrics;
+        worker->outputs[0].raw_limit = LONGEST_LINE;
+}
+
 static int read_printed_metrics(struct attempt *attempt, cloche_error *error)
 {
         static const char name[] = "its standard output";
-        scoped_buffer struct buffer text = { 0 };
-        int log = attempt->logs[1][0];
+        const struct buffer *text = &attempt->task->printed_metrics;
 
-        if (lseek(log, 0, SEEK_SET) < 0)
-                return fail_errno(error, "cannot read %s", name);
-        TRY(read_stream(log, name, LONGEST_LINE, &text, error));
-        if (task_filter(attempt->task, buffer_bytes(&text), name, &attempt->metrics, error) == 0)
+        TRY(buffer_check(text, error));
+        if (text->size > LONGEST_LINE)
+                error_set(error, 0, "%s is above the limit of 1 MiB", name);
+        else if (filter_parse(&attempt->task->filter, buffer_bytes(text), name, &attempt->metrics, error) ==
+                 0)
                 return 0;
         /* As for a framing error, the cause would tell something of the text. */
-        if (attempt->task->filter.all)
+        else if (attempt->task->filter.all)
                 error_set(error, 0, "%s is not JSON", name);
         return fail_advising(error, "print the metrics alone there, and the rest to standard error");
 }
@@ -164,6 +176,8 @@ static int evaluate(struct attempt *attempt, cloche_error *error)
         scoped_json json_t *answer = NULL;
 
         TRY(start_role(attempt, role, error));
+        if (!role->session)
+                capture_printed_metrics(attempt);
         TRY(role_call(role,
                       json_pack("{ssssss}", "method", "evaluate", "dataset_dir", attempt->data, "result_dir",
                                 attempt->result),
@@ -255,7 +269,6 @@ static int run(cloche_task *task, cloche_error *error)
         cloche_error cause;
 
         TRY(roles_check(task, error));
-        TRY(conceal_evaluator(attempt.evaluator, attempt.implementation, error));
         TRY(check_dataset(&attempt, error));
         TRY(task_begin(task, "result", &attempt.result, error));
         TRY(folder_add(&task->folder, "logs", error));

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "plan/steps.h"
 
 /* Canonical paths, by the way in which a launch names them. */
 enum use {
@@ -35,15 +36,59 @@ static void note_each(struct holdings *holdings, enum use use, const string_list
                 note(holdings, use, *path);
 }
 
-/* An argument, or the value of an --option=value, that names something from where the worker starts. */
-static void note_argument(struct holdings *holdings, const cloche_spec *spec, const char *argument)
+/* A word that may name something from where the worker starts. */
+static void note_word(struct holdings *holdings, const cloche_spec *spec, const char *word)
 {
         const char *folder = spec->workdir ?: spec->workspace ?: spec->program_folder;
-        const char *equals = *argument == '-' ? strchr(argument, '=') : NULL;
-        const char *path = equals ? equals + 1 : argument;
 
-        if (*path == '/' || (*path && folder))
-                note(holdings, USE_COMMAND, *path == '/' ? path : path_join(holdings->arena, folder, path));
+        if (*word == '/' || (*word && folder))
+                note(holdings, USE_COMMAND, *word == '/' ? word : path_join(holdings->arena, folder, word));
+}
+
+/* What Python's -m runs: a package, or a file of that name. */
+static void note_module(struct holdings *holdings, const cloche_spec *spec, const char *module)
+{
+        char *path = (char *)arena_string(holdings->arena, module);
+
+        for (char *dot = path; (dot = strchr(dot, '.'));)
+                *dot = '/';
+        note_word(holdings, spec, path);
+        note_word(holdings, spec, arena_format(holdings->arena, "%s.py", path));
+}
+
+static void note_arguments(struct holdings *holdings, const cloche_spec *spec)
+{
+        list_each (argument, &spec->arguments) {
+                const char *equals = **argument == '-' ? strchr(*argument, '=') : NULL;
+
+                note_word(holdings, spec, equals ? equals + 1 : *argument);
+                if (argument > spec->arguments.items && same(argument[-1], "-m"))
+                        note_module(holdings, spec, *argument);
+        }
+}
+
+static void note_env_files(struct holdings *holdings, const cloche_spec *spec)
+{
+        list_each (entry, &spec->entries)
+                if (entry->kind == ENTRY_ENV_FILE)
+                        note(holdings, USE_PRIVATE, entry->value);
+}
+
+/* Canonical, or NULL. */
+static const char *locate(struct arena *arena, const char *name, const char *folder)
+{
+        const char *path;
+        cloche_error missing;
+
+        return find_program(arena, name, folder, &path, &missing) < 0 ? NULL : path_canonical(arena, path);
+}
+
+static bool lies_in_any(const char *path, const string_list *directories)
+{
+        list_each (directory, directories)
+                if (path_below(path, *directory))
+                        return true;
+        return false;
 }
 
 static struct holdings list_holdings(struct arena *arena, const struct role *role)
@@ -55,13 +100,10 @@ static struct holdings list_holdings(struct arena *arena, const struct role *rol
                 note(&holdings, USE_PRIVATE, *file);
                 note(&holdings, USE_HOME, path_parent(arena, *file));
         }
-        list_each (entry, &spec->entries)
-                if (entry->kind == ENTRY_ENV_FILE)
-                        note(&holdings, USE_PRIVATE, entry->value);
-        if (strchr(spec->program, '/'))
-                note(&holdings, USE_COMMAND, spec->program);
-        list_each (argument, &spec->arguments)
-                note_argument(&holdings, spec, *argument);
+        note_env_files(&holdings, spec);
+        if (spec->program && strchr(spec->program, '/'))
+                note(&holdings, USE_COMMAND, locate(arena, spec->program, spec->program_folder));
+        note_arguments(&holdings, spec);
         note_each(&holdings, USE_INPUT, &spec->inputs);
         note_each(&holdings, USE_GRANT, &spec->reads);
         note_each(&holdings, USE_GRANT, &spec->writes);
@@ -95,17 +137,28 @@ static bool holds_any(const char *directory, const string_list *paths)
         return false;
 }
 
-static bool is_shared(const char *path, enum use use, const struct holdings *other)
+static bool is_shared(const char *path, const struct holdings *own, const struct holdings *other)
 {
         struct stat status;
 
-        if (use == USE_PRIVATE)
+        if (list_has(&own->paths[USE_PRIVATE], path))
                 return false;
-        if (is_system(path) || list_has(&other->paths[use], path))
+        if (is_system(path))
                 return true;
+        for (enum use use = USE_COMMAND; use < USE_COUNT; use++)
+                if (list_has(&own->paths[use], path) && list_has(&other->paths[use], path))
+                        return true;
         /* A directory cannot be hidden from a worker that lives in it. */
         return stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
                (holds_any(path, &other->paths[USE_HOME]) || holds_any(path, &other->paths[USE_COMMAND]));
+}
+
+static bool is_named(const char *path, const struct holdings *holdings)
+{
+        for (enum use use = 0; use < USE_COUNT; use++)
+                if (list_has(&holdings->paths[use], path))
+                        return true;
+        return false;
 }
 
 /* An empty file in place of one that it asked for would only fail later, and obscurely. */
@@ -120,14 +173,30 @@ static int check_not_needed(const char *path, const struct holdings *implementat
         return 0;
 }
 
-int conceal_evaluator(const struct role *evaluator, struct role *implementation, cloche_error *error)
+/* Whatever the implementation runs from PATH is its own. The evaluator's is so only if it lives with it. */
+static void note_programs_on_path(struct holdings *theirs, const cloche_spec *evaluator,
+                                  struct holdings *ours, const cloche_spec *implementation)
+{
+        struct arena *arena = ours->arena;
+        const char *judge = locate(arena, evaluator->program, evaluator->program_folder);
+
+        if (judge && lies_in_any(judge, &theirs->paths[USE_HOME]))
+                note(theirs, USE_COMMAND, judge);
+        note(ours, USE_COMMAND, locate(arena, implementation->program, implementation->program_folder));
+        list_each (tool, &implementation->tools)
+                note(ours, USE_COMMAND, locate(arena, *tool, NULL));
+}
+
+int conceal_evaluator(const struct role *evaluator, struct role *implementation, const char *data,
+                      cloche_error *error)
 {
         struct arena *arena = &implementation->spec->arena;
         struct holdings theirs = list_holdings(arena, evaluator), ours = list_holdings(arena, implementation);
 
+        note_programs_on_path(&theirs, evaluator->spec, &ours, implementation->spec);
         for (enum use use = 0; use < USE_COUNT; use++)
                 list_each (path, &theirs.paths[use])
-                        if (!is_shared(*path, use, &ours)) {
+                        if (!same(*path, data) && !is_shared(*path, &theirs, &ours)) {
                                 TRY(check_not_needed(*path, &ours, error));
                                 role_hide(implementation, *path);
                         }
@@ -137,6 +206,18 @@ int conceal_evaluator(const struct role *evaluator, struct role *implementation,
                         if (holds_any(*directory, &implementation->spec->hidden))
                                 role_hide(implementation, path_join(arena, *directory, ".git"));
         return arena_check(arena, 0, error);
+}
+
+void conceal_env_files(const struct role *owner, struct role *other)
+{
+        if (!owner->imports_secrets)
+                return;
+
+        struct holdings files = { .arena = &other->spec->arena }, named = list_holdings(files.arena, other);
+        note_env_files(&files, owner->spec);
+        list_each (file, &files.paths[USE_PRIVATE])
+                if (!is_named(*file, &named))
+                        role_hide(other, *file);
 }
 
 static bool is_granted_writing(const cloche_spec *spec, struct arena *arena, const char *folder,
@@ -156,13 +237,10 @@ int guard_dataset(struct role *role, const char *data, cloche_error *error)
         struct arena *arena = &role->spec->arena;
         const char *folder = path_parent(arena, data);
         struct holdings holdings = list_holdings(arena, role);
-        bool is_named = false;
 
         if (is_granted_writing(role->spec, arena, folder, data))
                 return fail(error, "the %s could write in %s; make that grant read-only", role->name, folder);
-        for (enum use use = 0; use < USE_COUNT; use++)
-                is_named = is_named || list_has(&holdings.paths[use], folder);
         /* The whole folder where possible: a volume of its parent would show the data writable elsewhere. */
-        role_hide(role, is_named ? path_join(arena, folder, RECEIPT_NAME) : folder);
+        role_hide(role, is_named(folder, &holdings) ? path_join(arena, folder, RECEIPT_NAME) : folder);
         return 0;
 }

@@ -6,6 +6,7 @@ static int materialize(cloche_task *task, struct role *role, const char *data, c
         role_grant(role, data, DATASET_PLACEHOLDER, true);
         /* Its data is also its result. */
         role_expand(role, data, RESULT_PLACEHOLDER);
+        TRY(role_own(role, data, error));
         TRY(role_pass_parameters(task, role, error));
         TRY(role_start(task, role, error));
         TRY(role_call(role,

@@ -17,6 +17,7 @@ struct pass {
         struct buffer *output;
         cloche_error *error;
         bool suspect; /* the text holds a secret as it stands; else only decoding can bring one out */
+        bool quotes_large_integers;
 };
 
 static const char *const answer_keys[] = { "id", "ok", "protocol", "error", "metrics", NULL };
@@ -43,6 +44,9 @@ int filter_start(struct filter *filter, const cloche_secrets *secrets, const str
                    long_values = list_values(&arena, secrets, imports, SHORTEST_SECRET_IN_NUMBER);
 
         TRY(arena_check(&arena, 0, error));
+        list_each (value, &long_values)
+                filter->has_brackets |=
+                        memchr(value->data, '{', value->size) || memchr(value->data, '[', value->size);
         if (!all)
                 TRY(matcher_create(values.items, values.count, &filter->owned[0], error));
         filter->all = filter->long_only = all ? all : filter->owned[0];
@@ -167,6 +171,16 @@ static int finds_around_point(struct pass *pass, struct bytes token, bool *found
         return matcher_finds(pass->filter->long_only, (struct bytes){ digits, size }, found, pass->error);
 }
 
+/* JSON allows no leading zero, so among integers of one length the order is that of their text. */
+static bool is_large_integer(struct bytes token)
+{
+        struct bytes limit = bytes_of(*token.data == '-' ? "-9223372036854775808" : "9223372036854775807");
+
+        return !memchr(token.data, '.', token.size) &&
+               (token.size == limit.size ? memcmp(token.data, limit.data, limit.size) > 0
+                                         : token.size > limit.size);
+}
+
 static int filter_number(struct pass *pass)
 {
         bool has_exponent = false, found = false;
@@ -176,7 +190,11 @@ static int filter_number(struct pass *pass)
                 TRY(matcher_finds(pass->filter->long_only, token, &found, pass->error));
         if (!found && has_exponent)
                 TRY(finds_around_point(pass, token, &found));
-        return found ? replace(pass, token, bytes_of(REDACTED)) : 0;
+        if (found)
+                return replace(pass, token, bytes_of(REDACTED));
+        return pass->quotes_large_integers && !has_exponent && is_large_integer(token)
+                       ? replace(pass, token, token)
+                       : 0;
 }
 
 /* `given` has the object's new keys, each with the last number that was put behind it. */
@@ -242,27 +260,85 @@ static int filter_object(struct pass *pass, json_t *object, const char *const *o
         return 0;
 }
 
+static int filter_members(struct pass *pass, json_t *container, const char *const *own_keys)
+{
+        if (json_is_object(container))
+                return filter_object(pass, container, own_keys);
+        for (size_t i = 0, count = json_array_size(container); i < count; i++)
+                TRY(filter_value(pass, json_array_get(container, i), NULL));
+        return 0;
+}
+
+static const char *pass_bracket(struct pass *pass)
+{
+        while (!strchr("{}[]", *pass->cursor))
+                pass->cursor++;
+        return pass->cursor++;
+}
+
+/* A secret that is JSON itself can stand whole in the text, though none of its strings gives it away. */
+static int filter_suspect_container(struct pass *pass, json_t *container, const char *const *own_keys)
+{
+        const char *start = pass_bracket(pass);
+        bool found = false;
+
+        TRY(filter_members(pass, container, own_keys));
+
+        struct bytes token = { start, (size_t)(pass_bracket(pass) + 1 - start) };
+        if (!own_keys && pass->copied <= start)
+                TRY(matcher_finds(pass->filter->long_only, token, &found, pass->error));
+        return found ? replace(pass, token, bytes_of(REDACTED)) : 0;
+}
+
 static int filter_value(struct pass *pass, json_t *value, const char *const *own_keys)
 {
         if (json_is_string(value))
                 return filter_string(pass, value);
         if (json_is_number(value))
                 return filter_number(pass);
-        if (json_is_object(value))
-                return filter_object(pass, value, own_keys);
-        for (size_t i = 0, count = json_array_size(value); i < count; i++)
-                TRY(filter_value(pass, json_array_get(value, i), NULL));
-        return 0;
+        if (!json_is_object(value) && !json_is_array(value))
+                return 0;
+        return pass->suspect && pass->filter->has_brackets ? filter_suspect_container(pass, value, own_keys)
+                                                           : filter_members(pass, value, own_keys);
 }
 
-int filter_json(const struct filter *filter, enum filter_mode mode, struct bytes text, json_t *value,
-                struct buffer *output, cloche_error *error)
+static int filter_text(struct pass pass, struct bytes text, json_t *value, const char *const *own_keys)
 {
-        struct pass pass = { filter, text.data, text.data + text.size, text.data, output, error, false };
+        pass.cursor = pass.copied = text.data;
+        pass.end = text.data + text.size;
+        TRY(matcher_finds(pass.filter->all, text, &pass.suspect, pass.error));
+        if (pass.filter->all || pass.quotes_large_integers)
+                TRY(filter_value(&pass, value, own_keys));
+        buffer_append(pass.output, pass.copied, (size_t)(pass.end - pass.copied));
+        return buffer_check(pass.output, pass.error);
+}
 
-        TRY(matcher_finds(filter->all, text, &pass.suspect, error));
-        if (filter->all)
-                TRY(filter_value(&pass, value, mode == FILTER_ANSWER ? answer_keys : NULL));
-        buffer_append(output, pass.copied, (size_t)(pass.end - pass.copied));
-        return buffer_check(output, error);
+int filter_answer(const struct filter *filter, struct bytes text, json_t *answer, struct buffer *output,
+                  cloche_error *error)
+{
+        return filter_text((struct pass){ filter, .output = output, .error = error }, text, answer,
+                           answer_keys);
+}
+
+int json_parse_any(struct bytes text, const char *name, json_t **value, cloche_error *error)
+{
+        const size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY;
+
+        /* Reals are slower to read, so only where they are needed. */
+        if (json_parse(text, name, flags, value, error) == 0)
+                return 0;
+        return json_parse(text, name, flags | JSON_DECODE_INT_AS_REAL, value, error);
+}
+
+int filter_parse(const struct filter *filter, struct bytes text, const char *name, json_t **value,
+                 cloche_error *error)
+{
+        scoped_json json_t *parsed = NULL;
+        scoped_buffer struct buffer redacted = { 0 };
+
+        TRY(json_parse_any(text, name, &parsed, error));
+        TRY(filter_text(
+                (struct pass){ filter, .output = &redacted, .error = error, .quotes_large_integers = true },
+                text, parsed, NULL));
+        return json_parse(buffer_bytes(&redacted), name, JSON_ALLOW_NUL | JSON_DECODE_ANY, value, error);
 }

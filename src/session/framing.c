@@ -7,14 +7,7 @@ static struct bytes bare(struct bytes line)
 
 static int parse_object(struct bytes text, const char *name, json_t **object, cloche_error *error)
 {
-        const size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY;
-
-        /* Integers beyond 64 bits are JSON too, and the text that is passed on keeps their digits. */
-        if (json_parse(text, name, flags, object, error) < 0)
-                TRY(json_parse(text, name, flags | JSON_DECODE_INT_AS_REAL, object, error));
-        /* Jansson passes over one behind a number. */
-        if (memchr(text.data, '\0', text.size))
-                return fail(error, "%s holds a NUL byte", name);
+        TRY(json_parse_any(text, name, object, error));
         return json_is_object(*object) ? 0 : fail(error, "%s is not a JSON object", name);
 }
 
@@ -96,6 +89,5 @@ int answer_accept(const struct filter *filter, bool raw, struct bytes line, cons
         if (breach)
                 return fail_framing(filter, breach, error);
         *ok = json_is_true(json_object_get(object, "ok"));
-        return filter_json(raw ? &(struct filter){ 0 } : filter, FILTER_ANSWER, bare(line), object, answer,
-                           error);
+        return filter_answer(raw ? &NO_FILTER : filter, bare(line), object, answer, error);
 }

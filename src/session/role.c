@@ -3,19 +3,15 @@
 
 #include "base/path.h"
 #include "plan/plan.h"
+#include "secret/looks.h"
 #include "secret/secrets.h"
-
-enum {
-        /* As for an argument: shorter ones may stand there by chance. */
-        SHORTEST_SECRET_REFUSED_IN_PARAMETERS = 8,
-};
 
 struct needs {
         string_list secrets; /* names */
         string_list imports; /* values that look secret */
 };
 
-static int check_role(cloche_task *task, const struct role *role, struct needs *needs, cloche_error *error)
+static int check_role(cloche_task *task, struct role *role, struct needs *needs, cloche_error *error)
 {
         struct arena *arena = &task->arena;
         scoped_plan struct plan plan;
@@ -30,8 +26,29 @@ static int check_role(cloche_task *task, const struct role *role, struct needs *
                 list_add(arena, &needs->secrets, arena_string(arena, *name));
         list_each (value, &plan.hidden_imports)
                 list_add(arena, &needs->imports, arena_string(arena, *value));
+        role->imports_secrets = plan.hidden_imports.count;
         return launch_check(role->spec, task->secrets, &(struct launch_options){ .shared_secrets = true },
                             error);
+}
+
+/* Appends its keys and strings, decoded. */
+static int check_parameter(json_t *value, struct buffer *texts, cloche_error *error)
+{
+        const char *key, *text = json_string_value(value);
+        json_t *member;
+
+        if (text && url_password(bytes_of(text)).size)
+                return fail(error,
+                            "--params, which are public, hold a URL with a password; pass it with --secret");
+        if (text)
+                buffer_append(texts, text, strlen(text) + 1);
+        json_object_foreach (value, key, member) {
+                buffer_append(texts, key, strlen(key) + 1);
+                TRY(check_parameter(member, texts, error));
+        }
+        for (size_t i = 0; i < json_array_size(value); i++)
+                TRY(check_parameter(json_array_get(value, i), texts, error));
+        return buffer_check(texts, error);
 }
 
 static int check_secrets(const cloche_task *task, const struct needs *needs, cloche_error *error)
@@ -40,6 +57,7 @@ static int check_secrets(const cloche_task *task, const struct needs *needs, clo
         scoped_buffer struct buffer text = { 0 };
 
         TRY(json_write(parameters, JSON_COMPACT, &text, error));
+        TRY(check_parameter(parameters, &text, error));
         for (size_t i = 0; i < cloche_secrets_count(task->secrets); i++) {
                 const struct secret *secret = secrets_at(task->secrets, i);
 
@@ -48,8 +66,8 @@ static int check_secrets(const cloche_task *task, const struct needs *needs, clo
                                     "the secret %s is bound but no role declares it; give it the value "
                                     "\"{secret}\" in the env of a launch file",
                                     secret->name);
-                if (secret->value.size >= SHORTEST_SECRET_REFUSED_IN_PARAMETERS &&
-                    strstr(text.data, secret->value.data))
+                if (secret->value.size >= SHORTEST_DISTINCT_SECRET &&
+                    memmem(text.data, text.size, secret->value.data, secret->value.size))
                         return fail(error,
                                     "the secret %s also stands in --params, which are public; let the worker "
                                     "take it from its environment",
@@ -76,6 +94,8 @@ int roles_check(cloche_task *task, cloche_error *error)
                 if (check_role(task, role, &needs, error) < 0)
                         return fail_within(error, "the %s", role->name);
         }
+        conceal_env_files(&task->roles[0], &task->roles[1]);
+        conceal_env_files(&task->roles[1], &task->roles[0]);
         TRY(arena_check(&task->arena, 0, error));
         TRY(check_secrets(task, &needs, error));
         return filter_start(&task->filter, task->secrets, &needs.imports, NULL, error);
@@ -108,6 +128,15 @@ void role_grant(struct role *role, const char *path, const char *placeholder, bo
         role_expand(role, path, placeholder);
 }
 
+int role_own(const struct role *role, const char *path, cloche_error *error)
+{
+        const struct user *user = &role->spec->user;
+
+        if (user->given && lchown(path, user->uid, user->gid) < 0)
+                return fail_errno(error, "cannot give %s to the %s's user", path, role->name);
+        return 0;
+}
+
 int role_pass_parameters(const cloche_task *task, struct role *role, cloche_error *error)
 {
         scoped_buffer struct buffer text = { 0 };
@@ -134,7 +163,12 @@ int role_start(cloche_task *task, struct role *role, cloche_error *error)
         role->worker = role->session ? cloche_session_worker(role->session) : worker;
         /* Again, for a cancellation that did not see this worker yet. */
         TRY(task_go_on(task, error));
-        return role->session ? session_greet(role->session, role->name, error) : 0;
+        if (!role->session || session_greet(role->session, role->name, error) == 0)
+                return 0;
+        return role->session->has_answered
+                       ? -1
+                       : fail_advising(error,
+                                       "a plain program needs \"protocol\": \"none\" in its launch file");
 }
 
 int role_call(struct role *role, json_t *request, json_t **answer, cloche_error *error)

@@ -116,6 +116,7 @@ static int exchange(cloche_session *session, struct exchange step, cloche_error 
         if (state != TRANSPORT_READY)
                 return abandon(session, state, step.awaited, error);
 
+        session->has_answered = true;
         buffer_drop(&session->text, session->text.size);
         if (answer_accept(&session->filter, step.raw,
                           (struct bytes){ transport->received.data, transport->received.size - 1 }, id,
@@ -157,7 +158,7 @@ static int read_answer(const cloche_session *session, json_t **answer, cloche_er
 {
         scoped_json json_t *object = NULL;
 
-        TRY(json_parse(buffer_bytes(&session->text), "the answer", JSON_ALLOW_NUL, &object, error));
+        TRY(filter_parse(&NO_FILTER, buffer_bytes(&session->text), "the answer", &object, error));
         const json_t *problem = json_object_get(object, "error");
         if (!session->answer.ok)
                 return fail(error, "the worker answered with the error %.80s: %.400s",

@@ -10,7 +10,7 @@ struct cloche_session {
         struct filter filter;
         uint64_t request_timeout, grace;
         uint64_t next_id;
-        bool ended;
+        bool has_answered, ended;
         struct buffer line, text; /* of the last request and the last answer */
         cloche_answer answer;
 };

@@ -33,6 +33,7 @@ void cloche_task_free(cloche_task *task)
         digest_cache_free(task->digests);
         json_decref(task->parameters);
         buffer_release(&task->document);
+        buffer_release(&task->printed_metrics);
         arena_release(&task->arena);
         free(task);
 }
@@ -152,17 +153,6 @@ int task_verify(cloche_task *task, const char *path, const char *expected, const
         return same(digest.hex, expected) ? 0 : fail(error, "%s %s", path, change);
 }
 
-int task_filter(const cloche_task *task, struct bytes text, const char *name, json_t **value,
-                cloche_error *error)
-{
-        scoped_json json_t *parsed = NULL;
-        scoped_buffer struct buffer redacted = { 0 };
-
-        TRY(json_parse(text, name, JSON_DECODE_ANY, &parsed, error));
-        TRY(filter_json(&task->filter, FILTER_VALUE, text, parsed, &redacted, error));
-        return json_parse(buffer_bytes(&redacted), name, JSON_DECODE_ANY, value, error);
-}
-
 json_t *task_parameters(const cloche_task *task)
 {
         return task->parameters ? json_incref(task->parameters) : json_object();
@@ -175,7 +165,7 @@ json_t *task_public_parameters(const cloche_task *task)
         json_t *redacted = NULL;
 
         if (json_write_shortest(parameters, JSON_COMPACT, &text, NULL) == 0)
-                task_filter(task, buffer_bytes(&text), "--params", &redacted, NULL);
+                filter_parse(&task->filter, buffer_bytes(&text), "--params", &redacted, NULL);
         return redacted;
 }
 

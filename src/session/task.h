@@ -15,6 +15,7 @@ struct role {
         const char *name;
         cloche_spec *spec;
         string_list files; /* its launch files */
+        bool imports_secrets;
         cloche_session *session;
         _Atomic(cloche_worker *) worker; /* stays until the task is freed, so that cancelling is safe */
 };
@@ -42,6 +43,7 @@ struct cloche_task {
         struct digest_cache *digests;
         struct folder folder;
         struct buffer document;
+        struct buffer printed_metrics; /* a plain evaluator's output, before redaction */
         bool published;
 };
 
@@ -71,10 +73,6 @@ int task_verify(cloche_task *task, const char *path, const char *expected, const
 json_t *task_parameters(const cloche_task *task);
 json_t *task_public_parameters(const cloche_task *task);
 
-/* A new reference to a redacted copy of JSON text. */
-int task_filter(const cloche_task *task, struct bytes text, const char *name, json_t **value,
-                cloche_error *error);
-
 /* Makes a message fit to keep: redacted, and with the folder's final name. */
 void task_tidy_error(const cloche_task *task, cloche_error *error);
 
@@ -91,6 +89,9 @@ void role_hide(struct role *role, const char *path);
 
 /* Shows `path`, which its identity knows only by the placeholder. */
 void role_grant(struct role *role, const char *path, const char *placeholder, bool writable);
+
+/* Lets a role that runs as another user of the host fill `path`. */
+int role_own(const struct role *role, const char *path, cloche_error *error);
 
 /* Puts `path` in place of the placeholder where that starts an argument of a plain worker. */
 void role_expand(struct role *role, const char *path, const char *placeholder);
@@ -119,5 +120,10 @@ json_t *role_record(const struct role *role);
  */
 int guard_dataset(struct role *role, const char *data, cloche_error *error);
 
-/* Masks the evaluator's files in the implementation's view. */
-int conceal_evaluator(const struct role *evaluator, struct role *implementation, cloche_error *error);
+/* Masks the evaluator's files in the implementation's view, but never the whole of `data`. */
+int conceal_evaluator(const struct role *evaluator, struct role *implementation, const char *data,
+                      cloche_error *error);
+
+/* Masks the env files of `owner`, which give it something secret, in the view of a role that does not name
+ * them. */
+void conceal_env_files(const struct role *owner, struct role *other);

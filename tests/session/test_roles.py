@@ -164,6 +164,90 @@ def test_implementation_sees_nothing_of_the_evaluator(ready, layout):
     assert (ready.dir / "out/logs/implementation.stdout").read_text() == "MINE\nresult\n"
 
 
+@pytest.mark.parametrize(
+    "name, command",
+    [
+        ("bin/score", {"program": "score"}),
+        ("judging/score.py", {"program": "python3", "args": ["-m", "judging.score"]}),
+    ],
+)
+def test_evaluator_that_is_named_without_its_path(ready, name, command):
+    ready.write(name, "#!/usr/bin/python3\nprint({})", 0o755)
+    launch_file(ready, "judge", **command, workspace=".", protocol="none")
+    implementation(ready, f"! test -s {name}", workspace=".")
+    ready(*ATTEMPT, env={"PATH": f"{ready.dir}/bin:/usr/bin"})
+
+
+@pytest.mark.parametrize(
+    "command", [{"program": "runner", "args": ["true"]}, {"program": "sh", "args": ["-c", "runner true"]}]
+)
+def test_interpreter_that_both_roles_run(ready, command):
+    ready.write("bin/runner", '#!/bin/sh\nexec "$@"', 0o755)
+    launch_file(ready, "judge", program="bin/runner", args=["echo", "{}"], protocol="none")
+    tools = ["runner"] if command["program"] == "sh" else []
+    launch_file(ready, "worker", **command, tool=tools, workspace=".", protocol="none")
+    ready(*ATTEMPT, env={"PATH": f"{ready.dir}/bin:/usr/bin"})
+
+
+def test_shared_file_may_also_be_an_argument(ready):
+    common = str(ready.write("common", "{}"))
+    launch_file(ready, "judge", program="cat", args=[common], read=[common], protocol="none")
+    implementation(ready, f"test -s {common}", read=[common])
+    ready(*ATTEMPT)
+
+
+@pytest.mark.parametrize(
+    "named, script", [("set/data", 'test -s "$1/input"'), ("set/data/input", '! test -s "$1/input"')]
+)
+def test_evaluator_that_names_the_data(ready, named, script):
+    evaluator(ready, "echo {}", read=[named])
+    implementation(ready, script)
+    ready(*ATTEMPT)
+
+
+def test_env_file_with_a_secret_is_kept_from_the_other_role(ready):
+    ready.write("values.env", f"API_TOKEN={SECRET}")
+    implementation(ready, 'test -n "$API_TOKEN"', env_file=["values.env"])
+    evaluator(ready, "! test -s values.env && echo {}", workspace=".")
+    ready(*ATTEMPT)
+
+
+def test_secret_in_the_parameters_is_found_behind_escapes(ready):
+    secret = 'pass"word\\1'
+    implementation(ready, "true", env=DECLARED)
+    options = "--secret=TOKEN", "--params", json.dumps({"a": [secret]})
+    assert "stands in --params" in ready.refused(*ATTEMPT, *options, env={"TOKEN": secret})
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_large_integers_keep_their_digits(ready, plain):
+    fitting, large = [2**63 - 1, -(2**63), 1e30, 1], [2**63, -(2**63) - 1, 10**30]
+    metrics = {"values": fitting + large}
+    protocol_role(ready, "worker", worker(execute="reply(checksum=2**64 - 1)"))
+    protocol_role(ready, "judge", worker(evaluate=f"reply(metrics={metrics})"))
+    if plain:
+        evaluator(ready, f"echo '{json.dumps(metrics)}'")
+    ready(*ATTEMPT)
+    assert repr(record(ready)["metrics"]["values"]) == repr([*fitting, *map(str, large)])
+
+
+@pytest.mark.parametrize("secret, score", [("0", 0.5), ("7654321", "[REDACTED]")])
+def test_printed_metrics_are_redacted_as_json(ready, secret, score):
+    evaluator(ready, """printf '{"score": %s.5, "note": "%s"}' $TOKEN $TOKEN""", env=DECLARED, log_limit=4)
+    ready(*ATTEMPT, "--secret=TOKEN", env={"TOKEN": secret})
+    assert record(ready)["metrics"] == {"score": score, "note": "[REDACTED]"}
+
+
+@pytest.mark.as_root
+def test_roles_as_another_user(cloche):
+    plain_role(cloche, "materializer", 'echo {} >"$1/input"', "{dataset}", user="4321")
+    implementation(cloche, 'cp "$1/input" "$2/output"', user="4321")
+    evaluator(cloche, 'cat "$2/output"', user="4321")
+    cloche(*DATASET)
+    cloche(*ATTEMPT)
+    assert (cloche.dir / "out/result/output").stat().st_uid == 4321
+
+
 def test_only_the_same_key_shares_a_file(ready):
     common = [str(ready.write("common", "{}"))]
     evaluator(ready, "cat common", workspace=".", input=common)
@@ -190,7 +274,7 @@ def test_one_script_may_serve_both_roles(ready):
 @pytest.mark.parametrize(
     "handlers, phase, status, cause",
     [
-        ({"hello": "exit(3)"}, "start", 3, "status 3"),
+        ({"hello": "exit(3)"}, "start", 3, 'status 3; a plain program needs "protocol": "none"'),
         (
             {"prepare": "reply(ok=False, error={'code': 'big', 'message': 'no room'})"},
             "prepare",
@@ -222,7 +306,12 @@ def test_timeout(ready):
 
 @pytest.mark.parametrize(
     "script, status, cause",
-    [("echo {}; exit 2", 2, "status 2"), ("echo done", 125, "metrics alone"), ("echo 1", 125, "JSON object")],
+    [
+        ("echo {}; exit 2", 2, "status 2"),
+        ("echo done", 125, "metrics alone"),
+        ("echo 1", 125, "JSON object"),
+        ("yes | head -c 2000000", 125, "limit of 1 MiB"),
+    ],
 )
 def test_failed_evaluation_keeps_the_result(ready, script, status, cause):
     evaluator(ready, script)
@@ -298,6 +387,7 @@ def test_dataset_that_differs_from_its_receipt(ready):
         (["--dataset=set/data"], {}, "that `cloche dataset` wrote"),
         (["--params=[]"], {}, "JSON object"),
         (["--secret=TOKEN"], {}, "no role declares"),
+        (['--params={"a": ["db://me:hunter2@host"]}'], {}, "URL with a password"),
         (["--secret=TOKEN", f'--params={{"a": "{SECRET}"}}'], {"env": DECLARED}, "stands in --params"),
         ([], {"env": DECLARED}, "the evaluator: the secret TOKEN is declared but not bound"),
         ([], {"read": ["missing"]}, "the evaluator: cannot show"),

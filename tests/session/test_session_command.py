@@ -122,6 +122,12 @@ def test_filter(cloche, members, expected):
     assert filtered(cloche, members, SECRET, "7654321", "back\\nslash") == expected
 
 
+@pytest.mark.parametrize("secret", ['{"user": "bob", "pin": [49, 38]}', "[49, 38, 17, 201]"])
+def test_secret_that_is_json_itself(cloche, secret):
+    members = '"a":[{},true,{"b":%s,"c":"]"}],"d":[49]'
+    assert filtered(cloche, members % secret, secret) == members % '"[REDACTED]"'
+
+
 def test_secret_that_is_part_of_a_character(cloche):
     assert filtered(cloche, '"a":"é"', "\udca9") == '"a":"?[REDACTED]"'
 
