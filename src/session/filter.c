@@ -6,6 +6,7 @@
 
 enum {
         SHORTEST_SECRET_IN_NUMBER = 6,
+        STRETCH_SIZE = 1024,
 };
 
 typedef LIST(struct bytes) value_list;
@@ -16,7 +17,9 @@ struct pass {
         const char *copied; /* the text before this has reached the output */
         struct buffer *output;
         cloche_error *error;
-        bool suspect; /* the text holds a secret as it stands; else only decoding can bring one out */
+        const char *stretch_end; /* of the text that was searched last */
+        bool suspect; /* that stretch holds a secret as it stands; else only decoding can bring one out */
+        bool checks_containers;
         bool quotes_large_integers;
 };
 
@@ -101,6 +104,18 @@ static struct bytes next_number(struct pass *pass, bool *has_exponent)
         return (struct bytes){ start, (size_t)(end - start) };
 }
 
+/* One search of a stretch clears many tokens at once, and a secret slows down only its neighbours. */
+static int search_ahead(struct pass *pass, struct bytes token)
+{
+        size_t rest = (size_t)(pass->end - token.data);
+
+        if (token.data + token.size <= pass->stretch_end)
+                return 0;
+        token.size = rest - token.size > STRETCH_SIZE ? token.size + STRETCH_SIZE : rest;
+        pass->stretch_end = token.data + token.size;
+        return matcher_finds(pass->filter->all, token, &pass->suspect, pass->error);
+}
+
 static int replace(struct pass *pass, struct bytes token, struct bytes text)
 {
         scoped_json json_t *string = json_stringn_nocheck(text.data, text.size);
@@ -124,13 +139,15 @@ static int redact_string(struct pass *pass, struct bytes token, struct bytes tex
         scoped_buffer struct buffer encoded = { 0 };
         bool found, has_escapes = token.size != text.size + 2;
 
+        TRY(search_ahead(pass, token));
         if (!has_escapes && !pass->suspect)
                 return 0;
-        TRY(matcher_finds(pass->filter->all, text, &found, pass->error));
-        if (found) {
-                TRY(redact_text(pass->filter->all, text, redacted, pass->error));
+        TRY(redact_text(pass->filter->all, text, redacted, pass->error));
+        found = redacted->size != text.size || memcmp(buffer_bytes(redacted).data, text.data, text.size);
+        if (found)
                 mend_characters(redacted);
-        }
+        else
+                buffer_drop(redacted, redacted->size);
         if (!has_escapes || !pass->suspect)
                 return 0;
         /* A secret with a backslash that was written unescaped is in the token, and not in what it means. */
@@ -186,6 +203,7 @@ static int filter_number(struct pass *pass)
         bool has_exponent = false, found = false;
         struct bytes token = next_number(pass, &has_exponent);
 
+        TRY(search_ahead(pass, token));
         if (pass->suspect && token.size >= SHORTEST_SECRET_IN_NUMBER)
                 TRY(matcher_finds(pass->filter->long_only, token, &found, pass->error));
         if (!found && has_exponent)
@@ -298,15 +316,16 @@ static int filter_value(struct pass *pass, json_t *value, const char *const *own
                 return filter_number(pass);
         if (!json_is_object(value) && !json_is_array(value))
                 return 0;
-        return pass->suspect && pass->filter->has_brackets ? filter_suspect_container(pass, value, own_keys)
-                                                           : filter_members(pass, value, own_keys);
+        return pass->checks_containers ? filter_suspect_container(pass, value, own_keys)
+                                       : filter_members(pass, value, own_keys);
 }
 
 static int filter_text(struct pass pass, struct bytes text, json_t *value, const char *const *own_keys)
 {
-        pass.cursor = pass.copied = text.data;
+        pass.cursor = pass.copied = pass.stretch_end = text.data;
         pass.end = text.data + text.size;
-        TRY(matcher_finds(pass.filter->all, text, &pass.suspect, pass.error));
+        if (pass.filter->has_brackets)
+                TRY(matcher_finds(pass.filter->long_only, text, &pass.checks_containers, pass.error));
         if (pass.filter->all || pass.quotes_large_integers)
                 TRY(filter_value(&pass, value, own_keys));
         buffer_append(pass.output, pass.copied, (size_t)(pass.end - pass.copied));

@@ -31,6 +31,10 @@ static enum transport_state receive(struct transport *transport, cloche_error *e
                 return fail_errno(error, "cannot read the worker's answer");
         if (size > 0)
                 buffer_commit(&transport->received, (size_t)size);
+        if (size == READ_SIZE && !transport->enlarged) {
+                transport->enlarged = true;
+                enlarge_pipe(transport->answers);
+        }
         return size == 0 || (size < 0 && cloche_worker_result(transport->worker)) ? TRANSPORT_CLOSED
                                                                                   : TRANSPORT_READY;
 }

@@ -6,6 +6,7 @@
 struct transport {
         cloche_worker *worker;
         int requests, answers;
+        bool enlarged; /* the pipe for answers */
         struct buffer received;
         void (*after_poll)(cloche_worker *worker); /* for job control; may be NULL */
 };

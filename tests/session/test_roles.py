@@ -323,6 +323,7 @@ def test_failed_evaluation_keeps_the_result(ready, script, status, cause):
 BAD_OUTPUT = [
     ('mkdir a; echo "x$TOKEN" >a/b', "/a/b holds a secret"),
     ('(head -c 65530 /dev/zero; printf %s "$TOKEN") >big', "/big holds a secret"),
+    ('echo "$TOKEN" | base64 >coded', "/coded holds a secret"),
     ('touch "$TOKEN"', "/[REDACTED] has a secret in its name"),
     ("ln -s /etc/passwd link", "/link is a link that leads out"),
     ("ln -s . here; ln -s here/../logs link", "/link is a link that leads out"),

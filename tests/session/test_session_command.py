@@ -128,6 +128,14 @@ def test_secret_that_is_json_itself(cloche, secret):
     assert filtered(cloche, members % secret, secret) == members % '"[REDACTED]"'
 
 
+def test_secret_at_any_place_in_a_long_answer(cloche):
+    members = '"a":[%s]' % ",".join(
+        f'"{"x" * (size % 61)}",' * (size % 97) + f'"{SECRET}",7654321' for size in range(300)
+    )
+    expected = members.replace(SECRET, "[REDACTED]").replace("7654321", '"[REDACTED]"')
+    assert filtered(cloche, members, SECRET, "7654321") == expected
+
+
 def test_secret_that_is_part_of_a_character(cloche):
     assert filtered(cloche, '"a":"é"', "\udca9") == '"a":"?[REDACTED]"'
 
