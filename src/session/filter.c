@@ -3,6 +3,7 @@
 #include "session/filter.h"
 
 #include "secret/secrets.h"
+#include "session/cursor.h"
 
 enum {
         SHORTEST_SECRET_IN_NUMBER = 6,
@@ -13,7 +14,7 @@ typedef LIST(struct bytes) value_list;
 
 struct pass {
         const struct filter *filter;
-        const char *cursor, *end;
+        struct cursor cursor;
         const char *copied; /* the text before this has reached the output */
         struct buffer *output;
         cloche_error *error;
@@ -66,48 +67,10 @@ void filter_release(struct filter *filter)
                 matcher_free(take(filter->owned[i]));
 }
 
-/* With its quotes. */
-static struct bytes next_string(struct pass *pass)
-{
-        const char *start = pass->cursor, *end, *escapes;
-
-        while (*start != '"')
-                start++;
-        end = start;
-        do {
-                end = memchr(end + 1, '"', (size_t)(pass->end - end - 1));
-                for (escapes = end; escapes[-1] == '\\';)
-                        escapes--;
-        } while ((end - escapes) % 2);
-        pass->cursor = end + 1;
-        return (struct bytes){ start, (size_t)(pass->cursor - start) };
-}
-
-static bool starts_number(char character)
-{
-        return (character >= '0' && character <= '9') || character == '-';
-}
-
-static struct bytes next_number(struct pass *pass, bool *has_exponent)
-{
-        const char *start = pass->cursor, *end;
-
-        while (!starts_number(*start))
-                start++;
-        for (end = start; end < pass->end; end++) {
-                if (*end == 'e' || *end == 'E')
-                        *has_exponent = true;
-                else if (!starts_number(*end) && *end != '.' && *end != '+')
-                        break;
-        }
-        pass->cursor = end;
-        return (struct bytes){ start, (size_t)(end - start) };
-}
-
 /* One search of a stretch clears many tokens at once, and a secret slows down only its neighbours. */
 static int search_ahead(struct pass *pass, struct bytes token)
 {
-        size_t rest = (size_t)(pass->end - token.data);
+        size_t rest = (size_t)(pass->cursor.end - token.data);
 
         if (token.data + token.size <= pass->stretch_end)
                 return 0;
@@ -143,7 +106,7 @@ static int redact_string(struct pass *pass, struct bytes token, struct bytes tex
         if (!has_escapes && !pass->suspect)
                 return 0;
         TRY(redact_text(pass->filter->all, text, redacted, pass->error));
-        found = redacted->size != text.size || memcmp(buffer_bytes(redacted).data, text.data, text.size);
+        found = redacted->size != text.size || memcmp(buffer_bytes(redacted).data, text.data, text.size) != 0;
         if (found)
                 mend_characters(redacted);
         else
@@ -168,7 +131,7 @@ static int redact_string(struct pass *pass, struct bytes token, struct bytes tex
 static int filter_string(struct pass *pass, const json_t *string)
 {
         scoped_buffer struct buffer redacted = { 0 };
-        struct bytes token = next_string(pass);
+        struct bytes token = next_string(&pass->cursor);
 
         TRY(redact_string(pass, token,
                           (struct bytes){ json_string_value(string), json_string_length(string) },
@@ -188,20 +151,10 @@ static int finds_around_point(struct pass *pass, struct bytes token, bool *found
         return matcher_finds(pass->filter->long_only, (struct bytes){ digits, size }, found, pass->error);
 }
 
-/* JSON allows no leading zero, so among integers of one length the order is that of their text. */
-static bool is_large_integer(struct bytes token)
-{
-        struct bytes limit = bytes_of(*token.data == '-' ? "-9223372036854775808" : "9223372036854775807");
-
-        return !memchr(token.data, '.', token.size) &&
-               (token.size == limit.size ? memcmp(token.data, limit.data, limit.size) > 0
-                                         : token.size > limit.size);
-}
-
 static int filter_number(struct pass *pass)
 {
         bool has_exponent = false, found = false;
-        struct bytes token = next_number(pass, &has_exponent);
+        struct bytes token = next_number(&pass->cursor, &has_exponent);
 
         TRY(search_ahead(pass, token));
         if (pass->suspect && token.size >= SHORTEST_SECRET_IN_NUMBER)
@@ -236,7 +189,7 @@ static int make_unique(const json_t *object, json_t *given, struct buffer *key, 
 static int filter_key(struct pass *pass, const json_t *object, const char *key, json_t **given)
 {
         scoped_buffer struct buffer redacted = { 0 };
-        struct bytes token = next_string(pass);
+        struct bytes token = next_string(&pass->cursor);
 
         TRY(redact_string(pass, token, bytes_of(key), &redacted));
         if (!redacted.size)
@@ -266,12 +219,12 @@ static int filter_object(struct pass *pass, json_t *object, const char *const *o
 
         json_object_foreach (object, key, member) {
                 if (is_one_of(key, own_keys))
-                        next_string(pass);
+                        next_string(&pass->cursor);
                 else
                         TRY(filter_key(pass, object, key, &given));
 
                 if (is_answer && same(key, "id") && json_is_string(member))
-                        next_string(pass);
+                        next_string(&pass->cursor);
                 else
                         TRY(filter_value(pass, member, is_answer && same(key, "error") ? error_keys : NULL));
         }
@@ -287,22 +240,15 @@ static int filter_members(struct pass *pass, json_t *container, const char *cons
         return 0;
 }
 
-static const char *pass_bracket(struct pass *pass)
-{
-        while (!strchr("{}[]", *pass->cursor))
-                pass->cursor++;
-        return pass->cursor++;
-}
-
 /* A secret that is JSON itself can stand whole in the text, though none of its strings gives it away. */
 static int filter_suspect_container(struct pass *pass, json_t *container, const char *const *own_keys)
 {
-        const char *start = pass_bracket(pass);
+        const char *start = next_bracket(&pass->cursor);
         bool found = false;
 
         TRY(filter_members(pass, container, own_keys));
 
-        struct bytes token = { start, (size_t)(pass_bracket(pass) + 1 - start) };
+        struct bytes token = { start, (size_t)(next_bracket(&pass->cursor) + 1 - start) };
         if (!own_keys && pass->copied <= start)
                 TRY(matcher_finds(pass->filter->long_only, token, &found, pass->error));
         return found ? replace(pass, token, bytes_of(REDACTED)) : 0;
@@ -322,13 +268,13 @@ static int filter_value(struct pass *pass, json_t *value, const char *const *own
 
 static int filter_text(struct pass pass, struct bytes text, json_t *value, const char *const *own_keys)
 {
-        pass.cursor = pass.copied = pass.stretch_end = text.data;
-        pass.end = text.data + text.size;
+        pass.cursor = (struct cursor){ text.data, text.data + text.size };
+        pass.copied = pass.stretch_end = text.data;
         if (pass.filter->has_brackets)
                 TRY(matcher_finds(pass.filter->long_only, text, &pass.checks_containers, pass.error));
         if (pass.filter->all || pass.quotes_large_integers)
                 TRY(filter_value(&pass, value, own_keys));
-        buffer_append(pass.output, pass.copied, (size_t)(pass.end - pass.copied));
+        buffer_append(pass.output, pass.copied, (size_t)(pass.cursor.end - pass.copied));
         return buffer_check(pass.output, pass.error);
 }
 

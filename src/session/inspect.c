@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 
 #include "digest/walk.h"
 
@@ -48,6 +49,35 @@ static int discard(void *context, const void *data, size_t size)
         return 0;
 }
 
+/* `curl --xattr` and `wget --xattr` keep a download's URL there, and `cp -a` takes it along. */
+static int inspect_attributes(const struct inspection *inspection, const struct node *file, int fd,
+                              cloche_error *error)
+{
+        /* Asking for the size first saves the kernel a large allocation for each file that has none. */
+        if (flistxattr(fd, NULL, 0) <= 0)
+                return 0;
+
+        scoped_buffer struct buffer names = { 0 }, values = { 0 };
+        bool found;
+
+        if (!buffer_reserve(&names, XATTR_LIST_MAX) || !buffer_reserve(&values, XATTR_SIZE_MAX))
+                return fail_memory(error);
+        ssize_t size = flistxattr(fd, names.data, XATTR_LIST_MAX);
+        if (size < 0)
+                return fail_at(inspection, file, errno, "cannot be read", error);
+        buffer_commit(&names, (size_t)size);
+        for (const char *name = names.data; name < names.data + names.size; name += strlen(name) + 1) {
+                buffer_drop(&values, values.size);
+                if ((size = fgetxattr(fd, name, values.data, XATTR_SIZE_MAX)) < 0)
+                        return fail_at(inspection, file, errno, "cannot be read", error);
+                buffer_commit(&values, (size_t)size);
+                TRY(matcher_finds(inspection->matcher, buffer_bytes(&values), &found, error));
+                if (found)
+                        return fail_at(inspection, file, 0, "holds a secret in an extended attribute", error);
+        }
+        return 0;
+}
+
 static int inspect_content(const struct inspection *inspection, const struct node *file, cloche_error *error)
 {
         scoped_fd int fd =
@@ -67,7 +97,7 @@ static int inspect_content(const struct inspection *inspection, const struct nod
                         return fail_at(inspection, file, 0, "holds a secret; the worker must not write it",
                                        error);
         }
-        return 0;
+        return inspect_attributes(inspection, file, fd, error);
 }
 
 static int inspect_link(const struct inspection *inspection, int root, const struct node *link,

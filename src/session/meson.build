@@ -1,6 +1,7 @@
 library_sources += files(
   'attempt.c',
   'conceal.c',
+  'cursor.c',
   'dataset.c',
   'filter.c',
   'folder.c',

@@ -132,7 +132,12 @@ int role_own(const struct role *role, const char *path, cloche_error *error)
 {
         const struct user *user = &role->spec->user;
 
-        if (user->given && lchown(path, user->uid, user->gid) < 0)
+        if (!user->given)
+                return 0;
+        /* Without a sandbox, its way there leads through the folder around it. */
+        if (lchown(path, user->uid, user->gid) < 0 ||
+            (role->spec->profile == PROFILE_TRUSTED &&
+             lchown(path_parent(&role->spec->arena, path), user->uid, user->gid) < 0))
                 return fail_errno(error, "cannot give %s to the %s's user", path, role->name);
         return 0;
 }

@@ -67,9 +67,10 @@ static int set_parameters(cloche_task *task, const char *text, cloche_error *err
 {
         scoped_json json_t *parameters = NULL;
 
-        TRY(json_parse(bytes_of(text), "the text", JSON_DECODE_ANY, &parameters, error));
-        if (!json_is_object(parameters))
-                return fail(error, "expected a JSON object, such as {\"size\": 100}");
+        if (*bytes_trim(without_bom(bytes_of(text))).data != '{')
+                return fail(error,
+                            "expected a JSON object itself, such as '{\"size\": 100}' or \"$(cat FILE)\"");
+        TRY(json_parse(bytes_of(text), "the object", 0, &parameters, error));
         json_decref(task->parameters);
         task->parameters = take(parameters);
         return 0;
@@ -218,10 +219,10 @@ int cloche_task_run(cloche_task *task, const cloche_secrets *secrets, cloche_err
         int result = run(task, &failure);
         for (size_t i = 0; i < COUNT(task->roles); i++)
                 role_stop(&task->roles[i]);
-        if (result < 0 && !task->published) {
+        if (result < 0 && !task->published)
                 task_go_on(task, &failure);
+        if (result < 0)
                 task_tidy_error(task, &failure);
-        }
         folder_release(&task->folder);
         task->secrets = NULL;
         return result < 0 ? fail_with(error, &failure) : 0;

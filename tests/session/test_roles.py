@@ -239,10 +239,12 @@ def test_printed_metrics_are_redacted_as_json(ready, secret, score):
 
 
 @pytest.mark.as_root
-def test_roles_as_another_user(cloche):
-    plain_role(cloche, "materializer", 'echo {} >"$1/input"', "{dataset}", user="4321")
-    implementation(cloche, 'cp "$1/input" "$2/output"', user="4321")
-    evaluator(cloche, 'cat "$2/output"', user="4321")
+@pytest.mark.parametrize("profile", ["governed", "trusted"])
+def test_roles_as_another_user(cloche, profile):
+    settings = {"user": "4321", "profile": profile}
+    plain_role(cloche, "materializer", 'echo {} >"$1/input"', "{dataset}", **settings)
+    implementation(cloche, 'cp "$1/input" "$2/output"', **settings)
+    evaluator(cloche, 'cat "$2/output"', **settings)
     cloche(*DATASET)
     cloche(*ATTEMPT)
     assert (cloche.dir / "out/result/output").stat().st_uid == 4321
@@ -348,6 +350,24 @@ def test_bad_data(cloche, script, cause):
     assert folders(cloche) == []
 
 
+def test_secret_in_an_extended_attribute(ready):
+    try:
+        os.setxattr(ready.write("probe"), "user.origin", b"")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    mark = """python3 -c 'import os; os.setxattr("file", "user.origin", os.environb[b"ORIGIN"])'"""
+    for out, origin, status in ("clean", "public", 0), ("out", "$TOKEN", 125):
+        implementation(ready, f'cd "$2"; touch file; ORIGIN={origin} {mark}', env=DECLARED)
+        result = ready(*ATTEMPT, "--out", out, "--secret=TOKEN", env={"TOKEN": SECRET}, status=status)
+    assert "result/file holds a secret in an extended attribute" in result.stderr
+
+
+def test_message_hides_a_secret_in_the_name_of_the_folder(ready):
+    implementation(ready, "false", env=DECLARED)
+    result = ready(*ATTEMPT, "--out", SECRET, "--secret=TOKEN", env={"TOKEN": SECRET}, status=1)
+    assert "/[REDACTED]/logs" in result.stderr
+
+
 def test_imported_secret_in_a_result(ready):
     ready.write("values.env", f"API_TOKEN={SECRET}")
     implementation(ready, 'env >"$2/dump"', env_file=["values.env"])
@@ -387,6 +407,7 @@ def test_dataset_that_differs_from_its_receipt(ready):
         (["--out=set/data/out"], {}, "would change the dataset"),
         (["--dataset=set/data"], {}, "that `cloche dataset` wrote"),
         (["--params=[]"], {}, "JSON object"),
+        (["--params=values.json"], {}, "$(cat FILE)"),
         (["--secret=TOKEN"], {}, "no role declares"),
         (['--params={"a": ["db://me:hunter2@host"]}'], {}, "URL with a password"),
         (["--secret=TOKEN", f'--params={{"a": "{SECRET}"}}'], {"env": DECLARED}, "stands in --params"),
