@@ -40,6 +40,11 @@ int read_stream(int fd, const char *name, size_t limit, struct buffer *content, 
 
 int read_file(const char *path, size_t limit, struct buffer *content, cloche_error *error)
 {
+        /* Opened anew, a file would be read at another offset, and its secrets still be there for the worker.
+         */
+        if (same(path, "/dev/stdin") || same(path, "/dev/fd/0") || same(path, "/proc/self/fd/0"))
+                return read_stream(STDIN_FILENO, path, limit, content, error);
+
         scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
         if (fd < 0)

@@ -37,6 +37,24 @@ static int check_not_public(const struct plan *plan, const string_list *public_n
         return 0;
 }
 
+static int check_kept_outside(const struct plan *plan, const cloche_secrets *secrets,
+                              const struct secret *relayed, cloche_error *error)
+{
+        list_each (variable, &plan->variables) {
+                const char *value = variable_is_channel(variable)
+                                            ? secrets_find(secrets, variable->name)->value.data
+                                            : variable->value;
+
+                if (variable->is_given && relayed->value.size >= SHORTEST_DISTINCT_SECRET &&
+                    holds(value, relayed))
+                        return fail(error,
+                                    "a relay keeps the secret %s from the worker, but it also stands in the "
+                                    "value of %s; leave that variable out",
+                                    relayed->name, variable->name);
+        }
+        return 0;
+}
+
 static int check_secret(const struct plan *plan, const string_list *public_names, const struct secret *secret,
                         bool shared, cloche_error *error)
 {
@@ -110,6 +128,8 @@ int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared,
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
                 TRY(check_secret(plan, &public_names, secrets_at(secrets, i), shared, error));
         TRY(network_check_secrets(&plan->network, secrets, error));
+        list_each (name, &plan->network.secrets)
+                TRY(check_kept_outside(plan, secrets, secrets_find(secrets, *name), error));
         TRY(check_sizes(plan, secrets, error));
         return engine_check(plan, secrets, error);
 }

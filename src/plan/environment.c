@@ -192,11 +192,13 @@ static int gather(struct gathering *gathering, cloche_error *error)
                 propose(gathering, *variable, ORIGIN_DEFAULT, false);
         for (size_t i = 0; i < COUNT(fixed_variables); i++)
                 propose(gathering, fixed_variables[i], ORIGIN_FIXED, false);
-        list_each (given, &plan->network.variables)
+        list_each (given, &plan->network.variables) {
+                TRY(check_not_reserved(given->name, error));
                 propose(gathering,
                         (struct variable){ .name = arena_string(&plan->arena, given->name),
                                            .value = arena_string(&plan->arena, given->value) },
                         ORIGIN_NETWORK, false);
+        }
 
         list_each (entry, &plan->spec->entries) {
                 if (entry->kind == ENTRY_ENV_FILE)
@@ -232,6 +234,8 @@ static bool agree(const struct variable *a, const struct variable *b)
 static int weigh_against_network(const struct plan *plan, const struct candidate *held,
                                  const struct variable *network, cloche_error *error)
 {
+        if (held->origin == ORIGIN_FIXED)
+                return fail(error, "%s is fixed; give the relay another variable", network->name);
         /* A relay's secret stays outside, whatever was declared or imported under its name. */
         if (list_has(&plan->network.secrets, network->name))
                 return 1;

@@ -113,3 +113,9 @@ def test_a_sandboxs_secret_file_never_reaches_the_disk(cloche):
     running.expect("[REDACTED] 700\n")
     assert [path for path in cloche.dir.rglob("*") if path.is_file()] == []
     running.wait(input="\n")
+
+
+@pytest.mark.parametrize("option", ["--secret=TOKEN=file:/dev/stdin", "--secrets-file=/dev/stdin"])
+def test_standard_input_that_gave_a_secret_is_used_up(cloche, option):
+    with cloche.write("values", f"TOKEN={SECRET}\n").open() as values:
+        assert cloche.run(option, "wc", "-c", stdin=values).stdout == "0\n"

@@ -166,6 +166,17 @@ def test_a_large_upload_passes(cloche, relay, source):
     assert json.loads(answer)["sha256"] == digest.split()[0]
 
 
+@pytest.mark.parametrize(
+    "option",
+    ["--env=COPY", "--env-file=copy", "--secrets-file=copy", "--secret=COPY", "--secret-as-file=COPY"],
+)
+def test_the_secret_does_not_enter_under_another_name(cloche, relay, option):
+    cloche.env["COPY"] = f"Bearer {SECRET}"
+    cloche.write("copy", f"COPY={SECRET}")
+    message = cloche.refused("run", *relay, option, "true")
+    assert "value of COPY" in message and SECRET not in message
+
+
 def test_a_secret_with_a_line_break_is_refused(cloche, relay):
     message = cloche.refused("run", *relay, "true", env={"KEY": f"{SECRET}\r\nX-Other: 1"})
     assert "line break" in message and SECRET not in message
@@ -181,6 +192,8 @@ def test_a_secret_with_a_line_break_is_refused(cloche, relay):
         ({"routes": []}, "must list"),
         ({"routes": ["GET /a?b"]}, "route 1"),
         ({"url_variable": "KEY"}, "KEY twice"),
+        ({"url_variable": "HOME"}, "HOME is fixed"),
+        ({"url_variable": "CLOCHE_PROTOCOL_READ_FD"}, "CLOCHE_PROTOCOL_"),
         ({"rutes": []}, "rutes"),
     ],
 )
