@@ -11,8 +11,9 @@
 #include "base/process.h"
 
 enum {
-        /* Each takes a descriptor, of which a caller often has 1,024. */
-        MOST_MOUNTS = 900,
+        /* bubblewrap takes 9,000 arguments. */
+        MOST_MOUNTS = 850,
+        SPARE_DESCRIPTORS = 64,
 };
 
 struct bwrap {
@@ -50,10 +51,8 @@ static int add_file(struct bwrap *bwrap, const struct mount *mount, cloche_error
 {
         int file;
 
-        TRY(engine_memory_file(&file, error));
+        TRY(engine_memory_file(bytes_of(mount->source), &file, error));
         engine_add(&bwrap->run, "--perms", "0444", "--ro-bind-data", bequeath(bwrap, file), mount->target);
-        if (write_all(file, mount->source, strlen(mount->source)) < 0 || lseek(file, 0, SEEK_SET) < 0)
-                return fail_errno(error, "cannot make %s in the sandbox", mount->target);
         return 0;
 }
 
@@ -100,6 +99,7 @@ static int add_mount(struct bwrap *bwrap, const struct mount *mount, cloche_erro
 static int add_view(struct bwrap *bwrap, const struct order *order, cloche_error *error)
 {
         struct engine_run *run = &bwrap->run;
+        const char *last_made = "/dev";
 
         /* The only way to a fresh /dev/pts. */
         engine_add(run, "--dev", "/dev");
@@ -108,10 +108,12 @@ static int add_view(struct bwrap *bwrap, const struct order *order, cloche_error
 
                 if (engine_makes_anyway(mount))
                         continue;
-                if (mount->create && !same(parent, "/"))
+                if (mount->create && !same(parent, "/") && !same(parent, last_made)) {
                         engine_add(run, "--perms",
                                    path_below(parent, SANDBOX_PRIVATE_DIRECTORY) ? "0700" : "0755", "--dir",
                                    parent);
+                        last_made = parent;
+                }
                 TRY(add_mount(bwrap, mount, error));
         }
         list_each (mount, &order->mounts)
@@ -119,6 +121,15 @@ static int add_view(struct bwrap *bwrap, const struct order *order, cloche_error
                         engine_add(run, "--remount-ro", mount->target);
         engine_add(run, "--remount-ro", "/dev", "--remount-ro", "/");
         return 0;
+}
+
+/* Each mount may take a descriptor. */
+static bool has_room_for(size_t mounts)
+{
+        struct rlimit files;
+
+        return mounts <= MOST_MOUNTS && getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+               mounts + SPARE_DESCRIPTORS <= files.rlim_cur;
 }
 
 /* bubblewrap has no ID-mapped mount, no size for several tmpfs together, no read-only mount on which devices
@@ -133,7 +144,7 @@ static bool can_build_view(const struct order *order, const struct identity *ide
                 if (*port < IPPORT_RESERVED)
                         return false;
         return identity->route != ROUTE_PRIVILEGED && !order->image.root &&
-               !order->job.limits[LIMIT_TMP_SIZE] && order->mounts.count <= MOST_MOUNTS;
+               !order->job.limits[LIMIT_TMP_SIZE] && has_room_for(order->mounts.count);
 }
 
 static void add_user(struct engine_run *run, uid_t uid, gid_t gid)

@@ -35,6 +35,8 @@ static const char *const fixed_options[] = {
         "--read-only",
         "--user=0:0",
         "--workdir=/",
+        /* Also for an image that only has the empty one's name. */
+        "--env=GLIBC_TUNABLES=",
         /* The supervisor reaches the keeper first, and then leaves the host's network. */
         "--network=host",
         "--ipc=private",
@@ -159,14 +161,6 @@ static int write_arguments(struct container *container, const struct order *orde
         return arena_check(arena, 0, error);
 }
 
-static int write_memory_file(const void *data, size_t size, int *file, cloche_error *error)
-{
-        TRY(engine_memory_file(file, error));
-        return pwrite(*file, data, size, 0) < (ssize_t)size
-                       ? fail_errno(error, "cannot write a file in memory")
-                       : 0;
-}
-
 static int await_guest(struct container *container, uid_t *guest_uid, cloche_error *error)
 {
         struct engine_run *run = &container->run;
@@ -174,7 +168,9 @@ static int await_guest(struct container *container, uid_t *guest_uid, cloche_err
 
         if (listener < 0)
                 return fail_errno(error, "cannot make a socket to the supervisor");
-        TRY(write_memory_file(&container->invitation, sizeof container->invitation, &input, error));
+        TRY(engine_memory_file(
+                (struct bytes){ (const char *)&container->invitation, sizeof container->invitation }, &input,
+                error));
         TRY(engine_spawn(run, input, &(descriptor_list){ 0 }, error));
         do
                 TRY(engine_await(run, listener, error));
@@ -189,7 +185,7 @@ static int import_empty_image(const struct engine *engine, cloche_error *error)
         scoped_buffer struct buffer ignored = { 0 };
         scoped_fd int archive = -1;
 
-        TRY(write_memory_file(empty_tar, sizeof empty_tar, &archive, error));
+        TRY(engine_memory_file((struct bytes){ empty_tar, sizeof empty_tar }, &archive, error));
         return engine_call(engine, (const char *[]){ "import", "-", EMPTY_IMAGE, NULL }, archive, &ignored,
                            error);
 }

@@ -28,7 +28,7 @@ int engine_run_prepare(struct engine_run *run, const struct order *order, const 
         /* In a container, an absolute link on the way would lead into the image. */
         if (!(run->supervisor = path_canonical(&run->arena, supervisor)))
                 return fail_errno(error, "cannot use %s", supervisor);
-        return engine_memory_file(&run->complaints, error);
+        return engine_memory_file(bytes_of(""), &run->complaints, error);
 }
 
 void engine_run_release(struct engine_run *run)

@@ -63,6 +63,21 @@ static int fit_to_container(struct handover *handover, struct arena *arena, cloc
         return 0;
 }
 
+/* In a user namespace, a keeper may have taken the host's root for its own user, and this for a rootless
+ * engine. */
+static int check_identity(const struct identity *identity, cloche_error *error)
+{
+        struct stat proc;
+
+        if (stat("/proc", &proc) < 0)
+                return fail_errno(error, "cannot use /proc");
+        if (proc.st_uid == 0 && identity->uid == 0 && !identity->is_host_root)
+                return fail(error,
+                            "the engine runs outside the caller's user namespace, where the worker would be "
+                            "root; run Cloche beside the engine, or use --backend native");
+        return 0;
+}
+
 static int inherit_from_caller(const struct handover *handover, cloche_error *error)
 {
         if (handover->sets_groups && setgroups(handover->groups.count, handover->groups.items) < 0)
@@ -90,6 +105,7 @@ static int settle_in(struct handover *handover, struct arena *arena, cloche_erro
                 return confine(&handover->order.job, error);
         if (!handover->host_root)
                 return 0;
+        TRY(check_identity(&handover->identity, error));
         TRY(inherit_from_caller(handover, error));
         return arena_check(arena, fit_to_container(handover, arena, error), error);
 }

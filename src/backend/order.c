@@ -8,6 +8,7 @@ void order_describe(struct wire *wire, void *object)
         wire_value(wire, &order->backend);
         wire_strings(wire, &order->engine.command);
         wire_strings(wire, &order->engine.environment);
+        wire_strings(wire, &order->engine.run_options);
         wire_string(wire, &order->image.root);
         wire_string(wire, &order->image.digest);
         wire_value(wire, &order->program_word);

@@ -43,7 +43,7 @@ int engine_call(const struct engine *engine, const char *const *arguments, int i
                 cloche_error *error);
 
 /* A file in memory, for an engine to print to or read from. */
-int engine_memory_file(int *file, cloche_error *error);
+int engine_memory_file(struct bytes content, int *file, cloche_error *error);
 
 /* Whether a signal ended it or its container, so that it had no say. */
 static inline bool engine_was_killed(int status)

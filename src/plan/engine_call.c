@@ -28,10 +28,14 @@ const char *const *engine_command(const struct engine *engine, struct arena *are
         return words.items;
 }
 
-int engine_memory_file(int *file, cloche_error *error)
+int engine_memory_file(struct bytes content, int *file, cloche_error *error)
 {
-        *file = memfd_create("cloche", MFD_CLOEXEC);
-        return *file < 0 ? fail_errno(error, "cannot make a file in memory") : 0;
+        scoped_fd int made = memfd_create("cloche", MFD_CLOEXEC);
+
+        if (made < 0 || write_all(made, content.data, content.size) < 0 || lseek(made, 0, SEEK_SET) < 0)
+                return fail_errno(error, "cannot make a file in memory");
+        *file = take_fd(&made);
+        return 0;
 }
 
 static int read_back(int file, struct buffer *text, cloche_error *error)
@@ -77,8 +81,8 @@ int engine_call(const struct engine *engine, const char *const *arguments, int i
         scoped_fd int answer = -1, complaints = -1;
         struct pollfd client = { .events = POLLIN };
 
-        TRY(engine_memory_file(&answer, error));
-        TRY(engine_memory_file(&complaints, error));
+        TRY(engine_memory_file(bytes_of(""), &answer, error));
+        TRY(engine_memory_file(bytes_of(""), &complaints, error));
         struct command command = { .path = engine->command.items[0],
                                    .arguments = engine_command(engine, &arena, arguments),
                                    .environment = engine->environment.items,

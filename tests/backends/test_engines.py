@@ -15,7 +15,7 @@ from support.images import Image, busybox
 from support.processes import descendants, wait_until
 
 WAITING = ["sh", "-c", "echo ready; read line"]
-INSPECTED = json.dumps([{"Id": "0" * 64}])
+INSPECTED = json.dumps([{"Id": "0" * 64, "Config": {"Env": ["MALLOC_TOP_PAD_=1"]}}])
 
 
 def environment_of(running, program: str) -> dict[str, str]:
@@ -41,6 +41,12 @@ def test_bwrap_has_no_environment(cloche):
     assert environment_of(running, "bwrap") == {}
 
 
+def test_bwrap_takes_more_grants_than_the_caller_has_descriptors(cloche):
+    grants = [f"--read={cloche.write(f'many/{number}', 'x')}" for number in range(300)]
+    command = [cloche.path, "run", "--backend=bwrap", *grants, "sh", "-c", f"cat {cloche.dir}/many/*"]
+    assert cloche.host("prlimit", "--nofile=256", *command).stdout == "x" * 300
+
+
 def test_the_client_keeps_the_callers_environment_less_secrets(cloche, engine):
     caller = {"KEPT": "as it was", "BOUND": "abc", "INSIDE": "(a long secret)", "OTHER_TOKEN": "not bound"}
     cloche.write("secret", "a long secret")
@@ -60,8 +66,20 @@ def test_the_client_has_no_secret_when_asked_for_an_image(cloche, command, statu
     script = f"env >> {cloche.dir}/seen; test $1 = image && echo '{INSPECTED}'"
     env = {**fake(cloche, "docker", script), "BOUND": "bound value", "A_TOKEN": "imported value"}
     options = ["--backend=docker", "--image=any", "--secret=BOUND", "--env=A_TOKEN"]
+    options += ["--secret=RENAMED=env:SOURCE"]
+    env["SOURCE"] = "renamed value"
     cloche(command, *options, "true", env={**env, "COPY": "(imported value)"}, status=status)
     assert " value" not in (cloche.dir / "seen").read_text()
+
+
+@pytest.mark.parametrize("command", ["run", "session"])
+def test_the_supervisor_gets_none_of_the_images_variables(cloche, command, sanitized):
+    """`session` spawns its keeper, as the library does."""
+    if sanitized:
+        pytest.skip("the sanitizers' build refuses an engine's image")
+    env = fake(cloche, "docker", f"echo \"$@\" > {cloche.dir}/seen; test $1 = image && echo '{INSPECTED}'")
+    cloche(command, "--backend=docker", "--image=any", "true", env=env, status=125)
+    assert "--env=MALLOC_TOP_PAD_=" in (cloche.dir / "seen").read_text().split()
 
 
 def test_a_dynamic_supervisor_is_not_given_to_an_images_loader(cloche, sanitized):
@@ -135,6 +153,16 @@ def test_other_files_at_a_granted_path_are_refused(cloche, start_engine):
     result = cloche.host("unshare", "--mount", "sh", "-c", script, status=125)
     assert result.stdout == ""
     assert f"cannot show {cloche.dir}/data: the engine finds something else there" in result.stderr
+
+
+@pytest.mark.xdist_group("docker")
+def test_a_caller_without_a_mapped_id_gets_no_worker_that_is_root(cloche, start_engine):
+    """It takes itself and the daemon's root alike for nobody."""
+    cloche.env.update(start_engine("docker", cloche.user).env)
+    result = cloche.host(
+        "unshare", "--user", cloche.path, "run", "--backend=docker", "echo", "ran", status=125
+    )
+    assert "outside the caller's user namespace" in result.stderr
 
 
 def test_a_stranger_at_the_socket_gets_nothing(cloche, engine):
