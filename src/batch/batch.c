@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "batch/exchange.h"
-#include "launch/worker.h"
+#include "launch/launch.h"
 #include "secret/secrets.h"
 
 enum {

@@ -53,8 +53,6 @@ void worker_notice(void *context, const char *line);
 /* binding.c: where a plan meets its secrets. */
 int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error);
 
-/* Redacts the error's message, which may hold a path, and that a secret. Returns -1. */
-int fail_redacted(const cloche_secrets *secrets, cloche_error *error);
 void redact_error(const struct matcher *matcher, cloche_error *error);
 
 int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const struct launch_options *options,
