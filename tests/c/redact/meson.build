@@ -5,3 +5,7 @@ test(
 )
 test('redact-oracle', executable('redact-oracle', 'oracle.c', dependencies: internal), timeout: 120)
 test('redact-holding', executable('redact-holding', 'holding.c', dependencies: [internal, cmocka]))
+test(
+  'redact-memory',
+  executable('redact-memory', 'memory.c', dependencies: [internal, cmocka], link_args: shortage_arguments),
+)
