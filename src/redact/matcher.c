@@ -1,10 +1,7 @@
 #include "redact/matcher.h"
 
 #include "redact/parts.h"
-
-enum {
-        SHORTEST_WITH_FORMS = 8,
-};
+#include "secret/secrets.h"
 
 /* Whether dropping colour and carriage returns could spoil an occurrence of `part`. */
 static bool needs_raw_view(struct bytes part)
@@ -52,7 +49,7 @@ static void add_secrets(struct matcher *matcher, const struct bytes *values, siz
 
                 if (matcher->arena.exhausted)
                         return;
-                if (copy.size >= SHORTEST_WITH_FORMS)
+                if (copy.size >= SHORTEST_DISTINCT_SECRET)
                         parts_collect(&matcher->arena, copy, &parts);
                 else if (copy.size)
                         list_add(&matcher->arena, &whole, copy);

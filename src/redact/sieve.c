@@ -5,6 +5,8 @@
 #include <sys/platform/x86.h>
 #endif
 
+#include "secret/secrets.h"
+
 enum {
         MOST_NIBBLE_PATTERNS = 32,
         LARGEST_NIBBLE_STRIDE = 8,
@@ -101,7 +103,7 @@ void sieve_build(struct sieve *sieve, struct arena *arena, const struct patterns
         for (size_t i = 0; i < views[VIEW_RAW].count; i++) {
                 struct bytes part = *views[VIEW_RAW].items[i].part;
 
-                if (part.size < 8 || memchr(part.data, '\r', part.size))
+                if (part.size < SHORTEST_DISTINCT_SECRET || memchr(part.data, '\r', part.size))
                         sieve->raw_needs_colour = false;
         }
         visit_heads(sieve, views, measure_head);
