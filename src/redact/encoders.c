@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "redact/forms.h"
@@ -78,7 +79,16 @@ void encode_base64(const struct form *form, struct bytes value, struct writer *w
                 put_bytes(writer, bytes_of(form->padding));
 }
 
-/* In `format`, each L is a lower-case hex digit, each H an upper-case one and each O an octal one. */
+static void put_unpadded(struct writer *writer, bool decimal, uint32_t number)
+{
+        char digits[sizeof "4294967295"];
+
+        snprintf(digits, sizeof digits, decimal ? "%u" : "%X", number);
+        put_bytes(writer, bytes_of(digits));
+}
+
+/* In `format`, each L is a lower-case hex digit, each H an upper-case one and each O an octal one.
+ * D is the whole number in decimal, and X in hex. */
 static void put_number(struct writer *writer, const char *format, uint32_t number)
 {
         for (; *format; format++) {
@@ -88,9 +98,22 @@ static void put_number(struct writer *writer, const char *format, uint32_t numbe
                                             : "0123456789ABCDEF")[number >> 4 * (strlen(format) - 1) & 15]);
                 else if (*format == 'O')
                         put(writer, (char)('0' + (number >> 3 * (strlen(format) - 1) & 7)));
+                else if (*format == 'D' || *format == 'X')
+                        put_unpadded(writer, *format == 'D', number);
                 else
                         put(writer, *format);
         }
+}
+
+/* Unlike the escapes, it spares not even - _ and the full stop. */
+void encode_strict_percent(const struct form *form, struct bytes value, struct writer *writer)
+{
+        (void)form;
+        for (size_t at = 0; at < value.size && !writer_is_full(writer); at++)
+                if (is_alphanumeric(value.data[at]))
+                        put(writer, value.data[at]);
+                else
+                        put_number(writer, "%HH", (unsigned char)value.data[at]);
 }
 
 static void escape_ascii(const struct form *form, char byte, struct writer *writer)
@@ -125,7 +148,7 @@ static void escape_character(const struct form *form, struct bytes character, st
 
         if (form->keeps_printable && printable) {
                 put_bytes(writer, character);
-        } else if (code <= 0xffff) {
+        } else if (code <= 0xffff || form->unicode[0] == '&') {
                 put_number(writer, form->unicode, code);
         } else if (form->ascii[1] != 'u') {
                 put_number(writer, "\\ULLLLLLLL", code);

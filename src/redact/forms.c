@@ -32,6 +32,7 @@ static const struct form words_form = { VIEW_VISIBLE, .encode = encode_words };
 
 static const struct form encodings[] = {
         { VIEW_VISIBLE, .encode = encode_visible },
+        { VIEW_VISIBLE, .encode = encode_strict_percent },
         { VIEW_UNWRAPPED, encode_hex, .digits = "0123456789abcdef" },
         { VIEW_UNWRAPPED, encode_hex, .digits = "0123456789ABCDEF" },
         BASE64("+/", .offset = 0),
@@ -84,10 +85,14 @@ static const struct form escapes[] = {
         ESCAPED(.named = XML "\"&quot;"),
         ESCAPED(.named = XML "\"&quot; '&apos;"),
         ESCAPED(.named = XML "\"&quot; '&#39;"),
-        ESCAPED(.named = XML "\"&quot; '&#039;"),                       /* PHP */
-        ESCAPED(.named = XML "\"&quot; '&#x27;"),                       /* Python's html */
-        ESCAPED(.named = XML "\"&quot; \n&#10; \r&#13; \t&#9;"),        /* attributes */
-        ESCAPED(.named = XML "\"&quot; \n&#10; \r&#13; \t&#09;"),       /* ElementTree's */
+        ESCAPED(.named = XML "\"&quot; '&#039;"),                                    /* PHP */
+        ESCAPED(.named = XML "\"&quot; '&#x27;"),                                    /* Python's html */
+        ESCAPED(.named = XML "\"&quot; \n&#10; \r&#13; \t&#9;"),                     /* attributes */
+        ESCAPED(.named = XML "\"&quot; \n&#10; \r&#13; \t&#09;"),                    /* ElementTree's */
+        ESCAPED(.named = XML "\"&quot; \n&#10; \r&#13; \t&#09;", .unicode = "&#D;"), /* the same in ASCII */
+        ESCAPED(.named = XML, .unicode = "&#D;"),
+        ESCAPED(.named = XML "\"&quot; \n&#10; \r&#13; \t&#9;", .unicode = "&#xX;"), /* libxml2 */
+        ESCAPED(.named = XML "\r&#13;", .unicode = "&#xX;"),
         ESCAPED(.named = XML "\"&#34; '&#39;"),                         /* Go's html */
         ESCAPED(.named = XML "\"&#34; '&#39; \n&#xA; \r&#xD; \t&#x9;"), /* Go's xml */
 

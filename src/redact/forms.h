@@ -58,11 +58,16 @@ void encode_spaces(const struct form *form, struct bytes value, struct writer *w
 void encode_words(const struct form *form, struct bytes value, struct writer *writer);
 void encode_hex(const struct form *form, struct bytes value, struct writer *writer);
 void encode_base64(const struct form *form, struct bytes value, struct writer *writer);
+void encode_strict_percent(const struct form *form, struct bytes value, struct writer *writer);
 void encode_escaped(const struct form *form, struct bytes value, struct writer *writer);
+
+static inline bool is_alphanumeric(char byte)
+{
+        return (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
+}
 
 /* No escape touches these. */
 static inline bool is_plain(char byte)
 {
-        return (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') ||
-               byte == '-' || byte == '_' || byte == '.';
+        return is_alphanumeric(byte) || byte == '-' || byte == '_' || byte == '.';
 }
