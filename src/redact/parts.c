@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/scoped.h"
+#include "base/span.h"
+#include "redact/forms.h"
 #include "secret/looks.h"
 
 enum {
@@ -97,61 +100,112 @@ static struct bytes unescape(struct arena *arena, struct bytes string)
 
 static bool is_plain_url(struct bytes text)
 {
-        const char *slashes = memmem(text.data, text.size, "://", 3);
+        const char *end = text.data + text.size, *at = text.data;
 
+        while (at < end && (is_plain(*at) || *at == '+'))
+                at++;
         /* A query often carries a signature, and a user's name a token. */
-        for (const char *at = text.data; slashes && at < text.data + text.size; at++)
-                if (*at == '?' || *at == ' ' || *at == '\n' || *at == '@')
-                        return false;
-        return slashes != NULL;
+        return end - at > 3 && memcmp(at, "://", 3) == 0 && skip_to(at, end, "?#@;= \n") == end;
 }
 
-static void add_json_strings(struct collector collector, struct bytes json)
+static void add_if_secret(struct collector collector, struct bytes name, struct bytes value)
+{
+        if (value.size >= SHORTEST_PART && looks_secret(name, value))
+                add_with_parts(collector, value);
+}
+
+/* `end` if the string that starts at `at` is not closed. */
+static const char *find_closing_quote(const char *at, const char *end)
+{
+        while (at < end && *at != '"')
+                at += *at == '\\' && at + 1 < end ? 2 : 1;
+        return at;
+}
+
+static void add_json_values(struct collector collector, struct bytes json)
 {
         const char *end = json.data + json.size;
         struct bytes name = { "", 0 };
 
         for (const char *at = json.data; at < end; at++) {
-                if (*at == '}' || *at == '{')
+                const char *start = at;
+
+                if (*at == '}' || *at == '{') {
                         name.size = 0;
-                if (*at != '"')
-                        continue;
-                const char *start = ++at;
-                while (at < end && *at != '"')
-                        at += *at == '\\' && at + 1 < end ? 2 : 1;
-                if (at == end)
-                        return;
-                struct bytes string = unescape(collector.arena, between(start, at));
-                struct bytes rest = between(at + 1, end);
-                while (rest.size && (unsigned char)rest.data[0] <= ' ')
-                        rest = between(rest.data + 1, end);
-                if (rest.size && rest.data[0] == ':')
-                        name = string;
-                else if (string.size >= SHORTEST_PART &&
-                         (looks_secret(name, string) ||
-                          (string.size >= SHORTEST_JSON_STRING && !is_plain_url(string))))
-                        add_with_parts(collector, string);
+                } else if (*at >= '0' && *at <= '9') {
+                        at = skip_over(at, end, "0123456789") - 1;
+                        add_if_secret(collector, name, between(start, at + 1));
+                } else if (*at == '"') {
+                        at = find_closing_quote(start + 1, end);
+                        if (at == end)
+                                return;
+                        struct bytes string = unescape(collector.arena, between(start + 1, at));
+                        const char *next = skip_over(at + 1, end, " \t\r\n");
+
+                        if (next < end && *next == ':')
+                                name = string;
+                        else if (string.size >= SHORTEST_JSON_STRING && !is_plain_url(string))
+                                add_with_parts(collector, string);
+                        else
+                                add_if_secret(collector, name, string);
+                }
         }
 }
 
-static void add_entry(struct collector collector, struct bytes line)
+static void add_entry(struct collector collector, struct bytes entry)
 {
-        const char *equals = memchr(line.data, '=', line.size);
+        const char *equals = memchr(entry.data, '=', entry.size);
 
         if (!equals)
                 return;
-        struct bytes name = bytes_trim(between(line.data, equals));
-        struct bytes value = bytes_trim(between(equals + 1, line.data + line.size));
+        struct bytes name = bytes_trim(between(entry.data, equals));
+        struct bytes value = bytes_trim(between(equals + 1, entry.data + entry.size));
         const char *space = memrchr(name.data, ' ', name.size), *closing = NULL;
 
         if (space)
                 name = between(space + 1, name.data + name.size);
         if (value.size && (value.data[0] == '"' || value.data[0] == '\''))
                 closing = memrchr(value.data + 1, value.data[0], value.size - 1);
-        if (closing)
-                value = between(value.data + 1, closing);
-        if (value.size >= SHORTEST_PART && looks_secret(name, value))
-                add_with_parts(collector, value);
+        struct bytes bare = closing ? between(value.data + 1, closing) : value;
+        add_if_secret(collector, name, bare);
+        if (closing && *closing == '"' && memchr(bare.data, '\\', bare.size))
+                add_if_secret(collector, name, unescape(collector.arena, bare));
+}
+
+/* A value may hold a separator, so each reading counts: the line as one entry, as one before a comment, and
+ * as several, like a connection string, a query or a command's options. */
+static void add_entries(struct collector collector, struct bytes line)
+{
+        static const char *const separators[] = { ";", "?&", " \t" };
+        const char *end = line.data + line.size, *equals = skip_to(line.data, end, "=");
+        const char *comment = memmem(equals, (size_t)(end - equals), " #", 2);
+
+        add_entry(collector, line);
+        if (comment)
+                add_entry(collector, between(line.data, comment));
+        for (size_t i = 0; i < COUNT(separators); i++) {
+                bool has_several = skip_to(skip_to(equals, end, separators[i]), end, "=") < end;
+
+                for (const char *at = line.data, *next; has_several && at < end; at = next + (next < end)) {
+                        next = skip_to(at, end, separators[i]);
+                        add_entry(collector, between(at, next));
+                }
+        }
+}
+
+/* Each URL is read up to the next, and the first also to the end, as its password may hold anything. */
+static void add_passwords(struct collector collector, struct bytes line)
+{
+        const char *end = line.data + line.size, *slashes = memmem(line.data, line.size, "://", 3);
+
+        for (const char *next, *first = slashes; slashes; slashes = next) {
+                const char *scheme = slashes - (slashes > line.data);
+
+                next = memmem(slashes + 1, (size_t)(end - slashes - 1), "://", 3);
+                add_password(collector, url_password(between(scheme, next ? next : end)));
+                if (next && slashes == first)
+                        add_password(collector, url_password(between(scheme, end)));
+        }
 }
 
 static void add_lines(struct collector collector, struct bytes text)
@@ -163,8 +217,8 @@ static void add_lines(struct collector collector, struct bytes text)
                 struct bytes line = bytes_trim(between(at, next));
                 if (line.size >= SHORTEST_LINE && line.size < text.size && memcmp(line.data, "-----", 5) != 0)
                         list_add(collector.arena, collector.parts, line);
-                add_password(collector, url_password(line));
-                add_entry(collector, line);
+                add_passwords(collector, line);
+                add_entries(collector, line);
         }
 }
 
@@ -179,7 +233,7 @@ static void add_with_parts(struct collector collector, struct bytes value)
                 list_add(collector.arena, collector.parts, trimmed);
         add_lines(collector, trimmed);
         if (trimmed.data[0] == '{' || trimmed.data[0] == '[' || trimmed.data[0] == '"')
-                add_json_strings(collector, trimmed);
+                add_json_values(collector, trimmed);
 }
 
 void parts_collect(struct arena *arena, struct bytes secret, part_list *parts)

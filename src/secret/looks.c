@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/scoped.h"
+#include "base/span.h"
 
 enum {
         SHORTEST_SECRET = 6,
@@ -11,25 +12,6 @@ enum {
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
-static bool is_one_of(char c, const char *set)
-{
-        return c && strchr(set, c);
-}
-
-static const char *skip_over(const char *at, const char *end, const char *set)
-{
-        while (at < end && is_one_of(*at, set))
-                at++;
-        return at;
-}
-
-static const char *skip_to(const char *at, const char *end, const char *set)
-{
-        while (at < end && !is_one_of(*at, set))
-                at++;
-        return at;
-}
 
 /* What follows "scheme://", or NULL. Schemes nest, as in jdbc:postgresql://. */
 static const char *find_authority(const char *start, const char *end)

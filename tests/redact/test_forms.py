@@ -6,6 +6,7 @@ import os
 import platform
 import random
 import re
+import socket
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -33,13 +34,34 @@ func main() {
 
 def python(expression):
     imports = "import html, json, os, shlex, urllib.parse as url, xml.sax.saxutils as xml"
+    imports += ", xml.etree.ElementTree as tree"
     return f"python3 -c '{imports}; s = os.environ[\"S\"]; print({expression})'"
 
 
+def redacted_in_reads(cloche, env, reads):
+    """A packet socket gives each write to one read, as a pipe does only after a pause."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+
+    def send():
+        with ours:
+            for read in reads:
+                ours.send(read)
+
+    with theirs:
+        threading.Thread(target=send, daemon=True).start()
+        return cloche("redact", "--secret", "S", env=env, stdin=theirs).stdout
+
+
 def redacted(cloche, secret, script):
+    """What `script` prints, redacted. It must be the same byte by byte, and cut in two at any byte."""
     env = {"S": secret, "LC_ALL": "C.UTF-8"}
     printed = cloche.host("bash", "-eo", "pipefail", "-c", script, env=env).stdout
-    return cloche("redact", "--secret", "S", env=env, input=printed).stdout
+    whole = cloche("redact", "--secret", "S", env=env, input=printed).stdout
+    data = printed.encode()
+    assert redacted_in_reads(cloche, env, (bytes([byte]) for byte in data)) == whole
+    halves = (half for cut in range(1, len(data)) for half in (data[:cut], data[cut:] + b"|"))
+    assert set(redacted_in_reads(cloche, env, halves).split("|")) == {whole, ""}
+    return whole
 
 
 @pytest.mark.parametrize(
@@ -49,6 +71,8 @@ def redacted(cloche, secret, script):
         *map(
             python, ["url.quote(s)", "url.quote_plus(s)", "html.escape(s)", "xml.escape(s)", "shlex.quote(s)"]
         ),
+        python('tree.tostring(tree.Element("a", b=s))[6:-4].decode()'),
+        python('xml.escape(s).encode("ascii", "xmlcharrefreplace").decode()'),
         "node -p 'JSON.stringify(process.env.S)'",
         "node -p 'encodeURIComponent(process.env.S)'",
         "node -p 'encodeURI(process.env.S)'",
@@ -68,6 +92,11 @@ def redacted(cloche, secret, script):
 )
 def test_a_printed_secret_becomes_one_marker(cloche, script):
     assert re.fullmatch(r"[+: $b'\"]*\[REDACTED\]['\"]?\s*", redacted(cloche, AWKWARD, script))
+
+
+def test_percent_encoding_that_spares_only_letters_and_digits_is_hidden(cloche):
+    script = """perl -e 'print $ENV{S} =~ s/([^a-z0-9])/sprintf "%%%02X", ord $1/gier'"""
+    assert redacted(cloche, "sk-test_Zq8.Lw3", script) == MARKER
 
 
 def test_go_s_forms_are_hidden(cloche):
@@ -104,10 +133,36 @@ def test_a_key_in_a_json_secret_is_hidden_and_braces_stay(cloche):
 
 
 @pytest.mark.parametrize(
-    "secret", ["postgres://app:p%40ss-Zq8@db/main", "[db]\nuser = app\npassword = p@ss-Zq8"]
+    "secret",
+    [
+        "postgres://app:p%40ss-Zq8@db/main",
+        "name: main\nurl: postgres://app:p%40ss-Zq8@db/main",
+        "amqp://one/main,amqp://app:p%40ss-Zq8@two/main",
+        "[db]\nuser = app\npassword = p@ss-Zq8",
+        "[db]\npassword = p@ss-Zq8 # since May",
+        '[db]\npassword = "p\\u0040ss-Zq8"',
+        "Server=db;User Id=app;Password=p@ss-Zq8;Encrypt=true",
+        "host=db password=p@ss-Zq8 user=app",
+        "jdbc:mysql://db/main?password=p@ss-Zq8&user=app",
+    ],
 )
 def test_a_password_is_hidden_on_its_own(cloche, secret):
     assert redacted(cloche, secret, "echo app p@ss-Zq8") == f"app {MARKER}\n"
+
+
+@pytest.mark.parametrize(
+    "secret, text, hidden",
+    [
+        ('{"password": 83921746}', "83921746", True),
+        ('{"project": 83921746}', "83921746", False),
+        ('{"bus": "%s"}', "Endpoint=sb://bus.example.org/;Signature=Zq8Lw3Vn7", True),
+        ('{"link": "%s"}', "https://example.org/file#Zq8Lw3Vn7Kd2Rt5", True),
+        ('{"link": "%s"}', "https://accounts.example.org/o/oauth2/auth", False),
+        ("password=correct horse battery", "correct", False),
+    ],
+)
+def test_only_the_secret_parts_are_hidden(cloche, secret, text, hidden):
+    assert redacted(cloche, secret.replace("%s", text), f"printf %s '{text}'") == (MARKER if hidden else text)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the C tests run this processor's own kernel")
