@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "base/span.h"
 #include "redact/forms.h"
 
 static inline void put(struct writer *writer, char byte)
@@ -49,6 +50,17 @@ void encode_words(const struct form *form, struct bytes value, struct writer *wr
                 else if (!was_blank)
                         put(writer, ' ');
                 was_blank = blank;
+        }
+}
+
+void encode_backslashed(const struct form *form, struct bytes value, struct writer *writer)
+{
+        for (size_t at = 0; at < value.size && !writer_is_full(writer); at++) {
+                bool starts_character = form->splits_characters || (value.data[at] & 0xc0) != 0x80;
+
+                if (form->backslashed ? is_one_of(value.data[at], form->backslashed) : starts_character)
+                        put(writer, '\\');
+                put(writer, value.data[at]);
         }
 }
 

@@ -33,6 +33,7 @@ static const struct form words_form = { VIEW_VISIBLE, .encode = encode_words };
 static const struct form encodings[] = {
         { VIEW_VISIBLE, .encode = encode_visible },
         { VIEW_VISIBLE, .encode = encode_strict_percent },
+        { VIEW_VISIBLE, encode_backslashed, .splits_characters = true }, /* traced [[ a == "$S" ]] */
         { VIEW_UNWRAPPED, encode_hex, .digits = "0123456789abcdef" },
         { VIEW_UNWRAPPED, encode_hex, .digits = "0123456789ABCDEF" },
         BASE64("+/", .offset = 0),
@@ -103,6 +104,13 @@ static const struct form escapes[] = {
         ESCAPED(.named = "''\"'\"'"),                /* dash, shlex */
 };
 
+/* Bash's, for a value that has more than letters, digits, - and _. */
+static const struct form backslashes[] = {
+        { VIEW_VISIBLE, encode_backslashed, .splits_characters = false },     /* traced [[ a == "$S" ]] */
+        { VIEW_VISIBLE, encode_backslashed, .backslashed = "$()*+.?[\\^{|" }, /* traced [[ a =~ "$S" ]] */
+        { VIEW_VISIBLE, encode_backslashed, .backslashed = " !\"$&'()*,;<>?[\\]^`{|}" }, /* printf %q */
+};
+
 static const struct form spaces_form = { VIEW_VISIBLE, .encode = encode_spaces };
 
 enum {
@@ -155,7 +163,8 @@ static size_t add_distinct_escapes(struct bytes sample, const struct form **form
 
 size_t forms_of(struct bytes value, const struct form *forms[MOST_FORMS])
 {
-        _Static_assert(COUNT(encodings) + COUNT(escapes) + 2 <= MOST_FORMS, "every form has room");
+        _Static_assert(COUNT(encodings) + COUNT(escapes) + COUNT(backslashes) + 2 <= MOST_FORMS,
+                       "every form has room");
         char text[SAMPLE_SIZE];
         struct writer sample = { .data = text, .capacity = sizeof text };
         size_t count = 0;
@@ -168,6 +177,9 @@ size_t forms_of(struct bytes value, const struct form *forms[MOST_FORMS])
                         forms[count++] = &escapes[i];
         else if (sample.size)
                 count = add_distinct_escapes((struct bytes){ text, sample.size }, forms, count);
+        if (sample.size || memchr(value.data, '.', value.size))
+                for (size_t i = 0; i < COUNT(backslashes); i++)
+                        forms[count++] = &backslashes[i];
         /* White space at an end would take a neighbouring space along; the trimmed part has these forms. */
         if (sample.size && bytes_trim(value).size == value.size) {
                 forms[count++] = &words_form;

@@ -28,6 +28,10 @@ struct form {
         unsigned offset;     /* of the value in a group of three bytes */
         const char *padding; /* if the text ends with the value */
 
+        /* For backslashes: */
+        const char *backslashed; /* the characters that get one; NULL for all */
+        bool splits_characters;  /* into bytes, as the C locale does */
+
         /* For escapes; the first that applies to a character wins: */
         const char *named;       /* words that hold a character and then its replacement */
         const char *punctuation; /* that is written by number */
@@ -56,6 +60,7 @@ void encode_raw(const struct form *form, struct bytes value, struct writer *writ
 void encode_visible(const struct form *form, struct bytes value, struct writer *writer);
 void encode_spaces(const struct form *form, struct bytes value, struct writer *writer);
 void encode_words(const struct form *form, struct bytes value, struct writer *writer);
+void encode_backslashed(const struct form *form, struct bytes value, struct writer *writer);
 void encode_hex(const struct form *form, struct bytes value, struct writer *writer);
 void encode_base64(const struct form *form, struct bytes value, struct writer *writer);
 void encode_strict_percent(const struct form *form, struct bytes value, struct writer *writer);

@@ -232,8 +232,11 @@ static void add_with_parts(struct collector collector, struct bytes value)
         if (trimmed.size < value.size)
                 list_add(collector.arena, collector.parts, trimmed);
         add_lines(collector, trimmed);
-        if (trimmed.data[0] == '{' || trimmed.data[0] == '[' || trimmed.data[0] == '"')
-                add_json_values(collector, trimmed);
+
+        /* An object may also follow a comment, or be the value of an entry. */
+        const char *end = trimmed.data + trimmed.size;
+        const char *json = is_one_of(trimmed.data[0], "[\"") ? trimmed.data : skip_to(trimmed.data, end, "{");
+        add_json_values(collector, between(json, end));
 }
 
 void parts_collect(struct arena *arena, struct bytes secret, part_list *parts)

@@ -7,6 +7,7 @@ import platform
 import random
 import re
 import socket
+import string
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -57,7 +58,7 @@ def redacted(cloche, secret, script):
     env = {"S": secret, "LC_ALL": "C.UTF-8"}
     printed = cloche.host("bash", "-eo", "pipefail", "-c", script, env=env).stdout
     whole = cloche("redact", "--secret", "S", env=env, input=printed).stdout
-    data = printed.encode()
+    data = os.fsencode(printed)
     assert redacted_in_reads(cloche, env, (bytes([byte]) for byte in data)) == whole
     halves = (half for cut in range(1, len(data)) for half in (data[:cut], data[cut:] + b"|"))
     assert set(redacted_in_reads(cloche, env, halves).split("|")) == {whole, ""}
@@ -97,6 +98,18 @@ def test_a_printed_secret_becomes_one_marker(cloche, script):
 def test_percent_encoding_that_spares_only_letters_and_digits_is_hidden(cloche):
     script = """perl -e 'print $ENV{S} =~ s/([^a-z0-9])/sprintf "%%%02X", ord $1/gier'"""
     assert redacted(cloche, "sk-test_Zq8.Lw3", script) == MARKER
+
+
+@pytest.mark.parametrize("secret", ["ghp_Zq8Lw3Vn7", "Zq8.Lw3.Vn7", "Zq8é" + string.punctuation])
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+@pytest.mark.parametrize("operator", ["==", "=~"])
+def test_a_traced_comparison_is_hidden(cloche, secret, locale, operator):
+    script = f"""LC_ALL={locale} bash -xc '[[ a {operator} "$S" ]] || exit 0' 2>&1"""
+    assert redacted(cloche, secret, script) == f"+ [[ a {operator} {MARKER} ]]\n+ exit 0\n"
+
+
+def test_bash_s_backslash_quoting_is_hidden(cloche):
+    assert redacted(cloche, "Zq8" + string.punctuation + " Lw3", 'printf %q "$S"') == MARKER
 
 
 def test_go_s_forms_are_hidden(cloche):
@@ -142,6 +155,7 @@ def test_a_key_in_a_json_secret_is_hidden_and_braces_stay(cloche):
         "[db]\npassword = p@ss-Zq8 # since May",
         '[db]\npassword = "p\\u0040ss-Zq8"',
         "Server=db;User Id=app;Password=p@ss-Zq8;Encrypt=true",
+        '# staging\nDATABASE={"password": "p@ss-Zq8"}',
         "host=db password=p@ss-Zq8 user=app",
         "jdbc:mysql://db/main?password=p@ss-Zq8&user=app",
     ],
