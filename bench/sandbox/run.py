@@ -62,7 +62,10 @@ def grants(bench: Bench) -> None:
     paths = [bench.dir / f"data/set{number % 10}/{number}" for number in range(10000)]
     for number, path in enumerate(paths):
         path.parent.mkdir(parents=True, exist_ok=True)
-        (path.mkdir if number % 3 else path.touch)()
+        if number % 3:
+            path.mkdir()
+        else:
+            path.touch()
 
     def ours(count: int) -> Command:
         return Command([bench.cloche, "run", *(f"--read={path}" for path in paths[:count]), "/bin/true"])

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "backend/cgroup.h"
-#include "backend/engine.h"
+#include "backend/engine/engine.h"
 #include "backend/native.h"
 #include "backend/private.h"
 #include "base/process.h"

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "backend/backend.h"
-#include "backend/guest.h"
-#include "backend/handover.h"
+#include "backend/engine/guest.h"
+#include "backend/engine/handover.h"
 #include "supervisor/supervisor.h"
 
 int main(int argc, char **argv)

@@ -4,7 +4,7 @@
 #include <termios.h>
 
 #include "plan/engine.h"
-#include "plan/mount.h"
+#include "plan/view/mount.h"
 #include "spec/spec.h"
 #include "supervisor/job.h"
 

@@ -7,8 +7,8 @@
 #include "base/lookup.h"
 #include "base/path.h"
 #include "digest/canonical.h"
-#include "plan/image.h"
-#include "plan/placement.h"
+#include "plan/view/image.h"
+#include "plan/view/placement.h"
 #include "spec/settings.h"
 
 #define WORKSPACE_PLACEHOLDER "{workspace}"

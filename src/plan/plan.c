@@ -5,7 +5,7 @@
 
 #include "base/cpus.h"
 #include "base/path.h"
-#include "plan/image.h"
+#include "plan/view/image.h"
 #include "secret/secrets.h"
 
 static int resolve_directory(struct plan *plan, const char *path, const char *role, const char **canonical,

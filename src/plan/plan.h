@@ -3,7 +3,7 @@
 
 #include "digest/digest.h"
 #include "network/network.h"
-#include "plan/view.h"
+#include "plan/view/view.h"
 #include "spec/spec.h"
 #include "store/find.h"
 

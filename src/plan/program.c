@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "plan/image.h"
+#include "plan/view/image.h"
 
 /* 0, or the errno that executing it would give. */
 static int check_executable(const char *path)

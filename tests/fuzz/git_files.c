@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "plan/git_config.h"
+#include "plan/git/config.h"
 #include "plan/steps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

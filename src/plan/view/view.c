@@ -1,5 +1,5 @@
 /* Collects a view's grants and covers. */
-#include "plan/placement.h"
+#include "plan/view/placement.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "plan/git_config.h"
+#include "plan/git/config.h"
 
 #include <limits.h>
 

@@ -3,7 +3,7 @@
  * Their options cannot express a view: they have no links, leave submounts writable, and create missing mount
  * points in the user's directories. So the container gets the host's root and the capabilities to mount, and
  * the supervisor builds the view as it does natively. It gives up both before the worker starts. */
-#include "backend/engine.h"
+#include "backend/engine/engine.h"
 
 #include <fcntl.h>
 #include <signal.h>

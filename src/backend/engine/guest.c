@@ -1,14 +1,14 @@
-#include "backend/guest.h"
+#include "backend/engine/guest.h"
 
 #include <grp.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "backend/handover.h"
+#include "backend/engine/handover.h"
 #include "backend/native.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "plan/layout.h"
+#include "plan/view/layout.h"
 #include "supervisor/supervisor.h"
 
 static int reach_keeper(int *keeper, cloche_error *error)

@@ -6,7 +6,7 @@
 #include "base/lookup.h"
 #include "base/path.h"
 #include "base/untrusted.h"
-#include "plan/git_config.h"
+#include "plan/git/config.h"
 
 enum {
         HEADER_SIZE = 12,

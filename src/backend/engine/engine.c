@@ -1,4 +1,4 @@
-#include "backend/engine.h"
+#include "backend/engine/engine.h"
 
 #include <limits.h>
 #include <poll.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/scoped.h"
-#include "plan/mount.h"
+#include "plan/view/mount.h"
 
 /* Of two mounts for one target, the higher rank is taken. */
 enum rank {

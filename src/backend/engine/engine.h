@@ -2,7 +2,7 @@
  * that ends with the sandbox. */
 #pragma once
 
-#include "backend/handover.h"
+#include "backend/engine/handover.h"
 
 int bwrap_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error);
 int container_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error);

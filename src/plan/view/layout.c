@@ -1,4 +1,4 @@
-#include "plan/layout.h"
+#include "plan/view/layout.h"
 
 #include <limits.h>
 #include <sys/stat.h>

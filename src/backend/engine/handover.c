@@ -1,4 +1,4 @@
-#include "backend/handover.h"
+#include "backend/engine/handover.h"
 
 #include <sodium.h>
 #include <stdio.h>

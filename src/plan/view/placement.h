@@ -1,7 +1,7 @@
 /* The parts of a view that is not finished yet. */
 #pragma once
 
-#include "plan/view.h"
+#include "plan/view/view.h"
 
 struct placement {
         struct mount mount;

@@ -10,8 +10,8 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "base/words.h"
-#include "plan/git_config.h"
-#include "plan/placement.h"
+#include "plan/git/config.h"
+#include "plan/view/placement.h"
 
 enum {
         /* Of includes, of submodules and of the slashes in their names. */

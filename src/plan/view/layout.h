@@ -1,7 +1,7 @@
 /* Paths as a worker on an image will find them, worked out from the host. */
 #pragma once
 
-#include "plan/placement.h"
+#include "plan/view/placement.h"
 
 struct layout {
         struct arena *arena;

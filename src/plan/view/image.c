@@ -1,12 +1,12 @@
 /* What an image changes in a plan: where mounts land and what masks hide. */
-#include "plan/image.h"
+#include "plan/view/image.h"
 
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "plan/engine.h"
-#include "plan/layout.h"
 #include "plan/steps.h"
+#include "plan/view/layout.h"
 
 int resolve_image(struct plan *plan, const cloche_secrets *secrets, cloche_error *error)
 {

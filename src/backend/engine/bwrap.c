@@ -1,5 +1,5 @@
 /* The back end that has bubblewrap build the sandbox. */
-#include "backend/engine.h"
+#include "backend/engine/engine.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>

@@ -1,5 +1,5 @@
 /* Orders a view's placements, and lays the covers over the binds that show them. */
-#include "plan/placement.h"
+#include "plan/view/placement.h"
 
 #include <sys/stat.h>
 
