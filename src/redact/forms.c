@@ -1,6 +1,7 @@
 #include "redact/forms.h"
 
 #include "base/scoped.h"
+#include "base/span.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define BASE64(last_two, ...)                                                               \
@@ -104,7 +105,7 @@ static const struct form escapes[] = {
         ESCAPED(.named = "''\"'\"'"),                /* dash, shlex */
 };
 
-/* Bash's, for a value that has more than letters, digits, - and _. */
+/* Bash's other ways with backslashes, which most values are spared. */
 static const struct form backslashes[] = {
         { VIEW_VISIBLE, encode_backslashed, .splits_characters = false },     /* traced [[ a == "$S" ]] */
         { VIEW_VISIBLE, encode_backslashed, .backslashed = "$()*+.?[\\^{|" }, /* traced [[ a =~ "$S" ]] */
@@ -161,6 +162,16 @@ static size_t add_distinct_escapes(struct bytes sample, const struct form **form
         return count;
 }
 
+static bool backslashes_differ(const struct form *form, struct bytes value)
+{
+        for (size_t at = 0; at < value.size; at++)
+                if (form->backslashed
+                            ? !is_alphanumeric(value.data[at]) && is_one_of(value.data[at], form->backslashed)
+                            : value.data[at] & 0x80)
+                        return true;
+        return false;
+}
+
 size_t forms_of(struct bytes value, const struct form *forms[MOST_FORMS])
 {
         _Static_assert(COUNT(encodings) + COUNT(escapes) + COUNT(backslashes) + 2 <= MOST_FORMS,
@@ -177,8 +188,8 @@ size_t forms_of(struct bytes value, const struct form *forms[MOST_FORMS])
                         forms[count++] = &escapes[i];
         else if (sample.size)
                 count = add_distinct_escapes((struct bytes){ text, sample.size }, forms, count);
-        if (sample.size || memchr(value.data, '.', value.size))
-                for (size_t i = 0; i < COUNT(backslashes); i++)
+        for (size_t i = 0; i < COUNT(backslashes); i++)
+                if (backslashes_differ(&backslashes[i], value))
                         forms[count++] = &backslashes[i];
         /* White space at an end would take a neighbouring space along; the trimmed part has these forms. */
         if (sample.size && bytes_trim(value).size == value.size) {
