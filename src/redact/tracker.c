@@ -6,6 +6,10 @@ enum {
         /* So much of a pattern may show for the sake of someone who waits for it. */
         HARMLESS_PREFIX = 3,
         FIRST_TRAIL_CAPACITY = 64,
+        /* The columns at which encoders wrap. */
+        XXD_WIDTH = 60,
+        PEM_WIDTH = 64,
+        MIME_WIDTH = 76,
 };
 
 void tracker_start(struct tracker *tracker, const struct patterns views[VIEW_COUNT])
@@ -81,14 +85,32 @@ static inline void advance(struct tracker *tracker, enum view view, char byte, b
         }
         *place(trail, 0) = 2 * tracker->position + doubtful;
         trail->count++;
-        if (state->matched)
-                runs_add(&tracker->runs,
-                         (struct run){ hiding_start(trail, state->matched), tracker->position + 1 });
+        if (!state->matched)
+                return;
+        tracker->match_end = tracker->position + 1;
+        runs_add(&tracker->runs, (struct run){ hiding_start(trail, state->matched), tracker->match_end });
 }
 
 static bool is_base64_digit(char byte)
 {
         return (is_plain(byte) && byte != '.') || byte == '+' || byte == '/';
+}
+
+static void count_digit(struct tracker *tracker, char byte)
+{
+        bool is_hex = (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'f');
+
+        tracker->digits = (tracker->digits + 1) * is_base64_digit(byte);
+        tracker->hex_digits = (tracker->hex_digits + 1) * is_hex;
+}
+
+/* A secret of such a width ends its line, and so do the 64 hex digits of a SHA-256. */
+static bool is_at_wrap_column(const struct tracker *tracker)
+{
+        if (tracker->match_end > tracker->position)
+                return false;
+        return tracker->digits == XXD_WIDTH || tracker->digits == MIME_WIDTH ||
+               (tracker->digits == PEM_WIDTH && tracker->hex_digits < PEM_WIDTH);
 }
 
 static void take_visible(struct tracker *tracker, char byte)
@@ -98,12 +120,12 @@ static void take_visible(struct tracker *tracker, char byte)
         advance(tracker, VIEW_VISIBLE, byte, false);
         if (!is_break) {
                 advance(tracker, VIEW_UNWRAPPED, byte, tracker->after_doubtful_break);
-                tracker->line_is_wide = tracker->digits >= WIDE_LINE;
+                tracker->may_wrap = is_at_wrap_column(tracker);
         } else if (tracker->after_break) {
                 forget(tracker, VIEW_UNWRAPPED);
         }
         tracker->after_break = is_break;
-        tracker->after_doubtful_break = is_break && !tracker->line_is_wide;
+        tracker->after_doubtful_break = is_break && !tracker->may_wrap;
         tracker->gap = 0;
 }
 
@@ -112,7 +134,7 @@ void tracker_feed(struct tracker *tracker, struct bytes text)
         for (size_t at = 0; at < text.size; at++, tracker->position++) {
                 char byte = text.data[at];
 
-                tracker->digits = (tracker->digits + 1) * is_base64_digit(byte);
+                count_digit(tracker, byte);
                 advance(tracker, VIEW_RAW, byte, false);
                 if (is_visible(&tracker->colour, byte)) {
                         take_visible(tracker, byte);
@@ -125,13 +147,14 @@ void tracker_feed(struct tracker *tracker, struct bytes text)
 
 void tracker_skip(struct tracker *tracker, struct bytes text)
 {
-        size_t digits = 0;
+        size_t at = text.size - 1;
 
         for (enum view view = 0; view < VIEW_COUNT; view++)
                 forget(tracker, view);
-        while (digits < MIN(text.size, WIDE_LINE) && is_base64_digit(text.data[text.size - 1 - digits]))
-                digits++;
-        tracker->digits = digits == text.size ? tracker->digits + digits : digits;
+        while (at && text.size - at <= MIME_WIDTH && is_base64_digit(text.data[at]))
+                at--;
+        for (; at < text.size; at++)
+                count_digit(tracker, text.data[at]);
         tracker->position += text.size;
         tracker->colour = IN_TEXT;
 }

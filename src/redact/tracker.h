@@ -15,16 +15,13 @@ struct tracker {
         struct automaton automata[VIEW_COUNT];
         struct trail trails[VIEW_COUNT];
         struct queue runs;
-        uint64_t position;
+        uint64_t position, match_end;
         enum colour_state colour;
         size_t gap;        /* bytes since the last visible one */
         size_t digits;     /* of base64, in a row */
-        bool line_is_wide; /* so many that a line break after them is taken for a wrap */
+        size_t hex_digits; /* likewise */
+        bool may_wrap;     /* a line break here is taken for an encoder's */
         bool after_break, after_doubtful_break, exhausted;
-};
-
-enum {
-        WIDE_LINE = 32,
 };
 
 void tracker_start(struct tracker *tracker, const struct patterns views[VIEW_COUNT]);
@@ -33,7 +30,8 @@ int tracker_check(const struct tracker *tracker, cloche_error *error);
 
 void tracker_feed(struct tracker *tracker, struct bytes text);
 
-/* Passes over `text`, in which no match starts, and forgets what came before. Colour must not go on after it.
+/* Passes over `text`, which is not empty and in which no match starts, and forgets what came before. Colour
+ * must not go on after it.
  */
 void tracker_skip(struct tracker *tracker, struct bytes text);
 

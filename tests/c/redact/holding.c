@@ -9,7 +9,8 @@
 #include "redact/redact.h"
 
 #define SECRET "windmill-on-the-hill"
-#define WIDE "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
+#define TEN "AAAAAAAAAA"
+#define WIDE TEN TEN TEN TEN TEN "AAAAAAAAA" /* one short of a wrapped line */
 
 /* In `script`, a | ends a write and a ~ is a terminal's pause. */
 static void expect_shown(const char *secret, const char *script, const char *expected)
@@ -50,7 +51,37 @@ static void a_line_end_waits_only_in_wrapped_text(void **state)
         (void)state;
         expect_shown(SECRET, "passed\n", "passed\n");
         expect_shown(SECRET, WIDE "d\n", WIDE);
+        expect_shown(SECRET, WIDE "zzzzd\n", WIDE "zzzz");
+        expect_shown(SECRET, WIDE TEN "AAAAAAd\n", WIDE TEN "AAAAAA");
+        expect_shown(SECRET, WIDE "Ad\n", WIDE "Ad\n");
         expect_shown(SECRET, WIDE "d\n\n", WIDE "d\n\n");
+}
+
+static void append_random(struct buffer *text, const char *alphabet, size_t size, unsigned *seed)
+{
+        while (size--)
+                buffer_append(text, &alphabet[(size_t)rand_r(seed) % strlen(alphabet)], 1);
+}
+
+static void a_line_with_a_token_or_a_digest_comes_out_whole(void **state)
+{
+        static const size_t sizes[] = { 32, 40, 60, 64, 76 };
+        unsigned seed = 1;
+
+        (void)state;
+        for (size_t i = 0; i < 500; i++) {
+                scoped_buffer struct buffer token = { 0 }, line = { 0 }, digest = { 0 };
+
+                append_random(&token, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789",
+                              sizes[i % COUNT(sizes)], &seed);
+                buffer_format(&line, "token: %s\n", token.data);
+                expect_shown(token.data, line.data, "token: " REDACTED "\n");
+                append_random(&digest, "0123456789abcdef", i % 2 ? 40 : 64, &seed);
+                buffer_format(&digest, "\n");
+                expect_shown(token.data, digest.data, digest.data);
+                expect_shown(token.data, "/usr/lib/x86_64-linux-gnu/pkgconfig/cloche\n",
+                             "/usr/lib/x86_64-linux-gnu/pkgconfig/cloche\n");
+        }
 }
 
 static void a_pause_echoes_a_harmless_prefix(void **state)
@@ -67,6 +98,7 @@ int main(void)
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(only_a_possible_start_waits),
                 cmocka_unit_test(a_line_end_waits_only_in_wrapped_text),
+                cmocka_unit_test(a_line_with_a_token_or_a_digest_comes_out_whole),
                 cmocka_unit_test(a_pause_echoes_a_harmless_prefix),
         };
 

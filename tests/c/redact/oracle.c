@@ -44,6 +44,17 @@ static void append_disguised(struct buffer *text, const struct matcher *matcher)
                 return;
         struct pattern pattern = patterns.items[below(patterns.count)];
         pattern_write(&pattern, room, LONGEST_PATTERN);
+        if (!below(3)) {
+                /* A line of about a usual width, which ends in the pattern's first bytes. */
+                size_t head = 1 + below(MIN(4, pattern.size));
+
+                buffer_format(text, "\n");
+                append_random(text, below(2) ? "0f" : "0z", 60 + 4 * below(6) - head);
+                buffer_append(text, room, head);
+                buffer_format(text, "\n");
+                buffer_append(text, room + head, pattern.size - head);
+                return;
+        }
         for (size_t i = 0, size = below(4) ? pattern.size : below(pattern.size), rate = 3 + below(200);
              i < size; i++) {
                 if (!below(rate))
@@ -52,7 +63,9 @@ static void append_disguised(struct buffer *text, const struct matcher *matcher)
         }
 }
 
-static bool ends_wide_line(struct bytes text, size_t last)
+static bool ends_match[2 * LONGEST_TEXT];
+
+static bool ends_wrapped_line(struct bytes text, size_t last)
 {
         size_t digits = 0;
 
@@ -60,7 +73,8 @@ static bool ends_wide_line(struct bytes text, size_t last)
                (is_plain(text.data[last - digits]) || text.data[last - digits] == '+' ||
                 text.data[last - digits] == '/'))
                 digits++;
-        return digits >= 32;
+        bool is_hex = strspn(text.data + last + 1 - digits, "0123456789abcdefABCDEF") >= digits;
+        return !ends_match[last] && (digits == 60 || digits == 76 || (digits == 64 && !is_hex));
 }
 
 struct seen {
@@ -97,19 +111,21 @@ static void mark_occurrences(struct bytes text, const struct seen *seen, struct 
 
                 for (; i < pattern.size && seen->breaks[first + i] < 2; i++)
                         if (i <= 3 && seen->breaks[first + i] &&
-                            !ends_wide_line(text, seen->places[first + i - 1]))
+                            !ends_wrapped_line(text, seen->places[first + i - 1]))
                                 start = seen->places[first + i];
-                if (i == pattern.size)
-                        memset(hidden + start, true, seen->places[first + i - 1] + 1 - start);
+                if (i < pattern.size)
+                        continue;
+                ends_match[seen->places[first + i - 1]] = true;
+                memset(hidden + start, true, seen->places[first + i - 1] + 1 - start);
         }
 }
 
-static void expect(const struct matcher *matcher, const struct bytes *secrets, size_t count,
-                   struct bytes text, uint64_t limit, struct buffer *output)
+static void mark_all(const struct matcher *matcher, const struct bytes *secrets, size_t count,
+                     struct bytes text, bool *hidden)
 {
         static struct seen seen;
-        bool hidden[2 * LONGEST_TEXT] = { false };
 
+        memset(hidden, false, text.size);
         for (enum view view = 0; view < VIEW_COUNT; view++) {
                 look(text, view, &seen);
                 for (size_t i = 0; i < matcher->views[view].count; i++)
@@ -118,6 +134,17 @@ static void expect(const struct matcher *matcher, const struct bytes *secrets, s
                         mark_occurrences(text, &seen,
                                          (struct pattern){ .part = &secrets[i], .form = &raw_form }, hidden);
         }
+}
+
+static void expect(const struct matcher *matcher, const struct bytes *secrets, size_t count,
+                   struct bytes text, uint64_t limit, struct buffer *output)
+{
+        bool hidden[2 * LONGEST_TEXT];
+
+        /* The first pass finds where matches end, on which their starts depend. */
+        memset(ends_match, false, sizeof ends_match);
+        for (int pass = 0; pass < 2; pass++)
+                mark_all(matcher, secrets, count, text, hidden);
         for (size_t at = 0; at < MIN(text.size, limit); at++)
                 if (!hidden[at])
                         buffer_append(output, text.data + at, 1);
