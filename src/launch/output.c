@@ -48,6 +48,7 @@ static void enlarge_if_busy(struct output *output, size_t size)
         if (size >= READ_SIZE && !output->enlarged) {
                 output->enlarged = true;
                 enlarge_pipe(output->source);
+                enlarge_pipe(output->sink);
         }
 }
 
