@@ -50,6 +50,24 @@ static void *run_view_task(void *argument)
         return NULL;
 }
 
+/* On another processor: the caller is still busy on its own, so the kernel would often queue the thread
+ * behind this one. */
+static int start_beside(pthread_t *thread, struct view_task *task)
+{
+        scoped(pthread_attr_destroy) pthread_attr_t attributes;
+        cpu_set_t others = { 0 };
+        int here = sched_getcpu();
+
+        pthread_attr_init(&attributes);
+        if (here >= 0 && sched_getaffinity(0, sizeof others, &others) == 0 && CPU_COUNT(&others) > 1) {
+                CPU_CLR(here, &others);
+                pthread_attr_setaffinity_np(&attributes, sizeof others, &others);
+        }
+        /* A heap of the thread's own would cost more than it holds. */
+        mallopt(M_ARENA_MAX, 1);
+        return pthread_create(thread, &attributes, run_view_task, task);
+}
+
 static int leave_network(struct job *job, cloche_error *error)
 {
         struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
@@ -92,9 +110,7 @@ static int build_sandbox(struct order *order, const struct identity *identity, c
         bool privileged = identity->route == ROUTE_PRIVILEGED;
         pthread_t thread;
 
-        /* A heap of the thread's own would cost more than it holds. */
-        mallopt(M_ARENA_MAX, 1);
-        if ((errno = pthread_create(&thread, NULL, run_view_task, &view)))
+        if ((errno = start_beside(&thread, &view)))
                 return fail_in_namespaces(error, "cannot start building the sandbox");
         int result = order->job.host_network ? 0 : leave_network(&order->job, error);
         if (result == 0 && !privileged)
