@@ -172,6 +172,24 @@ static struct bytes with_returns(struct arena *arena, struct bytes value)
         return bytes_of(arena_copy(arena, (struct bytes){ converted, size }));
 }
 
+/* As the proxy reports it, if a worker uses it in a host's name. Empty if that cannot be, or changes nothing.
+ */
+static struct bytes as_host_name(struct arena *arena, struct bytes value)
+{
+        char lowered[HOST_SIZE];
+
+        if (value.size < SHORTEST_DISTINCT_SECRET || value.size >= sizeof lowered)
+                return bytes_of("");
+        for (size_t i = 0; i < value.size; i++)
+                lowered[i] = (char)(value.data[i] >= 'A' && value.data[i] <= 'Z' ? value.data[i] | 0x20
+                                                                                 : value.data[i]);
+        const char *copy = memcmp(lowered, value.data, value.size) != 0
+                                   ? arena_copy(arena, (struct bytes){ lowered, value.size })
+                                   : "";
+        explicit_bzero(lowered, value.size);
+        return bytes_of(copy);
+}
+
 int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const struct launch_options *options,
                   cloche_error *error)
 {
@@ -179,12 +197,14 @@ int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const st
         LIST(struct bytes) values = { 0 };
 
         worker->matcher = options->matcher;
-        if (options->matcher && !plan->hidden_imports.count)
+        if (options->matcher && !plan->hidden_imports.count && !plan->network.hosts.count)
                 return 0;
         list_each (value, &plan->hidden_imports)
                 list_add(&plan->arena, &values, bytes_of(*value));
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
                 list_add(&plan->arena, &values, secrets_at(secrets, i)->value);
+        for (size_t i = 0, count = values.count; plan->network.hosts.count && i < count; i++)
+                list_add(&plan->arena, &values, as_host_name(&plan->arena, values.items[i]));
         for (size_t i = 0, count = values.count; worker->terminal.master >= 0 && i < count; i++)
                 if (values.items[i].size < SHORTEST_DISTINCT_SECRET &&
                     memchr(values.items[i].data, '\n', values.items[i].size))

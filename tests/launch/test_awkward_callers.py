@@ -119,3 +119,10 @@ def test_a_sandboxs_secret_file_never_reaches_the_disk(cloche):
 def test_standard_input_that_gave_a_secret_is_used_up(cloche, option):
     with cloche.write("values", f"TOKEN={SECRET}\n").open() as values:
         assert cloche.run(option, "wc", "-c", stdin=values).stdout == "0\n"
+
+
+def test_a_secret_in_a_refused_hosts_name_is_hidden_although_names_are_lowered(cloche):
+    options = ["--allow-host", "granted.test", "--secret=TOKEN", "--record", "record.json"]
+    result = cloche.sh('curl -s "http://$TOKEN.refused.test/"', *options, env={"TOKEN": "Open-Sesame-4711"})
+    assert "[REDACTED].refused.test" in result.stderr
+    assert "sesame" not in (result.stdout + result.stderr + json.dumps(cloche.record())).lower()
