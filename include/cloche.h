@@ -1,8 +1,9 @@
 /* Cloche launches workers that inherit nothing and leak nothing.
  *
- * A function that returns int gives 0 on success, or -1 and a message in `error`. The library does not print,
- * exit, fork its host, install signal handlers or keep global state. Any number of threads may share a handle
- * that they pass as const; any other handle belongs to one thread at a time. Each `_free` accepts NULL. */
+ * A function that takes `error` gives -1 and a message there if it fails, and else 0 unless it says more. The
+ * library does not print, exit, fork its host, install signal handlers or keep global state. Any number of
+ * threads may share a handle that they pass as const; any other handle belongs to one thread at a time. Each
+ * `_free` accepts NULL. */
 #ifndef CLOCHE_H
 #define CLOCHE_H
 

@@ -192,7 +192,7 @@ static int check_feature(struct examination *examination, const struct feature *
         TRY(run_probe(&probe, NULL, &worker, error));
         if (feature->control && !has_cgroup_for(worker, feature->control))
                 return fail(error,
-                            "no cgroup v2 is delegated here, so --memory and --pids may overshoot; start "
+                            "no cgroup v2 is delegated here, so --memory and --cpu-time may overshoot; start "
                             "Cloche with `systemd-run --user --scope -p Delegate=yes`");
         return 0;
 }
