@@ -79,11 +79,16 @@ int fd_sink(void *fd, const void *data, size_t size)
         return write_all(*(int *)fd, data, size);
 }
 
-int open_canonical(int directory, const char *path)
+int open_resolving(int directory, const char *path, int flags, uint64_t resolve)
 {
-        struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+        struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC, .resolve = resolve };
 
         return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+}
+
+int open_canonical(int directory, const char *path)
+{
+        return open_resolving(directory, path, O_PATH, RESOLVE_NO_SYMLINKS);
 }
 
 int write_setting(int directory, const char *name, const char *text)

@@ -23,6 +23,9 @@ void enlarge_pipe(int fd);
 /* A cloche_sink whose context points to a descriptor. */
 int fd_sink(void *fd, const void *data, size_t size);
 
+/* openat2, which libc lacks; close-on-exec. */
+int open_resolving(int directory, const char *path, int flags, uint64_t resolve);
+
 /* An O_PATH descriptor for a canonical path. A link in it was put there since, perhaps by a worker, and gives
  * ELOOP. */
 int open_canonical(int directory, const char *path);

@@ -6,20 +6,18 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/scoped.h"
 #include "base/text.h"
 
 static int open_confined(int root, const char *path, int flags, uint64_t resolve)
 {
-        struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC, .resolve = resolve };
         int fd;
 
         /* The kernel gives up on a ".." if anything on the host is renamed or mounted meanwhile. */
-        while ((fd = (int)syscall(SYS_openat2, root, *path ? path : ".", &how, sizeof how)) < 0 &&
-               errno == EAGAIN)
+        while ((fd = open_resolving(root, *path ? path : ".", flags, resolve)) < 0 && errno == EAGAIN)
                 continue;
         return fd;
 }

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "base/file.h"
 #include "digest/walk.h"
 
 enum {
@@ -103,14 +103,13 @@ static int inspect_content(const struct inspection *inspection, const struct nod
 static int inspect_link(const struct inspection *inspection, int root, const struct node *link,
                         cloche_error *error)
 {
-        struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_BENEATH };
         char room[PATH_MAX], text[PATH_MAX];
         const char *path = relative_path(link, room);
         scoped_fd int target = -1;
         bool found;
 
         /* Any rename on the machine can disturb the kernel's check of a "..". */
-        while (path && (target = (int)syscall(SYS_openat2, root, path, &how, sizeof how)) < 0 &&
+        while (path && (target = open_resolving(root, path, O_PATH, RESOLVE_BENEATH)) < 0 &&
                errno == EAGAIN && !*inspection->cancelled)
                 continue;
         ssize_t size = target < 0 ? -1 : readlinkat(root, path, text, sizeof text);
