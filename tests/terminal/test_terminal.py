@@ -154,7 +154,7 @@ def test_ctrl_z_stops_the_job_and_fg_continues_it(terminal, cloche, options):
     terminal.type(
         f"{cloche.path} run {options} -- sh -c {shlex.quote('echo $((6*7)); read a; echo got $a')}\n"
     )
-    terminal.expect("42")
+    terminal.expect("42\r")
     terminal.type("\x1a")
     terminal.expect("Stopped")
     assert state(descendants(shell.pid)[-1]) == "T"
@@ -170,9 +170,9 @@ def test_ctrl_z_stops_the_job_and_fg_continues_it(terminal, cloche, options):
 def test_in_the_background_it_leaves_the_keyboard_to_the_shell(terminal, cloche):
     shell = terminal.start("bash", "--norc", "--noediting", "-i")
     terminal.type(f"{cloche.path} run -- sh -c {shlex.quote('echo $((6*7)); read a; echo got $a')} &\n")
-    terminal.expect("42")
+    terminal.expect("42\r")
     terminal.type("echo $((7*8))\n")
-    terminal.expect("56")
+    terminal.expect("56\r")
     terminal.type("fg\n")
     terminal.await_raw()
     terminal.type("more\n")
