@@ -1,6 +1,7 @@
 base_sources = files(
   'arena.c',
   'buffer.c',
+  'channel.c',
   'cpus.c',
   'error.c',
   'file.c',
@@ -11,4 +12,5 @@ base_sources = files(
   'suggest.c',
   'text.c',
   'tree.c',
+  'wire.c',
 )

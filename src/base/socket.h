@@ -1,11 +1,7 @@
 /* Descriptors across a Unix socket, with one byte of data. Both return 0, or -1 with errno set. */
 #pragma once
 
-#include <stddef.h>
-
-enum {
-        MAXIMUM_PASSED_FDS = 16,
-};
+#include "base/wire.h"
 
 int send_descriptors(int socket, const int *fds, size_t count);
 

@@ -1,28 +1,7 @@
-/* Structures across a socket, between two processes of one build. One function describes each structure, and
- * the same calls write it on one side and read it on the other. */
+/* An order across a stream socket. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/buffer.h"
-
-struct wire {
-        struct buffer written;
-        struct arena *arena; /* set when reading; it then owns all that was read */
-        struct bytes unread;
-        bool broken;
-};
-
-typedef void (*wire_description)(struct wire *wire, void *object);
-
-void wire_raw(struct wire *wire, void *data, size_t size);
-void wire_string(struct wire *wire, const char **text); /* may be NULL */
-void wire_strings(struct wire *wire, string_list *list);
-void wire_count(struct wire *wire, void *items, size_t *count, size_t item_size);
-
-#define wire_value(wire, pointer) wire_raw(wire, pointer, sizeof *(pointer))
-
-/* Only the list's size; its items follow one by one. */
-#define wire_list(wire, list) wire_count(wire, &(list)->items, &(list)->count, sizeof *(list)->items)
+#include "base/wire.h"
 
 int wire_send(int socket, wire_description describe, void *object, cloche_error *error);
 int wire_receive(int socket, wire_description describe, void *object, struct arena *arena,
