@@ -41,6 +41,8 @@ static bool request(const cloche_worker *worker, struct request request)
 void cloche_cancel(const cloche_worker *worker)
 {
         request(worker, (struct request){ .kind = REQUEST_CANCEL });
+        if (worker->network)
+                network_abandon(worker->network);
 }
 
 bool cloche_signal(const cloche_worker *worker, int signal)
@@ -116,6 +118,32 @@ static int tend_terminal(cloche_worker *worker, cloche_error *error)
         return output_await_echo(&worker->outputs[0], worker->events, error);
 }
 
+static int read_network(cloche_worker *worker, cloche_error *error)
+{
+        int state = network_read(worker->network, worker_notice, worker, error);
+
+        if (state) {
+                events_forget(worker->events, network_fd(worker->network));
+                worker->network_ended = true;
+        }
+        return state;
+}
+
+/* For a tree that has ended. A worker that was cut short has a status that says so, and is not waited for. */
+static bool has_delivered(cloche_worker *worker)
+{
+        cloche_error error;
+        bool cut_short = worker->failure.status || worker->outcome.reason == CLOCHE_TIMEOUT ||
+                         worker->outcome.reason == CLOCHE_CANCELLED;
+
+        if (!worker->network || worker->network_ended)
+                return true;
+        network_finish(worker->network);
+        if (read_network(worker, &error) < 0 && !cut_short)
+                worker_fail(worker, &error);
+        return worker->network_ended || cut_short;
+}
+
 static int handle(cloche_worker *worker, enum event event, cloche_error *error)
 {
         switch (event) {
@@ -130,10 +158,7 @@ static int handle(cloche_worker *worker, enum event event, cloche_error *error)
         case EVENT_INPUT_TIMER:
                 return input_move(&worker->input, worker->events, event == EVENT_INPUT_TIMER, error);
         case EVENT_NETWORK:
-                if (network_read(worker->network, worker_notice, worker, error) == 0)
-                        return 0;
-                events_forget(worker->events, network_fd(worker->network));
-                return -1;
+                return read_network(worker, error);
         case EVENT_PROCESS:
                 events_forget(worker->events, worker->process);
                 worker->process_ended = true;
@@ -194,10 +219,8 @@ static void worker_finish(cloche_worker *worker)
                 if (output_finish(&worker->outputs[i], worker->events, &error) < 0)
                         worker_fail(worker, &error);
         terminal_restore(&worker->terminal);
-        if (worker->network) {
+        if (worker->network)
                 events_forget(worker->events, network_fd(worker->network));
-                network_stop(worker->network, worker_notice, worker);
-        }
         if (!worker->has_outcome && !worker->failure.status)
                 error_set(&worker->failure, 0, "the supervisor was killed before the worker had ended");
         if (worker->failure.status)
@@ -240,7 +263,8 @@ static void handle_events(cloche_worker *worker, int timeout_ms)
                 if (handle(worker, ready[i].data.u32, &error) < 0)
                         worker_fail(worker, &error);
         if (broken || (worker->process_ended &&
-                       (worker->has_outcome || worker->channel_closed || worker->failure.status)))
+                       (worker->has_outcome || worker->channel_closed || worker->failure.status) &&
+                       has_delivered(worker)))
                 worker_finish(worker);
 }
 

@@ -28,7 +28,7 @@ struct cloche_worker {
         struct network_helper *network;
         int protocol[2];
 
-        bool stopped, channel_closed, process_ended, has_outcome, ended;
+        bool stopped, channel_closed, process_ended, has_outcome, network_ended, ended;
         struct outcome outcome;
         cloche_error failure; /* the first, if it has a status */
         cloche_result result;

@@ -13,6 +13,7 @@
 struct network_helper {
         int pidfd, notices;
         const struct tally *tally;
+        atomic_bool finishing;
 };
 
 int network_check_secrets(const struct network *network, const cloche_secrets *secrets, cloche_error *error)
@@ -147,14 +148,24 @@ int network_read(struct network_helper *helper, network_notice notice, void *con
         }
         if (size < 0 && errno == EAGAIN)
                 return 0;
-        return fail(error, "the network helper cloche-relay has died, and the worker has lost its network");
+        if (!helper->finishing)
+                return fail(error,
+                            "the network helper cloche-relay has died, and the worker has lost its network");
+        return helper->tally->delivered
+                       ? 1
+                       : fail(error, "some of what the worker sent over the network has not arrived");
 }
 
-void network_stop(struct network_helper *helper, network_notice notice, void *context)
+void network_finish(struct network_helper *helper)
 {
-        process_signal(helper->pidfd, SIGKILL);
-        process_reap(&helper->pidfd);
-        network_read(helper, notice, context, NULL);
+        helper->finishing = true;
+        shutdown(helper->notices, SHUT_WR);
+}
+
+void network_abandon(const struct network_helper *helper)
+{
+        if (helper->finishing)
+                process_signal(helper->pidfd, SIGKILL);
 }
 
 static json_t *describe_table(const struct tally_table *table)
@@ -186,7 +197,8 @@ void network_free(struct network_helper *helper)
 {
         if (!helper)
                 return;
-        network_stop(helper, NULL, NULL);
+        process_signal(helper->pidfd, SIGKILL);
+        process_reap(&helper->pidfd);
         close_fd(&helper->notices);
         if (helper->tally)
                 munmap((void *)helper->tally, sizeof *helper->tally);

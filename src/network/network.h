@@ -61,14 +61,21 @@ int network_fd(const struct network_helper *helper);
 /* One line, without prefix or line end. It holds the worker's text, printable but not redacted. */
 typedef void (*network_notice)(void *context, const char *line);
 
-/* Never blocks. Fails if the helper has died; its descriptor is not to be polled again then. */
+/* Never blocks. Gives 1 once what network_finish began is done, and else 0. Fails if the helper has died, or
+ * if some of what the worker sent has not arrived. After 1 or a failure, stop polling the descriptor. */
 int network_read(struct network_helper *helper, network_notice notice, void *context, cloche_error *error);
 
-/* Ends the helper and gives the notices that are left. It may be repeated. */
-void network_stop(struct network_helper *helper, network_notice notice, void *context);
+/* The sandbox's processes have ended, and what they sent is still to be delivered. Never blocks, and may be
+ * repeated. Call network_read next: if no connection was open, it gives 1 at once. An upstream that stalls is
+ * given up. */
+void network_finish(struct network_helper *helper);
 
-/* For the record, after network_stop and not redacted: {"used": [{"kind", "name", "count"}], "refused": [the
- * same], "unlisted": N}. NULL when memory runs out. */
+/* After network_finish, gives up what is left, which network_read then reports. Before, it does nothing. Safe
+ * in a signal handler and from another thread. */
+void network_abandon(const struct network_helper *helper);
+
+/* For the record, after network_read is done and not redacted: {"used": [{"kind", "name", "count"}],
+ * "refused": [the same], "unlisted": N}. NULL when memory runs out. */
 json_t *network_record(const struct network_helper *helper);
 
 /* Ends the helper if it still runs. */

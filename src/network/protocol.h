@@ -46,4 +46,5 @@ struct tally_table {
 /* Apart, so that a flood of refusals hides nothing that was used. */
 struct tally {
         struct tally_table used, refused;
+        bool delivered; /* all that the worker sent, by the time that the helper ended */
 };

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/socket.h"
 #include "network/protocol.h"
@@ -34,6 +35,8 @@ struct connection {
 };
 
 static struct settings settings;
+static struct port *ports;
+static atomic_int open_tunnels;
 
 static int start_thread(void *(*function)(void *), void *argument)
 {
@@ -56,12 +59,15 @@ static void *serve(void *argument)
                 serve_http(&settings, &settings.credentials.items[index - granted], take_fd(&worker));
         else if (!tunnel_if_asked(&settings, worker))
                 serve_http(&settings, NULL, take_fd(&worker));
+        open_tunnels--;
         sem_post(&connection->port->room);
         return NULL;
 }
 
 static int accept_connection(struct port *port)
 {
+        poll(&(struct pollfd){ .fd = port->listener, .events = POLLIN }, 1, -1);
+        open_tunnels++;
         scoped_fd int worker = accept4(port->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         scoped_free struct connection *connection = malloc(sizeof *connection);
 
@@ -80,15 +86,17 @@ static void *accept_connections(void *argument)
 
         while (TEMP_FAILURE_RETRY(sem_wait(&port->room)) == 0)
                 /* Descriptors, threads and memory come back as other connections end. */
-                while (accept_connection(port) < 0)
+                while (accept_connection(port) < 0) {
+                        open_tunnels--;
                         poll(NULL, 0, PAUSE_MILLISECONDS);
+                }
         return NULL;
 }
 
 /* A handover that breaks off is no error here: the launch has failed, and says why itself. */
 static int open_ports(cloche_error *error)
 {
-        struct port *ports = arena_allocate(&settings.arena, settings.network.ports.count * sizeof *ports);
+        ports = arena_allocate(&settings.arena, settings.network.ports.count * sizeof *ports);
 
         if (!ports)
                 return fail_memory(error);
@@ -120,6 +128,14 @@ static int start(cloche_error *error)
         return open_ports(error);
 }
 
+static bool is_busy(void)
+{
+        for (size_t i = 0; i < settings.network.ports.count; i++)
+                if (poll(&(struct pollfd){ .fd = ports[i].listener, .events = POLLIN }, 1, 0) > 0)
+                        return true;
+        return open_tunnels;
+}
+
 int main(void)
 {
         cloche_error error;
@@ -131,6 +147,10 @@ int main(void)
         }
         close(HELPER_HANDOVER_FD);
         TEMP_FAILURE_RETRY(read(HELPER_NOTICE_FD, &(char){ 0 }, 1));
+        for (uint64_t deadline = clock_now() + 10 * SECOND; is_busy() && clock_now() < deadline;)
+                poll(NULL, 0, 1);
+        if (!is_busy())
+                tally_delivered();
         /* Not exit: the libraries' destructors would run under threads that still use them. */
         _exit(0);
 }

@@ -70,6 +70,11 @@ void tally_failed(const char *line)
                 notify_caller(listed ? line : "further network failures are not shown");
 }
 
+void tally_delivered(void)
+{
+        tally->delivered = true;
+}
+
 void notify_caller(const char *line)
 {
         send(HELPER_NOTICE_FD, line, strlen(line), MSG_NOSIGNAL);

@@ -13,4 +13,6 @@ void tally_refused(const char *kind, const char *name, const char *line);
 /* For a request that was granted. The caller gets each line once, and the record none. */
 void tally_failed(const char *line);
 
+void tally_delivered(void);
+
 void notify_caller(const char *line);
