@@ -28,6 +28,8 @@ require() {
         echo "Run this as root, then try again: $PWD/scripts/install-packages ${missing[*]}" >&2
         exit 1
     fi
+    # So that Meson looks again for the optional libraries that it did not find.
+    rm -f build/dev-options
 }
 
 # require_node_modules FOLDER...: installs the npm packages that each folder's lock file names, if it has one.
@@ -57,7 +59,7 @@ configure() {
         rm -f "$folder/dev-options"
         quietly meson setup "$folder" "$@"
     elif (($#)) && ! grep -qsxFe "$*" "$folder/dev-options"; then
-        quietly meson configure "$folder" "$@"
+        quietly meson setup --reconfigure "$folder" "$@"
     else
         return 0
     fi

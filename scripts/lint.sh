@@ -25,8 +25,7 @@ tidy_file() {
 lint_c() {
     step "clang-format and clang-tidy"
     clang-format --dry-run --Werror "$@"
-    configure_checked build
-    compile build
+    build_checked
     export -f quietly tidy_file
     # shellcheck disable=SC2016 # the inner shell expands it
     printf '%s\n' "$@" | sed -n '/\.c$/p' | xargs -r -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_file "$1"' tidy

@@ -1,14 +1,13 @@
 # shellcheck shell=bash
 # Test runners, for ./dev.
 
-# test_c FOLDER [MESON_ARG...]
+# test_c FOLDER [MESON_ARG...]: the tests must not inherit what the caller ignores or blocks.
 test_c() {
-    meson test --no-rebuild --print-errorlogs -C "$@"
+    env --default-signal meson test --no-rebuild --print-errorlogs -C "$@"
 }
 
 # test_python FOLDER [PYTEST_ARG...]
 test_python() {
-    require_node_modules tests/*
     CLOCHE_BUILD=$PWD/$1 "${python:?}" -m pytest "${@:2}"
 }
 
@@ -38,13 +37,17 @@ test_c_sanitized() {
     return "$status"
 }
 
+# Cmocka counts a skipped test as passed. As root, no C test has a reason to skip.
+refuse_c_skips() {
+    ((EUID != 0)) || ! grep -aE '^\[ +SKIPPED +\]|# SKIP' "$1/meson-logs/testlog.txt" >&2
+}
+
+# test_sanitized [PYTEST_OPTION...]
 test_sanitized() {
     build_sanitized
-    if (($# == 0)); then
-        test_c_sanitized
-        set -- --numprocesses=auto
-    fi
-    test_python build-sanitize "$@"
+    test_c_sanitized
+    refuse_c_skips build-sanitize
+    test_python build-sanitize --numprocesses=auto --tier=plain --tier=check "$@"
 }
 
 # test_threads LAUNCHES: the library under ThreadSanitizer. The supervisor is a process apart, and the plain one will do.
@@ -52,7 +55,7 @@ test_threads() {
     configure build-threads -Dtests=true -Db_sanitize=thread -Doptimization=1 -Dc_args=-g1
     compile build-threads tests/c/launch/soak
     cp build/cloche-supervisor build-threads/
-    quietly build-threads/tests/c/launch/soak "$1"
+    quietly env --default-signal build-threads/tests/c/launch/soak "$1"
     echo "$1 launches: no race found"
 }
 

@@ -5,6 +5,7 @@
 
 import os
 import re
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,10 +16,22 @@ pytest.register_assert_rewrite("support")
 
 from support.cloche import Cloche  # noqa: E402
 from support.processes import decode  # noqa: E402
-from support.stage import BUILD, ORDINARY, ROOT, User, scratch_folder, staged_build  # noqa: E402
+from support.stage import ORDINARY, ROOT, User, scratch_folder, staged_build  # noqa: E402
+from support.tiers import SANITIZED  # noqa: E402
+
+pytest_plugins = ["support.tiers"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=HealthCheck.all())
 settings.load_profile("seeded")
+
+
+def pytest_configure() -> None:
+    """Children would inherit what the caller ignores or blocks, as under nohup. They inherit no handler."""
+    for number in signal.valid_signals():
+        # Python itself ignores these two, and `subprocess` restores them.
+        if signal.getsignal(number) == signal.SIG_IGN and number not in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -47,7 +60,7 @@ def build() -> Iterator[Path]:
 @pytest.fixture(scope="session")
 def sanitized() -> bool:
     """Whether the programs are the dynamic ones with ASan and UBSan."""
-    return (BUILD / "hooks.o").exists()
+    return SANITIZED
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from support import engines
 from support.images import Image, busybox
 from support.processes import descendants, wait_until
 
@@ -200,9 +199,8 @@ def test_an_engines_failure_is_not_the_workers(cloche, name):
     assert cloche.record()["outcome"]["reason"] == "launch_failed"
 
 
+@pytest.mark.needs("docker")
 def test_a_daemon_that_is_down(cloche):
-    if reason := engines.missing("docker"):
-        pytest.skip(reason)
     env = {"DOCKER_HOST": f"unix://{cloche.dir}/socket"}
     assert "Is the docker daemon running?" in cloche.refused("run", "--backend=docker", "true", env=env)
 
@@ -221,9 +219,8 @@ def test_a_remote_engine_is_refused_without_starting_its_client(cloche, name, va
 
 
 @pytest.mark.parametrize("chosen_by", ["variable", "settings"])
+@pytest.mark.needs("docker")
 def test_a_remote_context_is_refused_without_contact(cloche, chosen_by):
-    if reason := engines.missing("docker"):
-        pytest.skip(reason)
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"host=tcp://127.0.0.1:{server.getsockname()[1]}"
         cloche.env["DOCKER_HOST"] = f"unix://{cloche.dir}/socket"

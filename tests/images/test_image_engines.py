@@ -7,6 +7,8 @@ import pytest
 from support import engines
 from support.images import Image, busybox, file, tar
 
+pytestmark = pytest.mark.needs("dockerd", "podman")
+
 LOWER = [*busybox(), file("d/old"), file("gone"), file("etc/kept", "kept\n")]
 UPPER = [file("d/.wh..wh..opq"), file("d/new"), file(".wh.gone")]
 APP = Image(LOWER, UPPER, env=["PATH=/bin", "APP=saved"])

@@ -53,5 +53,5 @@ class System:
 @pytest.fixture
 def system(cloche: Cloche, sanitized: bool) -> Iterator[System]:
     if sanitized:
-        pytest.skip("what is installed is the optimised build")
+        pytest.skip("what is installed is built without sanitizers")
     yield System(cloche)

@@ -9,7 +9,7 @@ from support.checkouts import GIT
 from support.launches import HIDDEN
 from support.stage import BUILD
 
-pytestmark = pytest.mark.xdist_group("install")
+pytestmark = [pytest.mark.xdist_group("install"), pytest.mark.needs("dpkg-shlibdeps")]
 
 PROFILE = "/etc/apparmor.d/cloche"
 
@@ -17,7 +17,7 @@ PROFILE = "/etc/apparmor.d/cloche"
 @pytest.fixture(scope="module")
 def package(tmp_path_factory, sanitized):
     if sanitized:
-        pytest.skip("what is installed is the optimised build")
+        pytest.skip("what is installed is built without sanitizers")
     command = [REPOSITORY / "packaging/deb/build", BUILD, tmp_path_factory.mktemp("package")]
     return subprocess.check_output(command, text=True).strip()
 

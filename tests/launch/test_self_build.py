@@ -9,9 +9,10 @@ from support.launches import HIDDEN
 from support.processes import scan_proc
 
 
+@pytest.mark.slow
 def test_a_fresh_checkout_builds_in_the_sandbox_without_leaking_its_token(cloche, sanitized):
     if sanitized:
-        pytest.skip("one whole build a run is enough")
+        pytest.skip("it makes a build of its own, without sanitizers")
     ignored = shutil.ignore_patterns(".*", "build", "build-*", "__pycache__", "node_modules")
     checkout = cloche.user.own(shutil.copytree(REPOSITORY, cloche.dir / "checkout", ignore=ignored))
     cloche.host("git", "init", "--quiet", checkout)

@@ -20,6 +20,7 @@ def test_it_exports_what_the_header_declares_and_nothing_else(cloche):
     assert all(name.startswith("cloche_") for name in re.findall(r" T (\w+)", listing))
 
 
+@pytest.mark.needs("clang")
 def test_the_header_is_plain_c_and_cpp(cloche):
     header = cloche.write("cloche.h", (REPOSITORY / "include/cloche.h").read_text())
     for language in ["-xc", "-std=c99"], ["-xc++", "-std=c++11"]:

@@ -50,6 +50,7 @@ for _ in range(6):
     assert cloche.record()["outcome"]["reason"] == "exited"
 
 
+@pytest.mark.needs("node", "java")
 def test_node_and_java_run_in_half_a_gigabyte(cloche):
     cloche.write(
         "Hello.java", 'class Hello { public static void main(String[] a) { System.out.println("hi"); } }'

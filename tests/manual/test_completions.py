@@ -55,10 +55,10 @@ def read_arguments(terminal):
     return found[1].decode().rstrip("/")
 
 
-@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize("shell", [pytest.param(name, marks=pytest.mark.needs(name)) for name in SHELLS])
 def test_a_tab_completes(cloche, shell, sanitized):
     if sanitized:
-        pytest.skip("it runs none of Cloche's programs")
+        pytest.skip("it runs no program that has a sanitizer")
     command, setup = SHELLS[shell]
     cloche.user.own(shutil.copytree(BUILD / "completions", cloche.home / "completions"))
     cloche.write(cloche.home / "bin/cloche", STAND_IN, 0o755)

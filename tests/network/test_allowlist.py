@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 import socket
 
 import pytest
@@ -165,7 +164,7 @@ print(urllib.request.urlopen(f"http://127.0.0.1:{{own.server_address[1]}}").stat
     assert cloche.host("git", "-C", "r", "log", "--format=%s").stdout == "first\n"
 
 
-@pytest.mark.skipif(not shutil.which("npm", path="/usr/bin"), reason="needs /usr/bin/npm")
+@pytest.mark.needs("npm")
 def test_npm_works(cloche, secure_origin, parent):
     secure_origin.folder = cloche.dir
     versions = {"1.2.3": {"name": "left", "version": "1.2.3"}}

@@ -203,7 +203,7 @@ def test_a_bad_definition_is_refused(cloche, origin, change, advice):
     )
 
 
-@pytest.mark.skipif(not MODULES.exists(), reason="needs `npm ci` in tests/network")
+@pytest.mark.needs("node", "npm")
 @pytest.mark.parametrize(
     "preset, module, calls, header, routes",
     [

@@ -74,9 +74,10 @@ def redacted(cloche, secret, script):
         ),
         python('tree.tostring(tree.Element("a", b=s))[6:-4].decode()'),
         python('xml.escape(s).encode("ascii", "xmlcharrefreplace").decode()'),
-        "node -p 'JSON.stringify(process.env.S)'",
-        "node -p 'encodeURIComponent(process.env.S)'",
-        "node -p 'encodeURI(process.env.S)'",
+        *(
+            pytest.param(f"node -p '{function}(process.env.S)'", marks=pytest.mark.needs("node"))
+            for function in ["JSON.stringify", "encodeURIComponent", "encodeURI"]
+        ),
         "jq -n env.S",
         "jq -n 'env.S | @uri'",
         "jq -nr 'env.S | @html'",
@@ -112,6 +113,7 @@ def test_bash_s_backslash_quoting_is_hidden(cloche):
     assert redacted(cloche, "Zq8" + string.punctuation + " Lw3", 'printf %q "$S"') == MARKER
 
 
+@pytest.mark.needs("go")
 def test_go_s_forms_are_hidden(cloche):
     cloche.write("print.go", GO_PROGRAM)
     assert redacted(cloche, AWKWARD, "CGO_ENABLED=0 go run print.go").replace('"', "").split() == [MARKER] * 8
@@ -180,6 +182,8 @@ def test_only_the_secret_parts_are_hidden(cloche, secret, text, hidden):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the C tests run this processor's own kernel")
+@pytest.mark.outside_ci
+@pytest.mark.needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
 def test_the_arm64_kernel_agrees_with_the_oracle(tmp_path):
     sources = [
         SOURCE / "tests/c/redact/oracle.c",

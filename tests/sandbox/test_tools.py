@@ -101,6 +101,7 @@ def nvm(cloche):
     return prefix
 
 
+@pytest.mark.needs("node")
 def test_nvm(cloche, nvm):
     cloche.write(nvm / "etc/npmrc", "private")
     assert cloche.run("-C", ".", "npm", "test", env=on_path(nvm / "bin")).stdout == f"{nvm}/bin/node\n"
@@ -108,6 +109,7 @@ def test_nvm(cloche, nvm):
     hidden(cloche, "--tool", "npm", env=on_path(nvm / "bin"))
 
 
+@pytest.mark.needs("node")
 def test_a_global_npm_command_finds_the_callers_node(cloche, nvm):
     prefix = cloche.home / ".npm-global"
     npm_package(cloche, prefix, "@scope/name", "command")
@@ -177,6 +179,7 @@ def test_a_missing_tool_is_refused(cloche):
     assert "absent: not found in PATH" in cloche.refused("run", "--tool", "absent", "true")
 
 
+@pytest.mark.needs("node", "java")
 def test_node_java_and_a_c_build_start(cloche):
     cloche.write("A.java", "class A { public static void main(String[] a) { System.out.println(2); } }")
     cloche.write("a.c", '#include <stdio.h>\nint main(void) { puts("3"); }')

@@ -13,8 +13,8 @@ from pathlib import Path
 from support.images import Image, tar
 from support.processes import DEADLINE, wait_until
 from support.stage import ORDINARY, ROOT, User, scratch_folder
+from support.tiers import SERVERS, SYSTEM_PATH, forbid_in_plain_tier
 
-SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 # What root's engines make whatever their settings say, parents first.
 DOCKER_TRACES = [
     *(f"/opt/containerd/{below}" for below in ("", "bin", "lib")),
@@ -55,7 +55,8 @@ class Engine:
 
 def missing(name: str) -> str | None:
     """Why this engine cannot be started here."""
-    if not shutil.which({"docker": "dockerd"}.get(name, name), path=SYSTEM_PATH):
+    forbid_in_plain_tier(SERVERS[name])
+    if not shutil.which(SERVERS[name], path=SYSTEM_PATH):
         return f"{name} is not installed"
     return "only root can start dockerd" if name == "docker" and os.getuid() != 0 else None
 
