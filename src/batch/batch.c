@@ -60,26 +60,12 @@ void cloche_batch_observe(cloche_batch *batch, cloche_observer observer, void *c
         batch->observer_context = context;
 }
 
-int match_secrets(const cloche_secrets *secrets, size_t shortest, struct matcher **matcher,
-                  cloche_error *error)
-{
-        scoped_free struct bytes *values = calloc(cloche_secrets_count(secrets) + 1, sizeof *values);
-        size_t count = 0;
-
-        if (!values)
-                return fail_memory(error);
-        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
-                if (secrets_at(secrets, i)->value.size >= shortest)
-                        values[count++] = secrets_at(secrets, i)->value;
-        return matcher_create(values, count, matcher, error);
-}
-
 int common_prepare(struct common *common, const cloche_secrets *secrets, struct matcher **matcher,
                    cloche_error *error)
 {
         if (!(common->launch.digests = digest_cache_new()))
                 return fail_memory(error);
-        TRY(match_secrets(secrets, 0, matcher, error));
+        TRY(matcher_of((struct matcher_sources){ .bound = secrets }, matcher, error));
         common->launch.matcher = *matcher;
         common->launch.shared_secrets = true;
         common->secrets = secrets;

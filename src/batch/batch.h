@@ -103,10 +103,6 @@ extern const struct setting batch_options[];
 
 /* batch.c */
 
-/* A matcher of the secrets that have at least `shortest` bytes. */
-int match_secrets(const cloche_secrets *secrets, size_t shortest, struct matcher **matcher,
-                  cloche_error *error);
-
 /* Gives `common` its secrets, their matcher and a cache of digests; the caller frees the last two. */
 int common_prepare(struct common *common, const cloche_secrets *secrets, struct matcher **matcher,
                    cloche_error *error);

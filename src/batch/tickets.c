@@ -248,8 +248,10 @@ void tickets_release(cloche_batch *batch)
 int tickets_issue(cloche_batch *batch, cloche_error *error)
 {
         scoped(matcher_free_pointer) struct matcher *distinct = NULL;
+        struct matcher_sources sources = { .bound = batch->common.secrets,
+                                           .shortest_bound = SHORTEST_DISTINCT_SECRET };
 
-        TRY(match_secrets(batch->common.secrets, SHORTEST_DISTINCT_SECRET, &distinct, error));
+        TRY(matcher_of(sources, &distinct, error));
         TRY(find_lines(batch, NULL, error));
         if (!batch->progress.total)
                 return 0;

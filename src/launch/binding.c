@@ -144,73 +144,26 @@ void redact_error(const struct matcher *matcher, cloche_error *error)
 
 int fail_redacted(const cloche_secrets *secrets, cloche_error *error)
 {
-        scoped(arena_release) struct arena arena = { 0 };
         scoped(matcher_free_pointer) struct matcher *matcher = NULL;
-        LIST(struct bytes) values = { 0 };
-
         /* A short one would only garble Cloche's own words. */
-        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
-                if (secrets_at(secrets, i)->value.size >= SHORTEST_DISTINCT_SECRET)
-                        list_add(&arena, &values, secrets_at(secrets, i)->value);
-        if (error &&
-            arena_check(&arena, matcher_create(values.items, values.count, &matcher, error), error) == 0)
+        struct matcher_sources sources = { .bound = secrets, .shortest_bound = SHORTEST_DISTINCT_SECRET };
+
+        if (error && matcher_of(sources, &matcher, error) == 0)
                 redact_error(matcher, error);
         return -1;
-}
-
-/* As the worker's terminal writes it. A longer secret has this among its encoded forms. */
-static struct bytes with_returns(struct arena *arena, struct bytes value)
-{
-        char converted[2 * SHORTEST_DISTINCT_SECRET];
-        size_t size = 0;
-
-        for (size_t i = 0; i < value.size; i++) {
-                if (value.data[i] == '\n')
-                        converted[size++] = '\r';
-                converted[size++] = value.data[i];
-        }
-        return bytes_of(arena_copy(arena, (struct bytes){ converted, size }));
-}
-
-/* As the proxy reports it, if a worker uses it in a host's name. Empty if that cannot be, or changes nothing.
- */
-static struct bytes as_host_name(struct arena *arena, struct bytes value)
-{
-        char lowered[HOST_SIZE];
-
-        if (value.size < SHORTEST_DISTINCT_SECRET || value.size >= sizeof lowered)
-                return bytes_of("");
-        for (size_t i = 0; i < value.size; i++)
-                lowered[i] = (char)(value.data[i] >= 'A' && value.data[i] <= 'Z' ? value.data[i] | 0x20
-                                                                                 : value.data[i]);
-        const char *copy = memcmp(lowered, value.data, value.size) != 0
-                                   ? arena_copy(arena, (struct bytes){ lowered, value.size })
-                                   : "";
-        explicit_bzero(lowered, value.size);
-        return bytes_of(copy);
 }
 
 int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const struct launch_options *options,
                   cloche_error *error)
 {
-        struct plan *plan = &worker->plan;
-        LIST(struct bytes) values = { 0 };
+        struct matcher_sources sources = { .bound = secrets,
+                                           .guessed = worker->plan.hidden_imports,
+                                           .in_host_names = worker->plan.network.hosts.count };
 
         worker->matcher = options->matcher;
-        if (options->matcher && !plan->hidden_imports.count && !plan->network.hosts.count)
+        if (options->matcher && !sources.guessed.count && !sources.in_host_names)
                 return 0;
-        list_each (value, &plan->hidden_imports)
-                list_add(&plan->arena, &values, bytes_of(*value));
-        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
-                list_add(&plan->arena, &values, secrets_at(secrets, i)->value);
-        for (size_t i = 0, count = values.count; plan->network.hosts.count && i < count; i++)
-                list_add(&plan->arena, &values, as_host_name(&plan->arena, values.items[i]));
-        for (size_t i = 0, count = values.count; worker->terminal.master >= 0 && i < count; i++)
-                if (values.items[i].size < SHORTEST_DISTINCT_SECRET &&
-                    memchr(values.items[i].data, '\n', values.items[i].size))
-                        list_add(&plan->arena, &values, with_returns(&plan->arena, values.items[i]));
-        TRY(arena_check(&plan->arena, 0, error));
-        TRY(matcher_create(values.items, values.count, &worker->own_matcher, error));
+        TRY(matcher_of(sources, &worker->own_matcher, error));
         worker->matcher = worker->own_matcher;
         return 0;
 }

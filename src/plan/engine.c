@@ -43,8 +43,8 @@ static string_list gather_secrets(const struct plan *plan, const cloche_secrets 
 
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
                 list_add(arena, &values, secrets_at(secrets, i)->value.data);
-        list_each (value, &plan->hidden_imports)
-                list_add(arena, &values, *value);
+        list_each (import, &plan->hidden_imports)
+                list_add(arena, &values, import->value.data);
         list_each (entry, &plan->spec->entries) {
                 bool is_channel = entry->kind == ENTRY_VALUE && (same(entry->value, SECRET_PLACEHOLDER) ||
                                                                  same(entry->value, SECRET_FILE_PLACEHOLDER));

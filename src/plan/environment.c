@@ -79,7 +79,8 @@ static int propose_import(struct gathering *gathering, const char *name, const c
                                      VARIABLE_IMPORTED, true };
         /* Also if a later entry wins: the file that holds it may still be printed. */
         if (seems_secret(plan, name, value))
-                list_add(&plan->arena, &plan->hidden_imports, imported.value);
+                list_add(&plan->arena, &plan->hidden_imports,
+                         { .name = imported.name, .value = bytes_of(imported.value) });
         propose(gathering, imported, ORIGIN_ENTRY, from_file);
         return 0;
 }
@@ -156,7 +157,8 @@ static const char *propose_image_variables(struct gathering *gathering)
                         path = variable.value;
                 if (seems_secret(plan, variable.name, variable.value)) {
                         variable.kind = VARIABLE_IMPORTED;
-                        list_add(&plan->arena, &plan->hidden_imports, variable.value);
+                        list_add(&plan->arena, &plan->hidden_imports,
+                                 { .name = variable.name, .value = bytes_of(variable.value) });
                 }
                 propose(gathering, variable, ORIGIN_DEFAULT, false);
         }

@@ -4,6 +4,7 @@
 #include "digest/digest.h"
 #include "network/network.h"
 #include "plan/view/view.h"
+#include "redact/redact.h"
 #include "spec/spec.h"
 #include "store/find.h"
 
@@ -46,7 +47,7 @@ struct plan {
         LIST(struct variable) tool_variables; /* defaults, like PATH */
         LIST(struct variable) variables;      /* sorted by name */
         string_list directories;              /* below {worker}, as "/a/b", parents first */
-        string_list hidden_imports;           /* the imported values that look secret */
+        guess_list hidden_imports;            /* the imported values that look secret */
         string_list secret_files;             /* canonical paths of the files that gave secrets */
 
         file_list unhashed;

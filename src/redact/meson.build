@@ -12,5 +12,6 @@ library_sources += files(
   'redactor.c',
   'scanner.c',
   'sieve.c',
+  'sources.c',
   'tracker.c',
 )

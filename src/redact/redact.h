@@ -1,7 +1,10 @@
 /* The library's own access to redaction; cloche.h has the calls on a stream. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
+#include "base/clock.h"
+#include "secret/secrets.h"
 
 #define REDACTED "[REDACTED]"
 
@@ -9,7 +12,18 @@
  * any number of redactors and threads may share it. Every function takes NULL as "no secrets". */
 struct matcher;
 
-/* Gives NULL for no values. */
+/* Values that nobody declared secret but that look so, each with the name of its variable. */
+typedef LIST(struct secret) guess_list;
+
+struct matcher_sources {
+        const cloche_secrets *bound;
+        size_t shortest_bound; /* the bound secrets with fewer bytes are left out */
+        guess_list guessed;
+        bool in_host_names; /* also in lower case, as the proxy reports a name that a worker asked for */
+};
+
+/* Both give NULL if there is nothing to hide. The second takes bare values, as declared secrets. */
+int matcher_of(struct matcher_sources sources, struct matcher **matcher, cloche_error *error);
 int matcher_create(const struct bytes *values, size_t count, struct matcher **matcher, cloche_error *error);
 void matcher_free(struct matcher *matcher);
 
@@ -26,7 +40,15 @@ int redact_text(const struct matcher *matcher, struct bytes text, struct buffer 
 int redactor_create(const struct matcher *matcher, uint64_t limit, cloche_sink sink, void *context,
                     cloche_redactor **redactor, cloche_error *error);
 
-/* On a terminal, whether what is held back is short enough to be shown after a pause, so that typing echoes;
- * and the call that shows it. The rest of the pattern still matches. */
-bool redactor_holds_echo(const cloche_redactor *redactor);
-int redactor_release_echo(cloche_redactor *redactor, cloche_error *error);
+/* How long a stream must be silent before redactor_pause is due. It leaves room for the timer's delay, so
+ * that nothing waits longer than 50 ms. */
+#define REDACTOR_PAUSE (40 * MILLISECOND)
+
+/* Whether something is held that a pause releases; and the call that releases it, after which the rest of the
+ * form still matches. A pause releases complete lines that wait for a derived form. If the stream is
+ * `interactive`, since someone may wait for it before they write more, it also releases a short prefix. */
+bool redactor_awaits_pause(const cloche_redactor *redactor, bool interactive);
+int redactor_pause(cloche_redactor *redactor, bool interactive, cloche_error *error);
+
+#define redactor_holds_echo(redactor) redactor_awaits_pause(redactor, true)
+#define redactor_release_echo(redactor, error) redactor_pause(redactor, true, error)

@@ -51,15 +51,9 @@ int redactor_create(const struct matcher *matcher, uint64_t limit, cloche_sink s
 int cloche_redactor_new(const cloche_secrets *secrets, uint64_t limit, cloche_sink sink, void *context,
                         cloche_redactor **redactor, cloche_error *error)
 {
-        size_t count = cloche_secrets_count(secrets);
-        scoped_free struct bytes *values = calloc(count + 1, sizeof *values);
         scoped(matcher_free_pointer) struct matcher *matcher = NULL;
 
-        if (!values)
-                return fail_memory(error);
-        for (size_t i = 0; i < count; i++)
-                values[i] = secrets_at(secrets, i)->value;
-        TRY(matcher_create(values, count, &matcher, error));
+        TRY(matcher_of((struct matcher_sources){ .bound = secrets }, &matcher, error));
         TRY(redactor_create(matcher, limit, sink, context, redactor, error));
         (*redactor)->owned = take(matcher);
         return 0;
@@ -187,14 +181,15 @@ cloche_counts cloche_redactor_counts(const cloche_redactor *redactor)
         };
 }
 
-bool redactor_holds_echo(const cloche_redactor *redactor)
+bool redactor_awaits_pause(const cloche_redactor *redactor, bool interactive)
 {
-        return !redactor->closed && queue_bytes(&redactor->held).size && tracker_may_echo(&redactor->tracker);
+        return interactive && !redactor->closed && queue_bytes(&redactor->held).size &&
+               tracker_may_echo(&redactor->tracker);
 }
 
-int redactor_release_echo(cloche_redactor *redactor, cloche_error *error)
+int redactor_pause(cloche_redactor *redactor, bool interactive, cloche_error *error)
 {
-        if (!redactor_holds_echo(redactor))
+        if (!redactor_awaits_pause(redactor, interactive))
                 return 0;
         redactor->closed = true;
         TRY(pass_on(redactor, bytes_of(""), redactor->total, error));

@@ -10,8 +10,6 @@ enum {
         STRETCH_SIZE = 1024,
 };
 
-typedef LIST(struct bytes) value_list;
-
 struct pass {
         const struct filter *filter;
         struct cursor cursor;
@@ -27,36 +25,31 @@ struct pass {
 static const char *const answer_keys[] = { "id", "ok", "protocol", "error", "metrics", NULL };
 static const char *const error_keys[] = { "code", "message", NULL };
 
-static value_list list_values(struct arena *arena, const cloche_secrets *secrets, const string_list *imports,
-                              size_t shortest)
+static bool has_brackets(struct bytes value)
 {
-        value_list values = { 0 };
-
-        list_each (value, imports)
-                list_add(arena, &values, bytes_of(*value));
-        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
-                if (secrets_at(secrets, i)->value.size >= shortest)
-                        list_add(arena, &values, secrets_at(secrets, i)->value);
-        return values;
+        return value.size >= SHORTEST_SECRET_IN_NUMBER &&
+               (memchr(value.data, '{', value.size) || memchr(value.data, '[', value.size));
 }
 
-int filter_start(struct filter *filter, const cloche_secrets *secrets, const string_list *imports,
+int filter_start(struct filter *filter, const cloche_secrets *secrets, const guess_list *imports,
                  const struct matcher *all, cloche_error *error)
 {
-        scoped(arena_release) struct arena arena = { 0 };
-        value_list values = list_values(&arena, secrets, imports, 0),
-                   long_values = list_values(&arena, secrets, imports, SHORTEST_SECRET_IN_NUMBER);
+        struct matcher_sources sources = { .bound = secrets, .guessed = *imports };
+        bool has_short = false;
 
-        TRY(arena_check(&arena, 0, error));
-        list_each (value, &long_values)
-                filter->has_brackets |=
-                        memchr(value->data, '{', value->size) || memchr(value->data, '[', value->size);
+        list_each (import, imports)
+                filter->has_brackets |= has_brackets(import->value);
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++) {
+                filter->has_brackets |= has_brackets(secrets_at(secrets, i)->value);
+                has_short |= secrets_at(secrets, i)->value.size < SHORTEST_SECRET_IN_NUMBER;
+        }
         if (!all)
-                TRY(matcher_create(values.items, values.count, &filter->owned[0], error));
+                TRY(matcher_of(sources, &filter->owned[0], error));
         filter->all = filter->long_only = all ? all : filter->owned[0];
-        if (long_values.count == values.count)
+        if (!has_short)
                 return 0;
-        TRY(matcher_create(long_values.items, long_values.count, &filter->owned[1], error));
+        sources.shortest_bound = SHORTEST_SECRET_IN_NUMBER;
+        TRY(matcher_of(sources, &filter->owned[1], error));
         filter->long_only = filter->owned[1];
         return 0;
 }

@@ -15,7 +15,7 @@ struct filter {
 #define NO_FILTER ((struct filter){ 0 })
 
 /* Hides the secrets and the imported values. `all` is their matcher, or NULL to build it. */
-int filter_start(struct filter *filter, const cloche_secrets *secrets, const string_list *imports,
+int filter_start(struct filter *filter, const cloche_secrets *secrets, const guess_list *imports,
                  const struct matcher *all, cloche_error *error);
 void filter_release(struct filter *filter);
 

@@ -8,7 +8,7 @@
 
 struct needs {
         string_list secrets; /* names */
-        string_list imports; /* values that look secret */
+        guess_list imports;
 };
 
 static int check_role(cloche_task *task, struct role *role, struct needs *needs, cloche_error *error)
@@ -24,8 +24,10 @@ static int check_role(cloche_task *task, struct role *role, struct needs *needs,
                         list_add(arena, &needs->secrets, arena_string(arena, variable->name));
         list_each (name, &plan.network.secrets)
                 list_add(arena, &needs->secrets, arena_string(arena, *name));
-        list_each (value, &plan.hidden_imports)
-                list_add(arena, &needs->imports, arena_string(arena, *value));
+        list_each (import, &plan.hidden_imports)
+                list_add(arena, &needs->imports,
+                         { .name = arena_string(arena, import->name),
+                           .value = bytes_of(arena_copy(arena, import->value)) });
         role->imports_secrets = plan.hidden_imports.count;
         return launch_check(role->spec, task->secrets, &(struct launch_options){ .shared_secrets = true },
                             error);

@@ -87,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
                 for (size_t i = 0; i < COUNT(values); i++)
                         cloche_secrets_bind(secrets, values[i][0], values[i][1], strlen(values[i][1]), NULL);
-                require(filter_start(&filter, secrets, &(string_list){ 0 }, NULL, NULL) == 0);
+                require(filter_start(&filter, secrets, &(guess_list){ 0 }, NULL, NULL) == 0);
         }
         try_answer(&filter, (struct bytes){ (const char *)data, size });
         try_request((struct bytes){ (const char *)data, size });
