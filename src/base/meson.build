@@ -7,6 +7,7 @@ base_sources = files(
   'file.c',
   'json.c',
   'path.c',
+  'places.c',
   'process.c',
   'socket.c',
   'suggest.c',

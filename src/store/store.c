@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/places.h"
 
 #define VERSIONED_FOLDER "images/v1"
 
@@ -15,26 +16,11 @@ enum {
 
 static int locate(struct arena *arena, const char **path, cloche_error *error)
 {
-        const char *own = getenv("CLOCHE_HOME"), *data = getenv("XDG_DATA_HOME"), *home = getenv("HOME");
+        const char *own = place_for_data(arena);
 
-        /* The XDG rules say to ignore a relative path. */
-        if (!own || !*own)
-                own = data && *data == '/'   ? path_join(arena, data, "cloche")
-                      : home && *home == '/' ? path_join(arena, home, ".local/share/cloche")
-                                             : NULL;
         if (!own)
                 return fail(error, "cannot find the image store; set CLOCHE_HOME or HOME");
         return path_absolute(arena, NULL, path_join(arena, own, VERSIONED_FOLDER), path, error);
-}
-
-static int make_directories(struct arena *arena, const char *path)
-{
-        int result = mkdir(path, 0700);
-
-        if (result < 0 && errno == ENOENT && *path && make_directories(arena, path_parent(arena, path)) == 0)
-                result = mkdir(path, 0700);
-        /* The caller's umask may have taken the owner's own rights. */
-        return result == 0 ? chmod(path, 0700) : errno == EEXIST ? 0 : -1;
 }
 
 int store_open(struct store *store, struct arena *arena, bool create, cloche_error *error)
@@ -44,7 +30,7 @@ int store_open(struct store *store, struct arena *arena, bool create, cloche_err
         *store = (struct store){ .arena = arena, .directory = -1 };
         TRY(locate(arena, &store->path, error));
         for (size_t i = 0; create && i < COUNT(folders); i++)
-                if (make_directories(arena, path_join(arena, store->path, folders[i])) < 0) {
+                if (make_private_directories(arena, path_join(arena, store->path, folders[i])) < 0) {
                         error_set(error, errno, "cannot create the image store %s", store->path);
                         return fail_advising(error, "set CLOCHE_HOME to a directory of your own");
                 }

@@ -1,0 +1,21 @@
+/* The folders in which Cloche keeps its own state. No sandbox shows them, so state belongs nowhere else. */
+#pragma once
+
+#include "base/arena.h"
+
+/* CLOCHE_HOME or its default, for what lasts, such as images. It may be relative. NULL if no variable says
+ * where. */
+const char *place_for_data(struct arena *arena);
+
+/* $XDG_RUNTIME_DIR/cloche or /tmp/cloche-UID, for what a restart may lose: sockets and caches. */
+const char *place_for_runtime(struct arena *arena);
+
+/* Opens that folder with O_PATH, or returns -1 with errno set. Anybody can make a name in /tmp, so one that
+ * is a link, is another user's or is open to others gives ENOTDIR or EPERM. */
+int place_open_runtime(struct arena *arena, bool create);
+
+/* Where the two would be for a launch of the same user that lacks the variables, or has the usual ones. */
+string_list other_places(struct arena *arena);
+
+/* As `mkdir -p`, with mode 0700 whatever the umask. Returns 0, or -1 with errno set. */
+int make_private_directories(struct arena *arena, const char *path);
