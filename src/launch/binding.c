@@ -223,7 +223,7 @@ int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool
                          .umask = worker->umask,
                          .sandboxed = plan->profile->sandboxed,
                          .host_network = plan->host_network,
-                         .terminal = worker->terminal.master >= 0,
+                         .terminal = streams_have_terminal(&worker->streams),
                          .protocol = protocol,
                          .ports = { plan->network.ports.items, plan->network.ports.count, 0 },
                          .timeout = spec->timeout,
@@ -235,9 +235,9 @@ int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool
                 .mounts = plan->view.mounts,
                 .private_on_disk = worker->private_on_disk,
                 .user = spec->user,
-                .restores_terminal = worker->terminal.keyboard >= 0,
-                .terminal_before = worker->terminal.before,
-                .terminal_raw = worker->terminal.raw,
+                .restores_terminal = worker->streams.terminal.keyboard >= 0,
+                .terminal_before = worker->streams.terminal.before,
+                .terminal_raw = worker->streams.terminal.raw,
         };
         memcpy(order->job.limits, spec->limits, sizeof spec->limits);
         write_command(plan, arena, &order->job);

@@ -1,4 +1,4 @@
-/* The one epoll behind a worker's descriptor. */
+/* An epoll that several parts share, each with a range of event numbers of its own. */
 #pragma once
 
 #include <sys/epoll.h>
@@ -7,43 +7,42 @@
 #include "base/clock.h"
 #include "base/scoped.h"
 
-enum event {
-        EVENT_STDOUT, /* these two index a worker's outputs */
-        EVENT_STDERR,
-        EVENT_ECHO,
-        EVENT_INPUT,
-        EVENT_INPUT_TIMER,
-        EVENT_CHANNEL,
-        EVENT_PROCESS,
-        EVENT_NETWORK,
-        EVENT_COUNT,
+struct events {
+        int epoll;
+        uint32_t first; /* is added to the part's own numbers, in `data.u32` */
 };
 
-/* Adds the descriptor, or changes what is awaited of it. */
-static inline int events_watch(int events, int fd, uint32_t awaited, enum event event)
+/* The range of a part within this part. */
+static inline struct events events_from(struct events events, uint32_t first)
 {
-        struct epoll_event entry = { .events = awaited, .data.u32 = event };
+        return (struct events){ events.epoll, events.first + first };
+}
 
-        if (epoll_ctl(events, EPOLL_CTL_ADD, fd, &entry) == 0)
+/* Adds the descriptor, or changes what is awaited of it. */
+static inline int events_watch(struct events events, int fd, uint32_t awaited, uint32_t event)
+{
+        struct epoll_event entry = { .events = awaited, .data.u32 = events.first + event };
+
+        if (epoll_ctl(events.epoll, EPOLL_CTL_ADD, fd, &entry) == 0)
                 return 0;
-        return errno == EEXIST ? epoll_ctl(events, EPOLL_CTL_MOD, fd, &entry) : -1;
+        return errno == EEXIST ? epoll_ctl(events.epoll, EPOLL_CTL_MOD, fd, &entry) : -1;
 }
 
 /* Closing is not enough, since a child that the host has forked may hold the same file open. */
-static inline void events_forget(int events, int fd)
+static inline void events_forget(struct events events, int fd)
 {
-        if (fd >= 0)
-                epoll_ctl(events, EPOLL_CTL_DEL, fd, NULL);
+        if (fd >= 0 && events.epoll >= 0)
+                epoll_ctl(events.epoll, EPOLL_CTL_DEL, fd, NULL);
 }
 
-static inline void events_close(int events, int *fd)
+static inline void events_close(struct events events, int *fd)
 {
         events_forget(events, *fd);
         close_fd(fd);
 }
 
 /* Makes the timer when it is first needed. It fires once; a delay of 0 stops it. */
-static inline int events_set_timer(int events, int *timer, uint64_t delay, enum event event)
+static inline int events_set_timer(struct events events, int *timer, uint64_t delay, uint32_t event)
 {
         struct itimerspec when = { .it_value = { (time_t)(delay / SECOND), (long)(delay % SECOND) } };
 

@@ -8,7 +8,6 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
-#include "launch/events.h"
 
 enum {
         CHUNK_SIZE = 64 * 1024,
@@ -71,10 +70,10 @@ static short ready_for(int fd, short awaited)
         return (short)(poll(&probe, 1, 0) > 0 ? probe.revents : 0);
 }
 
-static void end_input(struct input *input, int events)
+static void end_input(struct input *input)
 {
-        events_forget(events, input->source);
-        events_close(events, &input->sink);
+        events_forget(input->events, input->source);
+        events_close(input->events, &input->sink);
 }
 
 /* Takes out of the source what the worker has read of the loan. */
@@ -93,7 +92,7 @@ static int settle(struct input *input)
 
 /* tee() always copies from the start of the source, so the next loan must wait until the last is used up. No
  * event tells that a pipe has become empty; hence the timer, beside the events that mostly come first. */
-static int lend(struct input *input, int events, bool by_timer)
+static int lend(struct input *input, bool by_timer)
 {
         size_t before = input->lent;
 
@@ -115,10 +114,10 @@ static int lend(struct input *input, int events, bool by_timer)
         }
         if (!input->lent ||
             ((ready_for(input->source, POLLIN) & POLLHUP) && waiting_in(input->source) <= input->lent)) {
-                end_input(input, events);
+                end_input(input);
                 return 0;
         }
-        return events_set_timer(events, &input->timer, input->delay, EVENT_INPUT_TIMER);
+        return events_set_timer(input->events, &input->timer, input->delay, INPUT_TIMER);
 }
 
 static void type_end_key(struct input *input)
@@ -204,9 +203,9 @@ static int flush(struct input *input)
         return 0;
 }
 
-static int look_again_later(struct input *input, int events)
+static int look_again_later(struct input *input)
 {
-        return events_set_timer(events, &input->timer, LONGEST_DELAY, EVENT_INPUT_TIMER);
+        return events_set_timer(input->events, &input->timer, LONGEST_DELAY, INPUT_TIMER);
 }
 
 /* No event tells when that changes: a shell's `fg` does not signal a job that is running. */
@@ -218,19 +217,19 @@ static bool keyboard_is_anothers(const struct input *input)
 
 /* A terminal has no end, only a key that ends one read, and that is lost if the modes change. So it is typed
  * again whenever the worker has taken all. */
-static int keep_ending(struct input *input, int events)
+static int keep_ending(struct input *input)
 {
         if (!ready_for(input->far_end, POLLIN))
                 type_end_key(input);
         TRY(flush(input));
-        return look_again_later(input, events);
+        return look_again_later(input);
 }
 
-static int copy(struct input *input, int events)
+static int copy(struct input *input)
 {
         if (!input->pending.size && !input->source_ended) {
                 if (keyboard_is_anothers(input))
-                        return look_again_later(input, events);
+                        return look_again_later(input);
                 if (input->terminal && input->from_terminal)
                         TRY(take_keyboard(input));
                 if (ready_for(input->source, POLLIN))
@@ -240,35 +239,35 @@ static int copy(struct input *input, int events)
 
         if (!input->pending.size && input->source_ended) {
                 if (input->terminal)
-                        return keep_ending(input, events);
-                end_input(input, events);
+                        return keep_ending(input);
+                end_input(input);
                 return 0;
         }
         /* Files and some devices cannot be watched, and are always ready. */
         if (!input->pending.size &&
-            events_watch(events, input->source, EPOLLIN | EPOLLONESHOT, EVENT_INPUT) == 0)
+            events_watch(input->events, input->source, EPOLLIN | EPOLLONESHOT, INPUT_READY) == 0)
                 return 0;
-        return events_watch(events, input->sink, EPOLLOUT | EPOLLONESHOT, EVENT_INPUT);
+        return events_watch(input->events, input->sink, EPOLLOUT | EPOLLONESHOT, INPUT_READY);
 }
 
-int input_start(struct input *input, int events, cloche_error *error)
+int input_start(struct input *input, struct events events, cloche_error *error)
 {
+        input->events = events;
         if (input->kind == INPUT_PIPE &&
-            (events_watch(events, input->source, EPOLLIN | EPOLLET, EVENT_INPUT) < 0 ||
-             events_watch(events, input->sink, EPOLLOUT | EPOLLET, EVENT_INPUT) < 0))
+            (events_watch(input->events, input->source, EPOLLIN | EPOLLET, INPUT_READY) < 0 ||
+             events_watch(input->events, input->sink, EPOLLOUT | EPOLLET, INPUT_READY) < 0))
                 return fail_errno(error, "cannot watch standard input");
-        return input_move(input, events, false, error);
+        return input_move(input, false, error);
 }
 
-int input_move(struct input *input, int events, bool by_timer, cloche_error *error)
+int input_move(struct input *input, bool by_timer, cloche_error *error)
 {
-        if (input->sink < 0 ||
-            (input->kind == INPUT_PIPE ? lend(input, events, by_timer) : copy(input, events)) == 0)
+        if (input->sink < 0 || (input->kind == INPUT_PIPE ? lend(input, by_timer) : copy(input)) == 0)
                 return 0;
         error_set(error, errno, "cannot pass on standard input");
         /* The sink stays open: the worker must not take what it has got for the whole. */
-        events_forget(events, input->source);
-        events_forget(events, input->sink);
+        events_forget(input->events, input->source);
+        events_forget(input->events, input->sink);
         return -1;
 }
 
@@ -281,14 +280,14 @@ static void advance_file(const struct input *input)
                 lseek(input->source, input->taken - unread, SEEK_CUR);
 }
 
-void input_close(struct input *input, int events)
+void input_close(struct input *input)
 {
         if (input->kind == INPUT_PIPE)
                 settle(input);
         if (input->kind == INPUT_FILE)
                 advance_file(input);
-        end_input(input, events);
-        events_close(events, &input->timer);
+        end_input(input);
+        events_close(input->events, &input->timer);
         close_fd(&input->far_end);
         close_fd(&input->null);
         buffer_release(&input->pending);

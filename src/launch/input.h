@@ -5,7 +5,14 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
+#include "launch/events.h"
 #include "launch/terminal.h"
+
+enum {
+        INPUT_READY,
+        INPUT_TIMER,
+        INPUT_EVENT_COUNT,
+};
 
 struct input {
         enum {
@@ -14,6 +21,7 @@ struct input {
                 INPUT_FILE, /* read at an offset of our own */
                 INPUT_STREAM,
         } kind;
+        struct events events;
         int source;
         int sink;    /* towards the worker; -1 once its input has ended */
         int far_end; /* the worker's end, to see how much it has not read */
@@ -28,15 +36,21 @@ struct input {
         struct buffer pending;
 };
 
-#define NO_INPUT ((struct input){ .source = -1, .sink = -1, .far_end = -1, .null = -1, .timer = -1 })
+#define NO_INPUT                                    \
+        ((struct input){ .events = { .epoll = -1 }, \
+                         .source = -1,              \
+                         .sink = -1,                \
+                         .far_end = -1,             \
+                         .null = -1,                \
+                         .timer = -1 })
 
 /* `source` may be -1. Without a terminal, gives the worker's descriptor, which stays the input's; -1 is
  * /dev/null. */
 int input_open(struct input *input, int source, struct terminal *terminal, int *worker_end,
                cloche_error *error);
 
-int input_start(struct input *input, int events, cloche_error *error);
-int input_move(struct input *input, int events, bool by_timer, cloche_error *error);
+int input_start(struct input *input, struct events events, cloche_error *error);
+int input_move(struct input *input, bool by_timer, cloche_error *error);
 
 /* Takes from the source exactly what the worker has read. */
-void input_close(struct input *input, int events);
+void input_close(struct input *input);

@@ -4,16 +4,10 @@
 #include <fcntl.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "backend/backend.h"
 #include "backend/private.h"
-#include "launch/events.h"
 #include "secret/secrets.h"
-
-enum {
-        CAPTURE_LIMIT = 64 * 1024,
-};
 
 struct start {
         cloche_worker *worker;
@@ -29,6 +23,7 @@ static void close_far_ends(struct start *start)
 {
         for (int i = 0; i < FD_COUNT; i++)
                 close_fd(&start->owned[i]);
+        streams_close_far_ends(&start->worker->streams);
 }
 
 static void start_release(struct start *start)
@@ -42,50 +37,15 @@ static void hand_over(struct start *start, int place, int fd)
         start->fds[place] = start->owned[place] = fd;
 }
 
-/* The near end does not block. */
-static int open_pipe(struct start *start, int place, bool worker_writes, int *near, cloche_error *error)
+static int show_terminal(struct start *start, cloche_error *error)
 {
-        int ends[2];
+        struct plan *plan = &start->worker->plan;
+        const struct terminal *terminal = &start->worker->streams.terminal;
 
-        if (pipe2(ends, O_CLOEXEC) < 0)
-                return fail_errno(error, "cannot make a pipe to the worker");
-        hand_over(start, place, ends[worker_writes]);
-        *near = ends[!worker_writes];
-        return fcntl(*near, F_SETFL, O_NONBLOCK) < 0 ? fail_errno(error, "cannot make a pipe to the worker")
-                                                     : 0;
-}
-
-static bool lead_to_one_place(int a, int b)
-{
-        struct stat first, second;
-
-        return a >= 0 && b >= 0 && fstat(a, &first) == 0 && fstat(b, &second) == 0 &&
-               first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static bool wants_terminal(const cloche_spec *spec, const struct launch_options *options)
-{
-        if (options->protocol || spec->terminal != TERMINAL_AUTO)
-                return !options->protocol && spec->terminal == TERMINAL_ON;
-        return spec->streams[CLOCHE_STDIN] >= 0 && isatty(spec->streams[CLOCHE_STDIN]) &&
-               isatty(spec->streams[CLOCHE_STDOUT]);
-}
-
-static int open_terminal(struct start *start, cloche_error *error)
-{
-        cloche_worker *worker = start->worker;
-        struct plan *plan = &worker->plan;
-        const int *streams = start->spec->streams;
-
-        TRY(terminal_open(&worker->terminal, streams[CLOCHE_STDIN], streams[CLOCHE_STDOUT],
-                          &start->owned[STDIN_FILENO], error));
-        start->fds[STDIN_FILENO] = start->fds[STDOUT_FILENO] = start->owned[STDIN_FILENO];
-        start->fds[FD_TERMINAL] = worker->terminal.keyboard;
-        if ((worker->outputs[0].source = fcntl(worker->terminal.master, F_DUPFD_CLOEXEC, 0)) < 0)
-                return fail_errno(error, "cannot open a pseudo-terminal");
+        start->fds[FD_TERMINAL] = terminal->keyboard;
         /* The sandbox has its own /dev/pts, and ttyname() looks for the terminal in /dev next. */
         char name[64];
-        if (plan->profile->sandboxed && ptsname_r(worker->terminal.master, name, sizeof name) == 0)
+        if (plan->profile->sandboxed && ptsname_r(terminal->master, name, sizeof name) == 0)
                 list_add(&plan->arena, &plan->view.mounts,
                          (struct mount){ .kind = MOUNT_DEVICE,
                                          .create = true,
@@ -101,22 +61,11 @@ static int open_terminal(struct start *start, cloche_error *error)
 
 static int open_streams(struct start *start, cloche_error *error)
 {
-        cloche_worker *worker = start->worker;
-        const bool terminal = wants_terminal(start->spec, start->options),
-                   protocol = start->options->protocol;
+        struct streams *streams = &start->worker->streams;
 
-        TRY(terminal ? open_terminal(start, error)
-                     : open_pipe(start, STDOUT_FILENO, true, &worker->outputs[0].source, error));
-        if (worker->merged)
-                start->fds[STDERR_FILENO] = start->fds[STDOUT_FILENO];
-        else
-                TRY(open_pipe(start, STDERR_FILENO, true, &worker->outputs[1].source, error));
-        worker->input.yields_keyboard = !terminal && !isatty(worker->outputs[0].sink);
-        if (!protocol)
-                return input_open(&worker->input, start->spec->streams[CLOCHE_STDIN],
-                                  terminal ? &worker->terminal : NULL, &start->fds[STDIN_FILENO], error);
-        TRY(open_pipe(start, FD_PROTOCOL_READ, false, &worker->protocol[0], error));
-        return open_pipe(start, FD_PROTOCOL_WRITE, true, &worker->protocol[1], error);
+        TRY(streams_open(streams, error));
+        memcpy(start->fds, streams->far_ends, sizeof streams->far_ends);
+        return streams_have_terminal(streams) ? show_terminal(start, error) : 0;
 }
 
 static int open_channel(struct start *start, cloche_error *error)
@@ -180,31 +129,21 @@ static int start_supervisor(struct start *start, cloche_error *error)
 static int start_pumps(struct start *start, cloche_error *error)
 {
         cloche_worker *worker = start->worker;
-        const cloche_spec *spec = start->spec;
         const struct {
                 int fd;
                 enum event event;
         } watched[] = {
-                { worker->outputs[0].source, EVENT_STDOUT },
-                { worker->outputs[1].source, EVENT_STDERR },
                 { worker->channel, EVENT_CHANNEL },
                 { worker->process, EVENT_PROCESS },
                 { worker->network ? network_fd(worker->network) : -1, EVENT_NETWORK },
         };
 
-        for (struct output *output = worker->outputs; output < worker->outputs + (worker->merged ? 1 : 2);
-             output++)
-                TRY(output_start(output, worker->matcher,
-                                 spec->log_limit_given ? spec->log_limit
-                                 : output->sink < 0    ? CAPTURE_LIMIT
-                                                       : CLOCHE_NO_LIMIT,
-                                 error));
         for (size_t i = 0; i < COUNT(watched); i++)
                 if (watched[i].fd >= 0 &&
                     events_watch(worker->events, watched[i].fd, EPOLLIN, watched[i].event) < 0)
                         return fail_errno(error, "cannot watch the worker");
         worker->process_ended = worker->process < 0;
-        return input_start(&worker->input, worker->events, error);
+        return streams_start_input(&worker->streams, events_from(worker->events, EVENT_STREAMS), error);
 }
 
 static int acquire(struct start *start, cloche_error *error)
@@ -226,14 +165,17 @@ static int start_worker(cloche_worker *worker, const cloche_secrets *secrets,
 
         memset(start.fds, -1, sizeof start.fds);
         memset(start.owned, -1, sizeof start.owned);
-        if ((worker->events = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        if ((worker->events.epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
                 return fail_errno(error, "cannot watch the worker");
 
         int result = acquire(&start, &failure);
         close_far_ends(&start);
         /* Only now: it is built while the sandbox is, and a forked supervisor never has it. */
         TRY(build_matcher(worker, secrets, options, error));
-        if (result < 0 || start_pumps(&start, &failure) < 0)
+        if (streams_start_output(&worker->streams, worker->matcher,
+                                 events_from(worker->events, EVENT_STREAMS),
+                                 result < 0 ? NULL : &failure) < 0 ||
+            result < 0 || start_pumps(&start, &failure) < 0)
                 return worker_abort_start(worker, &failure, error);
         return 0;
 }
@@ -273,23 +215,21 @@ int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const s
 int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
            cloche_worker **launched, cloche_error *error)
 {
-        scoped(cloche_worker_free_pointer) cloche_worker *worker = worker_new();
+        scoped(cloche_worker_free_pointer) cloche_worker *worker =
+                worker_new(stream_wishes_of(spec, options->protocol));
 
         if (!worker)
                 return fail_memory(error);
         TRY(check(spec, secrets, options, &worker->plan, error));
         TRY(place_private_directory(worker, error));
         worker->umask = spec->umask;
-        worker->outputs[0].sink = spec->streams[CLOCHE_STDOUT];
-        worker->outputs[1].sink = spec->streams[CLOCHE_STDERR];
-        worker->merged = lead_to_one_place(worker->outputs[0].sink, worker->outputs[1].sink);
         if (spec->record || spec->keep_record)
                 TRY(record_begin(worker, options->digests, error));
 
         if (options->before_start)
                 options->before_start();
         TRY(start_worker(worker, secrets, options, error));
-        worker_notice(worker, hint_at_start(&worker->plan, &worker->hints));
+        streams_notice(&worker->streams, hint_at_start(&worker->plan, &worker->hints));
         worker->plan.spec = NULL;
         *launched = take(worker);
         return 0;

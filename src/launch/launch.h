@@ -42,6 +42,9 @@ const struct matcher *worker_matcher(const cloche_worker *worker);
 /* Whether Ctrl-C was typed into its terminal. */
 bool worker_was_interrupted(const cloche_worker *worker);
 
+/* As outputs_hurry. Safe in a signal handler. */
+void worker_hurry(cloche_worker *worker);
+
 /* Hands over the caller's ends of descriptors 3 and 4; both are -1 if the worker could not be started. */
 void worker_take_protocol(cloche_worker *worker, int *requests, int *answers);
 

@@ -3,8 +3,10 @@ library_sources += files(
   'input.c',
   'launch.c',
   'output.c',
+  'outputs.c',
   'record.c',
   'scrub.c',
+  'streams.c',
   'terminal.c',
   'worker.c',
 )

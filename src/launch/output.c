@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "base/sigpipe.h"
-#include "launch/events.h"
 
 enum {
         READ_SIZE = 64 * 1024,
@@ -18,6 +17,8 @@ int output_start(struct output *output, const struct matcher *matcher, uint64_t 
 {
         struct stat source, sink;
 
+        if (events_watch(output->events, output->source, EPOLLIN, OUTPUT_SOURCE) < 0)
+                return fail_errno(error, "cannot watch the worker");
         /* Not into a file: splice moves its offset without the lock that other writers to one log rely on. */
         output->splices = !matcher && limit == CLOCHE_NO_LIMIT && output->sink >= 0 &&
                           fstat(output->sink, &sink) == 0 && S_ISFIFO(sink.st_mode) &&
@@ -53,14 +54,14 @@ static void enlarge_if_busy(struct output *output, size_t size)
 }
 
 /* Nothing more goes out, not even what was held back. */
-static int give_up(struct output *output, int events, const cloche_error *cause, cloche_error *error)
+static int give_up(struct output *output, const cloche_error *cause, cloche_error *error)
 {
-        events_close(events, &output->source);
+        events_close(output->events, &output->source);
         output->abandoned = true;
         return cause->number == EPIPE ? 0 : fail_with(error, cause);
 }
 
-int output_move(struct output *output, int events, cloche_error *error)
+int output_move(struct output *output, cloche_error *error)
 {
         char data[READ_SIZE];
         cloche_error cause;
@@ -72,12 +73,12 @@ int output_move(struct output *output, int events, cloche_error *error)
                 return errno == EINTR;
         /* A master says EIO while nobody has the terminal open. Closing it would hang up on the worker. */
         if (size == 0 || (size < 0 && errno == EIO)) {
-                events_forget(events, output->source);
+                events_forget(output->events, output->source);
                 return 0;
         }
         if (size < 0) {
                 error_set(&cause, errno, "cannot pass on the worker's output");
-                return give_up(output, events, &cause, error);
+                return give_up(output, &cause, error);
         }
 
         enlarge_if_busy(output, (size_t)size);
@@ -86,47 +87,47 @@ int output_move(struct output *output, int events, cloche_error *error)
         if (output->splices)
                 output->spliced += (uint64_t)size;
         else if (cloche_redactor_write(output->redactor, data, (size_t)size, &cause) < 0)
-                return give_up(output, events, &cause, error);
+                return give_up(output, &cause, error);
         return 1;
 }
 
-int output_await_echo(struct output *output, int events, cloche_error *error)
+int output_await_echo(struct output *output, cloche_error *error)
 {
         uint64_t delay = !output->abandoned && redactor_holds_echo(output->redactor) ? ECHO_PAUSE : 0;
 
-        return events_set_timer(events, &output->echo_timer, delay, EVENT_ECHO) < 0
+        return events_set_timer(output->events, &output->echo_timer, delay, OUTPUT_TIMER) < 0
                        ? fail_errno(error, "cannot set a timer")
                        : 0;
 }
 
-int output_release_echo(struct output *output, int events, cloche_error *error)
+int output_release_echo(struct output *output, cloche_error *error)
 {
         cloche_error cause;
         /* The pause may have been this process's own, with the rest of a secret waiting to be read. */
-        int moved = output_move(output, events, error);
+        int moved = output_move(output, error);
 
         if (moved)
                 return moved < 0 ? -1 : 0;
         if (!output->abandoned && redactor_holds_echo(output->redactor) &&
             redactor_release_echo(output->redactor, &cause) < 0)
-                return give_up(output, events, &cause, error);
+                return give_up(output, &cause, error);
         return 0;
 }
 
-int output_finish(struct output *output, int events, cloche_error *error)
+int output_finish(struct output *output, cloche_error *error)
 {
         cloche_error cause;
         int moved;
 
         if (!output->redactor)
                 return 0;
-        while ((moved = output_move(output, events, error)) > 0)
+        while ((moved = output_move(output, error)) > 0)
                 continue;
         TRY(moved);
-        events_close(events, &output->source);
-        events_close(events, &output->echo_timer);
+        events_close(output->events, &output->source);
+        events_close(output->events, &output->echo_timer);
         if (!output->abandoned && cloche_redactor_finish(output->redactor, &cause) < 0)
-                return give_up(output, events, &cause, error);
+                return give_up(output, &cause, error);
         return 0;
 }
 

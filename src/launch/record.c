@@ -164,7 +164,8 @@ int record_end(cloche_worker *worker, cloche_error *error)
             json_object_set_new(record, "usage", describe_usage(result)) < 0 ||
             json_object_set_new(record, "stdout", describe_stream(&result->out.counts)) < 0 ||
             json_object_set_new(record, "stderr",
-                                worker->merged ? json_null() : describe_stream(&result->err.counts)) < 0 ||
+                                worker->streams.outputs.merged ? json_null()
+                                                               : describe_stream(&result->err.counts)) < 0 ||
             json_object_set_new(record, "controls", describe_controls(worker)) < 0)
                 return fail_memory(error);
         if (worker->network && (json_object_set_new(record, "network", network_record(worker->network)) < 0 ||

@@ -10,22 +10,16 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/tree.h"
-#include "launch/events.h"
 
-cloche_worker *worker_new(void)
+cloche_worker *worker_new(struct stream_wishes wishes)
 {
-        const struct output no_output = { .source = -1, .sink = -1, .echo_timer = -1 };
         cloche_worker *worker = malloc(sizeof *worker);
 
-        if (worker)
-                *worker = (cloche_worker){ .events = -1,
-                                           .channel = -1,
-                                           .process = -1,
-                                           .end_notice = -1,
-                                           .input = NO_INPUT,
-                                           .outputs = { no_output, no_output },
-                                           .terminal = { .master = -1, .keyboard = -1, .screen = -1 },
-                                           .protocol = { -1, -1 } };
+        if (!worker)
+                return NULL;
+        *worker =
+                (cloche_worker){ .events = { .epoll = -1 }, .channel = -1, .process = -1, .end_notice = -1 };
+        streams_init(&worker->streams, wishes);
         return worker;
 }
 
@@ -51,9 +45,9 @@ bool cloche_signal(const cloche_worker *worker, int signal)
 
         if (signal < 0 || signal >= NSIG)
                 return false;
-        if (signal != SIGWINCH || worker->terminal.master < 0)
+        if (signal != SIGWINCH || !streams_have_terminal(&worker->streams))
                 return request(worker, (struct request){ REQUEST_SIGNAL, signal });
-        terminal_copy_size(&worker->terminal);
+        terminal_copy_size(&worker->streams.terminal);
         errno = number;
         return true;
 }
@@ -63,22 +57,6 @@ static void worker_fail(cloche_worker *worker, const cloche_error *error)
         if (!worker->failure.status)
                 worker->failure = *error;
         cloche_cancel(worker);
-}
-
-void worker_notice(void *context, const char *line)
-{
-        const cloche_worker *worker = context;
-        scoped_buffer struct buffer text = { 0 };
-        int sink = worker->outputs[1].sink;
-
-        if (!line || sink < 0)
-                return;
-        buffer_format(&text, "cloche: ");
-        if (redact_text(worker->matcher, bytes_of(line), &text, NULL) < 0)
-                return;
-        buffer_format(&text, worker->terminal.is_raw ? "\r\n" : "\n");
-        if (!text.exhausted)
-                write_all(sink, text.data, text.size);
 }
 
 /* Returns whether there may be more. */
@@ -106,21 +84,19 @@ static bool read_report(cloche_worker *worker)
         return true;
 }
 
-static int tend_terminal(cloche_worker *worker, cloche_error *error)
+static int handle_streams(cloche_worker *worker, uint32_t event, cloche_error *error)
 {
-        if (worker->terminal.master < 0)
-                return 0;
-        /* Unlike a pipe, a terminal does not tell the worker that nobody reads any more. */
-        if (worker->outputs[0].abandoned) {
+        TRY(streams_handle(&worker->streams, event, error));
+        if (outputs_take_hang_up(&worker->streams.outputs)) {
                 cloche_signal(worker, SIGPIPE);
                 cloche_cancel(worker);
         }
-        return output_await_echo(&worker->outputs[0], worker->events, error);
+        return 0;
 }
 
 static int read_network(cloche_worker *worker, cloche_error *error)
 {
-        int state = network_read(worker->network, worker_notice, worker, error);
+        int state = network_read(worker->network, streams_notice, &worker->streams, error);
 
         if (state) {
                 events_forget(worker->events, network_fd(worker->network));
@@ -144,19 +120,9 @@ static bool has_delivered(cloche_worker *worker)
         return worker->network_ended || cut_short;
 }
 
-static int handle(cloche_worker *worker, enum event event, cloche_error *error)
+static int handle(cloche_worker *worker, uint32_t event, cloche_error *error)
 {
         switch (event) {
-        case EVENT_STDOUT:
-        case EVENT_STDERR:
-                TRY(output_move(&worker->outputs[event], worker->events, error));
-                return event == EVENT_STDOUT ? tend_terminal(worker, error) : 0;
-        case EVENT_ECHO:
-                TRY(output_release_echo(&worker->outputs[0], worker->events, error));
-                return tend_terminal(worker, error);
-        case EVENT_INPUT:
-        case EVENT_INPUT_TIMER:
-                return input_move(&worker->input, worker->events, event == EVENT_INPUT_TIMER, error);
         case EVENT_NETWORK:
                 return read_network(worker, error);
         case EVENT_PROCESS:
@@ -165,9 +131,11 @@ static int handle(cloche_worker *worker, enum event event, cloche_error *error)
                 while (read_report(worker))
                         continue;
                 return 0;
-        default:
+        case EVENT_CHANNEL:
                 read_report(worker);
                 return 0;
+        default:
+                return handle_streams(worker, event - EVENT_STREAMS, error);
         }
 }
 
@@ -201,49 +169,58 @@ static void conclude(cloche_worker *worker)
                                  .user_ns = outcome->user_ns,
                                  .system_ns = outcome->system_ns,
                                  .max_rss_bytes = outcome->max_rss_bytes,
-                                 .out = output_result(&worker->outputs[0]),
-                                 .err = output_result(&worker->outputs[1]) };
+                                 .out = streams_result(&worker->streams, CLOCHE_STDOUT),
+                                 .err = streams_result(&worker->streams, CLOCHE_STDERR) };
         result->status = worker->failure.status             ? worker->failure.status
                          : result->reason == CLOCHE_TIMEOUT ? CLOCHE_STATUS_TIMEOUT
                          : result->signal                   ? 128 + result->signal
                                                             : result->exit_code;
 }
 
-static void worker_finish(cloche_worker *worker)
+static void begin_draining(cloche_worker *worker)
 {
         cloche_error error;
 
         end_processes(worker);
-        input_close(&worker->input, worker->events);
-        for (size_t i = 0; i < COUNT(worker->outputs); i++)
-                if (output_finish(&worker->outputs[i], worker->events, &error) < 0)
-                        worker_fail(worker, &error);
-        terminal_restore(&worker->terminal);
+        if (streams_end(&worker->streams, &error) < 0)
+                worker_fail(worker, &error);
         if (worker->network)
                 events_forget(worker->events, network_fd(worker->network));
+        conclude(worker);
+        streams_notice(&worker->streams,
+                       hint_at_end(&worker->plan, &worker->hints, worker->result.exit_code));
+        worker->stopped = false;
+        worker->draining = true;
+}
+
+static void worker_finish(cloche_worker *worker)
+{
+        cloche_error error;
+
         if (!worker->has_outcome && !worker->failure.status)
                 error_set(&worker->failure, 0, "the supervisor was killed before the worker had ended");
         if (worker->failure.status)
                 redact_error(worker->matcher, &worker->failure);
 
         conclude(worker);
-        worker_notice(worker, hint_at_end(&worker->plan, &worker->hints, worker->result.exit_code));
         if (worker->record.document && record_end(worker, &error) < 0) {
                 worker_fail(worker, &error);
                 worker->result.status = worker->failure.status;
         }
-        worker->stopped = false;
         worker->ended = true;
 }
 
 int worker_abort_start(cloche_worker *worker, const cloche_error *cause, cloche_error *error)
 {
+        worker_fail(worker, cause);
+        begin_draining(worker);
+        if (!streams_delivered(&worker->streams))
+                return 0;
         /* No event has made its descriptor readable yet. */
         worker->end_notice = eventfd(1, EFD_CLOEXEC);
         if (worker->end_notice < 0 ||
             events_watch(worker->events, worker->end_notice, EPOLLIN, EVENT_PROCESS) < 0)
                 return fail_with(error, cause);
-        worker_fail(worker, cause);
         worker_finish(worker);
         return 0;
 }
@@ -251,7 +228,7 @@ int worker_abort_start(cloche_worker *worker, const cloche_error *cause, cloche_
 static void handle_events(cloche_worker *worker, int timeout_ms)
 {
         struct epoll_event ready[EVENT_COUNT + 1];
-        int count = epoll_wait(worker->events, ready, COUNT(ready), timeout_ms);
+        int count = epoll_wait(worker->events.epoll, ready, COUNT(ready), timeout_ms);
         bool broken = count < 0 && errno != EINTR;
         cloche_error error;
 
@@ -262,9 +239,11 @@ static void handle_events(cloche_worker *worker, int timeout_ms)
         for (int i = 0; i < count; i++)
                 if (handle(worker, ready[i].data.u32, &error) < 0)
                         worker_fail(worker, &error);
-        if (broken || (worker->process_ended &&
-                       (worker->has_outcome || worker->channel_closed || worker->failure.status) &&
-                       has_delivered(worker)))
+        bool tree_ended = worker->process_ended &&
+                          (worker->has_outcome || worker->channel_closed || worker->failure.status);
+        if (!worker->draining && (broken || (tree_ended && has_delivered(worker))))
+                begin_draining(worker);
+        if (worker->draining && (broken || streams_delivered(&worker->streams)))
                 worker_finish(worker);
 }
 
@@ -294,19 +273,13 @@ void cloche_worker_free(cloche_worker *worker)
 {
         if (!worker)
                 return;
-        if (!worker->ended)
+        if (!worker->draining)
                 end_processes(worker);
-        input_close(&worker->input, worker->events);
-        terminal_restore(&worker->terminal);
+        streams_release(&worker->streams);
         network_free(worker->network);
-        for (size_t i = 0; i < COUNT(worker->outputs); i++) {
-                output_release(&worker->outputs[i]);
-                close_fd(&worker->protocol[i]);
-        }
-        close_fd(&worker->terminal.master);
         close_fd(&worker->channel);
         close_fd(&worker->end_notice);
-        close_fd(&worker->events);
+        close_fd(&worker->events.epoll);
 
         json_decref(worker->record.document);
         buffer_release(&worker->record.text);
@@ -317,7 +290,7 @@ void cloche_worker_free(cloche_worker *worker)
 
 int cloche_worker_fd(const cloche_worker *worker)
 {
-        return worker->events;
+        return worker->events.epoll;
 }
 
 const cloche_result *cloche_worker_result(const cloche_worker *worker)
@@ -332,17 +305,15 @@ bool cloche_worker_stopped(const cloche_worker *worker)
 
 bool cloche_worker_has_terminal(const cloche_worker *worker)
 {
-        return worker->terminal.master >= 0;
+        return streams_have_terminal(&worker->streams);
 }
 
 void cloche_suspend(cloche_worker *worker)
 {
         cloche_error error;
 
-        /* What it wrote on its way out, such as the sequences that leave its screen. */
-        if (output_move(&worker->outputs[0], worker->events, &error) < 0)
+        if (streams_suspend(&worker->streams, &error) < 0)
                 worker_fail(worker, &error);
-        terminal_restore(&worker->terminal);
 }
 
 void cloche_resume(cloche_worker *worker)
@@ -350,14 +321,19 @@ void cloche_resume(cloche_worker *worker)
         cloche_error error;
 
         worker->stopped = false;
-        if (input_move(&worker->input, worker->events, false, &error) < 0)
+        if (streams_resume(&worker->streams, &error) < 0)
                 worker_fail(worker, &error);
         cloche_signal(worker, SIGCONT);
 }
 
 bool worker_was_interrupted(const cloche_worker *worker)
 {
-        return worker->terminal.interrupted;
+        return worker->streams.terminal.interrupted;
+}
+
+void worker_hurry(cloche_worker *worker)
+{
+        outputs_hurry(&worker->streams.outputs);
 }
 
 const struct matcher *worker_matcher(const cloche_worker *worker)
@@ -367,8 +343,8 @@ const struct matcher *worker_matcher(const cloche_worker *worker)
 
 void worker_take_protocol(cloche_worker *worker, int *requests, int *answers)
 {
-        *requests = take_fd(&worker->protocol[0]);
-        *answers = take_fd(&worker->protocol[1]);
+        *requests = take_fd(&worker->streams.protocol[0]);
+        *answers = take_fd(&worker->streams.protocol[1]);
 }
 
 json_t *worker_record(const cloche_worker *worker)

@@ -2,12 +2,18 @@
 #pragma once
 
 #include "backend/order.h"
-#include "launch/input.h"
 #include "launch/launch.h"
-#include "launch/output.h"
-#include "launch/terminal.h"
+#include "launch/streams.h"
 #include "plan/hints.h"
 #include "supervisor/channel.h"
+
+enum event {
+        EVENT_CHANNEL,
+        EVENT_PROCESS,
+        EVENT_NETWORK,
+        EVENT_STREAMS, /* the first of theirs */
+        EVENT_COUNT = EVENT_STREAMS + STREAMS_EVENT_COUNT,
+};
 
 struct cloche_worker {
         struct plan plan;
@@ -19,16 +25,12 @@ struct cloche_worker {
         const struct matcher *matcher;
         struct matcher *own_matcher;
 
-        int events; /* an epoll of all that follows */
+        struct events events; /* an epoll of all that follows */
         int channel, process, end_notice;
-        struct input input;
-        struct output outputs[2];
-        bool merged; /* both streams go through the first */
-        struct terminal terminal;
+        struct streams streams;
         struct network_helper *network;
-        int protocol[2];
 
-        bool stopped, channel_closed, process_ended, has_outcome, network_ended, ended;
+        bool stopped, channel_closed, process_ended, has_outcome, network_ended, draining, ended;
         struct outcome outcome;
         cloche_error failure; /* the first, if it has a status */
         cloche_result result;
@@ -41,14 +43,10 @@ struct cloche_worker {
 };
 
 /* worker.c */
-cloche_worker *worker_new(void);
+cloche_worker *worker_new(struct stream_wishes wishes);
 
 /* Ends a worker that could not be started, so that it has a result. */
 int worker_abort_start(cloche_worker *worker, const cloche_error *cause, cloche_error *error);
-
-/* Says "cloche: line" on the worker's standard error, redacted, if that is connected. `context` is the
- * worker. */
-void worker_notice(void *context, const char *line);
 
 /* binding.c: where a plan meets its secrets. */
 int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error);

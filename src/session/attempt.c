@@ -149,8 +149,8 @@ static void capture_printed_metrics(struct attempt *attempt)
 {
         cloche_worker *worker = attempt->evaluator->worker;
 
-        worker->outputs[0].raw = &attempt->task->printed_metrics;
-        worker->outputs[0].raw_limit = LONGEST_LINE;
+        worker->streams.outputs.each[0].raw = &attempt->task->printed_metrics;
+        worker->streams.outputs.each[0].raw_limit = LONGEST_LINE;
 }
 
 static int read_printed_metrics(struct attempt *attempt, cloche_error *error)
