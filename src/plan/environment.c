@@ -55,9 +55,21 @@ static void propose(struct gathering *gathering, struct variable variable, enum 
                  (struct candidate){ variable, origin, from_file, gathering->candidates.count });
 }
 
-static bool seems_secret(const struct plan *plan, const char *name, const char *value)
+static bool is_public(const struct plan *plan, const char *name)
 {
-        return looks_secret(bytes_of(name), bytes_of(value)) && !list_has(&plan->spec->public_names, name);
+        return list_has(&plan->spec->public_names, name);
+}
+
+/* Has the value redacted if it looks secret, and says whether it does. */
+static bool hide_if_secret(struct plan *plan, const struct variable *variable, bool from_file)
+{
+        struct bytes name = bytes_of(variable->name), value = bytes_of(variable->value);
+
+        if (!(from_file ? looks_secret_in_file : looks_secret)(name, value) ||
+            is_public(plan, variable->name))
+                return false;
+        list_add(&plan->arena, &plan->hidden_imports, { .name = variable->name, .value = value });
+        return true;
 }
 
 static int check_not_reserved(const char *name, cloche_error *error)
@@ -78,9 +90,7 @@ static int propose_import(struct gathering *gathering, const char *name, const c
         struct variable imported = { arena_string(&plan->arena, name), arena_string(&plan->arena, value),
                                      VARIABLE_IMPORTED, true };
         /* Also if a later entry wins: the file that holds it may still be printed. */
-        if (seems_secret(plan, name, value))
-                list_add(&plan->arena, &plan->hidden_imports,
-                         { .name = imported.name, .value = bytes_of(imported.value) });
+        hide_if_secret(plan, &imported, from_file);
         propose(gathering, imported, ORIGIN_ENTRY, from_file);
         return 0;
 }
@@ -124,7 +134,7 @@ static int propose_value(struct gathering *gathering, const struct entry *entry,
                 variable.kind = VARIABLE_SECRET_FILE;
         else if (below)
                 variable.kind = VARIABLE_PRIVATE_PATH;
-        else if (seems_secret(plan, name, entry->value))
+        else if (is_labelled_secret(bytes_of(name), bytes_of(entry->value)) && !is_public(plan, name))
                 return fail(error,
                             "the value of %s looks secret, and a public value is recorded; pass it with "
                             "--secret %s, or add --public %s if it is none",
@@ -155,11 +165,8 @@ static const char *propose_image_variables(struct gathering *gathering)
                         continue;
                 if (same(variable.name, "PATH"))
                         path = variable.value;
-                if (seems_secret(plan, variable.name, variable.value)) {
+                if (hide_if_secret(plan, &variable, false))
                         variable.kind = VARIABLE_IMPORTED;
-                        list_add(&plan->arena, &plan->hidden_imports,
-                                 { .name = variable.name, .value = bytes_of(variable.value) });
-                }
                 propose(gathering, variable, ORIGIN_DEFAULT, false);
         }
         return path;

@@ -5,11 +5,14 @@
 
 #include "base/scoped.h"
 #include "base/span.h"
+#include "secret/shapes.h"
 
 enum {
         SHORTEST_SECRET = 6,
+        SHORTEST_RANDOM_SECRET = 20,
 };
 
+#define BETWEEN_WORDS "_.-"
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -46,20 +49,11 @@ struct bytes url_password(struct bytes value)
         return at ? (struct bytes){ password, (size_t)(at - password) } : none;
 }
 
-/* `word` is in capitals. strncasecmp would follow the host's locale, where i may not be a small I. */
-static bool has_word_at(struct bytes name, size_t at, const char *word)
-{
-        for (; *word; word++, at++)
-                if (at == name.size || (name.data[at] & ~0x20) != *word)
-                        return false;
-        return true;
-}
-
 static bool has_secret_word_at(struct bytes name, size_t at)
 {
         static const char *const anywhere[] = { "SECRET", "PASSW", "APIKEY", "CREDENTIAL" };
         static const char *const endings[] = { "KEY", "PASS", "PWD", "PAT" };
-        bool starts_word = at == 0 || name.data[at - 1] == '_';
+        bool starts_word = at == 0 || is_one_of(name.data[at - 1], BETWEEN_WORDS);
         size_t after_token = at + strlen("TOKEN");
 
         for (size_t i = 0; i < COUNT(anywhere); i++)
@@ -75,7 +69,7 @@ static bool has_secret_word_at(struct bytes name, size_t at)
 static bool is_secret_name(struct bytes name)
 {
         for (size_t at = 0; at < name.size; at++)
-                if (has_secret_word_at(name, at))
+                if (is_letter(name.data[at]) && has_secret_word_at(name, at))
                         return true;
         return false;
 }
@@ -95,8 +89,92 @@ static bool is_existing_path(struct bytes value)
         return exists;
 }
 
-bool looks_secret(struct bytes name, struct bytes value)
+static bool ends_with_one_of(struct bytes name, const char *const *words, size_t count)
+{
+        size_t start = name.size;
+
+        while (start && !is_one_of(name.data[start - 1], BETWEEN_WORDS))
+                start--;
+        for (size_t i = 0; i < count; i++)
+                if (name.size - start == strlen(words[i]) && has_word_at(name, start, words[i]))
+                        return true;
+        return false;
+}
+
+/* A URL's query, a database's connection string and a list of options are all made of NAME=VALUE. */
+static struct bytes find_secret_parameter(struct bytes text)
+{
+        static const char *const words[] = { "SIG",        "SIGNATURE", "AUTH",
+                                             "ACCOUNTKEY", "ACCESSKEY", "SHAREDACCESSKEY" };
+        const char *end = text.data + text.size;
+
+        for (const char *at = text.data, *equals; (equals = memchr(at, '=', (size_t)(end - at)));
+             at = equals + 1) {
+                const char *start = equals;
+
+                while (start > at && (is_letter(start[-1]) || is_one_of(start[-1], DIGITS BETWEEN_WORDS)))
+                        start--;
+
+                struct bytes name = { start, (size_t)(equals - start) };
+                /* What starts with one of these is a path, or stands for a value that is elsewhere. */
+                bool is_reference = equals + 1 < end && is_one_of(equals[1], "/$%{<");
+                if (is_reference || !(is_secret_name(name) || ends_with_one_of(name, words, COUNT(words))))
+                        continue;
+
+                struct bytes value = { equals + 1,
+                                       (size_t)(skip_to(equals, end, "&;, \t\r\n\"'") - equals - 1) };
+                if (value.size >= SHORTEST_SECRET)
+                        return value;
+        }
+        return bytes_of("");
+}
+
+struct bytes secret_within(struct bytes value)
+{
+        struct bytes token = find_token(value);
+
+        return token.size ? token : find_secret_parameter(value);
+}
+
+bool is_labelled_secret(struct bytes name, struct bytes value)
 {
         return url_password(value).size ||
                (value.size >= SHORTEST_SECRET && is_secret_name(name) && !is_existing_path(value));
+}
+
+bool looks_secret(struct bytes name, struct bytes value)
+{
+        return is_labelled_secret(name, value) || secret_within(value).size;
+}
+
+/* Such values are random too, and are meant to be shown. */
+static bool names_an_identifier(struct bytes name)
+{
+        static const char *const words[] = {
+                "ID",       "IDS",         "SID",     "UUID",    "ARN",      "SHA",   "SHA1",    "SHA256",
+                "SHA512",   "MD5",         "COMMIT",  "REV",     "REVISION", "REF",   "BRANCH",  "DIGEST",
+                "CHECKSUM", "FINGERPRINT", "VERSION", "RELEASE", "TAG",      "IMAGE", "ADDRESS", "BUCKET",
+                "HOST",     "HOSTNAME",    "DOMAIN",  "NAME",    "PATH",     "DIR",   "FILE",
+        };
+
+        for (size_t at = 0; at < name.size; at++)
+                if (has_word_at(name, at, "PUBLIC"))
+                        return true;
+        return ends_with_one_of(name, words, COUNT(words));
+}
+
+static bool is_random_value(struct bytes value)
+{
+        const char *end = value.data + value.size, *authority = find_authority(value.data, end);
+        /* Of a URL only what follows the host counts, since hosted services have random names. */
+        const char *start = authority ? skip_to(authority, end, "/?") : value.data;
+
+        return end - start >= SHORTEST_RANDOM_SECRET && !memchr(value.data, ' ', value.size) &&
+               is_random((struct bytes){ start, (size_t)(end - start) }) &&
+               !memmem(value.data, value.size, "sha256:", strlen("sha256:")) && !is_existing_path(value);
+}
+
+bool looks_secret_in_file(struct bytes name, struct bytes value)
+{
+        return looks_secret(name, value) || (is_random_value(value) && !names_an_identifier(name));
 }

@@ -1,4 +1,5 @@
-/* Whether a value that nobody declared secret should be taken for one. */
+/* Whether a value that nobody declared secret should be taken for one. Each of the three tests takes in the
+ * one before it. */
 #pragma once
 
 #include "base/text.h"
@@ -6,4 +7,14 @@
 /* The password in a value that is a URL; empty if there is none. */
 struct bytes url_password(struct bytes value);
 
+/* The credential that a value holds by its shape, or after a secret name as in "?key=abc"; or empty. */
+struct bytes secret_within(struct bytes value);
+
+/* It has a secret name, or is a URL with a password. */
+bool is_labelled_secret(struct bytes name, struct bytes value);
+
+/* Or it has a secret within. */
 bool looks_secret(struct bytes name, struct bytes value);
+
+/* Or it is long and random. That is for files of settings: a CI's own variables hold many such values. */
+bool looks_secret_in_file(struct bytes name, struct bytes value);

@@ -1,1 +1,1 @@
-library_sources += files('content.c', 'env_file.c', 'looks.c', 'sources.c', 'store.c', 'vault.c')
+library_sources += files('content.c', 'env_file.c', 'looks.c', 'shapes.c', 'sources.c', 'store.c', 'vault.c')

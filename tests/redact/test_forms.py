@@ -188,6 +188,7 @@ def test_the_arm64_kernel_agrees_with_the_oracle(tmp_path):
     sources = [
         SOURCE / "tests/c/redact/oracle.c",
         SOURCE / "src/secret/looks.c",
+        SOURCE / "src/secret/shapes.c",
         *SOURCE.glob("src/redact/*.c"),
     ]
     sources += [SOURCE / f"src/base/{name}.c" for name in ["arena", "buffer", "error", "text"]]

@@ -1,0 +1,271 @@
+#include "secret/shapes.h"
+
+#include "base/scoped.h"
+#include "base/span.h"
+
+enum {
+        SHORTEST_TOKEN = 8, /* after a prefix or a word that announces one */
+        SHORTEST_RANDOM = 16,
+        SHORTEST_RANDOM_RUN = 8,
+        SHORTEST_WEBHOOK_TOKEN = 20,
+        COMMIT_HASH_SIZE = 40,
+        UUID_SIZE = 36,
+};
+
+#define HEX_DIGITS "0123456789abcdef"
+#define ENDS_URL " \t\r\n\"'<>"
+
+/* Nothing else starts like these. */
+static const char *const certain_prefixes[] = {
+        "ghp_",        "gho_",
+        "ghu_",        "ghs_",
+        "ghr_",        "github_pat_",
+        "glpat-",      "gldt-",
+        "glrt-",       "glcbt-",
+        "glptt-",      "sk_live_",
+        "sk_test_",    "rk_live_",
+        "rk_test_",    "whsec_",
+        "sk-ant-",     "sk-proj-",
+        "sk-svcacct-", "sk-or-v1-",
+        "xoxb-",       "xoxp-",
+        "xoxa-",       "xoxr-",
+        "xoxs-",       "xoxe-",
+        "xoxe.",       "xapp-1-",
+        "AIzaSy",      "GOCSPX-",
+        "ya29.",       "pypi-AgE",
+        "dckr_pat_",   "dop_v1_",
+        "doo_v1_",     "shpat_",
+        "shpss_",      "shpca_",
+        "sq0atp-",     "sq0csp-",
+        "lin_api_",    "sntrys_",
+        "sntryu_",     "sb_secret_",
+        "xkeysib-",    "AGE-SECRET-KEY-1",
+        "ATATT3",      "PMAK-",
+        "NRAK-",       "tskey-",
+        "pscale_pw_",  "pscale_tkn_",
+};
+
+/* Branches and packages start like these too, so what follows must be random. */
+static const char *const likely_prefixes[] = {
+        "sk-",   "sk_",   "sk.",  "hf_",   "npm_",      "gsk_", "r8_",  "re_",    "xai-", "pplx-",  "tvly-",
+        "pcsk_", "lsv2_", "sbp_", "ntn_",  "secret_",   "SG.",  "AIza", "hvs.",   "hvb.", "dp.pt.", "dp.st.",
+        "glsa_", "glc_",  "nfp_", "figd_", "rubygems_", "pul-", "dapi", "nvapi-", "fm2_",
+};
+
+static struct bytes between(const char *start, const char *end)
+{
+        return (struct bytes){ start, (size_t)(end - start) };
+}
+
+static bool is_small(char c)
+{
+        return c >= 'a' && c <= 'z';
+}
+
+static bool is_alphanumeric(char c)
+{
+        return is_letter(c) || is_numeral(c);
+}
+
+static const char *skip_alphanumerics(const char *at, const char *end)
+{
+        while (at < end && is_alphanumeric(*at))
+                at++;
+        return at;
+}
+
+static const char *skip_word(const char *at, const char *end)
+{
+        while (at < end && (is_alphanumeric(*at) || *at == '_' || *at == '-' || *at == '.'))
+                at++;
+        return at;
+}
+
+static bool is_consonant(char c)
+{
+        const unsigned vowels = 1U << ('a' - 'a') | 1U << ('e' - 'a') | 1U << ('i' - 'a') |
+                                1U << ('o' - 'a') | 1U << ('u' - 'a') | 1U << ('y' - 'a');
+
+        return is_letter(c) && !(vowels >> ((c | 0x20) - 'a') & 1);
+}
+
+/* Counts the places in a run of letters and digits where it does what words seldom do: it changes between
+ * digits, capitals and small letters, or has a fourth consonant in a row. */
+static size_t count_oddities(const char *start, const char *end)
+{
+        size_t count = 0, consonants = 0;
+
+        for (const char *at = start + 1; at < end; at++) {
+                bool changes = is_numeral(at[-1]) != is_numeral(*at) || is_small(at[-1]) != is_small(*at);
+                bool is_capitalized_word = is_letter(at[-1]) && end - at > 2 && is_small(at[0]) &&
+                                           is_small(at[1]) && is_small(at[2]);
+
+                consonants = is_consonant(*at) && *at != at[-1] && !changes ? consonants + 1 : 0;
+                count += (changes && !is_capitalized_word) || consonants >= 4;
+        }
+        return count;
+}
+
+static bool is_commit_hash(const char *start, const char *end)
+{
+        return end - start == COMMIT_HASH_SIZE && skip_over(start, end, HEX_DIGITS) == end;
+}
+
+static bool starts_with_uuid(const char *at, const char *end)
+{
+        return end - at >= UUID_SIZE && at[8] == '-' && at[13] == '-' && at[18] == '-' && at[23] == '-' &&
+               skip_over(at, at + UUID_SIZE, HEX_DIGITS "ABCDEF-") == at + UUID_SIZE;
+}
+
+/* Random text has an oddity at about every second place, and words in camel case at every eighth. */
+static bool is_odd_enough(size_t oddities, size_t size)
+{
+        return 5 * oddities >= size;
+}
+
+bool is_random(struct bytes text)
+{
+        const char *end = text.data + text.size;
+        size_t size = 0, oddities = 0;
+
+        for (const char *at = text.data, *run_end; at < end; at = run_end + (run_end < end)) {
+                bool is_uuid = starts_with_uuid(at, end);
+
+                run_end = is_uuid ? at + UUID_SIZE : skip_alphanumerics(at, end);
+                /* Short runs are the parts of names such as llama-3.1-8B. */
+                if (is_uuid || run_end - at < SHORTEST_RANDOM_RUN || is_commit_hash(at, run_end))
+                        continue;
+                size += (size_t)(run_end - at);
+                oddities += count_oddities(at, run_end);
+        }
+        return size >= SHORTEST_RANDOM && is_odd_enough(oddities, size);
+}
+
+/* What follows the first of `prefixes` that fits; empty if none does. */
+static struct bytes after_prefix(struct bytes word, const char *const *prefixes, size_t count)
+{
+        for (size_t i = 0; i < count; i++) {
+                size_t size = *prefixes[i] == *word.data ? strlen(prefixes[i]) : word.size;
+
+                if (size < word.size && memcmp(word.data, prefixes[i], size) == 0)
+                        return between(word.data + size, word.data + word.size);
+        }
+        return bytes_of("");
+}
+
+static bool is_aws_key(struct bytes word)
+{
+        return word.size == 20 && (memcmp(word.data, "AKIA", 4) == 0 || memcmp(word.data, "ASIA", 4) == 0) &&
+               skip_alphanumerics(word.data, word.data + word.size) == word.data + word.size;
+}
+
+/* "eyJ" is the base64 of the header's opening brace and quote. */
+static bool is_jwt(struct bytes word)
+{
+        const char *dot = memcmp(word.data, "eyJ", 3) == 0 ? memchr(word.data, '.', word.size) : NULL;
+
+        return dot && memrchr(word.data, '.', word.size) != dot;
+}
+
+/* The word follows the bot's number and a colon. */
+static bool is_telegram_token(struct bytes before, struct bytes word)
+{
+        return word.size == 35 && memcmp(word.data, "AA", 2) == 0 && before.size >= 2 &&
+               word.data[-1] == ':' && is_numeral(word.data[-2]);
+}
+
+static bool is_issued(struct bytes before, struct bytes word)
+{
+        return word.size > SHORTEST_TOKEN &&
+               (after_prefix(word, certain_prefixes, COUNT(certain_prefixes)).size >= SHORTEST_TOKEN ||
+                is_random(after_prefix(word, likely_prefixes, COUNT(likely_prefixes))) || is_aws_key(word) ||
+                is_jwt(word) || is_telegram_token(before, word));
+}
+
+static bool is_word(struct bytes word, const char *capitals)
+{
+        return word.size == strlen(capitals) && has_word_at(word, 0, capitals);
+}
+
+/* The credential in "Bearer abc", or after another scheme of HTTP's Authorization header. */
+static struct bytes token_after_scheme(struct bytes before, struct bytes word, const char *end)
+{
+        const char *start = word.data + word.size;
+        bool is_bearer = is_word(word, "BEARER");
+
+        if (start == end || *start != ' ' ||
+            !(is_bearer || is_word(word, "BASIC") || is_word(word, "TOKEN") || is_word(word, "BOT")))
+                return bytes_of("");
+        start = skip_over(start, end, " ");
+
+        const char *stop = skip_to(start, end, ENDS_URL ",");
+        struct bytes token = between(start, stop);
+        /* Otherwise it may be a sentence, such as a commit's "Bearer authentication works". */
+        bool stands_alone = !before.size && stop == end && token.size >= SHORTEST_TOKEN;
+        bool is_token =
+                is_random(token) ||
+                (stands_alone && (is_bearer || is_odd_enough(count_oddities(start, stop), token.size)));
+
+        return is_token ? token : bytes_of("");
+}
+
+static bool is_webhook_token(const char *start, const char *end)
+{
+        return end - start >= SHORTEST_WEBHOOK_TOKEN && !is_commit_hash(start, end) &&
+               (skip_alphanumerics(start, end) == end || starts_with_uuid(start, end) ||
+                is_random(between(start, end)));
+}
+
+/* A token as the user, as in Sentry's DSN, or in the path of a webhook. `start` follows the "://". */
+static struct bytes token_in_url(const char *start, const char *end)
+{
+        const char *stop = start;
+
+        /* A URL inside this one has its own turn, which keeps the cost linear. */
+        while (stop < end && !is_one_of(*stop, ENDS_URL "?#") && !has_word_at(between(stop, end), 0, "://"))
+                stop++;
+
+        const char *path = skip_to(start, stop, "/"), *user_end = skip_to(start, path, ":@");
+        const char *hook = memmem(start, (size_t)(stop - start), "hook", 4);
+        struct bytes token = bytes_of("");
+
+        if (memchr(user_end, '@', (size_t)(path - user_end)) &&
+            (is_random(between(start, user_end)) || is_commit_hash(start, user_end)))
+                return between(start, user_end);
+        for (const char *at = hook ? skip_to(hook, stop, "/") : stop, *next; at < stop; at = next) {
+                next = skip_to(at + 1, stop, "/");
+                if (is_webhook_token(at + 1, next))
+                        token = between(at + 1, next);
+        }
+        return token;
+}
+
+static struct bytes find_private_key(struct bytes text)
+{
+        static const char *const marks[] = { "PRIVATE KEY-----", "PRIVATE KEY BLOCK-----",
+                                             "PuTTY-User-Key-File-" };
+
+        for (size_t i = 0; i < COUNT(marks); i++)
+                if (memmem(text.data, text.size, marks[i], strlen(marks[i])))
+                        return text;
+        return bytes_of("");
+}
+
+struct bytes find_token(struct bytes text)
+{
+        const char *end = text.data + text.size;
+        struct bytes token = find_private_key(text);
+
+        for (const char *at = text.data, *next; !token.size && at < end; at = next + (next < end)) {
+                next = skip_word(at, end);
+
+                struct bytes before = between(text.data, at), word = between(at, next);
+                if (is_issued(before, word))
+                        token = word;
+                else if (has_word_at(between(next, end), 0, "://"))
+                        token = token_in_url(next + 3, end);
+                else
+                        token = token_after_scheme(before, word, end);
+        }
+        return token;
+}
