@@ -56,6 +56,7 @@ foreach folder : [
   'backend',
   'launch',
   'session',
+  'task',
   'batch',
   'doctor',
   'cli',

@@ -19,10 +19,17 @@ struct named_value {
 
 typedef LIST(struct named_value) named_values;
 
+/* One that applies to every job. */
+struct common_option {
+        const char *name, *value; /* the value is NULL for a flag */
+        const char *folder; /* the working directory at the time it was given, or NULL if there was none */
+};
+
 /* What all jobs of a batch have in common. It is all that a Slurm task knows of its batch. */
 struct common {
         const char *folder; /* where the lines' relative paths start */
-        named_values options;
+        LIST(struct common_option) options;
+        string_list secret_files; /* the env files that give some job something secret */
         const cloche_secrets *secrets;
         struct launch_options launch;
         struct directory directory;

@@ -55,9 +55,13 @@ static int apply_common(cloche_spec *spec, const struct common *common, cloche_e
                                                  KEY_NAME };
         const bool has_exec = spec->exec_given;
 
-        list_each (option, &common->options)
+        list_each (option, &common->options) {
+                spec->option_folder = option->folder;
                 if (!has_exec || setting_find(settings, bytes_of(option->name))->group != GROUP_EXEC)
                         TRY(cloche_spec_set(spec, option->name, option->value, error));
+        }
+        list_each (path, &common->secret_files)
+                list_add(&spec->arena, &spec->secret_files, *path);
         /* They may lie in its workspace, where it could forge results or ask for another job's secrets. */
         for (size_t i = 0; i < COUNT(own_files); i++)
                 list_add(&spec->arena, &spec->hidden,

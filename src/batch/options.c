@@ -87,7 +87,8 @@ static int set_for_jobs(cloche_batch *batch, const struct setting *setting, cons
                 return fail_memory(error);
         TRY(cloche_spec_set(trial, setting->name, value, error));
         list_add(&batch->arena, &batch->common.options,
-                 (struct named_value){ setting->name, value ? arena_string(&batch->arena, value) : NULL });
+                 (struct common_option){ setting->name, value ? arena_string(&batch->arena, value) : NULL,
+                                         path_canonical(&batch->arena, ".") });
         return 0;
 }
 

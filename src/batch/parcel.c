@@ -1,7 +1,6 @@
 #include "batch/parcel.h"
 
 #include "base/file.h"
-#include "base/path.h"
 #include "secret/secrets.h"
 #include "supervisor/wire.h"
 
@@ -10,7 +9,7 @@ void parcel_release(struct parcel *parcel)
         arena_release(&parcel->arena);
 }
 
-int parcel_begin(struct parcel *parcel, const struct common *common, cloche_error *error)
+void parcel_begin(struct parcel *parcel, const struct common *common)
 {
         static const char *const names[] = { "PATH", "HOME", "CLOCHE_EXEC_WRAPPER", "CLOCHE_EXEC_KILLER" };
 
@@ -18,7 +17,6 @@ int parcel_begin(struct parcel *parcel, const struct common *common, cloche_erro
         for (size_t i = 0; i < COUNT(names); i++)
                 list_add(&parcel->arena, &parcel->environment,
                          (struct named_value){ names[i], getenv(names[i]) });
-        return path_absolute(&parcel->arena, NULL, ".", &parcel->working_directory, error);
 }
 
 static void write_as_env_file(const char *name, const char *value, struct buffer *text)
@@ -99,11 +97,15 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
 
         wire_string(wire, &version);
         wire->broken |= !version || !same(version, CLOCHE_VERSION);
-        wire_string(wire, &parcel->working_directory);
         wire_string(wire, &parcel->common.folder);
         wire_string(wire, &parcel->common.directory.path);
         wire_value(wire, &parcel->common.directory.key);
-        describe_values(wire, &parcel->common.options);
+        wire_list(wire, &parcel->common.options);
+        list_each (option, &parcel->common.options) {
+                wire_string(wire, &option->name);
+                wire_string(wire, &option->value);
+                wire_string(wire, &option->folder);
+        }
         describe_values(wire, &parcel->environment);
         describe_values(wire, &parcel->secrets);
         wire_list(wire, &parcel->jobs);

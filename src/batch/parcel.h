@@ -16,7 +16,6 @@ struct parcel_job {
 struct parcel {
         struct arena arena;
         struct common common;
-        const char *working_directory;
         named_values environment; /* what resolving a launch reads of the submitter's */
         named_values secrets;
         LIST(struct parcel_job) jobs;
@@ -25,7 +24,7 @@ struct parcel {
 #define scoped_parcel scoped(parcel_release)
 
 void parcel_release(struct parcel *parcel);
-int parcel_begin(struct parcel *parcel, const struct common *common, cloche_error *error);
+void parcel_begin(struct parcel *parcel, const struct common *common);
 
 /* Adds the job, with its imported values and the secrets that it declares. */
 int parcel_add(struct parcel *parcel, struct batch_job *job, struct bytes text, const struct ticket *ticket,

@@ -97,7 +97,7 @@ static int on_key(void *context, uint64_t task, struct bytes key, cloche_error *
 
         if (!chunk || chunk->state != CHUNK_QUEUED || batch->cancel_wanted)
                 return 0;
-        TRY(parcel_begin(&parcel, &batch->common, error));
+        parcel_begin(&parcel, &batch->common);
         for (struct ticket *ticket = chunk->first; ticket < chunk->end; ticket++)
                 if (ticket->state == JOB_WAITING)
                         TRY(pack_job(batch, ticket, &parcel, error));

@@ -25,6 +25,6 @@ struct task_signals {
         int warning, stop;
 };
 
-/* Runs its jobs in turn, once the process has the parcel's environment and working directory. When it is told
+/* Runs its jobs in turn, once the process has the parcel's environment. When it is told
  * to stop, cancels the current job and leaves the rest. */
 int task_run(struct task *task, struct task_signals signals, cloche_error *error);

@@ -12,6 +12,17 @@
 #include "secret/secrets.h"
 #include "spec/launch_file.h"
 
+/* The copy of the jobs' file is held in memory. */
+#define SPOOL_LIMIT (256 * MIB)
+
+static int check_spool_size(const char *source, size_t size, cloche_error *error)
+{
+        return size > SPOOL_LIMIT
+                       ? fail(error, "%s is above the limit of %zu MiB; split it into several batches",
+                              source, SPOOL_LIMIT / MIB)
+                       : 0;
+}
+
 static int begin_spool(cloche_batch *batch, const char *source, const char *folder, cloche_error *error)
 {
         if (batch->source)
@@ -32,10 +43,28 @@ static int end_spool(cloche_batch *batch, const char *source, cloche_error *erro
 int cloche_batch_parse(cloche_batch *batch, const char *lines, size_t size, const char *folder,
                        cloche_error *error)
 {
+        TRY(check_spool_size("jobs", size, error));
         TRY(begin_spool(batch, "jobs", folder, error));
         if (write_all(batch->spool, lines, size) < 0)
                 return fail_errno(error, "cannot keep a copy of the jobs");
         return end_spool(batch, "jobs", error);
+}
+
+/* The limits apply as the input comes, since it may be endless. */
+static int fill_spool(int spool, int fd, const char *source, cloche_error *error)
+{
+        scoped_lines struct lines lines = {
+                .fd = fd, .is_stream = true, .name = source, .limit = SPEC_SIZE_LIMIT
+        };
+        struct bytes some;
+        int more;
+
+        while ((more = lines_next_run(&lines, &some, error)) > 0) {
+                TRY(check_spool_size(source, lines.offset, error));
+                if (write_all(spool, some.data, some.size) < 0)
+                        return fail_errno(error, "cannot keep a copy of %s", source);
+        }
+        return more;
 }
 
 int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error)
@@ -43,14 +72,11 @@ int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error
         const bool piped = same(path, "-");
         const char *source = piped ? "standard input" : path;
         scoped_fd int fd = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-        char block[16 * 1024];
 
         if (fd < 0)
                 return fail_errno(error, "cannot read %s", source);
         TRY(begin_spool(batch, source, launch_file_folder(&batch->arena, path), error));
-        for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, block, sizeof block)));)
-                if (size < 0 || write_all(batch->spool, block, (size_t)size) < 0)
-                        return fail_errno(error, "cannot read %s", source);
+        TRY(fill_spool(batch->spool, fd, source, error));
         return end_spool(batch, source, error);
 }
 
@@ -90,8 +116,6 @@ static int find_lines(cloche_batch *batch, struct ticket *tickets, cloche_error 
 
                 if (lines.number == 1 && is_utf16(line))
                         return fail(error, "%s is UTF-16; save it as UTF-8", batch->source);
-                if (lines.number > UINT32_MAX)
-                        return fail(error, "%s has too many lines", batch->source);
                 if (text.size && tickets)
                         tickets[count] = (struct ticket){
                                 .offset = lines.offset - line.size + (uint64_t)(text.data - line.data),
@@ -145,6 +169,23 @@ static int check_imports(cloche_batch *batch, const cloche_spec *spec, cloche_er
                                     entry->value);
         }
         return 0;
+}
+
+/* Only a plan can tell whether an env file holds something secret. */
+static int note_secret_files(cloche_batch *batch, const cloche_spec *spec, string_list *files,
+                             cloche_error *error)
+{
+        scoped_plan struct plan plan = { 0 };
+        bool has_env_file = false;
+
+        list_each (entry, &spec->entries)
+                has_env_file |= entry->kind == ENTRY_ENV_FILE;
+        if (has_env_file)
+                TRY(plan_resolve(spec, NULL, &plan, error));
+        list_each (path, &plan.secret_files)
+                if (!list_has(files, *path))
+                        list_add(&batch->arena, files, arena_string(&batch->arena, *path));
+        return arena_check(&batch->arena, 0, error);
 }
 
 static int check_budget(const cloche_batch *batch, const struct ticket *ticket, cloche_error *error)
@@ -250,6 +291,7 @@ int tickets_issue(cloche_batch *batch, cloche_error *error)
         scoped(matcher_free_pointer) struct matcher *distinct = NULL;
         struct matcher_sources sources = { .bound = batch->common.secrets,
                                            .shortest_bound = SHORTEST_DISTINCT_SECRET };
+        string_list secret_files = { 0 };
 
         TRY(matcher_of(sources, &distinct, error));
         TRY(find_lines(batch, NULL, error));
@@ -263,10 +305,12 @@ int tickets_issue(cloche_batch *batch, cloche_error *error)
 
                 TRY(job_load(&job, batch, &batch->tickets[i], error));
                 if (check_name(&job, distinct, error) < 0 ||
-                    check_job(batch, &batch->tickets[i], &job, error) < 0)
+                    check_job(batch, &batch->tickets[i], &job, error) < 0 ||
+                    note_secret_files(batch, job.spec, &secret_files, error) < 0)
                         return fail_within(error, "%s:%u", batch->source, job.line);
                 batch->by_name[i] = i;
         }
+        batch->common.secret_files = secret_files;
         return index_names(batch, error);
 }
 

@@ -64,9 +64,6 @@ static int run_task(const char *path, cloche_error *error)
                 if ((variable->value ? setenv(variable->name, variable->value, true)
                                      : unsetenv(variable->name)) < 0)
                         return fail_memory(error);
-        /* Only options start there, so without any the node need not have it. */
-        if (chdir(task.parcel.working_directory) < 0 && task.parcel.common.options.count)
-                return fail_errno(error, "cannot enter %s", task.parcel.working_directory);
         TRY(take_signals(&stop, error));
         sigemptyset(&continued);
         sigaddset(&continued, SIGCONT);

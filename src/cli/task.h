@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "session/task.h"
+#include "task/task.h"
 
 /* Takes a NULL task as being out of memory. */
 int run_task(const struct invocation *invocation, cloche_task *task, cloche_error *error);

@@ -13,10 +13,13 @@ static void *field(const struct assignment *assignment)
 int assignment_path(const struct assignment *assignment, const char *text, const char **path,
                     cloche_error *error)
 {
-        const char *folder = assignment->folder;
+        const char *folder = assignment->folder ?: assignment->spec->option_folder;
 
+        if (assignment->spec->is_role &&
+            (path_below(text, DATASET_PLACEHOLDER) || path_below(text, RESULT_PLACEHOLDER)))
+                folder = "/";
         /* On a command line the shell has done this. */
-        if (folder && path_below(text, "~")) {
+        if (assignment->folder && path_below(text, "~")) {
                 folder = getenv("HOME");
                 text += 1 + strspn(text + 1, "/");
                 if (!folder || *folder != '/')

@@ -12,6 +12,8 @@
 #define SECRET_PLACEHOLDER "{secret}"
 #define SECRET_FILE_PLACEHOLDER "{secret_file}"
 #define IMPORTED_PLACEHOLDER "{imported}"
+#define DATASET_PLACEHOLDER "{dataset}"
+#define RESULT_PLACEHOLDER "{result}"
 
 /* The largest launch file. */
 #define SPEC_SIZE_LIMIT (16 * MIB)
@@ -124,6 +126,9 @@ struct cloche_spec {
         string_list hidden;       /* masked in a sandbox, and no part of the identity */
         string_list secret_files; /* will give secrets, and so are not to be hashed */
         LIST(struct alias) aliases;
+        const char
+                *option_folder; /* where an option's relative path starts; NULL for the working directory */
+        bool is_role; /* a path may start with "/{dataset}" or "/{result}", for its task to fill in */
 };
 
 DEFINE_SCOPED(cloche_spec *, cloche_spec_free)

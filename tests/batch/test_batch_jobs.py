@@ -155,6 +155,30 @@ def test_a_job_gets_its_own_secrets_and_is_redacted_against_all(cloche, batch):
     assert not any(b"secret-value" in path.read_bytes() for path in batch.out.rglob("*") if path.is_file())
 
 
+def test_one_jobs_env_file_is_hidden_from_the_others(cloche, batch):
+    cloche.write("values", f"API_TOKEN={SECRETS['ONE']}")
+    cloche.write("settings", "MODE=fast")
+    batch.write(
+        script("before", "cat values settings", workspace="."),
+        script("owner", "echo ${#API_TOKEN}", env_file=["values", "settings"]),
+        script("granted", "wc -c <values", workspace=".", read="values"),
+    ).run()
+    assert [batch.log(name) for name in ("before", "owner", "granted")] == ["MODE=fast", "18\n", "28\n"]
+
+
+@pytest.mark.parametrize(
+    "source, cause",
+    [
+        ("echo; echo; head -c 99M /dev/zero", "standard input:3: the line is above the limit of 16 MiB"),
+        ("yes | head -c 300M", "standard input is above the limit of 256 MiB"),
+    ],
+)
+def test_too_much_input_is_refused_before_its_end(cloche, source, cause):
+    command = f'({source} && touch all-taken) | "$0" batch - --out out'
+    assert cause in cloche.host("sh", "-c", command, cloche.path, status=125).stderr
+    assert not os.listdir(cloche.dir)
+
+
 def test_options_reach_each_job_but_a_jobs_own_exec_wins(cloche, batch):
     wrapper = cloche.write("wrapper", '#!/bin/sh\necho wrapped\nexec "$@"\n', 0o755)
     batch.write(script("a", "echo $MODE $HERE", env={"MODE": "own"}), script("b", "echo $MODE", exec={}))

@@ -1,7 +1,9 @@
 """`cloche dataset` and `cloche attempt`."""
 
+import itertools
 import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -203,6 +205,33 @@ def test_evaluator_that_names_the_data(ready, named, script):
     evaluator(ready, "echo {}", read=[named])
     implementation(ready, script)
     ready(*ATTEMPT)
+
+
+@pytest.mark.parametrize("profile", ["governed", "restricted"])
+@pytest.mark.parametrize(
+    "arguments, judge, own",
+    [
+        (["{dataset}/input"], {}, {}),
+        ([], {"input": ["{dataset}/input"]}, {}),
+        ([], {"volume": ["{dataset}/input:/truth:ro"]}, {}),
+        ([], {}, {"mask": ["{dataset}/input"]}),
+        ([], {}, {"mask": ["{dataset}/in*"]}),
+    ],
+)
+def test_a_placeholder_names_what_to_hide(ready, arguments, judge, own, profile):
+    plain_role(ready, "judge", 'grep -q 42 "$1/input" && echo {}', "{dataset}", *arguments, **judge)
+    implementation(ready, '! grep -q 42 "$1/input"', profile=profile, **own)
+    ready(*ATTEMPT)
+    assert "cloche-unfinished" not in json.dumps(record(ready)["implementation"]["launch"])
+
+
+def test_placeholders_in_other_paths(ready):
+    shared = ["{dataset}/input"]
+    implementation(ready, 'cp "$1/input" output', workdir="{result}", input=shared)
+    evaluator(ready, "grep -q 42 output && echo {}", workspace="{result}", profile="strict", input=shared)
+    ready(*ATTEMPT)
+    launch = record(ready)["implementation"]["launch"]
+    assert (launch["workdir"], launch["input"][0]["path"]) == ("{result}", "{dataset}/input")
 
 
 def test_env_file_with_a_secret_is_kept_from_the_other_role(ready):
@@ -414,6 +443,9 @@ def test_dataset_that_differs_from_its_receipt(ready):
         ([], {"env": DECLARED}, "the evaluator: the secret TOKEN is declared but not bound"),
         ([], {"read": ["missing"]}, "the evaluator: cannot show"),
         ([], {"write": ["set/data/input"]}, "the evaluator could write"),
+        ([], {"write": ["{dataset}/input"]}, "the evaluator could write"),
+        ([], {"read": ["{result}/later"]}, "out/result/later"),
+        ([], {"volume": ["set:{dataset}/x"]}, "DEST must be absolute"),
         (["--exec-wrapper=/missing"], {}, "exec wrapper"),
         (["extra"], {}, "only options"),
     ],
@@ -466,3 +498,17 @@ def test_later_run_removes_only_what_a_killed_one_left(ready):
     implementation(ready, "true")
     ready(*ATTEMPT)
     assert folders(ready) == sorted([*alive, "out"])
+
+
+@pytest.mark.parametrize(
+    "call, script", [("flock", "true"), ("mkdirat", "true"), ("renameat2", "true"), ("unlinkat", "mkdir out")]
+)
+def test_a_kill_at_any_step_leaves_nothing_for_good(ready, call, script):
+    implementation(ready, script, workspace=".")
+    for turn in itertools.count(1):
+        shutil.rmtree(ready.dir / "out", ignore_errors=True)
+        kill = f"inject={call}:signal=KILL:when={turn}"
+        traced = ready.host("strace", "-o/dev/null", "-e", kill, ready.path, *ATTEMPT, status=None)
+        if traced.status != -signal.SIGKILL:
+            break
+    assert turn > 1 and not list(ready.dir.glob(".cloche*"))

@@ -127,6 +127,20 @@ static void freeing_ends_the_jobs_and_frees_the_directory(void **state)
         assert_string_equal(fixture->seen, "");
 }
 
+static void an_option_starts_where_the_host_was(void **state)
+{
+        struct fixture *fixture = *state;
+        cloche_batch *batch =
+                prepare(fixture, "{\"name\": \"a\", \"program\": \"ls\", \"args\": [\"logs\"]}");
+
+        assert_int_equal(chdir(fixture->out), 0);
+        assert_int_equal(cloche_batch_set(batch, "workspace", ".", &fixture->error), 0);
+        assert_int_equal(chdir("/usr"), 0);
+        assert_int_equal(cloche_batch_start(batch, NULL, &fixture->error), 0);
+        assert_int_equal(cloche_batch_poll(batch, -1, &fixture->error), 1);
+        assert_string_equal(fixture->seen, "a 1 logs/a.out fine\n");
+}
+
 static void calls_out_of_order_are_refused(void **state)
 {
         struct fixture *fixture = *state;
@@ -151,6 +165,7 @@ int main(void)
                 batch_test(runs_from_the_hosts_own_loop_and_resumes),
                 batch_test(cancelling_ends_what_runs_and_starts_no_more),
                 batch_test(freeing_ends_the_jobs_and_frees_the_directory),
+                batch_test(an_option_starts_where_the_host_was),
                 batch_test(calls_out_of_order_are_refused),
         };
 

@@ -1,11 +1,9 @@
 /* A materializer writes the data, a checker may judge it, and a receipt says how both ran. */
-#include "session/task.h"
+#include "task/task.h"
 
 static int materialize(cloche_task *task, struct role *role, const char *data, cloche_error *error)
 {
         role_grant(role, data, DATASET_PLACEHOLDER, true);
-        /* Its data is also its result. */
-        role_expand(role, data, RESULT_PLACEHOLDER);
         TRY(role_own(role, data, error));
         TRY(role_pass_parameters(task, role, error));
         TRY(role_start(task, role, error));
@@ -19,8 +17,6 @@ static int materialize(cloche_task *task, struct role *role, const char *data, c
 static int check(cloche_task *task, struct role *role, const char *data, const struct digest *digest,
                  cloche_error *error)
 {
-        role->spec->plain = true;
-        list_add(&role->spec->arena, &role->spec->arguments, DATASET_PLACEHOLDER);
         role_grant(role, data, DATASET_PLACEHOLDER, false);
         TRY(role_start(task, role, error));
         TRY(role_finish(role, error));
@@ -38,8 +34,11 @@ static int run(cloche_task *task, cloche_error *error)
         struct digest digest;
         const char *data;
 
-        TRY(roles_check(task, error));
+        checker->spec->plain = true;
+        list_add(&checker->spec->arena, &checker->spec->arguments, DATASET_PLACEHOLDER);
         TRY(task_begin(task, "data", &data, error));
+        /* The data is also the result. */
+        TRY(roles_prepare(task, data, data, error));
         if (materialize(task, materializer, data, error) < 0 || task_inspect(task, data, &digest, error) < 0)
                 return fail_within(error, "the materializer failed");
         if (checker->spec->program && check(task, checker, data, &digest, error) < 0)

@@ -1,10 +1,11 @@
 /* One worker in its role, whether it speaks the protocol or is plain. */
-#include "session/task.h"
+#include "task/task.h"
 
 #include "base/path.h"
 #include "plan/plan.h"
 #include "secret/looks.h"
 #include "secret/secrets.h"
+#include "task/placeholders.h"
 
 struct needs {
         string_list secrets; /* names */
@@ -78,7 +79,7 @@ static int check_secrets(const cloche_task *task, const struct needs *needs, clo
         return 0;
 }
 
-int roles_check(cloche_task *task, cloche_error *error)
+int roles_prepare(cloche_task *task, const char *dataset, const char *result, cloche_error *error)
 {
         struct needs needs = { 0 };
 
@@ -90,6 +91,7 @@ int roles_check(cloche_task *task, cloche_error *error)
                 if (!spec->program)
                         return fail(error, "the %s has no program; give --%s a launch file that names one",
                                     role->name, role->name);
+                placeholders_fill(spec, dataset, result);
                 spec->keep_record = true;
                 spec->terminal = TERMINAL_OFF;
                 spec->streams[CLOCHE_STDIN] = -1;
@@ -101,18 +103,6 @@ int roles_check(cloche_task *task, cloche_error *error)
         TRY(arena_check(&task->arena, 0, error));
         TRY(check_secrets(task, &needs, error));
         return filter_start(&task->filter, task->secrets, &needs.imports, NULL, error);
-}
-
-void role_expand(struct role *role, const char *path, const char *placeholder)
-{
-        cloche_spec *spec = role->spec;
-
-        list_each (argument, &spec->arguments) {
-                const char *below = spec->plain ? path_below(*argument, placeholder) : NULL;
-
-                if (below)
-                        *argument = arena_format(&spec->arena, "%s%s", path, below);
-        }
 }
 
 void role_hide(struct role *role, const char *path)
@@ -127,7 +117,6 @@ void role_grant(struct role *role, const char *path, const char *placeholder, bo
 
         list_add(arena, writable ? &spec->outputs : &spec->reads, path);
         list_add(arena, &spec->aliases, (struct alias){ path, placeholder });
-        role_expand(role, path, placeholder);
 }
 
 int role_own(const struct role *role, const char *path, cloche_error *error)
@@ -165,6 +154,7 @@ int role_start(cloche_task *task, struct role *role, cloche_error *error)
         TRY(task_go_on(task, error));
         /* But for what it is granted below. */
         role_hide(role, task->folder.staging);
+        role_hide(role, task->folder.claim_path);
         TRY(role->spec->plain ? launch(role->spec, task->secrets, &options, &worker, error)
                               : session_launch(role->spec, task->secrets, options, &role->session, error));
         role->worker = role->session ? cloche_session_worker(role->session) : worker;

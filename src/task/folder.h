@@ -6,6 +6,7 @@
 struct folder {
         const char *place;   /* as the user named it */
         const char *staging; /* canonical; NULL until it exists, and again once it has appeared */
+        const char *claim_path;
         int parent, fd;
         int claim; /* locked while this run lives */
 };

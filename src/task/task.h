@@ -3,12 +3,10 @@
 
 #include <stdatomic.h>
 
-#include "session/folder.h"
 #include "session/session.h"
 #include "spec/settings.h"
+#include "task/folder.h"
 
-#define DATASET_PLACEHOLDER "{dataset}"
-#define RESULT_PLACEHOLDER "{result}"
 #define RECEIPT_NAME "receipt.json"
 
 struct role {
@@ -81,8 +79,8 @@ int task_publish(cloche_task *task, json_t *document, cloche_error *error);
 
 /* role.c */
 
-/* Makes every refusal of every role, and builds the filter. */
-int roles_check(cloche_task *task, cloche_error *error);
+/* Tells the roles where the two directories are, makes every refusal of every role, and builds the filter. */
+int roles_prepare(cloche_task *task, const char *dataset, const char *result, cloche_error *error);
 
 /* Masks `path`, outside the role's identity. */
 void role_hide(struct role *role, const char *path);
@@ -92,9 +90,6 @@ void role_grant(struct role *role, const char *path, const char *placeholder, bo
 
 /* Lets a role that runs as another user of the host fill `path`. */
 int role_own(const struct role *role, const char *path, cloche_error *error);
-
-/* Puts `path` in place of the placeholder where that starts an argument of a plain worker. */
-void role_expand(struct role *role, const char *path, const char *placeholder);
 
 /* Hands the parameters to a plain worker. */
 int role_pass_parameters(const cloche_task *task, struct role *role, cloche_error *error);
@@ -120,9 +115,9 @@ json_t *role_record(const struct role *role);
  */
 int guard_dataset(struct role *role, const char *data, cloche_error *error);
 
-/* Masks the evaluator's files in the implementation's view, but never the whole of `data`. */
+/* Masks the evaluator's files in the implementation's view, but never the whole of `data`, nor `result`. */
 int conceal_evaluator(const struct role *evaluator, struct role *implementation, const char *data,
-                      cloche_error *error);
+                      const char *result, cloche_error *error);
 
 /* Masks the env files of `owner`, which give it something secret, in the view of a role that does not name
  * them. */

@@ -1,4 +1,4 @@
-#include "session/inspect.h"
+#include "task/inspect.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 /* What a role must not reach. The evaluator's files are what its launch names, less what the implementation's
  * launch names in the same way, and less the system's. */
-#include "session/task.h"
+#include "task/task.h"
 
 #include <sys/stat.h>
 
@@ -188,7 +188,7 @@ static void note_programs_on_path(struct holdings *theirs, const cloche_spec *ev
 }
 
 int conceal_evaluator(const struct role *evaluator, struct role *implementation, const char *data,
-                      cloche_error *error)
+                      const char *result, cloche_error *error)
 {
         struct arena *arena = &implementation->spec->arena;
         struct holdings theirs = list_holdings(arena, evaluator), ours = list_holdings(arena, implementation);
@@ -196,7 +196,7 @@ int conceal_evaluator(const struct role *evaluator, struct role *implementation,
         note_programs_on_path(&theirs, evaluator->spec, &ours, implementation->spec);
         for (enum use use = 0; use < USE_COUNT; use++)
                 list_each (path, &theirs.paths[use])
-                        if (!same(*path, data) && !is_shared(*path, &theirs, &ours)) {
+                        if (!same(*path, data) && !same(*path, result) && !is_shared(*path, &theirs, &ours)) {
                                 TRY(check_not_needed(*path, &ours, error));
                                 role_hide(implementation, *path);
                         }

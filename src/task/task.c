@@ -1,8 +1,8 @@
-#include "session/task.h"
+#include "task/task.h"
 
 #include "base/file.h"
 #include "base/path.h"
-#include "session/inspect.h"
+#include "task/inspect.h"
 
 cloche_task *task_new(const struct task_kind *kind)
 {
@@ -15,6 +15,7 @@ cloche_task *task_new(const struct task_kind *kind)
                 task->roles[i].name = kind->options[i].name;
                 if (!(task->roles[i].spec = cloche_spec_new()))
                         return NULL;
+                task->roles[i].spec->is_role = true;
         }
         return task->digests ? take(task) : NULL;
 }
@@ -182,6 +183,9 @@ void task_tidy_error(const cloche_task *task, cloche_error *error)
         if (buffer_check(&moved, error) == 0 &&
             redact_text(task->filter.long_only, buffer_bytes(&moved), &redacted, error) == 0)
                 text_printable(buffer_bytes(&redacted), error->message, sizeof error->message);
+        /* A refusal may come before there is a filter. */
+        if (!task->filter.all)
+                fail_redacted(task->secrets, error);
 }
 
 int task_publish(cloche_task *task, json_t *document, cloche_error *error)

@@ -1,5 +1,5 @@
 /* An implementation works on a dataset, an evaluator judges its result, and a record says how both ran. */
-#include "session/task.h"
+#include "task/task.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -50,7 +50,7 @@ static int read_receipt(struct attempt *attempt, cloche_error *error)
         return 0;
 }
 
-static int check_dataset(struct attempt *attempt, cloche_error *error)
+static int find_dataset(struct attempt *attempt, cloche_error *error)
 {
         cloche_task *task = attempt->task;
         struct arena *arena = &task->arena;
@@ -67,7 +67,15 @@ static int check_dataset(struct attempt *attempt, cloche_error *error)
         TRY(check_nameable(attempt->data, error));
         if (path_below(parent, attempt->data))
                 return fail(error, "%s would change the dataset; give --out a place outside it", task->out);
-        TRY(conceal_evaluator(attempt->evaluator, attempt->implementation, attempt->data, error));
+        return 0;
+}
+
+static int check_dataset(struct attempt *attempt, cloche_error *error)
+{
+        cloche_task *task = attempt->task;
+
+        TRY(conceal_evaluator(attempt->evaluator, attempt->implementation, attempt->data, attempt->result,
+                              error));
         for (size_t i = 0; i < COUNT(task->roles); i++)
                 TRY(guard_dataset(&task->roles[i], attempt->data, error));
         return task_verify(task, attempt->data, attempt->data_hash,
@@ -268,9 +276,10 @@ static int run(cloche_task *task, cloche_error *error)
                                                            .logs = { { -1, -1 }, { -1, -1 } } };
         cloche_error cause;
 
-        TRY(roles_check(task, error));
-        TRY(check_dataset(&attempt, error));
+        TRY(find_dataset(&attempt, error));
         TRY(task_begin(task, "result", &attempt.result, error));
+        TRY(roles_prepare(task, attempt.data, attempt.result, error));
+        TRY(check_dataset(&attempt, error));
         TRY(folder_add(&task->folder, "logs", error));
 
         const struct phase *failed = run_phases(&attempt, &cause);

@@ -1,0 +1,8 @@
+/* {dataset} and {result} in a role's launch file. */
+#pragma once
+
+#include "spec/spec.h"
+
+/* Puts the two directories in place of their placeholders, in each of the spec's paths and in a plain
+ * worker's arguments. */
+void placeholders_fill(cloche_spec *spec, const char *dataset, const char *result);
