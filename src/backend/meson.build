@@ -1,6 +1,7 @@
 library_sources += files(
   'backend.c',
   'cgroup.c',
+  'covers.c',
   'engine/bwrap.c',
   'engine/container.c',
   'engine/engine.c',

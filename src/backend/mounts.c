@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "backend/covers.h"
 #include "backend/obstacles.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -20,6 +21,7 @@ enum {
         PLAIN = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
         BYTES_PER_INODE = 1024,
         OWN_INODES = 1024,
+        MOST_ATTEMPTS = 100,
 };
 
 struct id_map {
@@ -35,6 +37,8 @@ struct builder {
         int store, root, proc;
         unsigned pieces;
         LIST(struct id_map) id_maps;
+        mount_list lost; /* covers whose files were not where the plan saw them */
+        string_list unsealed;
 };
 
 static void builder_release(struct builder *builder)
@@ -88,7 +92,7 @@ static int write_piece(int store, const char *name, const char *content)
 /* A new directory or file in the store, as a mount of its own. */
 static int new_piece(struct builder *builder, const struct mount *mount)
 {
-        mode_t mode = is_private(mount) ? 0700 : mount->writable ? 01777 : 0755;
+        mode_t mode = is_private(mount) ? 0700 : mount->writable && mount->kind != MOUNT_EMPTY ? 01777 : 0755;
         char name[16];
 
         snprintf(name, sizeof name, "%u", builder->pieces++);
@@ -143,7 +147,7 @@ static int make_tree(struct builder *builder, const struct mount *mount, int poi
         if (on_disk || mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE)
                 return clone_from_host(builder, mount, on_disk ? on_disk : mount->source, tree, error);
 
-        if (mount->kind == MOUNT_REBIND)
+        if (mount->kind == MOUNT_REBIND || mount->kind == MOUNT_PIN)
                 *tree = clone_tree(point, "");
         else if (mount->kind == MOUNT_PROC)
                 *tree = fcntl(builder->proc, F_DUPFD_CLOEXEC, 0);
@@ -153,8 +157,7 @@ static int make_tree(struct builder *builder, const struct mount *mount, int poi
                                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
         else
                 *tree = new_piece(builder, mount);
-        /* An empty directory may still get mount points, and is sealed last. */
-        if (*tree < 0 || (!mount->writable && mount->kind != MOUNT_EMPTY &&
+        if (*tree < 0 || (!mount->writable && mount->kind != MOUNT_PIN &&
                           set_attributes(*tree, MOUNT_ATTR_RDONLY, -1) < 0))
                 return fail_errno(error, "cannot make %s in the sandbox", mount->target);
         return 0;
@@ -204,13 +207,11 @@ static int create_mount_point(struct builder *builder, const struct mount *mount
         return 0;
 }
 
-static int attach(struct builder *builder, const struct mount *mount, cloche_error *error)
+static int attach_to(struct builder *builder, const struct mount *mount, int point, cloche_error *error)
 {
-        scoped_fd int point = -1, tree = -1;
+        scoped_fd int tree = -1;
 
-        if (mount->kind == MOUNT_LINK)
-                return 0;
-        if ((point = open_canonical(builder->root, mount->target + 1)) < 0)
+        if (point < 0)
                 return fail_errno(error, "cannot mount on %s", mount->target);
         TRY(make_tree(builder, mount, point, &tree, error));
         if (move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
@@ -218,18 +219,79 @@ static int attach(struct builder *builder, const struct mount *mount, cloche_err
         return 0;
 }
 
+static bool is_removed(int point)
+{
+        struct stat status;
+
+        return fstat(point, &status) == 0 && status.st_nlink == 0;
+}
+
+/* The host may replace the file even after it was opened, and the kernel mounts nothing on a removed one. */
+static int attach_cover(struct builder *builder, struct mount cover, cloche_error *error)
+{
+        for (int attempt = 1;; attempt++) {
+                scoped_fd int point =
+                        cover_open(&builder->arena, builder->root, cover.target + 1, &cover, &builder->lost);
+
+                if (point < 0 && errno == ENOENT)
+                        return 0;
+                if (attach_to(builder, &cover, point, error) == 0)
+                        return 0;
+                if (point < 0 || attempt == MOST_ATTEMPTS || (errno != ENOENT && !is_removed(point)))
+                        return -1;
+        }
+}
+
+static int attach(struct builder *builder, struct mount mount, bool holds_next, cloche_error *error)
+{
+        if (mount.kind == MOUNT_LINK)
+                return 0;
+        /* It stays writable until its mount points are made. */
+        if (mount.kind == MOUNT_EMPTY && holds_next) {
+                mount.writable = true;
+                list_add(&builder->arena, &builder->unsealed, mount.target);
+        }
+        /* The host's root needs no capability to write to /proc/sys or /proc/sysrq-trigger. */
+        if (mount.kind == MOUNT_PROC && builder->identity->is_host_root)
+                list_add(&builder->arena, &builder->unsealed, mount.target);
+        if (lies_on_host(&mount))
+                return attach_cover(builder, mount, error);
+
+        scoped_fd int point = open_canonical(builder->root, mount.target + 1);
+        return attach_to(builder, &mount, point, error);
+}
+
+static int follow_lost_covers(struct builder *builder, cloche_error *error)
+{
+        for (int attempt = 0; builder->lost.count; attempt++) {
+                mount_list moved = { 0 };
+
+                if (attempt == MOST_ATTEMPTS)
+                        return fail(error, "cannot cover %s: it keeps being renamed",
+                                    builder->lost.items->covered);
+                TRY(covers_follow(&builder->arena, &builder->order->mounts, &builder->lost, &moved, error));
+                builder->lost.count = 0;
+                list_each (cover, &moved)
+                        TRY(attach_cover(builder, *cover, error));
+        }
+        return 0;
+}
+
 static int attach_all(struct builder *builder, cloche_error *error)
 {
+        const mount_list *mounts = &builder->order->mounts;
         const char *outermost = NULL;
 
-        list_each (mount, &builder->order->mounts) {
+        list_each (mount, mounts) {
                 bool was_created = builder->order->image.root && lies_on_root(mount, &outermost);
+                bool holds_next = mount + 1 < mounts->items + mounts->count &&
+                                  path_below(mount[1].target, mount->target);
 
                 if (mount->create && !was_created)
                         TRY(create_mount_point(builder, mount, error));
-                TRY(attach(builder, mount, error));
+                TRY(attach(builder, *mount, holds_next, error));
         }
-        return 0;
+        return follow_lost_covers(builder, error);
 }
 
 /* Both ways: what the host mounts later would arrive writable. */
@@ -317,11 +379,8 @@ static int seal(const struct builder *builder, const char *target, cloche_error 
 
 static int seal_own_directories(const struct builder *builder, cloche_error *error)
 {
-        list_each (mount, &builder->order->mounts)
-                /* The host's root needs no capability to write to /proc/sys or /proc/sysrq-trigger. */
-                if (mount->kind == MOUNT_EMPTY ||
-                    (mount->kind == MOUNT_PROC && builder->identity->is_host_root))
-                        TRY(seal(builder, mount->target, error));
+        list_each (target, &builder->unsealed)
+                TRY(seal(builder, *target, error));
         return seal(builder, "/", error);
 }
 

@@ -17,6 +17,7 @@ void order_describe(struct wire *wire, void *object)
                 wire_raw(wire, mount, offsetof(struct mount, source));
                 wire_string(wire, &mount->source);
                 wire_string(wire, &mount->target);
+                wire_string(wire, &mount->covered);
         }
         wire_string(wire, &order->private_on_disk);
         wire_value(wire, &order->user);

@@ -16,5 +16,6 @@ library_sources += files(
   'view/image.c',
   'view/layout.c',
   'view/masks.c',
+  'view/pins.c',
   'view/view.c',
 )

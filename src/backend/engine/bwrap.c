@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include "backend/covers.h"
 #include "backend/native.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -14,6 +15,7 @@ enum {
         /* bubblewrap takes 9,000 arguments. */
         MOST_MOUNTS = 850,
         SPARE_DESCRIPTORS = 64,
+        MOST_ATTEMPTS = 100,
 };
 
 struct bwrap {
@@ -71,6 +73,7 @@ static int add_mount(struct bwrap *bwrap, const struct mount *mount, cloche_erro
         switch (mount->kind) {
         case MOUNT_BIND:
         case MOUNT_REBIND:
+        case MOUNT_PIN:
                 return add_bind(bwrap, mount, mount->source, error);
         case MOUNT_FILE:
                 return add_file(bwrap, mount, error);
@@ -203,15 +206,44 @@ static int spawn(struct bwrap *bwrap, cloche_error *error)
         return engine_spawn(run, far_end, &bwrap->inherited, error);
 }
 
-int bwrap_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error)
+/* Returns when the guest has greeted, which is when bubblewrap has done its part. */
+static int build(struct bwrap *bwrap, const struct order *order, const struct identity *identity,
+                 cloche_error *error)
 {
-        scoped(bwrap_release) struct bwrap bwrap = { .run = ENGINE_RUN };
+        struct engine_run *run = &bwrap->run;
+        char greeting;
 
-        TRY(engine_run_prepare(&bwrap.run, order, identity, error));
-        TRY(add_sandbox(&bwrap, order, identity, error));
-        TRY(add_supervisor(&bwrap, error));
-        TRY(spawn(&bwrap, error));
-        if (engine_hand_over(&bwrap.run, pidfd, error) < 0)
+        TRY(engine_run_prepare(run, order, identity, error));
+        TRY(add_sandbox(bwrap, order, identity, error));
+        TRY(add_supervisor(bwrap, error));
+        TRY(spawn(bwrap, error));
+        /* If none comes, bubblewrap is on its way out, and will say why. */
+        if (engine_await(run, run->guest, error) < 0 ||
+            (recv(run->guest, &greeting, 1, 0) != 1 && engine_await(run, -1, error) < 0))
                 return fail_advising(error, "`cloche doctor` says what this host needs");
         return 0;
+}
+
+/* bubblewrap cannot pass over a path that is gone, nor follow one that was renamed. So the covers are checked
+ * before and after it, and it starts anew if a change got in its way. */
+int bwrap_start(struct order *planned, const struct identity *identity, int *pidfd, cloche_error *error)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        struct order order = *planned;
+
+        if (can_build_view(&order, identity))
+                TRY(covers_update(&arena, &order.mounts, error));
+        for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+                scoped(bwrap_release) struct bwrap bwrap = { .run = ENGINE_RUN };
+                bool built = build(&bwrap, &order, identity, error) == 0;
+                int change = bwrap.run.handover.engine_built_view
+                                     ? covers_update(&arena, &order.mounts, error)
+                                     : COVERS_UNCHANGED;
+
+                if (change < 0 || (!built && change == COVERS_UNCHANGED))
+                        return -1;
+                if (built && change != COVERS_MOVED)
+                        return engine_hand_over(&bwrap.run, pidfd, error);
+        }
+        return fail(error, "cannot build the sandbox: the paths that it must cover keep changing");
 }

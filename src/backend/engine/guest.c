@@ -119,6 +119,8 @@ int guest_supervise(bool in_container, cloche_error *error)
         TRY(detach_from_caller(error));
         if (in_container)
                 TRY(reach_keeper(&keeper, error));
+        else if (write_all(keeper, "", 1) < 0)
+                return fail_errno(error, "cannot greet the keeper");
         TRY(handover_receive(keeper, &handover, &arena, error));
 
         if (settle_in(&handover, &arena, error) < 0)

@@ -29,7 +29,7 @@ static int compare_covers(const void *a, const void *b)
         return path_compare(((const struct cover *)a)->path, ((const struct cover *)b)->path);
 }
 
-static size_t first_cover_from(const struct view *view, const char *path)
+size_t first_cover_from(const struct view *view, const char *path)
 {
         size_t low = 0, high = view->covers.count;
 
@@ -48,28 +48,22 @@ static void place_cover(struct view *view, const struct placement *bind, const s
                         const char *below)
 {
         struct mount mount = { .kind = MOUNT_REBIND,
-                               .writable = cover->kind == COVER_PIN,
-                               .directory = cover->directory,
+                               .directory = S_ISDIR(cover->mark.type),
+                               .mark = cover->mark,
+                               .covered = cover->path,
                                .source = cover->path,
                                .target = path_join(view->arena, bind->mount.target, below) };
 
+        /* The sandbox's /proc is not the host's. */
+        if (bind->mount.kind == MOUNT_PROC)
+                mount.covered = NULL;
         if (cover->kind >= COVER_CONTENT) {
-                mount.kind = cover->directory ? MOUNT_EMPTY : MOUNT_FILE;
+                mount.kind = mount.directory ? MOUNT_EMPTY : MOUNT_FILE;
                 /* Root's files among the system's are not the worker's to read, in any form. */
                 mount.source = bind->mount.granted ? cover->content : "";
         }
         list_add(view->arena, &view->placements,
                  (struct placement){ .mount = mount, .within = bind->number, .cover = cover->kind });
-}
-
-/* A mount point cannot be renamed, so each directory above a cover becomes one. Otherwise the worker could
- * move the covered path aside and put its own there, for the caller or the next launch to find. */
-static void pin_parents(struct view *view, const struct placement *bind, const char *path)
-{
-        for (const char *below;
-             (below = path_below(path = path_parent(view->arena, path), bind->mount.source)) && *below;)
-                place_cover(view, bind, &(struct cover){ .path = path, .kind = COVER_PIN, .directory = true },
-                            below);
 }
 
 static void place_covers(struct view *view, struct placement bind)
@@ -83,8 +77,6 @@ static void place_covers(struct view *view, struct placement bind)
                 if (!below)
                         break;
                 place_cover(view, &bind, cover, below);
-                if (bind.mount.writable && bind.mount.kind == MOUNT_BIND)
-                        pin_parents(view, &bind, cover->path);
         }
 }
 
@@ -110,8 +102,7 @@ static bool is_needed(const struct placement *placement, const struct placement 
         bool same_target = same(mount->target, holder->mount.target);
         if (placement->within)
                 return bind_behind(holder) == placement->within && !(same_target && holder->within) &&
-                       (mount->kind != MOUNT_REBIND ||
-                        (holder->mount.writable && !(same_target && mount->writable)));
+                       (mount->kind != MOUNT_REBIND || holder->mount.writable);
         if (same_target)
                 return false;
         if (placement->rank == RANK_LINK)
@@ -156,6 +147,9 @@ static void absorb(struct placement *bind, const struct placement *cover)
         }
         *bind = *cover;
         bind->mount.create = create;
+        /* A volume's mount point is another file than the one that is covered. */
+        if (bind->mount.covered && !same(bind->mount.target, bind->mount.covered))
+                bind->mount.covered = NULL;
 }
 
 /* Walks the sorted placements with the chain of those that hold the current one, and keeps what is needed. */
@@ -209,8 +203,11 @@ int view_finish(struct view *view, cloche_error *error)
         TRY(arena_check(view->arena, 0, error));
         TRY(keep_needed(view, error));
 
-        list_each (placement, &view->placements)
+        list_each (placement, &view->placements) {
+                if (placement->mount.kind == MOUNT_PROC && add_pins(view))
+                        placement->mount.create = false;
                 list_add(view->arena, &view->mounts, placement->mount);
+        }
         return 0;
 }
 

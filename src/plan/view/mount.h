@@ -3,16 +3,20 @@
 #pragma once
 
 #include "base/arena.h"
+#include "plan/view/file_mark.h"
 
 /* {worker} in a sandbox. */
 #define SANDBOX_PRIVATE_DIRECTORY "/worker"
 
+/* Where pins lie, before a later mount on the same path puts them out of reach; see pins.c. */
+#define PIN_DIRECTORY "/proc"
+
 enum mount_kind {
-        MOUNT_BIND,   /* the host's `source`, with the mounts below it */
-        MOUNT_DEVICE, /* the same for a device */
-        MOUNT_REBIND, /* what is at `target` already, so that it cannot be renamed; on the host it is `source`
-                       */
-        MOUNT_LINK,   /* a link whose text is `source` */
+        MOUNT_BIND,      /* the host's `source`, with the mounts below it */
+        MOUNT_DEVICE,    /* the same for a device */
+        MOUNT_REBIND,    /* what is at `target` already, read-only; on the host it is `source` */
+        MOUNT_PIN,       /* the same, only so that the directory cannot be renamed */
+        MOUNT_LINK,      /* a link whose text is `source` */
         MOUNT_SCRATCH,   /* an empty directory in memory */
         MOUNT_EMPTY,     /* an empty read-only directory, but for the mount points of later steps */
         MOUNT_FILE,      /* a read-only file whose content is `source` */
@@ -27,8 +31,18 @@ struct mount {
         bool directory;
         bool granted; /* the user's and not the system's, so ID-mapped when root launches */
         bool create;  /* the target lies in a directory of Cloche's own, where a mount point may be made */
+        struct file_mark mark; /* of `covered`, when the plan was made; none for a pin */
         const char *source, *target;
+        /* Set for a cover, that is a mask, a filtered file, a read-only rule or a pin: its path on the host.
+         */
+        const char *covered;
 };
+
+/* Whether this is a cover whose mount point is the host's file, so that the host can take it away. */
+static inline bool lies_on_host(const struct mount *mount)
+{
+        return mount->covered && !mount->create;
+}
 
 typedef LIST(struct mount) mount_list;
 

@@ -14,5 +14,12 @@ struct placement {
 struct cover {
         const char *path, *content;
         enum cover_kind kind;
-        bool directory;
+        struct file_mark mark;
 };
+
+/* The index of the first of the sorted covers that is `path` or comes after it. */
+size_t first_cover_from(const struct view *view, const char *path);
+
+/* Appends the pins to the view's mounts, and says whether any are needed. The sandbox's /proc must come next.
+ */
+bool add_pins(struct view *view);

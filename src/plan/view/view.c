@@ -22,11 +22,11 @@ void view_place(struct view *view, struct mount mount, enum rank rank)
 
 void view_cover(struct view *view, const char *path, enum cover_kind kind, const char *content)
 {
-        struct stat status;
+        struct file_mark mark;
 
-        if (look_up(view->arena, path, &status))
+        if (looked_up(view->arena, file_mark_read(AT_FDCWD, path, 0, &mark) == 0))
                 list_add(view->arena, &view->covers,
-                         (struct cover){ path, content ? content : "", kind, S_ISDIR(status.st_mode) });
+                         (struct cover){ path, content ? content : "", kind, mark });
 }
 
 bool view_grants(const struct view *view, const char *path, enum rank rank)

@@ -23,7 +23,6 @@ enum rank {
 
 /* Of two covers for one path, the later one here is taken. */
 enum cover_kind {
-        COVER_PIN, /* cannot be renamed */
         COVER_READ_ONLY,
         COVER_CONTENT,
         COVER_MASK,
