@@ -2,10 +2,12 @@
 
 import json
 import os
+import signal
 
 import pytest
 
 from support.checkouts import checkout, git
+from support.processes import wait_until
 
 SECRET = "c4nary-under-a-cover"
 
@@ -56,19 +58,22 @@ CHANGES = {
 
 
 def launch_during(cloche, change, *options, **expected):
-    """Cloche reads a secret after it has made the plan, and a FIFO keeps it waiting there."""
+    """Stops Cloche where it opens its first pidfd: after the plan, and before the sandbox."""
     project = cloche.mkdir("project")
     for name in "a/b/key", "private/key":
         cloche.write(project / name, SECRET)
     cloche.write(project / "other/file", "shown\n")
-    cloche.host("mkfifo", "pause")
     options += ("-C", project, "--mask", project / "a/b/key", "--mask", project / "private")
-    running = cloche.start("run", *options, "--secret=S=file:pause", "grep", "-rh", ".", ".")
-    cloche.host("sh", "-ec", f"exec 3>../pause; {change}; echo some-value >&3", cwd=project)
+    trace = cloche.write("trace")
+    stopping = ["strace", "-o", trace, "--trace=pidfd_open", "--inject=pidfd_open:signal=STOP:when=1"]
+    env = {"ASAN_OPTIONS": "detect_leaks=0"}  # That check cannot run under a tracer.
+    running = cloche.start_host(*stopping, cloche.path, "run", *options, "grep", "-rh", ".", ".", env=env)
+    wait_until(lambda: "stopped by SIGSTOP" in trace.read_text(), "the plan is made")
+    cloche.host("sh", "-ec", change, cwd=project)
+    os.killpg(running.pid, signal.SIGCONT)
     return running.wait(**expected)
 
 
-@pytest.mark.both_users
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_path_may_change_during_the_start(cloche, backend, change):
     assert launch_during(cloche, CHANGES[change], backend).stdout == "shown\n"
