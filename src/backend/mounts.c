@@ -82,9 +82,10 @@ static bool is_private(const struct mount *mount)
         return mount->target && path_below(mount->target, SANDBOX_PRIVATE_DIRECTORY);
 }
 
+/* The mount makes it read-only, and not the mode, which a build would pass on to its copies of the file. */
 static int write_piece(int store, const char *name, const char *content)
 {
-        scoped_fd int file = openat(store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+        scoped_fd int file = openat(store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
         return file < 0 ? -1 : write_all(file, content, strlen(content));
 }

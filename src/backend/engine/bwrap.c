@@ -54,7 +54,7 @@ static int add_file(struct bwrap *bwrap, const struct mount *mount, cloche_error
         int file;
 
         TRY(engine_memory_file(bytes_of(mount->source), &file, error));
-        engine_add(&bwrap->run, "--perms", "0444", "--ro-bind-data", bequeath(bwrap, file), mount->target);
+        engine_add(&bwrap->run, "--perms", "0644", "--ro-bind-data", bequeath(bwrap, file), mount->target);
         return 0;
 }
 
@@ -240,10 +240,14 @@ int bwrap_start(struct order *planned, const struct identity *identity, int *pid
                                      ? covers_update(&arena, &order.mounts, error)
                                      : COVERS_UNCHANGED;
 
-                if (change < 0 || (!built && change == COVERS_UNCHANGED))
-                        return -1;
+                TRY(change);
                 if (built && change != COVERS_MOVED)
                         return engine_hand_over(&bwrap.run, pidfd, error);
+                if (built)
+                        error_set(error, 0, "cannot build the sandbox: a covered path keeps being renamed");
+                /* A file that is replaced twice in one tick of the clock can look unchanged. */
+                else if (change == COVERS_UNCHANGED && !strstr(error->message, "No such file"))
+                        break;
         }
-        return fail(error, "cannot build the sandbox: the paths that it must cover keep changing");
+        return -1;
 }

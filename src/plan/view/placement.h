@@ -6,6 +6,7 @@
 struct placement {
         struct mount mount;
         enum rank rank;
+        bool by_link;  /* see struct grant */
         size_t number; /* from 1, in the order of arrival */
         size_t within; /* for a cover: the number of the bind that it was made for; else 0 */
         enum cover_kind cover;

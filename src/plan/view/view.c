@@ -31,10 +31,14 @@ void view_cover(struct view *view, const char *path, enum cover_kind kind, const
 
 bool view_grants(const struct view *view, const char *path, enum rank rank)
 {
-        list_each (placement, &view->placements)
-                if (placement->rank == rank && placement->mount.kind == MOUNT_BIND &&
+        list_each (placement, &view->placements) {
+                bool writes_as_volume = placement->rank == RANK_VOLUME && placement->mount.writable;
+
+                if ((placement->rank == rank || (rank == RANK_WRITE && writes_as_volume)) &&
+                    !placement->by_link && placement->mount.kind == MOUNT_BIND &&
                     same(placement->mount.source, path))
                         return true;
+        }
         return false;
 }
 
@@ -68,6 +72,7 @@ static const char *follow_links(struct view *view, const char *path, bool keep_l
 {
         const char *resolved = "/", *examined = NULL;
 
+        view->followed.count = 0;
         for (int links = 0; *(path += strspn(path, "/"));) {
                 struct bytes name = { path, strcspn(path, "/") };
                 const char *next = path_join(view->arena, resolved, arena_copy(view->arena, name)),
@@ -89,6 +94,7 @@ static const char *follow_links(struct view *view, const char *path, bool keep_l
                 errno = ELOOP;
                 if (++links > MAXIMUM_LINKS)
                         return NULL;
+                list_add(view->arena, &view->followed, next);
                 if (keep_links && !is_reserved(next))
                         view_place(view, (struct mount){ .kind = MOUNT_LINK, .source = link, .target = next },
                                    RANK_LINK);
@@ -191,5 +197,7 @@ int view_show(struct view *view, const struct grant *grant, cloche_error *error)
                                    .source = source,
                                    .target = target },
                    grant->rank);
+        if (view->placements.count > before)
+                view->placements.items[view->placements.count - 1].by_link = grant->by_link;
         return 0;
 }

@@ -33,8 +33,9 @@ struct view {
         LIST(struct placement) placements;
         LIST(struct cover) covers;
         const char *last_resolved;
-        const char *locked; /* see view_locate */
-        mount_list mounts;  /* the result */
+        string_list followed; /* where each link lies that the last view_show or view_locate went through */
+        const char *locked;   /* see view_locate */
+        mount_list mounts;    /* the result */
 };
 
 struct grant {
@@ -45,6 +46,7 @@ struct grant {
         bool writable;
         bool device;
         bool optional; /* it need not exist */
+        bool by_link;  /* a link that a worker could have made leads there, so it lifts no mask or rule */
 };
 
 int view_show(struct view *view, const struct grant *grant, cloche_error *error);
@@ -68,7 +70,7 @@ const char *view_locate(struct view *view, const char *path);
 /* Lists a directory in search of what to cover. `listing` stays NULL if a worker can reach nothing there. */
 int view_search(struct view *view, const char *directory, DIR **listing, cloche_error *error);
 
-/* Whether a grant of this rank has named this canonical path. */
+/* Whether a grant of this rank has named this canonical path. A writable volume counts for RANK_WRITE. */
 bool view_grants(const struct view *view, const char *path, enum rank rank);
 
 int view_finish(struct view *view, cloche_error *error);
