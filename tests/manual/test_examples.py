@@ -22,9 +22,14 @@ def blocks(page, language):
     return "".join(re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL))
 
 
+def as_case(page):
+    marks = [pytest.mark.needs("node")] if "--tool node" in blocks(page, "sh") else []
+    return pytest.param(page, id=page.name, marks=marks)
+
+
 def pages_with(language):
     pages = [page for page in PAGES if blocks(page, language)]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", [as_case(page) for page in pages])
 
 
 def as_check(claim):
