@@ -28,10 +28,24 @@ enum {
         CLOCHE_STATUS_NOT_FOUND = 127,
 };
 
+/* Later versions may add kinds. */
+typedef enum cloche_error_kind {
+        CLOCHE_ERROR_REFUSED = 1, /* a setting, a file that it names, a secret or the call itself is wrong */
+        CLOCHE_ERROR_NOT_FOUND,   /* the worker's program or its interpreter */
+        CLOCHE_ERROR_NOT_EXECUTABLE, /* the same */
+        CLOCHE_ERROR_UNSUPPORTED,    /* this host lacks or forbids what the launch needs */
+        CLOCHE_ERROR_SYSTEM,         /* something ran out or broke: a system call, an engine, a helper */
+        CLOCHE_ERROR_CANCELLED,
+        CLOCHE_ERROR_TIMEOUT,  /* the worker of a session or a task took too long */
+        CLOCHE_ERROR_PROTOCOL, /* it broke the protocol, or the rules of its role */
+        CLOCHE_ERROR_WORKER,   /* it failed: it ended early or badly, or answered with an error */
+} cloche_error_kind;
+
 typedef struct cloche_error {
         int status;         /* what the command would exit with */
         int number;         /* the errno behind it, or 0 */
-        char message[1016]; /* the cause and the remedy on one line; never a variable's value */
+        char message[1012]; /* the cause and the remedy on one line; never a variable's value */
+        cloche_error_kind kind;
 } cloche_error;
 
 /* Specs: what to launch */
@@ -41,6 +55,10 @@ typedef struct cloche_spec cloche_spec;
 /* NULL when memory runs out. */
 cloche_spec *cloche_spec_new(void);
 void cloche_spec_free(cloche_spec *spec);
+
+/* Either may then be changed or freed without the other. Both name the same connected descriptors. NULL when
+ * memory runs out. */
+cloche_spec *cloche_spec_copy(const cloche_spec *spec);
 
 /* Applies one long option of `cloche run`, named without its dashes: ("env", "TOKEN={secret}"),
  * ("timeout", "30s"), ("no-exec", NULL). */

@@ -51,6 +51,7 @@ void *arena_allocate(struct arena *arena, size_t size)
                 arena->blocks = block;
         }
         block->used += size;
+        arena->size += size;
         return memset(block->data + block->used - size, 0, size);
 }
 

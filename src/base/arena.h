@@ -11,6 +11,7 @@
 
 struct arena {
         struct arena_block *blocks;
+        size_t size; /* of all that was allocated */
         bool exhausted;
         int trouble; /* the errno of a look-up that gave no answer; see lookup.h */
 };

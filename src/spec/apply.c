@@ -25,7 +25,7 @@ int assignment_path(const struct assignment *assignment, const char *text, const
                 if (!folder || *folder != '/')
                         return fail(error, "cannot expand ~ because HOME is not set to an absolute path");
         }
-        return path_absolute(&assignment->spec->arena, folder, text, path, error);
+        return path_absolute(&assignment->spec->values, folder, text, path, error);
 }
 
 /* A path as the worker sees it, which may lie below {worker}. */
@@ -35,7 +35,7 @@ static int view_path(const struct assignment *assignment, const char *text, cons
         const char *below = path_below(text, WORKER_PLACEHOLDER);
 
         if (below) {
-                *path = arena_string(&assignment->spec->arena, text);
+                *path = arena_string(&assignment->spec->values, text);
         } else {
                 TRY(assignment_path(assignment, text, path, error));
                 below = same(*path, "/") ? "" : *path;
@@ -46,7 +46,7 @@ static int view_path(const struct assignment *assignment, const char *text, cons
 int apply_text(const struct assignment *assignment, cloche_error *error)
 {
         (void)error;
-        *(const char **)field(assignment) = arena_string(&assignment->spec->arena, assignment->value);
+        *(const char **)field(assignment) = arena_string(&assignment->spec->values, assignment->value);
         return 0;
 }
 
@@ -66,14 +66,14 @@ int apply_view_path(const struct assignment *assignment, cloche_error *error)
 
 static int append(const struct assignment *assignment, const char *text)
 {
-        list_add(&assignment->spec->arena, (string_list *)field(assignment), text);
+        list_add(&assignment->spec->values, (string_list *)field(assignment), text);
         return 0;
 }
 
 int append_text(const struct assignment *assignment, cloche_error *error)
 {
         (void)error;
-        return append(assignment, arena_string(&assignment->spec->arena, assignment->value));
+        return append(assignment, arena_string(&assignment->spec->values, assignment->value));
 }
 
 int append_path(const struct assignment *assignment, cloche_error *error)
@@ -177,7 +177,7 @@ int apply_user(const struct assignment *assignment, cloche_error *error)
 {
         const char *value = assignment->value, *colon = strchrnul(value, ':');
         const char *user =
-                arena_copy(&assignment->spec->arena, (struct bytes){ value, (size_t)(colon - value) });
+                arena_copy(&assignment->spec->values, (struct bytes){ value, (size_t)(colon - value) });
         uint64_t uid, gid;
 
         if (!parse_count(user, &uid) || !parse_count(*colon ? colon + 1 : user, &gid) || uid >= UINT32_MAX ||
@@ -198,11 +198,11 @@ int apply_mask(const struct assignment *assignment, cloche_error *error)
                 while (glob > value && glob[-1] != '/')
                         glob--;
                 const char *folder =
-                        arena_copy(&spec->arena, (struct bytes){ value, (size_t)(glob - value) });
+                        arena_copy(&spec->values, (struct bytes){ value, (size_t)(glob - value) });
                 TRY(assignment_path(assignment, folder, &mask.folder, error));
-                mask.glob = arena_string(&spec->arena, glob);
+                mask.glob = arena_string(&spec->values, glob);
         }
-        list_add(&spec->arena, &spec->masks, mask);
+        list_add(&spec->values, &spec->masks, mask);
         return 0;
 }
 
@@ -223,7 +223,7 @@ int apply_volume(const struct assignment *assignment, cloche_error *error)
         struct volume volume = { .writable = !mode || same(mode, "rw") };
         TRY(assignment_path(assignment, source, &volume.source, error));
         TRY(view_path(assignment, target, &volume.target, error));
-        list_add(&spec->arena, &spec->volumes, volume);
+        list_add(&spec->values, &spec->volumes, volume);
         return 0;
 }
 
@@ -235,7 +235,7 @@ int apply_relay(const struct assignment *assignment, cloche_error *error)
         const char *path;
 
         if (network_is_preset(assignment->value)) {
-                list_add(&spec->arena, &spec->relays, arena_string(&spec->arena, assignment->value));
+                list_add(&spec->values, &spec->relays, arena_string(&spec->values, assignment->value));
                 return 0;
         }
         TRY(assignment_path(assignment, assignment->value, &path, error));

@@ -15,8 +15,8 @@ static int add_entry(const struct assignment *assignment, enum entry_kind kind, 
         struct bytes name = { assignment->value, strcspn(assignment->value, "=") };
 
         TRY(check_name(name, error));
-        list_add(&spec->arena, &spec->entries,
-                 (struct entry){ kind, arena_copy(&spec->arena, name), arena_string(&spec->arena, value),
+        list_add(&spec->values, &spec->entries,
+                 (struct entry){ kind, arena_copy(&spec->values, name), arena_string(&spec->values, value),
                                  assignment->folder != NULL });
         return 0;
 }
@@ -45,8 +45,8 @@ int apply_env_file(const struct assignment *assignment, cloche_error *error)
         struct entry file = { .kind = ENTRY_ENV_FILE, .from_file = true };
 
         TRY(assignment_path(assignment, assignment->value, &file.value, error));
-        list_add(&spec->arena, &spec->entries, file);
-        TRY(arena_check(&spec->arena, 0, error));
+        list_add(&spec->values, &spec->entries, file);
+        TRY(arena_check(&spec->values, 0, error));
 
         struct entry *place = &spec->entries.items[spec->env_file_position++];
         memmove(place + 1, place, (spec->entries.count - spec->env_file_position) * sizeof file);
@@ -59,7 +59,7 @@ int apply_public(const struct assignment *assignment, cloche_error *error)
         cloche_spec *spec = assignment->spec;
 
         TRY(check_name(bytes_of(assignment->value), error));
-        list_add(&spec->arena, &spec->public_names, arena_string(&spec->arena, assignment->value));
+        list_add(&spec->values, &spec->public_names, arena_string(&spec->values, assignment->value));
         return 0;
 }
 
@@ -87,4 +87,47 @@ int declare_secret(const struct assignment *assignment, cloche_error *error)
 int declare_secret_file(const struct assignment *assignment, cloche_error *error)
 {
         return declare(assignment, SECRET_FILE_PLACEHOLDER, error);
+}
+
+/* A secret and a public value of one name are refused together, so neither replaces the other. */
+static int sort_of(const struct entry *entry)
+{
+        int channel =
+                same(entry->value, SECRET_PLACEHOLDER) + 2 * same(entry->value, SECRET_FILE_PLACEHOLDER);
+
+        return ((int)entry->kind * 3 + channel) * 2 + entry->from_file;
+}
+
+static int compare_subjects(const struct entry *a, const struct entry *b)
+{
+        return sort_of(a) - sort_of(b) ?: strcmp(a->name, b->name);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+        const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
+
+        return compare_subjects(a, b) ?: a < b ? -1 : 1;
+}
+
+void spec_drop_replaced_entries(cloche_spec *spec)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        LIST(struct entry *) sorted = { 0 };
+        size_t kept = 0, before_position = 0;
+
+        list_each (entry, &spec->entries)
+                if (entry->kind != ENTRY_ENV_FILE)
+                        list_add(&arena, &sorted, entry);
+        list_sort(&sorted, compare_entries);
+        for (size_t i = 1; i < sorted.count; i++)
+                if (compare_subjects(sorted.items[i - 1], sorted.items[i]) == 0)
+                        sorted.items[i - 1]->value = NULL;
+        for (size_t i = 0; i < spec->entries.count; i++)
+                if (spec->entries.items[i].value) {
+                        before_position += i < spec->env_file_position;
+                        spec->entries.items[kept++] = spec->entries.items[i];
+                }
+        spec->entries.count = kept;
+        spec->env_file_position = before_position;
 }

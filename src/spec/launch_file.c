@@ -13,8 +13,9 @@ int spec_add_relay(cloche_spec *spec, const json_t *relay, cloche_error *error)
 
         if (!json_is_object(relay))
                 return fail(error, "a relay is a JSON object");
+        spec->given[setting_find(settings, bytes_of("relay")) - settings] = true;
         TRY(json_write(relay, JSON_COMPACT, &text, error));
-        list_add(&spec->arena, &spec->relays, arena_copy(&spec->arena, buffer_bytes(&text)));
+        list_add(&spec->values, &spec->relays, arena_copy(&spec->values, buffer_bytes(&text)));
         return 0;
 }
 
@@ -44,7 +45,7 @@ static int apply_map(struct assignment assignment, json_t *map, cloche_error *er
                 if (!json_is_string(value))
                         return fail(error, "the value of %s must be a string", name);
                 assignment.value =
-                        arena_format(&assignment.spec->arena, "%s=%s", name, json_string_value(value));
+                        arena_format(&assignment.spec->values, "%s=%s", name, json_string_value(value));
                 TRY(setting_apply(&assignment, error));
         }
         return 0;
@@ -56,7 +57,10 @@ static int apply_flag(struct assignment assignment, const json_t *value, cloche_
                 return fail(error, "expected true or false");
         if (json_is_true(value))
                 return setting_apply(&assignment, error);
-        return assignment.setting->apply == apply_tty ? apply_no_tty(&assignment, error) : 0;
+        if (assignment.setting->apply != apply_tty)
+                return 0;
+        assignment.setting = setting_find(settings, bytes_of("no-tty"));
+        return setting_apply(&assignment, error);
 }
 
 static int apply_value(struct assignment assignment, json_t *value, cloche_error *error)
@@ -102,10 +106,10 @@ static int apply_program(struct assignment assignment, json_t *value, cloche_err
 
         if (!program || !*program)
                 return fail(error, "expected a program's name or path as a string");
-        spec->program_folder = arena_string(&spec->arena, assignment.folder);
+        spec->program_folder = arena_string(&spec->values, assignment.folder);
         if (strchr(program, '/'))
                 return assignment_path(&assignment, program, &spec->program, error);
-        spec->program = arena_string(&spec->arena, program);
+        spec->program = arena_string(&spec->values, program);
         return 0;
 }
 
@@ -120,7 +124,8 @@ static int apply_arguments(struct assignment assignment, json_t *value, cloche_e
         json_array_foreach (value, index, item) {
                 if (!json_is_string(item))
                         return fail(error, "expected a list of strings");
-                list_add(&spec->arena, &spec->arguments, arena_string(&spec->arena, json_string_value(item)));
+                list_add(&spec->values, &spec->arguments,
+                         arena_string(&spec->values, json_string_value(item)));
         }
         return 0;
 }
@@ -132,7 +137,8 @@ static int apply_exec(struct assignment assignment, json_t *pair, cloche_error *
 
         if (!json_is_object(pair))
                 return fail(error, "expected an object with wrapper and killer, or {}");
-        TRY(apply_no_exec(&assignment, error));
+        assignment.setting = setting_find(settings, bytes_of("no-exec"));
+        TRY(setting_apply(&assignment, error));
         json_object_foreach (pair, key, value) {
                 if (!same(key, "wrapper") && !same(key, "killer"))
                         return fail(error, "unknown key \"%s\"; expected wrapper or killer", key);
@@ -200,7 +206,7 @@ int spec_apply_json(cloche_spec *spec, json_t *launch, const char *folder, cloch
                         return -1;
                 }
         spec_begin_layer(spec);
-        return arena_check(&spec->arena, 0, error);
+        return arena_check(&spec->values, 0, error);
 }
 
 static int apply_file(cloche_spec *spec, struct bytes text, const char *name, const char *folder,
@@ -211,14 +217,15 @@ static int apply_file(cloche_spec *spec, struct bytes text, const char *name, co
         if (text.size > SPEC_SIZE_LIMIT)
                 return fail(error, "%s is above the limit of 16 MiB", name);
         TRY(json_parse(text, name, JSON_DECODE_ANY, &launch, error));
-        TRY(path_absolute(&spec->arena, NULL, folder ? folder : ".", &folder, error));
+        TRY(path_absolute(&spec->values, NULL, folder ? folder : ".", &folder, error));
         return spec_apply_json(spec, launch, folder, error) < 0 ? fail_within(error, "%s", name) : 0;
 }
 
 int cloche_spec_parse(cloche_spec *spec, const char *json, size_t size, const char *folder,
                       cloche_error *error)
 {
-        return apply_file(spec, (struct bytes){ json, size }, "launch", folder, error);
+        return spec_finish_change(
+                spec, apply_file(spec, (struct bytes){ json, size }, "launch", folder, error), error);
 }
 
 const char *launch_file_folder(struct arena *arena, const char *path)
@@ -230,10 +237,10 @@ const char *launch_file_folder(struct arena *arena, const char *path)
         return has_folder ? path_parent(arena, path) : NULL;
 }
 
-int cloche_spec_load(cloche_spec *spec, const char *path, cloche_error *error)
+static int load_file(cloche_spec *spec, const char *path, cloche_error *error)
 {
         scoped_buffer struct buffer text = { 0 };
-        const char *folder = launch_file_folder(&spec->arena, path);
+        const char *folder = launch_file_folder(&spec->values, path);
 
         if (same(path, "-")) {
                 path = "standard input";
@@ -242,4 +249,9 @@ int cloche_spec_load(cloche_spec *spec, const char *path, cloche_error *error)
                 TRY(read_file(path, SPEC_SIZE_LIMIT, &text, error));
         }
         return apply_file(spec, buffer_bytes(&text), path, folder, error);
+}
+
+int cloche_spec_load(cloche_spec *spec, const char *path, cloche_error *error)
+{
+        return spec_finish_change(spec, load_file(spec, path, error), error);
 }

@@ -109,6 +109,8 @@ const struct setting settings[] = {
 };
 // clang-format on
 
+_Static_assert(COUNT(settings) <= SETTINGS_LIMIT, "a spec notes which rows were given");
+
 const struct setting *setting_find(const struct setting *table, struct bytes name)
 {
         for (; table->name; table++)
@@ -144,7 +146,23 @@ int setting_apply(const struct assignment *assignment, cloche_error *error)
                 return fail(error, "expected %s", setting->value);
         if (!setting->value && assignment->value)
                 return fail(error, "takes no value");
-        return arena_check(&assignment->spec->arena, setting->apply(assignment, error), error);
+        TRY(arena_check(&assignment->spec->values, setting->apply(assignment, error), error));
+        assignment->spec->given[setting - settings] = true;
+        return 0;
+}
+
+int spec_allow_only(const cloche_spec *spec, const char *const *allowed, const char *command,
+                    cloche_error *error)
+{
+        for (size_t row = 0; settings[row].name; row++) {
+                const char *const *name = allowed;
+
+                while (*name && !same(*name, settings[row].name))
+                        name++;
+                if (spec->given[row] && !*name)
+                        return fail(error, "%s does not take --%s", command, settings[row].name);
+        }
+        return 0;
 }
 
 struct bytes setting_choice(const char *name, int choice)

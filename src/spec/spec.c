@@ -26,8 +26,10 @@ cloche_spec *cloche_spec_new(void)
 
 void cloche_spec_free(cloche_spec *spec)
 {
-        if (spec)
-                arena_release(&spec->arena);
+        if (!spec)
+                return;
+        arena_release(&spec->values);
+        arena_release(&spec->arena);
         free(spec);
 }
 
@@ -38,21 +40,20 @@ int cloche_spec_set(cloche_spec *spec, const char *option, const char *value, cl
         if (!setting)
                 return setting_unknown(bytes_of(option), "option",
                                        (const struct setting *[]){ settings, NULL }, error);
-        if (setting_apply(&(struct assignment){ spec, setting, value, NULL }, error) < 0)
-                return fail_within(error, "--%s", setting->name);
-        return 0;
+        int result = setting_apply(&(struct assignment){ spec, setting, value, NULL }, error);
+        return spec_finish_change(spec, result, error) < 0 ? fail_within(error, "--%s", setting->name) : 0;
 }
 
 int cloche_spec_command(cloche_spec *spec, const char *const command[], cloche_error *error)
 {
         if (!command[0] || !*command[0])
                 return fail(error, "the program's name is empty");
-        spec->program = arena_string(&spec->arena, command[0]);
+        spec->program = arena_string(&spec->values, command[0]);
         spec->program_folder = NULL;
         spec->arguments.count = 0;
         for (size_t i = 1; command[i]; i++)
-                list_add(&spec->arena, &spec->arguments, arena_string(&spec->arena, command[i]));
-        return arena_check(&spec->arena, 0, error);
+                list_add(&spec->values, &spec->arguments, arena_string(&spec->values, command[i]));
+        return spec_finish_change(spec, 0, error);
 }
 
 int cloche_spec_connect(cloche_spec *spec, cloche_stream stream, int fd, cloche_error *error)

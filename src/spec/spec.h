@@ -85,9 +85,19 @@ struct exec_helpers {
         const char *wrapper, *killer;
 };
 
+enum {
+        SETTINGS_LIMIT = 128, /* rows in the table of settings */
+};
+
+/* A field that points to memory must also be copied in copy.c. */
 struct cloche_spec {
-        struct arena arena;
-        bool damaged; /* a launch file was applied in part */
+        /* What the settings gave. Each public call that changes the spec may move it, to drop replaced
+         * values. */
+        struct arena values;
+        size_t compacted_size; /* of `values` when it was last moved */
+        struct arena arena;    /* for the spec's owner: what it puts here stays until the spec is freed */
+        bool given[SETTINGS_LIMIT]; /* by row in the table of settings */
+        bool damaged;               /* a launch file was applied in part */
 
         const char *program;        /* a bare name, or a path as it was given */
         const char *program_folder; /* where that path starts; NULL for the working directory */
@@ -137,6 +147,17 @@ DEFINE_SCOPED(cloche_spec *, cloche_spec_free)
 int spec_apply_json(cloche_spec *spec, json_t *launch, const char *folder, cloche_error *error);
 
 int spec_add_relay(cloche_spec *spec, const json_t *relay, cloche_error *error);
+
+/* Refuses the first setting that was given and is not in `allowed`, which ends with NULL. The message is
+ * "COMMAND does not take --OPTION". */
+int spec_allow_only(const cloche_spec *spec, const char *const *allowed, const char *command,
+                    cloche_error *error);
+
+/* Ends each call that changes the spec, and passes its `result` on unless memory has run out. */
+int spec_finish_change(cloche_spec *spec, int result, cloche_error *error);
+
+/* Forgets each entry that a later one of the same name and sort has replaced. */
+void spec_drop_replaced_entries(cloche_spec *spec);
 
 /* Starts a layer of settings, whose env files beat all earlier values. */
 void spec_begin_layer(cloche_spec *spec);

@@ -13,4 +13,4 @@ def symbols(*arguments):
 def test_it_exports_the_same_as_the_shared_library():
     static = {name for name in symbols(BUILD / "packaging/libcloche.a") if not name.startswith("__odr_asan")}
     assert "cloche_spawn" in static
-    assert static == symbols("--dynamic", BUILD / "libcloche.so") - {"CLOCHE_1"}
+    assert static == {name for name in symbols("--dynamic", BUILD / "libcloche.so") if not name.isupper()}

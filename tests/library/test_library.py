@@ -16,8 +16,10 @@ def test_it_exports_what_the_header_declares_and_nothing_else(cloche):
     listing = cloche.host("nm", "--dynamic", "--defined-only", cloche.build / "libcloche.so").stdout
     header = re.sub(r"/\*.*?\*/", "", (REPOSITORY / "include/cloche.h").read_text(), flags=re.DOTALL)
     declared = set(re.findall(r"\b(cloche_\w+)\(", header))
-    assert declared <= set(re.findall(r" T (\w+)@@CLOCHE_1", listing))
-    assert all(name.startswith("cloche_") for name in re.findall(r" T (\w+)", listing))
+    listed = re.findall(r"(cloche_\S*);", (REPOSITORY / "src/cloche.map").read_text())
+    assert sorted(listed) == sorted(declared), "src/cloche.map must list each function of cloche.h"
+    assert set(re.findall(r" T (\w+)", listing)) == declared
+    assert set(re.findall(r" T (\w+)@@CLOCHE_", listing)) == declared
 
 
 @pytest.mark.needs("clang")

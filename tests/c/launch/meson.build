@@ -3,6 +3,11 @@ foreach name : ['host', 'worker']
   test(name, program, suite: 'launch', timeout: 120)
 endforeach
 
+test('spec', executable('test-spec', 'test_spec.c', dependencies: [internal, cmocka]), suite: 'launch', timeout: 120)
+
+# For tests/backends.
+executable('through-library', 'through_library.c', dependencies: public)
+
 # For tests/faults.
 executable('soak', 'soak.c', dependencies: [public, dependency('threads')])
 if static

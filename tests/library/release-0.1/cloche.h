@@ -1,0 +1,346 @@
+/* Cloche launches workers that inherit nothing and leak nothing.
+ *
+ * A function that takes `error` gives -1 and a message there if it fails, and else 0 unless it says more. The
+ * library does not print, exit, fork its host, install signal handlers or keep global state. Any number of
+ * threads may share a handle that they pass as const; any other handle belongs to one thread at a time. Each
+ * `_free` accepts NULL. */
+#ifndef CLOCHE_H
+#define CLOCHE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+const char *cloche_version(void);
+
+/* Errors */
+
+enum {
+        CLOCHE_STATUS_TIMEOUT = 124,
+        CLOCHE_STATUS_FAILED = 125,
+        CLOCHE_STATUS_NOT_EXECUTABLE = 126,
+        CLOCHE_STATUS_NOT_FOUND = 127,
+};
+
+typedef struct cloche_error {
+        int status;         /* what the command would exit with */
+        int number;         /* the errno behind it, or 0 */
+        char message[1016]; /* the cause and the remedy on one line; never a variable's value */
+} cloche_error;
+
+/* Specs: what to launch */
+
+typedef struct cloche_spec cloche_spec;
+
+/* NULL when memory runs out. */
+cloche_spec *cloche_spec_new(void);
+void cloche_spec_free(cloche_spec *spec);
+
+/* Applies one long option of `cloche run`, named without its dashes: ("env", "TOKEN={secret}"),
+ * ("timeout", "30s"), ("no-exec", NULL). */
+int cloche_spec_set(cloche_spec *spec, const char *option, const char *value, cloche_error *error);
+
+/* The program and its arguments, ended by NULL. */
+int cloche_spec_command(cloche_spec *spec, const char *const command[], cloche_error *error);
+
+/* Applies a launch file, from disk ("-" is standard input) or from memory. Its relative paths start at its
+ * own folder, or at `folder` (NULL for the working directory). */
+int cloche_spec_load(cloche_spec *spec, const char *path, cloche_error *error);
+int cloche_spec_parse(cloche_spec *spec, const char *json, size_t size, const char *folder,
+                      cloche_error *error);
+
+/* Validates the spec and gives {"identity", "launch"} as JSON, to be released with free(). Starts nothing. */
+int cloche_plan(const cloche_spec *spec, char **json, cloche_error *error);
+
+/* Secrets: values go in, and only names come out */
+
+typedef struct cloche_secrets cloche_secrets;
+
+/* NULL when memory runs out. */
+cloche_secrets *cloche_secrets_new(void);
+void cloche_secrets_free(cloche_secrets *secrets);
+
+/* Binds a copy of the value. */
+int cloche_secrets_bind(cloche_secrets *secrets, const char *name, const void *value, size_t size,
+                        cloche_error *error);
+
+/* Binds NAME, NAME=env:VAR, NAME=file:PATH or NAME=fd:N. */
+int cloche_secrets_read(cloche_secrets *secrets, const char *binding, cloche_error *error);
+
+/* Binds every entry of an env file. */
+int cloche_secrets_load(cloche_secrets *secrets, const char *path, cloche_error *error);
+
+size_t cloche_secrets_count(const cloche_secrets *secrets);
+
+/* NULL past the last one. */
+const char *cloche_secrets_name(const cloche_secrets *secrets, size_t index);
+
+/* Redaction without a launch */
+
+#define CLOCHE_NO_LIMIT UINT64_MAX
+
+typedef struct cloche_redactor cloche_redactor;
+
+/* Takes filtered bytes. Returns 0, or -1 with errno set. */
+typedef int (*cloche_sink)(void *context, const void *data, size_t size);
+
+typedef struct cloche_counts {
+        uint64_t total_bytes;    /* of the raw stream */
+        uint64_t retained_bytes; /* given to the sink */
+        uint64_t redactions;
+        bool truncated;
+} cloche_counts;
+
+/* `limit` acts as --log-limit. The redactor keeps no reference to `secrets`, which may be NULL. */
+int cloche_redactor_new(const cloche_secrets *secrets, uint64_t limit, cloche_sink sink, void *context,
+                        cloche_redactor **redactor, cloche_error *error);
+void cloche_redactor_free(cloche_redactor *redactor);
+
+/* Passes on all that cannot become part of a secret any more. */
+int cloche_redactor_write(cloche_redactor *redactor, const void *data, size_t size, cloche_error *error);
+
+/* Ends the stream and passes on what was held back. */
+int cloche_redactor_finish(cloche_redactor *redactor, cloche_error *error);
+cloche_counts cloche_redactor_counts(const cloche_redactor *redactor);
+
+/* Workers */
+
+typedef struct cloche_worker cloche_worker;
+
+typedef enum cloche_stream {
+        CLOCHE_STDIN,
+        CLOCHE_STDOUT,
+        CLOCHE_STDERR,
+} cloche_stream;
+
+typedef enum cloche_reason {
+        CLOCHE_EXITED,
+        CLOCHE_SIGNALED,
+        CLOCHE_TIMEOUT,
+        CLOCHE_CANCELLED,
+        CLOCHE_LIMIT,
+        CLOCHE_LAUNCH_FAILED,
+} cloche_reason;
+
+typedef struct cloche_output {
+        cloche_counts counts;
+        const char
+                *text; /* what was captured, redacted and followed by a NUL; empty for a connected stream */
+        size_t size;
+} cloche_output;
+
+/* Owned by its worker. Later versions add fields at the end only. */
+typedef struct cloche_result {
+        cloche_reason reason;
+        int status;        /* what `cloche run` would exit with */
+        int exit_code;     /* the worker's own, or -1 */
+        int signal;        /* the one that ended it, or 0 */
+        const char *limit; /* for CLOCHE_LIMIT, the option that ended it; else NULL */
+        uint64_t wall_ns, user_ns, system_ns, max_rss_bytes;
+        cloche_output out, err;
+        const char *record; /* as JSON, if the launch asked for one; else NULL */
+} cloche_result;
+
+/* Feeds the worker from `fd`, or sends its redacted output there; the worker never holds `fd` itself, and it
+ * stays the caller's to close after the worker's end. Without this, input is empty and output is captured. */
+int cloche_spec_connect(cloche_spec *spec, cloche_stream stream, int fd, cloche_error *error);
+
+/* Asks for a record in the result. The program and the inputs are then hashed before it starts. */
+void cloche_spec_keep_record(cloche_spec *spec);
+
+/* Refuses what is wrong with the spec or the secrets (NULL for none), or else starts the worker, without
+ * waiting for it to come up: a failure from there on is a result with CLOCHE_LAUNCH_FAILED. The worker keeps
+ * no reference to either argument, and outlives the thread that spawned it. */
+int cloche_spawn(const cloche_spec *spec, const cloche_secrets *secrets, cloche_worker **worker,
+                 cloche_error *error);
+
+/* Kills what still runs, and returns when the tree and the private directory are gone. */
+void cloche_worker_free(cloche_worker *worker);
+
+/* Becomes readable when cloche_poll has work to do. */
+int cloche_worker_fd(const cloche_worker *worker);
+
+/* Moves input and output, waiting up to `timeout_ms` (-1 for ever) for the worker's end. Returns 0 while it
+ * runs and 1 once it has ended. -1 means that it has ended and Cloche failed: it could not be started, or its
+ * output or record could not be written. */
+int cloche_poll(cloche_worker *worker, int timeout_ms, cloche_error *error);
+
+/* Polls until the worker has ended. */
+int cloche_wait(cloche_worker *worker, cloche_error *error);
+
+/* Sends TERM to the whole tree, and KILL after the grace period. Safe from any thread or signal handler. */
+void cloche_cancel(const cloche_worker *worker);
+
+/* Signals the worker's process group; false if it has ended. For a worker with a terminal, SIGWINCH passes on
+ * the size of the caller's. Safe from any thread or signal handler. */
+bool cloche_signal(const cloche_worker *worker, int signal);
+
+/* Job control. cloche_poll returns early when the worker's main process stops. To follow it, call
+ * cloche_suspend, which gives the caller's terminal back, stop, and call cloche_resume. */
+bool cloche_worker_stopped(const cloche_worker *worker);
+bool cloche_worker_has_terminal(const cloche_worker *worker);
+void cloche_suspend(cloche_worker *worker);
+void cloche_resume(cloche_worker *worker);
+
+/* The record's `worker_environment` as JSON, to be released with free(). */
+int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_error *error);
+
+/* NULL until the worker has ended. */
+const cloche_result *cloche_worker_result(const cloche_worker *worker);
+
+/* Sessions: requests to a worker, and its answers */
+
+typedef struct cloche_session cloche_session;
+
+/* Owned by its session, until the next call on that. Later versions add fields at the end only. */
+typedef struct cloche_answer {
+        bool ok;          /* false for the worker's error answer, which leaves the session usable */
+        const char *json; /* the whole object on one line, followed by a NUL */
+        size_t size;
+} cloche_answer;
+
+/* Starts the worker as cloche_spawn does, and exchanges `hello` with it. `role` is NULL for "worker". */
+int cloche_session_open(const cloche_spec *spec, const cloche_secrets *secrets, const char *role,
+                        cloche_session **session, cloche_error *error);
+
+/* Kills what still runs, as cloche_worker_free does. */
+void cloche_session_free(cloche_session *session);
+
+/* Sends a JSON object that has a `method` and no `id`, and waits for the answer, which is redacted. A
+ * malformed request is not sent. After any other failure the worker has ended and has a result. */
+int cloche_session_request(cloche_session *session, const char *request, const cloche_answer **answer,
+                           cloche_error *error);
+
+/* The same, but the answer is as the worker wrote it, with any secret in it. */
+int cloche_session_request_unredacted(cloche_session *session, const char *request,
+                                      const cloche_answer **answer, cloche_error *error);
+
+/* Sends `shutdown` and waits for the worker's end. Its exit status is in its result. */
+int cloche_session_close(cloche_session *session, cloche_error *error);
+
+/* Owned by the session: for its environment and result, to cancel it, and to poll it between requests. */
+cloche_worker *cloche_session_worker(const cloche_session *session);
+
+/* Tasks: workers in their roles, and a folder with the proof of what ran */
+
+typedef struct cloche_task cloche_task;
+
+/* As `cloche dataset` and `cloche attempt`. NULL when memory runs out. */
+cloche_task *cloche_dataset_new(void);
+cloche_task *cloche_attempt_new(void);
+void cloche_task_free(cloche_task *task);
+
+/* Applies one of the command's own options, named without its dashes: ("evaluator", "score.json"),
+ * ("params", "{}"), ("out", "first"). */
+int cloche_task_set(cloche_task *task, const char *option, const char *value, cloche_error *error);
+
+/* The spec of a role, owned by the task, to fill or amend. NULL if the task has no such role. */
+cloche_spec *cloche_task_spec(cloche_task *task, const char *role);
+
+/* Runs the roles, each with the secrets that it declares. A task runs once. */
+int cloche_task_run(cloche_task *task, const cloche_secrets *secrets, cloche_error *error);
+
+/* Makes cloche_task_run fail and leave no folder. Safe from any thread or signal handler. */
+void cloche_task_cancel(cloche_task *task);
+
+/* The receipt or the attempt record as JSON, owned by the task; NULL unless its folder has appeared. */
+const char *cloche_task_document(const cloche_task *task);
+
+/* Batches: many launches, here or on Slurm */
+
+typedef struct cloche_batch cloche_batch;
+
+/* Later versions add fields at the end only. */
+typedef struct cloche_progress {
+        size_t total;
+        size_t skipped; /* had succeeded in an earlier run */
+        size_t running, succeeded, failed;
+} cloche_progress;
+
+/* Lasts until the observer returns. Later versions add fields at the end only. */
+typedef struct cloche_job_result {
+        const char *name;
+        size_t line;
+        const char *failure;           /* what went wrong, in words; NULL for a success */
+        const char *out_log, *err_log; /* below the output directory */
+        const char *record;            /* its line of results.jsonl */
+} cloche_job_result;
+
+typedef void (*cloche_observer)(void *context, const cloche_job_result *result);
+
+/* NULL when memory runs out. */
+cloche_batch *cloche_batch_new(void);
+
+/* Kills the jobs that still run; they get no result. */
+void cloche_batch_free(cloche_batch *batch);
+
+/* Applies one long option of `cloche batch`, named without its dashes: ("out", "results"), ("jobs", "8"),
+ * ("resume", NULL), ("timeout", "1h"). Secrets are given to cloche_batch_start. */
+int cloche_batch_set(cloche_batch *batch, const char *option, const char *value, cloche_error *error);
+
+/* Takes a copy of the jobs, one launch a line, from disk ("-" is standard input) or from memory. Their
+ * relative paths start at the file's folder, or at `folder` (NULL for the working directory). */
+int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error);
+int cloche_batch_parse(cloche_batch *batch, const char *lines, size_t size, const char *folder,
+                       cloche_error *error);
+
+/* The observer is called from cloche_batch_poll, once each job's result is written. */
+void cloche_batch_observe(cloche_batch *batch, cloche_observer observer, void *context);
+
+/* Validates every job and takes the output directory; polling then runs the jobs. `secrets` may be NULL, and
+ * must outlive the batch. A batch starts once. */
+int cloche_batch_start(cloche_batch *batch, const cloche_secrets *secrets, cloche_error *error);
+
+/* Becomes readable when cloche_batch_poll has work to do. */
+int cloche_batch_fd(const cloche_batch *batch);
+
+/* Runs jobs for up to `timeout_ms` (-1 for ever); hashing and Slurm's commands may take longer. Returns 0
+ * while there is more to do and 1 at the end, whether or not the jobs succeeded. -1 means that the batch
+ * itself has failed, and that its jobs were killed. */
+int cloche_batch_poll(cloche_batch *batch, int timeout_ms, cloche_error *error);
+
+/* Starts no more jobs, and cancels those that run. Safe from any thread or signal handler. */
+void cloche_batch_cancel(const cloche_batch *batch);
+
+/* Owned by the batch, and kept up to date. */
+const cloche_progress *cloche_batch_progress(const cloche_batch *batch);
+
+/* Images: the root file systems that --image names, kept below CLOCHE_HOME */
+
+/* Hears how many bytes of a step ("reading", "layer 2 of 5") are done; `total` is 0 for a stream. Returns 0
+ * to go on, or -1 to cancel the load. */
+typedef int (*cloche_image_progress)(void *context, const char *step, uint64_t done, uint64_t total);
+
+/* Stores a root file system tar or the output of `docker save` or `podman save` ("-" is standard input), all
+ * or nothing. Without a `name` the archive's own are used. Gives what it stored, as cloche_image_list would.
+ * `progress` and `json` may be NULL. */
+int cloche_image_load(const char *path, const char *name, cloche_image_progress progress, void *context,
+                      char **json, cloche_error *error);
+
+/* Gives [{"name", "digest", "size"}], sorted by name, to be released with free(). */
+int cloche_image_list(char **json, cloche_error *error);
+
+/* Removes a name, and the files once no other name and no running worker needs them. */
+int cloche_image_remove(const char *name, cloche_error *error);
+
+/* Probing a host */
+
+/* Tries the spec's launch with a shell in place of its program, which may be left out, and then each optional
+ * feature. Gives {"version", "ok", "checks": [{"name", "status", "detail"}]} as JSON, to be released with
+ * free(). A status is "ok", "note" or "failed"; "ok" is whether the launch would work. `secrets` may be NULL.
+ */
+int cloche_doctor(const cloche_spec *spec, const cloche_secrets *secrets, char **json, cloche_error *error);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
