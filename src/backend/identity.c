@@ -55,9 +55,10 @@ int identity_choose(const struct order *order, struct identity *identity, cloche
                 identity->route = ROUTE_AS_OTHER_USER;
 
         if (hides_root && identity->route != ROUTE_PRIVILEGED)
-                return fail(error,
-                            "root needs CAP_SYS_ADMIN to make its files the worker's own; pick the worker's "
-                            "identity on the host with --user UID[:GID]");
+                return fail_as(
+                        error, CLOCHE_ERROR_UNSUPPORTED,
+                        "root needs CAP_SYS_ADMIN to make its files the worker's own; pick the worker's "
+                        "identity on the host with --user UID[:GID]");
         return 0;
 }
 

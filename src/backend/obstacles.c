@@ -47,6 +47,10 @@ int fail_for_namespaces(cloche_error *error)
 {
         if (!error)
                 return -1;
+        /* A shortage may pass, and says nothing of what the host allows. */
+        if (error->number != ENOMEM && error->number != EAGAIN && error->number != EMFILE &&
+            error->number != ENFILE)
+                error_classify(error, CLOCHE_ERROR_UNSUPPORTED);
         /* Security modules answer with either. */
         return fail_advising(error, "%s", namespace_advice(error->number == EACCES ? EPERM : error->number));
 }
@@ -55,6 +59,7 @@ int fail_for_proc(cloche_error *error)
 {
         if (!error || error->number != EPERM)
                 return fail_for_namespaces(error);
+        error_classify(error, CLOCHE_ERROR_UNSUPPORTED);
         return fail_advising(
                 error, "the kernel refuses one while parts of /proc are covered, as in a container; start it "
                        "with --security-opt systempaths=unconfined (Docker) or unmask=ALL (Podman)");

@@ -165,8 +165,8 @@ int channel_receive(int channel, enum channel_wait wait, struct message *message
                 return fail_errno(error, "cannot hear from another of Cloche's processes");
         take_descriptors(&packet, header.size > LARGEST_INLINE_BODY, &message->descriptors, &file);
         if ((size_t)size < sizeof header || memcmp(header.version, own.version, sizeof own.version) != 0)
-                return fail(error,
-                            "two of Cloche's processes are of different versions; install Cloche whole");
+                return fail_as(error, CLOCHE_ERROR_SYSTEM,
+                               "two of Cloche's processes are of different versions; install Cloche whole");
 
         struct bytes sent = { body, (size_t)size - sizeof header };
         message->type = (unsigned)header.type;

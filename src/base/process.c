@@ -76,8 +76,11 @@ int process_spawn(const struct command *command, int *pidfd, cloche_error *error
                 kill(pid, SIGKILL);
                 TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
         }
-        errno = number;
-        return number ? fail_errno(error, "cannot start %s", command->path) : 0;
+        if (!number)
+                return 0;
+        error_set(error, number, "cannot start %s", command->path);
+        error_classify(error, CLOCHE_ERROR_SYSTEM);
+        return -1;
 }
 
 pid_t process_clone(unsigned long flags, int *pidfd)
@@ -124,5 +127,6 @@ int helper_locate(const char *name, char *path, cloche_error *error)
         if (access(path, X_OK) == 0)
                 return 0;
         error_set(error, errno, "cannot find the helper %s", path);
+        error_classify(error, CLOCHE_ERROR_SYSTEM);
         return fail_advising(error, "install Cloche whole, or keep its helpers beside it");
 }

@@ -213,7 +213,7 @@ int cloche_batch_poll(cloche_batch *batch, int timeout_ms, cloche_error *error)
                 if (state != 0)
                         end(batch, state < 0 ? &failure : NULL);
         }
-        return batch->failure.status ? fail_with(error, &batch->failure) : 1;
+        return batch->failure.status ? fail_underway(error, &batch->failure) : 1;
 }
 
 void cloche_batch_cancel(const cloche_batch *batch)

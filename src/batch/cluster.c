@@ -37,7 +37,8 @@ static int fail_with_complaint(const char *program, struct buffer *complaint, cl
 
         for (char *at = complaint->data; (at = strchr(at, '\n'));)
                 *at = ' ';
-        return fail(error, "%s failed: %.*s", program, (int)MIN(text.size, sizeof error->message), text.data);
+        return fail_as(error, CLOCHE_ERROR_SYSTEM, "%s failed: %.*s", program,
+                       (int)MIN(text.size, sizeof error->message), text.data);
 }
 
 /* `arguments` start with the program's name and end with NULL. */
@@ -55,7 +56,8 @@ static int run(const char *const *arguments, struct buffer *output, cloche_error
         if (out < 0 || err < 0)
                 return fail_errno(error, "cannot run %s", *arguments);
         if (find_program(&arena, *arguments, NULL, &command.path, NULL) < 0)
-                return fail(error, "cannot find %s; put Slurm's commands in PATH", *arguments);
+                return fail_as(error, CLOCHE_ERROR_UNSUPPORTED,
+                               "cannot find %s; put Slurm's commands in PATH", *arguments);
         TRY(arena_check(&arena, 0, error));
         TRY(process_spawn(&command, &process, error));
 
@@ -83,7 +85,8 @@ int cluster_array_limit(size_t *limit, cloche_error *error)
         *limit = MIN(configured(buffer_bytes(&output).data, "\nMaxArraySize"),
                      configured(buffer_bytes(&output).data, "max_array_tasks"));
         return *limit ? 0
-                      : fail(error, "this cluster has job arrays turned off; ask for a MaxArraySize above 0");
+                      : fail_as(error, CLOCHE_ERROR_UNSUPPORTED,
+                                "this cluster has job arrays turned off; ask for a MaxArraySize above 0");
 }
 
 int cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *error)

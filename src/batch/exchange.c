@@ -146,7 +146,9 @@ static int end_tasks(const char *name, cloche_error *error)
                 list_each (status, &statuses)
                         phase = status->phase > phase ? status->phase : phase;
                 if (phase == PHASE_ENDED || clock_now() > deadline)
-                        return phase == PHASE_LIVE ? fail(error, "they still run after scancel") : 0;
+                        return phase == PHASE_LIVE
+                                       ? fail_as(error, CLOCHE_ERROR_SYSTEM, "they still run after scancel")
+                                       : 0;
         }
 }
 

@@ -121,7 +121,7 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
 
 static int start_sodium(cloche_error *error)
 {
-        return sodium_init() < 0 ? fail(error, "cannot start libsodium") : 0;
+        return sodium_init() < 0 ? fail_as(error, CLOCHE_ERROR_SYSTEM, "cannot start libsodium") : 0;
 }
 
 int parcel_seal(struct parcel *parcel, struct bytes public_key, struct buffer *box, cloche_error *error)

@@ -112,7 +112,8 @@ static int receive(struct tar *tar, cloche_error *error)
                 return fail_errno(error, "cannot expand it");
         if (size == 0 && !expansion->finished)
                 return expansion->error.status ? fail_with(error, &expansion->error)
-                                               : fail(error, "the process that expands it was killed");
+                                               : fail_as(error, CLOCHE_ERROR_SYSTEM,
+                                                         "the process that expands it was killed");
         TRY(report_progress(&tar->progress, expansion->consumed, error));
         return size;
 }

@@ -110,7 +110,9 @@ int main(void)
         if (arena_check(&arena, unpack(&arena, &images, &error), &error) == 0 &&
             report_send(json_pack("{sO}", "images", images), &error) == 0)
                 return 0;
-        if (report_send(json_pack("{sssi}", "error", error.message, "number", error.number), NULL) < 0)
+        if (report_send(
+                    json_pack("{sssisi}", "error", error.message, "number", error.number, "kind", error.kind),
+                    NULL) < 0)
                 empty_work_directory();
         return CLOCHE_STATUS_FAILED;
 }

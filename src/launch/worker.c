@@ -257,7 +257,7 @@ int cloche_poll(cloche_worker *worker, int timeout_ms, cloche_error *error)
                 if (!worker->ended && (worker->stopped || milliseconds_until(deadline) == 0))
                         return 0;
         }
-        return worker->failure.status ? fail_with(error, &worker->failure) : 1;
+        return worker->failure.status ? fail_underway(error, &worker->failure) : 1;
 }
 
 int cloche_wait(cloche_worker *worker, cloche_error *error)

@@ -149,11 +149,13 @@ int network_read(struct network_helper *helper, network_notice notice, void *con
         if (size < 0 && errno == EAGAIN)
                 return 0;
         if (!helper->finishing)
-                return fail(error,
-                            "the network helper cloche-relay has died, and the worker has lost its network");
+                return fail_as(
+                        error, CLOCHE_ERROR_SYSTEM,
+                        "the network helper cloche-relay has died, and the worker has lost its network");
         return helper->tally->delivered
                        ? 1
-                       : fail(error, "some of what the worker sent over the network has not arrived");
+                       : fail_as(error, CLOCHE_ERROR_SYSTEM,
+                                 "some of what the worker sent over the network has not arrived");
 }
 
 void network_finish(struct network_helper *helper)

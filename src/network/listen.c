@@ -32,6 +32,6 @@ int network_listen(int handover, const uint16_t *ports, size_t count, cloche_err
                 sent = send_descriptors(handover, &listener, 1) == 0;
         }
         if (!sent || TEMP_FAILURE_RETRY(recv(handover, &up, 1, 0)) != 1)
-                return fail(error, "the network helper cloche-relay did not come up");
+                return fail_as(error, CLOCHE_ERROR_SYSTEM, "the network helper cloche-relay did not come up");
         return 0;
 }

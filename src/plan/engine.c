@@ -104,7 +104,8 @@ int engine_locate(const struct plan *plan, const cloche_secrets *secrets, struct
         if (backend <= BACKEND_NATIVE)
                 return 0;
         if (find_program(arena, backend_text(backend), NULL, &path, &missing) < 0)
-                return fail(error, "%s; install it, or choose another --backend", missing.message);
+                return fail_as(error, CLOCHE_ERROR_UNSUPPORTED, "%s; install it, or choose another --backend",
+                               missing.message);
         list_add(arena, &engine->command, path);
 
         if (backend_is_container(backend)) {
@@ -201,7 +202,7 @@ static int read_image(struct plan *plan, struct bytes answer, string_list *varia
         const json_t *image = json_array_get(images, 0);
         const char *id = json_string_value(json_object_get(image, "Id"));
         if (!id)
-                return fail(error, "the engine's answer has no image ID");
+                return fail_as(error, CLOCHE_ERROR_SYSTEM, "the engine's answer has no image ID");
         /* Podman leaves the algorithm out. */
         plan->image.digest = arena_format(&plan->arena, "%s%s", strchr(id, ':') ? "" : "sha256:", id);
         json_array_foreach (json_object_get(json_object_get(image, "Config"), "Env"), index, entry)
@@ -222,6 +223,10 @@ int engine_find_image(struct plan *plan, const cloche_secrets *secrets, string_l
         if (engine_call(&engine, (const char *[]){ "image", "inspect", "--", name, NULL }, -1, &answer,
                         error) == 0)
                 return read_image(plan, buffer_bytes(&answer), variables, error);
+        /* Docker's and Podman's words; their statuses are the same for every failure. */
+        if (error &&
+            (strcasestr(error->message, "no such image") || strstr(error->message, "image not known")))
+                error_classify(error, CLOCHE_ERROR_REFUSED);
         error_prefix(error, "cannot use the image %s", name);
         return fail_advising(error, "Cloche pulls no image, so see that `%s images` lists it",
                              backend_text((enum backend_name)plan->spec->backend));

@@ -65,13 +65,13 @@ int engine_fail(const struct engine *engine, int status, int complaints, cloche_
         scoped_buffer struct buffer text = { 0 };
 
         if (engine_was_killed(status))
-                return fail(error, "%s failed: it or its sandbox was killed by signal %d", name,
-                            status - 128);
+                return fail_as(error, CLOCHE_ERROR_SYSTEM,
+                               "%s failed: it or its sandbox was killed by signal %d", name, status - 128);
         TRY(read_back(complaints, &text, error));
         struct bytes cause = last_complaint(text.data);
         cause.size -= cause.data[cause.size - 1] == '.';
-        return fail(error, "%s failed: %.*s", name,
-                    cause.size > LONGEST_COMPLAINT ? LONGEST_COMPLAINT : (int)cause.size, cause.data);
+        return fail_as(error, CLOCHE_ERROR_SYSTEM, "%s failed: %.*s", name,
+                       cause.size > LONGEST_COMPLAINT ? LONGEST_COMPLAINT : (int)cause.size, cause.data);
 }
 
 int engine_call(const struct engine *engine, const char *const *arguments, int input, struct buffer *output,
@@ -98,8 +98,9 @@ int engine_call(const struct engine *engine, const char *const *arguments, int i
                 process_signal(client.fd, SIGKILL);
         int status = process_reap(&client.fd);
         if (stalled)
-                return fail(error, "%s did not answer within %d s; see that its engine works",
-                            path_name(command.path), PATIENCE_SECONDS);
+                return fail_as(error, CLOCHE_ERROR_SYSTEM,
+                               "%s did not answer within %d s; see that its engine works",
+                               path_name(command.path), PATIENCE_SECONDS);
         TRY(read_back(answer, output, error));
         /* A host that reaps every child leaves only the answer to go by. */
         return status > 0 || (status < 0 && !output->size) ? engine_fail(engine, status, complaints, error)

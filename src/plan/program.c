@@ -32,8 +32,7 @@ static int fail_to_run(const char *name, int number, cloche_error *error)
                 error_set(error, number, "cannot run %s", name);
         if (number == EACCES)
                 error_advise(error, "make it executable, or name its interpreter before it");
-        if (error)
-                error->status = missing ? CLOCHE_STATUS_NOT_FOUND : CLOCHE_STATUS_NOT_EXECUTABLE;
+        error_classify(error, missing ? CLOCHE_ERROR_NOT_FOUND : CLOCHE_ERROR_NOT_EXECUTABLE);
         return -1;
 }
 
@@ -143,7 +142,7 @@ int resolve_program(struct plan *plan, cloche_error *error)
         if (find_program(&plan->arena, spec->program, spec->program_folder, &plan->program,
                          &plan->program_error) < 0 &&
             plan->program_error.status == CLOCHE_STATUS_FAILED)
-                return fail(error, "%s", plan->program_error.message);
+                return fail_with(error, &plan->program_error);
         return 0;
 }
 

@@ -228,14 +228,14 @@ static int examine_npm_package(struct search *search, const char *canonical, clo
 }
 
 /* What editors on Windows do to a #! line. The kernel's own answer would point to another cause. */
-static void reject_program(struct search *search, int status, const char *cause)
+static void reject_program(struct search *search, cloche_error_kind kind, const char *cause)
 {
         struct plan *plan = search->plan;
 
         if (!search->is_program || search->depth > 1)
                 return;
         error_set(&plan->program_error, 0, "cannot run %s: %s", plan->program, cause);
-        plan->program_error.status = status;
+        error_classify(&plan->program_error, kind);
 }
 
 static int examine_interpreter(struct search *search, const char *script, cloche_error *error)
@@ -245,7 +245,7 @@ static int examine_interpreter(struct search *search, const char *script, cloche
 
         read_start(search->arena, script, line, sizeof line);
         if (after(line, "\xef\xbb\xbf#!"))
-                reject_program(search, CLOCHE_STATUS_NOT_EXECUTABLE,
+                reject_program(search, CLOCHE_ERROR_NOT_EXECUTABLE,
                                "a byte order mark stands before its #! line; save it without one");
         if (!after(line, "#!"))
                 return 0;
@@ -255,7 +255,7 @@ static int examine_interpreter(struct search *search, const char *script, cloche
                 return 0;
         bool uses_env = same(path_name(words.items[0]), "env");
         if (ends_with(words.items[uses_env && words.count > 1], "\r"))
-                reject_program(search, CLOCHE_STATUS_NOT_FOUND,
+                reject_program(search, CLOCHE_ERROR_NOT_FOUND,
                                "its #! line ends in a carriage return; save it with LF line endings");
         TRY(examine_needed(search, words.items[0], error));
 

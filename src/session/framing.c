@@ -53,11 +53,11 @@ int request_frame(struct bytes request, const char *id, struct buffer *line, clo
 int fail_framing(const struct filter *filter, const char *breach, cloche_error *error)
 {
         if (!filter->all)
-                return fail(error, "the worker broke the protocol: %s", breach);
-        return fail(error,
-                    "the worker broke the protocol, and secrets are bound, so how is withheld; it must "
-                    "answer each request once, with its \"id\" and \"ok\" in one JSON object on one "
-                    "line of at most 1 MiB");
+                return fail_as(error, CLOCHE_ERROR_PROTOCOL, "the worker broke the protocol: %s", breach);
+        return fail_as(error, CLOCHE_ERROR_PROTOCOL,
+                       "the worker broke the protocol, and secrets are bound, so how is withheld; it must "
+                       "answer each request once, with its \"id\" and \"ok\" in one JSON object on one "
+                       "line of at most 1 MiB");
 }
 
 /* NULL if it is in order. */

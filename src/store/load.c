@@ -76,6 +76,7 @@ static int hear(struct load *load, struct bytes line, cloche_error *error)
         const char *step = entry_text(report, "step"), *message = entry_text(report, "error");
         if (message) {
                 error_set(error, 0, "%s", message);
+                error_classify(error, (cloche_error_kind)number_in(report, "kind"));
                 if (error)
                         error->number = (int)number_in(report, "number");
                 return -1;
@@ -101,7 +102,8 @@ static int follow_reports(struct load *load, int reports, cloche_error *error)
                 ssize_t size = TEMP_FAILURE_RETRY(read(reports, data, sizeof data));
 
                 if (size <= 0)
-                        return fail(error, "the helper cloche-image ended early; try again");
+                        return fail_as(error, CLOCHE_ERROR_SYSTEM,
+                                       "the helper cloche-image ended early; try again");
                 buffer_append(&unread, data, (size_t)size);
                 TRY(buffer_check(&unread, error));
                 for (const char *end; !load->images && (end = memchr(unread.data, '\n', unread.size));) {

@@ -46,8 +46,9 @@ static int append_entry(const struct store *store, const char *path, json_t *ent
                 return errno == ENOMEM ? -1
                                        : fail_advising(error, "remove that file and load its image again");
         if (!entry_text(entry, "name") || !store_content_path(store, entry_text(entry, "digest")))
-                return fail(error, "%s/%s is damaged; remove that file and load its image again", store->path,
-                            path);
+                return fail_as(error, CLOCHE_ERROR_SYSTEM,
+                               "%s/%s is damaged; remove that file and load its image again", store->path,
+                               path);
         return json_array_append(entries, entry) < 0 ? fail_memory(error) : 0;
 }
 

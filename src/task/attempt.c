@@ -175,6 +175,7 @@ static int read_printed_metrics(struct attempt *attempt, cloche_error *error)
         /* As for a framing error, the cause would tell something of the text. */
         else if (attempt->task->filter.all)
                 error_set(error, 0, "%s is not JSON", name);
+        error_classify(error, CLOCHE_ERROR_PROTOCOL);
         return fail_advising(error, "print the metrics alone there, and the rest to standard error");
 }
 
@@ -196,7 +197,8 @@ static int evaluate(struct attempt *attempt, cloche_error *error)
         else
                 TRY(read_printed_metrics(attempt, error));
         if (!json_is_object(attempt->metrics))
-                return fail(error, "the evaluator must give \"metrics\" as a JSON object");
+                return fail_as(error, CLOCHE_ERROR_PROTOCOL,
+                               "the evaluator must give \"metrics\" as a JSON object");
 
         if (task_verify(attempt->task, attempt->result, attempt->result_digest.hex,
                         "was changed; an evaluator may only read it", error) == 0)

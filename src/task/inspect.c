@@ -40,6 +40,8 @@ static int fail_at(const struct inspection *inspection, const struct node *node,
         TRY(redact_text(inspection->matcher, bytes_of(relative_path(node, path) ?: node->name), &shown,
                         error));
         error_set(error, number, "%s/%.600s %s", inspection->name, buffer_bytes(&shown).data, fault);
+        if (!number)
+                error_classify(error, CLOCHE_ERROR_PROTOCOL);
         return -1;
 }
 
@@ -88,7 +90,7 @@ static int inspect_content(const struct inspection *inspection, const struct nod
         TRY(redactor_create(inspection->matcher, CLOCHE_NO_LIMIT, discard, NULL, &redactor, error));
         for (ssize_t size = 1; size;) {
                 if (*inspection->cancelled)
-                        return fail(error, "cancelled");
+                        return fail_as(error, CLOCHE_ERROR_CANCELLED, "cancelled");
                 if (fd < 0 || (size = read(fd, data, sizeof data)) < 0)
                         return fail_at(inspection, file, errno, "cannot be read", error);
                 TRY(size ? cloche_redactor_write(redactor, data, (size_t)size, error)

@@ -13,9 +13,21 @@ static cloche_error error;
 
 static void check(int result)
 {
+        static const char *const kinds[] = {
+                [CLOCHE_ERROR_REFUSED] = "refused",
+                [CLOCHE_ERROR_NOT_FOUND] = "not found",
+                [CLOCHE_ERROR_NOT_EXECUTABLE] = "not executable",
+                [CLOCHE_ERROR_UNSUPPORTED] = "unsupported",
+                [CLOCHE_ERROR_SYSTEM] = "system",
+                [CLOCHE_ERROR_CANCELLED] = "cancelled",
+                [CLOCHE_ERROR_TIMEOUT] = "timeout",
+                [CLOCHE_ERROR_PROTOCOL] = "protocol",
+                [CLOCHE_ERROR_WORKER] = "worker",
+        };
+
         if (result >= 0)
                 return;
-        fprintf(stderr, "cloche: %s\n", error.message);
+        fprintf(stderr, "cloche: %s [%s]\n", error.message, kinds[error.kind]);
         exit(error.status);
 }
 
@@ -66,21 +78,28 @@ static void pass_on(int number)
                 cloche_signal(running, number);
 }
 
-static int run(void)
+/* With NULL, they are ignored. */
+static void handle_signals(cloche_worker *worker)
 {
         static const int passed_on[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
+
+        if (worker)
+                running = worker;
+        for (size_t i = 0; i < sizeof passed_on / sizeof *passed_on; i++)
+                signal(passed_on[i], worker ? pass_on : SIG_IGN);
+}
+
+static int run(void)
+{
         cloche_worker *worker;
 
         check(cloche_spec_connect(spec, CLOCHE_STDIN, 0, &error));
         check(cloche_spec_connect(spec, CLOCHE_STDOUT, 1, &error));
         check(cloche_spawn(spec, secrets, &worker, &error));
-        running = worker;
-        for (size_t i = 0; i < sizeof passed_on / sizeof *passed_on; i++)
-                signal(passed_on[i], pass_on);
+        handle_signals(worker);
 
         int result = cloche_wait(worker, &error), status = cloche_worker_result(worker)->status;
-        for (size_t i = 0; i < sizeof passed_on / sizeof *passed_on; i++)
-                signal(passed_on[i], SIG_IGN);
+        handle_signals(NULL);
         cloche_worker_free(worker);
         check(result);
         return status;
@@ -93,6 +112,7 @@ static int converse(void)
         char request[4096];
 
         check(cloche_session_open(spec, secrets, NULL, &session, &error));
+        handle_signals(cloche_session_worker(session));
         while (fgets(request, sizeof request, stdin)) {
                 check(cloche_session_request(session, request, &answer, &error));
                 puts(answer->json);
@@ -101,6 +121,7 @@ static int converse(void)
         check(cloche_session_close(session, &error));
 
         int status = cloche_worker_result(cloche_session_worker(session))->status;
+        handle_signals(NULL);
         cloche_session_free(session);
         return status;
 }
