@@ -110,10 +110,14 @@ int invocation_secrets(const struct invocation *invocation, cloche_secrets **bou
         return 0;
 }
 
-static int declare_entry(void *spec, const char *name, const char *value, cloche_error *error)
+static int declare_entry(void *context, const char *name, const char *value, cloche_error *error)
 {
-        (void)value;
-        return cloche_spec_set(spec, "secret", name, error);
+        cloche_spec *spec = context;
+
+        if (entry_is_secret(name, value))
+                return cloche_spec_set(spec, "secret", name, error);
+        list_add(&spec->arena, &spec->plain_entries, arena_format(&spec->arena, "%s=%s", name, value));
+        return 0;
 }
 
 static bool declares(const cloche_spec *spec, const char *name, const char *placeholder)
@@ -164,7 +168,7 @@ static int declare_secrets(const struct invocation *invocation, const cloche_sec
                         list_add(&spec->arena, &spec->secret_files,
                                  arena_string(&spec->arena, option->value));
                         if (!only_binds && !bound)
-                                TRY(env_file_read(option->value, declare_entry, spec, error));
+                                TRY(env_file_read(option->value, declare_entry, NULL, spec, error));
                 } else if (option->setting->group == GROUP_SECRETS) {
                         TRY(declare_option(invocation, option, only_binds, spec, &names, error));
                 }
@@ -180,6 +184,8 @@ static int declare_secrets(const struct invocation *invocation, const cloche_sec
                 if (!names.count || !bsearch(&name, names.items, names.count, sizeof name, compare_strings))
                         TRY(cloche_spec_set(spec, "secret", name, error));
         }
+        list_each (entry, secrets_plain(only_binds ? NULL : bound))
+                list_add(&spec->arena, &spec->plain_entries, arena_string(&spec->arena, *entry));
         return 0;
 }
 

@@ -2,12 +2,13 @@
 #include "plan/steps.h"
 
 #include "base/path.h"
+#include "plan/candidates.h"
+#include "secret/entry_index.h"
 #include "secret/env_file.h"
 #include "secret/looks.h"
+#include "secret/names.h"
 
 static const struct variable fixed_variables[] = {
-        { "LANG", "C", VARIABLE_PUBLIC, false },
-        { "LC_ALL", "C", VARIABLE_PUBLIC, false },
         { "TZ", "UTC", VARIABLE_PUBLIC, false },
         { "PYTHONNOUSERSITE", "1", VARIABLE_PUBLIC, false },
         { "PYTHONDONTWRITEBYTECODE", "1", VARIABLE_PUBLIC, false },
@@ -28,31 +29,46 @@ static const struct variable fixed_variables[] = {
         { "JULIA_DEPOT_PATH", "/cache/julia", VARIABLE_PRIVATE_PATH, false },
 };
 
-/* Where a candidate for a variable comes from. For one name they are weighed in this order. */
-enum origin {
-        ORIGIN_DEFAULT,
-        ORIGIN_FIXED,
-        ORIGIN_OVERRIDE,
-        ORIGIN_ENTRY,
-        ORIGIN_NETWORK,
-};
-
-struct candidate {
-        struct variable variable;
-        enum origin origin;
-        bool from_file;
-        size_t position;
-};
-
 struct gathering {
         struct plan *plan;
-        LIST(struct candidate) candidates;
+        candidate_list candidates;
+        const struct entry *file; /* that is being read */
+
+        struct entry_index earlier; /* of the env files' entries among the first `indexed` candidates */
+        size_t indexed;
 };
+
+static void gathering_release(struct gathering *gathering)
+{
+        entry_index_release(&gathering->earlier);
+}
 
 static void propose(struct gathering *gathering, struct variable variable, enum origin origin, bool from_file)
 {
         list_add(&gathering->plan->arena, &gathering->candidates,
                  (struct candidate){ variable, origin, from_file, gathering->candidates.count });
+}
+
+/* What a spec asks for. A role's result should not depend on a file that its identity leaves out. */
+static void propose_given(struct gathering *gathering, struct variable variable, bool from_file)
+{
+        const char *name = variable.name;
+        bool is_plain = variable.kind == VARIABLE_PUBLIC || variable.kind == VARIABLE_IMPORTED;
+
+        if (!is_plain || !is_regional_name(name)) {
+                propose(gathering, variable, ORIGIN_ENTRY, from_file);
+                return;
+        }
+
+        bool is_category = is_locale_category(name), in_role = gathering->plan->spec->is_role;
+        bool is_standard =
+                same(name, "TZ") ? same(variable.value, "UTC") : is_standard_locale(variable.value);
+        bool in_env_file = from_file && variable.kind == VARIABLE_IMPORTED;
+        bool is_allowed = is_category ? !in_role : is_standard || (in_env_file && !in_role);
+
+        if (is_allowed && !is_category)
+                variable.kind = VARIABLE_PUBLIC;
+        propose(gathering, variable, is_allowed ? ORIGIN_REGIONAL : ORIGIN_ENTRY, from_file);
 }
 
 static bool is_public(const struct plan *plan, const char *name)
@@ -91,24 +107,52 @@ static int propose_import(struct gathering *gathering, const char *name, const c
                                      VARIABLE_IMPORTED, true };
         /* Also if a later entry wins: the file that holds it may still be printed. */
         hide_if_secret(plan, &imported, from_file);
-        propose(gathering, imported, ORIGIN_ENTRY, from_file);
+        propose_given(gathering, imported, from_file);
         return 0;
 }
 
-static int propose_file_entry(void *gathering, const char *name, const char *value, cloche_error *error)
+static int propose_file_entry(void *context, const char *name, const char *value, cloche_error *error)
 {
-        return propose_import(gathering, name, value, true, error);
+        struct gathering *gathering = context;
+
+        return propose_import(gathering, name, value, gathering->file->from_file, error);
 }
 
-static int propose_env_file(struct gathering *gathering, const char *path, cloche_error *error)
+/* The index is built only here, so a file without references pays nothing for it. */
+static const char *find_earlier(void *context, const char *name)
+{
+        struct gathering *gathering = context;
+
+        while (gathering->indexed < gathering->candidates.count) {
+                const struct candidate *next = &gathering->candidates.items[gathering->indexed++];
+
+                if (next->from_file &&
+                    (next->variable.kind == VARIABLE_IMPORTED || next->origin == ORIGIN_REGIONAL))
+                        entry_index_set(&gathering->earlier, &gathering->plan->arena, next->variable.name,
+                                        next->variable.value);
+        }
+        return entry_index_find(&gathering->earlier, name);
+}
+
+static int propose_env_file(struct gathering *gathering, const struct entry *file, cloche_error *error)
 {
         struct plan *plan = gathering->plan;
         size_t hidden = plan->hidden_imports.count;
+        const char *path = file->value;
 
-        TRY(env_file_read(path, propose_file_entry, gathering, error));
+        gathering->file = file;
+        TRY(env_file_read(path, propose_file_entry, file->from_file ? find_earlier : NULL, gathering, error));
         if (plan->hidden_imports.count > hidden && (path = path_canonical(&plan->arena, path)))
                 list_add(&plan->arena, &plan->secret_files, path);
         return 0;
+}
+
+static int propose_plain_entry(struct gathering *gathering, const char *entry, cloche_error *error)
+{
+        struct bytes name = { entry, strcspn(entry, "=") };
+
+        return propose_import(gathering, arena_copy(&gathering->plan->arena, name), entry + name.size + 1,
+                              true, error);
 }
 
 /* Of a search path, only the first entry starts with {worker}. */
@@ -144,8 +188,10 @@ static int propose_value(struct gathering *gathering, const struct entry *entry,
                 return fail(error, "the path below {worker} in %s has an empty, . or .. component", name);
         if (entry->kind == ENTRY_OVERRIDE && variable_is_channel(&variable))
                 return fail(error, "--override takes a public value, so %s cannot be a secret", name);
-        propose(gathering, variable, entry->kind == ENTRY_OVERRIDE ? ORIGIN_OVERRIDE : ORIGIN_ENTRY,
-                entry->from_file);
+        if (entry->kind == ENTRY_OVERRIDE)
+                propose(gathering, variable, ORIGIN_OVERRIDE, entry->from_file);
+        else
+                propose_given(gathering, variable, entry->from_file);
         return 0;
 }
 
@@ -195,10 +241,13 @@ static int gather(struct gathering *gathering, cloche_error *error)
 {
         struct plan *plan = gathering->plan;
         const char *path = default_path(plan, propose_image_variables(gathering));
+        const char *locale = plan->spec->is_session || plan->spec->is_role ? "C" : "C.UTF-8";
 
         propose(gathering, (struct variable){ .name = "PATH", .value = path }, ORIGIN_DEFAULT, false);
         list_each (variable, &plan->tool_variables)
                 propose(gathering, *variable, ORIGIN_DEFAULT, false);
+        propose(gathering, (struct variable){ .name = "LANG", .value = locale }, ORIGIN_FIXED, false);
+        propose(gathering, (struct variable){ .name = "LC_ALL", .value = locale }, ORIGIN_FIXED, false);
         for (size_t i = 0; i < COUNT(fixed_variables); i++)
                 propose(gathering, fixed_variables[i], ORIGIN_FIXED, false);
         list_each (given, &plan->network.variables) {
@@ -209,87 +258,17 @@ static int gather(struct gathering *gathering, cloche_error *error)
                         ORIGIN_NETWORK, false);
         }
 
+        list_each (entry, &plan->spec->plain_entries)
+                TRY(propose_plain_entry(gathering, *entry, error));
         list_each (entry, &plan->spec->entries) {
                 if (entry->kind == ENTRY_ENV_FILE)
-                        TRY(propose_env_file(gathering, entry->value, error));
+                        TRY(propose_env_file(gathering, entry, error));
                 else if (entry->kind == ENTRY_IMPORT)
                         TRY(propose_import(gathering, entry->name, getenv(entry->name), false, error));
                 else
                         TRY(propose_value(gathering, entry, error));
         }
         return 0;
-}
-
-static int compare_candidates(const void *left, const void *right)
-{
-        const struct candidate *a = left, *b = right;
-        int order = strcmp(a->variable.name, b->variable.name);
-
-        return order                       ? order
-               : a->origin != b->origin    ? (int)a->origin - (int)b->origin
-               : a->position < b->position ? -1
-                                           : 1;
-}
-
-static bool agree(const struct variable *a, const struct variable *b)
-{
-        return !variable_is_channel(b) &&
-               (a->kind == VARIABLE_PRIVATE_PATH) == (b->kind == VARIABLE_PRIVATE_PATH) &&
-               same(a->value, b->value);
-}
-
-/* These decide between two candidates for one name: 1 if the later one wins, 0 if not, -1 for a refusal. */
-
-static int weigh_against_network(const struct plan *plan, const struct candidate *held,
-                                 const struct variable *network, cloche_error *error)
-{
-        if (held->origin == ORIGIN_FIXED)
-                return fail(error, "%s is fixed; give the relay another variable", network->name);
-        /* A relay's secret stays outside, whatever was declared or imported under its name. */
-        if (list_has(&plan->network.secrets, network->name))
-                return 1;
-        if (held->origin == ORIGIN_ENTRY && held->variable.kind != VARIABLE_IMPORTED &&
-            !agree(network, &held->variable))
-                return fail(error, "%s is set by --allow-host or --relay; replace it with --override",
-                            network->name);
-        return held->origin != ORIGIN_OVERRIDE;
-}
-
-static int weigh_against_fixed(const struct candidate *fixed, const struct candidate *entry,
-                               cloche_error *error)
-{
-        const char *name = fixed->variable.name;
-
-        if (agree(&fixed->variable, &entry->variable))
-                return 0;
-        if (fixed->origin == ORIGIN_FIXED)
-                return fail(error, "%s is fixed; replace it on purpose with --override %s=VALUE", name, name);
-        if (entry->from_file && !variable_is_channel(&entry->variable))
-                return 0;
-        return fail(error, "%s is given both with --override and without; keep one", name);
-}
-
-static int weigh_entries(const struct variable *held, const struct variable *next, cloche_error *error)
-{
-        if (held->kind == next->kind || (!variable_is_channel(held) && !variable_is_channel(next)))
-                return 1;
-        if (held->kind == VARIABLE_IMPORTED || next->kind == VARIABLE_IMPORTED)
-                return variable_is_channel(next);
-        return fail(error, "the secret %s is also %s; keep one", held->name,
-                    variable_is_channel(held) && variable_is_channel(next) ? "declared as a file"
-                                                                           : "given a public value");
-}
-
-static int weigh(const struct plan *plan, const struct candidate *held, const struct candidate *next,
-                 cloche_error *error)
-{
-        if (next->origin == ORIGIN_NETWORK)
-                return weigh_against_network(plan, held, &next->variable, error);
-        if (next->origin != ORIGIN_ENTRY || held->origin == ORIGIN_DEFAULT)
-                return 1;
-        if (held->origin == ORIGIN_ENTRY)
-                return weigh_entries(&held->variable, &next->variable, error);
-        return weigh_against_fixed(held, next, error);
 }
 
 static void add_directory(struct plan *plan, const char *below)
@@ -319,23 +298,10 @@ static void collect_directories(struct plan *plan)
 
 int resolve_environment(struct plan *plan, cloche_error *error)
 {
-        struct gathering gathering = { .plan = plan };
+        scoped(gathering_release) struct gathering gathering = { .plan = plan };
 
         TRY(arena_check(&plan->arena, gather(&gathering, error), error));
-        list_sort(&gathering.candidates, compare_candidates);
-
-        for (size_t i = 0; i < gathering.candidates.count;) {
-                struct candidate *all = gathering.candidates.items, winner = all[i];
-
-                while (++i < gathering.candidates.count && same(all[i].variable.name, winner.variable.name)) {
-                        int later_wins = weigh(plan, &winner, &all[i], error);
-
-                        TRY(later_wins);
-                        if (later_wins)
-                                winner = all[i];
-                }
-                list_add(&plan->arena, &plan->variables, winner.variable);
-        }
+        TRY(choose_variables(plan, &gathering.candidates, error));
         collect_directories(plan);
         return 0;
 }

@@ -154,6 +154,8 @@ static void describe_process(struct plan *plan, json_t *launch)
         set(plan, launch, "env", environment);
         set(plan, launch, "umask", json_sprintf("%04o", plan->spec->umask));
         set(plan, launch, "workdir", json_text(bytes_of(view_template(plan, plan->working_directory))));
+        if (plan->spec->plain)
+                set(plan, launch, "protocol", json_string("none"));
         set(plan, launch, "exec",
             plan->exec.wrapper ? json_pack("{soso}", "wrapper", describe_text(plan, plan->exec.wrapper),
                                            "killer", describe_text(plan, plan->exec.killer))

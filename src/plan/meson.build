@@ -1,4 +1,5 @@
 library_sources += files(
+  'candidates.c',
   'engine.c',
   'engine_call.c',
   'environment.c',

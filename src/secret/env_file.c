@@ -1,6 +1,7 @@
 #include "secret/env_file.h"
 
 #include "base/file.h"
+#include "secret/names.h"
 
 #define FILE_SIZE_LIMIT (16 * MIB)
 #define NO_BREAK_SPACE "\u00a0"
@@ -9,6 +10,7 @@ struct parser {
         const char *at, *end;
         size_t line;
         struct buffer name, value;
+        struct expansion expansion; /* without `find`, a $ is plain text */
 };
 
 static void parser_release(struct parser *parser)
@@ -43,20 +45,20 @@ static void skip_blanks(struct parser *parser)
                 parser->at++;
 }
 
-static struct bytes take_until(struct parser *parser, const char *stops)
+static struct bytes take_until(struct parser *parser, const char *stop)
 {
-        const char *start = parser->at;
+        struct bytes taken = { parser->at, (size_t)((stop ? stop : parser->end) - parser->at) };
 
-        while (!strchr(stops, peek(parser)))
-                parser->at++;
-        return (struct bytes){ start, (size_t)(parser->at - start) };
+        parser->at += taken.size;
+        return taken;
 }
 
 /* Gives the rest of the line, without its comment and surrounding white space. */
 static int finish_line(struct parser *parser, bool may_start_with_comment, struct bytes *text,
                        cloche_error *error)
 {
-        struct bytes rest = take_until(parser, "\n"), trimmed = bytes_trim(rest);
+        struct bytes rest = take_until(parser, memchr(parser->at, '\n', (size_t)(parser->end - parser->at))),
+                     trimmed = bytes_trim(rest);
         size_t size = 0;
 
         consume(parser, '\n');
@@ -80,8 +82,12 @@ static int fail_no_break_space(cloche_error *error)
 
 static struct bytes take_word(struct parser *parser)
 {
-        struct bytes word = take_until(parser, "= \t\r\n");
+        const char *stop = parser->at;
 
+        while (stop < parser->end && *stop != '=' && !is_blank(*stop) && *stop != '\r' && *stop != '\n')
+                stop++;
+
+        struct bytes word = take_until(parser, stop);
         skip_blanks(parser);
         return word;
 }
@@ -98,8 +104,8 @@ static int parse_name(struct parser *parser, cloche_error *error)
         if (!consume(parser, '='))
                 return fail(error, "this is not KEY=VALUE; start a comment with #, and put quotes around a "
                                    "value of several lines");
-        if (!is_variable_name(name))
-                return fail(error, "the name before = must match [A-Za-z_][A-Za-z0-9_]*");
+        if (!is_imported_name(name))
+                return fail(error, "the name before = must match " IMPORTED_NAME_PATTERN);
         buffer_append(&parser->name, name.data, name.size);
         return 0;
 }
@@ -112,7 +118,7 @@ static char take_escape(struct parser *parser)
         for (size_t i = 0; written[i]; i++)
                 if (consume(parser, written[i]))
                         return meant[i];
-        return '\\';
+        return parser->expansion.find && consume(parser, '$') ? ESCAPED_DOLLAR : '\\';
 }
 
 static int take_quoted(struct parser *parser, char quote, cloche_error *error)
@@ -154,23 +160,60 @@ static int parse_quoted(struct parser *parser, cloche_error *error)
 }
 
 /* Whether an unquoted value would differ if its no-break spaces counted as white space. */
-static bool hinges_on_no_break_space(const char *value)
+static bool hinges_on_no_break_space(struct bytes value)
 {
-        return after(value, NO_BREAK_SPACE) || ends_with(value, NO_BREAK_SPACE) ||
-               strstr(value, NO_BREAK_SPACE "#");
+        const size_t size = strlen(NO_BREAK_SPACE);
+
+        return value.size >= size && (memcmp(value.data, NO_BREAK_SPACE, size) == 0 ||
+                                      memcmp(value.data + value.size - size, NO_BREAK_SPACE, size) == 0 ||
+                                      memmem(value.data, value.size, NO_BREAK_SPACE "#", size + 1));
+}
+
+static void append_unquoted(struct parser *parser, struct bytes text)
+{
+        for (const char *escape;
+             parser->expansion.find && (escape = memmem(text.data, text.size, "\\$", 2));) {
+                size_t size = (size_t)(escape - text.data);
+
+                buffer_append(&parser->value, text.data, size);
+                buffer_append(&parser->value, &(char){ ESCAPED_DOLLAR }, 1);
+                text = (struct bytes){ escape + 2, text.size - size - 2 };
+        }
+        buffer_append(&parser->value, text.data, text.size);
+}
+
+static int parse_unquoted(struct parser *parser, bool follows_blank, cloche_error *error)
+{
+        struct bytes text;
+
+        TRY(finish_line(parser, follows_blank, &text, error));
+        append_unquoted(parser, text);
+        return hinges_on_no_break_space(text) ? fail_no_break_space(error) : 0;
+}
+
+static int expand_value(struct parser *parser, cloche_error *error)
+{
+        struct bytes text = buffer_bytes(&parser->value);
+
+        if (!memchr(text.data, '$', text.size) && !memchr(text.data, ESCAPED_DOLLAR, text.size))
+                return 0;
+
+        scoped_buffer struct buffer written = parser->value;
+        parser->value = (struct buffer){ 0 };
+        return expand(&parser->expansion, buffer_bytes(&written), &parser->value, error);
 }
 
 static int parse_value(struct parser *parser, cloche_error *error)
 {
         bool follows_blank = is_blank(peek(parser));
-        struct bytes value;
 
         skip_blanks(parser);
-        if (peek(parser) && strchr("\"'`", peek(parser)))
-                return parse_quoted(parser, error);
-        TRY(finish_line(parser, follows_blank, &value, error));
-        buffer_append(&parser->value, value.data, value.size);
-        return hinges_on_no_break_space(buffer_bytes(&parser->value).data) ? fail_no_break_space(error) : 0;
+
+        bool is_literal = peek(parser) == '\'' || peek(parser) == '`';
+        TRY(is_literal || peek(parser) == '"' ? parse_quoted(parser, error)
+                                              : parse_unquoted(parser, follows_blank, error));
+        TRY(buffer_check(&parser->value, error));
+        return is_literal || !parser->expansion.find ? 0 : expand_value(parser, error);
 }
 
 static int parse_line(struct parser *parser, env_visitor visit, void *context, cloche_error *error)
@@ -188,7 +231,6 @@ static int parse_line(struct parser *parser, env_visitor visit, void *context, c
         TRY(parse_name(parser, error));
         TRY(parse_value(parser, error));
         TRY(buffer_check(&parser->name, error));
-        TRY(buffer_check(&parser->value, error));
         return visit(context, parser->name.data, buffer_bytes(&parser->value).data, error);
 }
 
@@ -206,24 +248,32 @@ static int check_encoding(struct bytes text, const char *path, cloche_error *err
         return fail(error, "%s:%zu: this line holds a NUL byte; save the file as UTF-8 text", path, line);
 }
 
-int env_parse(struct bytes text, const char *path, env_visitor visit, void *context, cloche_error *error)
+static int parse(struct bytes text, const char *path, env_visitor visit, struct expansion expansion,
+                 cloche_error *error)
 {
-        scoped(parser_release) struct parser parser = { text.data, text.data + text.size, .line = 1 };
+        scoped(parser_release) struct parser parser = { text.data, text.data + text.size, .line = 1,
+                                                        .expansion = expansion };
 
         TRY(check_encoding(text, path, error));
         while (peek(&parser)) {
                 size_t line = parser.line;
 
-                if (parse_line(&parser, visit, context, error) < 0)
+                if (parse_line(&parser, visit, expansion.context, error) < 0)
                         return fail_within(error, "%s:%zu", path, line);
         }
         return 0;
 }
 
-int env_file_read(const char *path, env_visitor visit, void *context, cloche_error *error)
+int env_parse(struct bytes text, const char *path, env_visitor visit, void *context, cloche_error *error)
+{
+        return parse(text, path, visit, (struct expansion){ .context = context }, error);
+}
+
+int env_file_read(const char *path, env_visitor visit, env_finder find, void *context, cloche_error *error)
 {
         scoped_buffer struct buffer content = { 0 };
 
         TRY(read_file(path, FILE_SIZE_LIMIT, &content, error));
-        return env_parse(buffer_bytes(&content), path, visit, context, error);
+        return parse(buffer_bytes(&content), path, visit,
+                     (struct expansion){ find, context, FILE_SIZE_LIMIT - content.size }, error);
 }

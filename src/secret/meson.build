@@ -1,1 +1,1 @@
-library_sources += files('content.c', 'env_file.c', 'looks.c', 'shapes.c', 'sources.c', 'store.c', 'vault.c')
+library_sources += files('content.c', 'entry_index.c', 'env_file.c', 'expansion.c', 'looks.c', 'names.c', 'shapes.c', 'sources.c', 'store.c', 'vault.c')

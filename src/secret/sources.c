@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/span.h"
 #include "secret/env_file.h"
+#include "secret/names.h"
 #include "secret/store.h"
 
 /* A source may also hold a byte order mark and a CRLF. */
@@ -76,15 +78,21 @@ static int locate_regular_file(const char *path, char **file, cloche_error *erro
         return 0;
 }
 
-static struct bytes without_sole_line_ending(struct bytes text)
+/* A token's file gets a line ending and blank lines from editors. A key's has several lines, and stays whole.
+ */
+static struct bytes sole_line(struct bytes text)
 {
-        struct bytes line = text;
+        struct bytes content = bytes_trim(text);
+        const char *start = content.data, *end = start + content.size;
 
-        if (line.size && line.data[line.size - 1] == '\n')
-                line.size--;
-        if (line.size && line.data[line.size - 1] == '\r')
-                line.size--;
-        return memchr(line.data, '\n', line.size) ? text : line;
+        if (!content.size)
+                start = end = text.data;
+        if (memchr(content.data, '\n', content.size))
+                return text;
+        while (start > text.data && start[-1] != '\n')
+                start--;
+        end = skip_to(end, text.data + text.size, "\r\n");
+        return (struct bytes){ start, (size_t)(end - start) };
 }
 
 static int read_source(const struct binding *binding, struct buffer *content, char **file,
@@ -114,7 +122,7 @@ static int bind_content(cloche_secrets *secrets, const char *name, const struct 
         struct bytes text = buffer_bytes(&content);
         if (is_utf16(text) && memchr(text.data, '\0', text.size))
                 return fail(error, "the value holds NUL bytes, as UTF-16 does; save it as UTF-8");
-        text = without_sole_line_ending(without_bom(text));
+        text = sole_line(without_bom(text));
         return secrets_add(secrets, (struct secret){ name, text, file }, error);
 }
 
@@ -152,21 +160,28 @@ struct loading {
         const char *file;
 };
 
+bool entry_is_secret(const char *name, const char *value)
+{
+        return *value && !is_regional_name(name);
+}
+
 static int bind_entry(void *context, const char *name, const char *value, cloche_error *error)
 {
         const struct loading *loading = context;
 
+        if (!entry_is_secret(name, value))
+                return secrets_add_plain(loading->secrets, name, value, error);
         return secrets_add(loading->secrets, (struct secret){ name, bytes_of(value), loading->file }, error);
 }
 
 int cloche_secrets_load(cloche_secrets *secrets, const char *path, cloche_error *error)
 {
-        size_t count = cloche_secrets_count(secrets);
+        size_t count = cloche_secrets_count(secrets), plain_count = secrets_plain(secrets)->count;
         scoped_free char *file = NULL;
 
         TRY(locate_regular_file(path, &file, error));
-        if (env_file_read(path, bind_entry, &(struct loading){ secrets, file }, error) == 0)
+        if (env_file_read(path, bind_entry, NULL, &(struct loading){ secrets, file }, error) == 0)
                 return 0;
-        secrets_truncate(secrets, count);
+        secrets_truncate(secrets, count, plain_count);
         return -1;
 }

@@ -3,6 +3,7 @@
 #include <search.h>
 
 #include "base/arena.h"
+#include "secret/entry_index.h"
 #include "secret/vault.h"
 
 #define COUNT_LIMIT 10000
@@ -14,6 +15,7 @@ struct cloche_secrets {
         LIST(struct secret *) in_order;
         void *by_name; /* a tsearch() tree */
         size_t total_size;
+        string_list plain;
 };
 
 static int compare_names(const void *a, const void *b)
@@ -24,11 +26,6 @@ static int compare_names(const void *a, const void *b)
 cloche_secrets *cloche_secrets_new(void)
 {
         return calloc(1, sizeof(cloche_secrets));
-}
-
-static void leave_to_arena(void *secret)
-{
-        (void)secret;
 }
 
 void cloche_secrets_free(cloche_secrets *secrets)
@@ -137,8 +134,22 @@ int secrets_add(cloche_secrets *secrets, struct secret secret, cloche_error *err
         return enter(secrets, copy, error);
 }
 
-void secrets_truncate(cloche_secrets *secrets, size_t count)
+int secrets_add_plain(cloche_secrets *secrets, const char *name, const char *value, cloche_error *error)
 {
+        list_add(&secrets->arena, &secrets->plain, arena_format(&secrets->arena, "%s=%s", name, value));
+        return arena_check(&secrets->arena, 0, error);
+}
+
+const string_list *secrets_plain(const cloche_secrets *secrets)
+{
+        static const string_list none;
+
+        return secrets ? &secrets->plain : &none;
+}
+
+void secrets_truncate(cloche_secrets *secrets, size_t count, size_t plain_count)
+{
+        secrets->plain.count = plain_count;
         while (secrets->in_order.count > count) {
                 const struct secret *secret = secrets->in_order.items[--secrets->in_order.count];
 

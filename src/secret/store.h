@@ -13,5 +13,7 @@ int secret_fail_too_large(cloche_error *error);
  * what passes for a name may be a piece of a value. */
 int secrets_add(cloche_secrets *secrets, struct secret secret, cloche_error *error);
 
-/* Unbinds all but the first `count`. */
-void secrets_truncate(cloche_secrets *secrets, size_t count);
+int secrets_add_plain(cloche_secrets *secrets, const char *name, const char *value, cloche_error *error);
+
+/* Drops all but the first `count` secrets and the first `plain_count` plain entries. */
+void secrets_truncate(cloche_secrets *secrets, size_t count, size_t plain_count);

@@ -207,7 +207,11 @@ int session_launch(const cloche_spec *spec, const cloche_secrets *secrets, struc
                 return fail(error,
                             "a worker with \"protocol\": \"none\" cannot hold a session; use cloche run");
         options.protocol = true;
-        TRY(launch(spec, secrets, &options, &session->transport.worker, error));
+
+        /* The caller's spec may serve other launches too. The copy only borrows from it. */
+        cloche_spec of_session = *spec;
+        of_session.is_session = true;
+        TRY(launch(&of_session, secrets, &options, &session->transport.worker, error));
 
         cloche_worker *worker = session->transport.worker;
         worker_take_protocol(worker, &session->transport.requests, &session->transport.answers);

@@ -1,9 +1,15 @@
 /* The settings that declare variables. */
 #include "spec/apply.h"
 
+#include "secret/names.h"
+
 /* A malformed name may be a value that was typed in its place, so the message does not show it. */
-static int check_name(struct bytes name, cloche_error *error)
+static int check_name(struct bytes name, bool is_imported, cloche_error *error)
 {
+        if (is_imported)
+                return is_imported_name(name)
+                               ? 0
+                               : fail(error, "a variable's name must match " IMPORTED_NAME_PATTERN);
         return is_variable_name(name) ? 0
                                       : fail(error, "a variable's name must match [A-Za-z_][A-Za-z0-9_]*");
 }
@@ -14,7 +20,7 @@ static int add_entry(const struct assignment *assignment, enum entry_kind kind, 
         cloche_spec *spec = assignment->spec;
         struct bytes name = { assignment->value, strcspn(assignment->value, "=") };
 
-        TRY(check_name(name, error));
+        TRY(check_name(name, kind == ENTRY_IMPORT, error));
         list_add(&spec->values, &spec->entries,
                  (struct entry){ kind, arena_copy(&spec->values, name), arena_string(&spec->values, value),
                                  assignment->folder != NULL });
@@ -58,7 +64,7 @@ int apply_public(const struct assignment *assignment, cloche_error *error)
 {
         cloche_spec *spec = assignment->spec;
 
-        TRY(check_name(bytes_of(assignment->value), error));
+        TRY(check_name(bytes_of(assignment->value), true, error));
         list_add(&spec->values, &spec->public_names, arena_string(&spec->values, assignment->value));
         return 0;
 }

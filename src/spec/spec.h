@@ -132,12 +132,14 @@ struct cloche_spec {
         bool plain; /* "protocol": "none" */
 
         /* Not settings: Cloche's own commands add these. */
-        string_list outputs;      /* writable in every profile */
-        string_list hidden;       /* masked in a sandbox, and no part of the identity */
-        string_list secret_files; /* will give secrets, and so are not to be hashed */
+        string_list outputs;       /* writable in every profile */
+        string_list hidden;        /* masked in a sandbox, and no part of the identity */
+        string_list secret_files;  /* will give secrets, and so are not to be hashed */
+        string_list plain_entries; /* NAME=VALUE for each entry of a secrets file that is no secret */
         LIST(struct alias) aliases;
         const char
                 *option_folder; /* where an option's relative path starts; NULL for the working directory */
+        bool is_session;
         bool is_role; /* a path may start with "/{dataset}" or "/{result}", for its task to fill in */
 };
 

@@ -25,7 +25,7 @@ SYSTEM = [
     file("opt/app/bin/text", "no program"),
     symlink("opt/app/bin/dangling", "/usr/bin/python3"),
 ]
-ENV = ["PATH=/opt/app/bin:/bin", "APP=image", "EMPTY=", "LANG=C.UTF-8", "HOME=/root", "PLAIN={worker}/x"]
+ENV = ["PATH=/opt/app/bin:/bin", "APP=image", "EMPTY=", "LANG=en_US.UTF-8", "HOME=/root", "PLAIN={worker}/x"]
 APP = Image(SYSTEM, env=[*ENV, "API_TOKEN=baked-into-it", "odd.name=1", "CLOCHE_PROTOCOL_READ_FD=0"])
 IMAGE = ["--image", "app"]
 
@@ -97,7 +97,13 @@ def test_a_running_worker_keeps_the_files_of_a_removed_image(store, cloche):
 def test_the_images_variables_lie_below_the_fixed_ones_and_the_launchs(cloche):
     printed = cloche.run(*IMAGE, "-e", "APP=launch", "--record", "record.json", "env").stdout
     variables = dict(line.split("=", 1) for line in printed.splitlines())
-    expected = {"PATH": "/opt/app/bin:/bin", "APP": "launch", "EMPTY": "", "LANG": "C", "PLAIN": "{worker}/x"}
+    expected = {
+        "PATH": "/opt/app/bin:/bin",
+        "APP": "launch",
+        "EMPTY": "",
+        "LANG": "C.UTF-8",
+        "PLAIN": "{worker}/x",
+    }
     assert variables.items() >= {**expected, "HOME": "/worker/home", "API_TOKEN": "[REDACTED]"}.items()
     assert not variables.keys() & {"odd.name", "CLOCHE_PROTOCOL_READ_FD"}
     assert "baked" not in json.dumps(cloche.record())

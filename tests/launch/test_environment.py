@@ -7,7 +7,13 @@ from pathlib import PurePath
 import pytest
 from support.launches import delivered, worker_variables
 
-PLAIN = {"LANG": "C", "LC_ALL": "C", "TZ": "UTC", "PYTHONNOUSERSITE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+PLAIN = {
+    "LANG": "C.UTF-8",
+    "LC_ALL": "C.UTF-8",
+    "TZ": "UTC",
+    "PYTHONNOUSERSITE": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
 FOLDERS = {
     "HOME": "home",
     "R_USER": "home",
@@ -150,14 +156,38 @@ def test_an_imported_value_is_never_a_placeholder(cloche, text):
 
 def test_a_fixed_name_may_be_given_its_own_value(cloche):
     same = ["-e", "TZ=UTC", "-e", "HOME={worker}/home", "-e", "LANG"]
-    assert worker_variables(cloche, *same, env={"LANG": "C"}) == worker_variables(cloche)
+    assert worker_variables(cloche, *same, env={"LANG": "C.UTF-8"}) == worker_variables(cloche)
 
 
 def test_an_override_replaces_one_fixed_setting(cloche):
-    assert worker_variables(cloche, "--override", "LC_ALL=C.UTF-8") == {
-        **worker_variables(cloche),
-        "LC_ALL": "C.UTF-8",
-    }
+    assert worker_variables(cloche, "--override", "TZ=CET") == {**worker_variables(cloche), "TZ": "CET"}
+
+
+def test_text_is_utf8(cloche, profile):
+    result = cloche.run(profile, "wc", "-m", input="caf\u00e9")
+    assert (result.stdout, result.stderr) == ("4\n", "")
+
+
+@pytest.mark.parametrize(
+    "options, characters",
+    [
+        (["-e", "LC_ALL=C"], 5),
+        (["-e", "LANG=C"], 5),
+        (["-e", "LANG=C", "-e", "LANG=C.UTF-8"], 4),
+        (["-e", "LANG=C", "-e", "LC_ALL=C.UTF-8"], 4),
+        (["-e", "LC_CTYPE=C"], 5),
+        (["--override", "LANG=POSIX"], 5),
+        (["--override", "LC_CTYPE=POSIX"], 5),
+        (["--override", "LC_TIME=POSIX"], 4),
+    ],
+)
+def test_a_chosen_locale_takes_effect(cloche, options, characters):
+    assert cloche.run(*options, "wc", "-m", input="caf\u00e9").stdout == f"{characters}\n"
+
+
+def test_another_locale_needs_an_override(cloche):
+    assert "--override LANG" in cloche.refused("run", "-e", "LANG=C", "-e", "LANG=de_DE.UTF-8", "true")
+    assert "keep one" in cloche.refused("run", "-e", "LANG=C", "--override", "LANG=de_DE.UTF-8", "true")
 
 
 def test_an_overridden_folder_is_created(cloche, profile):

@@ -179,3 +179,10 @@ def test_files_are_hashed_only_for_an_identity(cloche):
 def test_a_fifo_as_the_first_argument_is_not_opened(cloche):
     cloche.host("mkfifo", "fifo")
     assert identity(cloche, "-C.", "cat", "fifo").startswith("cloche1-launch-")
+
+
+def test_the_protocol_enters_the_identity(cloche):
+    for name, protocol in [("plain.json", "none"), ("speaking.json", 1)]:
+        cloche.write(name, json.dumps({"version": 1, "program": "true", "protocol": protocol}))
+    assert identity(cloche, "--spec=speaking.json") == identity(cloche, "true")
+    assert identity(cloche, "--spec=plain.json") != identity(cloche, "true")

@@ -74,7 +74,7 @@ static void names_line_and_cause_but_no_content(void **state)
         assert_refused(LITERAL("A=1\nhush\n"), "f:2: ", "not KEY=VALUE");
         assert_refused(LITERAL("export hush"), "f:1: ", "not KEY=VALUE");
         assert_refused(LITERAL("A='1\r\n2'\r\nhush: hush\r\n"), "f:3: ", "not KEY=VALUE");
-        assert_refused(LITERAL("\nhush-hush=1"), "f:2: ", "must match");
+        assert_refused(LITERAL("\nhush/hush=1"), "f:2: ", "must match");
         assert_refused(LITERAL("=hush"), "f:1: ", "must match");
         assert_refused(LITERAL("A='hush'hush"), "f:1: ", "text follows the closing quote");
         assert_refused(LITERAL("A=1\rB=hush\r"), "f:1: ", "carriage return");
@@ -115,10 +115,10 @@ static void a_file_may_have_16_mib(void **state)
         text[16 * MIB - 2] = 'A';
         text[16 * MIB - 1] = '=';
         put_bytes("env", (struct bytes){ text, 16 * MIB });
-        assert_int_equal(env_file_read("env", collect, &entries, &error), 0);
+        assert_int_equal(env_file_read("env", collect, NULL, &entries, &error), 0);
         assert_string_equal(entries.data, "A<>");
         put_bytes("env", (struct bytes){ text, 16 * MIB + 1 });
-        assert_int_equal(env_file_read("env", collect, &entries, &error), -1);
+        assert_int_equal(env_file_read("env", collect, NULL, &entries, &error), -1);
         assert_contains(error.message, "env is above the limit of 16 MiB");
 }
 
