@@ -55,7 +55,7 @@ static void only_a_one_line_file_loses_its_line_ending(void **state)
         static const char *const cases[][2] = {
                 { "token", "token" },           { "token\n", "token" },     { "token\r\n", "token" },
                 { "\ufefftoken\r\n", "token" }, { " token \n", " token " }, { "a\nb\n", "a\nb\n" },
-                { "a\r\nb\r\n", "a\r\nb\r\n" }, { "a\n\n", "a\n\n" },
+                { "a\r\nb\r\n", "a\r\nb\r\n" }, { "a\n\n", "a" },           { "a\nb\n\n", "a\nb\n\n" },
         };
 
         (void)state;
@@ -148,9 +148,9 @@ static void loads_an_env_file_whole_or_not_at_all(void **state)
         (void)state;
         put_file("first", "A=token\r\nB='1\r\n2'\r\n");
         assert_int_equal(cloche_secrets_load(secrets, "first", &error), 0);
-        put_file("second", "C=3\nhush=\n");
+        put_file("second", "C=3\nEMPTY=\nhush\n");
         assert_int_equal(cloche_secrets_load(secrets, "second", &error), -1);
-        assert_contains(error.message, "second:2: the value is empty");
+        assert_contains(error.message, "second:3: this is not KEY=VALUE");
         put_file("second", "C=3\n\nA=4\n");
         assert_int_equal(cloche_secrets_load(secrets, "second", &error), -1);
         assert_contains(error.message, "second:3: A is bound twice");
@@ -159,6 +159,7 @@ static void loads_an_env_file_whole_or_not_at_all(void **state)
         assert_secret(secrets_find(secrets, "A"), "token", "first");
         assert_secret(secrets_find(secrets, "B"), "1\n2", "first");
         assert_null(secrets_find(secrets, "C"));
+        assert_int_equal(secrets_plain(secrets)->count, 0);
 }
 
 static void survives_each_failed_allocation(void **state)
