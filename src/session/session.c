@@ -28,13 +28,6 @@ int json_write_shortest(const json_t *value, size_t flags, struct buffer *text, 
         }
 }
 
-static int fail_with_status(int status, cloche_error *error)
-{
-        if (error && status)
-                error->status = status;
-        return -1;
-}
-
 int fail_ended(cloche_worker *worker, cloche_error *error)
 {
         TRY(cloche_wait(worker, error));
@@ -50,14 +43,19 @@ int fail_ended(cloche_worker *worker, cloche_error *error)
                 error_set(error, 0, "the worker was killed by signal %d", result->signal);
         else
                 error_set(error, 0, "the worker exited with status %d", result->exit_code);
-        return fail_with_status(result->status, error);
+        error_classify(error, result->reason == CLOCHE_TIMEOUT     ? CLOCHE_ERROR_TIMEOUT
+                              : result->reason == CLOCHE_CANCELLED ? CLOCHE_ERROR_CANCELLED
+                                                                   : CLOCHE_ERROR_WORKER);
+        if (error && result->status)
+                error->status = result->status;
+        return -1;
 }
 
 static int fail_closed(cloche_session *session, const char *awaited, cloche_error *error)
 {
         if (!transport_await_end(&session->transport, clock_now() + EXIT_PAUSE))
-                return fail(error, "no %s: the worker closed descriptor 3 or 4; it must keep both open",
-                            awaited);
+                return fail_as(error, CLOCHE_ERROR_PROTOCOL,
+                               "no %s: the worker closed descriptor 3 or 4; it must keep both open", awaited);
         TRY(cloche_wait(session->transport.worker, error));
         fail_ended(session->transport.worker, error);
         return fail_within(error, "no %s", awaited);
@@ -76,7 +74,7 @@ static int abandon(cloche_session *session, enum transport_state state, const ch
         if (state == TRANSPORT_LATE) {
                 error_set(error, 0, "no %s in time; the worker must flush each line, or needs a longer %s",
                           awaited, "--request-timeout");
-                fail_with_status(CLOCHE_STATUS_TIMEOUT, error);
+                error_classify(error, CLOCHE_ERROR_TIMEOUT);
         }
         session->ended = true;
         cloche_cancel(session->transport.worker);
@@ -161,9 +159,9 @@ static int read_answer(const cloche_session *session, json_t **answer, cloche_er
         TRY(filter_parse(&NO_FILTER, buffer_bytes(&session->text), "the answer", &object, error));
         const json_t *problem = json_object_get(object, "error");
         if (!session->answer.ok)
-                return fail(error, "the worker answered with the error %.80s: %.400s",
-                            json_string_value(json_object_get(problem, "code")),
-                            json_string_value(json_object_get(problem, "message")));
+                return fail_as(error, CLOCHE_ERROR_WORKER, "the worker answered with the error %.80s: %.400s",
+                               json_string_value(json_object_get(problem, "code")),
+                               json_string_value(json_object_get(problem, "message")));
         if (answer)
                 *answer = take(object);
         return 0;
@@ -231,7 +229,8 @@ static int say_hello(cloche_session *session, const char *role, cloche_error *er
                  (struct exchange){ .awaited = "answer to hello", .default_timeout = GREETING_TIMEOUT },
                  &answer, error));
         if (json_number_value(json_object_get(answer, "protocol")) != 1)
-                return fail(error, "the worker's answer to hello lacks \"protocol\": 1");
+                return fail_as(error, CLOCHE_ERROR_PROTOCOL,
+                               "the worker's answer to hello lacks \"protocol\": 1");
         return 0;
 }
 
@@ -264,7 +263,7 @@ static int await_exit(cloche_session *session, cloche_error *error)
         if (transport_await_end(&session->transport, deadline))
                 return cloche_wait(session->transport.worker, error);
         error_set(error, 0, "the worker did not exit after shutdown; make it, or allow it a longer --grace");
-        fail_with_status(CLOCHE_STATUS_TIMEOUT, error);
+        error_classify(error, CLOCHE_ERROR_TIMEOUT);
         return abandon(session, TRANSPORT_FAILED, NULL, error);
 }
 

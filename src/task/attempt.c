@@ -78,7 +78,7 @@ static int check_dataset(struct attempt *attempt, cloche_error *error)
                               error));
         for (size_t i = 0; i < COUNT(task->roles); i++)
                 TRY(guard_dataset(&task->roles[i], attempt->data, error));
-        return task_verify(task, attempt->data, attempt->data_hash,
+        return task_verify(task, attempt->data, attempt->data_hash, CLOCHE_ERROR_REFUSED,
                            "differs from its receipt; restore it, or make the dataset again", error);
 }
 
@@ -139,7 +139,7 @@ static int shut_down(struct attempt *attempt, cloche_error *error)
 /* Where nothing is enforced, as in the trusted profile, a change is still found out. */
 static int check_dataset_again(struct attempt *attempt, cloche_error *error)
 {
-        return task_verify(attempt->task, attempt->data, attempt->data_hash,
+        return task_verify(attempt->task, attempt->data, attempt->data_hash, CLOCHE_ERROR_PROTOCOL,
                            "was changed during the attempt; make the dataset again", error);
 }
 
@@ -200,7 +200,7 @@ static int evaluate(struct attempt *attempt, cloche_error *error)
                 return fail_as(error, CLOCHE_ERROR_PROTOCOL,
                                "the evaluator must give \"metrics\" as a JSON object");
 
-        if (task_verify(attempt->task, attempt->result, attempt->result_digest.hex,
+        if (task_verify(attempt->task, attempt->result, attempt->result_digest.hex, CLOCHE_ERROR_PROTOCOL,
                         "was changed; an evaluator may only read it", error) == 0)
                 return check_dataset_again(attempt, error);
         *attempt->result_digest.hex = '\0';

@@ -20,7 +20,8 @@ static int check(cloche_task *task, struct role *role, const char *data, const s
         role_grant(role, data, DATASET_PLACEHOLDER, false);
         TRY(role_start(task, role, error));
         TRY(role_finish(role, error));
-        return task_verify(task, data, digest->hex, "was changed; a checker may only read it", error);
+        return task_verify(task, data, digest->hex, CLOCHE_ERROR_PROTOCOL,
+                           "was changed; a checker may only read it", error);
 }
 
 static json_t *recorded(const struct role *role, const char *key)

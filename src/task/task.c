@@ -117,7 +117,9 @@ void cloche_task_cancel(cloche_task *task)
 
 int task_go_on(const cloche_task *task, cloche_error *error)
 {
-        return task->cancelled ? fail(error, "cancelled; %s was not written", task->out) : 0;
+        return task->cancelled
+                       ? fail_as(error, CLOCHE_ERROR_CANCELLED, "cancelled; %s was not written", task->out)
+                       : 0;
 }
 
 int check_nameable(const char *path, cloche_error *error)
@@ -146,13 +148,13 @@ int task_inspect(cloche_task *task, const char *path, struct digest *digest, clo
         return digest_path(path, task->digests, digest, error);
 }
 
-int task_verify(cloche_task *task, const char *path, const char *expected, const char *change,
-                cloche_error *error)
+int task_verify(cloche_task *task, const char *path, const char *expected, cloche_error_kind kind,
+                const char *change, cloche_error *error)
 {
         struct digest digest;
 
         TRY(digest_path(path, task->digests, &digest, error));
-        return same(digest.hex, expected) ? 0 : fail(error, "%s %s", path, change);
+        return same(digest.hex, expected) ? 0 : fail_as(error, kind, "%s %s", path, change);
 }
 
 json_t *task_parameters(const cloche_task *task)

@@ -64,8 +64,8 @@ int task_begin(cloche_task *task, const char *name, const char **path, cloche_er
 int task_inspect(cloche_task *task, const char *path, struct digest *digest, cloche_error *error);
 
 /* Fails if the tree's hash is not `expected`, saying "PATH `change`". */
-int task_verify(cloche_task *task, const char *path, const char *expected, const char *change,
-                cloche_error *error);
+int task_verify(cloche_task *task, const char *path, const char *expected, cloche_error_kind kind,
+                const char *change, cloche_error *error);
 
 /* New references to the parameters, for a worker and for a document. NULL when memory runs out. */
 json_t *task_parameters(const cloche_task *task);
