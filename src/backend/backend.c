@@ -1,55 +1,60 @@
 #include "backend/backend.h"
 
 #include <limits.h>
-#include <sys/socket.h>
 
 #include "backend/cgroup.h"
 #include "backend/native.h"
 #include "base/process.h"
 #include "supervisor/supervisor.h"
 
-int backend_spawn(const int fds[FD_COUNT], int *pidfd, cloche_error *error)
+int backend_spawn(struct order *order, int channel, int *pidfd, cloche_error *error)
 {
+        /* The keeper inherits its channel. Sent along, it would hold itself open if the keeper died first. */
+        const int far_end = take_fd(&order->supervisor.channel), fds[] = { -1, -1, -1, far_end };
         char path[PATH_MAX];
+        int result =
+                helper_locate("cloche-supervisor", path, error) < 0 ||
+                                channel_write(channel, MESSAGE_ORDER, describe_order, order, error) < 0
+                        ? -1
+                        : process_spawn(&(struct command){ .path = path, .fds = fds, .fd_count = COUNT(fds) },
+                                        pidfd, error);
 
-        TRY(helper_locate("cloche-supervisor", path, error));
-        return process_spawn(&(struct command){ .path = path, .fds = fds, .fd_count = FD_COUNT }, pidfd,
-                             error);
+        order->supervisor.channel = far_end;
+        return result;
 }
 
-static bool needs_keeper(const struct order *order, const struct identity *identity)
+bool backend_needs_no_keeper(const struct order *order)
 {
-        return !order->job.sandboxed || order->backend > BACKEND_NATIVE || order->private_on_disk ||
-               order->restores_terminal || cgroup_is_wanted(&order->job) ||
-               identity->route == ROUTE_AS_OTHER_USER ||
-               (order->backend == BACKEND_AUTO && native_is_restricted(identity));
+        const struct backend *backend = backend_at(order->supervisor.backend);
+        bool has_things_to_keep = order->private_on_disk || order->terminal >= 0 ||
+                                  cgroup_is_wanted(&order->supervisor) ||
+                                  order->account.route == ROUTE_AS_OTHER_USER;
+
+        return !has_things_to_keep && backend->is_native && backend->is_native(order);
 }
 
-static void settle_in(const int fds[FD_COUNT], struct forgetting forgetting)
+static void settle_in(struct order *order, struct forgetting forgetting)
 {
-        struct report report = { .kind = REPORT_FAILED };
+        cloche_error error;
 
         forgetting.forget(forgetting.context);
-        if (detach_from_caller(&report.error) == 0 && arrange_descriptors(fds, &report.error) == 0)
-                return;
-        send(fds[FD_CHANNEL], &report, sizeof report, MSG_NOSIGNAL);
-        _exit(CLOCHE_STATUS_FAILED);
+        if (detach_from_caller(&error) < 0 || keep_descriptors(describe_order_descriptors, order, &error) < 0)
+                report_failure(order->supervisor.channel, &error);
 }
 
-int backend_fork(struct order *order, const int fds[FD_COUNT], struct forgetting forgetting, int *pidfd,
-                 cloche_error *error)
+int backend_fork(struct order *order, struct forgetting forgetting, int *pidfd, cloche_error *error)
 {
-        struct identity identity;
         pid_t pid = -1;
 
         /* Whatever goes wrong on the short way, the keeper meets it again and reports it. */
-        if (identity_choose(order, &identity, NULL) == 0 && !needs_keeper(order, &identity) &&
-            (pid = process_clone(native_namespaces(&identity), pidfd)) == 0) {
-                settle_in(fds, forgetting);
-                native_supervise(order, &identity);
+        if (backend_needs_no_keeper(order) &&
+            (pid = process_clone(native_namespaces(&order->account), pidfd)) == 0) {
+                settle_in(order, forgetting);
+                order->supervisor.backend = BACKEND_NATIVE;
+                native_supervise(order);
         }
         if (pid < 0 && (pid = process_clone(0, pidfd)) == 0) {
-                settle_in(fds, forgetting);
+                settle_in(order, forgetting);
                 keep(order);
         }
         return pid < 0 ? fail_errno(error, "cannot start the supervisor") : 0;

@@ -1,14 +1,43 @@
 /* Gets a supervisor running for an order.
  *
- * In general a keeper does that: a process on the host that acquires what lies outside the sandbox, starts
- * the supervisor, and clears up after it whatever became of the caller. */
+ * In general a keeper does that: a process on the host that acquires what lies outside the sandbox, has a
+ * back end start the supervisor, and clears up after it whatever became of the caller. */
 #pragma once
 
 #include "backend/order.h"
-#include "supervisor/channel.h"
 
-/* Spawns the helper cloche-supervisor as the keeper. It waits for its order on the channel. */
-int backend_spawn(const int fds[FD_COUNT], int *pidfd, cloche_error *error);
+/* One thing that a back end enforces, as a record names it. */
+struct control {
+        const char *name, *mechanism;
+        bool is_of_network; /* and so not in force on the host's network */
+};
+
+struct backend {
+        const char *name; /* as --backend spells it */
+
+        /* In the keeper: starts the supervisor, and gives a pidfd that ends with the sandbox. */
+        int (*start)(struct order *order, int *pidfd, cloche_error *error);
+
+        /* Whether Cloche can build this order's sandbox with no other program. May be NULL for "never". */
+        bool (*is_native)(const struct order *order);
+
+        bool starts_as_worker; /* root's keeper becomes the worker's user, and goes on as any user would */
+        bool has_own_cgroup;
+        const struct control *controls; /* ended by one without a name */
+};
+
+/* By the number that an order or an outcome holds. */
+const struct backend *backend_at(unsigned number);
+
+/* The number for --backend's choice, or for a profile without a sandbox. */
+unsigned backend_choose(enum backend_name name, bool sandboxed);
+
+/* Whether the order needs nothing but a native sandbox, so that no keeper has to stay on the host. */
+bool backend_needs_no_keeper(const struct order *order);
+
+/* Spawns the helper cloche-supervisor as the keeper, and sends it the order on the near end of the order's
+ * channel. */
+int backend_spawn(struct order *order, int channel, int *pidfd, cloche_error *error);
 
 /* Called first in a copy of the caller, to wipe what is not its business. */
 struct forgetting {
@@ -17,8 +46,12 @@ struct forgetting {
 };
 
 /* Saves the exec, and the keeper too where there is nothing to keep. Only for a process with one thread. */
-int backend_fork(struct order *order, const int fds[FD_COUNT], struct forgetting forgetting, int *pidfd,
-                 cloche_error *error);
+int backend_fork(struct order *order, struct forgetting forgetting, int *pidfd, cloche_error *error);
 
-/* The keeper's whole life, once its descriptors are in their places. */
+/* The keeper's whole life, once it holds no descriptors but the order's. */
 _Noreturn void keep(struct order *order);
+
+/* Where a keeper that was spawned finds its channel. */
+enum {
+        KEEPER_CHANNEL_FD = 3,
+};

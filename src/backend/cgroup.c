@@ -7,14 +7,13 @@
 #include <sys/xattr.h>
 
 #include "base/file.h"
-#include "supervisor/channel.h"
 
 #define PREFIX "cloche-worker-"
 
-bool cgroup_is_wanted(const struct job *job)
+bool cgroup_is_wanted(const struct supervisor_order *order)
 {
-        return job->limits[LIMIT_MEMORY] || job->limits[LIMIT_PIDS] || job->limits[LIMIT_CPU_TIME] ||
-               job->limits[LIMIT_CPUS];
+        return order->limits[LIMIT_MEMORY] || order->limits[LIMIT_PIDS] || order->limits[LIMIT_CPU_TIME] ||
+               order->limits[LIMIT_CPUS];
 }
 
 static int open_directory(int parent, const char *name)
@@ -76,23 +75,23 @@ static bool set_number(int cgroup, const char *name, uint64_t value)
 }
 
 /* A controller that was not handed down has no files, and its limit is left to the supervisor. */
-static bool set_limits(int cgroup, struct job *job)
+static bool set_limits(int cgroup, struct supervisor_order *order)
 {
-        const uint64_t *limits = job->limits;
-        bool *held = job->in_cgroup;
+        const uint64_t *limits = order->limits;
+        bool *held = order->in_cgroup;
 
         held[LIMIT_MEMORY] = limits[LIMIT_MEMORY] && set_number(cgroup, "memory.max", limits[LIMIT_MEMORY]) &&
                              (set_number(cgroup, "memory.swap.max", 0) || errno == ENOENT) &&
                              set_number(cgroup, "memory.oom.group", 1);
         held[LIMIT_PIDS] = limits[LIMIT_PIDS] && set_number(cgroup, "pids.max", limits[LIMIT_PIDS]);
-        held[LIMIT_CPUS] = limits[LIMIT_CPUS] && write_setting(cgroup, "cpuset.cpus", job->cpus) == 0;
+        held[LIMIT_CPUS] = limits[LIMIT_CPUS] && write_setting(cgroup, "cpuset.cpus", order->cpus) == 0;
         held[LIMIT_CPU_TIME] = limits[LIMIT_CPU_TIME];
         return held[LIMIT_MEMORY] || held[LIMIT_PIDS] || held[LIMIT_CPUS] || held[LIMIT_CPU_TIME];
 }
 
-void cgroup_create(struct job *job, struct cgroup *cgroup)
+void cgroup_create(struct supervisor_order *order, struct cgroup *cgroup)
 {
-        *cgroup = (struct cgroup){ .parent = cgroup_is_wanted(job) ? open_place() : -1, .name = PREFIX };
+        *cgroup = (struct cgroup){ .parent = cgroup_is_wanted(order) ? open_place() : -1, .name = PREFIX };
         if (cgroup->parent < 0 || faccessat(cgroup->parent, "cgroup.procs", W_OK, AT_EACCESS) < 0 ||
             random_name(cgroup->name + strlen(PREFIX), 17, NULL) < 0 ||
             mkdirat(cgroup->parent, cgroup->name, 0755) < 0) {
@@ -103,10 +102,12 @@ void cgroup_create(struct job *job, struct cgroup *cgroup)
         /* The kernel judges a move by who opened this file, so the worker's process can make it from the
          * sandbox. */
         scoped_fd int processes = openat(directory, "cgroup.procs", O_WRONLY | O_CLOEXEC);
-        if (processes >= 0 && set_limits(directory, job) && dup2(directory, FD_CGROUP) >= 0 &&
-            dup2(processes, FD_CGROUP_PROCS) >= 0)
+        if (processes >= 0 && set_limits(directory, order)) {
+                order->cgroup = take_fd(&directory);
+                order->cgroup_processes = take_fd(&processes);
                 return;
-        memset(job->in_cgroup, 0, sizeof job->in_cgroup);
+        }
+        memset(order->in_cgroup, 0, sizeof order->in_cgroup);
         cgroup_remove(cgroup);
 }
 

@@ -1,19 +1,19 @@
 /* A cgroup v2 for one worker, where the host has delegated a place for it. */
 #pragma once
 
-#include "supervisor/job.h"
+#include "supervisor/protocol.h"
 
 struct cgroup {
         int parent; /* -1 if there is none */
         char name[40];
 };
 
-/* Whether the job has a limit that a cgroup could hold. */
-bool cgroup_is_wanted(const struct job *job);
+/* Whether the order has a limit that a cgroup could hold. */
+bool cgroup_is_wanted(const struct supervisor_order *order);
 
-/* Notes in the job which limits it holds, and puts the cgroup's descriptors in their places. If the host
+/* Notes in the order which limits it holds, and the cgroup's descriptors. If the host
  * gives none, the supervisor holds the limits by other means. */
-void cgroup_create(struct job *job, struct cgroup *cgroup);
+void cgroup_create(struct supervisor_order *order, struct cgroup *cgroup);
 
 /* Once its processes have ended. */
 void cgroup_remove(struct cgroup *cgroup);

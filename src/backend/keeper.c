@@ -2,112 +2,65 @@
 #include "backend/backend.h"
 
 #include <poll.h>
-#include <sys/wait.h>
 
 #include "backend/cgroup.h"
-#include "backend/engine/engine.h"
-#include "backend/native.h"
 #include "backend/private.h"
 #include "base/process.h"
 #include "supervisor/descendants.h"
-#include "supervisor/supervisor.h"
 
-static _Noreturn void supervise_trusted(struct order *order, const struct identity *identity)
-{
-        cloche_error error;
-
-        if (detach_from_caller(&error) < 0 || identity_assume(identity, &error) < 0)
-                report_failure(&error);
-        supervise(&order->job);
-}
-
-/* A host that lets only bubblewrap create namespaces knows it by this path. */
-static int start_automatically(struct order *order, const struct identity *identity, int *pidfd,
-                               cloche_error *error)
-{
-        static const char *bwrap = "/usr/bin/bwrap";
-        cloche_error second;
-
-        if ((native_is_restricted(identity) ? fail_in_namespaces(error, "cannot use the sandbox's namespaces")
-                                            : native_start(order, identity, pidfd, error)) == 0)
-                return 0;
-        order->job.backend = BACKEND_BWRAP;
-        order->engine.command = (string_list){ &bwrap, 1, 1 };
-        /* If this fails too, the first failure is the one to mend. */
-        return bwrap_start(order, identity, pidfd, &second);
-}
-
-static int start_in_namespaces(struct order *order, struct identity identity, int *pidfd, cloche_error *error)
-{
-        TRY(identity_assume(&identity, error));
-        if (identity.route == ROUTE_AS_OTHER_USER)
-                identity.route = ROUTE_AS_CALLER;
-        if (order->backend == BACKEND_AUTO)
-                return start_automatically(order, &identity, pidfd, error);
-        return (order->backend == BACKEND_BWRAP ? bwrap_start : native_start)(order, &identity, pidfd, error);
-}
-
-static int start_supervisor(struct order *order, const struct identity *identity, int *pidfd,
+static int start_supervisor(struct order *order, const struct backend *backend, int *pidfd,
                             cloche_error *error)
 {
-        if (backend_is_container(order->backend))
-                return container_start(order, identity, pidfd, error);
-        if (order->job.sandboxed)
-                return start_in_namespaces(order, *identity, pidfd, error);
-
-        pid_t pid = process_clone(0, pidfd);
-        if (pid == 0)
-                supervise_trusted(order, identity);
-        return pid < 0 ? fail_errno(error, "cannot start the supervisor") : 0;
+        if (backend->starts_as_worker && order->account.route == ROUTE_AS_OTHER_USER) {
+                TRY(account_assume(&order->account, error));
+                order->account.route = ROUTE_AS_CALLER;
+        }
+        return backend->start(order, pidfd, error);
 }
 
-static int see_through(struct order *order, const struct identity *identity, cloche_error *error)
+static int see_through(struct order *order, cloche_error *error)
 {
+        const struct backend *backend = backend_at(order->supervisor.backend);
+        /* It could not remove a cgroup afterwards. */
+        bool gives_up_root = backend->starts_as_worker && order->account.route == ROUTE_AS_OTHER_USER;
         scoped(cgroup_remove) struct cgroup cgroup = { .parent = -1 };
         int supervisor = -1;
 
-        /* An engine has its own cgroup for the container, and a keeper that gives up root could not remove
-         * one. */
-        if (!backend_is_container(order->backend) &&
-            !(order->job.sandboxed && identity->route == ROUTE_AS_OTHER_USER))
-                cgroup_create(&order->job, &cgroup);
-        TRY(start_supervisor(order, identity, &supervisor, error));
-        job_forget_values(&order->job);
-        release_descriptors(STDIN_FILENO, FD_PROTOCOL_WRITE, NULL);
-        close(FD_RELAY);
+        if (!backend->has_own_cgroup && !gives_up_root)
+                cgroup_create(&order->supervisor, &cgroup);
+        TRY(start_supervisor(order, backend, &supervisor, error));
+        supervisor_order_forget(&order->supervisor);
         if (order->private_on_disk)
                 private_sweep(order->private_on_disk);
 
         int status = process_reap(&supervisor);
         /* If it was killed, its tree has come to this process. */
-        end_descendants(false, NULL, NULL);
+        end_descendants();
         return status > 128 ? fail(error, "the supervisor was killed by signal %d", status - 128) : 0;
 }
 
 /* Unless a shell has set its own modes meanwhile. */
 static void restore_terminal(const struct order *order)
 {
-        struct pollfd caller = { .fd = FD_CHANNEL, .events = POLLRDHUP };
+        struct pollfd caller = { .fd = order->supervisor.channel, .events = POLLRDHUP };
         struct termios now = { 0 };
 
-        if (order->restores_terminal && poll(&caller, 1, 0) > 0 && tcgetattr(FD_TERMINAL, &now) == 0 &&
+        if (order->terminal >= 0 && poll(&caller, 1, 0) > 0 && tcgetattr(order->terminal, &now) == 0 &&
             now.c_lflag == order->terminal_raw.c_lflag && now.c_oflag == order->terminal_raw.c_oflag)
-                tcsetattr(FD_TERMINAL, TCSANOW, &order->terminal_before);
+                tcsetattr(order->terminal, TCSANOW, &order->terminal_before);
 }
 
 static int run(struct order *order, cloche_error *error)
 {
-        struct identity identity;
         scoped_fd int lock = -1;
 
-        TRY(identity_choose(order, &identity, error));
         /* It should not keep the caller's directory in use. */
         if (chdir("/") < 0)
                 return fail_errno(error, "cannot leave the caller's directory");
         if (order->private_on_disk)
-                TRY(private_create(order->private_on_disk, &identity, &lock, error));
+                TRY(private_create(order->private_on_disk, &order->account, &lock, error));
 
-        int result = see_through(order, &identity, error);
+        int result = see_through(order, error);
         restore_terminal(order);
         if (order->private_on_disk)
                 TRY(private_remove(lock, result < 0 ? NULL : error));
@@ -119,6 +72,6 @@ void keep(struct order *order)
         cloche_error error;
 
         if (run(order, &error) < 0)
-                report_failure(&error);
+                report_failure(order->supervisor.channel, &error);
         _exit(0);
 }

@@ -10,7 +10,7 @@
 
 int main(int argc, char **argv)
 {
-        struct arena arena = { 0 };
+        struct message message = { 0 };
         struct order order = { 0 };
         struct stat channel;
         cloche_error error;
@@ -21,12 +21,14 @@ int main(int argc, char **argv)
                 fprintf(stderr, "%s\n", error.message);
                 return CLOCHE_STATUS_FAILED;
         }
-        if (fstat(FD_CHANNEL, &channel) < 0 || !S_ISSOCK(channel.st_mode)) {
+        if (fstat(KEEPER_CHANNEL_FD, &channel) < 0 || !S_ISSOCK(channel.st_mode)) {
                 fputs("cloche: cloche-supervisor is a part of Cloche, and does not run by itself\n", stderr);
                 return CLOCHE_STATUS_FAILED;
         }
         if (detach_from_caller(&error) < 0 ||
-            wire_receive(FD_CHANNEL, order_describe, &order, &arena, &error) < 0)
-                report_failure(&error);
+            channel_receive(KEEPER_CHANNEL_FD, CHANNEL_WAIT, &message, &error) < 0 ||
+            message_read(&message, describe_order, &order, &error) < 0)
+                report_failure(KEEPER_CHANNEL_FD, &error);
+        order.supervisor.channel = KEEPER_CHANNEL_FD;
         keep(&order);
 }

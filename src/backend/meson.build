@@ -1,4 +1,5 @@
 library_sources += files(
+  'account.c',
   'backend.c',
   'cgroup.c',
   'covers.c',
@@ -7,12 +8,12 @@ library_sources += files(
   'engine/engine.c',
   'engine/guest.c',
   'engine/handover.c',
-  'identity.c',
   'keeper.c',
   'mounts.c',
   'native.c',
   'obstacles.c',
   'order.c',
   'private.c',
+  'table.c',
 )
 supervisor_sources = files('main.c')

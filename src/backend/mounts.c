@@ -32,7 +32,7 @@ struct id_map {
 
 struct builder {
         const struct order *order;
-        const struct identity *identity;
+        const struct account *account;
         struct arena arena;
         int store, root, proc;
         unsigned pieces;
@@ -99,7 +99,7 @@ static int new_piece(struct builder *builder, const struct mount *mount)
         snprintf(name, sizeof name, "%u", builder->pieces++);
         TRY(mount->directory ? mkdirat(builder->store, name, mode)
                              : write_piece(builder->store, name, mount->source));
-        TRY(identity_give(builder->identity, builder->store, name));
+        TRY(account_give(builder->account, builder->store, name));
         return clone_tree(builder->store, name);
 }
 
@@ -110,7 +110,7 @@ static int find_id_map(struct builder *builder, uid_t uid, gid_t gid, int *names
                         *namespace = map->namespace;
                         return 0;
                 }
-        TRY(identity_namespace(builder->identity, builder->proc, uid, gid, namespace, error));
+        TRY(account_namespace(builder->account, builder->proc, uid, gid, namespace, error));
         list_add(&builder->arena, &builder->id_maps, (struct id_map){ uid, gid, *namespace });
         return arena_check(&builder->arena, 0, error);
 }
@@ -127,7 +127,7 @@ static int clone_from_host(struct builder *builder, const struct mount *mount, c
 
         if (source < 0 || (*tree = clone_tree(source, "")) < 0)
                 return fail_errno(error, "cannot show %s", path);
-        if (mount->granted && builder->identity->maps_grants) {
+        if (mount->granted && builder->account->maps_grants) {
                 if (fstat(source, &owner) < 0)
                         return fail_errno(error, "cannot show %s", path);
                 TRY(find_id_map(builder, owner.st_uid, owner.st_gid, &id_map, error));
@@ -137,7 +137,7 @@ static int clone_from_host(struct builder *builder, const struct mount *mount, c
         if (id_map < 0)
                 return fail_errno(error, "cannot show %s", path);
         error_set(error, errno, "cannot make %s the worker's own with an ID-mapped mount", path);
-        return fail_advising(error, "pick the worker's identity on the host with --user UID[:GID]");
+        return fail_advising(error, "pick the worker's user on the host with --user UID[:GID]");
 }
 
 static int make_tree(struct builder *builder, const struct mount *mount, int point, int *tree,
@@ -175,7 +175,7 @@ static int create_entry(const struct builder *builder, int parent, const char *n
                 TRY(symlinkat(mount->source, parent, name));
         else
                 TRY(mknodat(parent, name, S_IFREG | 0444, 0));
-        return identity_give(builder->identity, parent, name);
+        return account_give(builder->account, parent, name);
 }
 
 /* Creates `path`, and its parents if they are missing. */
@@ -253,7 +253,7 @@ static int attach(struct builder *builder, struct mount mount, bool holds_next, 
                 list_add(&builder->arena, &builder->unsealed, mount.target);
         }
         /* The host's root needs no capability to write to /proc/sys or /proc/sysrq-trigger. */
-        if (mount.kind == MOUNT_PROC && builder->identity->is_host_root)
+        if (mount.kind == MOUNT_PROC && builder->account->is_host_root)
                 list_add(&builder->arena, &builder->unsealed, mount.target);
         if (lies_on_host(&mount))
                 return attach_cover(builder, mount, error);
@@ -315,7 +315,7 @@ static int create_proc(struct builder *builder, cloche_error *error)
 
 static int create_root(struct builder *builder, cloche_error *error)
 {
-        uint64_t limit = builder->order->job.limits[LIMIT_TMP_SIZE];
+        uint64_t limit = builder->order->supervisor.limits[LIMIT_TMP_SIZE];
         char size[24], inodes[24];
 
         snprintf(size, sizeof size, "%" PRIu64, limit);
@@ -393,10 +393,10 @@ static int pivot_into(int root, cloche_error *error)
         return 0;
 }
 
-int enter_view(const struct order *order, const struct identity *identity, int *user_namespace,
-               cloche_error *error)
+int enter_view(const struct order *order, int *user_namespace, cloche_error *error)
 {
-        scoped(builder_release) struct builder builder = { order, identity, .store = -1, .root = -1,
+        const struct account *account = &order->account;
+        scoped(builder_release) struct builder builder = { order, account, .store = -1, .root = -1,
                                                            .proc = -1 };
         int namespace;
 
@@ -406,8 +406,8 @@ int enter_view(const struct order *order, const struct identity *identity, int *
         if (order->image.root)
                 TRY(arena_check(&builder.arena, lay_root_over_image(&builder, error), error));
         TRY(arena_check(&builder.arena, attach_all(&builder, error), error));
-        if (identity->route == ROUTE_PRIVILEGED) {
-                TRY(find_id_map(&builder, identity->inner_uid, identity->inner_gid, &namespace, error));
+        if (account->route == ROUTE_PRIVILEGED) {
+                TRY(find_id_map(&builder, account->inner_uid, account->inner_gid, &namespace, error));
                 if ((*user_namespace = fcntl(namespace, F_DUPFD_CLOEXEC, 0)) < 0)
                         return fail_errno(error, "cannot create a user namespace");
         }

@@ -1,8 +1,7 @@
 /* Builds a plan's view in this process's new mount namespace, and makes it the root. */
 #pragma once
 
-#include "backend/identity.h"
+#include "backend/order.h"
 
 /* On the privileged route this also gives the user namespace that the supervisor is to enter. */
-int enter_view(const struct order *order, const struct identity *identity, int *user_namespace,
-               cloche_error *error);
+int enter_view(const struct order *order, int *user_namespace, cloche_error *error);

@@ -1,19 +1,19 @@
 /* The back end that asks the kernel for namespaces itself. */
 #pragma once
 
-#include "backend/identity.h"
+#include "backend/order.h"
 
 /* A name that resolves everywhere, and that tells nothing about the host. */
 #define SANDBOX_HOST_NAME "localhost"
 
 /* Whether AppArmor would let this program create the namespaces, but not use them. Sets errno. */
-bool native_is_restricted(const struct identity *identity);
+bool native_is_restricted(const struct account *account);
 
 /* The flags with which to clone the sandbox's first process. */
-unsigned long native_namespaces(const struct identity *identity);
+unsigned long native_namespaces(const struct account *account);
 
 /* In that process: builds the sandbox around itself and supervises. */
-_Noreturn void native_supervise(struct order *order, const struct identity *identity);
+_Noreturn void native_supervise(struct order *order);
 
 /* For a keeper: clones that process. */
-int native_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error);
+int native_start(struct order *order, int *pidfd, cloche_error *error);

@@ -1,26 +1,28 @@
-/* All that is needed to carry out a plan: the supervisor's job, and what to build around it. */
+/* All that is needed to carry out a plan: the supervisor's order, and what to build around it. */
 #pragma once
 
 #include <termios.h>
 
+#include "backend/account.h"
 #include "plan/engine.h"
 #include "plan/view/mount.h"
-#include "spec/spec.h"
-#include "supervisor/job.h"
+#include "supervisor/protocol.h"
 
 struct order {
-        struct job job;
-        enum backend_name backend;
+        struct supervisor_order supervisor;
+        struct account account;
         struct engine engine;
         struct image image;
-        size_t program_word; /* where the program stands in the job's command: after the wrapper, if any */
         mount_list mounts;
         const char *private_on_disk; /* where to make the private directory; NULL for one in memory */
-        struct user user;
 
-        /* If the caller dies with its terminal in raw mode, the keeper puts it back. */
-        bool restores_terminal;
+        /* The caller's terminal, or -1. If the caller dies with it in raw mode, the keeper puts it back. */
+        int terminal;
         struct termios terminal_before, terminal_raw;
 };
 
-void order_describe(struct wire *wire, void *object);
+void describe_order(struct wire *wire, void *order);
+void describe_order_descriptors(struct wire *wire, void *order);
+
+/* For a keeper's child that is to be the supervisor: detaches, and closes what is only the keeper's. */
+int leave_keeper(struct order *order, cloche_error *error);

@@ -37,7 +37,7 @@ static int open_directory(int parent, const char *name)
 }
 
 /* Until it is locked, another launch may take it for abandoned: ENOENT. */
-static int lock_new(const char *path, const struct identity *identity, int *lock)
+static int lock_new(const char *path, const struct account *account, int *lock)
 {
         scoped_fd int directory = open_directory(AT_FDCWD, path);
         struct stat status;
@@ -48,16 +48,16 @@ static int lock_new(const char *path, const struct identity *identity, int *lock
         if (!status.st_nlink || status.st_uid != geteuid())
                 return -1;
         /* The parent may have handed down a set-group-id bit. */
-        if (fchmod(directory, 0700) < 0 || identity_give(identity, directory, "") < 0)
+        if (fchmod(directory, 0700) < 0 || account_give(account, directory, "") < 0)
                 return -1;
         *lock = take_fd(&directory);
         return 0;
 }
 
-int private_create(const char *path, const struct identity *identity, int *lock, cloche_error *error)
+int private_create(const char *path, const struct account *account, int *lock, cloche_error *error)
 {
         for (int attempt = 0; attempt < ATTEMPTS && mkdir(path, 0700) == 0; attempt++) {
-                if (lock_new(path, identity, lock) == 0)
+                if (lock_new(path, account, lock) == 0)
                         return 0;
                 int number = errno;
                 rmdir(path);

@@ -1,8 +1,8 @@
 #include "batch/parcel.h"
 
 #include "base/file.h"
+#include "base/wire.h"
 #include "secret/secrets.h"
-#include "supervisor/wire.h"
 
 void parcel_release(struct parcel *parcel)
 {

@@ -1,8 +1,6 @@
-/* Where a plan meets its secrets: the last refusals, the matcher, and the order that holds the values. */
-#include "launch/worker.h"
+#include "launch/binding.h"
 
-#include "base/path.h"
-#include "plan/engine.h"
+#include "launch/launch.h"
 #include "secret/secrets.h"
 
 #define SECRET_FILE_PREFIX "/runtime/secret-"
@@ -19,7 +17,7 @@ static bool holds(const char *text, const struct secret *secret)
 static int check_not_public(const struct plan *plan, const string_list *public_names,
                             const struct secret *secret, cloche_error *error)
 {
-        bool in_command = holds(plan->spec->program, secret);
+        bool in_command = plan->spec->program && holds(plan->spec->program, secret);
 
         list_each (argument, &plan->spec->arguments)
                 in_command = in_command || holds(*argument, secret);
@@ -130,8 +128,7 @@ int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared,
         TRY(network_check_secrets(&plan->network, secrets, error));
         list_each (name, &plan->network.secrets)
                 TRY(check_kept_outside(plan, secrets, secrets_find(secrets, *name), error));
-        TRY(check_sizes(plan, secrets, error));
-        return engine_check(plan, secrets, error);
+        return check_sizes(plan, secrets, error);
 }
 
 void redact_error(const struct matcher *matcher, cloche_error *error)
@@ -153,94 +150,41 @@ int fail_redacted(const cloche_secrets *secrets, cloche_error *error)
         return -1;
 }
 
-int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const struct launch_options *options,
-                  cloche_error *error)
+struct matcher_sources secrets_to_hide(const struct plan *plan, const cloche_secrets *secrets)
 {
-        struct matcher_sources sources = { .bound = secrets,
-                                           .guessed = worker->plan.hidden_imports,
-                                           .in_host_names = worker->plan.network.hosts.count };
-
-        worker->matcher = options->matcher;
-        if (options->matcher && !sources.guessed.count && !sources.in_host_names)
-                return 0;
-        TRY(matcher_of(sources, &worker->own_matcher, error));
-        worker->matcher = worker->own_matcher;
-        return 0;
+        return (struct matcher_sources){ .bound = secrets,
+                                         .guessed = plan->hidden_imports,
+                                         .in_host_names = plan->network.hosts.count };
 }
 
-static void write_environment(const cloche_worker *worker, const cloche_secrets *secrets, struct arena *arena,
-                              struct job *job)
+static const char *secret_file_path(struct arena *arena, const struct variable *variable)
 {
-        list_each (variable, &worker->plan.variables) {
+        return arena_format(arena, SECRET_FILE_PREFIX "%s", variable->name);
+}
+
+void write_secret_files(const struct plan *plan, const cloche_secrets *secrets, struct arena *arena,
+                        struct supervisor_order *order)
+{
+        list_each (variable, &plan->variables)
+                if (variable->kind == VARIABLE_SECRET_FILE)
+                        list_add(arena, &order->secret_files,
+                                 (struct secret_file){
+                                         secret_file_path(arena, variable),
+                                         arena_copy(arena, secrets_find(secrets, variable->name)->value) });
+}
+
+void write_environment(const struct plan *plan, const cloche_secrets *secrets, const char *private_directory,
+                       struct arena *arena, string_list *environment)
+{
+        list_each (variable, &plan->variables) {
                 const char *value = variable->value, *prefix = "";
 
-                if (variable_is_channel(variable))
+                if (variable->kind == VARIABLE_SECRET)
                         value = secrets_find(secrets, variable->name)->value.data;
-                if (variable->kind == VARIABLE_SECRET_FILE) {
-                        const char *path = arena_format(arena, SECRET_FILE_PREFIX "%s", variable->name);
-
-                        list_add(arena, &job->secret_files,
-                                 (struct secret_file){ path, arena_string(arena, value) });
-                        value = path;
-                }
+                if (variable->kind == VARIABLE_SECRET_FILE)
+                        value = secret_file_path(arena, variable);
                 if (variable->kind == VARIABLE_SECRET_FILE || variable->kind == VARIABLE_PRIVATE_PATH)
-                        prefix = worker->private_directory;
-                list_add(arena, &job->environment,
-                         arena_format(arena, "%s=%s%s", variable->name, prefix, value));
+                        prefix = private_directory;
+                list_add(arena, environment, arena_format(arena, "%s=%s%s", variable->name, prefix, value));
         }
-        if (job->protocol) {
-                list_add(arena, &job->environment,
-                         arena_format(arena, "CLOCHE_PROTOCOL_READ_FD=%d", FD_PROTOCOL_READ));
-                list_add(arena, &job->environment,
-                         arena_format(arena, "CLOCHE_PROTOCOL_WRITE_FD=%d", FD_PROTOCOL_WRITE));
-        }
-        list_add(arena, &job->environment, NULL);
-}
-
-static void write_command(const struct plan *plan, struct arena *arena, struct job *job)
-{
-        if (plan->exec.wrapper)
-                list_add(arena, &job->command, plan->exec.wrapper);
-        list_add(arena, &job->command, plan->program);
-        list_each (argument, &plan->spec->arguments)
-                list_add(arena, &job->command, *argument);
-        list_add(arena, &job->command, NULL);
-        job->killer = plan->exec.killer;
-}
-
-int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool protocol,
-                struct arena *arena, struct order *order, cloche_error *error)
-{
-        const struct plan *plan = &worker->plan;
-        const cloche_spec *spec = plan->spec;
-
-        *order = (struct order){
-                .job = { .backend = spec->backend == BACKEND_AUTO ? BACKEND_NATIVE : spec->backend,
-                         .private_directory = worker->private_directory,
-                         .working_directory =
-                                 plan_realize(arena, plan->working_directory, worker->private_directory),
-                         .directories = plan->directories,
-                         .umask = worker->umask,
-                         .sandboxed = plan->profile->sandboxed,
-                         .host_network = plan->host_network,
-                         .terminal = streams_have_terminal(&worker->streams),
-                         .protocol = protocol,
-                         .ports = { plan->network.ports.items, plan->network.ports.count, 0 },
-                         .timeout = spec->timeout,
-                         .grace = spec->grace,
-                         .cpus = spec->cpus },
-                .backend = (enum backend_name)spec->backend,
-                .image = plan->image,
-                .program_word = plan->exec.wrapper != NULL,
-                .mounts = plan->view.mounts,
-                .private_on_disk = worker->private_on_disk,
-                .user = spec->user,
-                .restores_terminal = worker->streams.terminal.keyboard >= 0,
-                .terminal_before = worker->streams.terminal.before,
-                .terminal_raw = worker->streams.terminal.raw,
-        };
-        memcpy(order->job.limits, spec->limits, sizeof spec->limits);
-        write_command(plan, arena, &order->job);
-        write_environment(worker, secrets, arena, &order->job);
-        return arena_check(arena, engine_locate(plan, secrets, arena, &order->engine, error), error);
 }

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "backend/backend.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "launch/scrub.h"
-#include "plan/engine.h"
 #include "plan/identity.h"
 
 int record_check_path(const char *path, cloche_error *error)
@@ -26,7 +26,7 @@ int record_check_path(const char *path, cloche_error *error)
 
 int record_begin(cloche_worker *worker, struct digest_cache *digests, cloche_error *error)
 {
-        struct plan *plan = &worker->plan;
+        struct plan *plan = worker->plan;
         const char *path = plan->spec->record;
         scoped_json json_t *description = NULL;
 
@@ -49,12 +49,12 @@ static json_t *describe_environment(const cloche_worker *worker)
         scoped(arena_release) struct arena arena = { 0 };
         scoped_json json_t *variables = json_object();
 
-        list_each (variable, &worker->plan.variables) {
+        list_each (variable, &worker->plan->variables) {
                 const char *value =
                         variable->kind == VARIABLE_IMPORTED ? IMPORTED_PLACEHOLDER : variable->value;
 
                 if (variable->kind == VARIABLE_PRIVATE_PATH)
-                        value = path_join(&arena, worker->private_directory, value);
+                        value = path_join(&arena, worker->sandbox->private_directory, value);
                 bool may_hold_secret =
                         variable->kind == VARIABLE_PRIVATE_PATH ||
                         (variable->kind == VARIABLE_PUBLIC && (variable->is_given || *value == '/'));
@@ -63,13 +63,16 @@ static json_t *describe_environment(const cloche_worker *worker)
                             scrub_text(may_hold_secret ? worker->matcher : NULL, bytes_of(value))) < 0)
                         return NULL;
         }
+        if (worker_adds_term(worker) &&
+            json_object_set_new(variables, "TERM", json_string(IMPORTED_PLACEHOLDER)) < 0)
+                return NULL;
         const char *directory =
-                plan_realize(&arena, worker->plan.working_directory, worker->private_directory);
+                plan_realize(&arena, worker->plan->working_directory, worker->sandbox->private_directory);
         if (arena.exhausted)
                 return NULL;
         return json_pack("{sisososO}", "version", 1, "working_directory",
                          scrub_text(worker->matcher, bytes_of(directory)), "umask",
-                         json_sprintf("%04o", worker->umask), "environment_variables", variables);
+                         json_sprintf("%04o", worker->sandbox->umask), "environment_variables", variables);
 }
 
 int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_error *error)
@@ -116,25 +119,17 @@ static int add_control(json_t *controls, const char *name, const char *mechanism
 /* Only what was in force: a launch that failed has none. */
 static json_t *describe_controls(const cloche_worker *worker)
 {
-        const struct outcome *outcome = &worker->outcome;
-        const bool sandboxed = worker->plan.profile->sandboxed;
-        const struct {
-                const char *name, *mechanism;
-                bool applies;
-        } isolation[] = {
-                { "backend", backend_text((enum backend_name)outcome->backend), sandboxed },
-                { "filesystem", "namespace", sandboxed },
-                { "processes", sandboxed ? "namespace" : "subreaper", true },
-                { "network", "namespace", !worker->plan.host_network },
-                { "syscalls", "seccomp", sandboxed },
-                { "egress", "relay", worker->network != NULL },
-        };
+        const struct outcome *outcome = &worker->link->outcome;
         scoped_json json_t *controls = json_array();
 
-        for (size_t i = 0; worker->has_outcome && i < COUNT(isolation); i++)
-                if (isolation[i].applies &&
-                    add_control(controls, isolation[i].name, isolation[i].mechanism) < 0)
+        if (!worker->link->has_outcome)
+                return take(controls);
+        for (const struct control *control = backend_at(outcome->backend)->controls; control->name; control++)
+                if (!(control->is_of_network && worker->plan->host_network) &&
+                    add_control(controls, control->name, control->mechanism) < 0)
                         return NULL;
+        if (worker->sandbox->network && add_control(controls, "egress", "relay") < 0)
+                return NULL;
         for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
                 if (outcome->mechanisms[limit] != MECHANISM_NONE &&
                     add_control(controls, limit_name(limit), mechanism_name(outcome->mechanisms[limit])) < 0)
@@ -168,8 +163,9 @@ int record_end(cloche_worker *worker, cloche_error *error)
                                                                : describe_stream(&result->err.counts)) < 0 ||
             json_object_set_new(record, "controls", describe_controls(worker)) < 0)
                 return fail_memory(error);
-        if (worker->network && (json_object_set_new(record, "network", network_record(worker->network)) < 0 ||
-                                scrub_document(worker->matcher, json_object_get(record, "network")) < 0))
+        if (worker->owns_sandbox && worker->sandbox->network &&
+            (json_object_set_new(record, "network", network_record(worker->sandbox->network)) < 0 ||
+             scrub_document(worker->matcher, json_object_get(record, "network")) < 0))
                 return fail_memory(error);
 
         TRY(json_write(record, worker->record.path ? JSON_INDENT(2) : JSON_COMPACT, text, error));

@@ -1,42 +1,56 @@
 /* A running worker's handle: its events, its end and its result. */
 #include "launch/worker.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
-#include "base/process.h"
-#include "base/tree.h"
+#include "launch/binding.h"
 
-cloche_worker *worker_new(struct stream_wishes wishes)
+enum event {
+        EVENT_LINK,
+        EVENT_SANDBOX, /* this and the next are the first of several */
+        EVENT_STREAMS = EVENT_SANDBOX + SANDBOX_EVENT_COUNT,
+        EVENT_COUNT = EVENT_STREAMS + STREAMS_EVENT_COUNT,
+};
+
+int worker_create(struct stream_wishes wishes, cloche_worker **created, cloche_error *error)
 {
-        cloche_worker *worker = malloc(sizeof *worker);
+        cloche_worker *worker = *created = malloc(sizeof *worker);
 
         if (!worker)
-                return NULL;
-        *worker =
-                (cloche_worker){ .events = { .epoll = -1 }, .channel = -1, .process = -1, .end_notice = -1 };
+                return fail_memory(error);
+        *worker = (cloche_worker){ .events.epoll = epoll_create1(EPOLL_CLOEXEC), .end_notice = -1 };
         streams_init(&worker->streams, wishes);
-        return worker;
+        return worker->events.epoll < 0 ? fail_errno(error, "cannot watch the worker") : 0;
 }
 
-static bool request(const cloche_worker *worker, struct request request)
+void worker_own_sandbox(cloche_worker *worker, struct sandbox *sandbox)
 {
-        int number = errno;
-        bool sent = TEMP_FAILURE_RETRY(send(worker->channel, &request, sizeof request, MSG_NOSIGNAL)) > 0;
+        worker->sandbox = sandbox;
+        worker->owns_sandbox = true;
+        worker->plan = &sandbox->plan;
+        worker->link = &sandbox->link;
+        sandbox->notice = streams_notice;
+        sandbox->notice_context = &worker->streams;
+}
 
-        errno = number;
-        return sent;
+bool worker_adds_term(const cloche_worker *worker)
+{
+        return streams_have_terminal(&worker->streams) && !plan_variable(worker->plan, "TERM");
+}
+
+/* Once the processes have ended, the only thing left to interrupt is the wait for the network. */
+static void abandon_network(const cloche_worker *worker)
+{
+        if (worker->owns_sandbox && worker->sandbox->network)
+                network_abandon(worker->sandbox->network);
 }
 
 void cloche_cancel(const cloche_worker *worker)
 {
-        request(worker, (struct request){ .kind = REQUEST_CANCEL });
-        if (worker->network)
-                network_abandon(worker->network);
+        link_request(worker->link, MESSAGE_CANCEL, NULL, 0);
+        abandon_network(worker);
 }
 
 bool cloche_signal(const cloche_worker *worker, int signal)
@@ -45,43 +59,29 @@ bool cloche_signal(const cloche_worker *worker, int signal)
 
         if (signal < 0 || signal >= NSIG)
                 return false;
-        if (signal != SIGWINCH || !streams_have_terminal(&worker->streams))
-                return request(worker, (struct request){ REQUEST_SIGNAL, signal });
-        terminal_copy_size(&worker->streams.terminal);
-        errno = number;
-        return true;
+        if (signal == SIGWINCH && streams_have_terminal(&worker->streams)) {
+                terminal_copy_size(&worker->streams.terminal);
+                errno = number;
+                return true;
+        }
+        if (link_request(worker->link, MESSAGE_SIGNAL, &signal, sizeof signal))
+                return true;
+        if (signal == SIGINT || signal == SIGHUP || signal == SIGQUIT)
+                abandon_network(worker);
+        return false;
+}
+
+static void note_failure(cloche_worker *worker, const cloche_error *error)
+{
+        if (!worker->failure.status)
+                worker->failure = *error;
 }
 
 static void worker_fail(cloche_worker *worker, const cloche_error *error)
 {
-        if (!worker->failure.status)
-                worker->failure = *error;
+        note_failure(worker, &worker->link->failure);
+        note_failure(worker, error);
         cloche_cancel(worker);
-}
-
-/* Returns whether there may be more. */
-static bool read_report(cloche_worker *worker)
-{
-        struct report report;
-        ssize_t size =
-                worker->channel_closed ? 0 : recv(worker->channel, &report, sizeof report, MSG_DONTWAIT);
-
-        /* A peer that left requests unread resets the connection, but what it sent is still there. */
-        if (size < 0 && (errno == EAGAIN || errno == EINTR || errno == ECONNRESET))
-                return errno != EAGAIN;
-        if (size != sizeof report) {
-                events_forget(worker->events, worker->channel);
-                worker->channel_closed = true;
-                return false;
-        }
-        worker->stopped = report.kind == REPORT_STOPPED;
-        if (report.kind == REPORT_FAILED && !worker->failure.status)
-                worker->failure = report.error;
-        if (report.kind == REPORT_ENDED) {
-                worker->outcome = report.outcome;
-                worker->has_outcome = true;
-        }
-        return true;
 }
 
 static int handle_streams(cloche_worker *worker, uint32_t event, cloche_error *error)
@@ -94,83 +94,57 @@ static int handle_streams(cloche_worker *worker, uint32_t event, cloche_error *e
         return 0;
 }
 
-static int read_network(cloche_worker *worker, cloche_error *error)
-{
-        int state = network_read(worker->network, streams_notice, &worker->streams, error);
-
-        if (state) {
-                events_forget(worker->events, network_fd(worker->network));
-                worker->network_ended = true;
-        }
-        return state;
-}
-
-/* For a tree that has ended. A worker that was cut short has a status that says so, and is not waited for. */
-static bool has_delivered(cloche_worker *worker)
-{
-        cloche_error error;
-        bool cut_short = worker->failure.status || worker->outcome.reason == CLOCHE_TIMEOUT ||
-                         worker->outcome.reason == CLOCHE_CANCELLED;
-
-        if (!worker->network || worker->network_ended)
-                return true;
-        network_finish(worker->network);
-        if (read_network(worker, &error) < 0 && !cut_short)
-                worker_fail(worker, &error);
-        return worker->network_ended || cut_short;
-}
-
 static int handle(cloche_worker *worker, uint32_t event, cloche_error *error)
 {
-        switch (event) {
-        case EVENT_NETWORK:
-                return read_network(worker, error);
-        case EVENT_PROCESS:
-                events_forget(worker->events, worker->process);
-                worker->process_ended = true;
-                while (read_report(worker))
-                        continue;
-                return 0;
-        case EVENT_CHANNEL:
-                read_report(worker);
-                return 0;
-        default:
+        if (event >= EVENT_STREAMS)
                 return handle_streams(worker, event - EVENT_STREAMS, error);
-        }
+        if (event >= EVENT_SANDBOX)
+                return sandbox_handle(worker->sandbox, event - EVENT_SANDBOX, error);
+        link_hear(worker->link);
+        return 0;
 }
 
-/* Closing the lifeline makes the supervisor end whatever still runs. */
+static bool processes_have_ended(cloche_worker *worker)
+{
+        const struct link *link = worker->link;
+        bool cut_short = worker->failure.status || link->failure.status ||
+                         link->outcome.reason == CLOCHE_TIMEOUT || link->outcome.reason == CLOCHE_CANCELLED;
+        cloche_error error;
+
+        if (!worker->owns_sandbox)
+                return link_has_ended(link);
+        int state = sandbox_has_ended(worker->sandbox, cut_short, &error);
+        if (state < 0)
+                worker_fail(worker, &error);
+        return state != 0;
+}
+
 static void end_processes(cloche_worker *worker)
 {
-        if (worker->channel >= 0)
-                shutdown(worker->channel, SHUT_WR);
-        int status = process_reap(&worker->process);
-        while (worker->channel >= 0 && read_report(worker))
-                continue;
-        events_forget(worker->events, worker->channel);
-        /* In case the keeper was killed. */
-        if (worker->private_on_disk && worker->channel >= 0 && status != 0)
-                remove_tree(AT_FDCWD, worker->private_on_disk);
+        if (worker->owns_sandbox)
+                sandbox_end(worker->sandbox);
+        else if (worker->link)
+                link_cut(worker->link);
 }
 
 static void conclude(cloche_worker *worker)
 {
-        const struct outcome *outcome = &worker->outcome;
+        const struct outcome *outcome = &worker->link->outcome;
         cloche_result *result = &worker->result;
         int status = outcome->wait_status;
 
-        *result =
-                (cloche_result){ .reason = worker->has_outcome ? outcome->reason : CLOCHE_LAUNCH_FAILED,
-                                 .exit_code =
-                                         worker->has_outcome && WIFEXITED(status) ? WEXITSTATUS(status) : -1,
-                                 .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-                                 .limit = outcome->reason == CLOCHE_LIMIT ? limit_name(outcome->limit) : NULL,
-                                 .wall_ns = outcome->wall_ns,
-                                 .user_ns = outcome->user_ns,
-                                 .system_ns = outcome->system_ns,
-                                 .max_rss_bytes = outcome->max_rss_bytes,
-                                 .out = streams_result(&worker->streams, CLOCHE_STDOUT),
-                                 .err = streams_result(&worker->streams, CLOCHE_STDERR) };
+        *result = (cloche_result){
+                .reason = worker->link->has_outcome ? outcome->reason : CLOCHE_LAUNCH_FAILED,
+                .exit_code = worker->link->has_outcome && WIFEXITED(status) ? WEXITSTATUS(status) : -1,
+                .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                .limit = outcome->reason == CLOCHE_LIMIT ? limit_name(outcome->limit) : NULL,
+                .wall_ns = outcome->wall_ns,
+                .user_ns = outcome->user_ns,
+                .system_ns = outcome->system_ns,
+                .max_rss_bytes = outcome->max_rss_bytes,
+                .out = streams_result(&worker->streams, CLOCHE_STDOUT),
+                .err = streams_result(&worker->streams, CLOCHE_STDERR)
+        };
         result->status = worker->failure.status             ? worker->failure.status
                          : result->reason == CLOCHE_TIMEOUT ? CLOCHE_STATUS_TIMEOUT
                          : result->signal                   ? 128 + result->signal
@@ -182,14 +156,12 @@ static void begin_draining(cloche_worker *worker)
         cloche_error error;
 
         end_processes(worker);
+        note_failure(worker, &worker->link->failure);
         if (streams_end(&worker->streams, &error) < 0)
                 worker_fail(worker, &error);
-        if (worker->network)
-                events_forget(worker->events, network_fd(worker->network));
         conclude(worker);
-        streams_notice(&worker->streams,
-                       hint_at_end(&worker->plan, &worker->hints, worker->result.exit_code));
-        worker->stopped = false;
+        streams_notice(&worker->streams, hint_at_end(worker->plan, &worker->hints, worker->result.exit_code));
+        worker->link->stopped = false;
         worker->draining = true;
 }
 
@@ -197,7 +169,7 @@ static void worker_finish(cloche_worker *worker)
 {
         cloche_error error;
 
-        if (!worker->has_outcome && !worker->failure.status)
+        if (!worker->link->has_outcome && !worker->failure.status)
                 error_set(&worker->failure, 0, "the supervisor was killed before the worker had ended");
         if (worker->failure.status)
                 redact_error(worker->matcher, &worker->failure);
@@ -210,7 +182,7 @@ static void worker_finish(cloche_worker *worker)
         worker->ended = true;
 }
 
-int worker_abort_start(cloche_worker *worker, const cloche_error *cause, cloche_error *error)
+static int abort_start(cloche_worker *worker, const cloche_error *cause, cloche_error *error)
 {
         worker_fail(worker, cause);
         begin_draining(worker);
@@ -219,10 +191,30 @@ int worker_abort_start(cloche_worker *worker, const cloche_error *cause, cloche_
         /* No event has made its descriptor readable yet. */
         worker->end_notice = eventfd(1, EFD_CLOEXEC);
         if (worker->end_notice < 0 ||
-            events_watch(worker->events, worker->end_notice, EPOLLIN, EVENT_PROCESS) < 0)
+            events_watch(worker->events, worker->end_notice, EPOLLIN, EVENT_LINK) < 0)
                 return fail_with(error, cause);
         worker_finish(worker);
         return 0;
+}
+
+static int watch(cloche_worker *worker, cloche_error *error)
+{
+        TRY(link_watch(worker->link, events_from(worker->events, EVENT_LINK), error));
+        if (worker->owns_sandbox)
+                TRY(sandbox_watch(worker->sandbox, events_from(worker->events, EVENT_SANDBOX), error));
+        return streams_start_input(&worker->streams, events_from(worker->events, EVENT_STREAMS), error);
+}
+
+int worker_begin(cloche_worker *worker, const cloche_error *failure, cloche_error *error)
+{
+        cloche_error cause;
+
+        streams_close_far_ends(&worker->streams);
+        if (streams_start_output(&worker->streams, worker->matcher,
+                                 events_from(worker->events, EVENT_STREAMS), &cause) == 0 &&
+            !failure && watch(worker, &cause) == 0)
+                return 0;
+        return abort_start(worker, failure ?: &cause, error);
 }
 
 static void handle_events(cloche_worker *worker, int timeout_ms)
@@ -239,9 +231,7 @@ static void handle_events(cloche_worker *worker, int timeout_ms)
         for (int i = 0; i < count; i++)
                 if (handle(worker, ready[i].data.u32, &error) < 0)
                         worker_fail(worker, &error);
-        bool tree_ended = worker->process_ended &&
-                          (worker->has_outcome || worker->channel_closed || worker->failure.status);
-        if (!worker->draining && (broken || (tree_ended && has_delivered(worker))))
+        if (!worker->draining && (broken || processes_have_ended(worker)))
                 begin_draining(worker);
         if (worker->draining && (broken || streams_delivered(&worker->streams)))
                 worker_finish(worker);
@@ -251,10 +241,10 @@ int cloche_poll(cloche_worker *worker, int timeout_ms, cloche_error *error)
 {
         uint64_t deadline = timeout_ms < 0 ? NEVER : clock_now() + (uint64_t)timeout_ms * MILLISECOND;
 
-        worker->stopped = false;
+        worker->link->stopped = false;
         while (!worker->ended) {
                 handle_events(worker, milliseconds_until(deadline));
-                if (!worker->ended && (worker->stopped || milliseconds_until(deadline) == 0))
+                if (!worker->ended && (worker->link->stopped || milliseconds_until(deadline) == 0))
                         return 0;
         }
         return worker->failure.status ? fail_underway(error, &worker->failure) : 1;
@@ -276,15 +266,12 @@ void cloche_worker_free(cloche_worker *worker)
         if (!worker->draining)
                 end_processes(worker);
         streams_release(&worker->streams);
-        network_free(worker->network);
-        close_fd(&worker->channel);
         close_fd(&worker->end_notice);
         close_fd(&worker->events.epoll);
 
         json_decref(worker->record.document);
         buffer_release(&worker->record.text);
-        matcher_free(worker->own_matcher);
-        plan_release(&worker->plan);
+        sandbox_free(worker->sandbox);
         free(worker);
 }
 
@@ -300,7 +287,7 @@ const cloche_result *cloche_worker_result(const cloche_worker *worker)
 
 bool cloche_worker_stopped(const cloche_worker *worker)
 {
-        return worker->stopped;
+        return worker->link->stopped;
 }
 
 bool cloche_worker_has_terminal(const cloche_worker *worker)
@@ -320,7 +307,7 @@ void cloche_resume(cloche_worker *worker)
 {
         cloche_error error;
 
-        worker->stopped = false;
+        worker->link->stopped = false;
         if (streams_resume(&worker->streams, &error) < 0)
                 worker_fail(worker, &error);
         cloche_signal(worker, SIGCONT);

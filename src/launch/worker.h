@@ -1,37 +1,23 @@
-/* A worker's handle, as the files of this folder share it. */
+/* A command's handle, as the files of this folder share it. */
 #pragma once
 
-#include "backend/order.h"
-#include "launch/launch.h"
+#include "launch/sandbox.h"
 #include "launch/streams.h"
 #include "plan/hints.h"
-#include "supervisor/channel.h"
-
-enum event {
-        EVENT_CHANNEL,
-        EVENT_PROCESS,
-        EVENT_NETWORK,
-        EVENT_STREAMS, /* the first of theirs */
-        EVENT_COUNT = EVENT_STREAMS + STREAMS_EVENT_COUNT,
-};
 
 struct cloche_worker {
-        struct plan plan;
-        struct hints hints;
-        const char *private_directory; /* as the worker sees it */
-        const char *private_on_disk;   /* on the host, or NULL */
-        mode_t umask;
-
+        struct sandbox *sandbox;
+        bool owns_sandbox; /* it ends with the command, and the two share one plan and one link */
+        struct plan *plan;
+        struct link *link;
         const struct matcher *matcher;
-        struct matcher *own_matcher;
+        struct hints hints;
 
-        struct events events; /* an epoll of all that follows */
-        int channel, process, end_notice;
+        struct events events; /* an epoll of all that follows, and of a sandbox that it owns */
+        int end_notice;
         struct streams streams;
-        struct network_helper *network;
 
-        bool stopped, channel_closed, process_ended, has_outcome, network_ended, draining, ended;
-        struct outcome outcome;
+        bool draining, ended;
         cloche_error failure; /* the first, if it has a status */
         cloche_result result;
 
@@ -43,22 +29,22 @@ struct cloche_worker {
 };
 
 /* worker.c */
-cloche_worker *worker_new(struct stream_wishes wishes);
 
-/* Ends a worker that could not be started, so that it has a result. */
-int worker_abort_start(cloche_worker *worker, const cloche_error *cause, cloche_error *error);
+int worker_create(struct stream_wishes wishes, cloche_worker **created, cloche_error *error);
+void worker_own_sandbox(cloche_worker *worker, struct sandbox *sandbox);
 
-/* binding.c: where a plan meets its secrets. */
-int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error);
+/* Begins to watch a command that was sent on its way. One that was not, for the cause in `failure`, is ended,
+ * so that it has a result. */
+int worker_begin(cloche_worker *worker, const cloche_error *failure, cloche_error *error);
 
-void redact_error(const struct matcher *matcher, cloche_error *error);
+/* The plan leaves TERM out, so that an identity does not depend on where the launch was typed. */
+bool worker_adds_term(const cloche_worker *worker);
 
-int build_matcher(cloche_worker *worker, const cloche_secrets *secrets, const struct launch_options *options,
-                  cloche_error *error);
+/* launch.c */
 
-/* The order holds the values; it lives in `arena`. */
-int write_order(const cloche_worker *worker, const cloche_secrets *secrets, bool protocol,
-                struct arena *arena, struct order *order, cloche_error *error);
+/* Once the streams are open. The order holds the values; it lives in `arena`. */
+void write_command(const cloche_worker *worker, const cloche_secrets *secrets, struct arena *arena,
+                   struct command_order *order);
 
 /* record.c */
 int record_check_path(const char *path, cloche_error *error);

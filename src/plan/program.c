@@ -73,18 +73,24 @@ static int search(struct arena *arena, struct plan *plan, const char *directorie
         }
 }
 
-int find_program(struct arena *arena, const char *name, const char *folder, const char **path,
-                 cloche_error *error)
+int find_program_in(struct arena *arena, const char *directories, const char *name, const char **path,
+                    cloche_error *error)
 {
         const char *found;
 
+        TRY(search(arena, NULL, directories, name, &found, error));
+        return path_absolute(arena, NULL, found, path, error);
+}
+
+int find_program(struct arena *arena, const char *name, const char *folder, const char **path,
+                 cloche_error *error)
+{
         if (strchr(name, '/')) {
                 TRY(path_absolute(arena, folder, name, path, error));
                 int number = check_executable(*path);
                 return number ? fail_to_run(*path, number, error) : 0;
         }
-        TRY(search(arena, NULL, getenv("PATH") ?: "/usr/bin:/bin", name, &found, error));
-        return path_absolute(arena, NULL, found, path, error);
+        return find_program_in(arena, getenv("PATH") ?: "/usr/bin:/bin", name, path, error);
 }
 
 /* A relative path starts at the caller's directory as without an image, or else as in `docker run`. */

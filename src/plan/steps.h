@@ -15,6 +15,10 @@ int resolve_masks(struct plan *plan, cloche_error *error);
 int find_program(struct arena *arena, const char *name, const char *folder, const char **path,
                  cloche_error *error);
 
+/* The same for a bare name and any list of directories, with colons between them. */
+int find_program_in(struct arena *arena, const char *directories, const char *name, const char **path,
+                    cloche_error *error);
+
 /* Guards the repository of each directory that has been granted. */
 int protect_git(struct plan *plan, cloche_error *error);
 

@@ -213,7 +213,7 @@ int session_launch(const cloche_spec *spec, const cloche_secrets *secrets, struc
 
         cloche_worker *worker = session->transport.worker;
         worker_take_protocol(worker, &session->transport.requests, &session->transport.answers);
-        TRY(filter_start(&session->filter, secrets, &worker->plan.hidden_imports, worker_matcher(worker),
+        TRY(filter_start(&session->filter, secrets, &worker->plan->hidden_imports, worker_matcher(worker),
                          error));
         *launched = take(session);
         return 0;

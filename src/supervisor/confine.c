@@ -1,4 +1,3 @@
-/* The last steps into a sandbox, which the worker and the killer inherit. */
 #include "supervisor/confine.h"
 
 #include <linux/capability.h>
@@ -6,6 +5,8 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+
+#include "base/scoped.h"
 
 /* Compiled at build time by filter_compiler.c. */
 static const struct sock_filter filter[] = {
@@ -54,13 +55,13 @@ static int shut_out_abstract_sockets(void)
         return ruleset < 0 ? -1 : (int)syscall(SYS_landlock_restrict_self, ruleset, 0);
 }
 
-int confine(const struct job *job, cloche_error *error)
+int confine(bool host_network, cloche_error *error)
 {
         struct sock_fprog program = { COUNT(filter), (struct sock_filter *)filter };
 
         if (drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
                 return fail_errno(error, "cannot give up privileges");
-        if (job->host_network && shut_out_abstract_sockets() < 0)
+        if (host_network && shut_out_abstract_sockets() < 0)
                 return fail_errno(error, "cannot shut out the host's abstract sockets");
         /* Without the flag, kernels before 5.16 slow the whole worker down with a mitigation that guards a
          * process against code inside itself. */

@@ -1,13 +1,46 @@
 #include "supervisor/descendants.h"
 
-#include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
+#include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 
+int first_mark(uint64_t *mark, cloche_error *error)
+{
+        const uint64_t highest = UINT64_C(1) << 62;
+        struct rlimit limit;
+        uint64_t random;
+
+        if (getrlimit(RLIMIT_LOCKS, &limit) < 0 || getrandom(&random, sizeof random, 0) < 0)
+                return fail_errno(error, "cannot mark the sandbox's commands");
+        /* At random, or a sandbox that a trusted command starts would hand out the same marks. */
+        uint64_t room = MIN(limit.rlim_max, highest);
+        *mark = room - random % (room / 2 + 1);
+        return 0;
+}
+
+int take_mark(uint64_t mark)
+{
+        struct rlimit limit;
+
+        TRY(getrlimit(RLIMIT_LOCKS, &limit));
+        limit.rlim_cur = mark;
+        return setrlimit(RLIMIT_LOCKS, &limit);
+}
+
+bool lineage_has(struct lineage lineage, pid_t child)
+{
+        struct rlimit limit;
+
+        return !lineage.mark || child == lineage.worker ||
+               (prlimit(child, RLIMIT_LOCKS, NULL, &limit) == 0 && limit.rlim_cur == lineage.mark);
+}
+
 /* Each thread lists the children that it started or adopted. */
-static void list_children(struct arena *arena, const char *process, pid_list *pids)
+static void list_children(struct arena *arena, const char *process, struct lineage lineage, pid_list *pids)
 {
         scoped_dir DIR *threads = opendir(arena_format(arena, "/proc/%s/task", process));
 
@@ -20,55 +53,46 @@ static void list_children(struct arena *arena, const char *process, pid_list *pi
                         continue;
                 char *at = text.data;
                 for (long pid; at && (pid = strtol(at, &at, 10)) > 0;)
-                        list_add(arena, pids, (pid_t)pid);
+                        if (lineage_has(lineage, (pid_t)pid))
+                                list_add(arena, pids, (pid_t)pid);
         }
 }
 
-size_t list_descendants(struct arena *arena, pid_list *pids)
+size_t list_descendants(struct arena *arena, struct lineage lineage, pid_list *pids)
 {
-        list_children(arena, "self", pids);
+        list_children(arena, "self", lineage, pids);
+
         size_t children = pids->count;
         for (size_t i = 0; i < pids->count; i++)
-                list_children(arena, arena_format(arena, "%d", pids->items[i]), pids);
+                list_children(arena, arena_format(arena, "%d", pids->items[i]), ALL_DESCENDANTS, pids);
         return children;
 }
 
-bool signal_descendants(bool is_init, int signal)
+bool signal_descendants(struct lineage lineage, int signal)
 {
         scoped(arena_release) struct arena arena = { 0 };
         pid_list pids = { 0 };
         bool reached = false;
 
-        if (is_init && getpid() == 1)
+        if (!has_children())
+                return false;
+        if (!lineage.mark && getpid() == 1)
                 return kill(-1, signal) == 0;
-        size_t children = list_descendants(&arena, &pids);
+        size_t children = list_descendants(&arena, lineage, &pids);
         for (size_t i = 0; i < pids.count; i++)
                 reached |= kill(pids.items[i], signal) == 0 && i < children;
         return reached;
 }
 
-static pid_t reap_one(int flags, status_visitor visit, void *context)
+bool has_children(void)
 {
-        int status;
-        pid_t pid = waitpid(-1, &status, flags | __WALL);
-
-        if (pid > 0 && visit)
-                visit(context, pid, status);
-        return pid;
+        return waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
-bool reap_children(status_visitor visit, void *context)
-{
-        pid_t pid;
-
-        while ((pid = reap_one(WNOHANG | WUNTRACED, visit, context)) > 0)
-                continue;
-        return pid == 0;
-}
-
-void end_descendants(bool is_init, status_visitor visit, void *context)
+void end_descendants(void)
 {
         /* What a round misses, because it was forked meanwhile, is adopted and found by the next. */
-        while (reap_children(visit, context) && signal_descendants(is_init, SIGKILL))
-                reap_one(0, visit, context);
+        while (signal_descendants(ALL_DESCENDANTS, SIGKILL))
+                for (int flags = __WALL; waitpid(-1, NULL, flags) > 0;)
+                        flags |= WNOHANG;
 }

@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "supervisor/channel.h"
 #include "supervisor/sample.h"
 
 #define CHECK_PERIOD (10 * MILLISECOND)
@@ -18,7 +17,7 @@ enum {
         CHECK_SHARE = 10,
 };
 
-/* Before, the limit counted the user's processes on the whole host. */
+/* Before Linux 5.14, RLIMIT_NPROC counted the user's processes on the whole host. */
 static bool counts_processes_by_namespace(void)
 {
         struct utsname system;
@@ -26,16 +25,16 @@ static bool counts_processes_by_namespace(void)
         return uname(&system) == 0 && strverscmp(system.release, "5.14") >= 0;
 }
 
-static enum limit_mechanism choose(const struct job *job, enum limit limit)
+static enum limit_mechanism choose(const struct supervisor_order *order, enum limit limit)
 {
-        if (job->limits[limit] == UNLIMITED)
+        if (order->limits[limit] == UNLIMITED)
                 return MECHANISM_NONE;
-        if (job->in_cgroup[limit])
+        if (order->in_cgroup[limit])
                 return MECHANISM_CGROUP;
         if (limit == LIMIT_TMP_SIZE)
                 return MECHANISM_TMPFS;
         if (limit == LIMIT_FILE_SIZE ||
-            (limit == LIMIT_PIDS && job->owns_user && counts_processes_by_namespace()))
+            (limit == LIMIT_PIDS && order->owns_user && counts_processes_by_namespace()))
                 return MECHANISM_RLIMIT;
         return MECHANISM_SAMPLED;
 }
@@ -48,13 +47,13 @@ static bool uses(const struct limiter *limiter, enum limit_mechanism mechanism)
         return false;
 }
 
-void limiter_start(struct limiter *limiter, const struct job *job)
+void limiter_start(struct limiter *limiter, const struct supervisor_order *order)
 {
-        *limiter = (struct limiter){ .job = job, .next_check = NEVER };
+        *limiter = (struct limiter){ .order = order, .next_check = NEVER };
         for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
-                limiter->mechanisms[limit] = choose(job, limit);
-        if (job->cpus)
-                parse_cpus(job->cpus, &limiter->cpus);
+                limiter->mechanisms[limit] = choose(order, limit);
+        if (order->cpus)
+                parse_cpus(order->cpus, &limiter->cpus);
         if (uses(limiter, MECHANISM_SAMPLED) || uses(limiter, MECHANISM_CGROUP))
                 limiter->next_check = clock_now() + CHECK_PERIOD;
 }
@@ -70,38 +69,39 @@ static int lower(__rlimit_resource_t resource, uint64_t value)
 
 int limiter_bind(const struct limiter *limiter)
 {
-        const struct job *job = limiter->job;
+        const struct supervisor_order *order = limiter->order;
 
         if (uses(limiter, MECHANISM_CGROUP))
-                TRY(write(FD_CGROUP_PROCS, "0", 1));
-        if (job->cpus)
+                TRY(write(order->cgroup_processes, "0", 1));
+        if (order->cpus)
                 TRY(sched_setaffinity(0, sizeof limiter->cpus, &limiter->cpus));
         if (limiter->mechanisms[LIMIT_FILE_SIZE] == MECHANISM_RLIMIT)
-                TRY(lower(RLIMIT_FSIZE, job->limits[LIMIT_FILE_SIZE]));
+                TRY(lower(RLIMIT_FSIZE, order->limits[LIMIT_FILE_SIZE]));
         /* The supervisor counts too. */
         return limiter->mechanisms[LIMIT_PIDS] == MECHANISM_RLIMIT
-                       ? lower(RLIMIT_NPROC, job->limits[LIMIT_PIDS] + 1)
+                       ? lower(RLIMIT_NPROC, order->limits[LIMIT_PIDS] + 1)
                        : 0;
 }
 
-static uint64_t cgroup_counter(const char *file, const char *key)
+static uint64_t cgroup_counter(const struct limiter *limiter, const char *file, const char *key)
 {
         char text[1024];
 
-        return read_setting(FD_CGROUP, file, text, sizeof text) == 0 ? number_after(text, key) : 0;
+        return read_setting(limiter->order->cgroup, file, text, sizeof text) == 0 ? number_after(text, key)
+                                                                                  : 0;
 }
 
 static bool ran_out_of_memory(const struct limiter *limiter)
 {
         return limiter->mechanisms[LIMIT_MEMORY] == MECHANISM_CGROUP &&
-               cgroup_counter("memory.events", "\noom_kill ");
+               cgroup_counter(limiter, "memory.events", "\noom_kill ");
 }
 
 /* One look may catch a child that still shares its parent's memory, between vfork and exec. */
 static bool stays_above_memory(struct limiter *limiter, const struct sample *sample)
 {
-        const struct job *job = limiter->job;
-        uint64_t limit = job->limits[LIMIT_MEMORY], files = job->sandboxed ? sample_files_in_memory() : 0;
+        const struct supervisor_order *order = limiter->order;
+        uint64_t limit = order->limits[LIMIT_MEMORY], files = order->sandboxed ? sample_files_in_memory() : 0;
         bool was_above = limiter->was_above_memory;
 
         limiter->was_above_memory =
@@ -112,7 +112,7 @@ static bool stays_above_memory(struct limiter *limiter, const struct sample *sam
 static enum limit find_exceeded(struct limiter *limiter)
 {
         const enum limit_mechanism *mechanisms = limiter->mechanisms;
-        const uint64_t *limits = limiter->job->limits;
+        const uint64_t *limits = limiter->order->limits;
         scoped(sample_release) struct sample sample = { 0 };
 
         if (uses(limiter, MECHANISM_SAMPLED))
@@ -120,7 +120,7 @@ static enum limit find_exceeded(struct limiter *limiter)
         if (mechanisms[LIMIT_CPUS] == MECHANISM_SAMPLED)
                 sample_confine_threads(&sample, &limiter->cpus);
         if (mechanisms[LIMIT_CPU_TIME] == MECHANISM_CGROUP)
-                sample.cpu_ns = cgroup_counter("cpu.stat", "usage_usec ") * 1000;
+                sample.cpu_ns = cgroup_counter(limiter, "cpu.stat", "usage_usec ") * 1000;
 
         if (mechanisms[LIMIT_MEMORY] == MECHANISM_SAMPLED ? stays_above_memory(limiter, &sample)
                                                           : ran_out_of_memory(limiter))

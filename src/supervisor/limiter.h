@@ -3,17 +3,17 @@
 #pragma once
 
 #include "base/cpus.h"
-#include "supervisor/job.h"
+#include "supervisor/protocol.h"
 
 struct limiter {
-        const struct job *job;
+        const struct supervisor_order *order;
         enum limit_mechanism mechanisms[LIMIT_COUNT];
         cpu_set_t cpus;
         uint64_t next_check;
         bool was_above_memory;
 };
 
-void limiter_start(struct limiter *limiter, const struct job *job);
+void limiter_start(struct limiter *limiter, const struct supervisor_order *order);
 
 /* In the worker's process, before it executes. Sets errno. */
 int limiter_bind(const struct limiter *limiter);

@@ -7,13 +7,14 @@ filter_compiler = executable(
 )
 library_sources += custom_target(output: 'seccomp_filter.h', command: filter_compiler, capture: true)
 library_sources += files(
-  'channel.c',
+  'command.c',
   'confine.c',
   'descendants.c',
-  'job.c',
+  'detach.c',
   'limiter.c',
+  'linger.c',
+  'protocol.c',
   'sample.c',
   'start.c',
   'supervisor.c',
-  'wire.c',
 )

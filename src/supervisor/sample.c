@@ -26,7 +26,7 @@ uint64_t number_after(const char *text, const char *key)
         return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
-static int read_about(pid_t pid, const char *file, char *text, size_t size)
+int read_about(pid_t pid, const char *file, char *text, size_t size)
 {
         char path[64];
 
@@ -61,7 +61,7 @@ void sample_take(struct sample *sample)
         uint64_t ticks = (uint64_t)(reaped.tms_cutime + reaped.tms_cstime);
         /* Parents come first, so a child that is reaped meanwhile is missed this once and never counted
          * twice. */
-        list_descendants(&sample->arena, &sample->pids);
+        list_descendants(&sample->arena, ALL_DESCENDANTS, &sample->pids);
         list_each (pid, &sample->pids)
                 add_process(sample, *pid, &ticks);
         sample->cpu_ns = ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));

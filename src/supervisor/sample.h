@@ -26,3 +26,6 @@ void sample_confine_threads(struct sample *sample, const cpu_set_t *cpus);
 
 /* The number that follows `key` in one of the kernel's tables, or 0. */
 uint64_t number_after(const char *text, const char *key);
+
+/* As read_setting, for a file in the process's directory of /proc. */
+int read_about(pid_t pid, const char *file, char *text, size_t size);

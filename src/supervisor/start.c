@@ -1,75 +1,52 @@
 #include "supervisor/start.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/file.h"
-#include "base/process.h"
 #include "network/network.h"
-#include "supervisor/channel.h"
+#include "plan/steps.h"
+#include "supervisor/descendants.h"
 
-enum {
-        KILLER_PATIENCE_MS = 1000,
-};
-
-static int write_secret_file(int directory, const struct secret_file *file)
+static int make_directories(const char *private_directory, const string_list *directories,
+                            cloche_error *error)
 {
-        scoped_fd int fd = openat(directory, file->path + 1, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-        return fd < 0 ? -1 : write_all(fd, file->content, strlen(file->content));
-}
-
-static int fill_private_directory(const struct job *job, cloche_error *error)
-{
-        scoped_fd int directory = open(job->private_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
+        if (!directories->count)
+                return 0;
+        scoped_fd int directory = open(private_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (directory < 0)
-                return fail_errno(error, "cannot enter the private directory %s", job->private_directory);
+                return fail_errno(error, "cannot enter the private directory %s", private_directory);
         /* A volume may have brought some of them, or be read-only. */
-        list_each (path, &job->directories)
+        list_each (path, directories)
                 if (mkdirat(directory, *path + 1, 0700) < 0 && errno != EEXIST && errno != EROFS)
                         return fail_errno(error, "cannot create a private directory in %s",
-                                          job->private_directory);
-        list_each (file, &job->secret_files)
-                if (write_secret_file(directory, file) < 0)
-                        return fail_errno(error, "cannot write the secret file {worker}%s", file->path);
+                                          private_directory);
         return 0;
 }
 
-int prepare_for_worker(const struct job *job, cloche_error *error)
+static int write_secret_file(const char *private_directory, const struct secret_file *file)
 {
-        struct pollfd caller = { .fd = FD_CHANNEL, .events = POLLRDHUP };
+        scoped_fd int directory = open(private_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-        TRY(fill_private_directory(job, error));
-        if (chdir(job->working_directory) < 0)
-                return fail_errno(error, "cannot start in %s", job->working_directory);
-        if (job->ports.count)
-                TRY(network_listen(FD_RELAY, job->ports.items, job->ports.count, error));
-        /* The supervisor leads the session, so that the worker's group is no orphan and Ctrl-Z can stop it.
-         */
-        if (job->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
-                return fail_errno(error, "cannot take the worker's terminal");
-        if (close_range(FD_RELAY, FD_TERMINAL, 0) < 0 ||
-            close_range(job->protocol ? FD_CHANNEL : FD_PROTOCOL_READ, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
-                return fail_errno(error, "cannot keep descriptors from the worker");
-        return poll(&caller, 1, 0) > 0 ? fail(error, "the caller has gone") : 0;
+        TRY(directory);
+        scoped_fd int fd = openat(directory, file->path + 1, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        return fd < 0 ? -1 : write_all(fd, file->content, strlen(file->content));
 }
 
-/* By system call, because libc refuses to touch the two signals that it uses itself. */
-static int reset_signals(void)
+int prepare_sandbox(struct supervisor_order *order, cloche_error *error)
 {
-        static const unsigned long default_action[4], no_signals;
-
-        for (int number = 1; number < NSIG; number++)
-                if (number != SIGKILL && number != SIGSTOP)
-                        TRY(syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof no_signals));
-        return (int)syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof no_signals);
+        TRY(make_directories(order->private_directory, &order->directories, error));
+        list_each (file, &order->secret_files)
+                if (write_secret_file(order->private_directory, file) < 0)
+                        return fail_errno(error, "cannot write the secret file {worker}%s", file->path);
+        if (order->ports.count)
+                TRY(network_listen(order->relay, order->ports.items, order->ports.count, error));
+        return 0;
 }
 
 static int set_soft_limit(__rlimit_resource_t resource, uint64_t value)
@@ -81,30 +58,79 @@ static int set_soft_limit(__rlimit_resource_t resource, uint64_t value)
         return setrlimit(resource, &limit);
 }
 
-static int set_soft_limits(const struct job *job)
+static const unsigned long no_signals;
+
+int prepare_inheritance(cloche_error *error)
 {
+        static const unsigned long default_action[4];
+
+        /* By system call, because libc refuses to touch the two signals that it uses itself. */
+        for (int number = 1; number < NSIG; number++)
+                if (number != SIGKILL && number != SIGSTOP &&
+                    syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof no_signals) < 0)
+                        return fail_errno(error, "cannot reset the signals");
         /* A core file would hold the worker's secrets. It can still ask for one itself. */
-        TRY(set_soft_limit(RLIMIT_CORE, 0));
-        return job->descriptor_limit ? set_soft_limit(RLIMIT_NOFILE, job->descriptor_limit) : 0;
+        return set_soft_limit(RLIMIT_CORE, 0) < 0 ? fail_errno(error, "cannot turn core files off") : 0;
 }
 
-struct start_failure {
-        int number;
-        bool in_exec;
+/* The supervisor's own 0 to 2 are /dev/null, and stay where the order has no descriptor. */
+static int place_descriptors(const int given[WORKER_FD_COUNT])
+{
+        int fds[WORKER_FD_COUNT], count = given[PROTOCOL_READ_FD] < 0 ? PROTOCOL_READ_FD : WORKER_FD_COUNT;
+
+        /* Out of the way first: one's place may be where another is now. */
+        for (int i = 0; i < count; i++) {
+                bool in_the_way = given[i] >= 0 && given[i] < count;
+
+                fds[i] = given[i];
+                if (in_the_way)
+                        TRY(fds[i] = fcntl(given[i], F_DUPFD_CLOEXEC, count));
+        }
+        for (int i = 0; i < count; i++)
+                if (fds[i] >= 0)
+                        TRY(dup2(fds[i], i));
+        return close_range((unsigned)count, ~0U, CLOSE_RANGE_CLOEXEC);
+}
+
+struct child {
+        const struct command_order *order;
+        const struct limiter *limiter;
+        uint64_t mark;
+        mode_t umask;
+        volatile int failure; /* an errno */
+        volatile bool failed_in_exec;
 };
 
-/* Runs on the supervisor's memory until it executes the worker. */
-static _Noreturn void become_worker(const struct job *job, const struct limiter *limiter,
-                                    volatile struct start_failure *failure)
+static int prepare_child(const struct child *child)
 {
-        umask(job->umask);
-        if (setpgid(0, 0) == 0 && (!job->terminal || tcsetpgrp(STDIN_FILENO, getpid()) == 0) &&
-            set_soft_limits(job) == 0 && limiter_bind(limiter) == 0 && reset_signals() == 0) {
-                execve(job->command.items[0], (char *const *)job->command.items,
-                       (char *const *)job->environment.items);
-                failure->in_exec = true;
+        const struct command_order *order = child->order;
+
+        umask(child->umask);
+        TRY(setpgid(0, 0));
+        /* Before the descriptors move, since one of them may take the place of the cgroup's. */
+        if (child->limiter)
+                TRY(limiter_bind(child->limiter));
+        TRY(place_descriptors(order->fds));
+        if (order->terminal)
+                TRY(tcsetpgrp(STDIN_FILENO, getpid()));
+        if (order->descriptor_limit)
+                TRY(set_soft_limit(RLIMIT_NOFILE, order->descriptor_limit));
+        if (child->mark)
+                TRY(take_mark(child->mark));
+        return (int)syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof no_signals);
+}
+
+/* Runs on the supervisor's memory until it executes the program. */
+static _Noreturn void become_worker(struct child *child)
+{
+        const struct command_order *order = child->order;
+
+        if (prepare_child(child) == 0) {
+                execve(order->arguments.items[0], (char *const *)order->arguments.items,
+                       (char *const *)order->environment.items);
+                child->failed_in_exec = true;
         }
-        failure->number = errno;
+        child->failure = errno;
         _exit(CLOCHE_STATUS_FAILED);
 }
 
@@ -117,51 +143,59 @@ static int fail_to_execute(const char *program, int number, cloche_error *error)
                 return fail_advising(error, "pass large values with --secret-as-file or in a file");
         if (number == ENOMEM || number == EAGAIN || number == EMFILE || number == ENFILE)
                 return -1;
-        error->status = missing ? CLOCHE_STATUS_NOT_FOUND : CLOCHE_STATUS_NOT_EXECUTABLE;
+        error_classify(error, missing ? CLOCHE_ERROR_NOT_FOUND : CLOCHE_ERROR_NOT_EXECUTABLE);
         if (missing && access(program, F_OK) == 0)
                 return fail_advising(error,
                                      "its interpreter or loader is missing; show that with --tool or --read");
         return number == ENOEXEC ? fail_advising(error, "a script needs a #! line") : -1;
 }
 
-int start_worker(struct job *job, const struct limiter *limiter, pid_t *pid, cloche_error *error)
+/* The host cannot look into an engine's image or a running sandbox, so a bare name is still to be found. */
+static int find_bare_program(const struct command_order *order, struct arena *arena, cloche_error *error)
 {
-        volatile struct start_failure failure = { 0 };
-        // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): posix_spawn cannot do these steps
-        pid_t child = vfork();
+        const char **program = &order->arguments.items[order->program_word], *directories = "";
 
-        if (child == 0)
-                become_worker(job, limiter, &failure); // NOLINT(clang-analyzer-unix.Vfork): only system calls
-        if (child < 0)
-                return fail_errno(error, "cannot start the worker");
-        *pid = child;
-        job_forget_values(job);
-        if (failure.in_exec)
-                return fail_to_execute(job->command.items[0], failure.number, error);
-        errno = failure.number;
-        if (failure.number)
-                return fail_errno(error, "cannot prepare the worker's process");
-        return release_descriptors(STDIN_FILENO, FD_PROTOCOL_WRITE, error);
+        if (strchr(*program, '/'))
+                return 0;
+        list_each (variable, &order->environment)
+                if (*variable && after(*variable, "PATH="))
+                        directories = after(*variable, "PATH=");
+        return arena_check(arena, find_program_in(arena, directories, *program, program, error), error);
 }
 
-bool run_killer(const struct job *job, pid_t group, int signal)
+static int fork_and_execute(struct child *child, pid_t *pid, cloche_error *error)
 {
-        char number[16];
-        struct pollfd killer = { .events = POLLIN };
+        // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): posix_spawn cannot do these steps
+        pid_t started = vfork();
 
-        if (!job->killer || (signal != SIGTERM && signal != SIGINT && signal != SIGKILL))
-                return false;
-        snprintf(number, sizeof number, "%d", group);
-        struct command command = { .path = job->killer,
-                                   .arguments = (const char *[]){ job->killer, number, sigabbrev_np(signal),
-                                                                  NULL },
-                                   .fds = (int[]){ -1, -1, -1 },
-                                   .fd_count = 3 };
-        if (process_spawn(&command, &killer.fd, NULL) < 0)
-                return false;
-        if (poll(&killer, 1, KILLER_PATIENCE_MS) > 0)
-                return process_reap(&killer.fd) == 0;
-        process_signal(killer.fd, SIGKILL);
-        close(killer.fd);
-        return false;
+        if (started == 0)
+                become_worker(child); // NOLINT(clang-analyzer-unix.Vfork): only system calls
+        if (started < 0)
+                return fail_errno(error, "cannot start the worker");
+        if (!child->failure) {
+                *pid = started;
+                return 0;
+        }
+        waitpid(started, NULL, 0);
+        if (child->failed_in_exec)
+                return fail_to_execute(child->order->arguments.items[0], child->failure, error);
+        errno = child->failure;
+        return fail_errno(error, "cannot prepare the worker's process");
+}
+
+int start_process(const struct supervisor_order *sandbox, const struct command_order *order,
+                  const struct limiter *limiter, uint64_t mark, pid_t *pid, cloche_error *error)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        struct child child = { order, limiter, mark, sandbox->umask, 0, false };
+
+        TRY(make_directories(sandbox->private_directory, &order->directories, error));
+        if (chdir(order->working_directory) < 0)
+                return fail_errno(error, "cannot start in %s", order->working_directory);
+        TRY(find_bare_program(order, &arena, error));
+        /* The supervisor leads the session, so that the worker's group is no orphan and Ctrl-Z can stop it.
+         */
+        if (order->terminal && ioctl(order->fds[STDIN_FILENO], TIOCSCTTY, 0) < 0)
+                return fail_errno(error, "cannot take the worker's terminal");
+        return fork_and_execute(&child, pid, error);
 }

@@ -1,13 +1,15 @@
-/* The supervisor's children: the worker and the killer. */
+/* The one way in which a supervisor starts a process: a worker, or the killer for one. */
 #pragma once
 
 #include "supervisor/limiter.h"
 
-/* The private directory's contents, the working directory, the relay's ports and the terminal. */
-int prepare_for_worker(const struct job *job, cloche_error *error);
+/* Once for a supervisor: the private directory's contents and the relay's ports. */
+int prepare_sandbox(struct supervisor_order *order, cloche_error *error);
 
-/* Then lets go of the worker's descriptors and values. */
-int start_worker(struct job *job, const struct limiter *limiter, pid_t *pid, cloche_error *error);
+/* Once for a supervisor, or for a process whose children will be supervisors: the signal settings and the
+ * resource limits that every worker inherits. */
+int prepare_inheritance(cloche_error *error);
 
-/* Whether there is a killer for this signal, and it said in time that it had done its work. */
-bool run_killer(const struct job *job, pid_t group, int signal);
+/* `limiter` may be NULL, and `mark` 0. A child that failed before its program ran is already reaped. */
+int start_process(const struct supervisor_order *sandbox, const struct command_order *order,
+                  const struct limiter *limiter, uint64_t mark, pid_t *pid, cloche_error *error);

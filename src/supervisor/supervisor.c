@@ -1,219 +1,372 @@
+/* The supervisor's loop over its table of commands.
+ *
+ * The first command of the table stands for the whole sandbox: its channel is the sandbox's, its tree is
+ * every process, and the supervisor ends with it. In a lasting sandbox it has no worker, and the others come
+ * and go beside it. */
 #include "supervisor/supervisor.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/socket.h"
-#include "supervisor/descendants.h"
+#include "base/process.h"
+#include "supervisor/command.h"
 #include "supervisor/start.h"
 
-struct supervision {
-        const struct job *job;
-        pid_t worker; /* also its process group */
-        enum {
-                RUNNING,
-                STOPPING, /* TERM was sent, and the whole tree has until the deadline */
-                OVER,
-        } state;
-        bool worker_ended;
-        uint64_t deadline;
-        int forwarded; /* the last signal that came from the caller */
-        struct limiter limiter;
-        struct outcome outcome;
+enum {
+        EVENT_CHILDREN,
+        EVENT_OWNER,
+        FIRST_COMMAND_EVENT,
 };
 
-int detach_from_caller(cloche_error *error)
-{
-        sigset_t all;
+struct supervisor {
+        struct supervisor_order *order;
+        struct limiter limiter;
+        int signals;
+        uint64_t next_mark;
+        bool is_deputy;
+        struct arena arena; /* of the lists, which grow to their largest size and stay so */
+        LIST(struct live_command) commands;
+        LIST(int) drained;
+        LIST(struct pollfd) events;
+};
 
-        sigfillset(&all);
-        /* A process that process_spawn started leads a session already. */
-        if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
-            (setsid() < 0 && getsid(0) != getpid()) || prctl(PR_SET_DUMPABLE, 0) < 0 ||
-            prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
-                return fail_errno(error, "cannot detach the supervisor");
-        umask(0);
-        return 0;
+static int watch_over(struct supervisor *supervisor, cloche_error *error);
+
+static struct live_command *whole(const struct supervisor *supervisor)
+{
+        return supervisor->commands.items;
 }
 
-static void begin_stopping(struct supervision *watch, cloche_reason reason)
+static int add_command(struct supervisor *supervisor, int channel, uint64_t mark, cloche_error *error)
 {
-        if (watch->state != RUNNING)
+        size_t count = supervisor->commands.count;
+
+        list_add(&supervisor->arena, &supervisor->commands,
+                 (struct live_command){ .sandbox = supervisor->order,
+                                        .limiter = &supervisor->limiter,
+                                        .channel = channel,
+                                        .lineage.mark = mark });
+        return supervisor->commands.count > count ? 0 : fail_memory(error);
+}
+
+/* A terminal belongs to a session, and Ctrl-Z stops a worker only if its parent is in that session. So a
+ * command with a terminal gets a copy of the supervisor, which leads the session and has only this command.
+ */
+static _Noreturn void deputise(struct supervisor *supervisor, struct command_order *order)
+{
+        struct live_command command = supervisor->commands.items[--supervisor->commands.count];
+        cloche_error error;
+
+        list_each (other, &supervisor->commands)
+                close(other->channel);
+        list_each (fd, &supervisor->drained)
+                close(*fd);
+        *whole(supervisor) = command;
+        supervisor->commands.count = 1;
+        supervisor->drained.count = 0;
+        supervisor->is_deputy = true;
+        if (detach_from_caller(&error) < 0 || command_start(whole(supervisor), order, &error) < 0)
+                report_failure(command.channel, &error);
+        command_order_forget(order);
+        if (watch_over(supervisor, &error) < 0)
+                report_failure(command.channel, &error);
+        _exit(0);
+}
+
+static int start_deputy(struct supervisor *supervisor, struct live_command *command,
+                        struct command_order *order, cloche_error *error)
+{
+        pid_t pid = fork();
+
+        if (pid == 0)
+                deputise(supervisor, order);
+        if (pid < 0)
+                return fail_errno(error, "cannot start the worker");
+        command->has_deputy = true;
+        command->group = command->lineage.worker = pid;
+        return command_start(command, &NO_COMMAND_ORDER, error);
+}
+
+static int start_another(struct supervisor *supervisor, struct command_order *order, cloche_error *error)
+{
+        if (whole(supervisor)->state != COMMAND_RUNNING)
+                return fail(error, "the sandbox is ending");
+        if (!supervisor->next_mark)
+                return fail(error, "the sandbox cannot tell more commands apart; raise `ulimit -Hx`");
+        TRY(add_command(supervisor, order->channel, supervisor->next_mark--, error));
+
+        struct live_command *command = &supervisor->commands.items[supervisor->commands.count - 1];
+        int result = order->terminal ? start_deputy(supervisor, command, order, error)
+                                     : command_start(command, order, error);
+        if (result < 0)
+                supervisor->commands.count--;
+        return result;
+}
+
+static void accept_command(struct supervisor *supervisor, struct message *message)
+{
+        struct command_order order = NO_COMMAND_ORDER;
+        cloche_error error;
+
+        /* If it is damaged, its channel closes with the message, and the owner learns of it that way. */
+        if (message_read(message, describe_command_order, &order, NULL) < 0)
                 return;
-        watch->state = STOPPING;
-        watch->outcome.reason = reason;
-        if (!run_killer(watch->job, watch->worker, SIGTERM))
-                signal_descendants(watch->job->sandboxed, SIGTERM);
-        /* A stopped process would never see it. */
-        signal_descendants(watch->job->sandboxed, SIGCONT);
-        watch->deadline = clock_now() + watch->job->grace;
+        if (start_another(supervisor, &order, &error) < 0) {
+                channel_send(order.channel, MESSAGE_FAILED, &error, sizeof error, CHANNEL_NO_WAIT);
+                close(order.channel);
+        }
+        command_order_forget(&order);
 }
 
-static void give_up(struct supervision *watch, cloche_reason reason)
+static void accept_drain(struct supervisor *supervisor, struct message *message)
 {
-        if (watch->state == RUNNING)
-                watch->outcome.reason = reason;
-        if (!watch->worker_ended)
-                run_killer(watch->job, watch->worker, SIGKILL);
-        watch->state = OVER;
+        size_t count = supervisor->drained.count;
+        int fd = -1;
+
+        if (message_read(message, describe_descriptor, &fd, NULL) < 0)
+                return;
+        list_add(&supervisor->arena, &supervisor->drained, fd);
+        if (supervisor->drained.count == count)
+                close(fd);
 }
 
-static void on_request(struct supervision *watch)
+static void hear(struct supervisor *supervisor, size_t index)
 {
-        struct request request;
+        struct live_command *command = &supervisor->commands.items[index];
+        scoped_message struct message message = { 0 };
+        cloche_error error;
+        int signal;
 
-        if (recv(FD_CHANNEL, &request, sizeof request, MSG_WAITALL) != sizeof request) {
-                give_up(watch, CLOCHE_CANCELLED);
-        } else if (request.kind == REQUEST_CANCEL) {
-                begin_stopping(watch, CLOCHE_CANCELLED);
-        } else if (!watch->worker_ended) {
-                watch->forwarded = request.signal;
-                if (run_killer(watch->job, watch->worker, request.signal))
-                        return;
-                /* The worker may have moved on to another group. */
-                if (kill(-watch->worker, request.signal) < 0)
-                        kill(watch->worker, request.signal);
+        if (channel_receive(command->channel, CHANNEL_NO_WAIT, &message, &error) < 0) {
+                /* A shortage costs the one message, and not everything that runs. */
+                if (error.number != EAGAIN && error.number != EMFILE && error.number != ENOMEM)
+                        command_kill(command, CLOCHE_CANCELLED);
+        } else if (message.type == MESSAGE_CANCEL) {
+                command_stop(command, CLOCHE_CANCELLED);
+        } else if (message.type == MESSAGE_SIGNAL && message_copy(&message, &signal, sizeof signal)) {
+                command_forward(command, signal);
+        } else if (message.type == MESSAGE_COMMAND && !command->group) {
+                accept_command(supervisor, &message);
+        } else if (message.type == MESSAGE_DRAIN && !command->group) {
+                accept_drain(supervisor, &message);
         }
 }
 
-static void note_status(void *context, pid_t pid, int status)
+/* Whose child has something to report, which must be asked before it is reaped. NULL if none has. */
+static struct live_command *find_parent(const struct supervisor *supervisor, pid_t *pid)
 {
-        struct supervision *watch = context;
+        siginfo_t child = { 0 };
 
-        if (pid != watch->worker || watch->worker_ended)
-                return;
-        if (WIFSTOPPED(status)) {
-                /* Without waiting: the caller may be waiting to send, and not polling. */
-                send(FD_CHANNEL, &(struct report){ .kind = REPORT_STOPPED }, sizeof(struct report),
-                     MSG_NOSIGNAL | MSG_DONTWAIT);
-                return;
-        }
-        watch->worker_ended = true;
-        watch->outcome.wait_status = status;
-        if (watch->state != RUNNING)
-                return;
-        watch->state = OVER;
-        watch->outcome.reason = WIFEXITED(status)                      ? CLOCHE_EXITED
-                                : WTERMSIG(status) == watch->forwarded ? CLOCHE_CANCELLED
-                                                                       : CLOCHE_SIGNALED;
-        if (limiter_explains(&watch->limiter, status, &watch->outcome.limit))
-                watch->outcome.reason = CLOCHE_LIMIT;
+        *pid = -1;
+        if (supervisor->commands.count == 1)
+                return whole(supervisor);
+        if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) < 0 || !child.si_pid)
+                return NULL;
+        *pid = child.si_pid;
+        /* A main process stays its command's, whatever mark it has taken. */
+        list_each (command, &supervisor->commands)
+                if (command->lineage.worker == *pid)
+                        return command;
+        list_each (command, &supervisor->commands)
+                if (command != whole(supervisor) && command_owns(command, *pid))
+                        return command;
+        return whole(supervisor);
 }
 
-static void on_children(struct supervision *watch, int signals)
+static void reap(struct supervisor *supervisor)
 {
         struct signalfd_siginfo ignored;
+        struct rusage usage;
+        int status;
+        pid_t pid;
 
-        if (read(signals, &ignored, sizeof ignored) > 0 && !reap_children(note_status, watch))
-                watch->state = OVER;
+        if (read(supervisor->signals, &ignored, sizeof ignored) < 0)
+                return;
+        for (struct live_command *command;
+             (command = find_parent(supervisor, &pid)) &&
+             (pid = wait4(pid, &status, WNOHANG | WUNTRACED | __WALL, &usage)) > 0;)
+                command_note(command, pid, status, &usage);
 }
 
-static void on_deadline(struct supervision *watch)
+/* A command that the sandbox's end takes along has the sandbox's reason. */
+static void share_fate(const struct live_command *sandbox, struct live_command *command)
 {
-        if (watch->state == RUNNING)
-                begin_stopping(watch, CLOCHE_TIMEOUT);
-        else
-                give_up(watch, CLOCHE_TIMEOUT);
-}
-
-static int watch_over(struct supervision *watch, int signals, cloche_error *error)
-{
-        while (watch->state != OVER) {
-                struct pollfd events[] = { { .fd = signals, .events = POLLIN },
-                                           { .fd = FD_CHANNEL, .events = POLLIN },
-                                           { .fd = FD_CALLER, .events = POLLIN } };
-
-                uint64_t next = MIN(watch->deadline, watch->limiter.next_check);
-
-                if (poll(events, COUNT(events), milliseconds_until(next)) < 0 && errno != EINTR)
-                        return fail_errno(error, "cannot watch the worker");
-                if (events[0].revents)
-                        on_children(watch, signals);
-                if (watch->state == OVER)
-                        break;
-                if (events[2].revents)
-                        give_up(watch, CLOCHE_CANCELLED);
-                else if (events[1].revents)
-                        on_request(watch);
-                else if (clock_now() >= watch->deadline)
-                        on_deadline(watch);
-                else if (clock_now() >= next && limiter_check(&watch->limiter, &watch->outcome.limit))
-                        give_up(watch, CLOCHE_LIMIT);
+        if (sandbox->state == COMMAND_RUNNING || command->state >= COMMAND_KILLING)
+                return;
+        command->outcome.limit = sandbox->outcome.limit;
+        if (sandbox->state >= COMMAND_KILLING) {
+                command_kill(command, sandbox->outcome.reason);
+        } else if (command->state == COMMAND_RUNNING) {
+                /* It has had its TERM with all the others. */
+                command->state = COMMAND_STOPPING;
+                command->outcome.reason = sandbox->outcome.reason;
+                command->deadline = sandbox->deadline;
         }
+}
+
+/* Returns when the next step is due. */
+static uint64_t advance_others(struct supervisor *supervisor)
+{
+        uint64_t next = NEVER;
+
+        for (size_t i = supervisor->commands.count; --i > 0;) {
+                struct live_command *command = &supervisor->commands.items[i];
+
+                share_fate(whole(supervisor), command);
+                uint64_t due = command_advance(command);
+                next = MIN(next, due);
+                if (command->state != COMMAND_OVER)
+                        continue;
+                command_report(command);
+                close(command->channel);
+                *command = supervisor->commands.items[--supervisor->commands.count];
+        }
+        return next;
+}
+
+static uint64_t check_limits(struct supervisor *supervisor)
+{
+        struct live_command *sandbox = whole(supervisor);
+        struct limiter *limiter = &supervisor->limiter;
+
+        if (limiter->next_check == NEVER || supervisor->is_deputy || sandbox->state >= COMMAND_KILLING)
+                return NEVER;
+        if (clock_now() < limiter->next_check)
+                return limiter->next_check;
+        if (limiter_check(limiter, &sandbox->outcome.limit))
+                command_kill(sandbox, CLOCHE_LIMIT);
+        /* An empty sandbox cannot grow, and so need not wake. */
+        return has_children() ? limiter->next_check : NEVER;
+}
+
+static uint64_t advance(struct supervisor *supervisor)
+{
+        uint64_t check = check_limits(supervisor), others = advance_others(supervisor);
+        enum command_state before = whole(supervisor)->state;
+        /* The others go first, since each may have to go through the killer. */
+        bool waits = before == COMMAND_KILLING && supervisor->commands.count > 1;
+        uint64_t own = waits ? NEVER : command_advance(whole(supervisor));
+
+        if (whole(supervisor)->state != before)
+                others = advance_others(supervisor);
+        return MIN(check, MIN(own, others));
+}
+
+static int await_events(struct supervisor *supervisor, uint64_t deadline, cloche_error *error)
+{
+        struct arena *arena = &supervisor->arena;
+        bool hears_owner = whole(supervisor)->state < COMMAND_KILLING;
+
+        supervisor->events.count = 0;
+        list_add(arena, &supervisor->events, (struct pollfd){ supervisor->signals, POLLIN, 0 });
+        list_add(arena, &supervisor->events,
+                 (struct pollfd){ hears_owner ? supervisor->order->owner : -1, POLLIN, 0 });
+        list_each (command, &supervisor->commands) {
+                bool listens =
+                        command->state < COMMAND_KILLING && !command->killer.pid && !command->has_deputy;
+
+                list_add(arena, &supervisor->events,
+                         (struct pollfd){ listens ? command->channel : -1, POLLIN, 0 });
+        }
+        list_each (fd, &supervisor->drained)
+                list_add(arena, &supervisor->events, (struct pollfd){ *fd, POLLIN, 0 });
+        TRY(arena_check(arena, 0, error));
+        if (poll(supervisor->events.items, supervisor->events.count, milliseconds_until(deadline)) < 0 &&
+            errno != EINTR)
+                return fail_errno(error, "cannot watch the worker");
         return 0;
 }
 
-static uint64_t nanoseconds(struct timeval time)
+/* Returns whether anybody may still write to it. */
+static bool drain(int fd)
 {
-        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
+        char ignored[16 * 1024];
+        ssize_t size = read(fd, ignored, sizeof ignored);
+
+        return size > 0 || (size < 0 && errno == EAGAIN);
 }
 
-static int run(struct job *job, struct outcome *outcome, cloche_error *error)
+static void handle_events(struct supervisor *supervisor)
 {
-        struct supervision watch = { .job = job };
-        struct rusage before = { 0 }, usage = { 0 };
+        const struct pollfd *events = supervisor->events.items, *channels = events + FIRST_COMMAND_EVENT;
+        size_t commands = supervisor->commands.count;
+
+        for (size_t i = supervisor->drained.count; i-- > 0;) {
+                int *fd = &supervisor->drained.items[i];
+
+                if (channels[commands + i].revents && !drain(*fd)) {
+                        close(*fd);
+                        *fd = supervisor->drained.items[--supervisor->drained.count];
+                }
+        }
+        if (events[EVENT_CHILDREN].revents)
+                reap(supervisor);
+        if (events[EVENT_OWNER].revents)
+                command_kill(whole(supervisor), CLOCHE_CANCELLED);
+        for (size_t i = 0; i < commands; i++)
+                if (channels[i].revents)
+                        hear(supervisor, i);
+}
+
+static int watch_over(struct supervisor *supervisor, cloche_error *error)
+{
+        for (;;) {
+                uint64_t next = advance(supervisor);
+
+                if (whole(supervisor)->state == COMMAND_OVER)
+                        break;
+                TRY(await_events(supervisor, next, error));
+                handle_events(supervisor);
+        }
+        command_report(whole(supervisor));
+        return 0;
+}
+
+static int announce(const struct supervisor_order *order, cloche_error *error)
+{
+        scoped_fd int root = open("/", O_PATH | O_CLOEXEC);
+
+        if (root < 0)
+                return fail_errno(error, "cannot open the sandbox's root");
+        return channel_write(order->channel, MESSAGE_READY, describe_descriptor, &root, error);
+}
+
+static int run(struct supervisor *supervisor, cloche_error *error)
+{
+        struct supervisor_order *order = supervisor->order;
+        struct pollfd owner = { .fd = order->channel, .events = POLLRDHUP };
         sigset_t children;
 
         sigemptyset(&children);
         sigaddset(&children, SIGCHLD);
-        int signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-        if (signals < 0)
+        if ((supervisor->signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
                 return fail_errno(error, "cannot watch the worker");
-        TRY(prepare_for_worker(job, error));
-        limiter_start(&watch.limiter, job);
-
-        getrusage(RUSAGE_CHILDREN, &before);
-        uint64_t start = clock_now();
-        watch.deadline = job->timeout ? start + job->timeout : NEVER;
-        int result = start_worker(job, &watch.limiter, &watch.worker, error) < 0
-                             ? -1
-                             : watch_over(&watch, signals, error);
-        end_descendants(job->sandboxed, note_status, &watch);
-        TRY(result);
-        if (!watch.worker_ended)
-                return fail(error,
-                            "cannot end the worker, which runs as another user; give it an --exec-killer");
-
-        getrusage(RUSAGE_CHILDREN, &usage);
-        *outcome = watch.outcome;
-        memcpy(outcome->mechanisms, watch.limiter.mechanisms, sizeof outcome->mechanisms);
-        outcome->backend = job->backend;
-        outcome->wall_ns = clock_now() - start;
-        outcome->user_ns = nanoseconds(usage.ru_utime) - nanoseconds(before.ru_utime);
-        outcome->system_ns = nanoseconds(usage.ru_stime) - nanoseconds(before.ru_stime);
-        outcome->max_rss_bytes = (uint64_t)usage.ru_maxrss * 1024;
-        return 0;
+        TRY(prepare_sandbox(order, error));
+        if (poll(&owner, 1, 0) > 0)
+                return fail(error, "the caller has gone");
+        limiter_start(&supervisor->limiter, order);
+        TRY(add_command(supervisor, order->channel, 0, error));
+        TRY(command_start(whole(supervisor), &order->command, error));
+        supervisor_order_forget(order);
+        if (order->lasting) {
+                TRY(first_mark(&supervisor->next_mark, error));
+                TRY(announce(order, error));
+        }
+        return watch_over(supervisor, error);
 }
 
-/* The last process to leave a mount namespace takes it apart, and the caller would wait for that, the longer
- * the more the worker left in memory. A socket that holds itself and the namespace is garbage once this
- * process has gone, and the kernel collects it in the background. */
-static void leave_mounts_to_the_kernel(void)
+void supervise(struct supervisor_order *order)
 {
-        int ends[2], namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-
-        if (namespace >= 0 && socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends) == 0)
-                send_descriptors(ends[0], (int[]){ ends[1], namespace }, 2);
-}
-
-void supervise(struct job *job)
-{
-        struct report report = { .kind = REPORT_ENDED };
+        struct supervisor supervisor = { .order = order };
         cloche_error error;
 
-        if (run(job, &report.outcome, &error) < 0)
-                report_failure(&error);
-        report_send(&report);
-        if (job->sandboxed)
-                leave_mounts_to_the_kernel();
-        _exit(0);
+        if (run(&supervisor, &error) == 0)
+                return;
+        end_descendants();
+        report_failure(order->channel, &error);
 }

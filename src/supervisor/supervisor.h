@@ -1,17 +1,19 @@
-/* What runs beside every worker: PID 1 in a sandbox, a subreaper in the trusted profile. */
+/* What runs beside the workers: PID 1 in a sandbox, a subreaper in the trusted profile. */
 #pragma once
 
-#include "supervisor/channel.h"
-#include "supervisor/job.h"
+#include "supervisor/protocol.h"
 
 /* For a process that has just been started to be a keeper or a supervisor: its own session, so that a signal
  * to the caller's process group does not stop the clearing up; no signal but KILL; no core dump and no
  * tracing. */
 int detach_from_caller(cloche_error *error);
 
-/* Starts the worker, sees it to its end and reports. The descriptors are in their places, and in a sandbox
- * `confine` has been called. */
-_Noreturn void supervise(struct job *job);
+/* Puts /dev/null on 0 to 2, and closes every other descriptor but those that `describe` names. */
+int keep_descriptors(wire_description describe, void *object, cloche_error *error);
 
-/* Gives up every capability for good, and installs the seccomp filter. */
-int confine(const struct job *job, cloche_error *error);
+/* Runs the order's commands to their ends and reports. `prepare_inheritance` has been called, and in a
+ * sandbox `confine` too. */
+void supervise(struct supervisor_order *order);
+
+/* Ends a process that has supervised. */
+_Noreturn void supervisor_exit(const struct supervisor_order *order);

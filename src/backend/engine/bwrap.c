@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
-#include <sys/socket.h>
 
 #include "backend/covers.h"
 #include "backend/native.h"
@@ -138,16 +137,16 @@ static bool has_room_for(size_t mounts)
 /* bubblewrap has no ID-mapped mount, no size for several tmpfs together, no read-only mount on which devices
  * work, and before 0.11 no overlay for an image. For a sandbox that needs one of them, or a privileged port,
  * it makes the namespaces and the supervisor does the rest. */
-static bool can_build_view(const struct order *order, const struct identity *identity)
+static bool can_build_view(const struct order *order)
 {
         list_each (mount, &order->mounts)
                 if (mount->kind == MOUNT_DEVICE && mount->directory)
                         return false;
-        list_each (port, &order->job.ports)
+        list_each (port, &order->supervisor.ports)
                 if (*port < IPPORT_RESERVED)
                         return false;
-        return identity->route != ROUTE_PRIVILEGED && !order->image.root &&
-               !order->job.limits[LIMIT_TMP_SIZE] && has_room_for(order->mounts.count);
+        return order->account.route != ROUTE_PRIVILEGED && !order->image.root &&
+               !order->supervisor.limits[LIMIT_TMP_SIZE] && has_room_for(order->mounts.count);
 }
 
 static void add_user(struct engine_run *run, uid_t uid, gid_t gid)
@@ -156,22 +155,21 @@ static void add_user(struct engine_run *run, uid_t uid, gid_t gid)
                    arena_format(&run->arena, "%u", gid));
 }
 
-static int add_sandbox(struct bwrap *bwrap, const struct order *order, const struct identity *identity,
-                       cloche_error *error)
+static int add_sandbox(struct bwrap *bwrap, const struct order *order, cloche_error *error)
 {
         struct engine_run *run = &bwrap->run;
 
         engine_add(run, "--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup");
-        run->handover.engine_built_view = can_build_view(order, identity);
+        run->handover.engine_built_view = can_build_view(order);
         if (run->handover.engine_built_view) {
-                run->handover.order.job.owns_user = !identity->is_host_root;
-                add_user(run, identity->inner_uid, identity->inner_gid);
+                run->handover.order.supervisor.owns_user = !order->account.is_host_root;
+                add_user(run, order->account.inner_uid, order->account.inner_gid);
                 engine_add(run, "--cap-drop", "ALL", "--hostname", SANDBOX_HOST_NAME);
-                if (!order->job.host_network)
+                if (!order->supervisor.host_network)
                         engine_add(run, "--unshare-net");
                 return add_view(bwrap, order, error);
         }
-        if (identity->route != ROUTE_PRIVILEGED) {
+        if (order->account.route != ROUTE_PRIVILEGED) {
                 add_user(run, 0, 0);
                 engine_go_rootless(run);
         }
@@ -196,46 +194,38 @@ static int add_supervisor(struct bwrap *bwrap, cloche_error *error)
 static int spawn(struct bwrap *bwrap, cloche_error *error)
 {
         struct engine_run *run = &bwrap->run;
-        int ends[2];
+        scoped_fd int far_end = -1;
 
-        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-                return fail_errno(error, "cannot make a socket to the supervisor");
-        run->guest = ends[0];
-
-        scoped_fd int far_end = ends[1];
+        TRY(channel_open(&run->guest, &far_end, error));
         return engine_spawn(run, far_end, &bwrap->inherited, error);
 }
 
 /* Returns when the guest has greeted, which is when bubblewrap has done its part. */
-static int build(struct bwrap *bwrap, const struct order *order, const struct identity *identity,
-                 cloche_error *error)
+static int build(struct bwrap *bwrap, const struct order *order, cloche_error *error)
 {
         struct engine_run *run = &bwrap->run;
-        char greeting;
 
-        TRY(engine_run_prepare(run, order, identity, error));
-        TRY(add_sandbox(bwrap, order, identity, error));
+        TRY(engine_run_prepare(run, order, error));
+        TRY(add_sandbox(bwrap, order, error));
         TRY(add_supervisor(bwrap, error));
         TRY(spawn(bwrap, error));
-        /* If none comes, bubblewrap is on its way out, and will say why. */
-        if (engine_await(run, run->guest, error) < 0 ||
-            (recv(run->guest, &greeting, 1, 0) != 1 && engine_await(run, -1, error) < 0))
+        if (engine_await_guest(run, error) < 0)
                 return fail_advising(error, "`cloche doctor` says what this host needs");
         return 0;
 }
 
 /* bubblewrap cannot pass over a path that is gone, nor follow one that was renamed. So the covers are checked
  * before and after it, and it starts anew if a change got in its way. */
-int bwrap_start(struct order *planned, const struct identity *identity, int *pidfd, cloche_error *error)
+int bwrap_start(struct order *planned, int *pidfd, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
         struct order order = *planned;
 
-        if (can_build_view(&order, identity))
+        if (can_build_view(&order))
                 TRY(covers_update(&arena, &order.mounts, error));
         for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
                 scoped(bwrap_release) struct bwrap bwrap = { .run = ENGINE_RUN };
-                bool built = build(&bwrap, &order, identity, error) == 0;
+                bool built = build(&bwrap, &order, error) == 0;
                 int change = bwrap.run.handover.engine_built_view
                                      ? covers_update(&arena, &order.mounts, error)
                                      : COVERS_UNCHANGED;

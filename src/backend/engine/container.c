@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "backend/backend.h"
 #include "base/file.h"
 #include "base/process.h"
 
@@ -59,6 +60,7 @@ struct container {
         struct engine_run run;
         struct invitation invitation;
         const char *name;
+        void (*add_own_options)(struct engine_run *run); /* may be NULL */
 };
 
 static void container_release(struct container *container)
@@ -151,8 +153,8 @@ static int write_arguments(struct container *container, const struct order *orde
         add_capabilities(run);
         list_each (option, &run->engine->run_options)
                 engine_add(run, *option);
-        if (order->backend == BACKEND_PODMAN)
-                add_podman_options(run);
+        if (container->add_own_options)
+                container->add_own_options(run);
         TRY(add_sources(run, order, error));
         engine_add(run, "--name", container->name, arena_format(arena, "--volume=/:%s", host_root),
                    arena_format(arena, "--entrypoint=%s%s", host_root, run->supervisor),
@@ -197,27 +199,27 @@ static int start_guest(struct container *container, uid_t *guest_uid, cloche_err
                 return 0;
         if (!strstr(error->message, EMPTY_IMAGE))
                 return fail_advising(error, "see that `%s info` works, or choose another --backend",
-                                     backend_text(container->run.handover.order.backend));
+                                     backend_at(container->run.handover.order.supervisor.backend)->name);
         TRY(import_empty_image(container->run.engine, error));
         return await_guest(container, guest_uid, error);
 }
 
-static int choose_identity(struct engine_run *run, uid_t guest_uid, cloche_error *error)
+static int choose_account(struct engine_run *run, uid_t guest_uid, cloche_error *error)
 {
         struct handover *handover = &run->handover;
-        struct identity *identity = &handover->identity;
-        bool as_caller = identity->route == ROUTE_AS_CALLER;
+        struct account *account = &handover->order.account;
+        bool as_caller = account->route == ROUTE_AS_CALLER;
 
         if (as_caller && guest_uid == geteuid()) {
                 engine_go_rootless(run);
                 return 0;
         }
-        identity->route = ROUTE_PRIVILEGED;
+        account->route = ROUTE_PRIVILEGED;
         if (!as_caller)
                 return 0;
 
         int count = getgroups(0, NULL);
-        handover->sets_groups = identity->keeps_groups = true;
+        handover->sets_groups = account->keeps_groups = true;
         handover->groups.items = arena_allocate(&run->arena, (size_t)count * sizeof(gid_t));
         handover->groups.count = (size_t)count;
         TRY(arena_check(&run->arena, 0, error));
@@ -226,9 +228,11 @@ static int choose_identity(struct engine_run *run, uid_t guest_uid, cloche_error
                        : 0;
 }
 
-int container_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error)
+static int container_start(struct order *order, void (*add_own_options)(struct engine_run *run), int *pidfd,
+                           cloche_error *error)
 {
-        scoped(container_release) struct container container = { .run = ENGINE_RUN };
+        scoped(container_release) struct container container = { .run = ENGINE_RUN,
+                                                                 .add_own_options = add_own_options };
         struct invitation *invitation = &container.invitation;
         uid_t guest_uid = 0;
 
@@ -243,10 +247,20 @@ int container_start(struct order *order, const struct identity *identity, int *p
         TRY(random_name(invitation->name, TOKEN_SIZE, error));
         TRY(random_name(invitation->guest_proof, TOKEN_SIZE, error));
         TRY(random_name(invitation->keeper_proof, TOKEN_SIZE, error));
-        TRY(engine_run_prepare(&container.run, order, identity, error));
+        TRY(engine_run_prepare(&container.run, order, error));
         TRY(note_inheritance(&container.run.handover, error));
         TRY(write_arguments(&container, order, error));
         TRY(start_guest(&container, &guest_uid, error));
-        TRY(choose_identity(&container.run, guest_uid, error));
+        TRY(choose_account(&container.run, guest_uid, error));
         return engine_hand_over(&container.run, pidfd, error);
+}
+
+int docker_start(struct order *order, int *pidfd, cloche_error *error)
+{
+        return container_start(order, NULL, pidfd, error);
+}
+
+int podman_start(struct order *order, int *pidfd, cloche_error *error)
+{
+        return container_start(order, add_podman_options, pidfd, error);
 }

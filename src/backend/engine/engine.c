@@ -4,26 +4,26 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/process.h"
-#include "supervisor/channel.h"
 
 /* An engine that is killed halfway leaves its container behind, so it always gets this long to finish. */
 #define PATIENCE (10 * SECOND)
 
-int engine_run_prepare(struct engine_run *run, const struct order *order, const struct identity *identity,
-                       cloche_error *error)
+int engine_run_prepare(struct engine_run *run, const struct order *order, cloche_error *error)
 {
         struct handover *handover = &run->handover;
         char supervisor[PATH_MAX];
 
-        *handover = (struct handover){ .order = *order, .identity = *identity };
+        *handover = (struct handover){ .order = *order };
+        handover->order.terminal = -1;
         handover->order.engine = (struct engine){ 0 };
         run->engine = &order->engine;
-        run->deadline = order->job.timeout ? clock_now() + order->job.timeout + PATIENCE : NEVER;
+        run->deadline = order->supervisor.command.timeout
+                                ? clock_now() + order->supervisor.command.timeout + PATIENCE
+                                : NEVER;
         TRY(helper_locate("cloche-supervisor", supervisor, error));
         /* In a container, an absolute link on the way would lead into the image. */
         if (!(run->supervisor = path_canonical(&run->arena, supervisor)))
@@ -85,8 +85,8 @@ int engine_await(struct engine_run *run, int fd, cloche_error *error)
         for (;;) {
                 struct pollfd events[] = { { .fd = fd, .events = POLLIN },
                                            { .fd = run->process, .events = POLLIN },
-                                           { .fd = FD_CHANNEL, .events = POLLIN },
-                                           { .fd = FD_CALLER, .events = POLLIN } };
+                                           { .fd = run->handover.order.supervisor.channel, .events = POLLIN },
+                                           { .fd = run->handover.order.supervisor.owner, .events = POLLIN } };
                 int ready =
                         poll(events, run->abandoned ? 2 : COUNT(events), milliseconds_until(run->deadline));
 
@@ -110,26 +110,31 @@ int engine_await(struct engine_run *run, int fd, cloche_error *error)
 
 void engine_go_rootless(struct engine_run *run)
 {
-        struct identity *identity = &run->handover.identity;
+        struct account *account = &run->handover.order.account;
 
-        *identity = (struct identity){ .route = ROUTE_PRIVILEGED,
-                                       .inner_uid = identity->inner_uid,
-                                       .inner_gid = identity->inner_gid,
-                                       .keeps_groups = true,
-                                       .is_host_root = identity->is_host_root };
+        *account = (struct account){ .route = ROUTE_PRIVILEGED,
+                                     .inner_uid = account->inner_uid,
+                                     .inner_gid = account->inner_gid,
+                                     .keeps_groups = true,
+                                     .is_host_root = account->is_host_root };
+}
+
+int engine_await_guest(struct engine_run *run, cloche_error *error)
+{
+        scoped_message struct message message = { 0 };
+
+        TRY(engine_await(run, run->guest, error));
+        /* If none comes, the engine is on its way out, and will say why. */
+        return channel_receive(run->guest, CHANNEL_WAIT, &message, NULL) < 0 ? engine_await(run, -1, error)
+                                                                             : 0;
 }
 
 int engine_hand_over(struct engine_run *run, int *pidfd, cloche_error *error)
 {
-        char receipt;
-
-        /* Without waiting for the guest, which then finds its work there. */
-        if (handover_send(run->guest, &run->handover, error) < 0 && errno != EPIPE && errno != ECONNRESET)
+        if (channel_write(run->guest, MESSAGE_ORDER, describe_handover, &run->handover, error) < 0 &&
+            error->number != EPIPE && error->number != ECONNRESET)
                 return -1;
-        TRY(engine_await(run, run->guest, error));
-        /* If none comes, the engine is on its way out, and will say why. */
-        if (recv(run->guest, &receipt, 1, 0) != 1)
-                return engine_await(run, -1, error);
+        TRY(engine_await_guest(run, error));
         *pidfd = take_fd(&run->process);
         return 0;
 }

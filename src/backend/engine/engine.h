@@ -4,8 +4,9 @@
 
 #include "backend/engine/handover.h"
 
-int bwrap_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error);
-int container_start(struct order *order, const struct identity *identity, int *pidfd, cloche_error *error);
+int bwrap_start(struct order *order, int *pidfd, cloche_error *error);
+int docker_start(struct order *order, int *pidfd, cloche_error *error);
+int podman_start(struct order *order, int *pidfd, cloche_error *error);
 
 /* The rest is what they share. */
 
@@ -30,8 +31,7 @@ typedef LIST(int) descriptor_list;
                 .process = -1, .complaints = -1, .guest = -1 \
         }
 
-int engine_run_prepare(struct engine_run *run, const struct order *order, const struct identity *identity,
-                       cloche_error *error);
+int engine_run_prepare(struct engine_run *run, const struct order *order, cloche_error *error);
 void engine_run_release(struct engine_run *run);
 
 /* Adds to the arguments. */
@@ -49,6 +49,9 @@ int engine_await(struct engine_run *run, int fd, cloche_error *error);
 
 /* For a guest that is root only of a user namespace, in which 0 stands for the keeper's user. */
 void engine_go_rootless(struct engine_run *run);
+
+/* Waits for the guest's next word that it is ready. */
+int engine_await_guest(struct engine_run *run, cloche_error *error);
 
 /* Gives the guest its work, and waits until it has that. */
 int engine_hand_over(struct engine_run *run, int *pidfd, cloche_error *error);

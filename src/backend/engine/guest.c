@@ -9,6 +9,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "plan/view/layout.h"
+#include "supervisor/confine.h"
+#include "supervisor/start.h"
 #include "supervisor/supervisor.h"
 
 static int reach_keeper(int *keeper, cloche_error *error)
@@ -65,13 +67,13 @@ static int fit_to_container(struct handover *handover, struct arena *arena, cloc
 
 /* In a user namespace, a keeper may have taken the host's root for its own user, and this for a rootless
  * engine. */
-static int check_identity(const struct identity *identity, cloche_error *error)
+static int check_account(const struct account *account, cloche_error *error)
 {
         struct stat proc;
 
         if (stat("/proc", &proc) < 0)
                 return fail_errno(error, "cannot use /proc");
-        if (proc.st_uid == 0 && identity->uid == 0 && !identity->is_host_root)
+        if (proc.st_uid == 0 && account->uid == 0 && !account->is_host_root)
                 return fail(error,
                             "the engine runs outside the caller's user namespace, where the worker would be "
                             "root; run Cloche beside the engine, or use --backend native");
@@ -102,30 +104,41 @@ static int settle_in(struct handover *handover, struct arena *arena, cloche_erro
         if (getpid() != 1)
                 return fail(error, "the engine did not make the supervisor the first process of its sandbox");
         if (handover->engine_built_view)
-                return confine(&handover->order.job, error);
+                return prepare_inheritance(error) < 0
+                               ? -1
+                               : confine(handover->order.supervisor.host_network, error);
         if (!handover->host_root)
                 return 0;
-        TRY(check_identity(&handover->identity, error));
+        TRY(check_account(&handover->order.account, error));
         TRY(inherit_from_caller(handover, error));
         return arena_check(arena, fit_to_container(handover, arena, error), error);
 }
 
+static int tell_ready(int keeper, cloche_error *error)
+{
+        return channel_send(keeper, MESSAGE_READY, NULL, 0, CHANNEL_WAIT) < 0
+                       ? fail_errno(error, "cannot answer the keeper")
+                       : 0;
+}
+
 int guest_supervise(bool in_container, cloche_error *error)
 {
-        scoped(arena_release) struct arena arena = { 0 };
+        scoped_message struct message message = { 0 };
         struct handover handover = { 0 };
+        struct supervisor_order *order = &handover.order.supervisor;
         int keeper = STDIN_FILENO;
 
         TRY(detach_from_caller(error));
-        if (in_container)
-                TRY(reach_keeper(&keeper, error));
-        else if (write_all(keeper, "", 1) < 0)
-                return fail_errno(error, "cannot greet the keeper");
-        TRY(handover_receive(keeper, &handover, &arena, error));
-
-        if (settle_in(&handover, &arena, error) < 0)
-                report_failure(error);
-        if (handover.engine_built_view)
-                supervise(&handover.order.job);
-        native_supervise(&handover.order, &handover.identity);
+        TRY(in_container ? reach_keeper(&keeper, error) : tell_ready(keeper, error));
+        TRY(channel_receive(keeper, CHANNEL_WAIT, &message, error));
+        TRY(message_read(&message, describe_handover, &handover, error));
+        /* Until it has this receipt, the keeper takes the engine's end for a failure. */
+        TRY(tell_ready(keeper, error));
+        if (keep_descriptors(describe_supervisor_descriptors, order, error) < 0 ||
+            settle_in(&handover, &message.arena, error) < 0)
+                report_failure(order->channel, error);
+        if (!handover.engine_built_view)
+                native_supervise(&handover.order);
+        supervise(order);
+        supervisor_exit(order);
 }

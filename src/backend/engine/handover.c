@@ -6,20 +6,17 @@
 #include <sys/un.h>
 
 #include "base/file.h"
-#include "base/socket.h"
-#include "supervisor/channel.h"
 
 enum {
         PROOF_PATIENCE_SECONDS = 5,
 };
 
-static void describe(struct wire *wire, void *object)
+void describe_handover(struct wire *wire, void *object)
 {
         struct handover *handover = object;
 
-        order_describe(wire, &handover->order);
+        describe_order(wire, &handover->order);
         wire_value(wire, &handover->engine_built_view);
-        wire_value(wire, &handover->identity);
 
         wire_string(wire, &handover->host_root);
         wire_list(wire, &handover->sources);
@@ -37,40 +34,13 @@ static void describe(struct wire *wire, void *object)
         wire_value(wire, &handover->processors);
 }
 
-int handover_send(int socket, struct handover *handover, cloche_error *error)
-{
-        int fds[FD_COUNT];
-
-        /* The caller's terminal stays with the keeper, and any other descriptor holds its place. */
-        for (int fd = 0; fd < FD_COUNT; fd++)
-                fds[fd] = fd == FD_TERMINAL ? FD_CALLER : fd;
-        TRY(wire_send(socket, describe, handover, error));
-        if (send_descriptors(socket, fds, FD_COUNT) < 0)
-                return fail_errno(error, "cannot give the supervisor the worker's descriptors");
-        return 0;
-}
-
-int handover_receive(int socket, struct handover *handover, struct arena *arena, cloche_error *error)
-{
-        int fds[FD_COUNT];
-
-        TRY(wire_receive(socket, describe, handover, arena, error));
-        if (receive_descriptors(socket, fds, FD_COUNT) < 0)
-                return fail_errno(error, "cannot receive the worker's descriptors");
-        /* Until it has this receipt, the keeper takes the engine's end for a failure. */
-        if (write_all(socket, "", 1) < 0)
-                return fail_errno(error, "cannot answer the keeper");
-        fds[FD_TERMINAL] = -1;
-        return arrange_descriptors(fds, error);
-}
-
 static int open_socket(const struct invitation *invitation, bool listens)
 {
         struct sockaddr_un address = { .sun_family = AF_UNIX };
         int size =
                 snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "cloche-%.32s", invitation->name);
         socklen_t length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)size);
-        scoped_fd int end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        scoped_fd int end = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
         TRY(end);
         if (listens ? bind(end, (struct sockaddr *)&address, length) < 0 || listen(end, SOMAXCONN) < 0

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-#include "backend/identity.h"
+#include "backend/order.h"
 
 /* The arguments with which cloche-supervisor is a guest. Its standard input is then the socket, or holds an
  * invitation. */
@@ -30,8 +30,7 @@ struct file_id {
 
 struct handover {
         struct order order;
-        bool engine_built_view; /* if not, the guest builds it as `identity` says */
-        struct identity identity;
+        bool engine_built_view; /* if not, the guest builds it */
 
         /* In a container: where the host's root is, and what the caller found at each mount's source. */
         const char *host_root;
@@ -44,9 +43,7 @@ struct handover {
         cpu_set_t processors;
 };
 
-/* The descriptors go from their places to their places. */
-int handover_send(int socket, struct handover *handover, cloche_error *error);
-int handover_receive(int socket, struct handover *handover, struct arena *arena, cloche_error *error);
+void describe_handover(struct wire *wire, void *handover);
 
 /* These return a socket, or -1 with errno set. Accepting gives EACCES for a stranger. */
 int invitation_listen(const struct invitation *invitation);

@@ -1,0 +1,99 @@
+/* The back ends. Nothing else in Cloche knows one from another. */
+#include "backend/backend.h"
+
+#include "backend/engine/engine.h"
+#include "backend/native.h"
+#include "base/process.h"
+#include "supervisor/start.h"
+#include "supervisor/supervisor.h"
+
+enum {
+        /* For the trusted profile. It follows the choices of --backend. */
+        BACKEND_NONE = BACKEND_PODMAN + 1,
+};
+
+static int start_without_sandbox(struct order *order, int *pidfd, cloche_error *error)
+{
+        pid_t pid = process_clone(0, pidfd);
+
+        if (pid != 0)
+                return pid < 0 ? fail_errno(error, "cannot start the supervisor") : 0;
+        if (leave_keeper(order, error) < 0 || account_assume(&order->account, error) < 0 ||
+            prepare_inheritance(error) < 0)
+                report_failure(order->supervisor.channel, error);
+        supervise(&order->supervisor);
+        supervisor_exit(&order->supervisor);
+}
+
+static bool always(const struct order *order)
+{
+        return order != NULL;
+}
+
+static bool unless_restricted(const struct order *order)
+{
+        return !native_is_restricted(&order->account);
+}
+
+static int start_automatically(struct order *order, int *pidfd, cloche_error *error)
+{
+        /* A host that lets only bubblewrap create namespaces knows it by this path. */
+        static const char *bwrap = "/usr/bin/bwrap";
+        cloche_error second;
+
+        order->supervisor.backend = BACKEND_NATIVE;
+        if (native_is_restricted(&order->account))
+                (void)fail_in_namespaces(error, "cannot use the sandbox's namespaces");
+        else if (native_start(order, pidfd, error) == 0)
+                return 0;
+        order->supervisor.backend = BACKEND_BWRAP;
+        order->engine.command = (string_list){ &bwrap, 1, 1 };
+        /* If this fails too, the first failure is the one to mend. */
+        return bwrap_start(order, pidfd, &second);
+}
+
+#define IN_NAMESPACES(name)                                                                    \
+        (const struct control[])                                                               \
+        {                                                                                      \
+                { "backend", name, false }, { "filesystem", "namespace", false },              \
+                        { "processes", "namespace", false }, { "network", "namespace", true }, \
+                        { "syscalls", "seccomp", false }, { 0 },                               \
+        }
+
+static const struct backend backends[] = {
+        [BACKEND_AUTO] = { .name = "auto",
+                           .start = start_automatically,
+                           .is_native = unless_restricted,
+                           .starts_as_worker = true },
+        [BACKEND_NATIVE] = { .name = "native",
+                             .start = native_start,
+                             .is_native = always,
+                             .starts_as_worker = true,
+                             .controls = IN_NAMESPACES("native") },
+        [BACKEND_BWRAP] = { .name = "bwrap",
+                            .start = bwrap_start,
+                            .starts_as_worker = true,
+                            .controls = IN_NAMESPACES("bwrap") },
+        [BACKEND_DOCKER] = { .name = "docker",
+                             .start = docker_start,
+                             .has_own_cgroup = true,
+                             .controls = IN_NAMESPACES("docker") },
+        [BACKEND_PODMAN] = { .name = "podman",
+                             .start = podman_start,
+                             .has_own_cgroup = true,
+                             .controls = IN_NAMESPACES("podman") },
+        [BACKEND_NONE] = { .name = "none",
+                           .start = start_without_sandbox,
+                           .controls =
+                                   (const struct control[]){ { "processes", "subreaper", false }, { 0 } } },
+};
+
+const struct backend *backend_at(unsigned number)
+{
+        return &backends[number];
+}
+
+unsigned backend_choose(enum backend_name name, bool sandboxed)
+{
+        return sandboxed ? name : BACKEND_NONE;
+}

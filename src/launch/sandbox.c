@@ -1,0 +1,206 @@
+#include "launch/sandbox.h"
+
+#include <fcntl.h>
+#include <sys/pidfd.h>
+
+#include "backend/backend.h"
+#include "backend/private.h"
+#include "base/process.h"
+#include "base/tree.h"
+#include "launch/binding.h"
+#include "secret/secrets.h"
+
+static int place_private_directory(struct sandbox *sandbox, const char *root, cloche_error *error)
+{
+        const bool sandboxed = sandbox->plan.profile->sandboxed;
+        const char *temporary = getenv("TMPDIR");
+
+        if (!root && !sandboxed)
+                root = temporary && *temporary ? temporary : "/tmp";
+        if (root)
+                TRY(private_name(&sandbox->arena, root, &sandbox->private_on_disk, error));
+        sandbox->private_directory = sandboxed ? SANDBOX_PRIVATE_DIRECTORY : sandbox->private_on_disk;
+        return arena_check(&sandbox->arena, 0, error);
+}
+
+int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cloche_error *error)
+{
+        struct sandbox *sandbox = *planned = malloc(sizeof *sandbox);
+
+        if (!sandbox)
+                return fail_memory(error);
+        *sandbox = (struct sandbox){
+                .umask = start->spec->umask, .link = NO_LINK, .events.epoll = -1, .process = -1
+        };
+        if (plan_resolve(start->spec, start->secrets, &sandbox->plan, error) < 0 ||
+            check_secrets(&sandbox->plan, start->secrets, start->options->shared_secrets, error) < 0 ||
+            engine_check(&sandbox->plan, start->secrets, error) < 0)
+                return fail_redacted(start->secrets, error);
+        return place_private_directory(sandbox, start->spec->private_root, error);
+}
+
+static int write_order(const struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
+                       cloche_error *error)
+{
+        const struct plan *plan = &sandbox->plan;
+        const cloche_spec *spec = start->spec;
+        struct supervisor_order *supervisor = &order->supervisor;
+
+        supervisor->backend = backend_choose(spec->backend, plan->profile->sandboxed);
+        supervisor->private_directory = sandbox->private_directory;
+        supervisor->directories = plan->directories;
+        supervisor->killer = plan->exec.killer;
+        supervisor->umask = sandbox->umask;
+        supervisor->sandboxed = plan->profile->sandboxed;
+        supervisor->host_network = plan->host_network;
+        supervisor->ports.items = plan->network.ports.items;
+        supervisor->ports.count = plan->network.ports.count;
+        supervisor->grace = spec->grace;
+        supervisor->cpus = spec->cpus;
+        memcpy(supervisor->limits, spec->limits, sizeof spec->limits);
+        write_secret_files(plan, start->secrets, start->arena, supervisor);
+
+        order->account = sandbox->account;
+        order->image = plan->image;
+        order->private_on_disk = sandbox->private_on_disk;
+        return arena_check(start->arena,
+                           engine_locate(plan, start->secrets, start->arena, &order->engine, error), error);
+}
+
+/* In the forked copy, whose /proc/1/cmdline the worker can read. The order has its own copies of what it
+ * delivers. */
+static void forget_caller(void *context)
+{
+        const struct sandbox_start *start = context;
+        char *text = (char *)start->options->process_text.data;
+        size_t size = start->options->process_text.size;
+
+        explicit_bzero(text, size);
+        if (size > sizeof "cloche-supervisor")
+                stpcpy(text, "cloche-supervisor");
+        environ = NULL;
+        cloche_secrets_free((cloche_secrets *)start->secrets);
+        matcher_free((struct matcher *)start->options->matcher);
+}
+
+static int start_supervisor(struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
+                            cloche_error *error)
+{
+        if (start->options->process_text.data)
+                return backend_fork(order, (struct forgetting){ forget_caller, (void *)start },
+                                    &sandbox->process, error);
+        return backend_spawn(order, sandbox->link.channel, &sandbox->process, error);
+}
+
+int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
+                  cloche_error *error)
+{
+        struct supervisor_order *supervisor = &order->supervisor;
+        scoped_fd int channel = -1, owner = -1, relay = -1;
+
+        TRY(account_choose(&start->spec->user, sandbox->plan.profile->sandboxed, &sandbox->account, error));
+        TRY(account_give_streams(&sandbox->account, supervisor->command.fds, WORKER_FD_COUNT, error));
+        TRY(write_order(sandbox, start, order, error));
+        if ((owner = pidfd_open(getpid(), 0)) < 0)
+                return fail_errno(error, "cannot tie the worker to this process with pidfd_open");
+        if (sandbox->plan.network.ports.count)
+                TRY(network_start(&sandbox->plan.network, start->secrets, &sandbox->network, &relay, error));
+        TRY(channel_open(&sandbox->link.channel, &channel, error));
+        supervisor->channel = channel;
+        supervisor->owner = owner;
+        supervisor->relay = relay;
+        supervisor->cgroup = supervisor->cgroup_processes = -1;
+        return start_supervisor(sandbox, start, order, error);
+}
+
+int sandbox_build_matcher(struct sandbox *sandbox, const struct sandbox_start *start, cloche_error *error)
+{
+        struct matcher_sources sources = secrets_to_hide(&sandbox->plan, start->secrets);
+
+        sandbox->matcher = start->options->matcher;
+        if (sandbox->matcher && !sources.guessed.count && !sources.in_host_names)
+                return 0;
+        TRY(matcher_of(sources, &sandbox->own_matcher, error));
+        sandbox->matcher = sandbox->own_matcher;
+        return 0;
+}
+
+int sandbox_watch(struct sandbox *sandbox, struct events events, cloche_error *error)
+{
+        sandbox->events = events;
+        sandbox->process_ended = sandbox->process < 0;
+        if ((sandbox->process >= 0 &&
+             events_watch(events, sandbox->process, EPOLLIN, SANDBOX_EVENT_PROCESS) < 0) ||
+            (sandbox->network &&
+             events_watch(events, network_fd(sandbox->network), EPOLLIN, SANDBOX_EVENT_NETWORK) < 0))
+                return fail_errno(error, "cannot watch the worker");
+        return 0;
+}
+
+static void forget_network(struct sandbox *sandbox)
+{
+        if (sandbox->network && !sandbox->network_ended)
+                events_forget(sandbox->events, network_fd(sandbox->network));
+        sandbox->network_ended = true;
+}
+
+static int read_network(struct sandbox *sandbox, cloche_error *error)
+{
+        int state = network_read(sandbox->network, sandbox->notice, sandbox->notice_context, error);
+
+        if (state)
+                forget_network(sandbox);
+        return state;
+}
+
+int sandbox_handle(struct sandbox *sandbox, uint32_t event, cloche_error *error)
+{
+        if (event == SANDBOX_EVENT_NETWORK)
+                return read_network(sandbox, error);
+        events_forget(sandbox->events, sandbox->process);
+        sandbox->process_ended = true;
+        while (link_hear(&sandbox->link))
+                continue;
+        return 0;
+}
+
+int sandbox_has_ended(struct sandbox *sandbox, bool cut_short, cloche_error *error)
+{
+        if (!sandbox->process_ended || !link_has_ended(&sandbox->link))
+                return 0;
+        if (!sandbox->network || sandbox->network_ended)
+                return 1;
+        network_finish(sandbox->network);
+        int state = read_network(sandbox, error);
+        return cut_short ? 1 : state;
+}
+
+void sandbox_end(struct sandbox *sandbox)
+{
+        bool had_process = sandbox->process >= 0;
+
+        link_cut(&sandbox->link);
+        if (!sandbox->process_ended)
+                events_forget(sandbox->events, sandbox->process);
+        int status = process_reap(&sandbox->process);
+        /* The keeper may have a failure to add. */
+        while (!sandbox->process_ended && link_hear(&sandbox->link))
+                continue;
+        sandbox->process_ended = true;
+        forget_network(sandbox);
+        /* In case the keeper was killed. */
+        if (sandbox->private_on_disk && had_process && status != 0)
+                remove_tree(AT_FDCWD, sandbox->private_on_disk);
+}
+
+void sandbox_free(struct sandbox *sandbox)
+{
+        if (!sandbox)
+                return;
+        network_free(sandbox->network);
+        link_release(&sandbox->link);
+        matcher_free(sandbox->own_matcher);
+        plan_release(&sandbox->plan);
+        arena_release(&sandbox->arena);
+        free(sandbox);
+}

@@ -1,0 +1,67 @@
+/* A sandbox as its owner holds it: the plan, the secrets' matcher, and the processes that were started for
+ * it. The commands in it are workers; see worker.h. */
+#pragma once
+
+#include "backend/order.h"
+#include "launch/launch.h"
+#include "launch/link.h"
+#include "plan/plan.h"
+
+enum {
+        SANDBOX_EVENT_PROCESS,
+        SANDBOX_EVENT_NETWORK,
+        SANDBOX_EVENT_COUNT,
+};
+
+struct sandbox {
+        struct plan plan;
+        struct arena arena;
+        struct account account;
+        const char *private_directory; /* as a worker sees it */
+        const char *private_on_disk;   /* on the host, or NULL */
+        mode_t umask;
+
+        const struct matcher *matcher;
+        struct matcher *own_matcher;
+
+        struct link link;
+        struct events events;
+        int process; /* a pidfd of the keeper, or of the supervisor if there is none */
+        bool process_ended, network_ended;
+        struct network_helper *network;
+        network_notice notice;
+        void *notice_context;
+};
+
+/* What a sandbox is started from. */
+struct sandbox_start {
+        const cloche_spec *spec;
+        const cloche_secrets *secrets;
+        const struct launch_options *options;
+        struct arena *arena; /* for the order, which holds the values */
+};
+
+/* Makes every refusal, and acquires nothing. Free the sandbox whether or not this succeeds. */
+int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cloche_error *error);
+
+/* Acquires what the sandbox needs and has it built, without waiting for that. `order` holds its command. */
+int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
+                  cloche_error *error);
+
+/* Call it after sandbox_start, so that it is built while the sandbox is and a forked supervisor never has it.
+ */
+int sandbox_build_matcher(struct sandbox *sandbox, const struct sandbox_start *start, cloche_error *error);
+
+/* Uses SANDBOX_EVENT_COUNT numbers of `events`. The link is the owner's to watch. */
+int sandbox_watch(struct sandbox *sandbox, struct events events, cloche_error *error);
+int sandbox_handle(struct sandbox *sandbox, uint32_t event, cloche_error *error);
+
+/* Gives 1 once its processes are gone and what they sent has arrived, and else 0. A sandbox that was
+ * `cut_short` has a status that says so, and its network is not waited for. */
+int sandbox_has_ended(struct sandbox *sandbox, bool cut_short, cloche_error *error);
+
+/* Kills what still runs, and returns when the processes and the private directory are gone. */
+void sandbox_end(struct sandbox *sandbox);
+
+void sandbox_free(struct sandbox *sandbox);
+DEFINE_SCOPED(struct sandbox *, sandbox_free)

@@ -1,0 +1,231 @@
+#include "supervisor/command.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "supervisor/start.h"
+
+#define KILLER_PATIENCE SECOND
+
+int command_start(struct live_command *command, const struct command_order *order, cloche_error *error)
+{
+        struct stat input = { 0 };
+
+        command->started = clock_now();
+        command->deadline = order->timeout ? command->started + order->timeout : NEVER;
+        if (!order->arguments.count)
+                return 0;
+        TRY(start_process(command->sandbox, order, command->limiter, command->lineage.mark, &command->group,
+                          error));
+        command->lineage.worker = command->group;
+        if (order->fds[STDIN_FILENO] >= 0)
+                fstat(order->fds[STDIN_FILENO], &input);
+        command->linger = (struct linger){ .input = input.st_ino, .last = !command->lineage.mark };
+        return 0;
+}
+
+static bool start_killer(struct live_command *command, int signal)
+{
+        const char *killer = command->sandbox->killer;
+        struct command_order order = NO_COMMAND_ORDER;
+        cloche_error ignored;
+        char group[16];
+
+        if (!killer || !command->lineage.worker || command->has_deputy ||
+            (signal != SIGTERM && signal != SIGINT && signal != SIGKILL))
+                return false;
+        snprintf(group, sizeof group, "%d", command->group);
+        const char *words[] = { killer, group, sigabbrev_np(signal), NULL };
+        order.arguments.items = words;
+        order.environment.items = &words[COUNT(words) - 1];
+        order.working_directory = ".";
+        command->killer.signal = signal;
+        command->killer.deadline = clock_now() + KILLER_PATIENCE;
+        return start_process(command->sandbox, &order, NULL, 0, &command->killer.pid, &ignored) == 0;
+}
+
+/* What follows once the killer has had its turn, or at once if there is none. */
+static void complete_signal(struct live_command *command, int signal, bool delivered)
+{
+        pid_t worker = command->lineage.worker;
+
+        command->killer.pid = 0;
+        /* The worker may have moved on to another group. */
+        if (command->state == COMMAND_RUNNING && !delivered && worker && kill(-worker, signal) < 0)
+                kill(worker, signal);
+        if (command->state != COMMAND_STOPPING)
+                return;
+        if (!delivered)
+                signal_descendants(command->lineage, SIGTERM);
+        /* A stopped process would never see it. */
+        signal_descendants(command->lineage, SIGCONT);
+        command->deadline = clock_now() + command->sandbox->grace;
+}
+
+static void send_signal(struct live_command *command, int signal)
+{
+        if (!command->killer.pid && !start_killer(command, signal))
+                complete_signal(command, signal, false);
+}
+
+static void begin_ending(struct live_command *command, enum command_state state, cloche_reason reason,
+                         int signal)
+{
+        if (command->state >= state)
+                return;
+        if (command->state == COMMAND_RUNNING || reason == CLOCHE_LIMIT)
+                command->outcome.reason = reason;
+        command->state = state;
+        send_signal(command, signal);
+}
+
+void command_stop(struct live_command *command, cloche_reason reason)
+{
+        begin_ending(command, COMMAND_STOPPING, reason, SIGTERM);
+}
+
+void command_kill(struct live_command *command, cloche_reason reason)
+{
+        begin_ending(command, COMMAND_KILLING, reason, SIGKILL);
+}
+
+void command_forward(struct live_command *command, int signal)
+{
+        pid_t worker = command->lineage.worker;
+
+        if (!worker || !signal)
+                return;
+        command->forwarded = signal;
+        if (command->state == COMMAND_RUNNING)
+                send_signal(command, signal);
+        else
+                kill(-worker, signal);
+}
+
+bool command_owns(const struct live_command *command, pid_t child)
+{
+        return child == command->killer.pid || lineage_has(command->lineage, child);
+}
+
+static uint64_t nanoseconds(struct timeval time)
+{
+        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+static void add_usage(struct outcome *outcome, const struct rusage *usage)
+{
+        outcome->user_ns += nanoseconds(usage->ru_utime);
+        outcome->system_ns += nanoseconds(usage->ru_stime);
+        outcome->max_rss_bytes = MAX(outcome->max_rss_bytes, (uint64_t)usage->ru_maxrss * 1024);
+}
+
+static void note_worker_end(struct live_command *command, int status)
+{
+        struct outcome *outcome = &command->outcome;
+        bool interrupted = WIFSIGNALED(status) || (command->forwarded == SIGINT && WEXITSTATUS(status));
+
+        command->lineage.worker = 0;
+        outcome->wait_status = status;
+        if (command->state != COMMAND_RUNNING)
+                return;
+        outcome->reason = WIFEXITED(status)                        ? CLOCHE_EXITED
+                          : WTERMSIG(status) == command->forwarded ? CLOCHE_CANCELLED
+                                                                   : CLOCHE_SIGNALED;
+        if (limiter_explains(command->limiter, status, &outcome->limit))
+                outcome->reason = CLOCHE_LIMIT;
+        /* A command that was interrupted leaves nothing in the background. */
+        command->linger.last |= interrupted;
+        command->state =
+                command->has_deputy ? interrupted ? COMMAND_KILLING : COMMAND_OVER : COMMAND_LINGERING;
+        command->deadline = MIN(command->deadline, clock_now() + command->sandbox->grace);
+}
+
+static void note_worker_stop(const struct live_command *command)
+{
+        if (command->has_deputy)
+                kill(command->group, SIGCONT);
+        else
+                /* Without waiting: the owner may be waiting to send, and not polling. */
+                channel_send(command->channel, MESSAGE_STOPPED, NULL, 0, CHANNEL_NO_WAIT);
+}
+
+void command_note(struct live_command *command, pid_t child, int status, const struct rusage *usage)
+{
+        bool is_worker = child == command->lineage.worker;
+
+        if (WIFSTOPPED(status)) {
+                if (is_worker)
+                        note_worker_stop(command);
+        } else if (child == command->killer.pid) {
+                complete_signal(command, command->killer.signal, status == 0);
+        } else {
+                add_usage(&command->outcome, usage);
+                if (is_worker)
+                        note_worker_end(command, status);
+        }
+}
+
+static void linger(struct live_command *command, uint64_t now)
+{
+        if (now >= command->deadline ||
+            !(command->next_look = linger_look(&command->linger, command->lineage)))
+                command->state = command->linger.last ? COMMAND_KILLING : COMMAND_OVER;
+}
+
+static void take_steps(struct live_command *command, uint64_t now)
+{
+        if (command->state == COMMAND_RUNNING && now >= command->deadline)
+                command_stop(command, CLOCHE_TIMEOUT);
+        if (command->state == COMMAND_LINGERING && (now >= command->next_look || !has_children()))
+                linger(command, now);
+        if (command->state == COMMAND_STOPPING && !command->killer.pid &&
+            (now >= command->deadline ||
+             (!command->lineage.worker && !signal_descendants(command->lineage, 0))))
+                command_kill(command, CLOCHE_TIMEOUT);
+        /* What a round misses, because it was forked meanwhile, is adopted and found by the next. */
+        if (command->state == COMMAND_KILLING && !command->killer.pid &&
+            !signal_descendants(command->lineage, SIGKILL))
+                command->state = COMMAND_OVER;
+}
+
+uint64_t command_advance(struct live_command *command)
+{
+        uint64_t now = clock_now();
+
+        if (command->killer.pid && now >= command->killer.deadline) {
+                kill(command->killer.pid, SIGKILL);
+                complete_signal(command, command->killer.signal, false);
+        }
+        if (!command->killer.pid)
+                take_steps(command, now);
+        if (command->killer.pid)
+                return command->killer.deadline;
+        if (command->state == COMMAND_LINGERING)
+                return command->next_look;
+        return command->state < COMMAND_KILLING ? command->deadline : NEVER;
+}
+
+void command_report(struct live_command *command)
+{
+        struct outcome *outcome = &command->outcome;
+        cloche_error error;
+
+        if (command->has_deputy && !WIFSIGNALED(outcome->wait_status))
+                return;
+        if (command->lineage.worker) {
+                error_set(&error, 0,
+                          "cannot end the worker, which runs as another user; give it an --exec-killer");
+                channel_send(command->channel, MESSAGE_FAILED, &error, sizeof error, CHANNEL_NO_WAIT);
+                return;
+        }
+        memcpy(outcome->mechanisms, command->limiter->mechanisms, sizeof outcome->mechanisms);
+        outcome->backend = command->sandbox->backend;
+        outcome->wall_ns = clock_now() - command->started;
+        /* An owner that has let its channel fill up with stops must not hold up other commands. */
+        channel_send(command->channel, MESSAGE_ENDED, outcome, sizeof *outcome,
+                     command->lineage.mark ? CHANNEL_NO_WAIT : CHANNEL_WAIT);
+}

@@ -1,0 +1,55 @@
+/* One command as its supervisor sees it: a tree of processes, with its signals, deadline and usage. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "supervisor/limiter.h"
+#include "supervisor/linger.h"
+
+enum command_state {
+        COMMAND_RUNNING,
+        COMMAND_LINGERING, /* the main process has ended, and others still pass its output on */
+        COMMAND_STOPPING,  /* TERM was sent, and the tree has until the deadline */
+        COMMAND_KILLING,
+        COMMAND_OVER,
+};
+
+struct live_command {
+        const struct supervisor_order *sandbox;
+        struct limiter *limiter;
+        int channel;
+        struct lineage lineage; /* without a mark, the command ends all of the sandbox's processes */
+        pid_t group;            /* the main process's id; 0 if the command stands for a lasting sandbox */
+        enum command_state state;
+        uint64_t started, deadline, next_look;
+        int forwarded; /* the last signal that came from the owner */
+        bool has_deputy;
+        struct linger linger;
+        struct {
+                pid_t pid; /* while it runs, the command waits for it */
+                int signal;
+                uint64_t deadline;
+        } killer;
+        struct outcome outcome;
+};
+
+/* Expects `sandbox`, `limiter`, `channel` and the mark. An order without arguments starts only the clock. */
+int command_start(struct live_command *command, const struct command_order *order, cloche_error *error);
+
+/* TERM, and KILL after the grace period; and KILL at once. The first reason is the one that is reported. */
+void command_stop(struct live_command *command, cloche_reason reason);
+void command_kill(struct live_command *command, cloche_reason reason);
+
+/* Passes one of the owner's signals on to the main process's group. */
+void command_forward(struct live_command *command, int signal);
+
+bool command_owns(const struct live_command *command, pid_t child);
+
+/* For one of its children that has ended or stopped. */
+void command_note(struct live_command *command, pid_t child, int status, const struct rusage *usage);
+
+/* Takes the steps that are due. Returns when the next one is. */
+uint64_t command_advance(struct live_command *command);
+
+/* Sends the outcome of a command that is over. */
+void command_report(struct live_command *command);

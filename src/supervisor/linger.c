@@ -1,0 +1,114 @@
+#include "supervisor/linger.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "supervisor/sample.h"
+
+#define LOOK_PERIOD (2 * MILLISECOND)
+/* How long a filter whose input has ended may sleep, and how long any other process may run without writing.
+ */
+#define PATIENCE (50 * MILLISECOND)
+
+enum {
+        PSEUDO_TERMINAL_MAJOR = 136,
+};
+
+struct look {
+        struct arena arena;
+        pid_list others; /* that are no filters */
+        bool has_filters;
+        bool pending;      /* output is certainly on its way */
+        bool undecided;    /* it may be, if something happens soon */
+        uint64_t activity; /* a sum of counters, which changes when something happens */
+};
+
+static void look_release(struct look *look)
+{
+        arena_release(&look->arena);
+}
+
+/* What poll says of another process's descriptor. */
+static int probe(const char *path, int mode, short awaited)
+{
+        scoped_fd int fd = open(path, mode | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        struct pollfd event = { .fd = fd, .events = awaited };
+
+        return fd < 0 || poll(&event, 1, 0) < 0 ? POLLERR : event.revents;
+}
+
+static bool is_stream(const char *path)
+{
+        struct stat status;
+
+        return stat(path, &status) == 0 &&
+               (S_ISFIFO(status.st_mode) ||
+                (S_ISCHR(status.st_mode) && major(status.st_rdev) == PSEUDO_TERMINAL_MAJOR));
+}
+
+static void look_at_process(struct look *look, const struct linger *linger, pid_t pid)
+{
+        const char *input = arena_format(&look->arena, "/proc/%d/fd/0", pid),
+                   *output = arena_format(&look->arena, "/proc/%d/fd/1", pid);
+        struct stat status;
+        char text[4096];
+
+        read_about(pid, "status", text, sizeof text);
+        bool runs = strstr(text, "\nState:\tR") || strstr(text, "\nState:\tD");
+        bool is_filter =
+                stat(input, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_ino != linger->input;
+        bool writes_stream = (is_filter || linger->last) && is_stream(output);
+
+        look->pending |= writes_stream && !probe(output, O_WRONLY, POLLOUT);
+        if (is_filter) {
+                int waiting = probe(input, O_RDONLY, POLLIN);
+
+                look->has_filters = true;
+                look->pending |= runs || (waiting & POLLIN);
+                look->undecided |= (waiting & POLLHUP) || linger->flushing;
+                look->activity += 1 + number_after(text, "\nvoluntary_ctxt_switches:");
+                return;
+        }
+        list_add(&look->arena, &look->others, pid);
+        look->undecided |= runs && linger->last;
+        if (writes_stream && read_about(pid, "io", text, sizeof text) == 0)
+                look->activity += number_after(text, "\nsyscw:");
+}
+
+uint64_t linger_look(struct linger *linger, struct lineage lineage)
+{
+        scoped(look_release) struct look look = { 0 };
+        pid_list pids = { 0 };
+        uint64_t start = clock_now();
+
+        if (has_children())
+                list_descendants(&look.arena, lineage, &pids);
+        if (!pids.count)
+                return 0;
+        list_each (pid, &pids)
+                look_at_process(&look, linger, *pid);
+
+        /* Data may have moved on between the looks at two processes, so only two equal looks prove rest. */
+        bool moved = look.activity != linger->activity;
+        if (moved || look.pending || !linger->last_activity)
+                linger->last_activity = start;
+        linger->activity = look.activity;
+        bool at_rest =
+                !moved && !look.pending && !(look.undecided && start < linger->last_activity + PATIENCE);
+        if (at_rest && (!linger->last || linger->flushing || !look.has_filters || !look.others.count))
+                return 0;
+        if (at_rest) {
+                linger->flushing = true;
+                linger->last_activity = start;
+                list_each (pid, &look.others)
+                        kill(*pid, SIGKILL);
+        }
+        uint64_t end = clock_now();
+        return end + MAX(LOOK_PERIOD, end - start);
+}

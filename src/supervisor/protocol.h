@@ -1,0 +1,106 @@
+/* What a sandbox's owner and its supervisor say to each other.
+ *
+ * A sandbox has a channel, and so has each command in it; a sandbox for one command shares the command's. A
+ * channel is also a lifeline: when the owner's end closes, the processes that it stands for are killed. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/channel.h"
+#include "base/limit.h"
+
+enum {
+        /* From the owner. */
+        MESSAGE_ORDER,   /* the first message to a process that was spawned: what to build or to run */
+        MESSAGE_COMMAND, /* a struct command_order, for a lasting sandbox */
+        MESSAGE_DRAIN,   /* output that background processes may still write to, and that nobody wants */
+        MESSAGE_CANCEL,
+        MESSAGE_SIGNAL, /* an int */
+
+        /* To the owner. */
+        MESSAGE_READY,   /* a lasting sandbox takes commands; with a descriptor of its root */
+        MESSAGE_STOPPED, /* the worker's main process has stopped */
+        MESSAGE_ENDED,   /* a struct outcome; the processes are gone */
+        MESSAGE_FAILED,  /* a cloche_error */
+};
+
+/* A worker's descriptors: the three standard ones, and then these two in a session. */
+enum {
+        PROTOCOL_READ_FD = 3,
+        PROTOCOL_WRITE_FD,
+        WORKER_FD_COUNT,
+};
+
+struct command_order {
+        string_list arguments;   /* from the path to execute; ended by NULL, as is the environment */
+        string_list environment; /* NAME=VALUE */
+        size_t program_word;     /* where the program stands among the arguments: after the wrapper, if any */
+        const char *working_directory;
+        string_list directories; /* to make below the private directory, as "/a/b", parents first */
+        bool terminal;           /* standard input is to become the controlling terminal */
+        uint64_t timeout;
+        uint64_t descriptor_limit; /* 0 to inherit it */
+
+        int fds[WORKER_FD_COUNT]; /* -1 is /dev/null for a standard one, and none for the others */
+        int channel;              /* -1 if it is the sandbox's */
+};
+
+struct secret_file {
+        const char *path; /* below the private directory, as "/a/b" */
+        const char *content;
+};
+
+/* What a supervisor is to do, whoever built the sandbox around it. */
+struct supervisor_order {
+        const char *private_directory;
+        string_list directories; /* as a command's */
+        LIST(struct secret_file) secret_files;
+        const char *killer;
+        mode_t umask;
+
+        bool sandboxed; /* the supervisor is then PID 1 */
+        bool host_network;
+        LIST(uint16_t) ports; /* to open for the relay */
+
+        uint64_t grace;
+        uint64_t limits[LIMIT_COUNT];
+        const char *cpus;
+
+        /* A lasting sandbox gets its commands as messages, and `command` holds only its time-out. Any other
+         * runs `command` and ends with it. */
+        bool lasting;
+        struct command_order command;
+
+        int channel;
+        int owner; /* a pidfd, because a child that the owner forked would keep the channel open */
+        int relay;
+
+        /* Set by the back end. */
+        unsigned backend; /* for the outcome */
+        bool in_cgroup[LIMIT_COUNT];
+        int cgroup, cgroup_processes;
+        bool owns_user; /* the sandbox has a user namespace of its own, and is not root on the host */
+};
+
+#define NO_COMMAND_ORDER ((struct command_order){ .fds = { -1, -1, -1, -1, -1 }, .channel = -1 })
+
+struct outcome {
+        cloche_reason reason;
+        unsigned backend;
+        int wait_status;
+        enum limit limit; /* for CLOCHE_LIMIT */
+        uint64_t wall_ns, user_ns, system_ns, max_rss_bytes;
+        enum limit_mechanism mechanisms[LIMIT_COUNT];
+};
+
+void describe_command_order(struct wire *wire, void *command_order);
+void describe_supervisor_order(struct wire *wire, void *supervisor_order);
+void describe_supervisor_descriptors(struct wire *wire, void *supervisor_order);
+void describe_descriptor(struct wire *wire, void *fd);
+
+/* These wipe the values and close the worker's descriptors, once they are delivered. */
+void command_order_forget(struct command_order *order);
+void supervisor_order_forget(struct supervisor_order *order);
+
+/* Reports the error and exits. */
+_Noreturn void report_failure(int channel, const cloche_error *error);
