@@ -175,7 +175,7 @@ def test_a_stranger_at_the_socket_gets_nothing(cloche, engine):
         lambda: go.with_suffix(".name").exists() and go.with_suffix(".name").read_text(), "it runs"
     )
 
-    with socket.socket(socket.AF_UNIX) as stranger:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as stranger:
         stranger.connect("\0" + words.split("--name ")[1].split()[0])
         stranger.sendall(b"0" * 32 + b"\0")
         assert stranger.recv(100) == b""
