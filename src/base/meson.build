@@ -6,6 +6,7 @@ base_sources = files(
   'error.c',
   'file.c',
   'json.c',
+  'parallel.c',
   'path.c',
   'places.c',
   'process.c',

@@ -7,6 +7,8 @@
 enum {
         COMMAND_SIZE = 1024,
         GIT_FATAL_STATUS = 128,
+        HIDDEN_PATHS_NAMED = 5,
+        HIDDEN_PATH_SIZE = 100,
 };
 
 #define WORD_BREAKS " \t\n;&|()<>'\"`"
@@ -136,11 +138,8 @@ static const char *missing_for_git(struct plan *plan, const string_list *words)
                "yours";
 }
 
-const char *hint_at_end(struct plan *plan, const struct hints *hints, int exit_code)
+static const char *missing_for_command(struct plan *plan, const struct hints *hints, int exit_code)
 {
-        if (exit_code <= 0 || !hints->command)
-                return NULL;
-
         string_list words = split_words(&plan->arena, hints->command, WORD_BREAKS);
         bool ran_git = same(path_name(plan->program), "git") || list_has(&words, "git");
         const char *hint = NULL;
@@ -151,5 +150,55 @@ const char *hint_at_end(struct plan *plan, const struct hints *hints, int exit_c
                 hint = missing_tool(plan, &words);
         if (exit_code == GIT_FATAL_STATUS && ran_git && plan->workspace && plan->profile->shows_git)
                 hint = missing_for_git(plan, &words);
-        return printable(&plan->arena, hint);
+        return hint;
+}
+
+/* Only the end of a long one, so that the remedy still fits the line. */
+static const char *short_path(struct plan *plan, const char *path)
+{
+        const char *below = plan->workspace ? path_below(path, plan->workspace) : NULL;
+        size_t size = strlen(path = below && *below ? below + 1 : path);
+
+        return size > HIDDEN_PATH_SIZE ? arena_format(&plan->arena, "...%s", path + size - HIDDEN_PATH_SIZE)
+                                       : path;
+}
+
+/* Those that the command mentions come first. */
+static const char *hidden_paths(struct plan *plan, const char *command)
+{
+        string_list *paths = &plan->hidden_by_default;
+        const char *names = NULL;
+        size_t named = 0;
+
+        list_sort_unique(paths);
+        for (int mentioned = 1; mentioned >= 0; mentioned--)
+                list_each (path, paths) {
+                        const char *name = named < HIDDEN_PATHS_NAMED ? short_path(plan, *path) : NULL;
+
+                        if (name && (strstr(command, name) != NULL) == mentioned)
+                                names = named++ ? arena_format(&plan->arena, "%s, %s", names, name) : name;
+                }
+        if (named < paths->count)
+                names = arena_format(&plan->arena, "%s and %zu more", names, paths->count - named);
+        return names ? arena_format(&plan->arena,
+                                    "the sandbox masked or filtered %s; --read PATH shows one as it is",
+                                    names)
+                     : NULL;
+}
+
+static const char *both(struct arena *arena, const char *first, const char *second)
+{
+        return first && second ? arena_format(arena, "%s; %s", first, second) : first ?: second;
+}
+
+const char *hint_at_end(struct plan *plan, const struct hints *hints, int exit_code)
+{
+        if (exit_code <= 0)
+                return NULL;
+
+        const char *hint = hints->command ? missing_for_command(plan, hints, exit_code) : NULL;
+        if (plan->home_is_read_only)
+                hint = both(&plan->arena, hint,
+                            "the workspace holds your home, so it is read-only unless --write names it");
+        return printable(&plan->arena, both(&plan->arena, hint, hidden_paths(plan, hints->command ?: "")));
 }

@@ -32,6 +32,12 @@ struct profile {
         bool sandboxed, writable_workspace, allows_writes, allows_network, shows_git;
 };
 
+/* A path of the user's that leads through a link which a worker could have made. */
+struct linked_path {
+        const char *spelled, *link, *target;
+        bool writable;
+};
+
 struct plan {
         struct arena arena;
         const cloche_spec *spec; /* borrowed, and so not to be used once the worker has started */
@@ -49,6 +55,12 @@ struct plan {
         string_list directories;              /* below {worker}, as "/a/b", parents first */
         guess_list hidden_imports;            /* the imported values that look secret */
         string_list secret_files;             /* canonical paths of the files that gave secrets */
+
+        const char *home;              /* the caller's, canonical; NULL without one or without a sandbox */
+        bool home_is_read_only;        /* the workspace is, and only because it holds the home */
+        string_list hidden_by_default; /* canonical paths, masked or filtered, that --read would show */
+        string_list changeable;        /* see links.c */
+        LIST(struct linked_path) linked_paths;
 
         file_list unhashed;
 

@@ -66,7 +66,7 @@ static bool is_secret_value(struct bytes name, struct bytes given)
 
         if (password.size && !without_reference(password).size)
                 return false;
-        return value.size && (is_password_name(name) || looks_secret(name, value));
+        return value.size && (is_password_name(name) || looks_secret_in_file(name, value));
 }
 
 /* The quoted text or the word at `at`. */
@@ -75,16 +75,17 @@ static struct bytes value_at(const char *at, const char *end)
         at = skip_over(at, end, BLANKS);
         if (at < end && is_one_of(*at, QUOTES))
                 return between(at + 1, skip_to(at + 1, end, (char[]){ *at, '\0' }));
-        return between(at, skip_to(at, end, BLANKS));
+        return between(at, skip_to(at, end, BLANKS ","));
 }
 
 /* Whether a word of the line assigns a secret, or is one by itself. A word is judged with its first name
- * only, and with the one behind an npm registry's address, so that the cost stays linear. */
+ * only, and with the one behind an npm registry's address or scope, so that the cost stays linear. */
 static bool word_holds_secret(struct bytes word, const char *line_end)
 {
         const char *end = word.data + word.size, *start = skip_over(word.data, end, QUOTES "#;{-");
         const char *equals = memchr(start, '=', (size_t)(end - start));
-        const char *scope = equals && *start == '/' ? memrchr(start, ':', (size_t)(equals - start)) : NULL;
+        const char *scope =
+                equals && is_one_of(*start, "/@") ? memrchr(start, ':', (size_t)(equals - start)) : NULL;
 
         start = scope ? scope + 1 : start;
         struct bytes name = between(start, skip_over(start, end, NAME_CHARACTERS));
@@ -97,7 +98,7 @@ static bool word_holds_secret(struct bytes word, const char *line_end)
                 /* A passphrase needs no quotes, and its first word may be short. */
                 if (value.size && !is_one_of(value.data[-1], QUOTES) && start + name.size + 1 == value.data &&
                     value.size < strlen("secret") && *value.data != '$')
-                        value = between(value.data, skip_to(value.data, line_end, "#="));
+                        value = between(value.data, skip_to(value.data, line_end, "#=:"));
                 return is_secret_value(name, bytes_trim(value));
         }
         return is_secret_value(bytes_of(""), between(start, skip_to(start, end, QUOTES)));

@@ -242,6 +242,7 @@ int apply_relay(const struct assignment *assignment, cloche_error *error)
         if (read_file(path, SPEC_SIZE_LIMIT, &text, error) < 0)
                 return fail_advising(error, "expected %s", assignment->setting->value);
         TRY(json_parse(buffer_bytes(&text), path, 0, &relay, error));
+        list_add(&spec->values, &spec->launch_files, path);
         return spec_add_relay(spec, relay, error);
 }
 

@@ -240,8 +240,10 @@ const char *launch_file_folder(struct arena *arena, const char *path)
 static int load_file(cloche_spec *spec, const char *path, cloche_error *error)
 {
         scoped_buffer struct buffer text = { 0 };
-        const char *folder = launch_file_folder(&spec->values, path);
+        const char *folder = launch_file_folder(&spec->values, path), *absolute;
 
+        TRY(path_absolute(&spec->values, NULL, same(path, "-") ? "/dev/stdin" : path, &absolute, error));
+        list_add(&spec->values, &spec->launch_files, absolute);
         if (same(path, "-")) {
                 path = "standard input";
                 TRY(read_stream(STDIN_FILENO, path, SPEC_SIZE_LIMIT, &text, error));

@@ -136,6 +136,9 @@ struct cloche_spec {
         string_list hidden;        /* masked in a sandbox, and no part of the identity */
         string_list secret_files;  /* will give secrets, and so are not to be hashed */
         string_list plain_entries; /* NAME=VALUE for each entry of a secrets file that is no secret */
+        string_list launch_files;  /* launch, relay and job files that filled this; read-only to the worker */
+        string_list
+                destinations; /* folders that Cloche will write, which no planted link may lead elsewhere */
         LIST(struct alias) aliases;
         const char
                 *option_folder; /* where an option's relative path starts; NULL for the working directory */

@@ -136,3 +136,10 @@ def test_many_grants_and_too_many(cloche):
     reads = [f"--read={name}" for name in names]
     assert cloche.sh(f"ls {cloche.dir}/data | wc -l", *reads[1:]).stdout == "10000\n"
     assert "10,000 mounts" in cloche.refused("run", *reads, "true")
+
+
+def test_a_writable_volume_may_name_a_repository(cloche):
+    cloche.host("git", "init", "-q", "tb")
+    cloche.sh("touch /testbed/.git/new", "-v", "tb:/testbed", status=1)
+    cloche.sh("touch /testbed/.git/new", "-v", "tb:/testbed", "-v", "tb/.git:/testbed/.git:ro", status=1)
+    cloche.sh("touch /testbed/.git/new", "-v", "tb:/testbed", "-v", "tb/.git:/testbed/.git:rw")

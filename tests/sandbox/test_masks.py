@@ -83,17 +83,6 @@ def test_a_locked_parent_lifts_no_mask(cloche, mask):
     assert cloche.user.is_root or "chmod u+rx" in result.stderr
 
 
-def test_env_files_are_masked_by_default(cloche):
-    for name in ".env", ".env.local", "settings", ".envrc", "a/.env", ".env.d/python":
-        cloche.write(name, f"{name}\n")
-    (cloche.dir / ".env.linked").symlink_to("settings")
-    script = "cat .env .env.local .env.linked settings .envrc a/.env .env.d/python"
-    rest = [".envrc", "a/.env", ".env.d/python"]
-    assert cloche.sh(script, "-C", ".").stdout.split() == rest
-    assert cloche.sh(script, "-C", ".", "--read", ".env").stdout.split() == [".env", *rest]
-    assert len(cloche.sh(script, "-C", ".", "--profile", "trusted").stdout.split()) == 7
-
-
 @pytest.mark.parametrize(
     "option", ["--secret=TOKEN=file:a/file", "--secrets-file=a/file", "--env-file=a/file"]
 )

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "plan/view/guards.h"
 
 static const struct mount frame[] = {
         { .kind = MOUNT_PROC, .target = "/proc", .source = "/proc", .directory = true, .writable = true },
@@ -51,6 +52,8 @@ static int show(struct plan *plan, struct grant grant, cloche_error *error)
         if (!plan->profile->sandboxed)
                 return access(grant.path, F_OK) == 0 ? 0 : fail_to_show(&grant, error);
 
+        if (grant.rank != RANK_HELPER)
+                TRY(judge_links(plan, &grant, error));
         return view_show(&plan->view, &grant, error);
 }
 
@@ -65,13 +68,17 @@ static int show_each(struct plan *plan, const string_list *paths, struct grant g
 
 static int show_workspace(struct plan *plan, cloche_error *error)
 {
-        bool writable = plan->profile->writable_workspace;
+        /* Even with its dot entries masked, a worker could add the ones that are missing. */
+        plan->home_is_read_only =
+                plan->profile->writable_workspace && plan->home && path_below(plan->home, plan->workspace);
+        bool writable = plan->profile->writable_workspace && !plan->home_is_read_only;
 
         list_each (path, &plan->spec->writes) {
                 const char *granted = writable ? NULL : path_canonical(&plan->arena, *path);
 
                 writable = writable || (granted && path_below(plan->workspace, granted));
         }
+        plan->home_is_read_only &= !writable;
         return show(
                 plan,
                 (struct grant){ .path = plan->spec->workspace, .rank = RANK_WORKSPACE, .writable = writable },
@@ -136,8 +143,11 @@ int resolve_grants(struct plan *plan, cloche_error *error)
 {
         const cloche_spec *spec = plan->spec;
 
-        if (plan->profile->sandboxed)
+        if (plan->profile->sandboxed) {
+                plan->home = find_home(plan);
                 TRY(show_system(plan, error));
+                TRY(judge_destinations(plan, error));
+        }
         if (plan->workspace)
                 TRY(show_workspace(plan, error));
         TRY(show_each(plan, &spec->inputs, (struct grant){ .rank = RANK_INPUT }, error));

@@ -1,4 +1,4 @@
-/* What a sandbox hides: each --mask, and by default the files that hold secrets. */
+/* What a sandbox hides: each --mask, the files that gave secrets, and what guards.h adds. */
 #include "plan/steps.h"
 
 #include <fnmatch.h>
@@ -6,6 +6,8 @@
 
 #include "base/lookup.h"
 #include "base/path.h"
+#include "plan/view/guards.h"
+#include "plan/view/placement.h"
 
 static void mask(struct plan *plan, const char *path)
 {
@@ -83,28 +85,42 @@ static int mask_in_volume(struct plan *plan, struct mask given, const struct vol
         return mask_spelling(plan, &given, error);
 }
 
-static void mask_by_default(struct plan *plan, const char *path)
+const struct mount *bind_holding(const struct view *view, const char *path)
+{
+        const struct mount *outermost = NULL;
+
+        list_each (grant, &view->placements)
+                if (grant->mount.kind == MOUNT_BIND && path_below(path, grant->mount.source)) {
+                        outermost = &grant->mount;
+                        path = outermost->source;
+                }
+        return outermost;
+}
+
+bool is_named(const struct view *view, const char *path)
+{
+        list_each (grant, &view->placements)
+                if (grant->mount.kind == MOUNT_BIND && grant->rank >= RANK_REPOSITORY && !grant->by_link &&
+                    same(grant->mount.source, path))
+                        return true;
+        return false;
+}
+
+void hide_by_default(struct plan *plan, const char *path, const char *content)
+{
+        view_cover(&plan->view, path, content ? COVER_CONTENT : COVER_MASK, content);
+        list_add(&plan->arena, &plan->hidden_by_default, path);
+}
+
+static void mask_secret_file(struct plan *plan, const char *path)
 {
         const char *canonical = view_locate(&plan->view, path);
         struct stat status;
 
-        /* A directory called .env is a virtual environment. */
         if (canonical && look_up(&plan->arena, canonical, &status) && !S_ISDIR(status.st_mode) &&
             !S_ISCHR(status.st_mode) && !view_grants(&plan->view, canonical, RANK_READ) &&
             !git_tracks(plan, canonical))
                 view_cover(&plan->view, canonical, COVER_MASK, NULL);
-}
-
-static int mask_env_files(struct plan *plan, cloche_error *error)
-{
-        scoped_dir DIR *listing = opendir(plan->workspace);
-
-        if (!listing)
-                return fail_errno(error, "cannot look for .env files to mask in %s", plan->workspace);
-        for (struct dirent *entry; (entry = next_entry(&plan->arena, listing));)
-                if (same(entry->d_name, ".env") || after(entry->d_name, ".env."))
-                        mask_by_default(plan, path_join(&plan->arena, plan->workspace, entry->d_name));
-        return 0;
 }
 
 /* A mask that matches nothing is no error, so what only a shell would expand must be one. */
@@ -135,6 +151,12 @@ int resolve_masks(struct plan *plan, cloche_error *error)
         list_each (path, &plan->spec->hidden)
                 mask(plan, *path);
         list_each (path, &plan->secret_files)
-                mask_by_default(plan, *path);
-        return plan->workspace ? mask_env_files(plan, error) : 0;
+                mask_secret_file(plan, *path);
+        TRY(protect_launch_files(plan, error));
+        /* Before the home, since it may make a dot folder there. */
+        TRY(mask_own_places(plan, error));
+        TRY(mask_home(plan, error));
+        if (plan->workspace)
+                TRY(mask_in_workspace(plan, error));
+        return check_links_lift_nothing(plan, error);
 }

@@ -1,0 +1,21 @@
+/* Finds files by name at any depth of a directory, without reading the folders that have not changed since
+ * the last time. Links are not followed, and installed dependencies and the folders inside .git are left out.
+ */
+#pragma once
+
+#include "base/arena.h"
+
+struct survey {
+        const char *root;            /* canonical */
+        const char *const *patterns; /* for name_matches, ended by NULL */
+        string_list skipped;         /* canonical paths of folders to stay out of */
+
+        string_list files;  /* what matches a pattern, and every socket and FIFO */
+        string_list closed; /* the folders that cannot be read, or lie too deep */
+};
+
+/* `pattern` is a name with at most one *. */
+bool name_matches(const char *pattern, const char *name);
+
+/* Fills `files` and `closed`. A failure is remembered in the arena. */
+void survey_run(struct arena *arena, struct survey *survey);

@@ -1,0 +1,78 @@
+/* The dot entries of the caller's home hold keys, and code that the caller's programs run. */
+#include "plan/view/guards.h"
+
+#include <pwd.h>
+#include <stdio.h>
+
+#include "base/path.h"
+#include "base/untrusted.h"
+#include "plan/steps.h"
+
+DEFINE_SCOPED(FILE *, fclose)
+
+/* Not getpwuid, which loads libraries that a static program cannot use. */
+static const char *home_in_passwd(struct arena *arena)
+{
+        scoped(fclose_pointer) FILE *file = fopen("/etc/passwd", "re");
+        struct passwd entry, *found;
+        char line[4096];
+
+        while (file && fgetpwent_r(file, &entry, line, sizeof line, &found) == 0)
+                if (entry.pw_uid == geteuid())
+                        return arena_string(arena, entry.pw_dir);
+        return NULL;
+}
+
+const char *find_home(struct plan *plan)
+{
+        const char *home = getenv("HOME");
+
+        if (!home || *home != '/')
+                home = home_in_passwd(&plan->arena);
+        return home && *home == '/' ? path_canonical(&plan->arena, home) : NULL;
+}
+
+/* `shown` is the granted directory that holds the home. */
+static int mask_entries(struct plan *plan, const char *directory, const char *shown, cloche_error *error);
+
+static int mask_entry(struct plan *plan, const char *entry, const char *shown, cloche_error *error)
+
+{
+        struct view *view = &plan->view;
+        const char *path = view_locate(view, entry);
+        (void)error;
+        struct stat status;
+
+        /* A link is masked at its target, unless that is /dev/null, the system's, or the home again. */
+        if (!path || !path_below(path, shown) || path_below(plan->home, path) || is_named(view, path) ||
+            !look_up(&plan->arena, path, &status))
+                return 0;
+        if (view_grants(view, path, RANK_TOOL))
+                view_cover(view, path, COVER_READ_ONLY, NULL);
+        else if (!S_ISREG(status.st_mode) || !git_tracks(plan, path))
+                hide_by_default(plan, path, NULL);
+        return 0;
+}
+
+static int mask_entries(struct plan *plan, const char *directory, const char *shown, cloche_error *error)
+{
+        bool is_home = same(directory, plan->home);
+        scoped_dir DIR *listing = NULL;
+
+        TRY(view_search(&plan->view, directory, &listing, error));
+        for (struct dirent *entry; listing && (entry = next_entry(&plan->arena, listing));) {
+                const char *name = entry->d_name;
+
+                if ((!is_home || *name == '.') && !same(name, ".") && !same(name, "..") &&
+                    !same(name, ".git"))
+                        TRY(mask_entry(plan, path_join(&plan->arena, directory, name), shown, error));
+        }
+        return 0;
+}
+
+int mask_home(struct plan *plan, cloche_error *error)
+{
+        const struct mount *bind = plan->home ? bind_holding(&plan->view, plan->home) : NULL;
+
+        return bind ? mask_entries(plan, plan->home, bind->source, error) : 0;
+}

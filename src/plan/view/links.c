@@ -1,0 +1,175 @@
+/* A path that the user names means what the user saw there, and not what a planted link makes of it. */
+#include "plan/view/guards.h"
+
+#include "base/path.h"
+#include "base/untrusted.h"
+#include "plan/view/placement.h"
+
+static void note_changeable(struct plan *plan, const char *path)
+{
+        const char *canonical = path_canonical(&plan->arena, path);
+
+        if (canonical)
+                list_add(&plan->arena, &plan->changeable, canonical);
+}
+
+/* Sorted. Few launches meet a link, so the list is made when one does. */
+static const string_list *changeable_directories(struct plan *plan)
+{
+        const cloche_spec *spec = plan->spec;
+
+        if (plan->changeable.count)
+                return &plan->changeable;
+        if (plan->workspace)
+                list_add(&plan->arena, &plan->changeable, plan->workspace);
+        list_each (path, &spec->writes)
+                note_changeable(plan, *path);
+        list_each (path, &spec->outputs)
+                note_changeable(plan, *path);
+        list_each (volume, &spec->volumes)
+                if (volume->writable)
+                        note_changeable(plan, volume->source);
+        list_sort_unique(&plan->changeable);
+        return &plan->changeable;
+}
+
+/* The nearest such directory around a link, or NULL. */
+static const char *changeable_around(struct plan *plan, const char *link)
+{
+        const string_list *directories = changeable_directories(plan);
+
+        for (const char *path = link; directories->count && !same(path, "/");) {
+                path = path_parent(&plan->arena, path);
+                if (bsearch(&path, directories->items, directories->count, sizeof path, compare_strings))
+                        return path;
+        }
+        return NULL;
+}
+
+static int fail_for_link(const struct linked_path *path, const char *fault, cloche_error *error)
+{
+        return fail(error, "cannot use %s: %s is a link that leads %s; if you mean its target, name that: %s",
+                    path->spelled, path->link, fault, path->target);
+}
+
+/* Judges the links that view_locate has just followed to `path.target`. */
+static int judge_followed(struct plan *plan, struct linked_path path, cloche_error *error)
+{
+        list_each (link, &plan->view.followed) {
+                const char *around = changeable_around(plan, *link);
+                bool is_workspace = around && plan->workspace && same(around, plan->workspace);
+
+                path.link = *link;
+                if (!around)
+                        continue;
+                if (!path_below(path.target, around))
+                        return fail_for_link(
+                                &path, is_workspace ? "out of the workspace" : "out of a writable grant",
+                                error);
+                if (path.writable && is_workspace && same(path.target, around))
+                        return fail_for_link(&path, "to the whole workspace", error);
+                list_add(&plan->arena, &plan->linked_paths, path);
+        }
+        return 0;
+}
+
+int judge_links(struct plan *plan, struct grant *grant, cloche_error *error)
+{
+        const cloche_spec *spec = plan->spec;
+        size_t before = plan->linked_paths.count;
+
+        if (!plan->workspace && !spec->writes.count && !spec->outputs.count && !spec->volumes.count)
+                return 0;
+        /* With `within`, a link that another worker makes from now on fails the launch. */
+        if (!(grant->within = view_locate(&plan->view, grant->path)))
+                return fail_to_show(grant, error);
+        TRY(judge_followed(plan,
+                           (struct linked_path){ .spelled = grant->path,
+                                                 .target = grant->within,
+                                                 .writable = grant->writable },
+                           error));
+        grant->by_link = plan->linked_paths.count > before;
+        return 0;
+}
+
+/* What does not exist yet will be made in the nearest folder that does. */
+static int judge_destination(struct plan *plan, const char *spelled, const char *folder, cloche_error *error)
+{
+        while (!same(folder, "/") && !look_up(&plan->arena, folder, &(struct stat){ 0 }))
+                folder = path_parent(&plan->arena, folder);
+
+        const char *target = view_locate(&plan->view, folder);
+        if (!target)
+                return 0;
+        target = path_join(&plan->arena, target, path_below(spelled, folder) ?: "");
+        return judge_followed(
+                plan, (struct linked_path){ .spelled = spelled, .target = target, .writable = true }, error);
+}
+
+int judge_destinations(struct plan *plan, cloche_error *error)
+{
+        const char *record = plan->spec->record;
+
+        list_each (path, &plan->spec->destinations)
+                TRY(judge_destination(plan, *path, *path, error));
+        /* A record replaces a link that has its own name. */
+        return record ? judge_destination(plan, record, path_parent(&plan->arena, record), error) : 0;
+}
+
+/* A link that stays under a rule takes the user's path nowhere else than it was. */
+static bool leads_into(const struct linked_path *path, const char *ruled)
+{
+        return path_below(path->target, ruled) && !path_below(path->link, ruled);
+}
+
+int check_links_lift_nothing(struct plan *plan, cloche_error *error)
+{
+        list_each (path, &plan->linked_paths) {
+                list_each (cover, &plan->view.covers)
+                        if ((path->writable || cover->kind != COVER_READ_ONLY) &&
+                            leads_into(path, cover->path))
+                                return fail_for_link(path,
+                                                     cover->kind == COVER_READ_ONLY ? "to something read-only"
+                                                                                    : "to something hidden",
+                                                     error);
+                list_each (grant, &plan->view.placements)
+                        if (path->writable && grant->mount.kind == MOUNT_BIND && !grant->by_link &&
+                            (grant->rank == RANK_READ || grant->rank == RANK_INPUT) &&
+                            leads_into(path, grant->mount.source))
+                                return fail_for_link(path, "to something read-only", error);
+        }
+        return 0;
+}
+
+static bool worker_may_replace(const struct view *view, const char *link)
+{
+        list_each (grant, &view->placements)
+                if (grant->mount.kind == MOUNT_BIND && grant->mount.writable &&
+                    path_below(link, grant->mount.source))
+                        return true;
+        return false;
+}
+
+int protect_launch_files(struct plan *plan, cloche_error *error)
+{
+        struct view *view = &plan->view;
+        struct stat status;
+
+        list_each (spelled, &plan->spec->launch_files) {
+                const char *file = view_locate(view, *spelled);
+
+                if (!file || !look_up(&plan->arena, file, &status) || !S_ISREG(status.st_mode) ||
+                    view_grants(view, file, RANK_WRITE))
+                        continue;
+                /* No mount can hold a link in place. */
+                list_each (link, &view->followed)
+                        if (worker_may_replace(view, *link))
+                                return fail(
+                                        error,
+                                        "cannot protect %s: the worker could replace the link %s; name its "
+                                        "target: %s",
+                                        *spelled, *link, file);
+                view_cover(view, file, COVER_READ_ONLY, NULL);
+        }
+        return 0;
+}

@@ -1,0 +1,88 @@
+/* Cloche's own folders hold what later launches trust: images, caches and the sockets of sandboxes. So no
+ * grant shows them, and no option lifts this. */
+#include "plan/view/guards.h"
+
+#include "base/path.h"
+#include "base/places.h"
+#include "base/untrusted.h"
+#include "plan/view/placement.h"
+
+/* Cloche uses no link that another user has left in /tmp, and it must not hide what that user picks. */
+static bool is_strangers_link(struct arena *arena, const char *link)
+{
+        struct stat status;
+
+        return same(path_parent(arena, link), "/tmp") && look_at(arena, link, &status) &&
+               status.st_uid != geteuid() && status.st_uid != 0;
+}
+
+static int mask_place(struct plan *plan, const char *place, cloche_error *error)
+{
+        list_each (link, &plan->view.followed)
+                if (is_strangers_link(&plan->arena, *link))
+                        return 0;
+        list_each (grant, &plan->view.placements)
+                if (grant->mount.kind == MOUNT_BIND && grant->rank != RANK_HELPER &&
+                    path_below(grant->mount.source, place))
+                        return fail(error,
+                                    "cannot show %s: no worker may see %s, where Cloche keeps its own state",
+                                    grant->mount.source, place);
+        if (bind_holding(&plan->view, place))
+                view_cover(&plan->view, place, COVER_MASK, NULL);
+        return 0;
+}
+
+/* A mount needs something to lie on. So a place that a grant would show is made now, before the worker or a
+ * later launch can make it. `existing` is the nearest thing on the way to it. */
+static int make_and_mask(struct plan *plan, const char *spelled, const char *existing, cloche_error *error)
+{
+        struct stat status;
+
+        if (make_private_directories(&plan->arena, spelled) < 0 && errno != EACCES && errno != EPERM &&
+            errno != EROFS && errno != ENOTDIR && errno != ENOENT)
+                return fail_errno(error, "cannot create %s in order to hide it", spelled);
+
+        const char *place = view_locate(&plan->view, spelled);
+        if (place)
+                return mask_place(plan, place, error);
+        /* What bars the caller bars its worker too, unless the worker could take it away. */
+        if (look_up(&plan->arena, existing, &status) && status.st_uid == geteuid())
+                view_cover(&plan->view, existing, COVER_READ_ONLY, NULL);
+        return 0;
+}
+
+/* A place that is not `in_use` is not worth making parents for. */
+static int guard_place(struct plan *plan, const char *spelled, bool in_use, cloche_error *error)
+{
+        const char *existing;
+        int missing = 0;
+
+        TRY(path_absolute(&plan->arena, NULL, spelled, &spelled, error));
+        for (const char *nearest = spelled; !(existing = view_locate(&plan->view, nearest)); missing++) {
+                if (same(nearest, "/") || (missing && !in_use))
+                        return 0;
+                nearest = path_parent(&plan->arena, nearest);
+        }
+        if (!missing)
+                return mask_place(plan, existing, error);
+        return bind_holding(&plan->view, existing) ? make_and_mask(plan, spelled, existing, error) : 0;
+}
+
+int mask_own_places(struct plan *plan, cloche_error *error)
+{
+        const char *data = place_for_data(&plan->arena), *runtime = place_for_runtime(&plan->arena);
+        bool grants_any = false;
+
+        if (data)
+                TRY(guard_place(plan, data, true, error));
+        TRY(guard_place(plan, runtime, true, error));
+
+        /* The others never lie among the system's files, which is all that a plain launch shows. */
+        list_each (grant, &plan->view.placements)
+                grants_any |= grant->mount.granted;
+        string_list others = grants_any ? other_places(&plan->arena) : (string_list){ 0 };
+        list_each (other, &others)
+                if (!same(*other, runtime) && !same(*other, data ?: ""))
+                        TRY(guard_place(plan, *other, false, error));
+        return 0;
+}

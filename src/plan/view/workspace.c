@@ -1,0 +1,136 @@
+/* What is hidden by default at any depth of the workspace: files of secrets, sockets and FIFOs. */
+#include "plan/view/guards.h"
+
+#include "base/lookup.h"
+#include "base/path.h"
+#include "plan/steps.h"
+#include "plan/survey/survey.h"
+#include "plan/view/placement.h"
+#include "secret/content.h"
+
+#define ALWAYS_MASKED ".env", ".env.*"
+#define MASKED_IF_SECRET                                                                                     \
+        ".env*", "*.env", ".dev.vars*", ".flaskenv", ".Renviron", ".secrets", ".netrc", "_netrc", ".pgpass", \
+                ".my.cnf", ".git-credentials", ".s3cfg", ".boto"
+/* A tool needs their other settings, such as its registry. */
+#define FILTERED ".npmrc", ".pypirc", ".yarnrc", ".yarnrc.yml"
+#define TEMPLATES "*.example", "*.sample", "*.template", "*.dist"
+
+#define matches_any(name, ...) matches_one_of(name, (const char *const[]){ __VA_ARGS__, NULL })
+
+static bool matches_one_of(const char *name, const char *const *patterns)
+{
+        while (*patterns && !name_matches(*patterns, name))
+                patterns++;
+        return *patterns;
+}
+
+/* Root can read what its worker cannot, and must not copy that out for it. */
+static bool worker_could_read(struct plan *plan, const struct stat *file)
+{
+        const struct user *user = &plan->spec->user;
+        struct stat workspace;
+
+        if (geteuid() != 0 || file->st_mode & S_IROTH)
+                return true;
+        return user->given ? file->st_uid == user->uid
+                           : look_up(&plan->arena, plan->workspace, &workspace) &&
+                                     file->st_uid == workspace.st_uid;
+}
+
+/* `name` is the one under which it was found, which may be a link's. */
+static void judge_file(struct plan *plan, const char *name, const char *path, const struct stat *status)
+{
+        const char *clean = NULL;
+
+        if (!status->st_size || matches_any(name, TEMPLATES) || view_grants(&plan->view, path, RANK_READ))
+                return;
+        if (!matches_any(name, ALWAYS_MASKED) && !(clean = file_without_secrets(&plan->arena, path)))
+                return;
+        if (!git_tracks(plan, path))
+                hide_by_default(plan, path,
+                                matches_any(name, FILTERED) && worker_could_read(plan, status) ? clean
+                                                                                               : NULL);
+}
+
+static int judge_entry(struct plan *plan, const char *entry, cloche_error *error)
+{
+        const char *name = path_name(entry), *path;
+        (void)error;
+        struct stat status;
+
+        if (same(name, ".git"))
+                return 0;
+        if (!(path = view_locate(&plan->view, entry)) || !look_up(&plan->arena, path, &status))
+                return 0;
+        /* A directory called .env is a virtual environment. */
+        if (S_ISREG(status.st_mode))
+                judge_file(plan, name, path, &status);
+        else if ((S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode)) && !is_named(&plan->view, path))
+                hide_by_default(plan, path, NULL);
+        return 0;
+}
+
+static bool shows_anything_below(const struct view *view, const char *folder)
+{
+        list_each (grant, &view->placements) {
+                const char *below =
+                        grant->mount.kind == MOUNT_BIND ? path_below(grant->mount.source, folder) : NULL;
+
+                if (below && *below && grant->rank > RANK_SYSTEM)
+                        return true;
+        }
+        return false;
+}
+
+/* What could not be searched must not be reached. An earlier worker may have locked a folder of the caller's,
+ * for this one to unlock it or to guess the names in it. */
+static int judge_closed_folder(struct plan *plan, const char *path, cloche_error *error)
+{
+        struct stat status;
+
+        if (!look_up(&plan->arena, path, &status))
+                return 0;
+        bool is_own = status.st_uid == geteuid();
+        if (same(path, plan->workspace) || (is_own && shows_anything_below(&plan->view, path)))
+                return fail(error,
+                            "cannot look for .env files to mask in %s; make it accessible with chmod u+rx",
+                            path);
+        if (access(path, X_OK) < 0) {
+                if (is_own)
+                        view_cover(&plan->view, path, COVER_READ_ONLY, NULL);
+        } else if (is_own) {
+                view_cover(&plan->view, path, COVER_MASK, NULL);
+        } else if (!is_named(&plan->view, path)) {
+                hide_by_default(plan, path, NULL);
+        }
+        return 0;
+}
+
+static string_list unseen_folders(struct plan *plan)
+{
+        /* With / as the workspace, these are the sandbox's own. */
+        static const char *const replaced[] = { "/dev", "/proc", "/sys" };
+        string_list folders = { 0 };
+
+        for (size_t i = 0; same(plan->workspace, "/") && i < COUNT(replaced); i++)
+                list_add(&plan->arena, &folders, replaced[i]);
+        list_each (cover, &plan->view.covers)
+                if (cover->kind == COVER_MASK && S_ISDIR(cover->mark.type) &&
+                    !shows_anything_below(&plan->view, cover->path))
+                        list_add(&plan->arena, &folders, cover->path);
+        return folders;
+}
+
+int mask_in_workspace(struct plan *plan, cloche_error *error)
+{
+        static const char *const patterns[] = { ".git", MASKED_IF_SECRET, FILTERED, NULL };
+        struct survey survey = { plan->workspace, patterns, .skipped = unseen_folders(plan) };
+
+        survey_run(&plan->arena, &survey);
+        list_each (folder, &survey.closed)
+                TRY(judge_closed_folder(plan, *folder, error));
+        list_each (entry, &survey.files)
+                TRY(judge_entry(plan, *entry, error));
+        return 0;
+}

@@ -1,0 +1,107 @@
+"""What an earlier worker leaves in the workspace widens no later launch: links, and launch files."""
+
+import json
+
+import pytest
+
+pytestmark = pytest.mark.both_users
+
+
+@pytest.fixture
+def outside(cloche):
+    return cloche.write(cloche.dir.parent / "outside/sub/file", "text").parent.parent
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--write=out",
+        "--read=out/sub",
+        "--input=out/sub/file",
+        "-vout:/out",
+        "--record=out/r.json",
+        "--write=hop/sub",
+    ],
+)
+def test_a_link_out_of_the_workspace_is_refused(cloche, outside, option):
+    cloche.sh("ln -s ../outside out; ln -s out hop", "-C", ".")
+    message = cloche.refused("run", "-C", ".", option, "true")
+    assert "out of the workspace" in message and f"name that: {outside}" in message
+    cloche.run("-C", ".", option.replace("out", str(outside), 1).replace("hop", str(outside)), "true")
+
+
+@pytest.mark.parametrize("target", ["..", "/"])
+def test_a_link_to_above_the_workspace_is_refused(cloche, target):
+    (cloche.dir / "out").symlink_to(target)
+    assert "out of the workspace" in cloche.refused("run", "-C", ".", "--write", "out", "true")
+
+
+def test_a_link_out_of_a_writable_grant_is_refused(cloche, outside):
+    cloche.sh(f"ln -s {outside} {cloche.dir}/logs", "--write", ".")
+    assert "out of a writable grant" in cloche.refused("run", "--write", ".", "--read", "logs", "true")
+
+
+def test_a_link_within_the_workspace_works(cloche):
+    cloche.mkdir("builds/debug")
+    (cloche.dir / "out").symlink_to("builds/debug")
+    cloche.sh("touch out/new", "-C", ".", "--profile=strict", "--write", "out", "--record", "out/record.json")
+    assert sorted(path.name for path in (cloche.dir / "builds/debug").iterdir()) == ["new", "record.json"]
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        (".git", "--write link"),
+        (".git/hooks", "--write link"),
+        (".git", "-v link:/git"),
+        (".git", "--record link/config"),
+        (".git", "--profile restricted --read link"),
+        (".env", "--read link"),
+        ("a/.npmrc", "--read link"),
+        ("a/b", "--mask a --read link"),
+        ("a/b", "--read a --write link"),
+        ("ci.json", "--spec ci.json --write link"),
+        (".", "--profile strict --write link"),
+    ],
+)
+def test_a_link_lifts_no_rule(cloche, target, options):
+    cloche.host("git", "init", "-q")
+    for name, content in (".env", "A=1"), ("a/.npmrc", "_auth=abc"), ("a/b/file", ""), ("ci.json", "{}"):
+        cloche.write(name, content)
+    (cloche.dir / "link").symlink_to(target)
+    assert "if you mean its target" in cloche.refused("run", "-C", ".", *options.split(), "true")
+    cloche.run("-C", ".", *options.replace("link", target).split(), "true")
+
+
+def test_a_launch_cannot_rewrite_its_own_files(cloche):
+    relay = {
+        "secret": "API_KEY",
+        "upstream": "http://127.0.0.1:9",
+        "url_variable": "URL",
+        "routes": ["GET /"],
+    }
+    relay["header"] = "Authorization: Bearer {secret}"
+    options = [
+        "--spec",
+        "ci/ci.json",
+        "--secret",
+        f"API_KEY=file:{cloche.write(cloche.tmp / 'key', 'made-up')}",
+    ]
+    cloche.write("ci/relay.json", json.dumps(relay))
+    cloche.write("ci/ci.json", json.dumps({"workspace": "..", "relays": ["relay.json"]}))
+    script = "find ci -type f -writable; mv ci aside; rm ci/ci.json; true"
+    assert cloche.sh(script, *options).stdout == ""
+    assert cloche.sh(script, *options, "--write", "ci").stdout == ""
+    assert cloche.sh(script, *options, "--write", "ci/ci.json").stdout == "ci/ci.json\n"
+
+
+def test_a_launch_file_on_standard_input_is_read_only_too(cloche):
+    with cloche.write("ci.json", '{"workspace": "."}').open() as file:
+        cloche.sh("test -f ci.json && ! test -w ci.json", "--spec", "-", stdin=file)
+
+
+def test_a_launch_file_behind_a_link_that_the_worker_could_replace_is_refused(cloche):
+    cloche.write("real.json", '{"workspace": "."}')
+    (cloche.dir / "ci.json").symlink_to("real.json")
+    assert "could replace the link" in cloche.refused("run", "--spec", "ci.json", "true")
+    cloche.run("--spec", "ci.json", "--profile=strict", "true")
