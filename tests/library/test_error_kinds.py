@@ -23,11 +23,13 @@ def kind_in(result):
         ("--tool=absent true", 125, "refused"),
         ("--image=absent true", 125, "refused"),
         ("absent", 127, "not found"),
+        ("./orphan", 127, "not found"),
         ("./text", 126, "not executable"),
         ("./marked", 126, "not executable"),
     ],
 )
 def test_a_launch(cloche, arguments, status, kind):
+    cloche.write("orphan", "#!/absent\n", 0o755)
     cloche.write("text")
     cloche.write("marked", "\ufeff#!/bin/sh\n", 0o755)
     assert kind_in(cloche.host(cloche.build / PROGRAM, "run", *arguments.split(), status=status)) == kind
