@@ -237,8 +237,8 @@ static int container_start(struct order *order, void (*add_own_options)(struct e
         uid_t guest_uid = 0;
 
         if (order->image.digest && getauxval(AT_BASE))
-                return fail(
-                        error,
+                return fail_as(
+                        error, CLOCHE_ERROR_UNSUPPORTED,
                         "this build of Cloche is dynamically linked, so the image's loader would run with "
                         "the supervisor's privileges; use a static build, or --backend native");
         /* What a client leaves running is the engine's business, and must not be ended with the launch. */

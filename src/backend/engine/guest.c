@@ -74,9 +74,10 @@ static int check_account(const struct account *account, cloche_error *error)
         if (stat("/proc", &proc) < 0)
                 return fail_errno(error, "cannot use /proc");
         if (proc.st_uid == 0 && account->uid == 0 && !account->is_host_root)
-                return fail(error,
-                            "the engine runs outside the caller's user namespace, where the worker would be "
-                            "root; run Cloche beside the engine, or use --backend native");
+                return fail_as(
+                        error, CLOCHE_ERROR_UNSUPPORTED,
+                        "the engine runs outside the caller's user namespace, where the worker would be "
+                        "root; run Cloche beside the engine, or use --backend native");
         return 0;
 }
 
