@@ -1,6 +1,6 @@
 """Profiles and grants beside bubblewrap with the same view, and what a sandbox costs a running worker.
 
-Arguments pick among the parts: profiles, grants, running.
+Arguments pick among the parts: profiles, masks, grants, running.
 """
 
 import os
@@ -58,6 +58,37 @@ def profiles(bench: Bench) -> None:
         bench.compare(f"50,000 files, {work}", ours, peer, "bubblewrap", runs=RUNS, faster=2)
 
 
+def make_monorepo(bench: Bench, folders: int, files_each: int) -> Path:
+    """Packages of twenty folders on three levels. The same five packages have a `.env` at every size."""
+    top = bench.dir / f"monorepo{folders}"
+    inside = ["", "src", "docs", "tests", *(f"src/{a}/{b}" for a in "abcd" for b in ("", "x", "y", "z"))]
+    for package in range(folders // len(inside)):
+        for name in inside:
+            folder = top / f"packages/p{package}" / name
+            folder.mkdir(parents=True)
+            for number in range(files_each):
+                (folder / f"file{number}.c").touch()
+    for package in range(5):
+        (top / f"packages/p{package}/.env").write_text("A=1\n")
+    bench.user.own(top)
+    bench.time(shell(f"cd {top} && git init -q && git add '*.c'"), runs=0)
+    return top
+
+
+def masks(bench: Bench) -> None:
+    def ours(top: Path) -> Command:
+        return Command([bench.cloche, "run", "-C", top, "/bin/true"], {"XDG_RUNTIME_DIR": str(bench.dir)})
+
+    checkout, large = make_monorepo(bench, 2000, 25), make_monorepo(bench, 20000, 2)
+    view = [*DEFAULT_VIEW, *bind("--bind", checkout), *bind("--ro-bind", checkout / ".git")]
+    found = f"$(find {checkout} -name '.env*' -printf '--ro-bind {os.devnull} %p ')"
+    peer = Command(["/bin/sh", "-c", f"exec {' '.join(map(str, view))} {found} /bin/true"])
+    bench.compare("nested masks, 2,000 folders", ours(checkout), peer, "find, bubblewrap", runs=30, faster=5)
+    bench.compare("nested masks, 20,000 folders", ours(large), ours(checkout), "2,000", runs=30, within=10)
+    uncached = Command(ours(checkout).arguments, {"XDG_RUNTIME_DIR": str(bench.dir / "absent")})
+    bench.compare("nested masks, 2,000 folders, no cache", uncached, peer, "find, bubblewrap")
+
+
 def grants(bench: Bench) -> None:
     paths = [bench.dir / f"data/set{number % 10}/{number}" for number in range(10000)]
     for number, path in enumerate(paths):
@@ -94,6 +125,6 @@ def running(bench: Bench) -> None:
 
 
 with harness.area("sandbox") as area:
-    for part in profiles, grants, running:
+    for part in profiles, masks, grants, running:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part(area)

@@ -20,7 +20,9 @@ def readable(cloche, folder, *options):
     return sorted(cloche.sh(f"grep -rhs --exclude-dir=.git . {folder}; true", *options).stdout.split())
 
 
-@pytest.mark.parametrize("grant", ["-C{}", "-C{}/..", "--read={}", "--write={}/..", "--input={}", "-v{0}:{0}"])
+@pytest.mark.parametrize(
+    "grant", ["-C{}", "-C{}/..", "--read={}", "--write={}/..", "--input={}", "-v{0}:{0}"]
+)
 def test_the_homes_dot_entries_are_masked(cloche, home, grant):
     assert readable(cloche, home, grant.format(home)) == ["notes", "project/.settings"]
     assert len(readable(cloche, home, "--profile=trusted")) == 5
@@ -42,7 +44,10 @@ def test_a_linked_dot_entry_is_masked_at_its_target(cloche, home):
     (home / ".history").symlink_to("/dev/null")
     (home / ".programs").symlink_to("/usr")
     (home / ".again").symlink_to(".")
-    assert cloche.sh("cat .zshrc project/.settings; test -c /dev/null", "-C", home).stdout == "project/.settings\n"
+    assert (
+        cloche.sh("cat .zshrc project/.settings; test -c /dev/null", "-C", home).stdout
+        == "project/.settings\n"
+    )
 
 
 def test_a_workspace_that_holds_the_home_is_read_only(cloche, home):
@@ -54,6 +59,7 @@ def test_a_workspace_that_holds_the_home_is_read_only(cloche, home):
 
 
 def test_what_the_homes_repository_tracks_stays(cloche, home):
+    for command in "init -q", "add .bashrc", "commit -qm first":
         cloche.host(*GIT, *command.split(), cwd=home)
     assert readable(cloche, ".", "-C", home) == [".bashrc", "notes", "project/.settings"]
     assert cloche.sh("git status -suno; git log --format=%s", "-C", home).stdout == "first\n"
