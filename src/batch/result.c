@@ -40,7 +40,10 @@ json_t *result_new(const struct batch_job *job, json_t *record)
                           "stdout", LOGS_NAME "/", log_name(arena, job->name, CLOCHE_STDOUT), "stderr",
                           LOGS_NAME "/", log_name(arena, job->name, CLOCHE_STDERR));
 
-        return arena->exhausted || json_object_update(result, record) < 0 ? NULL : take(result);
+        if (arena->exhausted || json_object_update(result, record) < 0 ||
+            json_object_set_new(result, "cloche_version", json_string(cloche_version())) < 0)
+                return NULL;
+        return take(result);
 }
 
 json_t *result_of_loss(const struct batch_job *job, const struct common *common, const char *reason,

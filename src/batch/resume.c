@@ -1,6 +1,8 @@
 /* Decides which of an earlier run's results still hold. */
 #include "batch/job.h"
 
+#include "plan/identity.h"
+
 /* A file that the first argument names enters the identity as a script. If there was none when the job began,
  * it is the job's output, which the fingerprint covers. */
 static bool is_same_launch(const json_t *result, const json_t *description)
@@ -28,6 +30,12 @@ static int is_unchanged(cloche_batch *batch, const struct ticket *ticket, const 
         TRY(job_load(&job, batch, ticket, error));
         if (job_identify(&job, &batch->common, &current, error) < 0)
                 return fail_within(error, "%s:%u", batch->source, ticket->line);
+        /* Only the results of release 0.1 lack this field. */
+        if (!json_object_get(result, "cloche_version")) {
+                json_decref(take(current));
+                TRY(plan_describe_as_first_release(&job.plan, batch->common.secrets,
+                                                   batch->common.launch.digests, &current, error));
+        }
         if (!is_same_launch(result, current))
                 return 0;
         TRY(job_look_at_files(&job, &batch->common, error));

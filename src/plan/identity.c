@@ -223,7 +223,7 @@ static void describe_limits(struct plan *plan, json_t *launch)
         set(plan, launch, "limits", limits);
 }
 
-static void leave_unhashed(struct plan *plan, const char *path)
+void plan_leave_unhashed(struct plan *plan, const char *path)
 {
         struct stat status;
 
@@ -234,14 +234,12 @@ static void leave_unhashed(struct plan *plan, const char *path)
 /* The identity may not depend on hidden values, and their hash would let anyone test a guess. */
 static void find_unhashed(struct plan *plan)
 {
+        plan->unhashed.count = 0;
         list_each (path, &plan->secret_files)
-                leave_unhashed(plan, *path);
-        list_each (entry, &plan->spec->entries)
-                if (entry->kind == ENTRY_ENV_FILE)
-                        leave_unhashed(plan, entry->value);
+                plan_leave_unhashed(plan, *path);
         list_each (cover, &plan->view.covers)
                 if (cover->kind == COVER_MASK)
-                        leave_unhashed(plan, cover->path);
+                        plan_leave_unhashed(plan, cover->path);
 }
 
 /* Null for a file that is not to be hashed. */
@@ -300,7 +298,9 @@ static int describe_content(struct plan *plan, struct digest_cache *cache, json_
         const string_list *arguments = &plan->spec->arguments;
         json_t *hex;
 
-        find_unhashed(plan);
+        list_each (entry, &plan->spec->entries)
+                if (entry->kind == ENTRY_ENV_FILE)
+                        plan_leave_unhashed(plan, entry->value);
         TRY(hash(plan, program_file(plan), cache, &hex, error));
         set(plan, launch, "program_sha256", hex);
         TRY(hash(plan, arguments->count ? plan_argument_file(plan, arguments->items[0]) : NULL, cache, &hex,
@@ -314,21 +314,37 @@ static int describe_content(struct plan *plan, struct digest_cache *cache, json_
         return 0;
 }
 
-int plan_describe(struct plan *plan, struct digest_cache *cache, json_t **description, cloche_error *error)
+int plan_describe_launch(struct plan *plan, struct digest_cache *cache, json_t **described,
+                         cloche_error *error)
 {
         scoped_json json_t *launch = json_pack("{si}", "version", 1);
-        scoped_buffer struct buffer hashed = { 0 };
 
         describe_process(plan, launch);
         describe_sandbox(plan, launch);
         describe_limits(plan, launch);
         TRY(arena_check(&plan->arena, describe_content(plan, cache, launch, error), error));
+        *described = take(launch);
+        return 0;
+}
+
+int identify_launch(json_t *launch, json_t **description, cloche_error *error)
+{
+        scoped_buffer struct buffer hashed = { 0 };
 
         buffer_append(&hashed, "launch", sizeof "launch");
         TRY(json_write_canonical(launch, &hashed, error));
         struct digest digest = digest_bytes(buffer_bytes(&hashed));
         *description = json_pack("{ss+sO}", "identity", "cloche1-launch-", digest.hex, "launch", launch);
         return *description ? 0 : fail_memory(error);
+}
+
+int plan_describe(struct plan *plan, struct digest_cache *cache, json_t **description, cloche_error *error)
+{
+        scoped_json json_t *launch = NULL;
+
+        find_unhashed(plan);
+        TRY(plan_describe_launch(plan, cache, &launch, error));
+        return identify_launch(launch, description, error);
 }
 
 int cloche_plan(const cloche_spec *spec, char **json, cloche_error *error)

@@ -3,9 +3,20 @@
 
 #include "digest/digest.h"
 #include "plan/plan.h"
+#include "secret/secrets.h"
 
 /* Gives {"identity", "launch"}, hashing the program and the inputs. `cache` may be NULL. */
 int plan_describe(struct plan *plan, struct digest_cache *cache, json_t **description, cloche_error *error);
+
+/* The same, with the defaults of release 0.1. Only for comparing: it hashes files that are masked today. */
+int plan_describe_as_first_release(struct plan *plan, const cloche_secrets *secrets,
+                                   struct digest_cache *cache, json_t **description, cloche_error *error);
+
+/* The steps of both. The launch never hashes its env files, nor a file that was left unhashed before. */
+void plan_leave_unhashed(struct plan *plan, const char *path);
+int plan_describe_launch(struct plan *plan, struct digest_cache *cache, json_t **described,
+                         cloche_error *error);
+int identify_launch(json_t *launch, json_t **description, cloche_error *error);
 
 /* The readable regular file that an argument names from where the worker starts, or NULL. A role's data is
  * none. */

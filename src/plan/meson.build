@@ -3,6 +3,7 @@ library_sources += files(
   'engine.c',
   'engine_call.c',
   'environment.c',
+  'first_release.c',
   'git/config.c',
   'git/guard.c',
   'git/index.c',

@@ -512,3 +512,12 @@ def test_a_kill_at_any_step_leaves_nothing_for_good(ready, call, script):
         if traced.status != -signal.SIGKILL:
             break
     assert turn > 1 and not list(ready.dir.glob(".cloche*"))
+
+
+def test_a_role_keeps_the_c_locale_and_takes_no_time_zone_from_a_file(ready):
+    implementation(ready, 'echo "$LANG $LC_ALL" >"$2/locale"', env_file="role.env")
+    ready.write("role.env", "TZ=Asia/Tokyo\n")
+    assert "TZ is fixed" in ready.refused(*ATTEMPT)
+    ready.write("role.env", "LC_TIME=POSIX\n")
+    ready(*ATTEMPT)
+    assert next((ready.dir / "out").rglob("locale")).read_text() == "C C\n"

@@ -246,3 +246,9 @@ def test_signal_leaves_nothing_behind(cloche, number):
     running.signal(number)
     running.wait(128 + number)
     assert tree and not any(map(is_running, tree)) and list(cloche.tmp.iterdir()) == []
+
+
+def test_a_session_keeps_the_c_locale(cloche):
+    program = worker(ask="reply(locale=[os.environ[name] for name in ('LANG', 'LC_ALL')])")
+    assert json.loads(session(cloche, program).stdout)["locale"] == ["C", "C"]
+    assert json.loads(session(cloche, program, "-e", "LANG=C.UTF-8").stdout)["locale"] == ["C.UTF-8"] * 2

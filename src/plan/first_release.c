@@ -1,0 +1,79 @@
+/* The identity that release 0.1 gave a launch. Defaults have changed since, and a batch that it finished must
+ * not run again for that. */
+#include <fnmatch.h>
+
+#include "base/path.h"
+#include "plan/identity.h"
+#include "plan/view/placement.h"
+#include "secret/looks.h"
+
+static bool is_named(struct plan *plan, const char *given, const char *path)
+{
+        const char *canonical = path_canonical(&plan->arena, given);
+
+        return canonical ? same(canonical, path) : fnmatch(given, path, 0) == 0;
+}
+
+/* A wrong answer only changes the hash, and so runs the job again. */
+static bool was_masked(struct plan *plan, const char *path)
+{
+        const char *below = plan->workspace ? path_below(path, plan->workspace) : NULL;
+
+        if (below && (same(below, "/.env") || after(below, "/.env.")))
+                return true;
+        list_each (mask, &plan->spec->masks)
+                if (is_named(plan, mask->path, path))
+                        return true;
+        list_each (hidden, &plan->spec->hidden)
+                if (is_named(plan, *hidden, path))
+                        return true;
+        return false;
+}
+
+static void find_unhashed(struct plan *plan, const cloche_secrets *secrets)
+{
+        plan->unhashed.count = 0;
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++) {
+                const char *file = secrets_at(secrets, i)->file;
+
+                /* The secrets of one file come in a row. */
+                if (file && !(i && same(file, secrets_at(secrets, i - 1)->file ?: "")))
+                        plan_leave_unhashed(plan, file);
+        }
+        list_each (cover, &plan->view.covers)
+                if (cover->kind == COVER_MASK && was_masked(plan, cover->path))
+                        plan_leave_unhashed(plan, cover->path);
+}
+
+static void restore_variables(struct plan *plan, json_t *environment)
+{
+        static const char *const locale_names[] = { "LANG", "LC_ALL" };
+
+        for (size_t i = 0; i < COUNT(locale_names); i++) {
+                const struct variable *variable = plan_variable(plan, locale_names[i]);
+
+                if (!variable || !variable->is_given)
+                        plan->arena.exhausted |=
+                                json_object_set_new(environment, locale_names[i], json_string("C")) < 0;
+        }
+        /* Those of an image that look secret only by their shape. */
+        list_each (variable, &plan->variables)
+                if (variable->kind == VARIABLE_IMPORTED && !variable->is_given &&
+                    !is_labelled_secret(bytes_of(variable->name), bytes_of(variable->value)))
+                        plan->arena.exhausted |=
+                                json_object_set_new(environment, variable->name,
+                                                    json_text(bytes_of(variable->value))) < 0;
+}
+
+int plan_describe_as_first_release(struct plan *plan, const cloche_secrets *secrets,
+                                   struct digest_cache *cache, json_t **description, cloche_error *error)
+{
+        scoped_json json_t *launch = NULL;
+
+        find_unhashed(plan, secrets);
+        TRY(plan_describe_launch(plan, cache, &launch, error));
+        restore_variables(plan, json_object_get(launch, "env"));
+        json_object_del(launch, "protocol");
+        TRY(arena_check(&plan->arena, 0, error));
+        return identify_launch(launch, description, error);
+}
