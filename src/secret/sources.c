@@ -10,6 +10,7 @@
 
 /* A source may also hold a byte order mark and a CRLF. */
 #define SOURCE_SIZE_LIMIT (SECRET_SIZE_LIMIT + 5)
+#define SHORTEST_TOKEN 16
 
 /* Has exactly one source. */
 struct binding {
@@ -78,6 +79,15 @@ static int locate_regular_file(const char *path, char **file, cloche_error *erro
         return 0;
 }
 
+/* A password may begin or end with a space on purpose, but a token does not. */
+static bool is_token(struct bytes text)
+{
+        const char *end = text.data + text.size;
+
+        return text.size >= SHORTEST_TOKEN && skip_to(text.data, end, " \t\r") == end &&
+               skip_to(text.data, end, "0123456789") != end;
+}
+
 /* A token's file gets a line ending and blank lines from editors. A key's has several lines, and stays whole.
  */
 static struct bytes sole_line(struct bytes text)
@@ -89,6 +99,8 @@ static struct bytes sole_line(struct bytes text)
                 start = end = text.data;
         if (memchr(content.data, '\n', content.size))
                 return text;
+        if (is_token(content))
+                return content;
         while (start > text.data && start[-1] != '\n')
                 start--;
         end = skip_to(end, text.data + text.size, "\r\n");

@@ -38,6 +38,7 @@ def test_a_secret_comes_from_process_substitution_and_its_descriptor_stays_behin
         (b"token\r\n", b"token"),
         (b"token\n\n", b"token"),
         (b"\r\n \r\ntoken\r\n\t\r\n\r\n", b"token"),
+        (b" made-up-token-4711 \t\n", b"made-up-token-4711"),
         (b" token \n", b" token "),
         (b"one\ntwo\n", b"one\ntwo\n"),
         (b"one\r\ntwo\r\n", b"one\r\ntwo\r\n"),
