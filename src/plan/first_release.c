@@ -21,6 +21,9 @@ static bool was_masked(struct plan *plan, const char *path)
 
         if (below && (same(below, "/.env") || after(below, "/.env.")))
                 return true;
+        /* The target of a link. */
+        if (plan->workspace && is_named(plan, path_join(&plan->arena, plan->workspace, ".env"), path))
+                return true;
         list_each (mask, &plan->spec->masks)
                 if (is_named(plan, mask->path, path))
                         return true;

@@ -59,17 +59,17 @@ static int finish_line(struct parser *parser, bool may_start_with_comment, struc
 {
         struct bytes rest = take_until(parser, memchr(parser->at, '\n', (size_t)(parser->end - parser->at))),
                      trimmed = bytes_trim(rest);
-        size_t size = 0;
+        const char *end = rest.data + rest.size;
 
         consume(parser, '\n');
         if (memchr(rest.data, '\r', trimmed.size ? (size_t)(trimmed.data - rest.data) + trimmed.size : 0))
                 return fail(error, "a line ends in a lone carriage return; save the file with LF or CRLF");
-        for (bool may_comment = may_start_with_comment; size < rest.size; size++) {
-                if (may_comment && rest.data[size] == '#')
+        for (const char *at = rest.data; (at = memchr(at, '#', (size_t)(end - at))); at++)
+                if (at == rest.data ? may_start_with_comment : is_blank(at[-1])) {
+                        rest.size = (size_t)(at - rest.data);
                         break;
-                may_comment = is_blank(rest.data[size]);
-        }
-        *text = bytes_trim((struct bytes){ rest.data, size });
+                }
+        *text = bytes_trim(rest);
         return 0;
 }
 
@@ -99,12 +99,14 @@ static int parse_name(struct parser *parser, cloche_error *error)
         if (name.size == strlen("export") && memcmp(name.data, "export", name.size) == 0 &&
             peek(parser) != '=')
                 name = take_word(parser);
-        if (memmem(name.data, name.size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+
+        bool is_valid = is_imported_name(name);
+        if (!is_valid && memmem(name.data, name.size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
                 return fail_no_break_space(error);
         if (!consume(parser, '='))
                 return fail(error, "this is not KEY=VALUE; start a comment with #, and put quotes around a "
                                    "value of several lines");
-        if (!is_imported_name(name))
+        if (!is_valid)
                 return fail(error, "the name before = must match " IMPORTED_NAME_PATTERN);
         buffer_append(&parser->name, name.data, name.size);
         return 0;
@@ -164,15 +166,17 @@ static bool hinges_on_no_break_space(struct bytes value)
 {
         const size_t size = strlen(NO_BREAK_SPACE);
 
-        return value.size >= size && (memcmp(value.data, NO_BREAK_SPACE, size) == 0 ||
-                                      memcmp(value.data + value.size - size, NO_BREAK_SPACE, size) == 0 ||
-                                      memmem(value.data, value.size, NO_BREAK_SPACE "#", size + 1));
+        return value.size >= size && memchr(value.data, *NO_BREAK_SPACE, value.size) &&
+               (memcmp(value.data, NO_BREAK_SPACE, size) == 0 ||
+                memcmp(value.data + value.size - size, NO_BREAK_SPACE, size) == 0 ||
+                memmem(value.data, value.size, NO_BREAK_SPACE "#", size + 1));
 }
 
 static void append_unquoted(struct parser *parser, struct bytes text)
 {
-        for (const char *escape;
-             parser->expansion.find && (escape = memmem(text.data, text.size, "\\$", 2));) {
+        bool may_have_escapes = parser->expansion.find && memchr(text.data, '$', text.size);
+
+        for (const char *escape; may_have_escapes && (escape = memmem(text.data, text.size, "\\$", 2));) {
                 size_t size = (size_t)(escape - text.data);
 
                 buffer_append(&parser->value, text.data, size);

@@ -12,15 +12,15 @@ enum {
         SHORTEST_RANDOM_SECRET = 20,
 };
 
-#define BETWEEN_WORDS "_.-"
 #define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* What follows "scheme://", or NULL. Schemes nest, as in jdbc:postgresql://. */
 static const char *find_authority(const char *start, const char *end)
 {
-        const char *slashes = skip_over(start, end, LETTERS DIGITS "+-._:");
+        const char *slashes = start;
 
+        while (slashes < end && (is_word_character(*slashes) || *slashes == '+' || *slashes == ':'))
+                slashes++;
         if (slashes - start < 2 || end - slashes < 2 || memcmp(slashes - 1, "://", 3) != 0)
                 return NULL;
         return slashes + 2;
@@ -53,7 +53,7 @@ static bool has_secret_word_at(struct bytes name, size_t at)
 {
         static const char *const anywhere[] = { "SECRET", "PASSW", "APIKEY", "CREDENTIAL" };
         static const char *const endings[] = { "KEY", "PASS", "PWD", "PAT" };
-        bool starts_word = at == 0 || is_one_of(name.data[at - 1], BETWEEN_WORDS);
+        bool starts_word = at == 0 || joins_words(name.data[at - 1]);
         size_t after_token = at + strlen("TOKEN");
 
         for (size_t i = 0; i < COUNT(anywhere); i++)
@@ -63,7 +63,7 @@ static bool has_secret_word_at(struct bytes name, size_t at)
                 if (name.size - at == strlen(endings[i]) && has_word_at(name, at, endings[i]))
                         return true;
         return has_word_at(name, at, "TOKEN") &&
-               (after_token == name.size || !is_one_of(name.data[after_token], LETTERS));
+               (after_token == name.size || !is_letter(name.data[after_token]));
 }
 
 static bool is_secret_name(struct bytes name)
@@ -93,7 +93,7 @@ static bool ends_with_one_of(struct bytes name, const char *const *words, size_t
 {
         size_t start = name.size;
 
-        while (start && !is_one_of(name.data[start - 1], BETWEEN_WORDS))
+        while (start && !joins_words(name.data[start - 1]))
                 start--;
         for (size_t i = 0; i < count; i++)
                 if (name.size - start == strlen(words[i]) && has_word_at(name, start, words[i]))
@@ -112,7 +112,7 @@ static struct bytes find_secret_parameter(struct bytes text)
              at = equals + 1) {
                 const char *start = equals;
 
-                while (start > at && (is_letter(start[-1]) || is_one_of(start[-1], DIGITS BETWEEN_WORDS)))
+                while (start > at && is_word_character(start[-1]))
                         start--;
 
                 struct bytes name = { start, (size_t)(equals - start) };

@@ -10,7 +10,7 @@ size_t imported_name_size(struct bytes text)
         for (; size < text.size; size++) {
                 char c = text.data[size];
 
-                if (!is_letter(c) && c != '_' && !(size && (is_numeral(c) || c == '.' || c == '-')))
+                if (size ? !is_word_character(c) : !is_letter(c) && c != '_')
                         break;
         }
         return size;

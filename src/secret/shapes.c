@@ -76,7 +76,7 @@ static const char *skip_alphanumerics(const char *at, const char *end)
 
 static const char *skip_word(const char *at, const char *end)
 {
-        while (at < end && (is_alphanumeric(*at) || *at == '_' || *at == '-' || *at == '.'))
+        while (at < end && is_word_character(*at))
                 at++;
         return at;
 }
@@ -176,7 +176,7 @@ static bool is_telegram_token(struct bytes before, struct bytes word)
 
 static bool is_issued(struct bytes before, struct bytes word)
 {
-        return word.size > SHORTEST_TOKEN &&
+        return word.size > SHORTEST_TOKEN && is_letter(*word.data) &&
                (after_prefix(word, certain_prefixes, COUNT(certain_prefixes)).size >= SHORTEST_TOKEN ||
                 is_random(after_prefix(word, likely_prefixes, COUNT(likely_prefixes))) || is_aws_key(word) ||
                 is_jwt(word) || is_telegram_token(before, word));
@@ -245,7 +245,8 @@ static struct bytes find_private_key(struct bytes text)
         static const char *const marks[] = { "PRIVATE KEY-----", "PRIVATE KEY BLOCK-----",
                                              "PuTTY-User-Key-File-" };
 
-        for (size_t i = 0; i < COUNT(marks); i++)
+        /* Each mark has a hyphen, and most values have none. */
+        for (size_t i = 0; i < COUNT(marks) && memchr(text.data, '-', text.size); i++)
                 if (memmem(text.data, text.size, marks[i], strlen(marks[i])))
                         return text;
         return bytes_of("");

@@ -21,6 +21,16 @@ static inline bool is_numeral(char c)
         return c >= '0' && c <= '9';
 }
 
+static inline bool joins_words(char c)
+{
+        return c == '_' || c == '.' || c == '-';
+}
+
+static inline bool is_word_character(char c)
+{
+        return is_letter(c) || is_numeral(c) || joins_words(c);
+}
+
 /* Whether `word`, which is in capitals, stands at `at` in any case of letters. */
 static inline bool has_word_at(struct bytes text, size_t at, const char *word)
 {

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import socket
+from pathlib import Path
 
 import pytest
 from support.images import BUSYBOX, Image, busybox, directory, file, script, sha256, symlink
@@ -251,3 +253,12 @@ def test_the_hosts_network_comes_with_its_name_servers_and_the_images_certificat
         server.setblocking(False)
         server.accept()[0].close()
     assert result.stdout == "own.pem\n" + cloche.host("cat", "/etc/resolv.conf", status=None).stdout
+
+
+def test_text_is_utf8_in_an_image_with_glibc(store, cloche):
+    libraries = re.findall(r"/\S+", cloche.host("ldd", "/usr/bin/wc").stdout)
+    paths = [*map(Path, ["/usr/bin/wc", *libraries]), *Path("/usr/lib/locale/C.utf8").rglob("*")]
+    files = [file(str(path)[1:], path.read_bytes(), 0o755) for path in paths if path.is_file()]
+    store.load(Image(files).docker_layout("glibc"))
+    assert cloche.run("--image=glibc", "wc", "-m", input="caf\u00e9").stdout == "4\n"
+    assert cloche.run("--image=glibc", "-e", "LANG=C", "wc", "-m", input="caf\u00e9").stdout == "5\n"
