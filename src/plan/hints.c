@@ -126,6 +126,11 @@ static const char *missing_for_git(struct plan *plan, const string_list *words)
 {
         const char *top = plan->workspace;
 
+        if (plan->git.hidden_for)
+                return arena_format(&plan->arena,
+                                    "git tracks the masked %s, so .git is hidden too; --read .git shows it, "
+                                    "with that path's history",
+                                    path_name(plan->git.hidden_for));
         for (; access(path_join(&plan->arena, top, ".git"), F_OK) < 0; top = path_parent(&plan->arena, top))
                 if (same(top, "/") || plan->arena.exhausted)
                         return NULL;

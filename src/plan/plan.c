@@ -147,7 +147,10 @@ int plan_resolve(const cloche_spec *spec, const cloche_secrets *secrets, struct 
                  cloche_error *error)
 {
         *plan = (struct plan){ .spec = spec, .view.arena = &plan->arena };
-        return arena_check(&plan->arena, resolve(plan, secrets, error), error);
+        int result = resolve(plan, secrets, error);
+
+        git_close_indexes(&plan->git);
+        return arena_check(&plan->arena, result, error);
 }
 
 void plan_release(struct plan *plan)

@@ -3,6 +3,7 @@
 
 #include "digest/digest.h"
 #include "network/network.h"
+#include "plan/git/git.h"
 #include "plan/view/view.h"
 #include "redact/redact.h"
 #include "spec/spec.h"
@@ -70,6 +71,7 @@ struct plan {
         string_list image_variables; /* NAME=VALUE */
         struct stored_image stored_image;
         struct view view;
+        struct git_state git;
 };
 
 #define scoped_plan scoped(plan_release)

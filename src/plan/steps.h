@@ -19,9 +19,6 @@ int find_program(struct arena *arena, const char *name, const char *folder, cons
 int find_program_in(struct arena *arena, const char *directories, const char *name, const char **path,
                     cloche_error *error);
 
-/* Guards the repository of each directory that has been granted. */
-int protect_git(struct plan *plan, cloche_error *error);
-
 /* A walk over the matches of a mask's glob. */
 struct glob_walk {
         struct plan *plan;
@@ -30,6 +27,3 @@ struct glob_walk {
 };
 
 int glob_each(struct glob_walk *walk, const char *directory, const char *glob, cloche_error *error);
-
-/* Whether the index of the checkout that holds this canonical path lists it. */
-bool git_tracks(struct plan *plan, const char *path);

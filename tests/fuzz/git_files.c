@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "plan/git/config.h"
+#include "plan/git/credentials.h"
 #include "plan/steps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -22,7 +22,7 @@ static const char *put(struct arena *arena, const char *folder, const char *name
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-        scoped_plan struct plan plan = { 0 };
+        scoped_plan struct plan plan = { .view.arena = &plan.arena };
         struct arena *arena = &plan.arena;
         struct bytes input = { (const char *)data, size };
         char checkout[] = "/tmp/cloche-fuzz-XXXXXX";
@@ -30,11 +30,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (!mkdtemp(checkout) || mkdir(path_join(arena, checkout, ".git"), 0700) < 0)
                 abort();
         put(arena, checkout, ".git/index", input);
+        /* An odd size makes it a split index, which may name this file as its other half. */
+        if (size % 2)
+                put(arena, checkout, ".git/sharedindex.6161616161616161616161616161616161616161", input);
         git_tracks(&plan, put(arena, checkout, "z", input));
+        git_tracks_below(&plan, path_join(arena, checkout, "a/b"));
+        git_close_indexes(&plan.git);
+
+        const char *log = git_without_logins(arena, arena_copy(arena, input));
+        assert(strlen(log) <= size);
 
         struct git_config config = git_config_read(arena, put(arena, checkout, "config", input));
         config.has_telling_comment = true;
-        const char *clean = git_config_without_credentials(arena, &config);
+        const char *clean = git_config_without_credentials(arena, &config, size % 2);
         struct git_config again = git_config_read(arena, put(arena, checkout, "config", bytes_of(clean)));
         assert(!again.unreadable && again.settings.count <= config.settings.count);
         return remove_tree(AT_FDCWD, checkout);

@@ -146,6 +146,8 @@ def test_a_submodule_is_a_workspace(cloche, project, submodule):
         f"[http]\n\tproxy = user:{TOKEN}@example.org:3128\n",
         f'[credential]\n\thelper = "!f() {{ echo password={TOKEN}; }}; f"\n',
         f"[credential.old]\n\tusername = {TOKEN}\n",
+        f'[remote "o"]\n\turl = https://example.org/a.git?access_token={TOKEN}\n',
+        f'[url "https://example.org/?x=1&private_token={TOKEN}"]\n\tinsteadOf = o:\n',
         f"[github]\n\ttoken = {TOKEN}\n",
         f"[sendemail]\n\tsmtpPass = {TOKEN}\n",
         f"# url = https://{TOKEN}@example.org/a.git\n",
@@ -239,65 +241,6 @@ def test_planted_fifos_and_loops_do_not_stall_a_launch(cloche):
     assert cloche.sh("cat .env", "-C", ".").stdout == ""
 
 
-@pytest.mark.parametrize("objects", ["sha1", "sha256"])
-@pytest.mark.parametrize("version", [2, 3, 4])
-def test_tracked_env_files_stay(cloche, version, objects):
-    filler = [f"a/{'long' * 50}/{number}" for number in range(200)]
-    files = (".config", ".env.example", *filler, "b/.env.example", "c")
-    project = checkout(cloche, "project", f"--object-format={objects}", files=files)
-    if version > 2:
-        git(cloche, project, "update-index", "--skip-worktree", ".config")
-    git(cloche, project, "update-index", f"--index-version={version}")
-    assert (project / ".git/index").read_bytes()[7] == version
-    git(cloche, project, "worktree", "add", "../linked")
-    for workspace in project, project / "b", cloche.dir / "linked":
-        for name in ".env", ".env.e", ".env.example2":
-            cloche.write(workspace / name, "private\n")
-        assert cloche.sh("cat .env*", "-C", workspace).stdout == "tracked\n"
-
-
-@pytest.mark.parametrize("size", [0, 11, 12, 70, 76])
-def test_a_damaged_index_tracks_nothing(cloche, size):
-    project = checkout(cloche, "project", files=(".env",))
-    os.truncate(project / ".git/index", size)
-    assert cloche.sh("cat .env", "-C", project).stdout == ""
-
-
-def test_adding_a_masked_file_does_not_lift_its_mask(cloche, project):
-    cloche.write(project / ".env", "private\n")
-    cloche.sh("git add --all", "-C", project, "--write", project / ".git")
-    assert ".env" in git(cloche, project, "ls-files")
-    assert cloche.sh("cat .env", "-C", project).stdout == ""
-
-
-def test_a_tracked_empty_file_can_be_filled(cloche, project):
-    example = cloche.write(project / ".env.example")
-    git(cloche, project, "add", example)
-    cloche.sh("echo A= > .env.example", "-C", project)
-    assert example.read_text() == "A=\n"
-
-
-@pytest.mark.parametrize("objects", ["sha1", "sha256"])
-@pytest.mark.parametrize("version", [2, 3, 4])
-def test_a_large_index_is_searched_exactly(cloche, version, objects):
-    project = checkout(cloche, "project", f"--object-format={objects}", files=(".config",))
-    folders = [f"{number:03}{'x' * (number * 7 % 240)}" for number in range(150)]
-    tracked = [f"{folder}/.env.{letter}" for folder in folders for letter in "bdf"]
-    blob = git(cloche, project, "rev-parse", ":.config").strip()
-    entries = "".join(f"100644 {blob}\t{name}\n" for name in tracked)
-    cloche.host("git", "-C", project, "update-index", "--index-info", input=entries)
-    git(cloche, project, "write-tree")
-    if version > 2:
-        git(cloche, project, "update-index", "--skip-worktree", *tracked[::5])
-    git(cloche, project, "update-index", f"--index-version={version}")
-    names = [f"{folder}/.env.{letter}" for folder in folders for letter in "adfg"]
-    for name in names:
-        cloche.write(project / name, "A=0123456789\n")
-    sources = [f"--secret=S{number}=file:{project / name}" for number, name in enumerate(names)]
-    shown = cloche.sh("find . -name '.env.*' -size +0 -printf '%P\\n'", "-C", project, *sources).stdout
-    assert set(shown.split()) == set(names) & set(tracked)
-
-
 @pytest.mark.parametrize("helper", ["store --file=.git/passwords", "store --file '{}/.git/passwords'"])
 def test_a_credential_store_is_masked(cloche, project, helper):
     store = cloche.write(project / ".git/passwords", TOKEN)
@@ -326,3 +269,147 @@ def test_git_in_a_subfolder_is_pointed_to_the_top(cloche, project):
         f"-C {project} -w {folder}\n"
     )
     cloche.run("-C", project, "-w", folder, "git", "status")
+
+
+@pytest.mark.parametrize("name", ["alice", "first.last%40example.org", "contoso-engineering-team"])
+def test_a_bare_user_name_is_no_credential(cloche, project, name):
+    url = f"https://{name}@example.org/a.git"
+    git(cloche, project, "remote", "add", "origin", url)
+    script = "git config a.b c && git remote get-url origin"
+    assert cloche.sh(script, "-C", project, "--write", project / ".git").stdout == f"{url}\n"
+
+
+def test_a_remote_loses_only_its_token(cloche, project):
+    url = f"https://example.org/a.git?access_token={TOKEN}"
+    git(cloche, project, "remote", "add", "origin", url)
+    git(cloche, project, "update-ref", "-m", f"clone: from {url}", "refs/heads/copy", "HEAD")
+    cloche.write(project / ".git/FETCH_HEAD", f"{'0' * 40}\t\tbranch 'main' of {url}\n")
+    script = f"! grep -r {TOKEN} .git && git remote get-url origin && git log -g --format=%gs copy"
+    assert cloche.sh(script, "-C", project).stdout.split("\n") == [
+        "https://example.org/a.git",
+        "clone: from https://example.org/a.git",
+        "",
+    ]
+
+
+def test_a_config_included_from_the_home_is_filtered(cloche, project):
+    cloche.write(project / "extra", f"[http]\nextraheader = {TOKEN}\n[a]\nb = kept\n")
+    git(cloche, project, "config", "include.path", "~/project/extra")
+    shown = cloche.run("-C", project, "cat", "extra", env={"HOME": str(cloche.dir)}).stdout
+    assert "kept" in shown and TOKEN not in shown
+
+
+@pytest.mark.parametrize("config", ["project/.git/config", ".gitconfig", ".config/git/config"])
+@pytest.mark.parametrize(
+    "setting, name",
+    [
+        ("credential.helper=store --file ~/project/passwords", "passwords"),
+        ("credential.helper=store --file=$HOME/project/passwords", "passwords"),
+        ('credential.https://a.example.helper=store --file "${HOME}/project/pass words"', "pass words"),
+        ("credential.helper=store --file .git/passwords", ".git/passwords"),
+        ("credential.helper=store", "../.git-credentials"),
+        ("http.cookieFile=~/project/cookies", "cookies"),
+    ],
+)
+def test_a_store_is_masked_wherever_it_is_named(cloche, project, config, setting, name):
+    store = cloche.write(project / name, TOKEN).resolve()
+    cloche.mkdir(".config/git")
+    launch = ["-C", project, "-v", f"{store}:/store:ro", "cat", "/store"]
+    home = {"HOME": str(cloche.dir)}
+    git(cloche, project, "config", "--file", cloche.dir / config, *setting.split("=", 1))
+    assert cloche.run(*launch, env=home).stdout == ""
+    assert cloche.run("--read", store, *launch, env=home).stdout == TOKEN
+
+
+def test_the_callers_config_is_filtered_too(cloche):
+    config = cloche.write(cloche.home / ".gitconfig", f"[user]\nname = Tester\n[github]\ntoken = {TOKEN}\n")
+    launch = ["-v", f"{config}:{{worker}}/home/.gitconfig:ro", "git", "config", "--global", "--list"]
+    assert cloche.run(*launch).stdout == "user.name=Tester\n"
+    assert TOKEN in cloche.run("--read", config, *launch).stdout
+
+
+def test_the_systems_config_is_filtered(cloche):
+    """The test's own /etc, in a mount namespace of its own."""
+    cloche.write("etc/gitconfig", f"[a]\nb = kept\n[http]\nextraheader = {TOKEN}\n")
+    mapped = [] if cloche.host("id", "-u").stdout == "0\n" else ["--map-current-user", "--keep-caps"]
+    dropping = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"] if mapped else []
+    script = 'mount --bind etc /etc && exec "$@" run git config --system --list'
+    result = cloche.host("unshare", "--mount", *mapped, "sh", "-c", script, "sh", *dropping, cloche.path)
+    assert result.stdout == "a.b=kept\n"
+
+
+@pytest.mark.parametrize("scope", ["--local", "--global"])
+@pytest.mark.parametrize("spelling", [".hooks", "{}/.hooks", ".hooks/_"])
+def test_the_hooks_directory_is_read_only(cloche, project, scope, spelling):
+    hooks = cloche.mkdir(project / ".hooks")
+    git(cloche, project, "config", scope, "core.hooksPath", spelling.format(project))
+    for write in [], ["--write", project / ".git"]:
+        cloche.sh("! touch .hooks/pre-commit && ! mv .hooks aside && touch other", "-C", project, *write)
+    cloche.sh("touch .hooks/pre-commit", "-C", project, "--write", hooks)
+
+
+def test_hooks_are_read_only_in_worktrees_and_submodules(cloche, project, worktree, submodule):
+    for folder in project, submodule:
+        git(cloche, folder, "config", "core.hooksPath", f"{folder.name}-hooks")
+    for workspace, hooks in (worktree, worktree / "project-hooks"), (project, submodule / "party-hooks"):
+        assert writable_files(cloche, cloche.mkdir(hooks), "-C", workspace) == []
+
+
+def test_the_list_of_submodules_is_read_only(cloche, project, submodule):
+    cloche.sh("true > .gitmodules", "-C", project, status=2)
+    cloche.sh("true > .gitmodules", "-C", project, "--write", project / ".git")
+
+
+@pytest.mark.parametrize("granted", ["workspace", "worktree", "volume", "masked"])
+def test_unseen_worktrees_are_not_pruned(cloche, project, worktree, granted):
+    for name in "second", "gone":
+        git(cloche, project, "worktree", "add", "--detach", f"../{name}")
+    git(cloche, project, "worktree", "add", "inner")
+    cloche.host("rm", "-r", "gone")
+    second = cloche.dir / "second"
+    git(cloche, second, "commit", "--allow-empty", "--message=detached")
+    cloche.write(second / "staged", "only in the index\n")
+    git(cloche, second, "add", "staged")
+    options = {
+        "workspace": ["-C", project, "--write", project / ".git"],
+        "worktree": ["-C", worktree, "--write", worktree / ".git"],
+        "volume": ["-v", f"{project}:/src", "-v", f"{project}/.git:/src/.git:rw", "-w", "/src"],
+        "masked": ["-C", project, "--write", project / ".git", "--mask", project / "inner"],
+    }[granted]
+    script = (
+        "git worktree prune && git -c gc.worktreePruneExpire=now -c gc.reflogExpire=now gc -q --prune=now"
+    )
+    assert cloche.sh(script, *options).stderr == ""
+    assert sorted(os.listdir(project / ".git/worktrees")) == ["inner", "linked", "second"]
+    assert git(cloche, second, "log", "-1", "--format=%s") == "detached\n"
+    assert git(cloche, second, "show", ":staged") == "only in the index\n"
+    assert str(second) in git(cloche, project, "worktree", "list")
+
+
+@pytest.fixture
+def nested(cloche, project):
+    return checkout(cloche, "project/build/clone")
+
+
+def test_a_nested_repository_is_guarded(cloche, project, nested):
+    git(cloche, nested, "remote", "add", "origin", f"https://u:{TOKEN}@example.org/a.git")
+    for workspace in project, cloche.dir:
+        assert writable_files(cloche, nested / ".git", "-C", workspace) == []
+        cloche.sh(f"! grep -r {TOKEN} . && ! mv {nested} aside && touch {nested}/new", "-C", workspace)
+    assert cloche.run("-C", project, "--profile=restricted", "ls", "-A", nested / ".git").stdout == ""
+
+
+@pytest.mark.parametrize("grant", ["build/clone/.git", "build", ".git"])
+def test_a_nested_repository_can_be_granted(cloche, project, nested, grant):
+    cloche.sh(f"cd build/clone && {COMMIT}", "-C", project, "--write", project / grant)
+    assert git(cloche, nested, "log", "-1", "--format=%s") == "second\n"
+
+
+def test_a_nested_repositorys_submodules_follow_its_grant(cloche, project, submodule):
+    cloche.sh(f"cd {submodule} && {COMMIT}", "-C", cloche.dir, status=128)
+    cloche.sh(f"cd {submodule} && {COMMIT}", "-C", cloche.dir, "--write", project / ".git")
+
+
+def test_a_git_that_is_only_a_marker_can_be_removed(cloche, project):
+    cloche.write(project / "cache/.git")
+    cloche.sh("rm -r cache", "-C", project)

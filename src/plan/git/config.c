@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/untrusted.h"
-#include "secret/looks.h"
+#include "plan/git/credentials.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 #define BLANKS " \t\r"
@@ -34,43 +34,6 @@ const char *git_pointer(struct arena *arena, const char *file, const char *prefi
         return *path == '/' ? path : path_join(arena, path_parent(arena, file), path);
 }
 
-const char *git_directory(struct arena *arena, const char *checkout)
-{
-        const char *entry = path_join(arena, checkout, ".git");
-
-        return git_pointer(arena, entry, "gitdir: ") ?: entry;
-}
-
-/* An ssh login name is no credential. */
-static size_t user_info_size(const char *text, const char *authority)
-{
-        const char *at = memrchr(authority, '@', strcspn(authority, "/ \t\n"));
-        bool is_ssh = (size_t)(authority - text) >= strlen("ssh://") &&
-                      after(authority - strlen("ssh://"), "ssh://");
-
-        return !at || (is_ssh && !memchr(authority, ':', (size_t)(at - authority)))
-                       ? 0
-                       : (size_t)(at + 1 - authority);
-}
-
-/* Drops the user and the password from each URL. Returns `text` itself if there is none. */
-static const char *without_user_info(struct arena *arena, const char *text)
-{
-        scoped_buffer struct buffer kept = { 0 };
-        const char *rest = text;
-
-        for (const char *authority = text; (authority = strstr(authority, "://"));) {
-                size_t size = user_info_size(text, authority += strlen("://"));
-
-                if (size) {
-                        buffer_append(&kept, rest, (size_t)(authority - rest));
-                        rest = authority += size;
-                }
-        }
-        arena->exhausted |= kept.exhausted;
-        return rest == text ? text : arena_format(arena, "%s%s", buffer_bytes(&kept).data, rest);
-}
-
 struct parser {
         struct arena *arena;
         const char *at;
@@ -92,14 +55,11 @@ static const char *parse_name(struct parser *parser, const char *characters)
 
 static void skip_comment(struct parser *parser)
 {
-        static const char *const telling[] = { "extraheader", "passw", "token", "bearer" };
         struct bytes line = { parser->at, strcspn(parser->at, "\n") };
-        const char *comment = arena_copy(parser->arena, line);
 
         parser->at += line.size;
-        parser->config.has_telling_comment |= without_user_info(parser->arena, comment) != comment;
-        for (size_t i = 0; i < COUNT(telling); i++)
-                parser->config.has_telling_comment |= strcasestr(comment, telling[i]) != NULL;
+        parser->config.has_telling_comment |=
+                git_comment_tells(parser->arena, arena_copy(parser->arena, line));
 }
 
 static bool parse_section(struct parser *parser)
@@ -198,7 +158,8 @@ struct git_config git_config_read(struct arena *arena, const char *path)
                                                     errno != ENOENT && errno != ENOTDIR && errno != EINVAL };
         struct bytes content = without_bom(buffer_bytes(&text));
         struct parser parser = { arena, content.data, arena_allocate(arena, content.size + 1),
-                                 .config.owner = status.st_uid };
+                                 .config = { .owner = status.st_uid,
+                                             .is_public = status.st_mode & S_IROTH } };
 
         if (!parser.output || strlen(content.data) != content.size || !parse(&parser))
                 return (struct git_config){ .unreadable = true };
@@ -213,71 +174,4 @@ const char *git_config_value(const struct git_config *config, const char *sectio
                 if (same(setting->section, section) && !setting->subsection && same(setting->key, key))
                         value = setting->value;
         return value;
-}
-
-/* Git's keys have hyphens where a variable's name has underscores. */
-static const char *as_variable_name(struct arena *arena, const char *key)
-{
-        const char *hyphen = strrchr(key, '-');
-
-        return hyphen ? arena_format(arena, "%.*s_%s", (int)(hyphen - key), key, hyphen + 1) : key;
-}
-
-static bool is_credential(struct arena *arena, const struct git_setting *setting)
-{
-        return same(setting->section, "credential") || same(setting->key, "extraheader") ||
-               same(setting->key, "smtppass") ||
-               (setting->value &&
-                looks_secret(bytes_of(as_variable_name(arena, setting->key)), bytes_of(setting->value)));
-}
-
-static struct git_setting without_logins(struct arena *arena, struct git_setting setting)
-{
-        if (setting.subsection)
-                setting.subsection = without_user_info(arena, setting.subsection);
-        if (setting.value)
-                setting.value = without_user_info(arena, setting.value);
-        /* A proxy needs no scheme. */
-        if (setting.value && same(setting.key, "proxy") && strchr(setting.value, '@'))
-                setting.value = strrchr(setting.value, '@') + 1;
-        return setting;
-}
-
-static void write_quoted(struct buffer *text, const char *before, const char *value)
-{
-        if (!value)
-                return;
-        buffer_format(text, "%s\"", before);
-        for (; *value; value++) {
-                if (strchr("\\\"\n", *value))
-                        buffer_append(text, "\\", 1);
-                buffer_append(text, *value == '\n' ? "n" : value, 1);
-        }
-        buffer_append(text, "\"", 1);
-}
-
-const char *git_config_without_credentials(struct arena *arena, const struct git_config *config)
-{
-        scoped_buffer struct buffer text = { 0 };
-        bool found = config->unreadable || config->has_telling_comment;
-        const char *section = NULL;
-
-        list_each (given, &config->settings) {
-                struct git_setting setting = without_logins(arena, *given);
-                bool dropped = is_credential(arena, &setting);
-
-                found |= dropped || setting.value != given->value || setting.subsection != given->subsection;
-                if (dropped)
-                        continue;
-                if (section != setting.section) {
-                        buffer_format(&text, "[%s", section = setting.section);
-                        write_quoted(&text, " ", setting.subsection);
-                        buffer_format(&text, "]\n");
-                }
-                buffer_format(&text, "\t%s", setting.key);
-                write_quoted(&text, " = ", setting.value);
-                buffer_format(&text, "\n");
-        }
-        arena->exhausted |= text.exhausted;
-        return found ? arena_copy(arena, buffer_bytes(&text)) : NULL;
 }

@@ -15,6 +15,7 @@ struct git_config {
         LIST(struct git_setting) settings;
         bool unreadable; /* it is there, and nothing can be said about it */
         bool has_telling_comment;
+        bool is_public; /* every user can read it */
         uid_t owner;
 };
 
@@ -24,11 +25,5 @@ struct git_config git_config_read(struct arena *arena, const char *path);
 /* The last value, or NULL. */
 const char *git_config_value(const struct git_config *config, const char *section, const char *key);
 
-/* The file's text without credentials and comments, or NULL if it holds no credentials. */
-const char *git_config_without_credentials(struct arena *arena, const struct git_config *config);
-
 /* The path that a one-line file such as `commondir` names after `prefix`, made absolute; or NULL. */
 const char *git_pointer(struct arena *arena, const char *file, const char *prefix);
-
-/* The directory that `checkout`/.git is, or claims to stand for. */
-const char *git_directory(struct arena *arena, const char *checkout);

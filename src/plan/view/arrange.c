@@ -59,8 +59,8 @@ static void place_cover(struct view *view, const struct placement *bind, const s
                 mount.covered = NULL;
         if (cover->kind >= COVER_CONTENT) {
                 mount.kind = mount.directory ? MOUNT_EMPTY : MOUNT_FILE;
-                /* Root's files among the system's are not the worker's to read, in any form. */
-                mount.source = bind->mount.granted ? cover->content : "";
+                /* Root's private files among the system's are not the worker's to read, in any form. */
+                mount.source = bind->mount.granted || cover->is_public ? cover->content : "";
         }
         list_add(view->arena, &view->placements,
                  (struct placement){ .mount = mount, .within = bind->number, .cover = cover->kind });

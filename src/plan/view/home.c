@@ -11,14 +11,14 @@
 DEFINE_SCOPED(FILE *, fclose)
 
 /* Not getpwuid, which loads libraries that a static program cannot use. */
-static const char *home_in_passwd(struct arena *arena)
+const char *home_in_passwd(struct arena *arena, const char *user)
 {
         scoped(fclose_pointer) FILE *file = fopen("/etc/passwd", "re");
         struct passwd entry, *found;
         char line[4096];
 
         while (file && fgetpwent_r(file, &entry, line, sizeof line, &found) == 0)
-                if (entry.pw_uid == geteuid())
+                if (user ? same(entry.pw_name, user) : entry.pw_uid == geteuid())
                         return arena_string(arena, entry.pw_dir);
         return NULL;
 }
@@ -28,7 +28,7 @@ const char *find_home(struct plan *plan)
         const char *home = getenv("HOME");
 
         if (!home || *home != '/')
-                home = home_in_passwd(&plan->arena);
+                home = home_in_passwd(&plan->arena, NULL);
         return home && *home == '/' ? path_canonical(&plan->arena, home) : NULL;
 }
 
@@ -36,11 +36,9 @@ const char *find_home(struct plan *plan)
 static int mask_entries(struct plan *plan, const char *directory, const char *shown, cloche_error *error);
 
 static int mask_entry(struct plan *plan, const char *entry, const char *shown, cloche_error *error)
-
 {
         struct view *view = &plan->view;
         const char *path = view_locate(view, entry);
-        (void)error;
         struct stat status;
 
         /* A link is masked at its target, unless that is /dev/null, the system's, or the home again. */
@@ -49,6 +47,8 @@ static int mask_entry(struct plan *plan, const char *entry, const char *shown, c
                 return 0;
         if (view_grants(view, path, RANK_TOOL))
                 view_cover(view, path, COVER_READ_ONLY, NULL);
+        else if (S_ISDIR(status.st_mode) && same(path, entry) && git_tracks_below(plan, path))
+                return mask_entries(plan, path, shown, error);
         else if (!S_ISREG(status.st_mode) || !git_tracks(plan, path))
                 hide_by_default(plan, path, NULL);
         return 0;

@@ -141,7 +141,9 @@ int fit_view_to_image(struct plan *plan, cloche_error *error)
                 /* A grant of the home directory would otherwise let the worker change it. */
                 view_cover(&plan->view, plan->stored_image.store, COVER_READ_ONLY, NULL);
                 TRY(fit_placements(plan, error));
+                plan->git.first_mask = plan->view.covers.count;
                 TRY(mask_in_image(plan, error));
+                TRY(guard_masked_history(plan, error));
         } else {
                 TRY(check_masks_lie_in_grants(plan, error));
         }

@@ -148,6 +148,7 @@ int resolve_masks(struct plan *plan, cloche_error *error)
                 list_each (volume, &plan->spec->volumes)
                         TRY(mask_in_volume(plan, *given, volume, error));
         }
+        TRY(guard_masked_history(plan, error));
         list_each (path, &plan->spec->hidden)
                 mask(plan, *path);
         list_each (path, &plan->secret_files)
@@ -158,5 +159,6 @@ int resolve_masks(struct plan *plan, cloche_error *error)
         TRY(mask_home(plan, error));
         if (plan->workspace)
                 TRY(mask_in_workspace(plan, error));
+        TRY(finish_git(plan, error));
         return check_links_lift_nothing(plan, error);
 }

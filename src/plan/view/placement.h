@@ -16,6 +16,7 @@ struct cover {
         const char *path, *content;
         enum cover_kind kind;
         struct file_mark mark;
+        bool is_public; /* for COVER_CONTENT: every user can read the file */
 };
 
 /* The index of the first of the sorted covers that is `path` or comes after it. */

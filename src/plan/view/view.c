@@ -23,10 +23,13 @@ void view_place(struct view *view, struct mount mount, enum rank rank)
 void view_cover(struct view *view, const char *path, enum cover_kind kind, const char *content)
 {
         struct file_mark mark;
+        struct stat status;
+        bool is_public =
+                kind == COVER_CONTENT && look_up(view->arena, path, &status) && status.st_mode & S_IROTH;
 
         if (looked_up(view->arena, file_mark_read(AT_FDCWD, path, 0, &mark) == 0))
                 list_add(view->arena, &view->covers,
-                         (struct cover){ path, content ? content : "", kind, mark });
+                         (struct cover){ path, content ? content : "", kind, mark, is_public });
 }
 
 bool view_grants(const struct view *view, const char *path, enum rank rank)

@@ -53,22 +53,22 @@ static void judge_file(struct plan *plan, const char *name, const char *path, co
                                                                                                : NULL);
 }
 
-static int judge_entry(struct plan *plan, const char *entry, cloche_error *error)
+static void judge_entry(struct plan *plan, const char *entry)
 {
         const char *name = path_name(entry), *path;
-        (void)error;
         struct stat status;
 
-        if (same(name, ".git"))
-                return 0;
+        if (same(name, ".git")) {
+                list_add(&plan->arena, &plan->git.nested, path_parent(&plan->arena, entry));
+                return;
+        }
         if (!(path = view_locate(&plan->view, entry)) || !look_up(&plan->arena, path, &status))
-                return 0;
+                return;
         /* A directory called .env is a virtual environment. */
         if (S_ISREG(status.st_mode))
                 judge_file(plan, name, path, &status);
         else if ((S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode)) && !is_named(&plan->view, path))
                 hide_by_default(plan, path, NULL);
-        return 0;
 }
 
 static bool shows_anything_below(const struct view *view, const char *folder)
@@ -131,6 +131,6 @@ int mask_in_workspace(struct plan *plan, cloche_error *error)
         list_each (folder, &survey.closed)
                 TRY(judge_closed_folder(plan, *folder, error));
         list_each (entry, &survey.files)
-                TRY(judge_entry(plan, *entry, error));
+                judge_entry(plan, *entry);
         return 0;
 }

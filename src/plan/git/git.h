@@ -1,0 +1,41 @@
+/* The steps of a plan that guard git's repositories, and what they remember. Paths are canonical. */
+#pragma once
+
+#include "base/arena.h"
+
+struct plan;
+
+/* What config files name, as they spell it. A relative path starts at each checkout to which they apply. */
+struct git_named {
+        string_list credentials, hooks;
+};
+
+struct git_state {
+        LIST(struct git_index *) indexes;
+        struct git_named named_by_caller; /* in the caller's and the system's config */
+        string_list checkouts;            /* that are guarded */
+        string_list nested;               /* directories in the workspace that have a .git */
+        string_list worktrees;            /* their directories in repositories that the worker can write */
+        size_t first_mask;                /* the number of covers before those of --mask */
+        const char *hidden_for;           /* the tracked path whose mask hides the workspace's repository */
+};
+
+/* After the grants: guards the repository of each granted directory. */
+int protect_git(struct plan *plan, cloche_error *error);
+
+/* Right after the covers of --mask: hides each repository that holds what they hide. */
+int guard_masked_history(struct plan *plan, cloche_error *error);
+
+/* After all masks: guards the nested checkouts, and the worktrees that stay out of sight. */
+int finish_git(struct plan *plan, cloche_error *error);
+
+void git_close_indexes(struct git_state *git);
+
+/* Whether git tracks this file, and it either has the tracked content or holds nothing that looks secret. */
+bool git_tracks(struct plan *plan, const char *path);
+
+/* Whether it has the tracked content. */
+bool git_has_content(struct plan *plan, const char *path);
+
+/* Whether an index lists anything in this directory. A worker may have written that, so it proves nothing. */
+bool git_tracks_below(struct plan *plan, const char *directory);

@@ -1,0 +1,60 @@
+/* What the files that guard a checkout share. */
+#pragma once
+
+#include "plan/git/config.h"
+#include "plan/plan.h"
+
+enum {
+        /* Of includes, of submodules and of the slashes in their names. */
+        MAXIMUM_DEPTH = 16,
+        MAXIMUM_VISITS = 10000,
+};
+
+/* Of one granted or nested checkout, with its submodules and worktrees. */
+struct findings {
+        string_list visited, checkouts;
+        struct git_named named;
+        bool has_login; /* in a URL */
+};
+
+struct guard {
+        struct plan *plan;
+        struct arena *arena;
+        const char *checkout; /* NULL for the caller's and the system's config */
+        uid_t owner;
+        bool writable; /* by --write .git */
+        struct findings *findings;
+};
+
+/* False for NULL, and past the limit. */
+static inline bool is_first_visit(const struct guard *guard, const char *path)
+{
+        string_list *visited = &guard->findings->visited;
+
+        if (!path || visited->count > MAXIMUM_VISITS || list_has(visited, path))
+                return false;
+        list_add(guard->arena, visited, path);
+        return !guard->arena->exhausted;
+}
+
+/* Guards what there is of git at the top of a directory. `in_writable` says whether the worker can write the
+ * directory, and `writable` whether it may write the repository even without a grant of its own. */
+int guard_directory(struct plan *plan, const char *directory, bool in_writable, bool writable,
+                    cloche_error *error);
+
+/* Hides the credentials in a config file and those that it includes, and notes the paths that they name. */
+struct git_config guard_config(const struct guard *guard, const char *path);
+
+/* The same for the system's config and the caller's, whose paths apply to every checkout. The caller's
+ * files can be seen only through a grant. */
+void guard_callers_config(struct plan *plan, bool has_grants);
+
+/* Masks the files with credentials and makes the hooks read-only. With a checkout it takes the
+ * relative paths, and without one the others. */
+void cover_named(struct plan *plan, const struct git_named *named, const char *checkout);
+
+/* Hides a remote's credentials where git has noted its URL: in FETCH_HEAD and the reflogs. */
+int guard_logs(const struct guard *guard, const char *directory, cloche_error *error);
+
+/* Keeps git from pruning the worktrees that the finished view will not show. */
+void keep_unseen_worktrees(struct plan *plan);

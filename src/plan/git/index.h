@@ -1,0 +1,30 @@
+/* The index of a checkout, opened once for a plan. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "plan/git/index_file.h"
+#include "plan/plan.h"
+
+struct git_index {
+        const char *checkout;
+        const char *repository; /* canonical: where the objects are; NULL if the .git leads nowhere */
+        uid_t owner;
+        size_t hash_size;
+        /* The repository is this checkout's own. A worker can also point to one that it cannot read, and
+         * whose index knows what the worker does not. */
+        bool is_own;
+        bool unreadable;
+        bool is_settled; /* a mask over tracked content has been dealt with */
+        struct index_file *file;
+        git_entry_list merged; /* in place of `file`, if the index is split in two */
+};
+
+/* The index of the nearest checkout that holds this canonical path strictly below its top, or NULL. */
+struct git_index *git_index_above(struct plan *plan, const char *path);
+
+/* The first entry whose name starts with `prefix`, or NULL. It lasts until the next call. */
+const struct git_entry *git_index_find(struct git_index *index, const char *prefix);
+
+/* Whether it lists anything at or below this canonical path, or a sparse directory above it. */
+bool git_index_lists(struct arena *arena, struct git_index *index, const char *path);

@@ -1,0 +1,23 @@
+/* Finds the repository of a checkout, through files that a worker may have written. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "plan/view/view.h"
+
+struct git_location {
+        const char *directory;  /* with the checkout's HEAD and index */
+        const char *repository; /* with the objects; another one for a linked worktree */
+        bool vouches;           /* it lies elsewhere, and names the checkout as its own */
+};
+
+/* `entry` is the status of `checkout`/.git itself. The paths are canonical, or both NULL. */
+struct git_location git_locate(struct view *view, const char *checkout, const struct stat *entry);
+
+bool git_is_repository(struct arena *arena, const char *directory);
+
+/* The checkout that a directory in a repository's `worktrees` belongs to, or NULL. */
+const char *git_worktree_of(struct view *view, const char *directory);
+
+/* As view_locate, for a path that may be relative or NULL. */
+const char *locate_from(struct view *view, const char *directory, const char *path);

@@ -1,0 +1,205 @@
+/* Guards git's config files, and the paths that their settings name. */
+#include "plan/git/guard.h"
+
+#include "base/path.h"
+#include "base/untrusted.h"
+#include "plan/git/credentials.h"
+#include "plan/git/repository.h"
+#include "plan/view/guards.h"
+
+#define VARIABLE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+/* ~/a or ~user/a */
+static const char *expand_home(struct arena *arena, const char *path)
+{
+        if (*path != '~')
+                return path;
+        const char *rest = strchrnul(path, '/');
+        const char *user = arena_copy(arena, (struct bytes){ path + 1, (size_t)(rest - path - 1) });
+        const char *home = *user ? home_in_passwd(arena, user) : getenv("HOME");
+
+        return home ? path_join(arena, home, rest) : path;
+}
+
+/* Appends the value of $NAME or ${NAME}, and returns what follows. */
+static const char *expand_variable(struct arena *arena, const char *dollar, struct buffer *word)
+{
+        const char *name = dollar + 1 + (dollar[1] == '{');
+        size_t size = strspn(name, VARIABLE_CHARACTERS);
+        const char *value = getenv(arena_copy(arena, (struct bytes){ name, size })) ?: "";
+
+        buffer_append(word, value, strlen(value));
+        return name + size + (name[size] == '}');
+}
+
+/* Git gives a helper's command to the shell. */
+static const char *first_shell_word(struct arena *arena, const char *at)
+{
+        scoped_buffer struct buffer word = { 0 };
+
+        for (char quote = 0; *at && (quote || !strchr(" \t;", *at));) {
+                if (quote ? *at == quote : *at == '"' || *at == '\'') {
+                        quote = (char)(quote ? 0 : *at);
+                        at++;
+                } else if (*at == '$' && quote != '\'') {
+                        at = expand_variable(arena, at, &word);
+                } else {
+                        at += *at == '\\' && at[1] && !quote;
+                        buffer_append(&word, at++, 1);
+                }
+        }
+        arena->exhausted |= word.exhausted;
+        return arena_copy(arena, buffer_bytes(&word));
+}
+
+static const char *in_config_home(struct arena *arena, const char *name)
+{
+        const char *folder = getenv("XDG_CONFIG_HOME");
+
+        return path_join(arena, folder && *folder ? folder : expand_home(arena, "~/.config"), name);
+}
+
+static void note_path(const struct guard *guard, string_list *paths, const char *spelling)
+{
+        const char *path = expand_home(guard->arena, spelling);
+
+        /* Each costs a look-up in every checkout, so guard_directory refuses more than the limit. */
+        if (*path && paths->count <= MAXIMUM_VISITS && !list_has(paths, path))
+                list_add(guard->arena, paths, path);
+}
+
+static void note_credential_store(const struct guard *guard, const char *helper)
+{
+        string_list *files = &guard->findings->named.credentials;
+        const char *option = strstr(helper, "--file");
+
+        if (!option && strstr(helper, "store")) {
+                note_path(guard, files, "~/.git-credentials");
+                note_path(guard, files, in_config_home(guard->arena, "git/credentials"));
+        }
+        if (option) {
+                option += strlen("--file");
+                note_path(guard, files, first_shell_word(guard->arena, option + strspn(option, "= \t")));
+        }
+}
+
+static bool is_setting(const struct git_setting *setting, const char *section, const char *key)
+{
+        return same(setting->section, section) && same(setting->key, key) && setting->value;
+}
+
+static void note_named_path(const struct guard *guard, const struct git_setting *setting)
+{
+        struct git_named *named = &guard->findings->named;
+
+        if (is_setting(setting, "credential", "helper"))
+                note_credential_store(guard, setting->value);
+        else if (is_setting(setting, "http", "cookiefile") || is_setting(setting, "http", "sslkey"))
+                note_path(guard, &named->credentials, setting->value);
+        else if (is_setting(setting, "core", "hookspath"))
+                note_path(guard, &named->hooks, setting->value);
+}
+
+static void cover_config(const struct guard *guard, const char *path, const struct git_config *config,
+                         bool is_included)
+{
+        struct view *view = &guard->plan->view;
+        const char *clean = git_config_without_credentials(guard->arena, config, !guard->checkout);
+        /* Root can read what the worker cannot, and must not copy that out for it. */
+        bool may_copy = config->owner == guard->owner || config->is_public || geteuid() != 0;
+
+        /* The caller's config is shown as it is on request, or as a file of a checkout of dotfiles. */
+        if (clean && !guard->checkout &&
+            (view_grants(view, path, RANK_READ) || git_has_content(guard->plan, path)))
+                return;
+        if (clean)
+                view_cover(view, path, COVER_CONTENT, may_copy ? clean : "");
+        else if (is_included && config->settings.count && !guard->writable)
+                view_cover(view, path, COVER_READ_ONLY, NULL);
+}
+
+static struct git_config guard_included(const struct guard *guard, const char *spelling, int depth)
+{
+        struct arena *arena = guard->arena;
+        /* Most do not exist, and one call says so. */
+        bool is_absent = !look_up(arena, spelling, &(struct stat){ 0 }) && errno == ENOENT;
+        const char *path = is_absent ? NULL : view_locate(&guard->plan->view, spelling);
+
+        if (!is_first_visit(guard, path))
+                return (struct git_config){ 0 };
+        struct git_config config = git_config_read(arena, path);
+        cover_config(guard, path, &config, depth);
+        list_each (setting, &config.settings) {
+                bool includes =
+                        is_setting(setting, "include", "path") || is_setting(setting, "includeif", "path");
+                const char *included =
+                        includes && depth < MAXIMUM_DEPTH ? expand_home(arena, setting->value) : NULL;
+
+                guard->findings->has_login |= git_setting_has_login(arena, setting);
+                note_named_path(guard, setting);
+                if (included)
+                        guard_included(guard,
+                                       *included == '/'
+                                               ? included
+                                               : path_join(arena, path_parent(arena, spelling), included),
+                                       depth + 1);
+        }
+        return config;
+}
+
+struct git_config guard_config(const struct guard *guard, const char *path)
+{
+        return guard_included(guard, path, 0);
+}
+
+void guard_callers_config(struct plan *plan, bool has_grants)
+{
+        struct arena *arena = &plan->arena;
+        struct findings findings = { 0 };
+        struct guard guard = { plan, arena, .owner = geteuid(), .writable = true, .findings = &findings };
+        const char *paths[] = { "/etc/gitconfig", getenv("GIT_CONFIG_SYSTEM"), getenv("GIT_CONFIG_GLOBAL"),
+                                expand_home(arena, "~/.gitconfig"), in_config_home(arena, "git/config") };
+
+        for (size_t i = 0; i < (has_grants ? COUNT(paths) : 1); i++)
+                if (paths[i] && *paths[i] == '/')
+                        guard_config(&guard, paths[i]);
+        plan->git.named_by_caller = findings.named;
+        cover_named(plan, &findings.named, NULL);
+}
+
+static void cover_hooks(struct view *view, const char *directory)
+{
+        struct stat status;
+
+        if (directory && !view_grants(view, directory, RANK_WRITE) &&
+            look_up(view->arena, directory, &status) && S_ISDIR(status.st_mode))
+                view_cover(view, directory, COVER_READ_ONLY, NULL);
+}
+
+/* Husky's hooks lie in .husky/_, and only call the scripts of the same name in .husky. */
+static const char *holder_of_hooks(struct arena *arena, const char *path)
+{
+        return ends_with(path, "/_") ? arena_copy(arena, (struct bytes){ path, strlen(path) - strlen("/_") })
+                                     : path;
+}
+
+static const char *locate_named(struct view *view, const char *checkout, const char *path)
+{
+        bool is_due = checkout ? *path != '/' : *path == '/';
+
+        return is_due ? locate_from(view, checkout, path) : NULL;
+}
+
+void cover_named(struct plan *plan, const struct git_named *named, const char *checkout)
+{
+        struct view *view = &plan->view;
+
+        list_each (path, &named->credentials) {
+                const char *file = locate_named(view, checkout, *path);
+
+                if (file && !view_grants(view, file, RANK_READ))
+                        view_cover(view, file, COVER_MASK, NULL);
+        }
+        list_each (path, &named->hooks)
+                cover_hooks(view, locate_named(view, checkout, holder_of_hooks(view->arena, *path)));
+}
