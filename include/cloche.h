@@ -169,6 +169,22 @@ typedef struct cloche_result {
  * stays the caller's to close after the worker's end. Without this, input is empty and output is captured. */
 int cloche_spec_connect(cloche_spec *spec, cloche_stream stream, int fd, cloche_error *error);
 
+/* Feeds the worker a copy of the bytes, in place of a descriptor. */
+int cloche_spec_feed(cloche_spec *spec, const void *data, size_t size, cloche_error *error);
+
+/* Gives the redacted output to `sink`, from cloche_poll, in place of a descriptor; NULL captures it again.
+ * The same sink and context for both streams make them one, in order. A sink that fails with EPIPE acts as a
+ * reader that has left. Of the calls on its own worker, it may make only cloche_cancel and cloche_signal. */
+int cloche_spec_on_output(cloche_spec *spec, cloche_stream stream, cloche_sink sink, void *context,
+                          cloche_error *error);
+
+/* Hears a hint or a refusal of the network: one redacted line without its line break, valid during the call.
+ */
+typedef void (*cloche_notice_handler)(void *context, const char *line);
+
+/* Gives notices to `handler`, from cloche_spawn and cloche_poll, and not to the worker's standard error. */
+void cloche_spec_on_notice(cloche_spec *spec, cloche_notice_handler handler, void *context);
+
 /* Asks for a record in the result. The program and the inputs are then hashed before it starts. */
 void cloche_spec_keep_record(cloche_spec *spec);
 

@@ -69,11 +69,6 @@ int write_all(int fd, const void *data, size_t size)
         return 0;
 }
 
-void enlarge_pipe(int fd)
-{
-        fcntl(fd, F_SETPIPE_SZ, (int)MIB);
-}
-
 int fd_sink(void *fd, const void *data, size_t size)
 {
         return write_all(*(int *)fd, data, size);

@@ -16,10 +16,6 @@ int read_file(const char *path, size_t limit, struct buffer *content, cloche_err
 /* Waits for room on a non-blocking descriptor. A closed pipe gives EPIPE and never SIGPIPE. */
 int write_all(int fd, const void *data, size_t size);
 
-/* For a busy pipe: fewer switches between its two sides, at a cost to the user's quota. It may not be
- * granted. */
-void enlarge_pipe(int fd);
-
 /* A cloche_sink whose context points to a descriptor. */
 int fd_sink(void *fd, const void *data, size_t size);
 

@@ -8,23 +8,24 @@
 static const int forwarded[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP };
 
 static _Atomic(cloche_worker *) recipient;
-static volatile sig_atomic_t asked_to_stop, interrupted_by_key;
+static volatile sig_atomic_t asked_to_stop, interrupted_by_key, had_ended;
 
 static void change_mask(int how)
 {
         sigset_t set;
 
         sigemptyset(&set);
-        sigaddset(&set, SIGALRM);
+        /* The alarm must also cut short a message that is printed last. */
+        if (how == SIG_UNBLOCK)
+                sigaddset(&set, SIGALRM);
         for (size_t i = 0; i < COUNT(forwarded); i++)
                 sigaddset(&set, forwarded[i]);
         sigprocmask(how, &set, NULL);
 }
 
-/* The user wants this process gone, so a reader that has stalled must not keep it, nor cost it the record. */
+/* For what the command writes itself, such as a session's answers and its last message. */
 static void abandon_output(int number)
 {
-        static volatile sig_atomic_t had_ended;
         int saved = errno;
 
         (void)number;
@@ -41,10 +42,12 @@ static void abandon_output(int number)
         errno = saved;
 }
 
+/* The user wants this process gone, so a reader that has stalled must not keep it, nor cost it the record. */
 static void abandon_output_soon(void)
 {
         static volatile sig_atomic_t is_set;
 
+        worker_hurry(recipient);
         if (!is_set && sigaction(SIGALRM, &(struct sigaction){ .sa_handler = abandon_output }, NULL) == 0)
                 alarm(1);
         is_set = true;
@@ -70,6 +73,7 @@ static void forward(int number, siginfo_t *origin, void *context)
 
 void signals_hold(void)
 {
+        had_ended = recipient != NULL;
         change_mask(SIG_BLOCK);
 }
 

@@ -48,6 +48,7 @@ static cloche_spec with_script(struct examination *examination, const cloche_spe
         list_add(&examination->arena, &probe.arguments, "-c");
         list_add(&examination->arena, &probe.arguments, script);
         memset(probe.streams, -1, sizeof probe.streams);
+        probe.host = (struct host_streams){ 0 };
         probe.record = NULL;
         probe.keep_record = probe.log_limit_given = false;
         probe.timeout = PATIENCE;

@@ -1,7 +1,9 @@
 /* An epoll that several parts share, each with a range of event numbers of its own. */
 #pragma once
 
+#include <poll.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
@@ -39,6 +41,21 @@ static inline void events_close(struct events events, int *fd)
 {
         events_forget(events, *fd);
         close_fd(fd);
+}
+
+/* What poll() says of the descriptor now. */
+static inline short ready_for(int fd, short awaited)
+{
+        struct pollfd probe = { .fd = fd, .events = awaited };
+
+        return (short)(poll(&probe, 1, 0) > 0 ? probe.revents : 0);
+}
+
+static inline size_t waiting_in(int pipe)
+{
+        int size = 0;
+
+        return pipe >= 0 && ioctl(pipe, FIONREAD, &size) == 0 ? (size_t)size : 0;
 }
 
 /* Makes the timer when it is first needed. It fires once; a delay of 0 stops it. */

@@ -1,13 +1,9 @@
 #include "launch/input.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-
-#include "base/file.h"
 
 enum {
         CHUNK_SIZE = 64 * 1024,
@@ -25,7 +21,7 @@ static bool is_empty(int source, const struct stat *status)
                (fcntl(source, F_GETFL) & O_ACCMODE) == O_WRONLY;
 }
 
-int input_open(struct input *input, int source, struct terminal *terminal, int *worker_end,
+int input_open(struct input *input, int source, struct bytes text, struct terminal *terminal, int *worker_end,
                cloche_error *error)
 {
         struct stat status = { 0 };
@@ -33,14 +29,18 @@ int input_open(struct input *input, int source, struct terminal *terminal, int *
 
         if (source >= 0 && fstat(source, &status) < 0)
                 return fail_errno(error, "cannot use standard input");
+        if (source < 0)
+                buffer_append(&input->memory, text.data, text.size);
+        TRY(buffer_check(&input->memory, error));
         if (is_empty(source, &status))
                 source = -1;
-        if (source < 0 && !terminal)
+        input->source_ended = source < 0 && !input->memory.size;
+        if (input->source_ended && !terminal)
                 return 0;
         input->source = source;
-        input->source_ended = source < 0;
         input->from_terminal = S_ISCHR(status.st_mode) && isatty(source);
-        input->kind = S_ISREG(status.st_mode) && (input->offset = lseek(source, 0, SEEK_CUR)) >= 0
+        input->kind = input->memory.size ? INPUT_MEMORY
+                      : S_ISREG(status.st_mode) && (input->offset = lseek(source, 0, SEEK_CUR)) >= 0
                               ? INPUT_FILE
                       : S_ISFIFO(status.st_mode) && !terminal ? INPUT_PIPE
                                                               : INPUT_STREAM;
@@ -54,20 +54,6 @@ int input_open(struct input *input, int source, struct terminal *terminal, int *
         if (input->sink < 0 || input->far_end < 0 || fcntl(input->sink, F_SETFL, O_NONBLOCK) < 0)
                 return fail_errno(error, "cannot make the worker's standard input");
         return 0;
-}
-
-static size_t waiting_in(int pipe)
-{
-        int size = 0;
-
-        return pipe >= 0 && ioctl(pipe, FIONREAD, &size) == 0 ? (size_t)size : 0;
-}
-
-static short ready_for(int fd, short awaited)
-{
-        struct pollfd probe = { .fd = fd, .events = awaited };
-
-        return (short)(poll(&probe, 1, 0) > 0 ? probe.revents : 0);
 }
 
 static void end_input(struct input *input)
@@ -105,15 +91,12 @@ static int lend(struct input *input, bool by_timer)
                 if (size < 0)
                         return errno == EAGAIN || errno == EINTR ? 0 : -1;
                 input->lent = (size_t)size;
-                if (size >= CHUNK_SIZE && !input->enlarged) {
-                        /* Each loan is a round trip, so they should be large. */
-                        input->enlarged = true;
-                        enlarge_pipe(input->source);
-                        enlarge_pipe(input->sink);
-                }
+                /* Each loan is a round trip, so they should be large. */
+                if (size >= CHUNK_SIZE / 4)
+                        widening_count(&input->widening, input->lent, input->sink, input->source);
         }
-        if (!input->lent ||
-            ((ready_for(input->source, POLLIN) & POLLHUP) && waiting_in(input->source) <= input->lent)) {
+        input->source_ended = ready_for(input->source, POLLIN) & POLLHUP;
+        if (!input->lent || (input->source_ended && waiting_in(input->source) <= input->lent)) {
                 end_input(input);
                 return 0;
         }
@@ -153,6 +136,17 @@ static void note_typed(struct input *input, struct bytes typed)
                 type_end_key(input);
 }
 
+static ssize_t read_source(const struct input *input, char *room, size_t wanted)
+{
+        if (input->kind == INPUT_FILE)
+                return pread(input->source, room, wanted, input->offset + input->taken);
+        if (input->kind != INPUT_MEMORY)
+                return read(input->source, room, wanted);
+        size_t size = MIN(wanted, input->memory.size - (size_t)input->taken);
+        memcpy(room, input->memory.data + input->taken, size);
+        return (ssize_t)size;
+}
+
 /* Returns how much it has read. */
 static ssize_t fill(struct input *input)
 {
@@ -162,9 +156,7 @@ static ssize_t fill(struct input *input)
         errno = ENOMEM;
         if (!room)
                 return -1;
-        ssize_t size = input->kind == INPUT_FILE
-                               ? pread(input->source, room, wanted, input->offset + input->taken)
-                               : read(input->source, room, wanted);
+        ssize_t size = read_source(input, room, wanted);
         if (size < 0 && (errno == EAGAIN || errno == EINTR))
                 return 0;
         if (size < 0 && errno != ECONNRESET && errno != ENOTCONN && !(errno == EIO && input->from_terminal))
@@ -232,7 +224,7 @@ static int copy(struct input *input)
                         return look_again_later(input);
                 if (input->terminal && input->from_terminal)
                         TRY(take_keyboard(input));
-                if (ready_for(input->source, POLLIN))
+                if (input->kind == INPUT_MEMORY || ready_for(input->source, POLLIN))
                         TRY(fill(input));
         }
         TRY(flush(input));
@@ -243,7 +235,7 @@ static int copy(struct input *input)
                 end_input(input);
                 return 0;
         }
-        /* Files and some devices cannot be watched, and are always ready. */
+        /* Memory, files and some devices cannot be watched, and are always ready. */
         if (!input->pending.size &&
             events_watch(input->events, input->source, EPOLLIN | EPOLLONESHOT, INPUT_READY) == 0)
                 return 0;
@@ -271,6 +263,12 @@ int input_move(struct input *input, bool by_timer, cloche_error *error)
         return -1;
 }
 
+bool input_is_open(const struct input *input)
+{
+        return (input->kind == INPUT_PIPE || input->kind == INPUT_STREAM) && input->sink >= 0 &&
+               !input->source_ended;
+}
+
 /* From where the offset is now: the caller may have read on meanwhile. */
 static void advance_file(const struct input *input)
 {
@@ -286,10 +284,12 @@ void input_close(struct input *input)
                 settle(input);
         if (input->kind == INPUT_FILE)
                 advance_file(input);
+        widening_end(&input->widening, input->far_end, input->source);
         end_input(input);
         events_close(input->events, &input->timer);
         close_fd(&input->far_end);
         close_fd(&input->null);
         buffer_release(&input->pending);
+        buffer_release(&input->memory);
         *input = NO_INPUT;
 }

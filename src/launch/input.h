@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "launch/events.h"
 #include "launch/terminal.h"
+#include "launch/widening.h"
 
 enum {
         INPUT_READY,
@@ -20,6 +21,7 @@ struct input {
                 INPUT_PIPE, /* lent with tee(), and taken out of the source once the worker has read it */
                 INPUT_FILE, /* read at an offset of our own */
                 INPUT_STREAM,
+                INPUT_MEMORY,
         } kind;
         struct events events;
         int source;
@@ -27,13 +29,14 @@ struct input {
         int far_end; /* the worker's end, to see how much it has not read */
         int null, timer;
         struct terminal *terminal; /* if that is the sink */
-        bool from_terminal, source_ended, enlarged;
+        bool from_terminal, source_ended;
         bool yields_keyboard; /* to a later program of a pipeline, such as a pager, that reads single keys */
         size_t line_size;
         size_t lent;
         uint64_t delay;
         off_t offset, taken;
-        struct buffer pending;
+        struct buffer pending, memory;
+        struct widening widening;
 };
 
 #define NO_INPUT                                    \
@@ -44,13 +47,16 @@ struct input {
                          .null = -1,                \
                          .timer = -1 })
 
-/* `source` may be -1. Without a terminal, gives the worker's descriptor, which stays the input's; -1 is
- * /dev/null. */
-int input_open(struct input *input, int source, struct terminal *terminal, int *worker_end,
+/* If `source` is -1, the input is a copy of `text`. Without a terminal, gives the worker's descriptor, which
+ * stays the input's; -1 is /dev/null. */
+int input_open(struct input *input, int source, struct bytes text, struct terminal *terminal, int *worker_end,
                cloche_error *error);
 
 int input_start(struct input *input, struct events events, cloche_error *error);
 int input_move(struct input *input, bool by_timer, cloche_error *error);
+
+/* Whether the caller may still send more, and so may be waiting for an answer. */
+bool input_is_open(const struct input *input);
 
 /* Takes from the source exactly what the worker has read. */
 void input_close(struct input *input);

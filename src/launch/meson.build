@@ -1,4 +1,5 @@
 library_sources += files(
+  'binary.c',
   'binding.c',
   'input.c',
   'launch.c',
@@ -8,7 +9,9 @@ library_sources += files(
   'record.c',
   'sandbox.c',
   'scrub.c',
+  'sink.c',
   'streams.c',
   'terminal.c',
+  'widening.c',
   'worker.c',
 )

@@ -1,152 +1,329 @@
 #include "launch/output.h"
 
-#include <fcntl.h>
-#include <poll.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/sigpipe.h"
 
 enum {
         READ_SIZE = 64 * 1024,
+        /* A splice takes at least one of a pipe's 16 slots, where small writes would share one. */
+        SMALLEST_SPLICE = 16 * 1024,
 };
 
-#define ECHO_PAUSE (50 * MILLISECOND)
+#define TERMINAL_CAPACITY MIB /* no less than a pseudo-terminal holds; the kernel does not tell */
+#define NOTICE_BACKLOG MIB
+#define STALL_CHECK SECOND
 
-int output_start(struct output *output, const struct matcher *matcher, uint64_t limit, cloche_error *error)
+void output_init(struct output *output, struct destination to)
 {
-        struct stat source, sink;
-
-        if (events_watch(output->events, output->source, EPOLLIN, OUTPUT_SOURCE) < 0)
-                return fail_errno(error, "cannot watch the worker");
-        /* Not into a file: splice moves its offset without the lock that other writers to one log rely on. */
-        output->splices = !matcher && limit == CLOCHE_NO_LIMIT && output->sink >= 0 &&
-                          fstat(output->sink, &sink) == 0 && S_ISFIFO(sink.st_mode) &&
-                          fstat(output->source, &source) == 0 && S_ISFIFO(source.st_mode);
-        if (output->sink < 0)
-                return redactor_create(matcher, limit, buffer_sink, &output->captured, &output->redactor,
-                                       error);
-        return redactor_create(matcher, limit, fd_sink, &output->sink, &output->redactor, error);
+        *output = (struct output){ .source = -1, .timer = -1, .events = { .epoll = -1 } };
+        sink_init(&output->sink, to);
 }
 
-static ssize_t splice_through(const struct output *output)
+static int take_redacted(void *context, const void *data, size_t size)
 {
-        scoped(sigpipe_release) struct sigpipe_hold hold = sigpipe_hold();
-        struct pollfd sink = { .fd = output->sink, .events = POLLOUT },
-                      source = { .fd = output->source, .events = POLLIN };
+        struct output *output = context;
+        size_t fitting = MIN(size, output->room);
 
-        for (;;) {
-                ssize_t size = splice(output->source, NULL, output->sink, NULL, INT_MAX, SPLICE_F_NONBLOCK);
-
-                if (size >= 0 || errno != EAGAIN || poll(&source, 1, 0) == 0)
-                        return size;
-                poll(&sink, 1, -1);
-        }
+        output->room -= fitting;
+        output->lost += size - fitting;
+        return fitting ? sink_write(&output->sink, data, fitting) : 0;
 }
 
-static void enlarge_if_busy(struct output *output, size_t size)
+static int fail_to_pass_on(cloche_error *error)
 {
-        if (size >= READ_SIZE && !output->enlarged) {
-                output->enlarged = true;
-                enlarge_pipe(output->source);
-                enlarge_pipe(output->sink);
-        }
+        return fail_errno(error, "cannot pass on the output");
+}
+
+static int sink_pipe(const struct output *output)
+{
+        return S_ISFIFO(output->sink.type) ? output->sink.to.fd : -1;
+}
+
+static int watch_source(struct output *output, bool wanted)
+{
+        if (wanted == output->is_watched)
+                return 0;
+        output->is_watched = wanted;
+        if (wanted)
+                return events_watch(output->events, output->source, EPOLLIN, OUTPUT_SOURCE);
+        events_forget(output->events, output->source);
+        return 0;
 }
 
 /* Nothing more goes out, not even what was held back. */
-static int give_up(struct output *output, const cloche_error *cause, cloche_error *error)
+static void abandon(struct output *output)
 {
-        events_close(output->events, &output->source);
-        output->abandoned = true;
+        watch_source(output, false);
+        close_fd(&output->source);
+        events_close(output->events, &output->timer);
+        widening_end(&output->widening, -1, sink_pipe(output));
+        sink_release(&output->sink);
+        output->is_abandoned = true;
+        output->is_unfinished = false;
+}
+
+static bool can_read(const struct output *output)
+{
+        return output->source >= 0 && !output->has_hung_up && !sink_is_busy(&output->sink);
+}
+
+/* Nothing is left to wait for but the reader. */
+static bool is_stalled(const struct output *output)
+{
+        return output->phase != OUTPUT_RUNNING && sink_is_busy(&output->sink);
+}
+
+static bool awaits_pause(const struct output *output)
+{
+        return output->phase == OUTPUT_RUNNING && output->redactor && !sink_is_busy(&output->sink) &&
+               redactor_awaits_pause(output->redactor, output->interactive);
+}
+
+/* Makes the epoll and the timer fit the state. A timer that fires early is set again, which costs less than
+ * moving it at every read. */
+static int await_next(struct output *output)
+{
+        TRY(watch_source(output, output->phase == OUTPUT_RUNNING && can_read(output)));
+        if (output_is_delivered(output)) {
+                widening_end(&output->widening, output->source, sink_pipe(output));
+                /* Its copy of the descriptor would keep the reader from seeing the end. */
+                sink_release(&output->sink);
+        }
+        if (output->timer_runs || !(is_stalled(output) || awaits_pause(output)))
+                return 0;
+        uint64_t now = clock_now();
+        output->timer_runs = true;
+        return events_set_timer(output->events, &output->timer,
+                                is_stalled(output) ? STALL_CHECK : MAX(output->deadline, now + 1) - now,
+                                OUTPUT_TIMER);
+}
+
+/* Ends each step, whose failure is in `cause`. */
+static int settle(struct output *output, int result, cloche_error *cause, cloche_error *error)
+{
+        if (result >= 0 && (output->is_abandoned || await_next(output) == 0))
+                return 0;
+        if (result >= 0)
+                error_set(cause, errno, "cannot watch the worker's output");
+        abandon(output);
         return cause->number == EPIPE ? 0 : fail_with(error, cause);
 }
 
-int output_move(struct output *output, cloche_error *error)
+int output_start(struct output *output, const struct matcher *matcher, uint64_t limit, struct events events,
+                 cloche_error *error)
 {
-        char data[READ_SIZE];
         cloche_error cause;
 
+        output->events = events;
+        output->sink.events = events_from(events, OUTPUT_SINK);
+        output->room = limit;
         if (output->source < 0)
                 return 0;
-        ssize_t size = output->splices ? splice_through(output) : read(output->source, data, sizeof data);
-        if (size < 0 && (errno == EAGAIN || errno == EINTR))
-                return errno == EINTR;
-        /* A master says EIO while nobody has the terminal open. Closing it would hang up on the worker. */
-        if (size == 0 || (size < 0 && errno == EIO)) {
-                events_forget(output->events, output->source);
-                return 0;
-        }
-        if (size < 0) {
-                error_set(&cause, errno, "cannot pass on the worker's output");
-                return give_up(output, &cause, error);
-        }
+        /* Not into a file: splice moves its offset without the lock that other writers to one log rely on. */
+        output->may_splice =
+                !matcher && limit == CLOCHE_NO_LIMIT && sink_pipe(output) >= 0 && !output->is_terminal;
+        return settle(output,
+                      redactor_create(matcher, limit, take_redacted, output, &output->redactor, &cause),
+                      &cause, error);
+}
 
-        enlarge_if_busy(output, (size_t)size);
+/* These two return how many bytes they took out of the source. */
+static ssize_t splice_through(struct output *output, size_t size, cloche_error *error)
+{
+        ssize_t moved = sink_splice(&output->sink, output->source, size);
+
+        if (moved < 0)
+                return fail_to_pass_on(error);
+        output->spliced += (uint64_t)moved;
+        return moved;
+}
+
+static ssize_t copy_through(struct output *output, size_t most, cloche_error *error)
+{
+        char data[READ_SIZE];
+        ssize_t size = TEMP_FAILURE_RETRY(read(output->source, data, MIN(most, sizeof data)));
+
+        /* A master says EIO while nobody has the terminal open. Closing it would hang up on the worker. */
+        output->has_hung_up = size == 0 || (size < 0 && errno == EIO);
+        if (size <= 0)
+                return output->has_hung_up || errno == EAGAIN ? 0 : fail_to_pass_on(error);
+
+        output->is_flowing = size >= SMALLEST_SPLICE;
+        head_add(&output->head, (struct bytes){ data, (size_t)size });
         if (output->raw && output->raw->size <= output->raw_limit)
                 buffer_append(output->raw, data, (size_t)size);
-        if (output->splices)
-                output->spliced += (uint64_t)size;
-        else if (cloche_redactor_write(output->redactor, data, (size_t)size, &cause) < 0)
-                return give_up(output, &cause, error);
-        return 1;
+        TRY(cloche_redactor_write(output->redactor, data, (size_t)size, error));
+        /* Past the limit nothing is written, so no write would fail. */
+        if (output_counts(output).truncated && sink_has_lost_reader(&output->sink)) {
+                errno = EPIPE;
+                return fail_to_pass_on(error);
+        }
+        return size;
 }
 
-int output_await_echo(struct output *output, cloche_error *error)
+static ssize_t move(struct output *output, size_t most, cloche_error *error)
 {
-        uint64_t delay = !output->abandoned && redactor_holds_echo(output->redactor) ? ECHO_PAUSE : 0;
-
-        return events_set_timer(output->events, &output->echo_timer, delay, OUTPUT_TIMER) < 0
-                       ? fail_errno(error, "cannot set a timer")
-                       : 0;
-}
-
-int output_release_echo(struct output *output, cloche_error *error)
-{
-        cloche_error cause;
-        /* The pause may have been this process's own, with the rest of a secret waiting to be read. */
-        int moved = output_move(output, error);
-
-        if (moved)
-                return moved < 0 ? -1 : 0;
-        if (!output->abandoned && redactor_holds_echo(output->redactor) &&
-            redactor_release_echo(output->redactor, &cause) < 0)
-                return give_up(output, &cause, error);
-        return 0;
-}
-
-int output_finish(struct output *output, cloche_error *error)
-{
-        cloche_error cause;
-        int moved;
-
-        if (!output->redactor)
+        if (!can_read(output) || !output->redactor)
                 return 0;
-        while ((moved = output_move(output, error)) > 0)
-                continue;
-        TRY(moved);
-        events_close(output->events, &output->source);
-        events_close(output->events, &output->echo_timer);
-        if (!output->abandoned && cloche_redactor_finish(output->redactor, &cause) < 0)
-                return give_up(output, &cause, error);
+        size_t waiting =
+                output->may_splice && output->is_flowing && !output->raw ? waiting_in(output->source) : 0;
+        ssize_t size = waiting >= SMALLEST_SPLICE ? splice_through(output, MIN(waiting, most), error) : 0;
+
+        if (size == 0 && !sink_is_busy(&output->sink))
+                size = copy_through(output, most, error);
+        if (size > 0 && output->is_flowing)
+                widening_count(&output->widening, (size_t)size, output->source, sink_pipe(output));
+        return size;
+}
+
+static int run(struct output *output, bool by_timer, bool was_busy, cloche_error *error)
+{
+        /* Also at the timer: the pause may have been this process's own, with the rest of a secret unread. */
+        ssize_t size = move(output, SSIZE_MAX, error);
+        uint64_t now = clock_now();
+
+        TRY(size);
+        if (size || was_busy)
+                output->deadline = now + REDACTOR_PAUSE;
+        if (by_timer && now >= output->deadline && awaits_pause(output))
+                return redactor_pause(output->redactor, output->interactive, error);
         return 0;
 }
 
-cloche_output output_result(const struct output *output)
+/* A failure is left for the worker's own output to meet. */
+static void write_notice(struct output *output, struct bytes text)
 {
-        struct bytes captured = buffer_bytes(&output->captured);
-        cloche_output result = { .text = captured.data, .size = captured.size };
+        if (text.size && text.size <= output->room && output->sink.pending.size < NOTICE_BACKLOG)
+                take_redacted(output, text.data, text.size);
+}
 
+static int drain(struct output *output, cloche_error *error)
+{
+        while (output->left && !sink_is_busy(&output->sink)) {
+                ssize_t size = move(output, output->left, error);
+
+                TRY(size);
+                output->left = size || sink_is_busy(&output->sink) ? output->left - (size_t)size : 0;
+        }
+        if (output->left)
+                return 0;
+        output->phase = OUTPUT_DRAINED;
+        /* What is held may be the start of a secret whose rest a process in the background still writes. */
+        output->is_unfinished = output->continues && output_has_writers(output);
         if (output->redactor)
-                result.counts = cloche_redactor_counts(output->redactor);
-        result.counts.total_bytes += output->spliced;
-        result.counts.retained_bytes += output->spliced;
-        return result;
+                TRY(output->is_unfinished ? redactor_pause(output->redactor, true, error)
+                                          : cloche_redactor_finish(output->redactor, error));
+        write_notice(output, buffer_bytes(&output->last_notices));
+        buffer_release(&output->last_notices);
+        return 0;
+}
+
+static int advance(struct output *output, uint32_t event, cloche_error *error)
+{
+        const bool was_busy = sink_is_busy(&output->sink);
+
+        if (event == OUTPUT_SINK && sink_resume(&output->sink) < 0)
+                return fail_to_pass_on(error);
+        if (output->phase == OUTPUT_RUNNING)
+                return run(output, event == OUTPUT_TIMER, was_busy, error);
+        if (output->phase == OUTPUT_DRAINING)
+                TRY(drain(output, error));
+        /* Output is cut into other pieces than the worker wrote, which may fill a pipe's slots only half.
+         * What would have fitted must still fit, for a caller that reads only after the end. */
+        if (output->sink.is_full && event == OUTPUT_SOURCE)
+                grow_pipe(sink_pipe(output), 2 * USUAL_PIPE_SIZE);
+        return 0;
+}
+
+int output_handle(struct output *output, uint32_t event, cloche_error *error)
+{
+        cloche_error cause;
+
+        if (output->is_abandoned)
+                return 0;
+        output->timer_runs &= event != OUTPUT_TIMER;
+        if (event == OUTPUT_TIMER && output->hurried && is_stalled(output)) {
+                output->was_dropped = true;
+                abandon(output);
+                return 0;
+        }
+        return settle(output, advance(output, event, &cause), &cause, error);
+}
+
+int output_catch_up(struct output *output, uint64_t deadline, cloche_error *error)
+{
+        TRY(output_handle(output, OUTPUT_SOURCE, error));
+        while (sink_is_busy(&output->sink) && sink_await(&output->sink, deadline))
+                TRY(output_handle(output, OUTPUT_SINK, error));
+        return 0;
+}
+
+void output_add_notice(struct output *output, struct bytes text)
+{
+        cloche_error cause;
+
+        if (output->is_abandoned)
+                return;
+        if (output->phase != OUTPUT_DRAINING)
+                write_notice(output, text);
+        else if (output->last_notices.size < NOTICE_BACKLOG)
+                buffer_append(&output->last_notices, text.data, text.size);
+        settle(output, 0, &cause, NULL);
+}
+
+int output_end(struct output *output, cloche_error *error)
+{
+        if (output->phase != OUTPUT_RUNNING)
+                return 0;
+        output->phase = OUTPUT_DRAINING;
+        output->timer_runs = false;
+        output->left = output->is_terminal   ? TERMINAL_CAPACITY
+                       : output->has_hung_up ? 0
+                                             : waiting_in(output->source);
+        /* The worker may have opened its terminal again. */
+        output->has_hung_up &= !output->is_terminal;
+        return output_handle(output, OUTPUT_SOURCE, error);
+}
+
+bool output_is_delivered(const struct output *output)
+{
+        return output->is_abandoned ? output->phase != OUTPUT_RUNNING
+                                    : output->phase == OUTPUT_DRAINED && !sink_is_busy(&output->sink);
+}
+
+bool output_has_writers(const struct output *output)
+{
+        return output->source >= 0 && !output->has_hung_up && ready_for(output->source, POLLIN) != POLLHUP;
+}
+
+int output_continue(struct output *output, struct destination to, cloche_error *error)
+{
+        cloche_error cause;
+
+        sink_release(&output->sink);
+        sink_init(&output->sink, to);
+        output->sink.events = events_from(output->events, OUTPUT_SINK);
+        output->phase = OUTPUT_RUNNING;
+        output->continues = output->may_splice = false;
+        return settle(output, 0, &cause, error);
+}
+
+cloche_counts output_counts(const struct output *output)
+{
+        cloche_counts counts =
+                output->redactor ? cloche_redactor_counts(output->redactor) : (cloche_counts){ 0 };
+
+        counts.total_bytes += output->spliced;
+        counts.retained_bytes += output->spliced - output->lost;
+        counts.truncated |= output->lost || output->was_dropped;
+        return counts;
 }
 
 void output_release(struct output *output)
 {
-        close_fd(&output->source);
-        close_fd(&output->echo_timer);
+        abandon(output);
         cloche_redactor_free(take(output->redactor));
-        buffer_release(&output->captured);
+        buffer_release(&output->last_notices);
 }

@@ -9,23 +9,29 @@ enum {
 };
 
 struct output_wishes {
-        int sinks[2]; /* borrowed; -1 to capture */
+        struct destination to[2];     /* one that leads nowhere is captured */
+        cloche_notice_handler notice; /* NULL sends notices to standard error */
+        void *notice_context;
         bool log_limit_given;
         uint64_t log_limit;
-        bool terminal; /* the first source is a terminal's master */
+        bool terminal;  /* the first source is a terminal's master */
+        bool continues; /* outputs_continue will be called, so the end does not finish the redactors */
 };
 
 struct outputs {
         struct output_wishes wishes;
         struct output each[2];
+        struct buffer captured[2];
         const struct matcher *matcher;
         bool merged;        /* both sinks are one place, so both streams share the first source */
-        bool screen_is_raw; /* a notice then ends with a carriage return too */
-        bool ending, hang_up;
+        bool screen_is_raw; /* for the owner to set: a notice then ends with a carriage return too */
+        bool interactive;   /* for the owner to set: the caller still keeps the worker's input open */
+        bool hang_up, is_judged, has_continued;
         _Atomic bool hurried;
 };
 
-/* Acquires nothing. After it, set `each[i].source` to non-blocking descriptors, which become the outputs'. */
+/* Acquires nothing, but the object must not move. Then set `each[i].source` to non-blocking descriptors,
+ * which become the outputs'. */
 void outputs_init(struct outputs *outputs, const struct output_wishes *wishes);
 
 /* Uses OUTPUTS_EVENT_COUNT numbers of `events`, from its first on. `matcher` must outlive the outputs. */
@@ -43,11 +49,27 @@ bool outputs_take_hang_up(struct outputs *outputs);
  * outputs_end it comes behind all of the worker's output. */
 void outputs_notice(struct outputs *outputs, const char *line);
 
+/* Passes on what standard output holds now. It alone waits for the reader, and only for a moment. */
+int outputs_flush(struct outputs *outputs, cloche_error *error);
+
 /* The worker has ended: what its sources hold now is still passed on. Handle events until it is delivered. */
 int outputs_end(struct outputs *outputs, cloche_error *error);
 bool outputs_delivered(const struct outputs *outputs);
 
+/* Processes in the background may outlast the worker and hold its sources. Once all is delivered and the
+ * results are taken, there are two ways to go on. Without either, their next write after the release gets
+ * SIGPIPE. */
+
+/* Hands over source 0 or 1; -1 if nothing can write to it any more. */
+int outputs_take_source(struct outputs *outputs, size_t index);
+
+/* Needs the wish `continues`. Both streams go on through their redactors, with what the log limit has left,
+ * into `sink`. Handle events until all is delivered again, which is when the last writer has gone. */
+int outputs_continue(struct outputs *outputs, cloche_sink sink, void *context, cloche_error *error);
+
 /* From now on a reader that stalls after the worker's end loses the rest. Safe in a signal handler. */
 void outputs_hurry(struct outputs *outputs);
+bool outputs_were_dropped(const struct outputs *outputs);
 
+cloche_output outputs_result(const struct outputs *outputs, size_t index);
 void outputs_release(struct outputs *outputs);

@@ -1,6 +1,7 @@
 #include "launch/streams.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 enum {
         REQUESTS_FILENO = 3,
@@ -15,11 +16,21 @@ static bool wants_terminal(const cloche_spec *spec)
                isatty(spec->streams[CLOCHE_STDOUT]);
 }
 
+static struct destination destination_of(const cloche_spec *spec, cloche_stream stream)
+{
+        return (struct destination){ spec->streams[stream], spec->host.outputs[stream].sink,
+                                     spec->host.outputs[stream].context };
+}
+
 struct stream_wishes stream_wishes_of(const cloche_spec *spec, bool protocol)
 {
         return (struct stream_wishes){
                 .input = spec->streams[CLOCHE_STDIN],
-                .output = { .sinks = { spec->streams[CLOCHE_STDOUT], spec->streams[CLOCHE_STDERR] },
+                .text = spec->host.input,
+                .output = { .to = { destination_of(spec, CLOCHE_STDOUT),
+                                    destination_of(spec, CLOCHE_STDERR) },
+                            .notice = spec->host.notice,
+                            .notice_context = spec->host.notice_context,
                             .log_limit_given = spec->log_limit_given,
                             .log_limit = spec->log_limit,
                             .terminal = !protocol && wants_terminal(spec) },
@@ -54,7 +65,7 @@ static int open_pipe(struct streams *streams, int place, int *near, cloche_error
 
 static int open_terminal(struct streams *streams, cloche_error *error)
 {
-        TRY(terminal_open(&streams->terminal, streams->wishes.input, streams->wishes.output.sinks[0],
+        TRY(terminal_open(&streams->terminal, streams->wishes.input, streams->wishes.output.to[0].fd,
                           &streams->owned[STDIN_FILENO], error));
         streams->far_ends[STDIN_FILENO] = streams->far_ends[STDOUT_FILENO] = streams->owned[STDIN_FILENO];
         if ((streams->outputs.each[0].source = fcntl(streams->terminal.master, F_DUPFD_CLOEXEC, 0)) < 0)
@@ -74,10 +85,12 @@ int streams_open(struct streams *streams, cloche_error *error)
                 streams->far_ends[STDERR_FILENO] = streams->far_ends[STDOUT_FILENO];
         else
                 TRY(open_pipe(streams, STDERR_FILENO, &outputs[1].source, error));
-        streams->input.yields_keyboard = !terminal && !isatty(wishes->output.sinks[0]);
+        streams->input.yields_keyboard =
+                !terminal && !(S_ISCHR(outputs[0].sink.type) && isatty(outputs[0].sink.to.fd));
         if (!wishes->protocol)
-                return input_open(&streams->input, wishes->input, terminal ? &streams->terminal : NULL,
-                                  &streams->far_ends[STDIN_FILENO], error);
+                return input_open(&streams->input, wishes->input, wishes->text,
+                                  terminal ? &streams->terminal : NULL, &streams->far_ends[STDIN_FILENO],
+                                  error);
         TRY(open_pipe(streams, REQUESTS_FILENO, &streams->protocol[0], error));
         return open_pipe(streams, ANSWERS_FILENO, &streams->protocol[1], error);
 }
@@ -101,6 +114,7 @@ int streams_start_input(struct streams *streams, struct events events, cloche_er
 
 int streams_handle(struct streams *streams, uint32_t event, cloche_error *error)
 {
+        streams->outputs.interactive = input_is_open(&streams->input);
         if (event < OUTPUTS_EVENT_COUNT)
                 return outputs_handle(&streams->outputs, event, error);
         return input_move(&streams->input, event - OUTPUTS_EVENT_COUNT == INPUT_TIMER, error);
@@ -117,10 +131,10 @@ void streams_notice(void *context, const char *line)
 int streams_suspend(struct streams *streams, cloche_error *error)
 {
         /* What it wrote on its way out, such as the sequences that leave its screen. */
-        int result = output_move(&streams->outputs.each[0], error);
+        int result = outputs_flush(&streams->outputs, error);
 
         terminal_restore(&streams->terminal);
-        return result < 0 ? -1 : 0;
+        return result;
 }
 
 int streams_resume(struct streams *streams, cloche_error *error)
@@ -146,15 +160,15 @@ bool streams_delivered(struct streams *streams)
 
 cloche_output streams_result(const struct streams *streams, cloche_stream stream)
 {
-        return output_result(&streams->outputs.each[stream - CLOCHE_STDOUT]);
+        return outputs_result(&streams->outputs, stream - CLOCHE_STDOUT);
 }
 
 void streams_release(struct streams *streams)
 {
         streams_close_far_ends(streams);
         input_close(&streams->input);
-        terminal_restore(&streams->terminal);
         outputs_release(&streams->outputs);
+        terminal_restore(&streams->terminal);
         close_fd(&streams->protocol[0]);
         close_fd(&streams->protocol[1]);
         close_fd(&streams->terminal.master);

@@ -15,7 +15,8 @@ enum {
 };
 
 struct stream_wishes {
-        int input; /* borrowed; -1 for none */
+        int input;         /* borrowed; -1 for none */
+        struct bytes text; /* the input if there is no descriptor; is copied by streams_open */
         struct output_wishes output;
         bool protocol; /* descriptors 3 and 4, and no input */
 };

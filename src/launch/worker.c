@@ -149,6 +149,9 @@ static void conclude(cloche_worker *worker)
                          : result->reason == CLOCHE_TIMEOUT ? CLOCHE_STATUS_TIMEOUT
                          : result->signal                   ? 128 + result->signal
                                                             : result->exit_code;
+        /* Without a message, which could wait for the same reader. */
+        if (result->status == 0 && outputs_were_dropped(&worker->streams.outputs))
+                result->status = CLOCHE_STATUS_FAILED;
 }
 
 static void begin_draining(cloche_worker *worker)

@@ -289,6 +289,7 @@ void cloche_session_free(cloche_session *session)
                 return;
         cloche_worker_free(session->transport.worker);
         close_fd(&session->transport.requests);
+        widening_end(&session->transport.widening, -1, -1);
         close_fd(&session->transport.answers);
         buffer_release(&session->transport.received);
         buffer_release(&session->line);

@@ -31,10 +31,8 @@ static enum transport_state receive(struct transport *transport, cloche_error *e
                 return fail_errno(error, "cannot read the worker's answer");
         if (size > 0)
                 buffer_commit(&transport->received, (size_t)size);
-        if (size == READ_SIZE && !transport->enlarged) {
-                transport->enlarged = true;
-                enlarge_pipe(transport->answers);
-        }
+        if (size == READ_SIZE)
+                widening_count(&transport->widening, READ_SIZE, transport->answers, -1);
         return size == 0 || (size < 0 && cloche_worker_result(transport->worker)) ? TRANSPORT_CLOSED
                                                                                   : TRANSPORT_READY;
 }

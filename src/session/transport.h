@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "launch/widening.h"
 
 struct transport {
         cloche_worker *worker;
         int requests, answers;
-        bool enlarged; /* the pipe for answers */
+        struct widening widening; /* of the pipe for answers */
         struct buffer received;
         void (*after_poll)(cloche_worker *worker); /* for job control; may be NULL */
 };

@@ -68,6 +68,8 @@ static bool own_values(cloche_spec *spec)
         *arena = (struct arena){ 0 };
         copy_texts(arena, spec);
         copy_paths(arena, spec);
+        if (spec->host.input.size)
+                spec->host.input.data = arena_copy(arena, spec->host.input);
         copy_items(arena, &spec->entries);
         list_each (entry, &spec->entries) {
                 copy_text(arena, &entry->name);

@@ -66,6 +66,34 @@ int cloche_spec_connect(cloche_spec *spec, cloche_stream stream, int fd, cloche_
         return 0;
 }
 
+int cloche_spec_feed(cloche_spec *spec, const void *data, size_t size, cloche_error *error)
+{
+        const struct bytes input = { size ? data : "", size };
+
+        spec->streams[CLOCHE_STDIN] = -1;
+        spec->host.input = (struct bytes){ arena_copy(&spec->values, input), size };
+        if (spec->values.exhausted)
+                spec->host.input.size = 0;
+        return spec_finish_change(spec, 0, error);
+}
+
+int cloche_spec_on_output(cloche_spec *spec, cloche_stream stream, cloche_sink sink, void *context,
+                          cloche_error *error)
+{
+        if (stream != CLOCHE_STDOUT && stream != CLOCHE_STDERR)
+                return fail(error, "there is no output stream %d", stream);
+        spec->streams[stream] = -1;
+        spec->host.outputs[stream].sink = sink;
+        spec->host.outputs[stream].context = context;
+        return 0;
+}
+
+void cloche_spec_on_notice(cloche_spec *spec, cloche_notice_handler handler, void *context)
+{
+        spec->host.notice = handler;
+        spec->host.notice_context = context;
+}
+
 void cloche_spec_keep_record(cloche_spec *spec)
 {
         spec->keep_record = true;

@@ -85,6 +85,17 @@ struct exec_helpers {
         const char *wrapper, *killer;
 };
 
+/* What a host of the library has in place of descriptors. A connected descriptor wins. */
+struct host_streams {
+        struct bytes input;
+        struct {
+                cloche_sink sink;
+                void *context;
+        } outputs[3]; /* by cloche_stream */
+        cloche_notice_handler notice;
+        void *notice_context;
+};
+
 enum {
         SETTINGS_LIMIT = 128, /* rows in the table of settings */
 };
@@ -126,6 +137,7 @@ struct cloche_spec {
         bool log_limit_given;
         uint64_t log_limit;
         int streams[3]; /* -1 unless connected */
+        struct host_streams host;
         enum terminal_mode terminal;
         const char *record;
         bool keep_record;

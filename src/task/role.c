@@ -95,6 +95,7 @@ int roles_prepare(cloche_task *task, const char *dataset, const char *result, cl
                 spec->keep_record = true;
                 spec->terminal = TERMINAL_OFF;
                 spec->streams[CLOCHE_STDIN] = -1;
+                spec->host.input.size = 0;
                 if (check_role(task, role, &needs, error) < 0)
                         return fail_within(error, "the %s", role->name);
         }

@@ -1,14 +1,17 @@
 """A worker's input and output, as the caller sees them."""
 
+import fcntl
 import hashlib
 import os
 import random
 import signal
 import subprocess
+import termios
 import time
 
 import pytest
 from support.launches import HIDDEN, TOKEN
+from support.processes import DEADLINE
 
 SECRET = {"env": {"TOKEN": TOKEN}}
 
@@ -73,13 +76,30 @@ def test_output_is_appended_to_a_log(cloche):
 
 def test_a_secret_written_in_two_pieces_stays_hidden_over_a_pause(cloche):
     """Each cut has a launch of its own, so that one pause serves them all."""
-    script = 'printf "<%.${0}s" "$TOKEN"; read go; printf %s "$TOKEN>" | tail -c +$(($0 + 1))'
-    launch = ["run", "--secret=TOKEN", "sh", "-c", script]
-    launches = [cloche.start(*launch, cut, **SECRET) for cut in range(1, len(TOKEN))]
+    script = """printf "<%.${0}s" "$TOKEN"; read go < gate$0; printf %s "$TOKEN>" | tail -c +$(($0 + 1))"""
+    cuts = range(1, len(TOKEN))
+    cloche.host("mkfifo", *(f"gate{cut}" for cut in cuts))
+    launch = ["run", "--profile=trusted", "-C.", "--secret=TOKEN", "sh", "-c", script]
+    launches = [cloche.start(*launch, cut, stdin=subprocess.DEVNULL, **SECRET) for cut in cuts]
     for running in launches:
         running.expect("<")
-    time.sleep(2)
-    assert {running.wait(input="go\n").stdout for running in launches} == {f"<{HIDDEN}>"}
+    time.sleep(0.5)
+    for cut in cuts:
+        (cloche.dir / f"gate{cut}").write_text("go\n")
+    assert {running.wait().stdout for running in launches} == {f"<{HIDDEN}>"}
+
+
+def test_a_prompt_that_ends_like_a_secrets_start_shows_while_input_is_open(cloche):
+    script = 'printf "<%.2s" "$TOKEN"; read go; printf %s "${TOKEN#??}>"'
+    running = cloche.start("run", "--secret=TOKEN", "sh", "-c", script, **SECRET)
+    running.expect(f"<{TOKEN[:2]}")
+    assert running.wait(input="go\n").stdout == f"<{TOKEN[:2]}{HIDDEN}>"
+
+
+def test_most_of_a_secret_stays_hidden_over_a_pause_while_input_is_open(cloche):
+    script = 'printf "<%s" "${TOKEN%??}"; sleep 0.3; printf %s "$TOKEN>" | tail -c 3'
+    running = cloche.start("run", "--secret=TOKEN", "sh", "-c", script, **SECRET)
+    assert running.expect(">") == f"<{HIDDEN}>"
 
 
 @pytest.mark.parametrize("order", ["AB", "BA"])
@@ -147,7 +167,7 @@ def test_output_beyond_the_limit_is_drained_and_counted(cloche, profile):
     assert cloche.record()["stdout"]["total_bytes"] == 20 * 2**20
 
 
-@pytest.mark.parametrize("options", ["", "--secret=TOKEN"])
+@pytest.mark.parametrize("options", ["", "--secret=TOKEN", "--log-limit=100"])
 def test_a_reader_that_leaves_ends_the_worker_as_in_a_pipeline(cloche, profile, options):
     launch = f"{cloche.path} run {profile} {options} yes | head -1; echo ${{PIPESTATUS[0]}}"
     result = cloche.host("bash", "-c", launch, **SECRET)
@@ -163,3 +183,115 @@ def test_a_non_blocking_reader_loses_nothing(cloche):
 def test_output_that_cannot_be_written_is_a_failure(cloche):
     with open("/dev/full", "w") as full:
         assert "No space left" in cloche.run("echo", "lost", stdout=full, status=125).stderr
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize("options", [[], ["--secret=TOKEN"]])
+@pytest.mark.parametrize("sizes", [[8] * 40, [1000, 1100] * 30, [30000, 2100, 2100, 20000, 2100]], ids=len)
+def test_a_caller_that_reads_only_after_the_end_has_a_whole_pipe_of_room(cloche, options, sizes):
+    script = f"import os, time\nfor size in {sizes}: os.write(1, b'.' * size); time.sleep(0.002)"
+    running = cloche.start("run", *options, "python3", "-c", script, **SECRET)
+    assert running.process.wait(DEADLINE) == 0
+    assert running.wait().stdout == "." * sum(sizes)
+
+
+def test_output_that_reached_the_loop_in_awkward_pieces_still_fits(cloche):
+    """Alone, these writes share the slots of a pipe. In threes they do not, and need 20 of its 16."""
+    script = (
+        "import os, time\nfor _ in range(20):\n for _ in range(3): os.write(1, b'.' * 700)\n time.sleep(0.01)"
+    )
+    running = cloche.start("run", "python3", "-c", script)
+    assert running.process.wait(DEADLINE) == 0
+    assert running.wait().stdout == "." * 42000
+
+
+def test_busy_workers_widen_few_pipes_and_give_them_back(cloche):
+    size = 8 * 2**20
+    launches = [cloche.start("run", "sh", "-c", f"head -c {size} /dev/zero; read end") for _ in range(12)]
+    for running in launches:
+        assert len(running.process.stdout.read(size)) == size
+
+    def count_wide():
+        return sum(fcntl.fcntl(each.process.stdout, fcntl.F_GETPIPE_SZ) > 65536 for each in launches)
+
+    assert count_wide() <= 8
+    for running in launches:
+        running.send("\n")
+        assert running.process.wait(DEADLINE) == 0
+    assert count_wide() == 0
+
+
+@pytest.mark.both_users
+def test_a_stalled_terminal_does_not_keep_it_after_term(cloche):
+    master, slave = os.openpty()
+    running = cloche.start("run", "--record=record.json", "yes", stdout=slave)
+    assert os.read(master, 1) == b"y"
+    running.signal(signal.SIGTERM)
+    running.wait(status=143)
+    assert os.get_blocking(slave)
+    assert cloche.record()["stdout"]["truncated"]
+    os.close(master)
+    os.close(slave)
+
+
+def test_a_named_pipe_gets_all_in_order(cloche):
+    cloche.host("mkfifo", "pipe")
+    launch = (
+        f"{cloche.path} run sh -c 'seq 300000; for i in 1 2 3; do echo $i; done' > pipe & cat pipe; wait $!"
+    )
+    assert cloche.host("sh", "-c", launch).stdout.split() == [*map(str, range(1, 300_001)), "1", "2", "3"]
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_notices_count_against_the_log_limit(cloche, merged):
+    cloche.write("notes.txt")
+
+    def errors(*options):
+        streams = {"stderr": subprocess.STDOUT} if merged else {}
+        result = cloche.sh("echo 12345 >&2; test -e notes.txt", *options, status=1, **streams)
+        return result.stdout + result.stderr
+
+    whole = errors()
+    assert whole.startswith("12345\ncloche: ")
+    assert errors("--log-limit", len(whole.encode())) == whole
+    assert errors("--log-limit", len(whole.encode()) - 1) == "12345\n"
+    assert errors("--log-limit=0") == ""
+
+
+@pytest.mark.parametrize(
+    "worker, target, status",
+    [
+        ("tar c secret", "> out", 125),
+        ("tar c secret", "| cat > out", 125),
+        ("sh -c 'echo %PDF-1.4; cat secret'", "> out", 125),
+        ("tar c plain", "> out", 0),
+        ("tar c secret", "> out 2>&1", 0),
+        ("sh -c 'echo packing; tar c secret'", "> out", 0),
+    ],
+)
+def test_binary_data_that_redaction_has_changed_is_a_failure(cloche, worker, target, status):
+    cloche.write("secret", TOKEN)
+    cloche.write("plain", "nothing")
+    launch = f"{cloche.path} run -C . --secret TOKEN -- {worker} {target}"
+    result = cloche.host("bash", "-o", "pipefail", "-c", launch, status=status, **SECRET)
+    assert ("binary data on standard output" in result.stderr) == (status == 125)
+    written = (cloche.dir / "out").read_bytes()
+    assert written and TOKEN.encode() not in written
+
+
+def test_a_worker_that_reads_its_own_output_cannot_stall_the_launch(cloche):
+    script = "cat < /proc/self/fd/1 > /dev/null & head -c 200M /dev/zero"
+    cloche.host("bash", "-o", "pipefail", "-c", f"{cloche.path} run sh -c '{script}' | cat > /dev/null")
+
+
+def test_output_that_term_has_dropped_is_no_success(cloche):
+    script = "trap 'exit 0' TERM; echo lost; echo written >&2; read end"
+    master, slave = os.openpty()
+    termios.tcflow(slave, termios.TCOOFF)
+    running = cloche.start("run", "--record=record.json", "sh", "-c", script, stdout=slave)
+    running.expect("written", "stderr")
+    running.signal(signal.SIGTERM)
+    assert running.process.wait(DEADLINE) == 125
+    assert cloche.record()["outcome"]["exit_code"] == 0
+    os.close(master)
+    os.close(slave)

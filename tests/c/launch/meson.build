@@ -1,4 +1,4 @@
-foreach name : ['host', 'worker']
+foreach name : ['host', 'streams', 'worker']
   program = executable('test-' + name, 'test_@0@.c'.format(name), dependencies: [public, cmocka, libraries])
   test(name, program, suite: 'launch', timeout: 120)
 endforeach
@@ -7,6 +7,8 @@ test('spec', executable('test-spec', 'test_spec.c', dependencies: [internal, cmo
 
 # For tests/backends.
 executable('through-library', 'through_library.c', dependencies: public)
+
+test('outputs', executable('test-outputs', 'test_outputs.c', dependencies: [internal, cmocka]), suite: 'launch')
 
 # For tests/faults.
 executable('soak', 'soak.c', dependencies: [public, dependency('threads')])

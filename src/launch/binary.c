@@ -1,0 +1,37 @@
+#include "launch/binary.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/scoped.h"
+
+/* Formats that begin with a line of text, and in which lengths or offsets count. */
+static const char *const signatures[] = { "%PDF-", "!<arch>\n", "\x89PNG", "# v2 git bundle\n",
+                                          "# v3 git bundle\n" };
+
+void head_add(struct stream_head *head, struct bytes next)
+{
+        size_t size = MIN(next.size, sizeof head->data - head->size);
+
+        memcpy(head->data + head->size, next.data, size);
+        head->size += size;
+}
+
+/* Of the control characters, text has white space and those that steer a terminal. */
+static bool occurs_in_text(unsigned char byte)
+{
+        return byte >= ' ' || (byte >= '\a' && byte <= '\x0f') || byte == '\x1b';
+}
+
+bool head_is_binary(const struct stream_head *head)
+{
+        for (size_t i = 0; i < COUNT(signatures); i++)
+                if (head->size >= strlen(signatures[i]) &&
+                    memcmp(head->data, signatures[i], strlen(signatures[i])) == 0)
+                        return true;
+        /* A first byte of 10 ends no line: it is also how most protocol buffers begin. */
+        for (size_t i = 0; i < head->size && (i == 0 || head->data[i] != '\n'); i++)
+                if (!occurs_in_text((unsigned char)head->data[i]))
+                        return true;
+        return false;
+}
