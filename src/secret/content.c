@@ -4,17 +4,13 @@
 #include "base/span.h"
 #include "base/untrusted.h"
 #include "secret/looks.h"
+#include "secret/shapes.h"
 
 #define FILE_SIZE_LIMIT MIB
 #define BLANKS " \t\r"
 #define QUOTES "\"'`"
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.-" DIGITS
-
-static struct bytes between(const char *start, const char *end)
-{
-        return (struct bytes){ start, (size_t)(end - start) };
-}
 
 static bool contains(struct bytes text, const char *part)
 {

@@ -46,7 +46,7 @@ struct bytes url_password(struct bytes value)
                 path = skip_to(skip_to(path, end, "@"), end, "/?#");
 
         const char *at = memrchr(password, '@', (size_t)(path - password));
-        return at ? (struct bytes){ password, (size_t)(at - password) } : none;
+        return at ? between(password, at) : none;
 }
 
 static bool has_secret_word_at(struct bytes name, size_t at)
@@ -115,14 +115,13 @@ static struct bytes find_secret_parameter(struct bytes text)
                 while (start > at && is_word_character(start[-1]))
                         start--;
 
-                struct bytes name = { start, (size_t)(equals - start) };
+                struct bytes name = between(start, equals);
                 /* What starts with one of these is a path, or stands for a value that is elsewhere. */
                 bool is_reference = equals + 1 < end && is_one_of(equals[1], "/$%{<");
                 if (is_reference || !(is_secret_name(name) || ends_with_one_of(name, words, COUNT(words))))
                         continue;
 
-                struct bytes value = { equals + 1,
-                                       (size_t)(skip_to(equals, end, "&;, \t\r\n\"'") - equals - 1) };
+                struct bytes value = between(equals + 1, skip_to(equals, end, "&;, \t\r\n\"'"));
                 if (value.size >= SHORTEST_SECRET)
                         return value;
         }
@@ -170,7 +169,7 @@ static bool is_random_value(struct bytes value)
         const char *start = authority ? skip_to(authority, end, "/?") : value.data;
 
         return end - start >= SHORTEST_RANDOM_SECRET && !memchr(value.data, ' ', value.size) &&
-               is_random((struct bytes){ start, (size_t)(end - start) }) &&
+               is_random(between(start, end)) &&
                !memmem(value.data, value.size, "sha256:", strlen("sha256:")) && !is_existing_path(value);
 }
 

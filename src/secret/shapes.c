@@ -52,11 +52,6 @@ static const char *const likely_prefixes[] = {
         "glsa_", "glc_",  "nfp_", "figd_", "rubygems_", "pul-", "dapi", "nvapi-", "fm2_",
 };
 
-static struct bytes between(const char *start, const char *end)
-{
-        return (struct bytes){ start, (size_t)(end - start) };
-}
-
 static bool is_small(char c)
 {
         return c >= 'a' && c <= 'z';

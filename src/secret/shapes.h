@@ -10,6 +10,11 @@ struct bytes find_token(struct bytes text);
 /* Whether a generator made the text, and not a person. Commit hashes and UUIDs do not count. */
 bool is_random(struct bytes text);
 
+static inline struct bytes between(const char *start, const char *end)
+{
+        return (struct bytes){ start, (size_t)(end - start) };
+}
+
 /* In ASCII, whatever the host's locale. */
 static inline bool is_letter(char c)
 {

@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 
 import pytest
+from support.batches import Job
 
 STORED = Path(__file__).parent / "first_release"
 FILES = {
@@ -20,7 +21,7 @@ FILES = {
     "data/web/.env": "PASSWORD=made-up-password\n",
     "data/.envrc": "export PASSWORD=made-up-password\n",
 }
-JOBS = {
+JOBS: dict[str, Job] = {
     "plain": {},
     "argument": {"args": ["--rows=data/rows.csv"]},
     "env-file": {"env_file": "settings.env"},
