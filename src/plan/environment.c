@@ -141,7 +141,8 @@ static int propose_env_file(struct gathering *gathering, const struct entry *fil
         const char *path = file->value;
 
         gathering->file = file;
-        /* On a cluster's node, a file also stands in for each -e KEY. It is not `from_file`, and keeps the rules of -e. */
+        /* On a cluster's node, a file also stands in for each -e KEY. It is not `from_file`, and keeps the
+         * rules of -e. */
         TRY(env_file_read(path, propose_file_entry, file->from_file ? find_earlier : NULL, gathering, error));
         if (plan->hidden_imports.count > hidden && (path = path_canonical(&plan->arena, path)))
                 list_add(&plan->arena, &plan->secret_files, path);

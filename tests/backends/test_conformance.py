@@ -260,3 +260,9 @@ for line in os.fdopen(3):
 """
     result = cloche("session", backend, "python3", "-c", worker, input='{"method": "ask"}\n')
     assert json.loads(result.stdout)["parent"] == 1
+
+
+@pytest.mark.parametrize("profile", ["governed", "restricted"])
+def test_the_locale_is_utf8(cloche, backend, profile):
+    script = r"echo $LANG $LC_ALL; printf '\303\251' | wc -m"
+    assert cloche.sh(script, backend, "--profile", profile).stdout == "C.UTF-8 C.UTF-8\n1\n"
