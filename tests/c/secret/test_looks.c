@@ -137,7 +137,7 @@ static void random_values_are_secret_only_in_files(void **state)
                 HEX HEX,
                 "base64:" RANDOM "+/" RANDOM "=",
                 "kqzjvwxbtrplmhdgfsnckwzq",
-                "https://rpc.example.org/v3/" HEX,
+                ("https://rpc.example.org/v3/" HEX),
         };
 
         (void)state;
