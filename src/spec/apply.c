@@ -1,5 +1,7 @@
 #include "spec/apply.h"
 
+#include <limits.h>
+
 #include "base/cpus.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -8,6 +10,20 @@
 static void *field(const struct assignment *assignment)
 {
         return (char *)assignment->spec + assignment->setting->offset;
+}
+
+/* path_absolute resolves the links before a "..", after which the plan could not judge them any more. */
+static int note_what_dots_leave(cloche_spec *spec, const char *folder, const char *text, cloche_error *error)
+{
+        const char *left;
+
+        for (const char *dots = text; (dots = strstr(dots, "/..")) && dots - text < PATH_MAX; dots++)
+                if (dots > text && (dots[3] == '/' || !dots[3])) {
+                        left = arena_copy(&spec->values, (struct bytes){ text, (size_t)(dots - text) });
+                        TRY(path_absolute(&spec->values, folder, left, &left, error));
+                        list_add(&spec->values, &spec->destinations, left);
+                }
+        return 0;
 }
 
 int assignment_path(const struct assignment *assignment, const char *text, const char **path,
@@ -25,6 +41,9 @@ int assignment_path(const struct assignment *assignment, const char *text, const
                 if (!folder || *folder != '/')
                         return fail(error, "cannot expand ~ because HOME is not set to an absolute path");
         }
+        /* A mask only hides, wherever it leads. */
+        if (assignment->setting && assignment->setting->apply != apply_mask)
+                TRY(note_what_dots_leave(assignment->spec, folder, text, error));
         return path_absolute(&assignment->spec->values, folder, text, path, error);
 }
 

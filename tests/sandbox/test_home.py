@@ -59,9 +59,11 @@ def test_a_workspace_that_holds_the_home_is_read_only(cloche, home):
 
 
 def test_what_the_homes_repository_tracks_stays(cloche, home):
-    for command in "init -q", "add .bashrc", "commit -qm first":
+    cloche.write(home / ".config/tool/shared", "shared\n")
+    cloche.write(home / ".config/tool/login", "login\n")
+    for command in "init -q", "add .bashrc .config/tool/shared", "commit -qm first":
         cloche.host(*GIT, *command.split(), cwd=home)
-    assert readable(cloche, ".", "-C", home) == [".bashrc", "notes", "project/.settings"]
+    assert readable(cloche, ".", "-C", home) == [".bashrc", "notes", "project/.settings", "shared"]
     assert cloche.sh("git status -suno; git log --format=%s", "-C", home).stdout == "first\n"
 
 

@@ -36,6 +36,13 @@ def test_a_link_to_above_the_workspace_is_refused(cloche, target):
     assert "out of the workspace" in cloche.refused("run", "-C", ".", "--write", "out", "true")
 
 
+def test_dots_behind_a_link_are_judged_too(cloche, outside):
+    (cloche.dir / "out").symlink_to(outside / "sub")
+    assert "out of the workspace" in cloche.refused("run", "-C", ".", "--write", "out/..", "true")
+    cloche.mkdir("real")
+    cloche.run("-C", ".", "--write", "real/../../outside", "true")
+
+
 def test_a_link_out_of_a_writable_grant_is_refused(cloche, outside):
     cloche.sh(f"ln -s {outside} {cloche.dir}/logs", "--write", ".")
     assert "out of a writable grant" in cloche.refused("run", "--write", ".", "--read", "logs", "true")

@@ -12,7 +12,7 @@
 
 enum {
         FOLDERS_PER_TURN = 64,
-        FOLDERS_PER_THREAD = 512, /* fewer take less time than starting one */
+        FOLDERS_PER_THREAD = 256, /* fewer take less time than starting one */
         SIBLINGS_WORTH_OPENING = 8,
 };
 
