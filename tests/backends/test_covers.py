@@ -103,3 +103,12 @@ def test_launches_run_beside_files_that_come_and_go(cloche):
     ]
     cloche.write("jobs", "".join(json.dumps(job) + "\n" for job in jobs))
     cloche("batch", "jobs", "--out", "out", "-j4")
+
+
+def test_an_unseen_worktree_is_not_pruned(cloche, backend):
+    project = checkout(cloche, "project")
+    git(cloche, project, "worktree", "add", "../linked")
+    script = "git worktree prune && git worktree list --porcelain"
+    listed = cloche.sh(script, backend, "-C", project, "--write", project / ".git").stdout
+    assert "worktree /dev/unseen-worktrees/linked\n" in listed
+    assert git(cloche, cloche.dir / "linked", "branch", "--show-current") == "linked\n"

@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/git/index.h"
+#include "plan/git/repository.h"
 #include "plan/view/placement.h"
 
 /* A submodule's repository lies in its superproject's .git, without which that is of no use either. */
@@ -31,6 +32,9 @@ static int hide_repository(struct plan *plan, struct git_index *index, const cha
         const char *repository = outermost_repository(view->arena, index->repository);
 
         index->is_settled = true;
+        /* Whoever wrote the .git could have named any directory. */
+        if (!git_is_repository(view->arena, index->repository))
+                return 0;
         if (is_granted_for_writing(view, entry, repository))
                 return fail(error,
                             "cannot mask %s while %s is writable: git %s, so the worker could read it in the "
