@@ -66,18 +66,24 @@ static void place_cover(struct view *view, const struct placement *bind, const s
                  (struct placement){ .mount = mount, .within = bind->number, .cover = cover->kind });
 }
 
-static void place_covers(struct view *view, struct placement bind)
+/* Returns the number of covers that no bind had shown before. */
+static size_t place_covers(struct view *view, struct placement bind)
 {
+        size_t new_covers = 0;
+
         if (!bind.mount.source || bind.mount.kind == MOUNT_LINK || bind.rank == RANK_HELPER)
-                return;
+                return 0;
         for (size_t i = first_cover_from(view, bind.mount.source); i < view->covers.count; i++) {
-                const struct cover *cover = &view->covers.items[i];
+                struct cover *cover = &view->covers.items[i];
                 const char *below = path_below(cover->path, bind.mount.source);
 
                 if (!below)
                         break;
                 place_cover(view, &bind, cover, below);
+                new_covers += !cover->is_placed;
+                cover->is_placed = true;
         }
+        return new_covers;
 }
 
 static bool shows_host(const struct mount *mount)
@@ -184,21 +190,20 @@ static int keep_needed(struct view *view, cloche_error *error)
 
 int view_finish(struct view *view, cloche_error *error)
 {
-        size_t count = view->placements.count, asked = view->covers.count;
+        size_t count = view->placements.count, asked = 0;
 
         list_each (placement, &view->placements)
                 asked += placement->rank > RANK_SYSTEM;
-        if (asked > MAXIMUM_GRANTS)
-                return fail(error, "the launch needs more than the limit of 10,000 mounts; grant or mask "
-                                   "whole directories");
-
         if (view->locked)
                 return fail(error, "cannot look for what to hide in %s; make it accessible with chmod u+rx",
                             view->locked);
 
         list_sort(&view->covers, compare_covers);
-        for (size_t i = 0; i < count; i++)
-                place_covers(view, view->placements.items[i]);
+        for (size_t i = 0; i < count && asked <= MAXIMUM_GRANTS; i++)
+                asked += place_covers(view, view->placements.items[i]);
+        if (asked > MAXIMUM_GRANTS)
+                return fail(error, "the launch needs more than the limit of 10,000 mounts; grant or mask "
+                                   "whole directories");
         list_sort(&view->placements, compare_placements);
         TRY(arena_check(view->arena, 0, error));
         TRY(keep_needed(view, error));

@@ -17,6 +17,7 @@ struct cover {
         enum cover_kind kind;
         struct file_mark mark;
         bool is_public; /* for COVER_CONTENT: every user can read the file */
+        bool is_placed; /* some bind shows its path */
 };
 
 /* The index of the first of the sorted covers that is `path` or comes after it. */

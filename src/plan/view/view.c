@@ -29,7 +29,7 @@ void view_cover(struct view *view, const char *path, enum cover_kind kind, const
 
         if (looked_up(view->arena, file_mark_read(AT_FDCWD, path, 0, &mark) == 0))
                 list_add(view->arena, &view->covers,
-                         (struct cover){ path, content ? content : "", kind, mark, is_public });
+                         (struct cover){ path, content ? content : "", kind, mark, is_public, false });
 }
 
 bool view_grants(const struct view *view, const char *path, enum rank rank)
