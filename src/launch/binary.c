@@ -6,8 +6,8 @@
 #include "base/scoped.h"
 
 /* Formats that begin with a line of text, and in which lengths or offsets count. */
-static const char *const signatures[] = { "%PDF-", "!<arch>\n", "\x89PNG", "# v2 git bundle\n",
-                                          "# v3 git bundle\n" };
+static const char *const signatures[] = { "%PDF-",   "07070100",          "!<arch>\n",
+                                          "\x89PNG", "# v2 git bundle\n", "# v3 git bundle\n" };
 
 void head_add(struct stream_head *head, struct bytes next)
 {
@@ -17,10 +17,12 @@ void head_add(struct stream_head *head, struct bytes next)
         head->size += size;
 }
 
-/* Of the control characters, text has white space and those that steer a terminal. */
-static bool occurs_in_text(unsigned char byte)
+/* Of the control characters, text has white space and those that steer a terminal. A single NUL ends an item
+ * of a list, as `env -0` and `find -print0` write them, and such a list survives redaction. */
+static bool occurs_in_text(unsigned char byte, unsigned char previous)
 {
-        return byte >= ' ' || (byte >= '\a' && byte <= '\x0f') || byte == '\x1b';
+        return byte >= ' ' || (byte >= '\a' && byte <= '\x0f') || byte == '\x1b' ||
+               (byte == 0 && previous != 0);
 }
 
 bool head_is_binary(const struct stream_head *head)
@@ -31,7 +33,7 @@ bool head_is_binary(const struct stream_head *head)
                         return true;
         /* A first byte of 10 ends no line: it is also how most protocol buffers begin. */
         for (size_t i = 0; i < head->size && (i == 0 || head->data[i] != '\n'); i++)
-                if (!occurs_in_text((unsigned char)head->data[i]))
+                if (!occurs_in_text((unsigned char)head->data[i], i ? (unsigned char)head->data[i - 1] : 0))
                         return true;
         return false;
 }

@@ -264,6 +264,7 @@ def test_notices_count_against_the_log_limit(cloche, merged):
         ("tar c secret", "> out", 125),
         ("tar c secret", "| cat > out", 125),
         ("sh -c 'echo %PDF-1.4; cat secret'", "> out", 125),
+        ("env -0", "> out", 0),
         ("tar c plain", "> out", 0),
         ("tar c secret", "> out 2>&1", 0),
         ("sh -c 'echo packing; tar c secret'", "> out", 0),
