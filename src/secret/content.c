@@ -49,20 +49,27 @@ static struct bytes without_reference(struct bytes value)
         return rest < end && *rest == '-' ? between(rest + 1, skip_to(rest, end, "}")) : between(end, end);
 }
 
-/* What npm, pip and .netrc call a password, which counts however short it is. */
+/* What npm, Yarn, pip and .netrc call a password, which counts however short it is. */
 static bool is_password_name(struct bytes name)
 {
-        return is_word(name, "password") || is_word(name, "_password") || is_word(name, "_auth") ||
-               is_word(name, "_authToken");
+        static const char *const names[] = { "password", "_password", "_auth", "_authToken", "npmAuthIdent" };
+
+        for (size_t i = 0; i < COUNT(names); i++)
+                if (is_word(name, names[i]))
+                        return true;
+        return false;
 }
 
 static bool is_secret_value(struct bytes name, struct bytes given)
 {
         struct bytes value = without_reference(given), password = url_password(value);
 
-        if (password.size && !without_reference(password).size)
-                return false;
-        return value.size && (is_password_name(name) || looks_secret_in_file(name, value));
+        if (!value.size || (password.size && !without_reference(password).size))
+                return secret_within(given).size;
+        /* Without a name, a random string is more often a checksum. */
+        if (!name.size)
+                return looks_secret(name, value);
+        return is_password_name(name) || looks_secret_in_file(name, value);
 }
 
 /* The quoted text or the word at `at`. */
@@ -125,9 +132,12 @@ static bool line_holds_secret(struct bytes line)
 
                 at += word.size;
                 struct bytes next = value_at(at, end);
+                /* A .netrc and a .yarnrc have only blanks between a name and its value. */
+                bool names_next =
+                        (may_be_netrc && is_word(word, "password")) || contains(word, "_authToken\"");
+
                 if (word_holds_secret(word, end) ||
-                    (may_be_netrc && is_word(word, "password") && next.size && !is_one_of(*next.data, "=:") &&
-                     without_reference(next).size))
+                    (names_next && next.size && !is_one_of(*next.data, "=:") && without_reference(next).size))
                         return true;
         }
         return false;

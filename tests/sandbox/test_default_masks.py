@@ -42,6 +42,10 @@ SECRET = {
     "shape.env": "GH=ghp_" + "a1B2c3" * 6 + "\n",
     "wide.env": "API_TOKEN=made-up-value\n".encode("utf-16"),
     "key.env": 'K="-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----"\n',
+    "query.env": "URL=${SITE}/hook?token=made-up-value\n",
+    "random.env": "SALT=q8Zr3LmX0vTb7KdWn5YcH2sPj9GfA4uE\n",
+    ".yarnrc": '"//example.org/:_authToken" "abc"\n',
+    ".yarnrc.yml": "npmAuthIdent: me:abc\n",
     ".env~": "API_TOKEN=made-up-value",
     ".dev.vars": 'SECRET_KEY = "made-up-value"\n',
     ".netrc": "machine example.org login me password abc\n",
@@ -52,6 +56,7 @@ SECRET = {
 }
 HARMLESS = {
     ".envrc": 'use flake\nlayout python3\nPATH_add bin\nexport API_TOKEN="$(pass show api)"\n',
+    ".envrc.nix": 'source_url "https://example.org/rc" "sha256-q8Zr3LmX0vTb7KdWn5YcH2sPj9GfA4uEq8Zr3Lm="\n',
     "ci.env": "# The password is elsewhere\nAPI_TOKEN=${API_TOKEN}\nDB_PASSWORD=$DB_PASSWORD\nAPI_KEY=\n",
     "url.env": "DATABASE=postgres://app:${PASSWORD}@db:5432/app\nSITE=https://example.org:8443/a\n",
     ".dev.vars.example": "API_TOKEN=your-token-here\n",
@@ -94,6 +99,12 @@ def test_a_registrys_settings_are_filtered(cloche, name, content, shown):
     file = cloche.write(f"packages/a/{name}", content, 0o600)
     assert cloche.run("-C", ".", "cat", file).stdout == shown
     assert cloche.run("-C", ".", "--read", file, "cat", file).stdout == content
+
+
+@pytest.mark.parametrize("unit", ["a=b,", "a:b ", "'", "password ", "a://", "${", "1:"])
+def test_a_hostile_file_is_judged_quickly(cloche, unit):
+    cloche.write(".envrc", unit * (1_000_000 // len(unit)))
+    cloche.run("-C", ".", "true")
 
 
 def test_tracked_files_stay(cloche):
