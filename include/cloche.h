@@ -258,6 +258,26 @@ int cloche_session_request_unredacted(cloche_session *session, const char *reque
 /* Sends `shutdown` and waits for the worker's end. Its exit status is in its result. */
 int cloche_session_close(cloche_session *session, cloche_error *error);
 
+/* The same steps without waiting, for an event loop. Each begins a turn, which cloche_session_poll then
+ * carries on; one turn is under way at a time. A session whose `hello` fails is still the caller's to free.
+ */
+int cloche_session_start(const cloche_spec *spec, const cloche_secrets *secrets, const char *role,
+                         cloche_session **session, cloche_error *error);
+int cloche_session_send(cloche_session *session, const char *request, size_t size, cloche_error *error);
+int cloche_session_send_unredacted(cloche_session *session, const char *request, size_t size,
+                                   cloche_error *error);
+int cloche_session_shutdown(cloche_session *session, cloche_error *error);
+
+/* Becomes readable when cloche_session_poll has work to do. */
+int cloche_session_fd(const cloche_session *session);
+
+/* Moves the turn and the worker's output, waiting up to `timeout_ms` (-1 for ever) for the turn's end.
+ * Returns 0 while it is under way, early if the worker stops, and else 1: at once between two turns.
+ * `answer`, which may be NULL, gets a request's answer from the call that ends its turn, and NULL from any
+ * other. After -1 the worker has ended and has a result. */
+int cloche_session_poll(cloche_session *session, int timeout_ms, const cloche_answer **answer,
+                        cloche_error *error);
+
 /* Owned by the session: for its environment and result, to cancel it, and to poll it between requests. */
 cloche_worker *cloche_session_worker(const cloche_session *session);
 
@@ -280,7 +300,18 @@ cloche_spec *cloche_task_spec(cloche_task *task, const char *role);
 /* Runs the roles, each with the secrets that it declares. A task runs once. */
 int cloche_task_run(cloche_task *task, const cloche_secrets *secrets, cloche_error *error);
 
-/* Makes cloche_task_run fail and leave no folder. Safe from any thread or signal handler. */
+/* The same without waiting: the task runs on a thread of its own, which reads the environment. Until its end,
+ * leave that and the roles' specs alone, and keep `secrets`. Freeing a task that runs kills its worker. */
+int cloche_task_start(cloche_task *task, const cloche_secrets *secrets, cloche_error *error);
+
+/* Becomes readable when cloche_task_poll has work to do. */
+int cloche_task_fd(const cloche_task *task);
+
+/* Waits up to `timeout_ms` (-1 for ever) for its end. Returns 0 while it runs, 1 after a success, and -1 as
+ * cloche_task_run would. */
+int cloche_task_poll(cloche_task *task, int timeout_ms, cloche_error *error);
+
+/* Makes the task fail and leave no folder. Safe from any thread or signal handler. */
 void cloche_task_cancel(cloche_task *task);
 
 /* The receipt or the attempt record as JSON, owned by the task; NULL unless its folder has appeared. */
@@ -324,17 +355,22 @@ int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error
 int cloche_batch_parse(cloche_batch *batch, const char *lines, size_t size, const char *folder,
                        cloche_error *error);
 
+/* For a host that has raised its own soft limit on descriptors: the one that the workers get. Before the
+ * start. */
+void cloche_batch_limit_descriptors(cloche_batch *batch, uint64_t limit);
+
 /* The observer is called from cloche_batch_poll, once each job's result is written. */
 void cloche_batch_observe(cloche_batch *batch, cloche_observer observer, void *context);
 
-/* Validates every job and takes the output directory; polling then runs the jobs. `secrets` may be NULL, and
+/* Validates every job and takes the output directory; polling then resumes and runs the jobs, on threads of
+ * the batch's own. Those read the environment, so leave it alone until the end. `secrets` may be NULL, and
  * must outlive the batch. A batch starts once. */
 int cloche_batch_start(cloche_batch *batch, const cloche_secrets *secrets, cloche_error *error);
 
 /* Becomes readable when cloche_batch_poll has work to do. */
 int cloche_batch_fd(const cloche_batch *batch);
 
-/* Runs jobs for up to `timeout_ms` (-1 for ever); hashing and Slurm's commands may take longer. Returns 0
+/* Runs jobs for up to `timeout_ms` (-1 for ever), whatever is hashed and however slow Slurm is. Returns 0
  * while there is more to do and 1 at the end, whether or not the jobs succeeded. -1 means that the batch
  * itself has failed, and that its jobs were killed. */
 int cloche_batch_poll(cloche_batch *batch, int timeout_ms, cloche_error *error);
@@ -344,6 +380,12 @@ void cloche_batch_cancel(const cloche_batch *batch);
 
 /* Owned by the batch, and kept up to date. */
 const cloche_progress *cloche_batch_progress(const cloche_batch *batch);
+
+/* What `cloche batch --slurm-task PATH` does on a node: asks the submitter for a chunk of jobs, and runs them
+ * in turn. It needs a process to itself, since it sets PATH, HOME and the exec variables as the submitter has
+ * them. `continued` is a non-blocking signalfd for SIGCONT, and `terminated` one for the signals that ask for
+ * an end. */
+int cloche_batch_run_chunk(const char *path, int continued, int terminated, cloche_error *error);
 
 /* Images: the root file systems that --image names, kept below CLOCHE_HOME */
 

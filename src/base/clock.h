@@ -17,6 +17,12 @@ static inline uint64_t clock_now(void)
         return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
+/* The deadline of a call that takes a timeout as poll() does. */
+static inline uint64_t deadline_after(int timeout_ms)
+{
+        return timeout_ms < 0 ? NEVER : clock_now() + (uint64_t)timeout_ms * MILLISECOND;
+}
+
 /* The timeout with which poll() returns at `deadline`. */
 static inline int milliseconds_until(uint64_t deadline)
 {

@@ -3,6 +3,7 @@ base_sources = files(
   'buffer.c',
   'channel.c',
   'cpus.c',
+  'errand.c',
   'error.c',
   'file.c',
   'json.c',

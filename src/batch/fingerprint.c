@@ -3,45 +3,78 @@
 #include "base/path.h"
 #include "plan/identity.h"
 
-/* Empty for no path, and for a file that cannot be read. */
-static struct digest look_at(const char *path, const struct common *common)
+/* A file that cannot be read is no failure, and gets an empty digest. Hashing that was cut short is one. */
+static int hash_file(struct named_file *file, const char *path, const struct common *common,
+                     cloche_error *error)
 {
-        struct digest digest;
+        struct stat status;
 
-        return path && digest_path(path, common->launch.digests, &digest, NULL) == 0 ? digest
-                                                                                     : (struct digest){ 0 };
+        file->path = path;
+        if (path && stat(path, &status) == 0) {
+                /* Other jobs may go on appending, and the digest must fit the size. */
+                file->size = status.st_size;
+                if (S_ISREG(status.st_mode) &&
+                    digest_file_start(path, file->size, common->launch.digests, &file->digest, NULL) == 0)
+                        return 0;
+        }
+        file->digest = (struct digest){ 0 };
+        return path && digest_cache_is_cancelled(common->launch.digests)
+                       ? fail_as(error, CLOCHE_ERROR_CANCELLED, "cancelled")
+                       : 0;
 }
 
 int fingerprint_env_files(struct fingerprint *fingerprint, const cloche_spec *spec,
                           const struct common *common, cloche_error *error)
 {
         scoped_buffer struct buffer digests = { 0 };
+        struct named_file file;
 
         list_each (entry, &spec->entries)
                 if (entry->kind == ENTRY_ENV_FILE) {
-                        struct digest digest = look_at(entry->value, common);
-
-                        buffer_format(&digests, "%s\n", digest.hex);
+                        TRY(hash_file(&file, entry->value, common, error));
+                        buffer_format(&digests, "%s\n", file.digest.hex);
                 }
         if (digests.size)
                 fingerprint->env_files = digest_bytes(buffer_bytes(&digests));
         return buffer_check(&digests, error);
 }
 
+int fingerprint_list_arguments(struct fingerprint *fingerprint, cloche_spec *spec, cloche_error *error)
+{
+        list_each (argument, &spec->arguments) {
+                const char *equals = strchr(*argument, '=');
+
+                list_add(&spec->arena, &fingerprint->files, (struct named_file){ .argument = *argument });
+                /* As in --config=settings.toml. */
+                if (equals)
+                        list_add(&spec->arena, &fingerprint->files,
+                                 (struct named_file){ .argument = equals + 1 });
+        }
+        return arena_check(&spec->arena, 0, error);
+}
+
+bool fingerprint_may_find_files(const struct fingerprint *fingerprint, cloche_spec *spec)
+{
+        const char *folder = spec->workspace ?: spec->program_folder;
+        const bool paths_are_the_hosts = !spec->image && !spec->volumes.count && !spec->workdir && folder;
+
+        list_each (file, &fingerprint->files) {
+                const char *path = file->argument;
+                struct stat status;
+
+                if (!paths_are_the_hosts || file->path ||
+                    (stat(*path == '/' ? path : path_join(&spec->arena, folder, path), &status) == 0 &&
+                     S_ISREG(status.st_mode)))
+                        return true;
+        }
+        return spec->arena.exhausted;
+}
+
 int fingerprint_arguments(struct fingerprint *fingerprint, struct plan *plan, const struct common *common,
                           cloche_error *error)
 {
-        list_each (argument, &plan->spec->arguments) {
-                const char *equals = strchr(*argument, '=');
-
-                list_add(&plan->arena, &fingerprint->files, (struct named_file){ .argument = *argument });
-                /* As in --config=settings.toml. */
-                if (equals)
-                        list_add(&plan->arena, &fingerprint->files,
-                                 (struct named_file){ .argument = equals + 1 });
-        }
         list_each (file, &fingerprint->files)
-                file->digest = look_at(plan_argument_file(plan, file->argument), common);
+                TRY(hash_file(file, plan_argument_file(plan, file->argument), common, error));
         return arena_check(&plan->arena, 0, error);
 }
 
@@ -60,23 +93,29 @@ static bool may_write(struct plan *plan, const char *path)
         return writable;
 }
 
-void fingerprint_outputs(struct fingerprint *fingerprint, struct plan *plan, const struct common *common)
+int fingerprint_outputs(struct fingerprint *fingerprint, struct plan *plan, const struct common *common,
+                        cloche_error *error)
 {
         list_each (file, &fingerprint->files) {
                 const char *path = plan_argument_file(plan, file->argument);
+                const struct digest before = file->digest;
 
-                if (!path || may_write(plan, path))
-                        file->digest = look_at(path, common);
+                if (path && !may_write(plan, path))
+                        continue;
+                TRY(hash_file(file, path, common, error));
+                file->is_output = *file->digest.hex && !same(before.hex, file->digest.hex);
         }
+        return arena_check(&plan->arena, 0, error);
 }
 
-json_t *fingerprint_value(const struct fingerprint *fingerprint, const struct common *common)
+json_t *fingerprint_value(const struct fingerprint *fingerprint, bool with_outputs,
+                          const struct common *common)
 {
         scoped_buffer struct buffer text = { 0 };
 
         buffer_format(&text, "%s", fingerprint->env_files.hex);
         list_each (file, &fingerprint->files)
-                if (*file->digest.hex)
+                if (*file->digest.hex && (with_outputs || !file->is_output))
                         buffer_format(&text, "\n%td %s", file - fingerprint->files.items, file->digest.hex);
         if (!text.size && !text.exhausted)
                 return json_null();

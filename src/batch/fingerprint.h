@@ -1,29 +1,40 @@
 /* What a job depends on beyond its identity: its env files, and the files that its arguments name. */
 #pragma once
 
-#include "batch/batch.h"
+#include "batch/common.h"
 #include "plan/plan.h"
 
 struct named_file {
         const char *argument;
-        struct digest digest; /* empty if it names no regular file */
+        const char *path;     /* NULL if it names no regular file */
+        struct digest digest; /* empty then, and if the file cannot be read */
+        off_t size;
+        bool is_output; /* it changed while the job ran, and the job may write it */
 };
 
 struct fingerprint {
-        struct digest env_files; /* empty if there are none */
-        LIST(struct named_file) files;
+        struct digest env_files;       /* empty if there are none */
+        LIST(struct named_file) files; /* in the spec's arena */
 };
 
-/* A Slurm task is told the result of this. */
+/* A Slurm node is told the result of this. */
 int fingerprint_env_files(struct fingerprint *fingerprint, const cloche_spec *spec,
                           const struct common *common, cloche_error *error);
 
-/* Before the job starts, so that a change while it runs counts as a change. The plan holds the list. */
+/* Lists what may name a file, and looks at none. */
+int fingerprint_list_arguments(struct fingerprint *fingerprint, cloche_spec *spec, cloche_error *error);
+
+/* False if the next two would find nothing, so that a plan need not be made for them. */
+bool fingerprint_may_find_files(const struct fingerprint *fingerprint, cloche_spec *spec);
+
+/* Before the job starts, so that a change while it runs counts as a change. */
 int fingerprint_arguments(struct fingerprint *fingerprint, struct plan *plan, const struct common *common,
                           cloche_error *error);
 
 /* Looks again at the files that the job may have written, since its own output is no change. */
-void fingerprint_outputs(struct fingerprint *fingerprint, struct plan *plan, const struct common *common);
+int fingerprint_outputs(struct fingerprint *fingerprint, struct plan *plan, const struct common *common,
+                        cloche_error *error);
 
 /* A string, null if the job has no files, or NULL when memory runs out. */
-json_t *fingerprint_value(const struct fingerprint *fingerprint, const struct common *common);
+json_t *fingerprint_value(const struct fingerprint *fingerprint, bool with_outputs,
+                          const struct common *common);

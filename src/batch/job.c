@@ -1,28 +1,32 @@
 #include "batch/job.h"
 
 #include <fcntl.h>
+#include <poll.h>
 
 #include "base/path.h"
+#include "batch/outputs.h"
 #include "digest/canonical.h"
 #include "plan/identity.h"
+#include "spec/settings.h"
 
 enum {
         NAME_SIZE_LIMIT = 1024,
         DERIVED_NAME_DIGITS = 16,
 };
 
-void job_release(struct batch_job *job)
+void job_release(struct job *job)
 {
         cloche_worker_free(job->worker);
         for (size_t i = 0; i < COUNT(job->logs); i++)
                 close_fd(&job->logs[i]);
         plan_release(&job->plan);
         cloche_spec_free(job->spec);
+        json_decref(job->settings);
         *job = NO_JOB;
 }
 
 /* From its content and not from its place, so that lines can be added and moved between two runs. */
-static int derive_name(struct batch_job *job, const json_t *launch, uint32_t repeat, cloche_error *error)
+static int derive_name(struct job *job, const json_t *launch, uint32_t repeat, cloche_error *error)
 {
         scoped_buffer struct buffer canonical = { 0 };
 
@@ -33,7 +37,7 @@ static int derive_name(struct batch_job *job, const json_t *launch, uint32_t rep
         return 0;
 }
 
-static int take_name(struct batch_job *job, json_t *launch, uint32_t repeat, cloche_error *error)
+static int take_name(struct job *job, json_t *launch, uint32_t repeat, cloche_error *error)
 {
         const json_t *name = json_object_get(launch, "name");
 
@@ -62,6 +66,9 @@ static int apply_common(cloche_spec *spec, const struct common *common, cloche_e
         }
         list_each (path, &common->secret_files)
                 list_add(&spec->arena, &spec->secret_files, *path);
+        if (common->file)
+                list_add(&spec->arena, &spec->launch_files, common->file);
+        list_add(&spec->arena, &spec->destinations, common->directory.path);
         /* They may lie in its workspace, where it could forge results or ask for another job's secrets. */
         for (size_t i = 0; i < COUNT(own_files); i++)
                 list_add(&spec->arena, &spec->hidden,
@@ -70,12 +77,12 @@ static int apply_common(cloche_spec *spec, const struct common *common, cloche_e
         return spec->terminal == TERMINAL_ON ? fail(error, "tty: a batch's jobs have no terminal") : 0;
 }
 
-int job_parse(struct batch_job *job, const struct common *common, struct bytes text,
-              const struct ticket *ticket, cloche_error *error)
+int job_parse(struct job *job, const struct common *common, struct bytes text, struct job_place place,
+              cloche_error *error)
 {
         scoped_json json_t *launch = NULL;
 
-        job->line = ticket->line;
+        job->line = place.line;
         if (!(job->spec = cloche_spec_new()))
                 return fail_memory(error);
         if (json_parse(text, "", JSON_DECODE_ANY, &launch, error) < 0) {
@@ -91,45 +98,36 @@ int job_parse(struct batch_job *job, const struct common *common, struct bytes t
         }
         if (!json_is_object(launch))
                 return fail(error, "a job is a JSON object; write each on one line, with nothing around it");
-        TRY(take_name(job, launch, ticket->repeat, error));
+        TRY(take_name(job, launch, place.repeat, error));
         TRY(spec_apply_json(job->spec, launch, common->folder, error));
+        json_object_del(launch, "args");
+        job->settings = take(launch);
         return arena_check(&job->spec->arena, apply_common(job->spec, common, error), error);
 }
 
-int job_load(struct batch_job *job, const cloche_batch *batch, const struct ticket *ticket,
-             cloche_error *error)
-{
-        scoped_buffer struct buffer text = { 0 };
-
-        TRY(ticket_text(batch, ticket, &text, error));
-        if (job_parse(job, &batch->common, buffer_bytes(&text), ticket, error) < 0)
-                return fail_within(error, "%s:%u", batch->source, ticket->line);
-        return 0;
-}
-
-static int resolve(struct batch_job *job, const struct common *common, cloche_error *error)
+static int resolve(struct job *job, const struct common *common, cloche_error *error)
 {
         return job->plan.spec ? 0 : plan_resolve(job->spec, common->secrets, &job->plan, error);
 }
 
-int job_identify(struct batch_job *job, const struct common *common, json_t **description,
-                 cloche_error *error)
+int job_identify(struct job *job, const struct common *common, json_t **description, cloche_error *error)
 {
         TRY(resolve(job, common, error));
         return plan_describe(&job->plan, common->launch.digests, description, error);
 }
 
-int job_look_at_files(struct batch_job *job, const struct common *common, cloche_error *error)
+int job_look_at_files(struct job *job, const struct common *common, cloche_error *error)
 {
         if (!*job->fingerprint.env_files.hex)
                 TRY(fingerprint_env_files(&job->fingerprint, job->spec, common, error));
-        if (!job->spec->arguments.count)
+        TRY(fingerprint_list_arguments(&job->fingerprint, job->spec, error));
+        if (!fingerprint_may_find_files(&job->fingerprint, job->spec))
                 return 0;
         TRY(resolve(job, common, error));
         return fingerprint_arguments(&job->fingerprint, &job->plan, common, error);
 }
 
-static int open_logs(struct batch_job *job, const struct directory *directory, cloche_error *error)
+static int open_logs(struct job *job, const struct directory *directory, cloche_error *error)
 {
         for (cloche_stream stream = CLOCHE_STDOUT; stream <= CLOCHE_STDERR; stream++) {
                 const char *name = log_name(&job->spec->arena, job->name, stream);
@@ -143,7 +141,7 @@ static int open_logs(struct batch_job *job, const struct directory *directory, c
         return 0;
 }
 
-int job_start(struct batch_job *job, const struct common *common, cloche_error *error)
+int job_start(struct job *job, const struct common *common, cloche_error *error)
 {
         TRY(open_logs(job, &common->directory, error));
         if (job_look_at_files(job, common, &job->refusal) == 0)
@@ -151,18 +149,77 @@ int job_start(struct batch_job *job, const struct common *common, cloche_error *
         return 0;
 }
 
-json_t *job_result(struct batch_job *job, const struct common *common)
+bool job_await(struct job *job, struct stops stops)
 {
-        json_t *record = job->worker ? worker_record(job->worker) : NULL;
+        if (!job->worker)
+                return true;
 
-        if (!record)
-                return result_of_loss(job, common, "launch_failed", &job->refusal);
+        struct pollfd events[] = { { .fd = cloche_worker_fd(job->worker), .events = POLLIN },
+                                   { .fd = stops.cancel, .events = POLLIN },
+                                   { .fd = stops.kill, .events = POLLIN } };
+        while (!cloche_worker_result(job->worker)) {
+                poll(events, COUNT(events), -1);
+                if (events[2].revents)
+                        return false;
+                if (events[1].revents) {
+                        cloche_cancel(job->worker);
+                        events[1].fd = -1;
+                }
+                cloche_poll(job->worker, 0, &job->refusal);
+        }
+        return true;
+}
 
-        scoped_json json_t *result = result_new(job, record);
-        if (!result_succeeded(result))
-                return take(result);
-        fingerprint_outputs(&job->fingerprint, &job->plan, common);
-        if (json_object_set_new(result, "fingerprint", fingerprint_value(&job->fingerprint, common)) < 0)
+/* For a job whose worker has left no record. NULL when memory runs out. */
+static json_t *describe_loss(const struct job *job, const struct common *common)
+{
+        const bool cancelled =
+                job->refusal.kind == CLOCHE_ERROR_CANCELLED || job->refusal.number == ECANCELED;
+        scoped_buffer struct buffer redacted = { 0 };
+        char text[sizeof job->refusal.message];
+
+        if (redact_text(common->matcher, bytes_of(job->refusal.message), &redacted, NULL) < 0)
                 return NULL;
-        return take(result);
+        text_printable(buffer_bytes(&redacted), text, sizeof text);
+        // clang-format off
+        return json_pack("{si s{ss sn sn ss}}",
+                "version", 1,
+                "outcome",
+                        "reason", cancelled ? "cancelled" : "launch_failed",
+                        "exit_code",
+                        "signal",
+                        "error", text);
+        // clang-format on
+}
+
+/* What --resume goes by. A job whose files cannot be judged gets none of it, and so runs again. */
+static int describe_files(struct job *job, const struct common *common, bool succeeded, json_t *fields,
+                          cloche_error *error)
+{
+        struct fingerprint *fingerprint = &job->fingerprint;
+
+        if (fingerprint_may_find_files(fingerprint, job->spec) &&
+            (resolve(job, common, error) < 0 ||
+             fingerprint_outputs(fingerprint, &job->plan, common, error) < 0))
+                return 0;
+        if (succeeded &&
+            json_object_set_new(fields, "fingerprint", fingerprint_value(fingerprint, true, common)) < 0)
+                return fail_memory(error);
+        return outputs_describe(fingerprint, common, fields, error);
+}
+
+int job_result(struct job *job, const struct common *common, struct result *result, cloche_error *error)
+{
+        const json_t *record = job->worker ? worker_record(job->worker) : NULL;
+        scoped_json json_t *additions = json_object(), *loss = record ? NULL : describe_loss(job, common);
+
+        /* It was valid once, so only a lack of memory can have cost it its name. */
+        if (!job->name)
+                return fail_memory(error);
+        TRY(result_begin(result, job->name, job->line, error));
+        TRY(result_add_record(result, record ? record : loss,
+                              record ? cloche_worker_result(job->worker)->record : NULL, error));
+        if (record)
+                TRY(describe_files(job, common, record_succeeded(record), additions, error));
+        return result_end(result, additions, error);
 }

@@ -1,11 +1,23 @@
-/* One job, from its line to its result. Both engines run it this way. */
+/* One job, from its line to its result. It runs this way here and on a Slurm node. */
 #pragma once
 
-#include "batch/batch.h"
 #include "batch/fingerprint.h"
+#include "batch/result.h"
 
-struct batch_job {
+struct job_place {
+        uint32_t line;
+        uint32_t repeat; /* how many lines like it, without a name, come before it */
+};
+
+/* Descriptors that stay readable once it is time to stop; -1 for never. */
+struct stops {
+        int cancel; /* with a grace period and a result */
+        int kill;
+};
+
+struct job {
         cloche_spec *spec; /* its arena holds the strings */
+        json_t *settings;  /* its line, without its name and arguments */
         const char *name;
         bool named;
         uint32_t line;
@@ -17,55 +29,28 @@ struct batch_job {
         cloche_error refusal; /* why there is no worker */
 };
 
-#define NO_JOB ((struct batch_job){ .logs = { -1, -1 } })
+#define NO_JOB ((struct job){ .logs = { -1, -1 } })
 #define scoped_job scoped(job_release)
 
-static inline bool entry_imports(const struct entry *entry)
-{
-        return entry->kind == ENTRY_ENV_FILE || entry->kind == ENTRY_IMPORT;
-}
+void job_release(struct job *job);
 
-void job_release(struct batch_job *job);
-
-/* Makes its spec and its name. `ticket` gives its line's number and its repeat. */
-int job_parse(struct batch_job *job, const struct common *common, struct bytes text,
-              const struct ticket *ticket, cloche_error *error);
-
-/* The same, for a line in the spool. One that was valid may have ceased to be, if it names a file: after a
+/* Makes its spec and its name. A line that was valid may have ceased to be, if it names a file: after a
  * failure, the job can still get a result. */
-int job_load(struct batch_job *job, const cloche_batch *batch, const struct ticket *ticket,
-             cloche_error *error);
+int job_parse(struct job *job, const struct common *common, struct bytes text, struct job_place place,
+              cloche_error *error);
 
 /* The identity and the resolved launch that it would have if it started now. */
-int job_identify(struct batch_job *job, const struct common *common, json_t **description,
-                 cloche_error *error);
+int job_identify(struct job *job, const struct common *common, json_t **description, cloche_error *error);
 
 /* Takes what is missing of its fingerprint, as the files are now. */
-int job_look_at_files(struct batch_job *job, const struct common *common, cloche_error *error);
+int job_look_at_files(struct job *job, const struct common *common, cloche_error *error);
 
 /* Fails only if its logs cannot be made. A launch that is refused leaves it without a worker, and with a
  * result. */
-int job_start(struct batch_job *job, const struct common *common, cloche_error *error);
+int job_start(struct job *job, const struct common *common, cloche_error *error);
 
-/* Once its worker has ended, or if it has none. NULL when memory runs out. */
-json_t *job_result(struct batch_job *job, const struct common *common);
+/* Waits for its worker's end, if it has one. False if it is to be killed instead, which releasing it does. */
+bool job_await(struct job *job, struct stops stops);
 
-/* result.c */
-
-/* The name of a job's log, in which its own name is only text. */
-const char *log_name(struct arena *arena, const char *job_name, cloche_stream stream);
-
-/* The record with the job's name, line and logs. */
-json_t *result_new(const struct batch_job *job, json_t *record);
-
-/* For a job whose worker has left no record. The cause is redacted. */
-json_t *result_of_loss(const struct batch_job *job, const struct common *common, const char *reason,
-                       const cloche_error *cause);
-
-/* With its line end. A NULL `result` counts as being out of memory. */
-int result_write(const json_t *result, struct buffer *line, cloche_error *error);
-
-bool result_succeeded(const json_t *result);
-
-/* What went wrong, in words. */
-const char *result_failure(struct arena *arena, const json_t *result);
+/* Once its worker has ended, or if it has none. */
+int job_result(struct job *job, const struct common *common, struct result *result, cloche_error *error);

@@ -31,8 +31,12 @@ int open_own_file(int directory, const char *name, int flags)
         /* Not blocking, in case a pipe has taken its place. */
         scoped_fd int fd =
                 openat(directory, name, flags | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+        struct stat status;
 
-        return fd < 0 || fchmod(fd, 0600) < 0 ? -1 : take_fd(&fd);
+        /* Asking is cheaper than a change, which the file system would journal. */
+        if (fd < 0 || fstat(fd, &status) < 0)
+                return -1;
+        return (status.st_mode & ALLPERMS) != 0600 && fchmod(fd, 0600) < 0 ? -1 : take_fd(&fd);
 }
 
 int make_own_folder(const char *path)
@@ -67,7 +71,7 @@ static int take_lock(struct ledger *ledger, const struct directory *directory, c
 {
         if ((ledger->lock = open_own_file(directory->fd, KEY_NAME, O_RDWR)) < 0)
                 return fail_to_write(directory, KEY_NAME, error);
-        /* A supervisor that a killed batch had just forked holds its lock for a moment longer. */
+        /* A supervisor that a killed batch was just starting holds its lock for a moment longer. */
         for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
                 if (flock(ledger->lock, LOCK_EX | LOCK_NB) == 0)
                         return 0;
@@ -178,7 +182,7 @@ static int sift_lines(struct sieve *sieve, const struct ledger *ledger, const st
         int more;
 
         while ((more = lines_next(&lines, &line, error)) > 0) {
-                int keep = judge(context, line, error);
+                int keep = judge(context, line, lines.offset - line.size, error);
 
                 TRY(keep);
                 if (!keep && sieve->kept < 0)

@@ -32,7 +32,7 @@ int ledger_append(const struct ledger *ledger, const struct directory *directory
                   cloche_error *error);
 
 /* Returns 1 to keep the line and 0 to retire it. */
-typedef int (*ledger_judge)(void *context, struct bytes line, cloche_error *error);
+typedef int (*ledger_judge)(void *context, struct bytes line, uint64_t offset, cloche_error *error);
 
 /* Moves the lines that the judge retires to superseded.jsonl. */
 int ledger_sift(struct ledger *ledger, const struct directory *directory, ledger_judge judge, void *context,

@@ -1,24 +1,29 @@
-/* Runs jobs on this machine, as many at once as its slots, memory and processors allow. */
-#include "batch/job.h"
+#include "batch/local.h"
 
-#include <sys/epoll.h>
+#include <semaphore.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+
+#include "batch/tickets.h"
 
 enum {
         /* How far later jobs may overtake one that waits for its share, which therefore cannot starve. */
         LOOKAHEAD = 1024,
-        /* Between two looks at the running ones. */
+        /* In one turn of the loop, since each may cost a new thread. */
         STARTS_IN_A_ROW = 16,
-        /* A forked supervisor's memory counts towards its worker's max_rss_bytes. */
-        MOST_RUNNING_TO_FORK = 64,
         DESCRIPTORS_PER_JOB = 10,
         SPARE_DESCRIPTORS = 64,
+        /* A job needs more descriptors while it starts. What the numbers above leave over is enough for this
+         * many at once, and for one more in so many slots. */
+        STARTS_AT_ONCE = 4,
+        SLOTS_PER_FURTHER_START = 8,
 };
 
 struct slot {
-        struct batch_job job;
+        struct errand errand;
+        cloche_batch *batch;
         struct ticket *ticket; /* NULL while it is free */
+        struct result result;
         struct slot *next_free;
 };
 
@@ -27,6 +32,7 @@ struct local {
         cpu_set_t cpus_taken;
         size_t first_waiting;
         bool may_start; /* something was given back since the last search */
+        sem_t starts;
         struct slot *first_free;
         size_t slot_count;
         struct slot slots[];
@@ -57,16 +63,17 @@ static int local_prepare(cloche_batch *batch, cloche_error *error)
         *local =
                 (struct local){ .memory_left = batch->memory_budget, .may_start = true, .slot_count = count };
         for (struct slot *slot = local->slots; slot < local->slots + count; slot++) {
-                *slot = (struct slot){ .job = NO_JOB, .next_free = local->first_free };
+                *slot = (struct slot){ .batch = batch, .next_free = local->first_free };
                 local->first_free = slot;
         }
-        batch->engine_state = local;
+        sem_init(&local->starts, 0, (unsigned)(STARTS_AT_ONCE + count / SLOTS_PER_FURTHER_START));
+        batch->runner_state = local;
         return 0;
 }
 
 static bool fits(const cloche_batch *batch, const struct ticket *ticket)
 {
-        const struct local *local = batch->engine_state;
+        const struct local *local = batch->runner_state;
         cpu_set_t contested;
 
         if (ticket->state != JOB_WAITING || ticket->memory > local->memory_left)
@@ -79,7 +86,7 @@ static bool fits(const cloche_batch *batch, const struct ticket *ticket)
 
 static struct ticket *next_to_start(cloche_batch *batch)
 {
-        struct local *local = batch->engine_state;
+        struct local *local = batch->runner_state;
         const size_t total = batch->progress.total;
 
         while (local->first_waiting < total && batch->tickets[local->first_waiting].state != JOB_WAITING)
@@ -92,7 +99,7 @@ static struct ticket *next_to_start(cloche_batch *batch)
 
 static struct slot *reserve(cloche_batch *batch, struct ticket *ticket)
 {
-        struct local *local = batch->engine_state;
+        struct local *local = batch->runner_state;
         struct slot *slot = local->first_free;
 
         local->first_free = slot->next_free;
@@ -107,12 +114,9 @@ static struct slot *reserve(cloche_batch *batch, struct ticket *ticket)
 
 static void give_back(cloche_batch *batch, struct slot *slot)
 {
-        struct local *local = batch->engine_state;
+        struct local *local = batch->runner_state;
         const struct ticket *ticket = take(slot->ticket);
 
-        if (slot->job.worker)
-                epoll_ctl(batch->events, EPOLL_CTL_DEL, cloche_worker_fd(slot->job.worker), NULL);
-        job_release(&slot->job);
         local->memory_left += ticket->memory;
         if (ticket->cpus)
                 CPU_XOR(&local->cpus_taken, &local->cpus_taken, ticket_cpus(batch, ticket));
@@ -121,83 +125,81 @@ static void give_back(cloche_batch *batch, struct slot *slot)
         local->may_start = true;
 }
 
-static int conclude(cloche_batch *batch, struct slot *slot, cloche_error *error)
+static int start_job(const struct slot *slot, struct job *job, cloche_error *error)
 {
-        scoped_json json_t *result = job_result(&slot->job, &batch->common);
-        struct ticket *ticket = slot->ticket;
+        const cloche_batch *batch = slot->batch;
 
-        give_back(batch, slot);
-        return batch_report(batch, ticket, result, error);
+        if (ticket_load(batch, slot->ticket, job, &job->refusal) < 0)
+                return 0;
+        if (!batch->cancel_wanted)
+                return job_start(job, &batch->common, error);
+        error_set(&job->refusal, 0, "cancelled");
+        error_classify(&job->refusal, CLOCHE_ERROR_CANCELLED);
+        return 0;
 }
 
-static int start_job(cloche_batch *batch, struct slot *slot, cloche_error *error)
+static int run_job(void *context, cloche_error *error)
 {
-        struct epoll_event readable = { .events = EPOLLIN, .data.ptr = slot };
-        struct common common = batch->common;
+        struct slot *slot = context;
+        struct local *local = slot->batch->runner_state;
+        scoped_job struct job job = NO_JOB;
 
-        /* A forked supervisor would have a copy of what the other jobs' workers hold. */
-        if (batch->matcher || batch->imports || batch->progress.running > MOST_RUNNING_TO_FORK)
-                common.launch.process_text = (struct bytes){ 0 };
-        if (job_load(&slot->job, batch, slot->ticket, &slot->job.refusal) == 0)
-                TRY(job_start(&slot->job, &common, error));
-        if (!slot->job.worker)
-                return conclude(batch, slot, error);
-        if (epoll_ctl(batch->events, EPOLL_CTL_ADD, cloche_worker_fd(slot->job.worker), &readable) < 0)
-                return fail_errno(error, "cannot watch a job");
+        TEMP_FAILURE_RETRY(sem_wait(&local->starts));
+        int started = start_job(slot, &job, error);
+        sem_post(&local->starts);
+        TRY(started);
+        if (!job_await(&job, slot->batch->stops))
+                return fail_as(error, CLOCHE_ERROR_CANCELLED, "the job was killed");
+        return job_result(&job, &slot->batch->common, &slot->result, error);
+}
+
+static int conclude(void *context, cloche_error *error)
+{
+        struct slot *slot = context;
+
+        TRY(batch_report(slot->batch, slot->ticket, &slot->result, error));
+        result_release(&slot->result);
+        give_back(slot->batch, slot);
         return 0;
+}
+
+static int send_job(cloche_batch *batch, struct slot *slot, cloche_error *error)
+{
+        slot->errand = (struct errand){ .run = run_job, .finish = conclude, .context = slot };
+        return errands_send(&batch->errands, &slot->errand, error);
 }
 
 static int local_advance(cloche_batch *batch, cloche_error *error)
 {
-        struct local *local = batch->engine_state;
+        struct local *local = batch->runner_state;
 
         for (int started = 0; local->may_start && local->first_free && !batch->cancel_wanted; started++) {
                 struct ticket *ticket = next_to_start(batch);
 
                 if (started == STARTS_IN_A_ROW) {
-                        batch_wake(batch);
+                        errands_wake(&batch->errands);
                         return 0;
                 }
                 local->may_start = ticket;
                 if (ticket)
-                        TRY(start_job(batch, reserve(batch, ticket), error));
+                        TRY(send_job(batch, reserve(batch, ticket), error));
         }
         return batch->progress.running == 0;
 }
 
-static int local_handle(cloche_batch *batch, void *source, cloche_error *error)
-{
-        struct slot *slot = source;
-
-        return cloche_poll(slot->job.worker, 0, &slot->job.refusal) == 0 ? 0 : conclude(batch, slot, error);
-}
-
-static int local_cancel(cloche_batch *batch, cloche_error *error)
-{
-        struct local *local = batch->engine_state;
-
-        (void)error;
-        for (struct slot *slot = local->slots; slot < local->slots + local->slot_count; slot++)
-                if (slot->job.worker)
-                        cloche_cancel(slot->job.worker);
-        return 0;
-}
-
 static void local_release(cloche_batch *batch)
 {
-        struct local *local = batch->engine_state;
+        struct local *local = batch->runner_state;
 
         for (struct slot *slot = local->slots; slot < local->slots + local->slot_count; slot++)
-                if (slot->ticket)
-                        give_back(batch, slot);
+                result_release(&slot->result);
+        sem_destroy(&local->starts);
         free(local);
 }
 
-const struct batch_engine engine_local = {
+const struct runner local_runner = {
         .name = "local",
         .prepare = local_prepare,
-        .handle = local_handle,
         .advance = local_advance,
-        .cancel = local_cancel,
         .release = local_release,
 };

@@ -1,7 +1,8 @@
-/* The options of a batch, for the command and for C. */
-#include "batch/batch.h"
+#include "batch/options.h"
 
 #include "base/path.h"
+#include "batch/local.h"
+#include "batch/slurm/slurm.h"
 
 /* clang-format off */
 const struct setting batch_options[] = {
@@ -13,9 +14,9 @@ const struct setting batch_options[] = {
           .help = "what the running jobs' memory limits may add up to (default: the machine's)" },
         { .name = "engine", .value = "local|slurm", .help = "where the jobs run (default local)" },
         { .name = "slurm-option", .value = "OPTION", .help = "pass this to sbatch, as in --partition=long" },
-        { .name = "slurm-chunk", .value = "N", .help = "run this many jobs in each array task" },
+        { .name = "slurm-chunk", .value = "N", .help = "run this many jobs in each element of an array" },
         { .name = "slurm-program", .value = "PATH", .help = "where the nodes have cloche (default: as here)" },
-        { .name = "slurm-task", .value = "PATH", .help = "be one task on a node; the job script passes this" },
+        { .name = "slurm-task", .value = "PATH", .help = "run one chunk on a node; the script for sbatch passes this" },
         { 0 },
 };
 /* clang-format on */
@@ -37,7 +38,7 @@ static int add_slurm_option(cloche_batch *batch, const char *option, cloche_erro
         if (after(option, "-M") || after(option, "--clusters"))
                 return fail(error, "squeue and scancel must know the cluster too; set SLURM_CLUSTERS");
         if (same(option, "-W") || same(option, "--wait"))
-                return fail(error, "the batch waits for its tasks by itself; leave out --wait");
+                return fail(error, "the batch waits for its jobs by itself; leave out --wait");
         list_add(&batch->arena, &batch->slurm_options, arena_string(&batch->arena, option));
         return 0;
 }
@@ -66,12 +67,12 @@ static int set_own(cloche_batch *batch, const struct setting *setting, const cha
 
         if (same(name, "memory-budget") && parse_size(value, &size) && size)
                 batch->memory_budget = size;
-        else if (same(name, "engine") && same(value, engine_local.name))
-                batch->engine = &engine_local;
-        else if (same(name, "engine") && same(value, engine_slurm.name))
-                batch->engine = &engine_slurm;
+        else if (same(name, "engine") && same(value, local_runner.name))
+                batch->runner = &local_runner;
+        else if (same(name, "engine") && same(value, slurm_runner.name))
+                batch->runner = &slurm_runner;
         else
-                return same(name, "slurm-task") ? fail(error, "only a job script can give this")
+                return same(name, "slurm-task") ? fail(error, "only the script for sbatch can give this")
                                                 : fail(error, "expected %s", setting->value);
         return 0;
 }
@@ -97,7 +98,7 @@ int cloche_batch_set(cloche_batch *batch, const char *option, const char *value,
         const struct setting *own = setting_find(batch_options, bytes_of(option)),
                              *shared = setting_find(settings, bytes_of(option));
 
-        if (batch->started)
+        if (batch->stage != BATCH_NEW)
                 return fail(error, "this batch has started already");
         if (!own && !shared)
                 return setting_unknown(bytes_of(option), "option",
@@ -105,4 +106,10 @@ int cloche_batch_set(cloche_batch *batch, const char *option, const char *value,
         if (own && set_own(batch, own, value, error) < 0)
                 return fail_within(error, "--%s", own->name);
         return arena_check(&batch->arena, own ? 0 : set_for_jobs(batch, shared, value, error), error);
+}
+
+void cloche_batch_limit_descriptors(cloche_batch *batch, uint64_t limit)
+{
+        if (batch->stage == BATCH_NEW)
+                batch->common.launch.descriptor_limit = limit;
 }

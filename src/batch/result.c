@@ -1,8 +1,10 @@
-/* A line of results.jsonl: a job's record, and where its logs are. */
-#include "batch/job.h"
+#include "batch/result.h"
 
 #include <ctype.h>
 #include <stdio.h>
+
+#include "batch/ledger.h"
+#include "digest/digest.h"
 
 enum {
         /* With a hash and a suffix, within the 255 bytes that a file's name may have. */
@@ -32,45 +34,9 @@ const char *log_name(struct arena *arena, const char *job_name, cloche_stream st
         return arena_format(arena, "%.*s~%.*s.%s", size, stem, HASH_DIGITS, digest.hex, suffix);
 }
 
-json_t *result_new(const struct batch_job *job, json_t *record)
+bool record_succeeded(const json_t *record)
 {
-        struct arena *arena = &job->spec->arena;
-        scoped_json json_t *result =
-                json_pack("{sssIs{ss+ss+}}", "name", job->name, "line", (json_int_t)job->line, "logs",
-                          "stdout", LOGS_NAME "/", log_name(arena, job->name, CLOCHE_STDOUT), "stderr",
-                          LOGS_NAME "/", log_name(arena, job->name, CLOCHE_STDERR));
-
-        if (arena->exhausted || json_object_update(result, record) < 0 ||
-            json_object_set_new(result, "cloche_version", json_string(cloche_version())) < 0)
-                return NULL;
-        return take(result);
-}
-
-json_t *result_of_loss(const struct batch_job *job, const struct common *common, const char *reason,
-                       const cloche_error *cause)
-{
-        scoped_buffer struct buffer redacted = { 0 };
-        char text[sizeof cause->message];
-
-        if (!job->name || redact_text(common->launch.matcher, bytes_of(cause->message), &redacted, NULL) < 0)
-                return NULL;
-        text_printable(buffer_bytes(&redacted), text, sizeof text);
-
-        scoped_json json_t *record = json_pack("{sis{sssnsnss}}", "version", 1, "outcome", "reason", reason,
-                                               "exit_code", "signal", "error", text);
-        return result_new(job, record);
-}
-
-int result_write(const json_t *result, struct buffer *line, cloche_error *error)
-{
-        TRY(json_write(result, JSON_COMPACT, line, error));
-        buffer_append(line, "\n", 1);
-        return buffer_check(line, error);
-}
-
-bool result_succeeded(const json_t *result)
-{
-        const json_t *outcome = json_object_get(result, "outcome"),
+        const json_t *outcome = json_object_get(record, "outcome"),
                      *code = json_object_get(outcome, "exit_code");
 
         /* With an error, such as a log that was cut by a full disk, its exit code is not the whole story. */
@@ -78,20 +44,95 @@ bool result_succeeded(const json_t *result)
                json_is_integer(code) && json_integer_value(code) == 0 && !json_object_get(outcome, "error");
 }
 
-const char *result_failure(struct arena *arena, const json_t *result)
+static void describe_failure(const json_t *record, struct buffer *text)
 {
         const char *reason = "", *cause = NULL, *limit = "";
         json_t *code = NULL, *signal = NULL;
 
-        json_unpack(json_object_get(result, "outcome"), "{sss?os?os?ss?s}", "reason", &reason, "exit_code",
+        json_unpack(json_object_get(record, "outcome"), "{sss?os?os?ss?s}", "reason", &reason, "exit_code",
                     &code, "signal", &signal, "error", &cause, "limit", &limit);
         if (cause)
-                return cause;
-        if (same(reason, "exited"))
-                return arena_format(arena, "exit status %lld", json_integer_value(code));
-        if (same(reason, "signaled"))
-                return arena_format(arena, "ended by signal %lld", json_integer_value(signal));
-        if (same(reason, "limit"))
-                return arena_format(arena, "ended at its %s limit", limit);
-        return same(reason, "timeout") ? "timed out" : reason;
+                buffer_format(text, "%s", cause);
+        else if (same(reason, "exited"))
+                buffer_format(text, "exit status %lld", json_integer_value(code));
+        else if (same(reason, "signaled"))
+                buffer_format(text, "ended by signal %lld", json_integer_value(signal));
+        else if (same(reason, "limit"))
+                buffer_format(text, "ended at its %s limit", limit);
+        else
+                buffer_format(text, "%s", same(reason, "timeout") ? "timed out" : reason);
+}
+
+/* Appends the members of a JSON object's text, without its braces. */
+static void append_members(struct buffer *line, struct bytes object)
+{
+        if (object.size <= strlen("{}"))
+                return;
+        buffer_append(line, line->size ? "," : "{", 1);
+        buffer_append(line, object.data + 1, object.size - 2);
+}
+
+static int write_members(struct buffer *line, const json_t *object, cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        TRY(json_write(object, JSON_COMPACT, &text, error));
+        append_members(line, buffer_bytes(&text));
+        return 0;
+}
+
+int result_begin(struct result *result, const char *job_name, uint32_t line, cloche_error *error)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+
+        // clang-format off
+        result->heading = json_pack("{ss sI ss s{ss+ ss+}}",
+                "name", job_name,
+                "line", (json_int_t)line,
+                "cloche_version", cloche_version(),
+                "logs",
+                        "stdout", LOGS_NAME "/", log_name(&arena, job_name, CLOCHE_STDOUT),
+                        "stderr", LOGS_NAME "/", log_name(&arena, job_name, CLOCHE_STDERR));
+        // clang-format on
+        return arena_check(&arena, write_members(&result->line, result->heading, error), error);
+}
+
+int result_add_record(struct result *result, const json_t *record, const char *text, cloche_error *error)
+{
+        const struct bytes written = bytes_trim(bytes_of(text ? text : ""));
+
+        /* Writing a record costs as much as making it. One that also goes to a file has many lines. */
+        if (written.size && !memchr(written.data, '\n', written.size))
+                append_members(&result->line, written);
+        else
+                TRY(write_members(&result->line, record, error));
+        if (!record_succeeded(record))
+                describe_failure(record, &result->failure);
+        return buffer_check(&result->failure, error);
+}
+
+static int end_line(struct result *result, cloche_error *error)
+{
+        buffer_append(&result->line, "}\n", 2);
+        return buffer_check(&result->line, error);
+}
+
+int result_end(struct result *result, const json_t *additions, cloche_error *error)
+{
+        TRY(write_members(&result->line, additions, error));
+        return end_line(result, error);
+}
+
+int result_adopt(struct result *result, json_t *whole, cloche_error *error)
+{
+        result->heading = json_incref(whole);
+        TRY(result_add_record(result, whole, NULL, error));
+        return end_line(result, error);
+}
+
+void result_release(struct result *result)
+{
+        json_decref(take(result->heading));
+        buffer_release(&result->line);
+        buffer_release(&result->failure);
 }

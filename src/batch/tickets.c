@@ -1,84 +1,22 @@
-/* From the jobs' file to one ticket a job. */
-#include "batch/job.h"
+#include "batch/tickets.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/cpus.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "batch/lines.h"
-#include "secret/secrets.h"
-#include "spec/launch_file.h"
 
-/* The copy of the jobs' file is held in memory. */
-#define SPOOL_LIMIT (256 * MIB)
+enum {
+        /* Far below what the kernel allows for arguments. */
+        SHORT_LINE = 4096,
+};
 
-static int check_spool_size(const char *source, size_t size, cloche_error *error)
-{
-        return size > SPOOL_LIMIT
-                       ? fail(error, "%s is above the limit of %zu MiB; split it into several batches",
-                              source, SPOOL_LIMIT / MIB)
-                       : 0;
-}
-
-static int begin_spool(cloche_batch *batch, const char *source, const char *folder, cloche_error *error)
-{
-        if (batch->source)
-                return fail(error, "this batch has its jobs already");
-        TRY(path_absolute(&batch->arena, NULL, folder ? folder : ".", &batch->common.folder, error));
-        close_fd(&batch->spool);
-        if ((batch->spool = memfd_create("jobs", MFD_CLOEXEC)) < 0)
-                return fail_errno(error, "cannot keep a copy of %s", source);
-        return 0;
-}
-
-static int end_spool(cloche_batch *batch, const char *source, cloche_error *error)
-{
-        batch->source = arena_string(&batch->arena, source);
-        return arena_check(&batch->arena, 0, error);
-}
-
-int cloche_batch_parse(cloche_batch *batch, const char *lines, size_t size, const char *folder,
-                       cloche_error *error)
-{
-        TRY(check_spool_size("jobs", size, error));
-        TRY(begin_spool(batch, "jobs", folder, error));
-        if (write_all(batch->spool, lines, size) < 0)
-                return fail_errno(error, "cannot keep a copy of the jobs");
-        return end_spool(batch, "jobs", error);
-}
-
-/* The limits apply as the input comes, since it may be endless. */
-static int fill_spool(int spool, int fd, const char *source, cloche_error *error)
-{
-        scoped_lines struct lines lines = {
-                .fd = fd, .is_stream = true, .name = source, .limit = SPEC_SIZE_LIMIT
-        };
-        struct bytes some;
-        int more;
-
-        while ((more = lines_next_run(&lines, &some, error)) > 0) {
-                TRY(check_spool_size(source, lines.offset, error));
-                if (write_all(spool, some.data, some.size) < 0)
-                        return fail_errno(error, "cannot keep a copy of %s", source);
-        }
-        return more;
-}
-
-int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error)
-{
-        const bool piped = same(path, "-");
-        const char *source = piped ? "standard input" : path;
-        scoped_fd int fd = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-
-        if (fd < 0)
-                return fail_errno(error, "cannot read %s", source);
-        TRY(begin_spool(batch, source, launch_file_folder(&batch->arena, path), error));
-        TRY(fill_spool(batch->spool, fd, source, error));
-        return end_spool(batch, source, error);
-}
+/* What the validation carries from line to line. */
+struct validation {
+        struct matcher *distinct; /* of the secrets that no text holds by chance */
+        json_t *settings;         /* of the last job that was planned */
+        string_list secret_files;
+};
 
 int ticket_text(const cloche_batch *batch, const struct ticket *ticket, struct buffer *text,
                 cloche_error *error)
@@ -90,6 +28,16 @@ int ticket_text(const cloche_batch *batch, const struct ticket *ticket, struct b
         if (pread(batch->spool, room, ticket->size, (off_t)ticket->offset) != ticket->size)
                 return fail_errno(error, "cannot read the copy of %s", batch->source);
         buffer_commit(text, ticket->size);
+        return 0;
+}
+
+int ticket_load(const cloche_batch *batch, const struct ticket *ticket, struct job *job, cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        TRY(ticket_text(batch, ticket, &text, error));
+        if (job_parse(job, &batch->common, buffer_bytes(&text), ticket->place, error) < 0)
+                return fail_within(error, "%s:%u", batch->source, ticket->place.line);
         return 0;
 }
 
@@ -120,7 +68,7 @@ static int find_lines(cloche_batch *batch, struct ticket *tickets, cloche_error 
                         tickets[count] = (struct ticket){
                                 .offset = lines.offset - line.size + (uint64_t)(text.data - line.data),
                                 .size = (uint32_t)text.size,
-                                .line = (uint32_t)lines.number,
+                                .place.line = (uint32_t)lines.number,
                         };
                 count += text.size > 0;
         }
@@ -146,7 +94,7 @@ static int note_cpus(cloche_batch *batch, struct ticket *ticket, const char *lis
 }
 
 /* A name cannot be redacted, since --resume goes by it. */
-static int check_name(const struct batch_job *job, const struct matcher *distinct, cloche_error *error)
+static int check_name(const struct job *job, const struct matcher *distinct, cloche_error *error)
 {
         bool found = false;
 
@@ -156,12 +104,11 @@ static int check_name(const struct batch_job *job, const struct matcher *distinc
 }
 
 /* A pipe would be empty for every job after the first. */
-static int check_imports(cloche_batch *batch, const cloche_spec *spec, cloche_error *error)
+static int check_env_files(const cloche_spec *spec, cloche_error *error)
 {
         struct stat status;
 
         list_each (entry, &spec->entries) {
-                batch->imports |= entry_imports(entry);
                 if (entry->kind == ENTRY_ENV_FILE && stat(entry->value, &status) == 0 &&
                     (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
                         return fail(error,
@@ -198,14 +145,43 @@ static int check_budget(const cloche_batch *batch, const struct ticket *ticket, 
                     batch->memory_budget / MIB);
 }
 
-static int check_job(cloche_batch *batch, struct ticket *ticket, const struct batch_job *job,
-                     cloche_error *error)
+/* The jobs of a sweep differ only in their arguments, and those are refused only for their size or for a
+ * secret. Returns 1 if there is no more to check. */
+static int is_like_the_last(const struct validation *validation, const struct ticket *ticket,
+                            const struct job *job, cloche_error *error)
 {
+        bool found = false;
+
+        if (ticket->size > SHORT_LINE || !json_equal(validation->settings, job->settings))
+                return 0;
+        for (size_t i = 0; !found && i < job->spec->arguments.count; i++)
+                TRY(matcher_finds(validation->distinct, bytes_of(job->spec->arguments.items[i]), &found,
+                                  error));
+        return !found;
+}
+
+static int check_launch(cloche_batch *batch, struct validation *validation, const struct job *job,
+                        cloche_error *error)
+{
+        TRY(check_env_files(job->spec, error));
+        TRY(launch_check(job->spec, batch->common.secrets, &batch->common.launch, error));
+        json_decref(validation->settings);
+        validation->settings = json_incref(job->settings);
+        return note_secret_files(batch, job->spec, &validation->secret_files, error);
+}
+
+static int check_job(cloche_batch *batch, struct validation *validation, struct ticket *ticket,
+                     const struct job *job, cloche_error *error)
+{
+        int alike;
+
         ticket->name_hash = hash_name(job->name);
         ticket->named = job->named;
         ticket->memory = job->spec->limits[LIMIT_MEMORY];
-        TRY(check_imports(batch, job->spec, error));
-        TRY(launch_check(job->spec, batch->common.secrets, &batch->common.launch, error));
+        TRY(check_name(job, validation->distinct, error));
+        TRY(alike = is_like_the_last(validation, ticket, job, error));
+        if (!alike)
+                TRY(check_launch(batch, validation, job, error));
         if (job->spec->cpus)
                 TRY(note_cpus(batch, ticket, job->spec->cpus, error));
         return check_budget(batch, ticket, error);
@@ -232,15 +208,15 @@ static int number_repeats(cloche_batch *batch, cloche_error *error)
         const struct ticket *first = in_name_order(batch, 0);
 
         for (size_t i = 1; i < batch->progress.total; i++) {
-                scoped_job struct batch_job job = NO_JOB;
+                scoped_job struct job job = NO_JOB;
                 struct ticket *ticket = in_name_order(batch, i);
 
                 if (ticket->name_hash != first->name_hash || ticket->named || first->named) {
                         first = ticket;
                         continue;
                 }
-                ticket->repeat = in_name_order(batch, i - 1)->repeat + 1;
-                TRY(job_load(&job, batch, ticket, error));
+                ticket->place.repeat = in_name_order(batch, i - 1)->place.repeat + 1;
+                TRY(ticket_load(batch, ticket, &job, error));
                 ticket->name_hash = hash_name(job.name);
         }
         return 0;
@@ -256,61 +232,49 @@ static int index_names(cloche_batch *batch, cloche_error *error)
         for (size_t i = 1; i < count; i++)
                 if (in_name_order(batch, i)->name_hash == in_name_order(batch, i - 1)->name_hash)
                         return fail(error, "%s:%u: line %u has the same name; give each job its own",
-                                    batch->source, in_name_order(batch, i)->line,
-                                    in_name_order(batch, i - 1)->line);
-        return 0;
-}
-
-static size_t mapping_size(const cloche_batch *batch)
-{
-        return batch->progress.total * (sizeof *batch->tickets + sizeof *batch->by_name);
-}
-
-/* Kept out of forked supervisors, where they would slow each launch and count towards its max_rss_bytes. */
-static int map_tickets(cloche_batch *batch, cloche_error *error)
-{
-        void *memory =
-                mmap(NULL, mapping_size(batch), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-        if (memory == MAP_FAILED)
-                return fail_memory(error);
-        madvise(memory, mapping_size(batch), MADV_DONTFORK);
-        batch->tickets = memory;
-        batch->by_name = (uint32_t *)(batch->tickets + batch->progress.total);
+                                    batch->source, in_name_order(batch, i)->place.line,
+                                    in_name_order(batch, i - 1)->place.line);
         return 0;
 }
 
 void tickets_release(cloche_batch *batch)
 {
-        if (batch->tickets)
-                munmap(batch->tickets, mapping_size(batch));
+        close_fd(&batch->spool);
+        free(batch->tickets);
+        free(batch->by_name);
+}
+
+static void validation_release(struct validation *validation)
+{
+        matcher_free(validation->distinct);
+        json_decref(validation->settings);
 }
 
 int tickets_issue(cloche_batch *batch, cloche_error *error)
 {
-        scoped(matcher_free_pointer) struct matcher *distinct = NULL;
+        scoped(validation_release) struct validation validation = { 0 };
         struct matcher_sources sources = { .bound = batch->common.secrets,
                                            .shortest_bound = SHORTEST_DISTINCT_SECRET };
-        string_list secret_files = { 0 };
 
-        TRY(matcher_of(sources, &distinct, error));
+        TRY(matcher_of(sources, &validation.distinct, error));
         TRY(find_lines(batch, NULL, error));
         if (!batch->progress.total)
                 return 0;
-        TRY(map_tickets(batch, error));
+        batch->tickets = calloc(batch->progress.total, sizeof *batch->tickets);
+        batch->by_name = calloc(batch->progress.total, sizeof *batch->by_name);
+        if (!batch->tickets || !batch->by_name)
+                return fail_memory(error);
         TRY(find_lines(batch, batch->tickets, error));
 
         for (uint32_t i = 0; i < batch->progress.total; i++) {
-                scoped_job struct batch_job job = NO_JOB;
+                scoped_job struct job job = NO_JOB;
 
-                TRY(job_load(&job, batch, &batch->tickets[i], error));
-                if (check_name(&job, distinct, error) < 0 ||
-                    check_job(batch, &batch->tickets[i], &job, error) < 0 ||
-                    note_secret_files(batch, job.spec, &secret_files, error) < 0)
+                TRY(ticket_load(batch, &batch->tickets[i], &job, error));
+                if (check_job(batch, &validation, &batch->tickets[i], &job, error) < 0)
                         return fail_within(error, "%s:%u", batch->source, job.line);
                 batch->by_name[i] = i;
         }
-        batch->common.secret_files = secret_files;
+        batch->common.secret_files = validation.secret_files;
         return index_names(batch, error);
 }
 

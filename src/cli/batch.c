@@ -8,9 +8,13 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "batch/task.h"
+#include "batch/ledger.h"
+#include "batch/options.h"
+
+DEFINE_SCOPED(cloche_batch *, cloche_batch_free)
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -53,22 +57,16 @@ static int take_signals(int *fd, cloche_error *error)
         return watch_signals(&set, fd, error);
 }
 
-static int run_task(const char *path, cloche_error *error)
+static int run_chunk(const char *path, cloche_error *error)
 {
-        scoped(task_release) struct task task = NO_TASK;
         scoped_fd int warning = -1, stop = -1;
         sigset_t continued;
 
-        TRY(task_receive(&task, path, error));
-        list_each (variable, &task.parcel.environment)
-                if ((variable->value ? setenv(variable->name, variable->value, true)
-                                     : unsetenv(variable->name)) < 0)
-                        return fail_memory(error);
         TRY(take_signals(&stop, error));
         sigemptyset(&continued);
         sigaddset(&continued, SIGCONT);
         TRY(watch_signals(&continued, &warning, error));
-        return task_run(&task, (struct task_signals){ warning, stop }, error);
+        return cloche_batch_run_chunk(path, warning, stop, error);
 }
 
 static void note_result(void *context, const cloche_job_result *result)
@@ -159,19 +157,24 @@ static int summarize(const struct watch *watch)
 }
 
 /* Each running job takes several descriptors here. The workers get the limit as it was. */
-static void raise_descriptor_limit(struct launch_options *options)
+static void raise_descriptor_limit(cloche_batch *batch)
 {
         struct rlimit limit;
 
         if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
             setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
-                options->descriptor_limit = limit.rlim_cur;
+                cloche_batch_limit_descriptors(batch, limit.rlim_cur);
 }
 
 static int configure(const struct invocation *invocation, cloche_batch *batch, cloche_error *error)
 {
+        const char *self = path_canonical(invocation->arena, "/proc/self/exe");
+
         if (invocation->operands.count != 1)
                 return fail(error, "expected one file of jobs, as in: cloche batch jobs.jsonl --out results");
+        /* The nodes run this same program, unless --slurm-program names another. */
+        if (self && same(invocation_value(invocation, "engine") ?: "", "slurm"))
+                TRY(cloche_batch_set(batch, "slurm-program", self, error));
         list_each (option, &invocation->options) {
                 if (same(option->setting->name, "secret-as-file"))
                         return fail(error,
@@ -180,21 +183,19 @@ static int configure(const struct invocation *invocation, cloche_batch *batch, c
                 if (option->setting->group != GROUP_SECRETS)
                         TRY(cloche_batch_set(batch, option->setting->name, option->value, error));
         }
-        batch->is_command = true;
-        batch->common.launch.process_text = invocation->process_text;
-        raise_descriptor_limit(&batch->common.launch);
+        raise_descriptor_limit(batch);
         return cloche_batch_load(batch, invocation->operands.items[0], error);
 }
 
 static int run(const struct invocation *invocation, cloche_error *error)
 {
-        const char *task = invocation_value(invocation, "slurm-task");
+        const char *chunk = invocation_value(invocation, "slurm-task");
         scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = NULL;
         scoped(cloche_batch_free_pointer) cloche_batch *batch = NULL;
         scoped_fd int signals = -1;
 
-        if (task)
-                return run_task(task, error);
+        if (chunk)
+                return run_chunk(chunk, error);
         if (!(batch = cloche_batch_new()))
                 return fail_memory(error);
         TRY(configure(invocation, batch, error));

@@ -37,8 +37,8 @@ static int configure(const struct invocation *invocation, cloche_task *task, clo
         list_each (option, &invocation->options)
                 if (option->setting->group == GROUP_OWN)
                         TRY(cloche_task_set(task, option->setting->name, option->value, error));
-        for (size_t i = 0; i < COUNT(task->roles); i++) {
-                cloche_spec *spec = task->roles[i].spec;
+        for (size_t i = 0; i < ROLE_COUNT; i++) {
+                cloche_spec *spec = cloche_task_spec(task, invocation->command->options[i].name);
 
                 if (!spec->exec_given)
                         TRY(invocation_apply(invocation, GROUP_EXEC, spec, error));
@@ -58,8 +58,8 @@ int run_task(const struct invocation *invocation, cloche_task *task, cloche_erro
         TRY(configure(invocation, task, error));
         TRY(invocation_secrets(invocation, &secrets, error));
 
-        task->before_start = catch_signals;
         running = task;
+        catch_signals();
         int result = cloche_task_run(task, secrets, error);
         running = NULL;
         if (result < 0 && caught)

@@ -1,8 +1,10 @@
-#include "session/session.h"
-
 #include "cli/cli.h"
+
+#include <poll.h>
+
 #include "cli/signals.h"
 #include "session/framing.h"
+#include "session/session.h"
 
 enum {
         READ_SIZE = 64 * 1024,
@@ -23,6 +25,39 @@ static void conversation_release(struct conversation *conversation)
         buffer_release(&conversation->input);
 }
 
+/* Waits for the end of the turn, if one is under way, and stops whenever the worker does. */
+static int finish_turn(cloche_session *session, const cloche_answer **answer, cloche_error *error)
+{
+        int state;
+
+        do {
+                state = cloche_session_poll(session, -1, answer, error);
+                signals_follow_stop(cloche_session_worker(session));
+        } while (state == 0);
+        return state < 0 ? -1 : 0;
+}
+
+/* Keeps the worker's output flowing meanwhile. */
+static int await_input(cloche_session *session, cloche_error *error)
+{
+        struct pollfd events[] = { { .fd = cloche_session_fd(session), .events = POLLIN },
+                                   { .fd = STDIN_FILENO, .events = POLLIN } };
+
+        do {
+                if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), -1)) < 0)
+                        return fail_errno(error, "cannot wait for requests");
+                if (events[0].revents)
+                        TRY(finish_turn(session, NULL, error));
+        } while (!events[1].revents);
+        return 0;
+}
+
+static int shut_down(cloche_session *session, cloche_error *error)
+{
+        TRY(cloche_session_shutdown(session, error));
+        return finish_turn(session, NULL, error);
+}
+
 static int relay_line(struct conversation *conversation, struct bytes line, cloche_error *error)
 {
         const cloche_answer *answer;
@@ -30,7 +65,8 @@ static int relay_line(struct conversation *conversation, struct bytes line, cloc
         conversation->line_number++;
         if (!bytes_trim(without_bom(line)).size)
                 return 0;
-        if (session_request(conversation->session, line, &answer, error) < 0)
+        if (cloche_session_send(conversation->session, line.data, line.size, error) < 0 ||
+            finish_turn(conversation->session, &answer, error) < 0)
                 return fail_within(error, "line %zu", conversation->line_number);
         return print_line(answer->json, error);
 }
@@ -56,7 +92,7 @@ static int relay_input(struct conversation *conversation, cloche_error *error)
 
                 if (!room)
                         return fail_memory(error);
-                TRY(session_idle(conversation->session, STDIN_FILENO, error));
+                TRY(await_input(conversation->session, error));
                 ssize_t size = read(STDIN_FILENO, room, READ_SIZE);
                 if (size == 0)
                         return relay_line(conversation, buffer_bytes(&conversation->input), error);
@@ -67,23 +103,26 @@ static int relay_input(struct conversation *conversation, cloche_error *error)
         }
 }
 
-static int converse(struct conversation *conversation, const char *role, cloche_error *error)
+static int converse(struct conversation *conversation, cloche_error *error)
 {
         cloche_session *session = conversation->session;
         cloche_worker *worker = cloche_session_worker(session);
 
-        session->transport.after_poll = signals_follow_stop;
         signals_forward_to(worker);
-        TRY(session_greet(session, role, error));
+        TRY(finish_turn(session, NULL, error));
         if (relay_input(conversation, error) < 0) {
                 /* A worker that is not at fault ends in order. */
-                cloche_session_close(session, NULL);
+                shut_down(session, NULL);
                 return -1;
         }
-        TRY(cloche_session_close(session, error));
+        TRY(shut_down(session, error));
 
         const cloche_result *result = cloche_worker_result(worker);
-        return result->reason == CLOCHE_LIMIT ? fail_ended(worker, error) : result->status;
+        if (result->reason != CLOCHE_LIMIT)
+                return result->status;
+        error_set(error, 0, "the worker was ended at its --%s limit", result->limit);
+        error->status = result->status ?: error->status;
+        return -1;
 }
 
 static int run(const struct invocation *invocation, cloche_error *error)
@@ -98,8 +137,9 @@ static int run(const struct invocation *invocation, cloche_error *error)
         TRY(invocation_spec(invocation, secrets, &spec, error));
         TRY(cloche_spec_connect(spec, CLOCHE_STDOUT, STDERR_FILENO, error));
         TRY(cloche_spec_connect(spec, CLOCHE_STDERR, STDERR_FILENO, error));
-        TRY(session_launch(spec, secrets, options, &conversation.session, error));
-        return converse(&conversation, invocation_value(invocation, "role"), error);
+        TRY(session_launch(spec, secrets, options, invocation_value(invocation, "role"),
+                           &conversation.session, error));
+        return converse(&conversation, error);
 }
 
 static const struct setting own_options[] = {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "task/task.h"
+#include "task/options.h"
+
+DEFINE_SCOPED(cloche_task *, cloche_task_free)
 
 /* Takes a NULL task as being out of memory. */
 int run_task(const struct invocation *invocation, cloche_task *task, cloche_error *error);

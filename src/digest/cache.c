@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <search.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -16,10 +17,9 @@ struct digest_cache {
         pthread_mutex_t lock;
         void *entries; /* a tsearch() tree */
         size_t count;
-};
-
-struct file_version {
-        uint64_t device, inode, size, modified, changed;
+        struct cache_claim *claims;
+        pthread_cond_t settled;
+        atomic_bool cancelled;
 };
 
 struct known_file {
@@ -48,7 +48,8 @@ struct digest_cache *digest_cache_new(void)
         struct digest_cache *cache = malloc(sizeof *cache);
 
         if (cache)
-                *cache = (struct digest_cache){ .lock = PTHREAD_MUTEX_INITIALIZER };
+                *cache = (struct digest_cache){ .lock = PTHREAD_MUTEX_INITIALIZER,
+                                                .settled = PTHREAD_COND_INITIALIZER };
         return cache;
 }
 
@@ -59,18 +60,14 @@ void digest_cache_free(struct digest_cache *cache)
         free(cache);
 }
 
-bool cache_recall(struct digest_cache *cache, const struct stat *status, struct digest *digest)
+void digest_cache_cancel(struct digest_cache *cache)
 {
-        struct file_version version = version_of(status);
+        cache->cancelled = true;
+}
 
-        if (!cache)
-                return false;
-        pthread_mutex_lock(&cache->lock);
-        const struct known_file *const *found = tfind(&version, &cache->entries, compare_versions);
-        if (found)
-                *digest = (*found)->digest;
-        pthread_mutex_unlock(&cache->lock);
-        return found;
+bool digest_cache_is_cancelled(const struct digest_cache *cache)
+{
+        return cache && cache->cancelled;
 }
 
 bool cache_may_trust(const struct stat *status)
@@ -84,19 +81,56 @@ bool cache_may_trust(const struct stat *status)
         return nanoseconds(status->st_ctim) + tick < nanoseconds(now);
 }
 
-void cache_remember(struct digest_cache *cache, const struct stat *status, const struct digest *digest)
+static bool is_claimed(const struct digest_cache *cache, const struct file_version *version)
 {
-        struct known_file *entry = cache ? malloc(sizeof *entry) : NULL, **kept = NULL;
+        for (const struct cache_claim *claim = cache->claims; claim; claim = claim->next)
+                if (compare_versions(&claim->version, version) == 0)
+                        return true;
+        return false;
+}
 
-        if (!entry)
-                return;
-        *entry = (struct known_file){ version_of(status), *digest };
+bool cache_recall(struct digest_cache *cache, const struct stat *status, struct digest *digest,
+                  struct cache_claim *claim)
+{
+        *claim = (struct cache_claim){ .version = version_of(status) };
+        if (!cache)
+                return false;
         pthread_mutex_lock(&cache->lock);
-        if (cache->count < CROWDED || status->st_size >= WORTHWHILE_SIZE)
-                kept = tsearch(entry, &cache->entries, compare_versions);
-        if (kept && *kept == entry)
+        while (is_claimed(cache, &claim->version))
+                pthread_cond_wait(&cache->settled, &cache->lock);
+
+        const struct known_file *const *found = tfind(&claim->version, &cache->entries, compare_versions);
+        if (found) {
+                *digest = (*found)->digest;
+        } else if (cache_may_trust(status) && (cache->count < CROWDED || status->st_size >= WORTHWHILE_SIZE)) {
+                claim->cache = cache;
+                claim->next = cache->claims;
+                cache->claims = claim;
+        }
+        pthread_mutex_unlock(&cache->lock);
+        return found;
+}
+
+void cache_settle(struct cache_claim *claim, const struct digest *digest)
+{
+        struct digest_cache *cache = claim->cache;
+
+        if (!cache)
+                return;
+
+        struct known_file *entry = digest ? malloc(sizeof *entry) : NULL;
+        if (entry)
+                *entry = (struct known_file){ claim->version, *digest };
+        pthread_mutex_lock(&cache->lock);
+        if (entry && tsearch(entry, &cache->entries, compare_versions))
                 cache->count++;
         else
                 free(entry);
+
+        struct cache_claim **place = &cache->claims;
+        while (*place != claim)
+                place = &(*place)->next;
+        *place = claim->next;
         pthread_mutex_unlock(&cache->lock);
+        pthread_cond_broadcast(&cache->settled);
 }

@@ -6,6 +6,11 @@
 #include "base/scoped.h"
 #include "digest/cache.h"
 
+enum {
+        /* A few milliseconds of work, which is finished also after cancelling. */
+        SMALL_FILE_SIZE = 4 * 1024 * 1024,
+};
+
 struct digest digest_finish(struct sha256_ctx *state)
 {
         uint8_t raw[SHA256_DIGEST_SIZE];
@@ -38,40 +43,48 @@ int content_open(int directory, const char *name, int flags, struct stat *status
         return -1;
 }
 
-static int hash_to_end(int fd, off_t expected, char *scratch, struct sha256_ctx *state, off_t *total)
+struct reading {
+        int fd;
+        off_t expected, limit, total;
+        const struct digest_cache *cache;
+};
+
+static int hash_to_end(struct reading *reading, char *scratch, struct sha256_ctx *state)
 {
         for (;;) {
-                ssize_t size = read(fd, scratch, CONTENT_SCRATCH_SIZE);
+                if (reading->total > SMALL_FILE_SIZE && digest_cache_is_cancelled(reading->cache)) {
+                        errno = ECANCELED;
+                        return -1;
+                }
 
-                if (size < 0 && errno == EINTR)
-                        continue;
+                size_t wanted = (size_t)MIN(CONTENT_SCRATCH_SIZE, reading->limit - reading->total);
+                ssize_t size = TEMP_FAILURE_RETRY(read(reading->fd, scratch, wanted));
                 if (size <= 0)
                         return (int)size;
                 sha256_update(state, (size_t)size, (const uint8_t *)scratch);
-                *total += size;
+                reading->total += size;
                 /* Saves small files a second read. */
-                if (size < CONTENT_SCRATCH_SIZE && *total == expected)
+                if (size < CONTENT_SCRATCH_SIZE && reading->total == reading->expected)
                         return 0;
         }
 }
 
-int content_digest(int fd, const struct stat *status, struct digest_cache *cache, char *scratch,
+int content_digest(int fd, const struct stat *status, off_t limit, struct digest_cache *cache, char *scratch,
                    struct digest *digest)
 {
+        struct reading reading = { .fd = fd, .expected = status->st_size, .limit = limit, .cache = cache };
+        struct cache_claim claim;
         struct sha256_ctx state;
-        off_t total = 0;
 
-        if (cache_recall(cache, status, digest))
+        if (cache_recall(limit < status->st_size ? NULL : cache, status, digest, &claim))
                 return 0;
-
-        bool may_remember = cache && cache_may_trust(status);
         sha256_init(&state);
-        int result = hash_to_end(fd, status->st_size, scratch, &state, &total);
-        explicit_bzero(scratch, (size_t)MIN(total, CONTENT_SCRATCH_SIZE));
-        TRY(result);
+
+        const int result = hash_to_end(&reading, scratch, &state), number = errno;
+        explicit_bzero(scratch, (size_t)MIN(reading.total, CONTENT_SCRATCH_SIZE));
         *digest = digest_finish(&state);
         /* Files in /proc and /sys state a wrong size, and change without a trace. */
-        if (may_remember && total == status->st_size)
-                cache_remember(cache, status, digest);
-        return 0;
+        cache_settle(&claim, result == 0 && reading.total == status->st_size ? digest : NULL);
+        errno = number;
+        return result;
 }

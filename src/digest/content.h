@@ -16,6 +16,9 @@ struct digest digest_finish(struct sha256_ctx *state);
  * nor succeeds. Returns the descriptor, or -1 with errno set. */
 int content_open(int directory, const char *name, int flags, struct stat *status);
 
-/* Reads through `scratch`, and wipes it again. Returns 0, or -1 with errno set. */
-int content_digest(int fd, const struct stat *status, struct digest_cache *cache, char *scratch,
+#define WHOLE_FILE INT64_MAX
+
+/* Hashes up to `limit` bytes. Reads through `scratch`, and wipes it again. Returns 0, or -1 with errno set.
+ */
+int content_digest(int fd, const struct stat *status, off_t limit, struct digest_cache *cache, char *scratch,
                    struct digest *digest);

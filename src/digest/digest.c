@@ -91,7 +91,8 @@ static int hash_file(struct hasher *hasher, struct node *file, cloche_error *err
                 file->kind = NODE_EXECUTABLE;
         if (is_blanked(hasher->hashing->blanked, &status))
                 file->digest = digest_bytes(bytes_of(""));
-        else if (content_digest(fd, &status, hasher->hashing->cache, hasher->scratch, &file->digest) < 0)
+        else if (content_digest(fd, &status, WHOLE_FILE, hasher->hashing->cache, hasher->scratch,
+                                &file->digest) < 0)
                 return node_fail(file, error);
         return 0;
 }
@@ -100,6 +101,8 @@ static int claim_run(struct hasher *hasher, size_t limit, cloche_error *error)
 {
         const struct directory *previous = hasher->run.directory;
 
+        if (digest_cache_is_cancelled(hasher->hashing->cache))
+                return fail_as(error, CLOCHE_ERROR_CANCELLED, "cancelled");
         TRY(walk_next(&hasher->hashing->walk, limit, &hasher->run, error));
         if (!hasher->run.count || hasher->run.directory == previous)
                 return 0;
@@ -189,8 +192,8 @@ static int digest_tree(const char *path, const file_list *blanked, struct digest
         return hashing.failed ? -1 : 0;
 }
 
-static int digest_file(const char *path, struct digest_cache *cache, struct digest *digest,
-                       cloche_error *error)
+int digest_file_start(const char *path, off_t size, struct digest_cache *cache, struct digest *digest,
+                      cloche_error *error)
 {
         scoped_free char *scratch = malloc(CONTENT_SCRATCH_SIZE);
         struct stat status;
@@ -199,7 +202,7 @@ static int digest_file(const char *path, struct digest_cache *cache, struct dige
                 return fail_memory(error);
 
         scoped_fd int fd = content_open(AT_FDCWD, path, 0, &status);
-        if (fd < 0 || content_digest(fd, &status, cache, scratch, digest) < 0)
+        if (fd < 0 || content_digest(fd, &status, size, cache, scratch, digest) < 0)
                 return fail_errno(error, "cannot hash %s", path);
         return 0;
 }
@@ -215,7 +218,7 @@ int digest_path_blanking(const char *path, const file_list *blanked, struct dige
                 return digest_tree(path, blanked, cache, digest, error);
         if (!S_ISREG(status.st_mode))
                 return fail_special(path, status.st_mode, error);
-        return digest_file(path, cache, digest, error);
+        return digest_file_start(path, WHOLE_FILE, cache, digest, error);
 }
 
 int digest_path(const char *path, struct digest_cache *cache, struct digest *digest, cloche_error *error)

@@ -16,11 +16,20 @@ struct digest_cache;
 struct digest_cache *digest_cache_new(void);
 void digest_cache_free(struct digest_cache *cache);
 
+/* Makes all hashing with this cache fail soon, now and later; a small file is still hashed. Safe from any
+ * thread or signal handler. */
+void digest_cache_cancel(struct digest_cache *cache);
+bool digest_cache_is_cancelled(const struct digest_cache *cache);
+
 struct digest digest_bytes(struct bytes data);
 
 /* A regular file's plain SHA-256, or a directory's tree hash. A link at `path` itself is followed; links
  * inside a tree are hashed as text. `cache` may be NULL. */
 int digest_path(const char *path, struct digest_cache *cache, struct digest *digest, cloche_error *error);
+
+/* Of no more than the first `size` bytes of a regular file. */
+int digest_file_start(const char *path, off_t size, struct digest_cache *cache, struct digest *digest,
+                      cloche_error *error);
 
 struct file_number {
         dev_t device;

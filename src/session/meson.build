@@ -4,4 +4,5 @@ library_sources += files(
   'framing.c',
   'session.c',
   'transport.c',
+  'turn.c',
 )

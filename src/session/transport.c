@@ -1,101 +1,137 @@
 #include "session/transport.h"
 
-#include <poll.h>
 #include <sys/ioctl.h>
 
-#include "base/clock.h"
 #include "base/sigpipe.h"
+#include "launch/launch.h"
 #include "session/framing.h"
 
 enum {
         READ_SIZE = 64 * 1024,
 };
 
-static void poll_worker(const struct transport *transport, int timeout_ms)
+enum source {
+        SOURCE_WORKER,
+        SOURCE_ANSWERS,
+        SOURCE_REQUESTS,
+        SOURCE_TIMER,
+        SOURCE_COUNT,
+};
+
+static int fail_to_watch(cloche_error *error)
 {
-        /* A failure stays with the worker, for whoever waits for its end. */
-        cloche_poll(transport->worker, timeout_ms, NULL);
-        if (transport->after_poll)
-                transport->after_poll(transport->worker);
+        return fail_errno(error, "cannot wait for the worker");
 }
 
-/* Appends what is there, which may be nothing. */
+int transport_open(struct transport *transport, cloche_error *error)
+{
+        worker_take_protocol(transport->worker, &transport->requests, &transport->answers);
+        if ((transport->events.epoll = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+            events_watch(transport->events, cloche_worker_fd(transport->worker), EPOLLIN, SOURCE_WORKER) < 0)
+                return fail_to_watch(error);
+        /* The writing end of a pipe reports an error, unasked, once nobody can read it. */
+        if (transport->answers >= 0 &&
+            (events_watch(transport->events, transport->answers, EPOLLIN, SOURCE_ANSWERS) < 0 ||
+             events_watch(transport->events, transport->requests, 0, SOURCE_REQUESTS) < 0))
+                return fail_to_watch(error);
+        return 0;
+}
+
+void transport_release(struct transport *transport)
+{
+        cloche_worker_free(transport->worker);
+        close_fd(&transport->requests);
+        widening_end(&transport->widening, -1, -1);
+        close_fd(&transport->answers);
+        close_fd(&transport->timer);
+        close_fd(&transport->events.epoll);
+        buffer_release(&transport->received);
+}
+
+int transport_set_timeout(struct transport *transport, uint64_t delay, cloche_error *error)
+{
+        if (!delay && transport->deadline == NEVER)
+                return 0;
+        transport->deadline = delay ? clock_now() + delay : NEVER;
+        return events_set_timer(transport->events, &transport->timer, delay, SOURCE_TIMER) < 0
+                       ? fail_to_watch(error)
+                       : 0;
+}
+
+static int write_some(struct transport *transport, cloche_error *error)
+{
+        scoped(sigpipe_release) struct sigpipe_hold hold = sigpipe_hold();
+        struct bytes *unsent = &transport->unsent;
+        const ssize_t size = write(transport->requests, unsent->data, unsent->size);
+
+        if (size < 0 && errno != EAGAIN && errno != EINTR) {
+                transport->is_refused = true;
+                /* No other event may come to make the descriptor readable. */
+                return transport_set_timeout(transport, 1, error);
+        }
+        if (size > 0)
+                *unsent = (struct bytes){ unsent->data + size, unsent->size - (size_t)size };
+        if (transport->awaits_room == (unsent->size > 0))
+                return 0;
+        transport->awaits_room = unsent->size > 0;
+        if (events_watch(transport->events, transport->requests, transport->awaits_room ? EPOLLOUT : 0,
+                         SOURCE_REQUESTS) < 0)
+                return fail_to_watch(error);
+        return 0;
+}
+
+int transport_send(struct transport *transport, struct bytes line, cloche_error *error)
+{
+        transport->unsent = line;
+        transport->awaits_answer = true;
+        return write_some(transport, error);
+}
+
+void transport_end_requests(struct transport *transport)
+{
+        events_close(transport->events, &transport->requests);
+        transport->awaits_answer = false;
+}
+
+void transport_hang_up(struct transport *transport)
+{
+        events_forget(transport->events, transport->requests);
+        events_forget(transport->events, transport->answers);
+        transport->is_hung_up = true;
+}
+
+/* Looks at what came after the first `searched` bytes. */
+static enum transport_state find_answer(struct transport *transport, size_t searched)
+{
+        const struct buffer *received = &transport->received;
+        const char *end = memchr(received->data + searched, '\n', received->size - searched);
+
+        if (!transport->awaits_answer || transport->unsent.size)
+                return TRANSPORT_UNASKED;
+        if (end ? end > received->data + LONGEST_LINE : received->size > LONGEST_LINE)
+                return TRANSPORT_OVERLONG;
+        if (!end)
+                return TRANSPORT_PENDING;
+        transport->awaits_answer = false;
+        return end + 1 == received->data + received->size ? TRANSPORT_ANSWERED : TRANSPORT_UNASKED;
+}
+
 static enum transport_state receive(struct transport *transport, cloche_error *error)
 {
         char *room = buffer_reserve(&transport->received, READ_SIZE);
 
         if (!room)
                 return fail_memory(error);
-        ssize_t size = read(transport->answers, room, READ_SIZE);
+        ssize_t size = transport->answers < 0 ? 0 : read(transport->answers, room, READ_SIZE);
         if (size < 0 && errno != EAGAIN && errno != EINTR)
                 return fail_errno(error, "cannot read the worker's answer");
-        if (size > 0)
-                buffer_commit(&transport->received, (size_t)size);
+        if (size <= 0)
+                return size == 0 || cloche_worker_result(transport->worker) ? TRANSPORT_CLOSED
+                                                                            : TRANSPORT_PENDING;
+        buffer_commit(&transport->received, (size_t)size);
         if (size == READ_SIZE)
                 widening_count(&transport->widening, READ_SIZE, transport->answers, -1);
-        return size == 0 || (size < 0 && cloche_worker_result(transport->worker)) ? TRANSPORT_CLOSED
-                                                                                  : TRANSPORT_READY;
-}
-
-/* Waits until something was received or `other` is ready. */
-static enum transport_state await(struct transport *transport, struct pollfd *other, uint64_t deadline,
-                                  cloche_error *error)
-{
-        while (!cloche_worker_result(transport->worker)) {
-                struct pollfd watched[] = { { transport->answers, POLLIN, 0 },
-                                            { cloche_worker_fd(transport->worker), POLLIN, 0 },
-                                            *other };
-                int timeout_ms = milliseconds_until(deadline);
-
-                if (poll(watched, COUNT(watched), timeout_ms) < 0 && errno != EINTR)
-                        return fail_errno(error, "cannot wait for the worker");
-                if (watched[1].revents)
-                        poll_worker(transport, 0);
-                if (watched[0].revents)
-                        break;
-                if ((other->revents = watched[2].revents))
-                        return TRANSPORT_READY;
-                if (timeout_ms == 0)
-                        return TRANSPORT_LATE;
-        }
-        return receive(transport, error);
-}
-
-static enum transport_state await_in_silence(struct transport *transport, struct pollfd other,
-                                             uint64_t deadline, cloche_error *error)
-{
-        enum transport_state state = await(transport, &other, deadline, error);
-
-        return state == TRANSPORT_READY && transport->received.size ? TRANSPORT_UNASKED : state;
-}
-
-static ssize_t write_some(int fd, struct bytes data)
-{
-        scoped(sigpipe_release) struct sigpipe_hold hold = sigpipe_hold();
-
-        return write(fd, data.data, data.size);
-}
-
-static enum transport_state send_line(struct transport *transport, struct bytes line, uint64_t deadline,
-                                      cloche_error *error)
-{
-        for (;;) {
-                ssize_t size = write_some(transport->requests, line);
-
-                if (size < 0 && errno == EPIPE)
-                        return TRANSPORT_CLOSED;
-                if (size < 0 && errno != EAGAIN && errno != EINTR)
-                        return fail_errno(error, "cannot send the request");
-                if (size > 0)
-                        line = (struct bytes){ line.data + size, line.size - (size_t)size };
-                if (!line.size)
-                        return TRANSPORT_READY;
-
-                enum transport_state state = await_in_silence(
-                        transport, (struct pollfd){ transport->requests, POLLOUT, 0 }, deadline, error);
-                if (state != TRANSPORT_READY)
-                        return state;
-        }
+        return find_answer(transport, transport->received.size - (size_t)size);
 }
 
 static bool holds_unread(int pipe)
@@ -105,52 +141,53 @@ static bool holds_unread(int pipe)
         return ioctl(pipe, FIONREAD, &size) < 0 || size > 0;
 }
 
-static enum transport_state receive_line(struct transport *transport, uint64_t deadline, cloche_error *error)
+static enum transport_state tend_requests(struct transport *transport, cloche_error *error)
 {
-        const struct buffer *received = &transport->received;
-        /* The writing end of a pipe reports an error once nobody can read it. */
-        struct pollfd requests = { .fd = transport->requests };
-        const char *end = NULL;
-
-        while (!end && received->size <= LONGEST_LINE) {
-                size_t before = received->size;
-                enum transport_state state = await(transport, &requests, deadline, error);
-
-                if (state != TRANSPORT_READY)
-                        return state;
-                /* A worker that has read its request may still answer it. */
-                if (requests.revents && holds_unread(transport->requests))
-                        return TRANSPORT_CLOSED;
-                if (requests.revents)
-                        requests = (struct pollfd){ .fd = -1 };
-                end = memchr(buffer_bytes(received).data + before, '\n', received->size - before);
+        if (transport->unsent.size) {
+                TRY(write_some(transport, error));
+                return transport->is_refused ? TRANSPORT_CLOSED : TRANSPORT_PENDING;
         }
-        if (!end || end > received->data + LONGEST_LINE)
-                return TRANSPORT_OVERLONG;
-        return end + 1 == received->data + received->size ? TRANSPORT_READY : TRANSPORT_UNASKED;
+        /* Nobody can read them any more. A worker that has read its request may still answer it. */
+        events_forget(transport->events, transport->requests);
+        return transport->awaits_answer && holds_unread(transport->requests) ? TRANSPORT_CLOSED
+                                                                             : TRANSPORT_PENDING;
 }
 
-enum transport_state transport_exchange(struct transport *transport, struct bytes line, uint64_t deadline,
-                                        cloche_error *error)
+static int await_sources(const struct transport *transport, int timeout_ms, bool ready[SOURCE_COUNT],
+                         cloche_error *error)
 {
-        buffer_drop(&transport->received, transport->received.size);
-        if (transport->requests < 0)
+        struct epoll_event events[SOURCE_COUNT];
+        int count = epoll_wait(transport->events.epoll, events, COUNT(events), timeout_ms);
+
+        for (int i = 0; i < count; i++)
+                ready[events[i].data.u32] = true;
+        return count < 0 && errno != EINTR ? fail_to_watch(error) : 0;
+}
+
+static bool is_late(const struct transport *transport)
+{
+        return milliseconds_until(transport->deadline) == 0;
+}
+
+enum transport_state transport_step(struct transport *transport, int timeout_ms, cloche_error *error)
+{
+        enum transport_state state = TRANSPORT_PENDING;
+        bool ready[SOURCE_COUNT] = { 0 };
+
+        if (transport->is_refused && !transport->is_hung_up)
                 return TRANSPORT_CLOSED;
+        if (!cloche_worker_result(transport->worker))
+                TRY(await_sources(transport, is_late(transport) ? 0 : timeout_ms, ready, error));
+        /* A failure stays with the worker, for whoever waits for its end. */
+        transport->worker_stopped = ready[SOURCE_WORKER] && cloche_poll(transport->worker, 0, NULL) == 0 &&
+                                    cloche_worker_stopped(transport->worker);
 
-        enum transport_state state = send_line(transport, line, deadline, error);
-        return state == TRANSPORT_READY ? receive_line(transport, deadline, error) : state;
-}
-
-enum transport_state transport_idle(struct transport *transport, int fd, uint64_t deadline,
-                                    cloche_error *error)
-{
-        buffer_drop(&transport->received, transport->received.size);
-        return await_in_silence(transport, (struct pollfd){ fd, POLLIN, 0 }, deadline, error);
-}
-
-bool transport_await_end(struct transport *transport, uint64_t deadline)
-{
-        while (!cloche_worker_result(transport->worker) && clock_now() < deadline)
-                poll_worker(transport, milliseconds_until(deadline));
-        return cloche_worker_result(transport->worker);
+        const bool has_ended = cloche_worker_result(transport->worker);
+        if (transport->is_hung_up)
+                state = has_ended ? TRANSPORT_CLOSED : TRANSPORT_PENDING;
+        else if (ready[SOURCE_ANSWERS] || has_ended)
+                state = receive(transport, error);
+        else if (ready[SOURCE_REQUESTS])
+                state = tend_requests(transport, error);
+        return state == TRANSPORT_PENDING && is_late(transport) ? TRANSPORT_LATE : state;
 }

@@ -1,4 +1,7 @@
 /* An implementation works on a dataset, an evaluator judges its result, and a record says how both ran. */
+#include "task/conceal.h"
+#include "task/options.h"
+#include "task/role.h"
 #include "task/task.h"
 
 #include <fcntl.h>
@@ -288,15 +291,6 @@ static int run(cloche_task *task, cloche_error *error)
         return failed ? publish_failure(&attempt, failed->name, &cause, error)
                       : publish(&attempt, json_null(), error);
 }
-
-const struct setting attempt_options[] = {
-        { .name = "implementation", .value = "SPEC", .help = "the launch file of the worker under test" },
-        { .name = "evaluator", .value = "SPEC", .help = "that of the worker that gives the metrics" },
-        { .name = "dataset", .value = "DIR", .help = "a folder that `cloche dataset` wrote" },
-        { .name = "params", .value = "JSON", .help = "an object for the implementation" },
-        { .name = "out", .value = "DIR", .help = "a new folder for result/, logs/ and attempt.json" },
-        { 0 },
-};
 
 cloche_task *cloche_attempt_new(void)
 {

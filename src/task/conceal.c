@@ -1,6 +1,6 @@
 /* What a role must not reach. The evaluator's files are what its launch names, less what the implementation's
  * launch names in the same way, and less the system's. */
-#include "task/task.h"
+#include "task/conceal.h"
 
 #include <sys/stat.h>
 
@@ -21,6 +21,11 @@ struct holdings {
         struct arena *arena;
         string_list paths[USE_COUNT];
 };
+
+void role_hide(struct role *role, const char *path)
+{
+        list_add(&role->spec->arena, &role->spec->hidden, path);
+}
 
 static void note(struct holdings *holdings, enum use use, const char *path)
 {

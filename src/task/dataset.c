@@ -1,4 +1,6 @@
 /* A materializer writes the data, a checker may judge it, and a receipt says how both ran. */
+#include "task/options.h"
+#include "task/role.h"
 #include "task/task.h"
 
 static int materialize(cloche_task *task, struct role *role, const char *data, cloche_error *error)
@@ -58,16 +60,6 @@ static int run(cloche_task *task, cloche_error *error)
                 "checker_environment", recorded(checker, "worker_environment")), error);
         // clang-format on
 }
-
-const struct setting dataset_options[] = {
-        { .name = "materializer",
-          .value = "SPEC",
-          .help = "the launch file of the worker that writes the data" },
-        { .name = "checker", .value = "SPEC", .help = "that of a program that accepts the data with exit 0" },
-        { .name = "params", .value = "JSON", .help = "an object for the materializer" },
-        { .name = "out", .value = "DIR", .help = "a new folder for data/ and receipt.json" },
-        { 0 },
-};
 
 cloche_task *cloche_dataset_new(void)
 {

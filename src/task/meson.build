@@ -4,7 +4,9 @@ library_sources += files(
   'dataset.c',
   'folder.c',
   'inspect.c',
+  'options.c',
   'placeholders.c',
   'role.c',
+  'state.c',
   'task.c',
 )

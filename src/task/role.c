@@ -1,10 +1,10 @@
-/* One worker in its role, whether it speaks the protocol or is plain. */
-#include "task/task.h"
+#include "task/role.h"
 
 #include "base/path.h"
 #include "plan/plan.h"
 #include "secret/looks.h"
 #include "secret/secrets.h"
+#include "task/conceal.h"
 #include "task/placeholders.h"
 
 struct needs {
@@ -79,10 +79,22 @@ static int check_secrets(const cloche_task *task, const struct needs *needs, clo
         return 0;
 }
 
+/* Neither role may rewrite what the other is launched from. */
+static void share_launch_files(cloche_spec *first, cloche_spec *second)
+{
+        const string_list own = first->launch_files;
+
+        list_each (file, &second->launch_files)
+                list_add(&first->arena, &first->launch_files, arena_string(&first->arena, *file));
+        list_each (file, &own)
+                list_add(&second->arena, &second->launch_files, arena_string(&second->arena, *file));
+}
+
 int roles_prepare(cloche_task *task, const char *dataset, const char *result, cloche_error *error)
 {
         struct needs needs = { 0 };
 
+        share_launch_files(task->roles[0].spec, task->roles[1].spec);
         for (struct role *role = task->roles; role < task->roles + COUNT(task->roles); role++) {
                 cloche_spec *spec = role->spec;
 
@@ -92,6 +104,7 @@ int roles_prepare(cloche_task *task, const char *dataset, const char *result, cl
                         return fail(error, "the %s has no program; give --%s a launch file that names one",
                                     role->name, role->name);
                 placeholders_fill(spec, dataset, result);
+                list_add(&spec->arena, &spec->destinations, task->out);
                 spec->keep_record = true;
                 spec->terminal = TERMINAL_OFF;
                 spec->streams[CLOCHE_STDIN] = -1;
@@ -104,11 +117,6 @@ int roles_prepare(cloche_task *task, const char *dataset, const char *result, cl
         TRY(arena_check(&task->arena, 0, error));
         TRY(check_secrets(task, &needs, error));
         return filter_start(&task->filter, task->secrets, &needs.imports, NULL, error);
-}
-
-void role_hide(struct role *role, const char *path)
-{
-        list_add(&role->spec->arena, &role->spec->hidden, path);
 }
 
 void role_grant(struct role *role, const char *path, const char *placeholder, bool writable)
@@ -156,12 +164,13 @@ int role_start(cloche_task *task, struct role *role, cloche_error *error)
         /* But for what it is granted below. */
         role_hide(role, task->folder.staging);
         role_hide(role, task->folder.claim_path);
-        TRY(role->spec->plain ? launch(role->spec, task->secrets, &options, &worker, error)
-                              : session_launch(role->spec, task->secrets, options, &role->session, error));
+        TRY(role->spec->plain
+                    ? launch(role->spec, task->secrets, &options, &worker, error)
+                    : session_launch(role->spec, task->secrets, options, role->name, &role->session, error));
         role->worker = role->session ? cloche_session_worker(role->session) : worker;
         /* Again, for a cancellation that did not see this worker yet. */
         TRY(task_go_on(task, error));
-        if (!role->session || session_greet(role->session, role->name, error) == 0)
+        if (!role->session || session_wait(role->session, NULL, error) == 0)
                 return 0;
         return role->session->has_answered
                        ? -1

@@ -1,8 +1,12 @@
 #include "task/task.h"
 
-#include "base/file.h"
+#include <poll.h>
+#include <signal.h>
+
 #include "base/path.h"
-#include "task/inspect.h"
+#include "task/role.h"
+
+DEFINE_SCOPED(cloche_task *, cloche_task_free)
 
 cloche_task *task_new(const struct task_kind *kind)
 {
@@ -10,7 +14,9 @@ cloche_task *task_new(const struct task_kind *kind)
 
         if (!task)
                 return NULL;
-        *task = (cloche_task){ .kind = kind, .folder = NO_FOLDER, .digests = digest_cache_new() };
+        *task = (cloche_task){
+                .kind = kind, .errands = NO_ERRANDS, .folder = NO_FOLDER, .digests = digest_cache_new()
+        };
         for (size_t i = 0; i < COUNT(task->roles); i++) {
                 task->roles[i].name = kind->options[i].name;
                 if (!(task->roles[i].spec = cloche_spec_new()))
@@ -20,10 +26,25 @@ cloche_task *task_new(const struct task_kind *kind)
         return task->digests ? take(task) : NULL;
 }
 
+static void kill_run(cloche_task *task)
+{
+        cloche_task_cancel(task);
+        for (size_t i = 0; i < COUNT(task->roles); i++) {
+                const cloche_worker *worker = task->roles[i].worker;
+
+                if (worker)
+                        cloche_signal(worker, SIGKILL);
+        }
+}
+
 void cloche_task_free(cloche_task *task)
 {
         if (!task)
                 return;
+        if (task->run.underway)
+                kill_run(task);
+        errands_join(&task->errands);
+        close_fd(&task->errands.fd);
         for (struct role *role = task->roles; role < task->roles + COUNT(task->roles); role++) {
                 if (!role->session)
                         cloche_worker_free(role->worker);
@@ -96,6 +117,8 @@ int cloche_task_set(cloche_task *task, const char *option, const char *value, cl
         const struct setting *options = task->kind->options,
                              *setting = setting_find(options, bytes_of(option));
 
+        if (task->has_started)
+                return fail(error, "this task has run already; make a new one");
         if (!setting)
                 return setting_unknown(bytes_of(option), "option",
                                        (const struct setting *[]){ options, NULL }, error);
@@ -107,6 +130,7 @@ int cloche_task_set(cloche_task *task, const char *option, const char *value, cl
 void cloche_task_cancel(cloche_task *task)
 {
         task->cancelled = true;
+        digest_cache_cancel(task->digests);
         for (size_t i = 0; i < COUNT(task->roles); i++) {
                 const cloche_worker *worker = task->roles[i].worker;
 
@@ -115,97 +139,7 @@ void cloche_task_cancel(cloche_task *task)
         }
 }
 
-int task_go_on(const cloche_task *task, cloche_error *error)
-{
-        return task->cancelled
-                       ? fail_as(error, CLOCHE_ERROR_CANCELLED, "cancelled; %s was not written", task->out)
-                       : 0;
-}
-
-int check_nameable(const char *path, cloche_error *error)
-{
-        return is_utf8(bytes_of(path))
-                       ? 0
-                       : fail(error, "a request cannot name %s: it is not UTF-8; rename it", path);
-}
-
-int task_begin(cloche_task *task, const char *name, const char **path, cloche_error *error)
-{
-        if (task->before_start)
-                task->before_start();
-        TRY(task_go_on(task, error));
-        TRY(folder_begin(&task->folder, &task->arena, task->out, error));
-        TRY(folder_add(&task->folder, name, error));
-        *path = path_join(&task->arena, task->folder.staging, name);
-        return arena_check(&task->arena, check_nameable(*path, error), error);
-}
-
-int task_inspect(cloche_task *task, const char *path, struct digest *digest, cloche_error *error)
-{
-        TRY(inspect_tree(&(struct inspection){ task->filter.all, &task->cancelled, path, path_name(path) },
-                         error));
-        TRY(task_go_on(task, error));
-        return digest_path(path, task->digests, digest, error);
-}
-
-int task_verify(cloche_task *task, const char *path, const char *expected, cloche_error_kind kind,
-                const char *change, cloche_error *error)
-{
-        struct digest digest;
-
-        TRY(digest_path(path, task->digests, &digest, error));
-        return same(digest.hex, expected) ? 0 : fail_as(error, kind, "%s %s", path, change);
-}
-
-json_t *task_parameters(const cloche_task *task)
-{
-        return task->parameters ? json_incref(task->parameters) : json_object();
-}
-
-json_t *task_public_parameters(const cloche_task *task)
-{
-        scoped_json json_t *parameters = task_parameters(task);
-        scoped_buffer struct buffer text = { 0 };
-        json_t *redacted = NULL;
-
-        if (json_write_shortest(parameters, JSON_COMPACT, &text, NULL) == 0)
-                filter_parse(&task->filter, buffer_bytes(&text), "--params", &redacted, NULL);
-        return redacted;
-}
-
-void task_tidy_error(const cloche_task *task, cloche_error *error)
-{
-        scoped_buffer struct buffer moved = { 0 }, redacted = { 0 };
-        const char *staging = task->folder.staging, *rest = error->message;
-
-        for (const char *found; staging && (found = strstr(rest, staging)); rest = found + strlen(staging))
-                buffer_format(&moved, "%.*s%s", (int)(found - rest), rest, task->out);
-        buffer_format(&moved, "%s", rest);
-        /* What came from a worker is redacted already, and short secrets would riddle Cloche's own words. */
-        if (buffer_check(&moved, error) == 0 &&
-            redact_text(task->filter.long_only, buffer_bytes(&moved), &redacted, error) == 0)
-                text_printable(buffer_bytes(&redacted), error->message, sizeof error->message);
-        /* A refusal may come before there is a filter. */
-        if (!task->filter.all)
-                fail_redacted(task->secrets, error);
-}
-
-int task_publish(cloche_task *task, json_t *document, cloche_error *error)
-{
-        scoped_json json_t *owned = document;
-
-        TRY(json_write_shortest(owned, JSON_INDENT(2), &task->document, error));
-        buffer_append(&task->document, "\n", 1);
-        TRY(buffer_check(&task->document, error));
-        TRY(write_file_atomically(task->folder.fd, task->kind->document, buffer_bytes(&task->document),
-                                  error));
-        TRY(task_go_on(task, error));
-        TRY(folder_publish(&task->folder, error));
-        task->published = true;
-        return 0;
-}
-
-static int run(cloche_task *task, cloche_error *error)
+static int run_roles(cloche_task *task, cloche_error *error)
 {
         if (!task->out)
                 return fail(error, "no output folder was given; name a new one with --out");
@@ -213,28 +147,63 @@ static int run(cloche_task *task, cloche_error *error)
         return task->kind->run(task, error);
 }
 
-int cloche_task_run(cloche_task *task, const cloche_secrets *secrets, cloche_error *error)
+static int run(void *context, cloche_error *error)
 {
-        cloche_error failure;
+        cloche_task *task = context;
+        int result = run_roles(task, error);
 
-        if (task->has_run)
-                return fail(error, "this task has run already; make a new one");
-        task->has_run = true;
-        task->secrets = secrets;
-
-        int result = run(task, &failure);
         for (size_t i = 0; i < COUNT(task->roles); i++)
                 role_stop(&task->roles[i]);
         if (result < 0 && !task->published)
-                task_go_on(task, &failure);
+                task_go_on(task, error);
         if (result < 0)
-                task_tidy_error(task, &failure);
+                task_tidy_error(task, error);
         folder_release(&task->folder);
         task->secrets = NULL;
-        return result < 0 ? fail_with(error, &failure) : 0;
+        return result;
+}
+
+int cloche_task_start(cloche_task *task, const cloche_secrets *secrets, cloche_error *error)
+{
+        if (task->has_started)
+                return fail(error, "this task has run already; make a new one");
+        if (task->errands.fd < 0)
+                TRY(errands_open(&task->errands, error));
+        task->secrets = secrets;
+        task->run = (struct errand){ .run = run, .context = task };
+        TRY(errands_send(&task->errands, &task->run, error));
+        task->has_started = true;
+        return 0;
+}
+
+int cloche_task_fd(const cloche_task *task)
+{
+        return task->errands.fd;
+}
+
+int cloche_task_poll(cloche_task *task, int timeout_ms, cloche_error *error)
+{
+        const uint64_t deadline = deadline_after(timeout_ms);
+
+        if (!task->has_started)
+                return fail(error, "this task has not started");
+        while (task->run.underway && !errands_take(&task->errands)) {
+                if (milliseconds_until(deadline) == 0)
+                        return 0;
+                poll(&(struct pollfd){ .fd = task->errands.fd, .events = POLLIN }, 1,
+                     milliseconds_until(deadline));
+        }
+        errands_join(&task->errands);
+        return errand_finish(&task->run, error) < 0 ? -1 : 1;
+}
+
+int cloche_task_run(cloche_task *task, const cloche_secrets *secrets, cloche_error *error)
+{
+        TRY(cloche_task_start(task, secrets, error));
+        return cloche_task_poll(task, -1, error) < 0 ? -1 : 0;
 }
 
 const char *cloche_task_document(const cloche_task *task)
 {
-        return task->published ? task->document.data : NULL;
+        return !task->run.underway && task->published ? task->document.data : NULL;
 }

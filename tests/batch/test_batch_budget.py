@@ -57,7 +57,7 @@ def test_many_run_at_once_and_keep_the_callers_descriptor_limit(cloche, batch):
     os.mkfifo(cloche.dir / "gate")
     cloche.user.own(cloche.dir / "gate")
     gate = os.open(cloche.dir / "gate", os.O_RDWR)
-    batch.write(*(tallied(str(i), "ulimit -Sn; read line <gate") for i in range(count)))
+    batch.write(*(tallied(str(i), "ulimit -Sn; read line <gate", read="gate") for i in range(count)))
     running = cloche.start_host("prlimit", "--nofile=100:", cloche.path, *batch.command, f"-j{count}")
     batch.await_runs(count)
     os.write(gate, b"\n" * count)

@@ -107,6 +107,17 @@ def test_a_bad_line_stops_all_before_any_starts(cloche, batch, line, cause):
     assert SECRETS["ONE"] not in message
 
 
+def test_a_line_that_differs_only_in_its_arguments_is_validated_too(batch):
+    for argument, cause in (SECRETS["ONE"], "the secret ONE"), ("x" * 200_000, "kernel's limit"):
+        batch.write(tallied("a"), tallied("b", "", argument))
+        assert cause in batch.refused("--secret=ONE", env=SECRETS)
+
+
+def test_a_job_may_also_write_its_record_to_a_file(cloche, batch):
+    batch.write(script("a", "", record="own.json")).run()
+    assert batch.results()["a"]["usage"] == json.loads((cloche.dir / "own.json").read_text())["usage"]
+
+
 def test_a_short_secret_may_stand_in_a_name_by_chance(batch):
     batch.write(tallied("job1")).run("--secret=PIN", env={"PIN": "1"})
     assert list(batch.results()) == ["job1"]
@@ -187,9 +198,7 @@ def test_options_reach_each_job_but_a_jobs_own_exec_wins(cloche, batch):
 
 
 def test_a_job_can_change_neither_the_results_nor_the_later_jobs(batch):
-    meddle = (
-        "cat out/results.jsonl out/.key; ls out/logs; echo x >>out/results.jsonl; mv out gone; : >jobs.jsonl"
-    )
+    meddle = "cat out/results.jsonl out/.key; ls out/logs; echo x >>out/results.jsonl; mv out gone; ! echo >jobs.jsonl"
     batch.write(tallied("a"), tallied("b", meddle), tallied("c")).run("-j1")
     assert batch.reasons() == dict.fromkeys("abc", "exited")
     assert batch.log("b") == ""

@@ -56,6 +56,52 @@ def test_a_jobs_own_output_is_no_change_but_losing_it_is(cloche, batch):
     assert batch.resume() == ["a"]
 
 
+@pytest.mark.parametrize(
+    "write",
+    ['echo {} >>"$1"', 'flock . sh -c "echo {} | cat - $1 >new; mv new $1"'],
+    ids=["append", "replace"],
+)
+def test_jobs_may_share_an_output(cloche, batch, write):
+    names = [f"{i:02}" for i in range(12)]
+    rows = cloche.write("rows", "header\n")
+    cloche.write("data", "old")
+    jobs = [tallied(name, write.format(name), "rows") for name in names]
+    jobs[3]["args"].append("data")
+    batch.write(*jobs, tallied("fails", write.format("x") + "; test -e fixed", "rows")).run("-j1", status=1)
+    cloche.write("fixed")
+    assert batch.resume() == ["fails"]
+    assert batch.resume() == []
+    cloche.write("data", "new")
+    assert batch.resume() == ["03"]
+    assert batch.resume() == []
+    cloche.write("rows", rows.read_text().replace("header", "edited"))
+    assert batch.resume() == [*names, "fails"]
+
+
+def test_rows_that_were_cut_from_a_shared_output_are_made_again(cloche, batch):
+    batch.write(*(tallied(name, f'echo {name} >>"$1"', "rows") for name in "abc")).run("-j1")
+    cloche.write("rows", "a\n")
+    assert batch.resume() == ["b", "c"]
+
+
+def test_a_shared_output_may_be_the_first_argument(cloche, batch):
+    cloche.write("add", '#!/bin/sh\necho a >>tally; echo row >>"$1"\n', 0o755)
+    batch.write(*[{"program": "./add", "args": ["rows"], "workspace": "."}] * 20).run("-j4")
+    assert batch.resume() == []
+
+
+def test_a_job_that_was_killed_may_have_added_to_a_shared_output(cloche, batch):
+    stuck = tallied("b", 'echo b >>"$1"; test -e fixed || sleep 300', "rows")
+    running = batch.write(tallied("a", 'echo a >>"$1"', "rows"), stuck).start("-j1")
+    wait_until(
+        lambda: len(batch.runs()) == 2 and "b" in (cloche.dir / "rows").read_text(), "both have written"
+    )
+    running.signal(signal.SIGKILL)
+    running.wait(None)
+    cloche.write("fixed")
+    assert batch.resume() == ["b"]
+
+
 def test_an_output_may_be_the_first_argument(cloche, batch):
     cloche.write("make", '#!/bin/sh\necho a >>tally; date +%N >"$1"\n', 0o755)
     batch.write({"program": "./make", "args": ["made"], "workspace": "."}).run()

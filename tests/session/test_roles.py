@@ -508,7 +508,9 @@ def test_a_kill_at_any_step_leaves_nothing_for_good(ready, call, script):
     for turn in itertools.count(1):
         shutil.rmtree(ready.dir / "out", ignore_errors=True)
         kill = f"inject={call}:signal=KILL:when={turn}"
-        traced = ready.host("strace", "-o/dev/null", "-e", kill, ready.path, *ATTEMPT, status=None)
+        traced = ready.host(
+            "strace", "-fbexecve", "-o/dev/null", "-e", kill, ready.path, *ATTEMPT, status=None
+        )
         if traced.status != -signal.SIGKILL:
             break
     assert turn > 1 and not list(ready.dir.glob(".cloche*"))

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -127,6 +128,26 @@ static void freeing_ends_the_jobs_and_frees_the_directory(void **state)
         assert_string_equal(fixture->seen, "");
 }
 
+static void polling_goes_on_while_a_file_is_hashed(void **state)
+{
+        struct fixture *fixture = *state;
+        char path[64], line[128];
+
+        /* Sparse, and many minutes of work. */
+        snprintf(path, sizeof path, "%s/huge", fixture->out);
+        assert_int_equal(mknod(path, S_IFREG | 0700, 0), 0);
+        assert_int_equal(truncate(path, (off_t)1 << 40), 0);
+        snprintf(line, sizeof line, "{\"name\": \"a\", \"program\": \"%s\"}", path);
+
+        cloche_batch *batch = prepare(fixture, line);
+        assert_int_equal(cloche_batch_start(batch, NULL, &fixture->error), 0);
+        assert_int_equal(cloche_batch_poll(batch, 0, &fixture->error), 0);
+        assert_int_equal(cloche_batch_poll(batch, 20, &fixture->error), 0);
+        cloche_batch_cancel(batch);
+        assert_int_equal(cloche_batch_poll(batch, -1, &fixture->error), 1);
+        assert_non_null(strstr(fixture->seen, "cancel"));
+}
+
 static void an_option_starts_where_the_host_was(void **state)
 {
         struct fixture *fixture = *state;
@@ -166,6 +187,7 @@ int main(void)
                 batch_test(cancelling_ends_what_runs_and_starts_no_more),
                 batch_test(freeing_ends_the_jobs_and_frees_the_directory),
                 batch_test(an_option_starts_where_the_host_was),
+                batch_test(polling_goes_on_while_a_file_is_hashed),
                 batch_test(calls_out_of_order_are_refused),
         };
 

@@ -1,34 +1,29 @@
-/* From waiting jobs to job arrays. */
-#include "batch/slurm.h"
+#include "batch/slurm/arrays.h"
 
 #include <sys/param.h>
 
 #include "base/file.h"
 #include "base/path.h"
-#include "batch/cluster.h"
 #include "plan/steps.h"
 
-#define SCRIPT_NAME "task.sh"
+#define SCRIPT_NAME "chunk.sh"
 
 enum {
-        /* Slurm takes about a second to start a task, so many short jobs share one. */
+        /* Slurm takes about a second to start a chunk, so many short jobs share one. */
         DEFAULT_CHUNK_COUNT = 200,
 };
 
-/* Its arguments are the program, the exchange folder and the number of the array's first task. */
+/* Its arguments are the program, the exchange folder and the number of the array's first chunk. */
 static const char script[] = "#!/bin/sh\n"
-                             "task=$2/$(($3 + SLURM_ARRAY_TASK_ID))\n"
+                             "chunk=$2/$(($3 + SLURM_ARRAY_TASK_ID))\n"
                              "umask 077\n"
-                             "exec 2>\"$task.log\"\n"
-                             "exec \"$1\" batch --slurm-task \"$task\"\n";
+                             "exec 2>\"$chunk.log\"\n"
+                             "exec \"$1\" batch --slurm-task \"$chunk\"\n";
 
 int slurm_find_program(cloche_batch *batch, const char **program, cloche_error *error)
 {
-        /* The command knows its own process; a program that links the library is something else. */
         if (batch->slurm_program)
                 *program = batch->slurm_program;
-        else if (batch->is_command)
-                *program = path_canonical(&batch->arena, "/proc/self/exe");
         else if (find_program(&batch->arena, "cloche", NULL, program, NULL) < 0)
                 *program = NULL;
         return *program ? 0 : fail(error, "cannot find cloche for the nodes; name it with --slurm-program");
@@ -36,7 +31,7 @@ int slurm_find_program(cloche_batch *batch, const char **program, cloche_error *
 
 int slurm_begin(cloche_batch *batch, cloche_error *error)
 {
-        struct slurm *slurm = batch->engine_state;
+        struct slurm *slurm = batch->runner_state;
         const size_t waiting = batch->progress.total - batch->progress.skipped;
         const uint64_t size = batch->slurm_chunk ? batch->slurm_chunk : howmany(waiting, DEFAULT_CHUNK_COUNT);
 
@@ -53,7 +48,7 @@ int slurm_begin(cloche_batch *batch, cloche_error *error)
         return exchange_put(&slurm->exchange, SCRIPT_NAME, bytes_of(script), error);
 }
 
-/* Each task of an array gets the same, so the largest job decides. */
+/* Each chunk of an array gets the same, so the largest job decides. */
 static void ask_for_resources(const cloche_batch *batch, const struct chunk *first, size_t count,
                               struct arena *arena, string_list *arguments)
 {
@@ -80,7 +75,7 @@ static void ask_for_resources(const cloche_batch *batch, const struct chunk *fir
 /* The user's options beat those before them, and not those after. */
 static string_list sbatch_arguments(const cloche_batch *batch, size_t count, struct arena *arena)
 {
-        const struct slurm *slurm = batch->engine_state;
+        const struct slurm *slurm = batch->runner_state;
         const char *folder = slurm->exchange.path;
         const char *const fixed[] = {
                 "--parsable",
@@ -112,35 +107,52 @@ static string_list sbatch_arguments(const cloche_batch *batch, size_t count, str
  */
 static bool is_next_due(const cloche_batch *batch)
 {
-        const struct slurm *slurm = batch->engine_state;
+        const struct slurm *slurm = batch->runner_state;
 
-        if (batch->cancel_wanted || slurm->submitted == slurm->chunks.count)
+        if (batch->cancel_wanted || slurm->submitting || slurm->submitted == slurm->chunks.count)
                 return false;
         list_each (chunk, &slurm->chunks)
-                if (chunk->state == CHUNK_QUEUED || (batch->slots && chunk->state == CHUNK_RUNNING))
+                if (chunk->state != CHUNK_HELD && chunk->state != CHUNK_OVER &&
+                    (batch->slots || chunk->state != CHUNK_RUNNING))
                         return false;
         return true;
 }
 
-int slurm_submit(cloche_batch *batch, cloche_error *error)
+static size_t next_array_size(const struct slurm *slurm)
+{
+        return MIN(slurm->array_limit, slurm->chunks.count - slurm->submitted);
+}
+
+static int submit_array(void *context, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
-        struct slurm *slurm = batch->engine_state;
-        const size_t count = MIN(slurm->array_limit, slurm->chunks.count - slurm->submitted);
-        uint64_t array;
+        const cloche_batch *batch = context;
+        struct slurm *slurm = batch->runner_state;
+        string_list arguments = sbatch_arguments(batch, next_array_size(slurm), &arena);
+
+        TRY(arena_check(&arena, 0, error));
+        return cluster_submit(&arguments, &slurm->new_array, error);
+}
+
+static int note_array(void *context, cloche_error *error)
+{
+        cloche_batch *batch = context;
+        struct slurm *slurm = batch->runner_state;
+
+        for (size_t left = next_array_size(slurm); left; left--)
+                slurm->chunks.items[slurm->submitted++].state = CHUNK_QUEUED;
+        slurm->submitting = false;
+        list_add(&batch->arena, &slurm->arrays, slurm->new_array);
+        return arena_check(&batch->arena, 0, error);
+}
+
+int slurm_submit(cloche_batch *batch, cloche_error *error)
+{
+        struct slurm *slurm = batch->runner_state;
 
         if (!is_next_due(batch))
                 return 0;
-
-        string_list arguments = sbatch_arguments(batch, count, &arena);
-        TRY(arena_check(&arena, 0, error));
-        if (cluster_submit(&arguments, &array, error) < 0) {
-                /* Slurm may have taken it all the same. */
-                cluster_cancel(path_name(slurm->exchange.path), NULL);
-                return -1;
-        }
-        for (size_t i = 0; i < count; i++)
-                slurm->chunks.items[slurm->submitted++].state = CHUNK_QUEUED;
-        list_add(&batch->arena, &slurm->arrays, array);
-        return arena_check(&batch->arena, 0, error);
+        slurm->submitting = true;
+        slurm->submission = (struct errand){ .run = submit_array, .finish = note_array, .context = batch };
+        return errands_send(&batch->errands, &slurm->submission, error);
 }

@@ -1,16 +1,16 @@
-/* Where a submitter and its Slurm tasks meet: DIR/exchange/RUN, where RUN is also the name of their Slurm
- * jobs. Each file appears in one step, and its reader removes it.
+/* Where a submitter and its chunks meet: DIR/exchange/RUN, where RUN is also the name of their
+ * arrays. Each file appears in one step, and its reader removes it.
  *
- *      TASK.key        the task's public key
- *      TASK.box        the submitter's answer, sealed to that key
- *      TASK.N.result   the result of the task's Nth job
- *      TASK.log        what the task itself has to complain of */
+ *      CHUNK.key        the chunk's public key
+ *      CHUNK.box        the submitter's answer, sealed to that key
+ *      CHUNK.N.result   the result of the chunk's Nth job
+ *      CHUNK.log        what the chunk itself has to complain of */
 #pragma once
 
 #include "base/clock.h"
-#include "batch/batch.h"
+#include "batch/ledger.h"
 
-/* How long Slurm may take to end a task; its KillWait is 30 s by default. */
+/* How long Slurm may take to end a chunk; its KillWait is 30 s by default. */
 #define ENDING_PATIENCE (60 * SECOND)
 
 struct exchange {
@@ -31,11 +31,11 @@ int exchange_put(const struct exchange *exchange, const char *name, struct bytes
 int exchange_get(const struct exchange *exchange, const char *name, struct buffer *content,
                  cloche_error *error);
 
-typedef int (*exchange_visitor)(void *context, uint64_t task, struct bytes content, cloche_error *error);
+typedef int (*exchange_visitor)(void *context, uint64_t chunk, struct bytes content, cloche_error *error);
 
 /* Visits and then removes each file whose name ends so. Returns how many there were. */
 int exchange_collect(const struct exchange *exchange, const char *suffix, exchange_visitor visit,
                      void *context, cloche_error *error);
 
-/* Ends the tasks that a killed submitter has left behind, and adds what they finished to the results. */
-int exchange_recover(cloche_batch *batch, cloche_error *error);
+/* How the names of this directory's runs start. */
+const char *exchange_run_prefix(struct arena *arena, const struct directory *directory);

@@ -1,13 +1,24 @@
-/* All that one Slurm task needs, which reaches it in one sealed box. */
+/* All that one chunk needs, which reaches it in one sealed box. */
 #pragma once
 
 #include <sodium.h>
 
 #include "batch/job.h"
 
+struct named_value {
+        const char *name, *value; /* the value may be NULL */
+};
+
+typedef LIST(struct named_value) named_values;
+
+static inline bool entry_imports(const struct entry *entry)
+{
+        return entry->kind == ENTRY_ENV_FILE || entry->kind == ENTRY_IMPORT;
+}
+
 struct parcel_job {
         const char *text, *identity;
-        struct ticket ticket;
+        struct job_place place;
         struct digest env_files;
         string_list imports;      /* for each entry that imports, in order, the text of an env file */
         string_list secret_files; /* which gave it secrets, and so are masked */
@@ -27,7 +38,7 @@ void parcel_release(struct parcel *parcel);
 void parcel_begin(struct parcel *parcel, const struct common *common);
 
 /* Adds the job, with its imported values and the secrets that it declares. */
-int parcel_add(struct parcel *parcel, struct batch_job *job, struct bytes text, const struct ticket *ticket,
+int parcel_add(struct parcel *parcel, struct job *job, struct bytes text, struct job_place place,
                cloche_error *error);
 
 int parcel_seal(struct parcel *parcel, struct bytes public_key, struct buffer *box, cloche_error *error);

@@ -1,22 +1,20 @@
-#include "batch/exchange.h"
+#include "batch/slurm/exchange.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "batch/cluster.h"
+#include "digest/digest.h"
 
 enum {
-        QUERY_PAUSE_MS = 250,
         PREFIX_DIGITS = 12,
 };
 
 /* Before the first run on Slurm there is no exchange folder to hide, so a job could make one up. No job can
  * read the key. */
-static const char *run_prefix(struct arena *arena, const struct directory *directory)
+const char *exchange_run_prefix(struct arena *arena, const struct directory *directory)
 {
         struct digest digest = digest_bytes(bytes_of(directory->key));
 
@@ -56,7 +54,7 @@ int exchange_create(struct exchange *exchange, struct arena *arena, const struct
 
         TRY(random_name(name, sizeof name, error));
         exchange->path = arena_format(arena, "%s/" EXCHANGE_NAME "/%s%s", directory->path,
-                                      run_prefix(arena, directory), name);
+                                      exchange_run_prefix(arena, directory), name);
         const char *parent_path = path_parent(arena, exchange->path);
         TRY(arena_check(arena, 0, error));
         if (make_own_folder(parent_path) < 0)
@@ -130,68 +128,4 @@ int exchange_collect(const struct exchange *exchange, const char *suffix, exchan
                 count++;
         }
         return count;
-}
-
-static int end_tasks(const char *name, cloche_error *error)
-{
-        const uint64_t deadline = clock_now() + ENDING_PATIENCE;
-
-        TRY(cluster_cancel(name, error));
-        for (;; poll(NULL, 0, QUERY_PAUSE_MS)) {
-                scoped(arena_release) struct arena arena = { 0 };
-                task_statuses statuses = { 0 };
-                enum phase phase = PHASE_ENDED;
-
-                TRY(cluster_query(name, &arena, &statuses, error));
-                list_each (status, &statuses)
-                        phase = status->phase > phase ? status->phase : phase;
-                if (phase == PHASE_ENDED || clock_now() > deadline)
-                        return phase == PHASE_LIVE
-                                       ? fail_as(error, CLOCHE_ERROR_SYSTEM, "they still run after scancel")
-                                       : 0;
-        }
-}
-
-/* Resuming then sorts out a result that the submitter had written already. */
-static int keep_result(void *context, uint64_t task, struct bytes line, cloche_error *error)
-{
-        const cloche_batch *batch = context;
-
-        (void)task;
-        return ledger_append(&batch->ledger, &batch->common.directory, line, error);
-}
-
-static int recover_run(cloche_batch *batch, const char *path, cloche_error *error)
-{
-        struct exchange exchange = { .path = path };
-
-        TRY(exchange_open(&exchange, error));
-
-        int result = end_tasks(path_name(path), error) < 0
-                             ? fail_within(error, "cannot end the Slurm jobs of an earlier run, %s", path)
-                             : exchange_collect(&exchange, ".result", keep_result, batch, error);
-        if (result >= 0)
-                exchange_remove(&exchange);
-        close_fd(&exchange.fd);
-        return result;
-}
-
-int exchange_recover(cloche_batch *batch, cloche_error *error)
-{
-        const struct directory *directory = &batch->common.directory;
-        const char *path = path_join(&batch->arena, directory->path, EXCHANGE_NAME);
-        const char *prefix = run_prefix(&batch->arena, directory);
-
-        TRY(arena_check(&batch->arena, 0, error));
-
-        scoped_dir DIR *listing = opendir(path);
-        if (!listing)
-                return errno == ENOENT || errno == ENOTDIR ? 0 : fail_errno(error, "cannot read %s", path);
-        for (struct dirent *entry; (entry = readdir(listing));)
-                if (after(entry->d_name, prefix))
-                        TRY(arena_check(
-                                &batch->arena,
-                                recover_run(batch, path_join(&batch->arena, path, entry->d_name), error),
-                                error));
-        return 0;
 }

@@ -1,4 +1,4 @@
-#include "batch/parcel.h"
+#include "batch/slurm/parcel.h"
 
 #include "base/file.h"
 #include "base/wire.h"
@@ -56,11 +56,11 @@ static void add_secret(struct parcel *parcel, const char *name)
                          (struct named_value){ secret->name, secret->value.data });
 }
 
-int parcel_add(struct parcel *parcel, struct batch_job *job, struct bytes text, const struct ticket *ticket,
+int parcel_add(struct parcel *parcel, struct job *job, struct bytes text, struct job_place place,
                cloche_error *error)
 {
         struct arena *arena = &parcel->arena;
-        struct parcel_job packed = { .text = arena_copy(arena, text), .ticket = *ticket };
+        struct parcel_job packed = { .text = arena_copy(arena, text), .place = place };
         scoped_json json_t *description = NULL;
 
         TRY(job_identify(job, &parcel->common, &description, error));
@@ -97,6 +97,7 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
 
         wire_string(wire, &version);
         wire->broken |= !version || !same(version, CLOCHE_VERSION);
+        wire_string(wire, &parcel->common.file);
         wire_string(wire, &parcel->common.folder);
         wire_string(wire, &parcel->common.directory.path);
         wire_value(wire, &parcel->common.directory.key);
@@ -112,7 +113,7 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
         list_each (job, &parcel->jobs) {
                 wire_string(wire, &job->text);
                 wire_string(wire, &job->identity);
-                wire_value(wire, &job->ticket);
+                wire_value(wire, &job->place);
                 wire_value(wire, &job->env_files);
                 wire_strings(wire, &job->imports);
                 wire_strings(wire, &job->secret_files);
@@ -138,7 +139,7 @@ int parcel_seal(struct parcel *parcel, struct bytes public_key, struct buffer *b
         if (public_key.size != crypto_box_PUBLICKEYBYTES ||
             crypto_box_seal((unsigned char *)room, (unsigned char *)plain.data, plain.size,
                             (const unsigned char *)public_key.data) < 0)
-                return fail(error, "a task's public key is damaged");
+                return fail(error, "a node's public key is damaged");
         buffer_commit(box, plain.size + crypto_box_SEALBYTES);
         return 0;
 }
@@ -157,7 +158,7 @@ int parcel_open(struct parcel *parcel, struct bytes box, const struct key_pair *
                 return fail_memory(error);
         if (crypto_box_seal_open((unsigned char *)plain, (const unsigned char *)box.data, box.size,
                                  keys->public_key, keys->secret_key) < 0)
-                return fail(error, "the task's box is damaged, or was sealed for another");
+                return fail(error, "the chunk's box is damaged, or was sealed for another");
 
         struct wire wire = { .arena = &parcel->arena, .unread = { plain, box.size - crypto_box_SEALBYTES } };
         describe_parcel(&wire, parcel);

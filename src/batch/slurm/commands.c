@@ -1,5 +1,7 @@
-#include "batch/cluster.h"
+#include "batch/slurm/commands.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
@@ -41,8 +43,19 @@ static int fail_with_complaint(const char *program, struct buffer *complaint, cl
                        (int)MIN(text.size, sizeof error->message), text.data);
 }
 
+/* False if `stop` has become readable first, and the process was killed. */
+static bool await_exit(int process, int stop)
+{
+        struct pollfd events[] = { { .fd = process, .events = POLLIN }, { .fd = stop, .events = POLLIN } };
+
+        if (process < 0 || TEMP_FAILURE_RETRY(poll(events, COUNT(events), -1)) < 0 || events[0].revents)
+                return true;
+        process_signal(process, SIGKILL);
+        return false;
+}
+
 /* `arguments` start with the program's name and end with NULL. */
-static int run(const char *const *arguments, struct buffer *output, cloche_error *error)
+static int run(const char *const *arguments, int stop, struct buffer *output, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
         scoped_buffer struct buffer complaint = { 0 };
@@ -61,7 +74,10 @@ static int run(const char *const *arguments, struct buffer *output, cloche_error
         TRY(arena_check(&arena, 0, error));
         TRY(process_spawn(&command, &process, error));
 
+        const bool whole = await_exit(process, stop);
         int status = process_reap(&process);
+        if (!whole)
+                return fail_as(error, CLOCHE_ERROR_CANCELLED, "cancelled");
         TRY(read_back(err, *arguments, &complaint, error));
         /* A host that reaps every child leaves only the complaint to go by. */
         if (status > 0 || (status < 0 && strstr(complaint.data, "error")))
@@ -81,7 +97,7 @@ int cluster_array_limit(size_t *limit, cloche_error *error)
 {
         scoped_buffer struct buffer output = { 0 };
 
-        TRY(run((const char *[]){ "scontrol", "show", "config", NULL }, &output, error));
+        TRY(run((const char *[]){ "scontrol", "show", "config", NULL }, -1, &output, error));
         *limit = MIN(configured(buffer_bytes(&output).data, "\nMaxArraySize"),
                      configured(buffer_bytes(&output).data, "max_array_tasks"));
         return *limit ? 0
@@ -93,7 +109,7 @@ int cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *
 {
         scoped_buffer struct buffer output = { 0 };
 
-        if (run(arguments->items, &output, error) < 0)
+        if (run(arguments->items, -1, &output, error) < 0)
                 return fail_advising(error, "check each --slurm-option, and the jobs' memory and cpus");
         *array = strtoull(buffer_bytes(&output).data, NULL, 10);
         return *array ? 0
@@ -112,7 +128,7 @@ static enum phase phase_of(const char *state)
         return same(state, "COMPLETING") ? PHASE_ENDING : PHASE_LIVE;
 }
 
-/* Slurm keeps a task queued that asks for more than it can ever get. With several partitions, the reason
+/* Slurm keeps a chunk queued that asks for more than it can ever get. With several partitions, the reason
  * holds for just one of them. */
 static bool is_for_good(const char *reason, const char *partitions)
 {
@@ -121,17 +137,18 @@ static bool is_for_good(const char *reason, const char *partitions)
                 same(reason, "DependencyNeverSatisfied") || strstr(reason, "PerJob"));
 }
 
-int cluster_query(const char *name, struct arena *arena, task_statuses *statuses, cloche_error *error)
+int cluster_query(const char *name, int stop, struct arena *arena, chunk_statuses *statuses,
+                  cloche_error *error)
 {
         scoped_buffer struct buffer output = { 0 };
 
         TRY(run((const char *[]){ "squeue", "--noheader", "--all", "--array", "--states=all",
                                   "--format=%F %K %T %P %r", "--name", name, NULL },
-                &output, error));
+                stop, &output, error));
         for (char *rest = output.data, *line; (line = strsep(&rest, "\n"));) {
                 const char *array = strsep(&line, " "), *index = strsep(&line, " "),
                            *state = strsep(&line, " "), *partitions = strsep(&line, " ");
-                struct task_status status;
+                struct chunk_status status;
 
                 if (!line || !parse_count(array, &status.array) || !parse_count(index, &status.index))
                         continue;
@@ -145,9 +162,9 @@ int cluster_query(const char *name, struct arena *arena, task_statuses *statuses
         return arena_check(arena, 0, error);
 }
 
-int cluster_cancel(const char *name, cloche_error *error)
+int cluster_cancel(const char *name, int stop, cloche_error *error)
 {
         scoped_buffer struct buffer output = { 0 };
 
-        return run((const char *[]){ "scancel", "--quiet", "--name", name, NULL }, &output, error);
+        return run((const char *[]){ "scancel", "--quiet", "--name", name, NULL }, stop, &output, error);
 }

@@ -1,0 +1,29 @@
+/* What all jobs of a batch have in common. */
+#pragma once
+
+#include "batch/ledger.h"
+#include "launch/launch.h"
+
+/* One that applies to every job. */
+struct common_option {
+        const char *name, *value; /* the value is NULL for a flag */
+        const char *folder; /* the working directory at the time it was given, or NULL if there was none */
+};
+
+/* All that a Slurm node knows of its batch. */
+struct common {
+        const char *file;   /* the jobs' own, or NULL if they came from memory */
+        const char *folder; /* where the lines' relative paths start */
+        LIST(struct common_option) options;
+        string_list secret_files; /* the env files that give some job something secret */
+        const cloche_secrets *secrets;
+        struct matcher *matcher;
+        struct launch_options launch;
+        struct directory directory;
+};
+
+/* Gives it its secrets, their matcher and a cache of digests. */
+int common_prepare(struct common *common, const cloche_secrets *secrets, cloche_error *error);
+
+/* Frees what common_prepare has made. */
+void common_release(struct common *common);

@@ -1,0 +1,80 @@
+/* The submitter's view of its chunks. */
+#pragma once
+
+#include <sodium.h>
+
+#include "batch/slurm/commands.h"
+#include "batch/slurm/exchange.h"
+#include "batch/state.h"
+
+enum {
+        PACKERS = 4,
+};
+
+/* One element of an array, and the tickets from `first` to `end` that it runs. */
+struct chunk {
+        struct ticket *first, *end;
+        enum {
+                CHUNK_HELD,
+                CHUNK_QUEUED,
+                CHUNK_ASKING, /* its key has come */
+                CHUNK_PACKING,
+                CHUNK_RUNNING, /* it has its box */
+                CHUNK_OVER,
+        } state;
+        char key[crypto_box_PUBLICKEYBYTES];
+        uint64_t ending_since; /* 0 until Slurm has begun to end it */
+};
+
+struct refused_job {
+        struct ticket *ticket;
+        cloche_error cause;
+};
+
+/* An errand that plans and hashes the jobs of one chunk, and seals them in a box. */
+struct packer {
+        struct errand errand;
+        cloche_batch *batch;
+        struct chunk *chunk;
+        struct buffer box;
+        struct arena arena;
+        LIST(struct refused_job) refused;
+};
+
+/* An errand that asks Slurm about the chunks. */
+struct query {
+        struct errand errand;
+        size_t submitted; /* when it was sent; Slurm may not have known later ones */
+        bool answered;
+        cloche_error failure;
+        struct arena arena;
+        chunk_statuses known;
+};
+
+struct slurm {
+        struct exchange exchange;
+        const char *program;
+        size_t array_limit;
+        LIST(uint64_t) arrays; /* their ids; each but the last has array_limit chunks */
+        LIST(struct chunk) chunks;
+        size_t submitted, over;
+
+        struct packer packers[PACKERS];
+        struct query query;
+        struct errand submission, cancellation;
+        bool submitting; /* Slurm may have an array that is not in the list */
+        uint64_t new_array;
+
+        int timer;
+        uint64_t pause, began, next_query, last_answer;
+};
+
+/* After a change to its tickets: counts the job that it runs now, or notes that it is over. */
+void chunk_note_progress(cloche_batch *batch, struct chunk *chunk);
+
+/* Gives a result to a job that has left no record. */
+int chunk_report_loss(cloche_batch *batch, struct ticket *ticket, const cloche_error *cause,
+                      cloche_error *error);
+
+/* Takes the results that the nodes have handed in. Returns how many there were. */
+int chunks_collect_results(cloche_batch *batch, cloche_error *error);
