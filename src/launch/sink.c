@@ -1,6 +1,7 @@
 #include "launch/sink.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -17,7 +18,7 @@ void sink_init(struct sink *sink, struct destination to)
 {
         struct stat status;
 
-        *sink = (struct sink){ .to = to, .events = { .epoll = -1 }, .wakeup = -1 };
+        *sink = (struct sink){ .to = to, .events = { .epoll = -1 }, .wakeup = -1, .reopened = -1 };
         if (to.fd < 0 || fstat(to.fd, &status) < 0)
                 return;
         sink->type = status.st_mode & S_IFMT;
@@ -36,6 +37,7 @@ void sink_release(struct sink *sink)
         }
         sink->thread.runs = sink->is_full = false;
         events_close(sink->events, &sink->wakeup);
+        close_fd(&sink->reopened);
         buffer_release(&sink->thread.load);
         buffer_release(&sink->pending);
         sink->sent = 0;
@@ -110,6 +112,19 @@ static int start_thread(struct sink *sink)
         return failure ? -1 : 0;
 }
 
+/* A named pipe refuses RWF_NOWAIT, as does one that was spliced to, and every pipe before Linux 6.4. Opening
+ * it again is much faster than a thread, but fails if the pipe is another user's. */
+static void do_without_nowait(struct sink *sink)
+{
+        char path[32];
+
+        snprintf(path, sizeof path, "/proc/self/fd/%d", sink->to.fd);
+        if (S_ISFIFO(sink->type) && (sink->reopened = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) >= 0)
+                return;
+        sink->method = SINK_THREAD;
+        events_close(sink->events, &sink->wakeup);
+}
+
 /* Returns how much has fitted. If the kernel cannot write to this file without waiting, changes the method.
  */
 static ssize_t write_what_fits(struct sink *sink, const char *data, size_t size)
@@ -117,19 +132,18 @@ static ssize_t write_what_fits(struct sink *sink, const char *data, size_t size)
         scoped(sigpipe_release) struct sigpipe_hold hold = sigpipe_hold();
         size_t done = 0;
 
-        while (done < size) {
+        while (done < size && sink->method == SINK_NOWAIT) {
                 struct iovec rest = { (char *)data + done, size - done };
-                ssize_t written = pwritev2(sink->to.fd, &rest, 1, -1, RWF_NOWAIT);
+                ssize_t written = sink->reopened >= 0 ? writev(sink->reopened, &rest, 1)
+                                                      : pwritev2(sink->to.fd, &rest, 1, -1, RWF_NOWAIT);
 
                 if (written >= 0) {
                         done += (size_t)written;
                 } else if (errno == EAGAIN) {
                         TRY(await_room(sink));
                         break;
-                } else if (errno == EOPNOTSUPP) {
-                        sink->method = SINK_THREAD;
-                        events_close(sink->events, &sink->wakeup);
-                        break;
+                } else if (errno == EOPNOTSUPP && sink->reopened < 0) {
+                        do_without_nowait(sink);
                 } else if (errno != EINTR) {
                         return -1;
                 }

@@ -27,6 +27,7 @@ struct sink {
         } method;
         struct events events; /* one number */
         int wakeup;           /* is watched: a copy of the descriptor, or what the thread signals */
+        int reopened;         /* the same pipe as an open file of our own, which does not block; or -1 */
         bool is_full;
         struct buffer pending;
         size_t sent; /* of that */

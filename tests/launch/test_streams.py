@@ -234,6 +234,13 @@ def test_a_stalled_terminal_does_not_keep_it_after_term(cloche):
     os.close(slave)
 
 
+@pytest.mark.both_users
+def test_large_and_small_writes_keep_their_order(cloche):
+    """As an ordinary user the pipe is another's, and cannot be opened again."""
+    script = "for i in 1 2 3; do head -c 1M /dev/zero | tr '\\0' $i; sleep 0.01; echo; done"
+    assert cloche.sh(script).stdout.split() == [digit * 2**20 for digit in "123"]
+
+
 def test_a_named_pipe_gets_all_in_order(cloche):
     cloche.host("mkfifo", "pipe")
     launch = (
