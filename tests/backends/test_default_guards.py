@@ -17,5 +17,7 @@ def test_default_masks_hold(cloche, backend):
         cp apps/web/.env copy && cp apps/web/.env copy && echo copied twice
     """
     env = {"HOME": cloche.dir, "CLOCHE_HOME": cloche.dir / "state"}
+    # Podman's storage would follow the home into the workspace.
+    env["XDG_DATA_HOME"] = f"{cloche.env['HOME']}/.local/share"
     result = cloche.sh(script, backend, "--spec", "ci.json", env=env)
     assert result.stdout.splitlines() == ["save-exact=true", "no fifo", "read-only", "copied twice"]

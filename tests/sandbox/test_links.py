@@ -112,3 +112,17 @@ def test_a_launch_file_behind_a_link_that_the_worker_could_replace_is_refused(cl
     (cloche.dir / "ci.json").symlink_to("real.json")
     assert "could replace the link" in cloche.refused("run", "--spec", "ci.json", "true")
     cloche.run("--spec", "ci.json", "--profile=strict", "true")
+
+
+def test_a_job_cannot_rewrite_the_jobs_file(cloche):
+    job = {"workspace": ".", "program": "sh", "args": ["-c", "test -f jobs.jsonl && ! test -w jobs.jsonl"]}
+    cloche.write("jobs.jsonl", json.dumps(job))
+    cloche("batch", "jobs.jsonl", "--out", "results")
+
+
+@pytest.mark.parametrize("command", ["batch launch.json", "dataset --materializer launch.json"])
+def test_a_link_leads_no_output_out_of_the_workspace(cloche, outside, command):
+    cloche.write("launch.json", json.dumps({"workspace": ".", "program": "true"}))
+    (cloche.dir / "out").symlink_to(outside)
+    assert "out of the workspace" in cloche.refused(*command.split(), "--out", "out/new")
+    assert [path.name for path in outside.iterdir()] == ["sub"]
