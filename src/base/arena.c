@@ -64,15 +64,21 @@ const char *arena_copy(struct arena *arena, struct bytes text)
 
 const char *arena_format(struct arena *arena, const char *format, ...)
 {
+        char short_text[256];
         va_list arguments;
 
+        /* Formatting is slow, so a short text is made only once. */
         va_start(arguments, format);
-        size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+        size_t size = (size_t)vsnprintf(short_text, sizeof short_text, format, arguments) + 1;
         va_end(arguments);
 
+        const bool is_whole = size <= sizeof short_text;
         char *text = arena_allocate(arena, size);
-        if (!text)
-                return "";
+        if (text && is_whole)
+                memcpy(text, short_text, size);
+        explicit_bzero(short_text, sizeof short_text);
+        if (!text || is_whole)
+                return text ? text : "";
         va_start(arguments, format);
         vsnprintf(text, size, format, arguments);
         va_end(arguments);

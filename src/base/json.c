@@ -78,10 +78,125 @@ static int append_piece(const char *piece, size_t size, void *buffer)
         return buffer_sink(buffer, piece, size);
 }
 
+static void write_escape(char c, struct buffer *text)
+{
+        static const char meant[] = "\"\\\b\t\n\f\r", written[] = "\"\\btnfr";
+        const char *known = c ? strchr(meant, c) : NULL;
+
+        if (known)
+                buffer_append(text, (char[]){ '\\', written[known - meant] }, 2);
+        else
+                buffer_format(text, "\\u%04x", c);
+}
+
+/* Nearly every string is ASCII that needs no escape. False for another. */
+static bool write_plain_string(struct bytes string, struct buffer *text)
+{
+        char *room = buffer_reserve(text, string.size + 2);
+
+        for (size_t at = 0; room && at < string.size; at++) {
+                const unsigned char c = (unsigned char)string.data[at];
+
+                if (c < ' ' || c > '~' || c == '"' || c == '\\') {
+                        explicit_bzero(room, at + 1);
+                        return false;
+                }
+                room[at + 1] = (char)c;
+        }
+        if (room) {
+                room[0] = room[string.size + 1] = '"';
+                buffer_commit(text, string.size + 2);
+        }
+        return room;
+}
+
+int json_write_string(struct bytes string, struct buffer *text, cloche_error *error)
+{
+        size_t written = 0;
+
+        if (write_plain_string(string, text))
+                return 0;
+        if (!is_utf8(string))
+                return fail(error, "a string that is not UTF-8 cannot be written as JSON");
+        buffer_append(text, "\"", 1);
+        for (size_t at = 0; at < string.size; at++) {
+                char c = string.data[at];
+
+                if ((unsigned char)c >= ' ' && c != '"' && c != '\\')
+                        continue;
+                buffer_append(text, string.data + written, at - written);
+                write_escape(c, text);
+                written = at + 1;
+        }
+        buffer_append(text, string.data + written, string.size - written);
+        buffer_append(text, "\"", 1);
+        return 0;
+}
+
+static int dump(const json_t *value, size_t flags, struct buffer *text, cloche_error *error)
+{
+        return !value || json_dump_callback(value, append_piece, text, flags | JSON_ENCODE_ANY) < 0
+                       ? fail_memory(error)
+                       : 0;
+}
+
+static int write_compact(json_t *value, struct buffer *text, cloche_error *error);
+
+static int write_members(json_t *object, struct buffer *text, cloche_error *error)
+{
+        size_t count = 0, key_size;
+        const char *key;
+        json_t *member;
+
+        buffer_append(text, "{", 1);
+        json_object_keylen_foreach (object, key, key_size, member) {
+                buffer_append(text, ",", count++ > 0);
+                TRY(json_write_string((struct bytes){ key, key_size }, text, error));
+                buffer_append(text, ":", 1);
+                TRY(write_compact(member, text, error));
+        }
+        buffer_append(text, "}", 1);
+        return 0;
+}
+
+static int write_items(const json_t *array, struct buffer *text, cloche_error *error)
+{
+        buffer_append(text, "[", 1);
+        for (size_t i = 0; i < json_array_size(array); i++) {
+                buffer_append(text, ",", i > 0);
+                TRY(write_compact(json_array_get(array, i), text, error));
+        }
+        buffer_append(text, "]", 1);
+        return 0;
+}
+
+/* Jansson's writer decodes each character and checks each container for a cycle. For a record, that took a
+ * quarter of the instructions that a batch spent on a job. */
+static int write_compact(json_t *value, struct buffer *text, cloche_error *error)
+{
+        if (json_is_object(value))
+                return write_members(value, text, error);
+        if (json_is_array(value))
+                return write_items(value, text, error);
+        if (json_is_string(value))
+                return json_write_string(
+                        (struct bytes){ json_string_value(value), json_string_length(value) }, text, error);
+        if (json_is_real(value) || !value)
+                return dump(value, 0, text, error);
+        if (json_is_integer(value)) {
+                buffer_format(text, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+                return 0;
+        }
+
+        const char *word = json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false";
+        buffer_append(text, word, strlen(word));
+        return 0;
+}
+
 int json_write(const json_t *value, size_t flags, struct buffer *text, cloche_error *error)
 {
-        if (!value || json_dump_callback(value, append_piece, text, flags | JSON_ENCODE_ANY) < 0)
-                return fail_memory(error);
+        TRY(flags == JSON_COMPACT ? write_compact((json_t *)value, text, error)
+                                  : dump(value, flags, text, error));
         return buffer_check(text, error);
 }
 

@@ -15,5 +15,8 @@ int json_parse(struct bytes text, const char *name, size_t flags, json_t **value
 /* A NULL `value`, as a failed json_pack gives, counts as being out of memory. */
 int json_write(const json_t *value, size_t flags, struct buffer *text, cloche_error *error);
 
-/* The same as a string for free(). */
+/* With its quotes, and no more escapes than JSON needs. */
+int json_write_string(struct bytes string, struct buffer *text, cloche_error *error);
+
+/* As json_write, into a string for free(). */
 int json_export(const json_t *value, size_t flags, char **text, cloche_error *error);

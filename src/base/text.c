@@ -53,7 +53,9 @@ size_t utf8_character_size(struct bytes text)
 bool is_utf8(struct bytes text)
 {
         for (size_t at = 0, size; at < text.size; at += size) {
-                size = utf8_character_size((struct bytes){ text.data + at, text.size - at });
+                size = (unsigned char)text.data[at] < 0x80
+                               ? 1
+                               : utf8_character_size((struct bytes){ text.data + at, text.size - at });
                 if (!size)
                         return false;
         }

@@ -84,38 +84,6 @@ static void write_number(double number, struct buffer *text)
                 buffer_format(text, "0.%.*s%s", -point, zeros, digits);
 }
 
-static void write_escape(char c, struct buffer *text)
-{
-        static const char meant[] = "\"\\\b\t\n\f\r", written[] = "\"\\btnfr";
-        const char *known = c ? strchr(meant, c) : NULL;
-
-        if (known)
-                buffer_append(text, (char[]){ '\\', written[known - meant] }, 2);
-        else
-                buffer_format(text, "\\u%04x", c);
-}
-
-static int write_string(struct bytes string, struct buffer *text, cloche_error *error)
-{
-        size_t written = 0;
-
-        if (!is_utf8(string))
-                return fail(error, "a string that is not UTF-8 has no canonical form");
-        buffer_append(text, "\"", 1);
-        for (size_t at = 0; at < string.size; at++) {
-                char c = string.data[at];
-
-                if ((unsigned char)c >= ' ' && c != '"' && c != '\\')
-                        continue;
-                buffer_append(text, string.data + written, at - written);
-                write_escape(c, text);
-                written = at + 1;
-        }
-        buffer_append(text, string.data + written, string.size - written);
-        buffer_append(text, "\"", 1);
-        return 0;
-}
-
 /* UTF-16 sorts as UTF-8 does, except that U+E000 to U+FFFF come after the surrogate pairs. */
 static int utf16_rank(char c)
 {
@@ -151,7 +119,7 @@ static int write_object(const json_t *object, struct buffer *text, cloche_error 
         for (size_t i = 0; i < count; i++) {
                 if (i)
                         buffer_append(text, ",", 1);
-                TRY(write_string(members[i].key, text, error));
+                TRY(json_write_string(members[i].key, text, error));
                 buffer_append(text, ":", 1);
                 TRY(json_write_canonical(members[i].value, text, error));
         }
@@ -171,6 +139,15 @@ static int write_array(const json_t *array, struct buffer *text, cloche_error *e
         return 0;
 }
 
+/* A double holds it, so its own digits are its canonical form. */
+static bool is_exact_integer(const json_t *value)
+{
+        const json_int_t limit = (json_int_t)1 << 53;
+
+        return json_is_integer(value) && json_integer_value(value) <= limit &&
+               json_integer_value(value) >= -limit;
+}
+
 int json_write_canonical(const json_t *value, struct buffer *text, cloche_error *error)
 {
         if (json_is_object(value))
@@ -178,11 +155,11 @@ int json_write_canonical(const json_t *value, struct buffer *text, cloche_error 
         else if (json_is_array(value))
                 TRY(write_array(value, text, error));
         else if (json_is_string(value))
-                TRY(write_string((struct bytes){ json_string_value(value), json_string_length(value) }, text,
-                                 error));
-        else if (json_is_number(value))
+                TRY(json_write_string((struct bytes){ json_string_value(value), json_string_length(value) },
+                                      text, error));
+        else if (json_is_number(value) && !is_exact_integer(value))
                 write_number(json_number_value(value), text);
         else
-                TRY(json_write(value, 0, text, error));
+                TRY(json_write(value, JSON_COMPACT, text, error));
         return buffer_check(text, error);
 }

@@ -20,6 +20,19 @@ static json_t *parse(const char *text)
         return json_loads(text, JSON_ALLOW_NUL, NULL);
 }
 
+static void the_compact_form_is_janssons(void **state)
+{
+        scoped_json json_t *value =
+                parse("{\"z\": [1, -9223372036854775808, 0.5, true, false, null, [], {}], \"a\\\"\": "
+                      "\"\\u0000\\u0001\\n\\\\/\\u007f\\u00e9\\ud83d\\ude00\"}");
+        scoped_free char *expected = json_dumps(value, JSON_COMPACT);
+        scoped_buffer struct buffer text = { 0 };
+
+        (void)state;
+        assert_int_equal(json_write(value, JSON_COMPACT, &text, &error), 0);
+        assert_string_equal(text.data, expected);
+}
+
 static void writes_numbers_as_ecmascript_does(void **state)
 {
         static const struct {
@@ -105,6 +118,7 @@ static void never_gives_a_wrong_text(void **state)
 int main(void)
 {
         const struct CMUnitTest tests[] = {
+                cmocka_unit_test(the_compact_form_is_janssons),
                 cmocka_unit_test(writes_numbers_as_ecmascript_does),
                 cmocka_unit_test(writes_literals_and_strings),
                 cmocka_unit_test(sorts_keys_by_utf16_code_units),
