@@ -44,7 +44,7 @@ def profiles(bench: Bench) -> None:
     bare = [*DEFAULT_VIEW[: etc - 1], *DEFAULT_VIEW[etc + 2 :], *cpus]
     bare += bind("--ro-bind-try", *(f"/etc/{name}" for name in BARE_ETC))
     git, deep = checkout / ".git", checkout / "src/module99"
-    (deep / ".env").touch()
+    (deep / ".env").write_text("A=1\n")
     for work, workspace, view in (
         ("governed", checkout, [*whole, *bind("--bind", checkout), *bind("--ro-bind", git)]),
         ("strict", checkout, [*whole, *bind("--ro-bind", checkout)]),

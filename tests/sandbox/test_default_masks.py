@@ -31,7 +31,7 @@ def test_a_nested_env_file_cannot_be_moved_out_of_the_search(cloche):
     cloche.sh('touch new; python3 -c \'import os; os.rename("new", "apps/web/new")\'', "-C", ".")
 
 
-SECRET = {
+SECRET: dict[str, str | bytes] = {
     ".envrc": "use nix\nexport API_TOKEN='made-up-value'\n",
     ".envrc.local": "A=1 DB_PASSWORD=made-up-value make\n",
     "prod.env": "\ufeffDATABASE=postgres://app:made-up@db/app\r\n",
@@ -54,7 +54,7 @@ SECRET = {
     ".git-credentials": "https://me:abc@example.org\n",
     ".my.cnf": "[client]\npassword = abc\n",
 }
-HARMLESS = {
+HARMLESS: dict[str, str | bytes] = {
     ".envrc": 'use flake\nlayout python3\nPATH_add bin\nexport API_TOKEN="$(pass show api)"\n',
     ".envrc.nix": 'source_url "https://example.org/rc" "sha256-q8Zr3LmX0vTb7KdWn5YcH2sPj9GfA4uEq8Zr3Lm="\n',
     "ci.env": "# The password is elsewhere\nAPI_TOKEN=${API_TOKEN}\nDB_PASSWORD=$DB_PASSWORD\nAPI_KEY=\n",
@@ -83,13 +83,15 @@ def test_other_settings_are_masked_if_they_hold_a_secret(cloche):
         (
             ".npmrc",
             "registry=https://example.org/npm/\n//example.org/npm/:_authToken=abc\n_auth = YTpi\n"
-            "//b.example.org/:_authToken=${TOKEN}\n@b:registry=https://me:abc@b.example.org/\nsave-exact=true",
+            "//b.example.org/:_authToken=${TOKEN}\n@b:registry=https://me:abc@b.example.org/\n"
+            "save-exact=true",
             "registry=https://example.org/npm/\n//b.example.org/:_authToken=${TOKEN}\n"
             "@b:registry=https://b.example.org/\nsave-exact=true",
         ),
         (
             ".pypirc",
-            "[distutils]\nindex-servers =\n  a\n[a]\n  password: abc\n  username = __token__\n[b]\npassword =\n  abc\n",
+            "[distutils]\nindex-servers =\n  a\n[a]\n  password: abc\n  username = __token__\n"
+            "[b]\npassword =\n  abc\n",
             "[distutils]\nindex-servers =\n  a\n[a]\n  username = __token__\n[b]\npassword =\n",
         ),
     ],
