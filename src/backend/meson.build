@@ -1,6 +1,7 @@
 library_sources += files(
   'account.c',
   'backend.c',
+  'builder.c',
   'cgroup.c',
   'covers.c',
   'engine/bwrap.c',
@@ -13,7 +14,10 @@ library_sources += files(
   'native.c',
   'obstacles.c',
   'order.c',
+  'pool.c',
   'private.c',
+  'renew.c',
   'table.c',
+  'template.c',
 )
 supervisor_sources = files('main.c')

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 
 #include "backend/mounts.h"
+#include "backend/template.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "network/network.h"
@@ -68,7 +69,7 @@ static int start_beside(pthread_t *thread, struct view_task *task)
         return pthread_create(thread, &attributes, run_view_task, task);
 }
 
-static int leave_network(struct supervisor_order *order, cloche_error *error)
+int leave_network(struct supervisor_order *order, cloche_error *error)
 {
         struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
 
@@ -104,7 +105,7 @@ bool native_is_restricted(const struct account *account)
 
 /* The mounts take as long as all the rest, so a second thread makes them. It shares the root and the mount
  * namespace with this one, but not the network, the capabilities or the filter. */
-static int build_sandbox(struct order *order, cloche_error *error)
+static int build_sandbox(struct order *order, int *user_namespace, cloche_error *error)
 {
         const struct account *account = &order->account;
         struct view_task view = { order, .user_namespace = -1 };
@@ -116,25 +117,36 @@ static int build_sandbox(struct order *order, cloche_error *error)
         int result = order->supervisor.host_network ? 0 : leave_network(&order->supervisor, error);
         if (result == 0)
                 result = prepare_inheritance(error);
-        if (result == 0 && !privileged)
-                result = confine(order->supervisor.host_network, error);
+        if (result == 0)
+                result = install_filter(error);
+        if (result == 0 && !privileged && !order->is_template)
+                result = give_up_privileges(order->supervisor.host_network, error);
         pthread_join(thread, NULL);
 
-        scoped_fd int user_namespace = view.user_namespace;
-        if (view.result < 0)
-                return fail_with(error, &view.error);
-        if (result < 0 || !privileged)
-                return result;
-        TRY(account_enter(account, user_namespace, error));
-        return confine(order->supervisor.host_network, error);
+        *user_namespace = view.user_namespace;
+        return view.result < 0 ? fail_with(error, &view.error) : result;
+}
+
+int native_confine(const struct order *order, int user_namespace, cloche_error *error)
+{
+        scoped_fd int namespace = user_namespace;
+
+        if (order->account.route == ROUTE_PRIVILEGED)
+                TRY(account_enter(&order->account, namespace, error));
+        return give_up_privileges(order->supervisor.host_network, error);
 }
 
 void native_supervise(struct order *order)
 {
+        int user_namespace = -1;
         cloche_error error;
 
         order->supervisor.owns_user = !order->account.is_host_root;
-        if (build_sandbox(order, &error) < 0)
+        if (build_sandbox(order, &user_namespace, &error) < 0)
+                report_failure(order->supervisor.channel, &error);
+        if (order->is_template)
+                template_serve(order, user_namespace);
+        if (order->account.route == ROUTE_PRIVILEGED && native_confine(order, user_namespace, &error) < 0)
                 report_failure(order->supervisor.channel, &error);
         supervise(&order->supervisor);
         supervisor_exit(&order->supervisor);

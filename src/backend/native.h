@@ -17,3 +17,7 @@ _Noreturn void native_supervise(struct order *order);
 
 /* For a keeper: clones that process. */
 int native_start(struct order *order, int *pidfd, cloche_error *error);
+
+/* Steps that a template takes again. `user_namespace` is from enter_view, and is closed. */
+int leave_network(struct supervisor_order *order, cloche_error *error);
+int native_confine(const struct order *order, int user_namespace, cloche_error *error);

@@ -2,12 +2,26 @@
 
 #include "supervisor/supervisor.h"
 
+/* Field by field and so without padding, since a pool compares orders by their bytes. */
+static void describe_account(struct wire *wire, struct account *account)
+{
+        wire_value(wire, &account->route);
+        wire_value(wire, &account->uid);
+        wire_value(wire, &account->inner_uid);
+        wire_value(wire, &account->gid);
+        wire_value(wire, &account->inner_gid);
+        wire_value(wire, &account->maps_grants);
+        wire_value(wire, &account->keeps_groups);
+        wire_value(wire, &account->is_host_root);
+}
+
 void describe_order(struct wire *wire, void *object)
 {
         struct order *order = object;
 
         describe_supervisor_order(wire, &order->supervisor);
-        wire_value(wire, &order->account);
+        describe_account(wire, &order->account);
+        wire_value(wire, &order->is_template);
         wire_strings(wire, &order->engine.command);
         wire_strings(wire, &order->engine.environment);
         wire_strings(wire, &order->engine.run_options);
@@ -15,7 +29,12 @@ void describe_order(struct wire *wire, void *object)
         wire_string(wire, &order->image.digest);
         wire_list(wire, &order->mounts);
         list_each (mount, &order->mounts) {
-                wire_raw(wire, mount, offsetof(struct mount, source));
+                wire_value(wire, &mount->kind);
+                wire_value(wire, &mount->writable);
+                wire_value(wire, &mount->directory);
+                wire_value(wire, &mount->granted);
+                wire_value(wire, &mount->create);
+                wire_value(wire, &mount->mark);
                 wire_string(wire, &mount->source);
                 wire_string(wire, &mount->target);
                 wire_string(wire, &mount->covered);

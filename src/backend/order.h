@@ -16,6 +16,8 @@ struct order {
         mount_list mounts;
         const char *private_on_disk; /* where to make the private directory; NULL for one in memory */
 
+        bool is_template; /* it is to be copied for each command that comes; see template.h */
+
         /* The caller's terminal, or -1. If the caller dies with it in raw mode, the keeper puts it back. */
         int terminal;
         struct termios terminal_before, terminal_raw;

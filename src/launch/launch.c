@@ -132,3 +132,9 @@ int cloche_spawn(const cloche_spec *spec, const cloche_secrets *secrets, cloche_
 {
         return launch(spec, secrets, &(struct launch_options){ 0 }, worker, error);
 }
+
+int cloche_pool_spawn(cloche_pool *pool, const cloche_spec *spec, const cloche_secrets *secrets,
+                      cloche_worker **worker, cloche_error *error)
+{
+        return launch(spec, secrets, &(struct launch_options){ .pool = pool }, worker, error);
+}

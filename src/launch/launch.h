@@ -1,6 +1,7 @@
 /* Launching, as Cloche's own commands need it. cloche_spawn is this with no options. */
 #pragma once
 
+#include "base/upcoming.h"
 #include "digest/digest.h"
 #include "redact/redact.h"
 #include "spec/spec.h"
@@ -13,6 +14,7 @@ struct launch_options {
         bool shared_secrets;
         const struct matcher *matcher; /* of those secrets, to save building it; outlives the worker */
         struct digest_cache *digests;
+        cloche_pool *pool; /* may be NULL */
 
         bool protocol;             /* give the worker descriptors 3 and 4 */
         uint64_t descriptor_limit; /* the worker's soft limit, from a caller that has raised its own; or 0 */

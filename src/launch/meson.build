@@ -2,6 +2,7 @@ library_sources += files(
   'binary.c',
   'binding.c',
   'input.c',
+  'lasting.c',
   'launch.c',
   'link.c',
   'output.c',

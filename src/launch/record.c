@@ -163,7 +163,7 @@ int record_end(cloche_worker *worker, cloche_error *error)
                                                                : describe_stream(&result->err.counts)) < 0 ||
             json_object_set_new(record, "controls", describe_controls(worker)) < 0)
                 return fail_memory(error);
-        if (worker->owns_sandbox && worker->sandbox->network &&
+        if (!worker->tenant && worker->sandbox->network &&
             (json_object_set_new(record, "network", network_record(worker->sandbox->network)) < 0 ||
              scrub_document(worker->matcher, json_object_get(record, "network")) < 0))
                 return fail_memory(error);

@@ -86,6 +86,12 @@ static void forget_caller(void *context)
 static int start_supervisor(struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
                             cloche_error *error)
 {
+        scoped_fd int owner = -1;
+
+        if (start->options->pool && (sandbox->borrowed = pool_dispatch(start->options->pool, order)))
+                return 0;
+        if ((order->supervisor.owner = owner = pidfd_open(getpid(), 0)) < 0)
+                return fail_errno(error, "cannot tie the worker to this process with pidfd_open");
         if (start->options->process_text.data)
                 return backend_fork(order, (struct forgetting){ forget_caller, (void *)start },
                                     &sandbox->process, error);
@@ -96,20 +102,17 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
                   cloche_error *error)
 {
         struct supervisor_order *supervisor = &order->supervisor;
-        scoped_fd int channel = -1, owner = -1, relay = -1;
+        scoped_fd int channel = -1, relay = -1;
 
         TRY(account_choose(&start->spec->user, sandbox->plan.profile->sandboxed, &sandbox->account, error));
         TRY(account_give_streams(&sandbox->account, supervisor->command.fds, WORKER_FD_COUNT, error));
         TRY(write_order(sandbox, start, order, error));
-        if ((owner = pidfd_open(getpid(), 0)) < 0)
-                return fail_errno(error, "cannot tie the worker to this process with pidfd_open");
         if (sandbox->plan.network.ports.count)
                 TRY(network_start(&sandbox->plan.network, start->secrets, &sandbox->network, &relay, error));
         TRY(channel_open(&sandbox->link.channel, &channel, error));
         supervisor->channel = channel;
-        supervisor->owner = owner;
         supervisor->relay = relay;
-        supervisor->cgroup = supervisor->cgroup_processes = -1;
+        supervisor->owner = supervisor->cgroup = supervisor->cgroup_processes = -1;
         return start_supervisor(sandbox, start, order, error);
 }
 
@@ -180,6 +183,7 @@ void sandbox_end(struct sandbox *sandbox)
         bool had_process = sandbox->process >= 0;
 
         link_cut(&sandbox->link);
+        pool_give_back(take(sandbox->borrowed));
         if (!sandbox->process_ended)
                 events_forget(sandbox->events, sandbox->process);
         int status = process_reap(&sandbox->process);

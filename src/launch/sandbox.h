@@ -2,7 +2,7 @@
  * it. The commands in it are workers; see worker.h. */
 #pragma once
 
-#include "backend/order.h"
+#include "backend/pool.h"
 #include "launch/launch.h"
 #include "launch/link.h"
 #include "plan/plan.h"
@@ -26,7 +26,8 @@ struct sandbox {
 
         struct link link;
         struct events events;
-        int process; /* a pidfd of the keeper, or of the supervisor if there is none */
+        int process;                    /* a pidfd of the keeper, or of the supervisor if there is none */
+        struct pool_template *borrowed; /* that the sandbox is a copy of; it then has no process */
         bool process_ended, network_ended;
         struct network_helper *network;
         network_notice notice;

@@ -65,8 +65,8 @@ static int open_pipe(struct streams *streams, int place, int *near, cloche_error
 
 static int open_terminal(struct streams *streams, cloche_error *error)
 {
-        TRY(terminal_open(&streams->terminal, streams->wishes.input, streams->wishes.output.to[0].fd,
-                          &streams->owned[STDIN_FILENO], error));
+        TRY(terminal_open(&streams->terminal, streams->wishes.sandbox_root, streams->wishes.input,
+                          streams->wishes.output.to[0].fd, &streams->owned[STDIN_FILENO], error));
         streams->far_ends[STDIN_FILENO] = streams->far_ends[STDOUT_FILENO] = streams->owned[STDIN_FILENO];
         if ((streams->outputs.each[0].source = fcntl(streams->terminal.master, F_DUPFD_CLOEXEC, 0)) < 0)
                 return fail_errno(error, "cannot open a pseudo-terminal");

@@ -18,7 +18,8 @@ struct stream_wishes {
         int input;         /* borrowed; -1 for none */
         struct bytes text; /* the input if there is no descriptor; is copied by streams_open */
         struct output_wishes output;
-        bool protocol; /* descriptors 3 and 4, and no input */
+        const int *sandbox_root; /* of a running sandbox, to open the terminal there; NULL for the host */
+        bool protocol;           /* descriptors 3 and 4, and no input */
 };
 
 struct streams {

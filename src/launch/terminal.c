@@ -12,11 +12,13 @@ static bool are_raw(const struct termios *modes)
         return !(modes->c_lflag & (ICANON | ISIG)) && !(modes->c_oflag & OPOST);
 }
 
-int terminal_open(struct terminal *terminal, int input, int output, int *slave, cloche_error *error)
+int terminal_open(struct terminal *terminal, const int *root, int input, int output, int *slave,
+                  cloche_error *error)
 {
         const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
 
-        terminal->master = posix_openpt(flags | O_NONBLOCK);
+        terminal->master =
+                openat(root ? *root : AT_FDCWD, root ? "dev/ptmx" : "/dev/ptmx", flags | O_NONBLOCK);
         if (terminal->master < 0 || unlockpt(terminal->master) < 0 ||
             (*slave = ioctl(terminal->master, TIOCGPTPEER, flags)) < 0)
                 return fail_errno(error, "cannot open a pseudo-terminal");

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "launch/binding.h"
+#include "launch/lasting.h"
 
 enum event {
         EVENT_LINK,
@@ -28,7 +29,6 @@ int worker_create(struct stream_wishes wishes, cloche_worker **created, cloche_e
 void worker_own_sandbox(cloche_worker *worker, struct sandbox *sandbox)
 {
         worker->sandbox = sandbox;
-        worker->owns_sandbox = true;
         worker->plan = &sandbox->plan;
         worker->link = &sandbox->link;
         sandbox->notice = streams_notice;
@@ -43,7 +43,7 @@ bool worker_adds_term(const cloche_worker *worker)
 /* Once the processes have ended, the only thing left to interrupt is the wait for the network. */
 static void abandon_network(const cloche_worker *worker)
 {
-        if (worker->owns_sandbox && worker->sandbox->network)
+        if (!worker->tenant && worker->sandbox->network)
                 network_abandon(worker->sandbox->network);
 }
 
@@ -111,7 +111,7 @@ static bool processes_have_ended(cloche_worker *worker)
                          link->outcome.reason == CLOCHE_TIMEOUT || link->outcome.reason == CLOCHE_CANCELLED;
         cloche_error error;
 
-        if (!worker->owns_sandbox)
+        if (worker->tenant)
                 return link_has_ended(link);
         int state = sandbox_has_ended(worker->sandbox, cut_short, &error);
         if (state < 0)
@@ -121,10 +121,10 @@ static bool processes_have_ended(cloche_worker *worker)
 
 static void end_processes(cloche_worker *worker)
 {
-        if (worker->owns_sandbox)
-                sandbox_end(worker->sandbox);
-        else if (worker->link)
+        if (worker->tenant)
                 link_cut(worker->link);
+        else if (worker->sandbox)
+                sandbox_end(worker->sandbox);
 }
 
 static void conclude(cloche_worker *worker)
@@ -163,7 +163,9 @@ static void begin_draining(cloche_worker *worker)
         if (streams_end(&worker->streams, &error) < 0)
                 worker_fail(worker, &error);
         conclude(worker);
-        streams_notice(&worker->streams, hint_at_end(worker->plan, &worker->hints, worker->result.exit_code));
+        if (worker->plan->program)
+                streams_notice(&worker->streams,
+                               hint_at_end(worker->plan, &worker->hints, worker->result.exit_code));
         worker->link->stopped = false;
         worker->draining = true;
 }
@@ -182,6 +184,8 @@ static void worker_finish(cloche_worker *worker)
                 worker_fail(worker, &error);
                 worker->result.status = worker->failure.status;
         }
+        if (worker->tenant)
+                tenant_leave_output(worker);
         worker->ended = true;
 }
 
@@ -203,7 +207,7 @@ static int abort_start(cloche_worker *worker, const cloche_error *cause, cloche_
 static int watch(cloche_worker *worker, cloche_error *error)
 {
         TRY(link_watch(worker->link, events_from(worker->events, EVENT_LINK), error));
-        if (worker->owns_sandbox)
+        if (!worker->tenant)
                 TRY(sandbox_watch(worker->sandbox, events_from(worker->events, EVENT_SANDBOX), error));
         return streams_start_input(&worker->streams, events_from(worker->events, EVENT_STREAMS), error);
 }
@@ -240,6 +244,20 @@ static void handle_events(cloche_worker *worker, int timeout_ms)
                 worker_finish(worker);
 }
 
+static int state_of(const cloche_worker *worker, cloche_error *error)
+{
+        if (!worker->ended)
+                return 0;
+        return worker->failure.status ? fail_underway(error, &worker->failure) : 1;
+}
+
+int worker_step(cloche_worker *worker, int timeout_ms, cloche_error *error)
+{
+        if (!worker->ended)
+                handle_events(worker, timeout_ms);
+        return state_of(worker, error);
+}
+
 int cloche_poll(cloche_worker *worker, int timeout_ms, cloche_error *error)
 {
         uint64_t deadline = timeout_ms < 0 ? NEVER : clock_now() + (uint64_t)timeout_ms * MILLISECOND;
@@ -250,7 +268,7 @@ int cloche_poll(cloche_worker *worker, int timeout_ms, cloche_error *error)
                 if (!worker->ended && (worker->link->stopped || milliseconds_until(deadline) == 0))
                         return 0;
         }
-        return worker->failure.status ? fail_underway(error, &worker->failure) : 1;
+        return state_of(worker, error);
 }
 
 int cloche_wait(cloche_worker *worker, cloche_error *error)
@@ -274,7 +292,10 @@ void cloche_worker_free(cloche_worker *worker)
 
         json_decref(worker->record.document);
         buffer_release(&worker->record.text);
-        sandbox_free(worker->sandbox);
+        if (worker->tenant)
+                tenant_free(worker->tenant);
+        else
+                sandbox_free(worker->sandbox);
         free(worker);
 }
 

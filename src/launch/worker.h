@@ -7,7 +7,8 @@
 
 struct cloche_worker {
         struct sandbox *sandbox;
-        bool owns_sandbox; /* it ends with the command, and the two share one plan and one link */
+        /* NULL if the sandbox is the worker's own: it then ends with it, and they share a plan and a link. */
+        struct tenant *tenant;
         struct plan *plan;
         struct link *link;
         const struct matcher *matcher;
@@ -36,6 +37,9 @@ void worker_own_sandbox(cloche_worker *worker, struct sandbox *sandbox);
 /* Begins to watch a command that was sent on its way. One that was not, for the cause in `failure`, is ended,
  * so that it has a result. */
 int worker_begin(cloche_worker *worker, const cloche_error *failure, cloche_error *error);
+
+/* As cloche_poll, but returns after the first events. */
+int worker_step(cloche_worker *worker, int timeout_ms, cloche_error *error);
 
 /* The plan leaves TERM out, so that an identity does not depend on where the launch was typed. */
 bool worker_adds_term(const cloche_worker *worker);

@@ -235,8 +235,10 @@ static const char *default_path(struct plan *plan, const char *of_image)
         }
         if (of_image)
                 return arena_format(&plan->arena, "%s%s", path, of_image);
+        /* Otherwise the caller's PATH has found the program, and its directory is among the others. */
+        bool finds_programs = plan->spec->image || plan->spec->is_lasting;
         return arena_format(&plan->arena, "%s%s/usr/bin:/bin", path,
-                            plan->spec->image ? "/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:" : "");
+                            finds_programs ? "/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:" : "");
 }
 
 static int gather(struct gathering *gathering, cloche_error *error)

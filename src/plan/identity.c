@@ -288,7 +288,10 @@ static const char *program_file(struct plan *plan)
 {
         if (plan->program_error.status || *plan->program != '/')
                 return NULL;
-        return plan->spec->image ? plan_host_path(plan, plan->program) : plan->program;
+        if (!plan->spec->image && !plan->is_of_command)
+                return plan->program;
+        const char *file = plan_host_path(plan, plan->program);
+        return file && access(file, F_OK) == 0 ? file : NULL;
 }
 
 static int describe_content(struct plan *plan, struct digest_cache *cache, json_t *launch,

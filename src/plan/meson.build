@@ -1,5 +1,6 @@
 library_sources += files(
   'candidates.c',
+  'command.c',
   'engine.c',
   'engine_call.c',
   'environment.c',

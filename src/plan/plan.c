@@ -104,13 +104,19 @@ static int provide_working_directory(struct plan *plan, cloche_error *error)
         return 0;
 }
 
+int check_spec_is_whole(const cloche_spec *spec, cloche_error *error)
+{
+        TRY(arena_check(&spec->arena, 0, error));
+        if (spec->damaged)
+                return fail(error, "this spec holds part of a launch file that was refused; start a new one");
+        return 0;
+}
+
 static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_error *error)
 {
         const cloche_spec *spec = plan->spec;
 
-        TRY(arena_check(&spec->arena, 0, error));
-        if (spec->damaged)
-                return fail(error, "this spec holds part of a launch file that was refused; start a new one");
+        TRY(check_spec_is_whole(spec, error));
         list_each (path, &spec->secret_files)
                 note_secret_file(plan, path_canonical(&plan->arena, *path));
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
@@ -126,7 +132,8 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
                 &(struct network_options){ spec->allowed_hosts, spec->allowed_ports, spec->relays },
                 &plan->network, error));
         TRY(resolve_image(plan, secrets, error));
-        TRY(resolve_program(plan, error));
+        if (!spec->is_lasting)
+                TRY(resolve_program(plan, error));
         TRY(resolve_tools(plan, error));
         TRY(resolve_environment(plan, error));
         TRY(resolve_grants(plan, error));
@@ -140,7 +147,7 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
         }
         TRY(fit_view_to_image(plan, error));
         TRY(view_finish(&plan->view, error));
-        return find_program_in_view(plan, error);
+        return plan->program ? find_program_in_view(plan, error) : 0;
 }
 
 int plan_resolve(const cloche_spec *spec, const cloche_secrets *secrets, struct plan *plan,

@@ -46,8 +46,9 @@ struct plan {
 
         const char *workspace;         /* canonical, or NULL */
         const char *working_directory; /* may start with {worker} */
-        const char *program;
-        cloche_error program_error; /* with a status, if the program is missing or not executable */
+        const char *program;           /* NULL for a lasting sandbox */
+        bool is_of_command;            /* in a lasting sandbox, whose supervisor finds the program */
+        cloche_error program_error;    /* with a status, if the program is missing or not executable */
         struct exec_helpers exec;
 
         string_list search_path;              /* the default PATH, before /usr/bin:/bin */
@@ -80,6 +81,11 @@ struct plan {
  * Release the plan whether or not this succeeds. */
 int plan_resolve(const cloche_spec *spec, const cloche_secrets *secrets, struct plan *plan,
                  cloche_error *error);
+
+/* The same for a command in the lasting sandbox that `sandbox` is the plan of, which must outlive it. */
+int plan_command(const struct plan *sandbox, const cloche_spec *command, struct plan *plan,
+                 cloche_error *error);
+
 void plan_release(struct plan *plan);
 
 const struct variable *plan_variable(const struct plan *plan, const char *name);

@@ -129,10 +129,8 @@ int find_program_in_view(struct plan *plan, cloche_error *error)
         return 0;
 }
 
-int resolve_program(struct plan *plan, cloche_error *error)
+int check_program_is_named(const cloche_spec *spec, cloche_error *error)
 {
-        const cloche_spec *spec = plan->spec;
-
         if (!spec->program)
                 return fail(error,
                             "no program was given; name one after --, or as \"program\" in a launch file");
@@ -141,6 +139,14 @@ int resolve_program(struct plan *plan, cloche_error *error)
         if (name.data[name.size] && is_variable_name(name))
                 return fail(error, "%.*s=... stands where the program should; pass it with -e or --secret",
                             (int)name.size, name.data);
+        return 0;
+}
+
+int resolve_program(struct plan *plan, cloche_error *error)
+{
+        const cloche_spec *spec = plan->spec;
+
+        TRY(check_program_is_named(spec, error));
         plan->program = arena_string(&plan->arena, spec->program);
         if (spec->image)
                 return 0;

@@ -3,6 +3,9 @@
 
 #include "plan/plan.h"
 
+int check_spec_is_whole(const cloche_spec *spec, cloche_error *error);
+int check_program_is_named(const cloche_spec *spec, cloche_error *error);
+
 int resolve_profile(struct plan *plan, cloche_error *error);
 int resolve_exec_helpers(struct plan *plan, cloche_error *error);
 int resolve_program(struct plan *plan, cloche_error *error);

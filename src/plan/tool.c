@@ -323,7 +323,7 @@ int resolve_tools(struct plan *plan, cloche_error *error)
 {
         struct search search = { .plan = plan, .arena = &plan->arena, .is_program = true };
 
-        if (!plan->program_error.status && !plan->spec->image)
+        if (plan->program && !plan->program_error.status && !plan->spec->image)
                 TRY(add_tool(&search, plan->program, error));
         search.is_program = false;
         list_each (name, &plan->spec->tools) {

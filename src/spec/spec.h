@@ -155,7 +155,8 @@ struct cloche_spec {
         const char
                 *option_folder; /* where an option's relative path starts; NULL for the working directory */
         bool is_session;
-        bool is_role; /* a path may start with "/{dataset}" or "/{result}", for its task to fill in */
+        bool is_lasting; /* a sandbox without a program */
+        bool is_role;    /* a path may start with "/{dataset}" or "/{result}", for its task to fill in */
 };
 
 DEFINE_SCOPED(cloche_spec *, cloche_spec_free)

@@ -13,19 +13,22 @@ static const struct sock_filter filter[] = {
 #include "seccomp_filter.h"
 };
 
+int empty_bounding_set(void)
+{
+        /* A template or an engine may have emptied it already, and left no right to change it. */
+        if (prctl(PR_CAPBSET_READ, CAP_SETPCAP) == 0)
+                return 0;
+        for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
+                capability++;
+        return errno == EINVAL ? 0 : -1;
+}
+
 static int drop_capabilities(void)
 {
         struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-        struct __user_cap_data_struct held[2] = { 0 }, none[2] = { 0 };
+        struct __user_cap_data_struct none[2] = { 0 };
 
-        TRY(syscall(SYS_capget, &header, held));
-        /* An engine may have emptied the bounding set already, and then left no right to change it. */
-        if (held[0].effective & CAP_TO_MASK(CAP_SETPCAP)) {
-                for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
-                        capability++;
-                if (errno != EINVAL)
-                        return -1;
-        }
+        TRY(empty_bounding_set());
         return (int)syscall(SYS_capset, &header, none);
 }
 
@@ -55,14 +58,21 @@ static int shut_out_abstract_sockets(void)
         return ruleset < 0 ? -1 : (int)syscall(SYS_landlock_restrict_self, ruleset, 0);
 }
 
-int confine(bool host_network, cloche_error *error)
+int give_up_privileges(bool host_network, cloche_error *error)
 {
-        struct sock_fprog program = { COUNT(filter), (struct sock_filter *)filter };
-
-        if (drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        if (drop_capabilities() < 0)
                 return fail_errno(error, "cannot give up privileges");
         if (host_network && shut_out_abstract_sockets() < 0)
                 return fail_errno(error, "cannot shut out the host's abstract sockets");
+        return 0;
+}
+
+int install_filter(cloche_error *error)
+{
+        struct sock_fprog program = { COUNT(filter), (struct sock_filter *)filter };
+
+        if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+                return fail_errno(error, "cannot give up privileges");
         /* Without the flag, kernels before 5.16 slow the whole worker down with a mitigation that guards a
          * process against code inside itself. */
         if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) < 0)

@@ -3,8 +3,15 @@
 
 #include "base/error.h"
 
-/* Gives up every capability for good, and installs the seccomp filter. */
-int confine(bool host_network, cloche_error *error);
+/* Sets no_new_privs, and installs the seccomp filter. */
+int install_filter(cloche_error *error);
+
+/* After that: gives up every capability for good. */
+int give_up_privileges(bool host_network, cloche_error *error);
+
+/* The slow part of it, which a process can do for its children while it keeps its own capabilities. Sets
+ * errno. */
+int empty_bounding_set(void);
 
 /* Whether a worker on the host's network is kept from the host's abstract sockets. */
 bool can_shut_out_abstract_sockets(void);

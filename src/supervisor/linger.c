@@ -15,6 +15,7 @@
 /* How long a filter whose input has ended may sleep, and how long any other process may run without writing.
  */
 #define PATIENCE (50 * MILLISECOND)
+#define START_UP (5 * MILLISECOND) /* of processor time */
 
 enum {
         PSEUDO_TERMINAL_MAJOR = 136,
@@ -52,7 +53,17 @@ static bool is_stream(const char *path)
                 (S_ISCHR(status.st_mode) && major(status.st_rdev) == PSEUDO_TERMINAL_MAJOR));
 }
 
-static void look_at_process(struct look *look, const struct linger *linger, pid_t pid)
+/* A shell may end before the filter that it has forked has put the pipe on its standard input. */
+static bool is_starting(pid_t pid)
+{
+        struct timespec used;
+        clockid_t clock;
+
+        return clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0 && !used.tv_sec &&
+               (uint64_t)used.tv_nsec < START_UP;
+}
+
+static void look_at_process(struct look *look, const struct linger *linger, pid_t pid, bool is_orphan)
 {
         const char *input = arena_format(&look->arena, "/proc/%d/fd/0", pid),
                    *output = arena_format(&look->arena, "/proc/%d/fd/1", pid);
@@ -76,6 +87,7 @@ static void look_at_process(struct look *look, const struct linger *linger, pid_
                 return;
         }
         list_add(&look->arena, &look->others, pid);
+        look->pending |= runs && is_orphan && !linger->flushing && is_starting(pid);
         look->undecided |= runs && linger->last;
         if (writes_stream && read_about(pid, "io", text, sizeof text) == 0)
                 look->activity += number_after(text, "\nsyscw:");
@@ -87,12 +99,11 @@ uint64_t linger_look(struct linger *linger, struct lineage lineage)
         pid_list pids = { 0 };
         uint64_t start = clock_now();
 
-        if (has_children())
-                list_descendants(&look.arena, lineage, &pids);
+        size_t orphans = has_children() ? list_descendants(&look.arena, lineage, &pids) : 0;
         if (!pids.count)
                 return 0;
         list_each (pid, &pids)
-                look_at_process(&look, linger, *pid);
+                look_at_process(&look, linger, *pid, pid < pids.items + orphans);
 
         /* Data may have moved on between the looks at two processes, so only two equal looks prove rest. */
         bool moved = look.activity != linger->activity;

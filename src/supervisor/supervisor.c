@@ -327,13 +327,13 @@ static int watch_over(struct supervisor *supervisor, cloche_error *error)
         return 0;
 }
 
-static int announce(const struct supervisor_order *order, cloche_error *error)
+int announce_ready(int channel, cloche_error *error)
 {
         scoped_fd int root = open("/", O_PATH | O_CLOEXEC);
 
         if (root < 0)
                 return fail_errno(error, "cannot open the sandbox's root");
-        return channel_write(order->channel, MESSAGE_READY, describe_descriptor, &root, error);
+        return channel_write(channel, MESSAGE_READY, describe_descriptor, &root, error);
 }
 
 static int run(struct supervisor *supervisor, cloche_error *error)
@@ -355,7 +355,7 @@ static int run(struct supervisor *supervisor, cloche_error *error)
         supervisor_order_forget(order);
         if (order->lasting) {
                 TRY(first_mark(&supervisor->next_mark, error));
-                TRY(announce(order, error));
+                TRY(announce_ready(order->channel, error));
         }
         return watch_over(supervisor, error);
 }

@@ -12,8 +12,11 @@ int detach_from_caller(cloche_error *error);
 int keep_descriptors(wire_description describe, void *object, cloche_error *error);
 
 /* Runs the order's commands to their ends and reports. `prepare_inheritance` has been called, and in a
- * sandbox `confine` too. */
+ * sandbox the steps of confine.h too. */
 void supervise(struct supervisor_order *order);
+
+/* Sends MESSAGE_READY. */
+int announce_ready(int channel, cloche_error *error);
 
 /* Ends a process that has supervised. */
 _Noreturn void supervisor_exit(const struct supervisor_order *order);

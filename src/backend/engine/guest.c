@@ -104,10 +104,11 @@ static int settle_in(struct handover *handover, struct arena *arena, cloche_erro
 {
         if (getpid() != 1)
                 return fail(error, "the engine did not make the supervisor the first process of its sandbox");
-        if (handover->engine_built_view)
-                return prepare_inheritance(error) < 0
-                               ? -1
-                               : confine(handover->order.supervisor.host_network, error);
+        if (handover->engine_built_view) {
+                TRY(prepare_inheritance(error));
+                TRY(install_filter(error));
+                return give_up_privileges(handover->order.supervisor.host_network, error);
+        }
         if (!handover->host_root)
                 return 0;
         TRY(check_account(&handover->order.account, error));

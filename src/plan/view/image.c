@@ -29,6 +29,8 @@ const char *plan_host_path(struct plan *plan, const char *path)
 {
         struct spot spot;
 
+        if (!plan->profile->sandboxed)
+                return path;
         if (follow(plan, plan_realize(&plan->arena, path, SANDBOX_PRIVATE_DIRECTORY), &spot) < 0)
                 return NULL;
         errno = ENOENT;

@@ -1,0 +1,298 @@
+#include "backend/pool.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/param.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+
+#include "backend/backend.h"
+#include "backend/renew.h"
+#include "base/process.h"
+#include "digest/digest.h"
+
+enum {
+        TEMPLATES_FOR_EACH_PROCESSOR = 3,
+        MOST_TEMPLATES = 64,
+        /* How many kinds of launch are remembered. A template is made for a kind that comes again. */
+        REMEMBERED_KINDS = 64,
+};
+
+struct pool_template {
+        cloche_pool *pool; /* NULL for an empty place */
+        struct digest kind;
+        int channel, process;
+        int root; /* -1 until it is ready */
+        enum {
+                TEMPLATE_FREE,
+                TEMPLATE_LENT,
+                TEMPLATE_BROKEN
+        } state;
+        bool is_stale;
+        uint64_t last_use;
+};
+
+struct cloche_pool {
+        pthread_mutex_t lock;
+        size_t holders; /* the caller, and each entry that is lent */
+        int host_mounts;
+        uint64_t uses;
+        struct digest kinds[REMEMBERED_KINDS];
+        size_t next_kind, capacity;
+        struct pool_template templates[MOST_TEMPLATES];
+};
+
+cloche_pool *cloche_pool_new(void)
+{
+        cloche_pool *pool = calloc(1, sizeof *pool);
+        cpu_set_t usable = { 0 };
+
+        if (!pool)
+                return NULL;
+        sched_getaffinity(0, sizeof usable, &usable);
+        pool->capacity =
+                MIN(MOST_TEMPLATES, TEMPLATES_FOR_EACH_PROCESSOR * (size_t)MAX(CPU_COUNT(&usable), 1));
+        pool->holders = 1;
+        pool->host_mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+        pthread_mutex_init(&pool->lock, NULL);
+        return pool;
+}
+
+#define each_template(entry, of_pool)                                     \
+        for (struct pool_template *entry = (of_pool)->templates;          \
+             entry < (of_pool)->templates + (of_pool)->capacity; entry++) \
+                if (entry->pool)
+
+/* It ends in the background. Its place is free once it has. */
+static void retire(struct pool_template *entry)
+{
+        if (entry->state == TEMPLATE_BROKEN)
+                return;
+        entry->is_stale = true;
+        if (entry->state == TEMPLATE_LENT)
+                return;
+        /* Closing is not enough, since a child that the host has forked may hold the same socket open. */
+        shutdown(entry->channel, SHUT_RDWR);
+        close_fd(&entry->channel);
+        close_fd(&entry->root);
+        entry->state = TEMPLATE_BROKEN;
+}
+
+static void bury(struct pool_template *entry)
+{
+        process_reap(&entry->process);
+        entry->pool = NULL;
+}
+
+/* Expects the lock, and releases it. */
+static void let_go(cloche_pool *pool)
+{
+        bool is_last = --pool->holders == 0;
+
+        pthread_mutex_unlock(&pool->lock);
+        if (!is_last)
+                return;
+        each_template (entry, pool)
+                bury(entry);
+        close_fd(&pool->host_mounts);
+        pthread_mutex_destroy(&pool->lock);
+        free(pool);
+}
+
+void cloche_pool_free(cloche_pool *pool)
+{
+        if (!pool)
+                return;
+        pthread_mutex_lock(&pool->lock);
+        each_template (entry, pool)
+                retire(entry);
+        let_go(pool);
+}
+
+static void give_back(struct pool_template *entry, bool is_stale)
+{
+        cloche_pool *pool = entry->pool;
+
+        pthread_mutex_lock(&pool->lock);
+        entry->state = TEMPLATE_FREE;
+        entry->last_use = ++pool->uses;
+        if (is_stale || entry->is_stale)
+                retire(entry);
+        let_go(pool);
+}
+
+void pool_give_back(struct pool_template *entry)
+{
+        if (entry)
+                give_back(entry, false);
+}
+
+static bool is_ready(int fd, short awaited)
+{
+        return poll(&(struct pollfd){ .fd = fd, .events = awaited }, 1, 0) != 0;
+}
+
+static void hear_from(struct pool_template *entry)
+{
+        scoped_message struct message message = { 0 };
+        cloche_error error;
+
+        if (channel_receive(entry->channel, CHANNEL_NO_WAIT, &message, &error) < 0 && error.number == EAGAIN)
+                return;
+        if (message.type != MESSAGE_READY ||
+            message_read(&message, describe_descriptor, &entry->root, NULL) < 0)
+                retire(entry);
+}
+
+static void tend(cloche_pool *pool)
+{
+        /* A template's binds hold the mounts that lay below their sources when it was made. */
+        bool mounts_changed = is_ready(pool->host_mounts, POLLPRI);
+
+        each_template (entry, pool) {
+                if (mounts_changed)
+                        retire(entry);
+                if (entry->state == TEMPLATE_FREE && entry->root < 0)
+                        hear_from(entry);
+                if (entry->state == TEMPLATE_BROKEN &&
+                    (entry->process < 0 || is_ready(entry->process, POLLIN)))
+                        bury(entry);
+        }
+}
+
+/* The order without what belongs to one launch. */
+static struct order template_order(const struct order *order)
+{
+        const struct supervisor_order *given = &order->supervisor;
+        struct order shared = { .supervisor = { .private_directory = given->private_directory,
+                                                .directories = given->directories,
+                                                .sandboxed = true,
+                                                .host_network = given->host_network,
+                                                .limits[LIMIT_TMP_SIZE] = given->limits[LIMIT_TMP_SIZE],
+                                                .command = NO_COMMAND_ORDER,
+                                                .backend = BACKEND_NATIVE,
+                                                .channel = -1,
+                                                .owner = -1,
+                                                .relay = -1,
+                                                .cgroup = -1,
+                                                .cgroup_processes = -1 },
+                                .account = order->account,
+                                .image = order->image,
+                                .mounts = order->mounts,
+                                .is_template = true,
+                                .terminal = -1 };
+
+        return shared;
+}
+
+static int find_kind(struct order *shared, struct digest *kind)
+{
+        scoped(wire_release) struct wire wire = { 0 };
+        struct file_mark image = { 0 };
+
+        /* An image that was removed and loaded again has the same path. */
+        if (shared->image.root)
+                TRY(file_mark_read(AT_FDCWD, shared->image.root, 0, &image));
+        wire_value(&wire, &image);
+        describe_order(&wire, shared);
+        *kind = digest_bytes(buffer_bytes(&wire.written));
+        return buffer_check(&wire.written, NULL);
+}
+
+static bool comes_again(cloche_pool *pool, const struct digest *kind)
+{
+        for (size_t i = 0; i < REMEMBERED_KINDS; i++)
+                if (same(pool->kinds[i].hex, kind->hex))
+                        return true;
+        pool->kinds[pool->next_kind++ % REMEMBERED_KINDS] = *kind;
+        return false;
+}
+
+/* An empty place. If there is none, makes room for the next time at the cost of a kind that has gone out of
+ * use. */
+static struct pool_template *find_place(cloche_pool *pool)
+{
+        struct pool_template *oldest = NULL;
+
+        for (size_t i = 0; i < pool->capacity; i++) {
+                struct pool_template *entry = &pool->templates[i];
+
+                if (!entry->pool)
+                        return entry;
+                if (entry->state == TEMPLATE_FREE && (!oldest || entry->last_use < oldest->last_use))
+                        oldest = entry;
+        }
+        if (oldest && oldest->last_use + REMEMBERED_KINDS < pool->uses)
+                retire(oldest);
+        return NULL;
+}
+
+/* A failure costs only speed: the cold launch meets it too, and reports it. */
+static void start_template(cloche_pool *pool, struct order *shared, const struct digest *kind)
+{
+        struct pool_template *entry = find_place(pool);
+        scoped_fd int near = -1, far = -1, owner = entry ? pidfd_open(getpid(), 0) : -1;
+        int process;
+
+        if (owner < 0 || channel_open(&near, &far, NULL) < 0)
+                return;
+        shared->supervisor.channel = far;
+        shared->supervisor.owner = owner;
+        if (backend_spawn(shared, near, &process, NULL) == 0)
+                *entry = (struct pool_template){ pool,    *kind,      take_fd(&near),
+                                                 process, .root = -1, .last_use = pool->uses };
+}
+
+/* The one that has had the longest to make its next copy. One more than are in use is kept, so that it has
+ * had some time. */
+static struct pool_template *borrow(cloche_pool *pool, struct order *shared, const struct digest *kind)
+{
+        struct pool_template *chosen = NULL;
+        size_t spare = 0;
+
+        pthread_mutex_lock(&pool->lock);
+        pool->uses++;
+        tend(pool);
+        each_template (entry, pool) {
+                if (entry->state != TEMPLATE_FREE || !same(entry->kind.hex, kind->hex))
+                        continue;
+                spare++;
+                if (entry->root >= 0 && (!chosen || entry->last_use < chosen->last_use))
+                        chosen = entry;
+        }
+        if (chosen) {
+                chosen->state = TEMPLATE_LENT;
+                pool->holders++;
+        }
+        if (spare < 2 && comes_again(pool, kind))
+                start_template(pool, shared, kind);
+        pthread_mutex_unlock(&pool->lock);
+        return chosen;
+}
+
+static bool fits_a_template(const cloche_pool *pool, const struct order *order)
+{
+        return pool->host_mounts >= 0 && !order->supervisor.lasting && !order->supervisor.command.terminal &&
+               order->supervisor.relay < 0 && backend_needs_no_keeper(order) &&
+               view_is_renewable(&order->mounts);
+}
+
+struct pool_template *pool_dispatch(cloche_pool *pool, const struct order *order)
+{
+        struct order shared = template_order(order);
+        struct supervisor_order own = order->supervisor;
+        struct digest kind;
+
+        if (!fits_a_template(pool, order) || find_kind(&shared, &kind) < 0)
+                return NULL;
+        struct pool_template *entry = borrow(pool, &shared, &kind);
+        if (!entry)
+                return NULL;
+        /* The copy has made them already. */
+        own.directories.count = 0;
+        if (view_is_current(entry->root, &order->mounts) &&
+            channel_write(entry->channel, MESSAGE_ORDER, describe_supervisor_order, &own, NULL) == 0)
+                return entry;
+        give_back(entry, true);
+        return NULL;
+}

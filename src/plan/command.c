@@ -1,0 +1,131 @@
+/* The plan of one command in a lasting sandbox: the sandbox's own, with the command's program and variables.
+ */
+#include "plan/steps.h"
+
+#include "base/path.h"
+#include "base/words.h"
+#include "plan/view/image.h"
+
+/* Everything else belongs to the sandbox, so a command can widen nothing. */
+static const char *const settings_of_commands[] = {
+        "env",       "env-file", "public", "override", "workdir", "timeout",
+        "log-limit", "tty",      "no-tty", "record",   "spec",    NULL,
+};
+
+static bool is_named_in(const cloche_spec *command, const struct variable *variable)
+{
+        list_each (entry, &command->entries)
+                if (entry->kind != ENTRY_ENV_FILE && same(entry->name, variable->name))
+                        return entry->kind != ENTRY_IMPORT || getenv(entry->name);
+        return variable->is_given;
+}
+
+static int lay_over(struct plan *plan, const struct plan *sandbox, const cloche_spec *command,
+                    cloche_error *error)
+{
+        typeof(plan->variables) own = plan->variables;
+
+        plan->variables = (typeof(own)){ 0 };
+        list_each (variable, &own) {
+                const struct variable *before = plan_variable(sandbox, variable->name);
+
+                if (!is_named_in(command, variable))
+                        continue;
+                if (variable_is_channel(variable))
+                        return fail(error,
+                                    "a command cannot declare the secret %s; bind it when the sandbox starts",
+                                    variable->name);
+                if (before && variable_is_channel(before))
+                        return fail(error, "%s is a secret of the sandbox, which a command cannot replace",
+                                    variable->name);
+                list_add(&plan->arena, &plan->variables, *variable);
+        }
+        const struct plan given = *plan;
+        list_each (variable, &sandbox->variables)
+                if (!given.variables.count || !plan_variable(&given, variable->name))
+                        list_add(&plan->arena, &plan->variables, *variable);
+        list_sort(&plan->variables, compare_strings);
+        return 0;
+}
+
+/* They go through the same rules as a launch's, and then replace the sandbox's of the same names. */
+static int resolve_own_variables(struct plan *plan, const struct plan *sandbox, const cloche_spec *command,
+                                 cloche_error *error)
+{
+        const cloche_spec *merged = plan->spec;
+
+        plan->spec = command;
+        plan->variables = (typeof(plan->variables)){ 0 };
+        plan->image_variables = (string_list){ 0 };
+        int result = resolve_environment(plan, error);
+        plan->spec = merged;
+        return result < 0 ? -1 : lay_over(plan, sandbox, command, error);
+}
+
+/* A record holds the program's hash. The host can take that only if it sees every directory in which the
+ * supervisor would look first. */
+static void find_program_to_hash(struct plan *plan)
+{
+        const struct variable *path = plan_variable(plan, "PATH");
+        const char *start = plan_realize(&plan->arena, plan->working_directory, SANDBOX_PRIVATE_DIRECTORY);
+        bool is_bare = !strchr(plan->program, '/');
+        string_list directories =
+                split_words(&plan->arena, is_bare ? path->value : start, is_bare ? ":" : "");
+
+        if (*plan->program == '/' || (is_bare && path->kind == VARIABLE_PRIVATE_PATH))
+                return;
+        list_each (directory, &directories) {
+                const char *candidate =
+                        path_join(&plan->arena, *directory, after(plan->program, "./") ?: plan->program);
+                const char *file = **directory == '/' ? plan_host_path(plan, candidate) : NULL;
+
+                if (file && access(file, X_OK) == 0)
+                        plan->program = candidate;
+                if (!file || plan->program == candidate)
+                        return;
+        }
+}
+
+static int resolve_command(struct plan *plan, const struct plan *sandbox, const cloche_spec *command,
+                           cloche_error *error)
+{
+        cloche_spec *merged = arena_allocate(&plan->arena, sizeof *merged);
+
+        TRY(check_spec_is_whole(command, error));
+        TRY(spec_allow_only(command, settings_of_commands, "a command in a sandbox", error));
+        TRY(check_program_is_named(command, error));
+        if (!merged)
+                return fail_memory(error);
+        *merged = *sandbox->spec;
+        merged->program = command->program;
+        merged->arguments = command->arguments;
+        merged->timeout = command->timeout;
+        merged->record = command->record;
+        merged->log_limit_given = command->log_limit_given;
+        merged->log_limit = command->log_limit;
+        plan->spec = merged;
+        plan->program = arena_string(&plan->arena, command->program);
+        if (command->workdir)
+                plan->working_directory = arena_string(&plan->arena, command->workdir);
+        if (command->entries.count || (command->workdir && *command->workdir != '/'))
+                TRY(resolve_own_variables(plan, sandbox, command, error));
+        if (command->record || command->keep_record)
+                find_program_to_hash(plan);
+        return 0;
+}
+
+int plan_command(const struct plan *sandbox, const cloche_spec *command, struct plan *plan,
+                 cloche_error *error)
+{
+        *plan = *sandbox;
+        plan->is_of_command = true;
+        plan->arena = (struct arena){ 0 };
+        plan->view.arena = &plan->arena;
+        plan->stored_image = (struct stored_image){ 0 };
+        plan->directories = (string_list){ 0 };
+        plan->unhashed = (file_list){ 0 };
+        /* With no room to spare, so that adding to them leaves the sandbox's lists as they are. */
+        plan->hidden_imports.capacity = plan->hidden_imports.count;
+        plan->secret_files.capacity = plan->secret_files.count;
+        return arena_check(&plan->arena, resolve_command(plan, sandbox, command, error), error);
+}

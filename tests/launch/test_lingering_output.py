@@ -1,0 +1,43 @@
+"""What is still on its way when the worker's main process ends."""
+
+import pytest
+
+# A launch that waited for its grace period would run into the tests' deadline.
+LONG_GRACE = "--grace=1h"
+NUMBERS = "".join(f"{number}\n" for number in range(1, 1001))
+
+
+@pytest.mark.parametrize(
+    "filters",
+    ["tee log", "sed s/x/y/ | tee log", "sort -n | tee log", "sleep 0.3; tee log", "tac | tac | tee log"],
+)
+def test_a_filter_gets_to_finish(cloche, profile, filters):
+    script = f"exec > >({filters}) 2>&1; seq 1000; exit 3"
+    for _ in range(3):
+        assert cloche.run(profile, LONG_GRACE, "-C", ".", "bash", "-c", script, status=3).stdout == NUMBERS
+        assert (cloche.dir / "log").read_text() == NUMBERS
+
+
+def test_a_filter_into_a_file_gets_to_finish(cloche, profile):
+    cloche.run(profile, LONG_GRACE, "-C", ".", "bash", "-c", "exec > >(gzip >log.gz); seq 1000")
+    assert cloche.host("zcat", "log.gz").stdout == NUMBERS
+
+
+def test_an_idle_process_does_not_keep_a_filter_from_its_end(cloche, profile):
+    script = "exec > >(sort -n); sleep 1000 & seq 1000"
+    assert cloche.run(profile, LONG_GRACE, "bash", "-c", script).stdout == NUMBERS
+
+
+def test_a_filter_on_a_terminal_gets_to_finish(cloche):
+    result = cloche.run(LONG_GRACE, "--tty", "bash", "-c", "exec > >(sort -n); seq 1000")
+    assert result.stdout == NUMBERS.replace("\n", "\r\n")
+
+
+@pytest.mark.parametrize("left", ["sleep 1000", "sleep 1000 | cat", "while :; do :; done", ": | sleep 1000"])
+def test_a_process_that_passes_nothing_on_is_not_waited_for(cloche, profile, left):
+    assert cloche.sh(f"{left} & echo done", profile, LONG_GRACE).stdout == "done\n"
+
+
+def test_endless_output_is_ended_after_the_grace_period(cloche, profile):
+    script = "yes | cat & sleep 0.1; exit 3"
+    cloche.sh(script, profile, "--grace=200ms", "--log-limit=10", status=3)
