@@ -13,11 +13,11 @@ struct named_file {
 };
 
 struct fingerprint {
+        bool knows_env_files;          /* from the submitter; a Slurm node has only stand-ins for them */
         struct digest env_files;       /* empty if there are none */
         LIST(struct named_file) files; /* in the spec's arena */
 };
 
-/* A Slurm node is told the result of this. */
 int fingerprint_env_files(struct fingerprint *fingerprint, const cloche_spec *spec,
                           const struct common *common, cloche_error *error);
 

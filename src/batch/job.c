@@ -118,7 +118,7 @@ int job_identify(struct job *job, const struct common *common, json_t **descript
 
 int job_look_at_files(struct job *job, const struct common *common, cloche_error *error)
 {
-        if (!*job->fingerprint.env_files.hex)
+        if (!job->fingerprint.knows_env_files)
                 TRY(fingerprint_env_files(&job->fingerprint, job->spec, common, error));
         TRY(fingerprint_list_arguments(&job->fingerprint, job->spec, error));
         if (!fingerprint_may_find_files(&job->fingerprint, job->spec))

@@ -151,8 +151,11 @@ static int on_closed(cloche_session *session, cloche_error *error)
         return fail_within(error, "no %s", session->awaited);
 }
 
-static int on_late(const cloche_session *session, cloche_error *error)
+static int on_late(cloche_session *session, cloche_error *error)
 {
+        /* It is gone already, and its result only waits for whoever reads its output. */
+        if (session->stage != SESSION_ASKING && !cloche_signal(session->transport.worker, 0))
+                return transport_set_timeout(&session->transport, 0, error);
         if (session->stage == SESSION_CUT_OFF)
                 return fail_as(error, CLOCHE_ERROR_PROTOCOL,
                                "no %s: the worker closed descriptor 3 or 4; it must keep both open",

@@ -214,7 +214,7 @@ def test_a_job_cannot_make_up_a_run_on_slurm(batch):
     assert batch.resume() == []
 
 
-def test_the_local_engine_leaves_a_folder_named_exchange_alone(cloche, batch):
+def test_a_local_run_leaves_a_folder_named_exchange_alone(cloche, batch):
     cloche.mkdir("out")
     cloche.mkdir("out/exchange", 0o755)
     batch.write(tallied("a")).run()

@@ -32,7 +32,7 @@ def batch(cloche, cluster):
     cluster.await_idle()
 
 
-def test_the_results_are_those_of_the_local_engine(cloche, batch):
+def test_the_results_are_those_of_a_local_run(cloche, batch):
     cloche.write("data", "text")
     batch.write(
         tallied("a/b", 'cat "$1"; echo complaint >&2', "data", memory="64M"),
@@ -56,7 +56,7 @@ def test_the_results_are_those_of_the_local_engine(cloche, batch):
         }
 
 
-def test_more_tasks_than_an_array_holds_run_on_both_nodes(batch, cluster):
+def test_more_chunks_than_an_array_holds_run_on_both_nodes(batch, cluster):
     running = batch.write(*(gated(str(i)) for i in range(ARRAY_LIMIT + 2))).start()
     batch.await_runs(ARRAY_LIMIT)
     assert set(cluster("squeue", "--noheader", "--states=R", "--format=%N").split()) == {"n1", "n2"}
@@ -70,8 +70,8 @@ def test_options_and_needs_reach_slurm(batch, cluster):
     batch.write(gated("a", memory="100M"), gated("b"))
     running = batch.start("-j1", "--slurm-option=--partition=second")
     batch.await_runs(1)
-    tasks = cluster("squeue", "--noheader", "--array", "--format=%P %m %T").splitlines()
-    assert sorted(tasks) == ["second 100M PENDING", "second 100M RUNNING"]
+    chunks = cluster("squeue", "--noheader", "--array", "--format=%P %m %T").splitlines()
+    assert sorted(chunks) == ["second 100M PENDING", "second 100M RUNNING"]
     batch.open_gate()
     running.wait()
 
@@ -87,8 +87,8 @@ def test_no_value_is_anywhere_but_in_its_worker(cloche, batch, cluster):
     batch.await_runs(1)
 
     assert scan_proc("cmdline", mark) == []
-    (task,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
-    assert task not in scan_proc("environ", mark)
+    (chunk,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
+    assert chunk not in scan_proc("environ", mark)
     (job_id,) = cluster.queue()
     assert mark not in cluster("scontrol", "write", "batch_script", job_id, "-")
     env_file.unlink()
@@ -103,6 +103,13 @@ def test_no_value_is_anywhere_but_in_its_worker(cloche, batch, cluster):
             running.wait()
             cluster.await_idle()
     assert batch.log("a") == f"[REDACTED] [REDACTED] 0 21 {len(values['PLAIN'])}\n"
+
+
+def test_a_finished_batch_with_imports_and_a_shared_output_resumes_to_nothing(batch):
+    batch.write(*(tallied(name, 'echo "$MODE" >>"$1"', "rows") for name in "abc"))
+    options = "--slurm-chunk=3", "-e", "MODE"
+    assert batch.resume(*options, env={"MODE": "fast"}) == ["a", "b", "c"]
+    assert batch.resume(*options, env={"MODE": "fast"}) == []
 
 
 def test_a_node_whose_program_differs_does_not_make_a_job_run_again(cloche, batch):
@@ -145,18 +152,18 @@ def test_a_node_without_cloche_gives_a_failure_that_says_so(batch):
     assert "logs/" not in summary
 
 
-def test_tasks_that_can_never_start_are_not_waited_for(cloche, batch, cluster):
+def test_chunks_that_can_never_start_are_not_waited_for(cloche, batch, cluster):
     message = cloche.refused(*batch.write(tallied("a")).command, "--slurm-option=--cpus-per-task=64")
     assert "can never start the tasks (PartitionConfig)" in message
     assert cluster.queue() == []
 
 
-def test_an_option_without_its_value_leaves_no_task_behind(cloche, batch, cluster):
+def test_an_option_without_its_value_leaves_no_chunk_behind(cloche, batch, cluster):
     assert "has its value" in cloche.refused(*batch.write(tallied("a")).command, "--slurm-option=--comment")
     assert cluster("squeue", "--noheader", "--states=PD,R") == ""
 
 
-def test_sbatch_may_not_wait_for_tasks_that_wait_for_the_batch(batch):
+def test_sbatch_may_not_wait_for_chunks_that_wait_for_the_batch(batch):
     assert "leave out --wait" in batch.write(tallied("a")).refused("--slurm-option=--wait")
 
 
@@ -171,17 +178,17 @@ def test_a_job_that_slurm_ends_has_not_succeeded_whatever_its_status(batch, clus
     assert batch.resume() == ["a", "b"]
 
 
-def test_a_task_goes_on_after_it_is_continued(batch):
+def test_a_chunk_goes_on_after_it_is_continued(batch):
     running = batch.write(gated("a"), tallied("b")).start("--slurm-chunk=2")
     batch.await_runs(1)
-    (task,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
-    os.kill(task, signal.SIGCONT)
+    (chunk,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
+    os.kill(chunk, signal.SIGCONT)
     batch.open_gate()
     running.wait()
     assert batch.reasons() == {"a": "exited", "b": "exited"}
 
 
-def test_cancelling_the_batch_cancels_its_tasks(batch, cluster):
+def test_cancelling_the_batch_cancels_its_chunks(batch, cluster):
     running = batch.write(gated("a"), gated("b"), gated("c")).start("-j1", "--slurm-chunk=2")
     batch.await_runs(1)
     running.signal(signal.SIGINT)
@@ -197,8 +204,8 @@ def test_a_lost_node_fails_its_unfinished_jobs(batch, cluster):
         "--slurm-chunk=3", "--slurm-option=--nodelist=n1"
     )
     batch.await_runs(2)
-    (task,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
-    with cluster.lost("n1", task):
+    (chunk,) = scan_proc("cmdline", f"--slurm-task\0{batch.out}")
+    with cluster.lost("n1", chunk):
         running.wait(1)
     assert batch.results()["a"]["outcome"]["exit_code"] == 0
     assert "NODE_FAIL" in batch.results()["c"]["outcome"]["error"]
@@ -212,7 +219,7 @@ def test_what_finishes_after_the_submitter_was_killed_is_kept(batch, cluster):
     running.signal(signal.SIGKILL)
     running.wait(-signal.SIGKILL)
     batch.open_gate("a")
-    wait_until(lambda: len(cluster.queue()) == 1, "one task has ended")
+    wait_until(lambda: len(cluster.queue()) == 1, "one chunk has ended")
 
     resumed = batch.start("--resume")
     assert batch.await_runs(3)[2:] == ["b"]

@@ -252,3 +252,12 @@ def test_a_session_keeps_the_c_locale(cloche):
     program = worker(ask="reply(locale=[os.environ[name] for name in ('LANG', 'LC_ALL')])")
     assert json.loads(session(cloche, program).stdout)["locale"] == ["C", "C"]
     assert json.loads(session(cloche, program, "-e", "LANG=C.UTF-8").stdout)["locale"] == ["C.UTF-8"] * 2
+
+
+@pytest.mark.slow
+def test_a_late_reader_of_the_output_is_no_late_exit(cloche):
+    """More than a pipe holds, and read only after the second that the worker has to exit."""
+    program = worker(shutdown="os.write(2, bytes(100_000)); reply()")
+    script = '{ "$0" session --grace 0 python3 -c "$1" 2>&1; echo "status $?" >&2; } | { sleep 2; wc -c; }'
+    result = cloche.host("sh", "-c", script, cloche.path, program)
+    assert (result.stdout, result.stderr) == ("100000\n", "status 0\n")

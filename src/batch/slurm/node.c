@@ -114,7 +114,7 @@ static int supply_imports(struct job *job, const struct parcel_job *packed, stan
 {
         struct arena *arena = &job->spec->arena;
 
-        job->fingerprint.env_files = packed->env_files;
+        job->fingerprint = (struct fingerprint){ .knows_env_files = true, .env_files = packed->env_files };
         job->spec->secret_files = packed->secret_files;
         list_each (entry, &job->spec->entries) {
                 if (!entry_imports(entry) || files->count == packed->imports.count)
