@@ -34,15 +34,18 @@ def launches(bench: Bench) -> None:
 
 
 def library(bench: Bench) -> None:
-    def median(heap_mib: int, threads: int) -> float:
-        return float(bench.output(bench.build / "bench/launch/launch-host", str(heap_mib), str(threads)))
+    def median(way: str, heap_mib: int = 0, threads: int = 0) -> float:
+        return float(bench.output(bench.build / "bench/launch/launch-host", way, str(heap_mib), str(threads)))
 
-    rounds = [(median(0, 0), median(4096, 16)) for _ in range(3)]
-    small = statistics.median(times[0] for times in rounds)
-    large = statistics.median(times[1] for times in rounds)
-    bench.row("the library, from 4 GiB and 16 threads", large, small, "a small host", within=1.05)
-    (peer,) = bench.time(Command([*DEFAULT_VIEW, "/bin/true"]), runs=RUNS)
+    def one_round() -> list[float]:
+        peer = bench.time(Command([*DEFAULT_VIEW, "/bin/true"]), runs=RUNS)
+        return [*peer, median("sandbox"), median("pool"), median("cold"), median("cold", 4096, 16)]
+
+    peer, live, pooled, small, large = map(statistics.median, zip(*(one_round() for _ in range(3))))
+    bench.row("the library: a command in a live sandbox", live, peer, "bubblewrap", faster=6)
+    bench.row("the library: a fresh sandbox from a pool", pooled, peer, "bubblewrap", faster=4)
     bench.row("the library, from a small host", small, peer, "bubblewrap")
+    bench.row("the library, from 4 GiB and 16 threads", large, small, "a small host", within=1.05)
 
 
 def write_text(path: Path) -> None:

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "backend/order.h"
-#include "base/upcoming.h"
 
 struct pool_template;
 

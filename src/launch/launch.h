@@ -1,7 +1,6 @@
 /* Launching, as Cloche's own commands need it. cloche_spawn is this with no options. */
 #pragma once
 
-#include "base/upcoming.h"
 #include "digest/digest.h"
 #include "redact/redact.h"
 #include "spec/spec.h"
