@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/param.h>
 
 #include "base/scoped.h"
@@ -11,8 +12,26 @@ enum {
         MOST_HELPERS = 3,
 };
 
+struct helper {
+        void *(*work)(void *context);
+        void *context;
+        pthread_t thread;
+        pthread_mutex_t lock; /* for `has_begun` */
+        bool has_begun;
+};
+
+static void *help(void *argument)
+{
+        struct helper *helper = argument;
+
+        pthread_mutex_lock(&helper->lock);
+        helper->has_begun = true;
+        pthread_mutex_unlock(&helper->lock);
+        return helper->work(helper->context);
+}
+
 /* On the other processors, since the kernel would often queue a new thread behind this one. */
-static size_t start_helpers(void *(*work)(void *), void *context, pthread_t *helpers, size_t wanted, int here)
+static size_t start_helpers(struct helper *helpers, size_t wanted, int here)
 {
         scoped(pthread_attr_destroy) pthread_attr_t attributes;
         cpu_set_t others;
@@ -28,26 +47,36 @@ static size_t start_helpers(void *(*work)(void *), void *context, pthread_t *hel
             pthread_attr_setsigmask_np(&attributes, &all) != 0)
                 return 0;
         wanted = MIN(wanted, (size_t)CPU_COUNT(&others));
-        while (count < wanted && pthread_create(&helpers[count], &attributes, work, context) == 0)
+        while (count < wanted &&
+               pthread_create(&helpers[count].thread, &attributes, help, &helpers[count]) == 0)
                 count++;
         return count;
 }
 
+/* A helper may still be waiting for a busy processor, while this one has nothing more to do. The lock keeps
+ * it alive meanwhile: for a thread that has ended, libc would move the calling thread instead. */
+static void finish(struct helper *helper, int here)
+{
+        cpu_set_t idle = { 0 };
+
+        CPU_SET(here, &idle);
+        pthread_mutex_lock(&helper->lock);
+        if (!helper->has_begun)
+                pthread_setaffinity_np(helper->thread, sizeof idle, &idle);
+        pthread_mutex_unlock(&helper->lock);
+        pthread_join(helper->thread, NULL);
+}
+
 void run_in_parallel(void *(*work)(void *context), void *context, size_t most_helpers)
 {
-        pthread_t helpers[MOST_HELPERS];
+        struct helper helpers[MOST_HELPERS];
         int here = most_helpers ? sched_getcpu() : -1;
-        size_t count = start_helpers(work, context, helpers, MIN(most_helpers, MOST_HELPERS), here);
+
+        for (size_t i = 0; i < MOST_HELPERS; i++)
+                helpers[i] = (struct helper){ work, context, .lock = PTHREAD_MUTEX_INITIALIZER };
+        size_t count = start_helpers(helpers, MIN(most_helpers, MOST_HELPERS), here);
 
         work(context);
-        for (size_t i = 0; i < count; i++) {
-                cpu_set_t idle = { 0 };
-
-                /* A helper may still be waiting for a busy processor, and this one has nothing more to do. */
-                CPU_SET(here, &idle);
-                if (pthread_tryjoin_np(helpers[i], NULL) != 0) {
-                        pthread_setaffinity_np(helpers[i], sizeof idle, &idle);
-                        pthread_join(helpers[i], NULL);
-                }
-        }
+        for (size_t i = 0; i < count; i++)
+                finish(&helpers[i], here);
 }

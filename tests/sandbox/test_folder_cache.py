@@ -110,3 +110,8 @@ def test_it_stays_small(cloche, cache):
 def test_a_small_workspace_gets_none(cloche, cache):
     cloche.run("-C", "a/1", "true")
     assert len(os.listdir(cache)) == 1
+
+
+def test_the_threads_that_check_it_leave_the_worker_all_processors(cloche, cache):
+    for _ in range(20):
+        assert cloche.run("-C", ".", "nproc").stdout == f"{len(os.sched_getaffinity(0))}\n"
