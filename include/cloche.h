@@ -123,6 +123,12 @@ void cloche_redactor_free(cloche_redactor *redactor);
 /* Passes on all that cannot become part of a secret any more. */
 int cloche_redactor_write(cloche_redactor *redactor, const void *data, size_t size, cloche_error *error);
 
+/* For a stream whose writer may wait for an answer. The first gives a time-out for poll(2) in milliseconds,
+ * or -1. If no input comes for so long, the second passes on the complete lines and the few bytes that can be
+ * spared. */
+int cloche_redactor_timeout(const cloche_redactor *redactor);
+int cloche_redactor_pause(cloche_redactor *redactor, cloche_error *error);
+
 /* Ends the stream and passes on what was held back. */
 int cloche_redactor_finish(cloche_redactor *redactor, cloche_error *error);
 cloche_counts cloche_redactor_counts(const cloche_redactor *redactor);

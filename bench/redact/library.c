@@ -9,18 +9,16 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "redact/matcher.h"
-#include "redact/parts.h"
 
 enum {
         RUNS = 5,
-        LONGEST_PATTERN = 256,
         SHORT_STRING = 40,
 };
 
 struct work {
         struct bytes text;
         size_t write_size;
-        part_list secrets;
+        LIST(struct bytes) secrets;
         string_list patterns;
         LIST(size_t) sizes;
 };
@@ -117,12 +115,12 @@ int main(int count, char **arguments)
         for (int i = 4; i < count; i++)
                 list_add(&arena, &work.secrets, bytes_of(arguments[i]));
         require(!matcher_create(work.secrets.items, work.secrets.count, &matcher, &error));
-        for (enum view view = VIEW_VISIBLE; view < VIEW_COUNT; view++)
+        for (enum view view = VIEW_VISIBLE; view <= VIEW_UNWRAPPED; view++)
                 for (size_t i = 0; i < matcher->views[view].count; i++) {
                         struct pattern pattern = matcher->views[view].items[i];
                         char room[LONGEST_PATTERN + 1];
 
-                        pattern_write(&pattern, room, LONGEST_PATTERN);
+                        pattern_write(&pattern, matcher->views[view].parts, room, LONGEST_PATTERN);
                         list_add(&arena, &work.patterns,
                                  arena_copy(&arena, (struct bytes){ room, pattern.size }));
                         list_add(&arena, &work.sizes, pattern.size);

@@ -8,16 +8,22 @@ static int filter(cloche_redactor *redactor, cloche_error *error)
 {
         char data[128 * 1024];
 
-        for (;;) {
-                ssize_t size = read(STDIN_FILENO, data, sizeof data);
+        for (bool would_block = false;;) {
+                int timeout = cloche_redactor_timeout(redactor);
 
+                if ((would_block || timeout >= 0) &&
+                    poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, timeout) == 0) {
+                        TRY(cloche_redactor_pause(redactor, error));
+                        continue;
+                }
+
+                ssize_t size = read(STDIN_FILENO, data, sizeof data);
+                would_block = size < 0 && (errno == EAGAIN || errno == EINTR);
                 if (size == 0)
                         return cloche_redactor_finish(redactor, error);
                 if (size > 0)
                         TRY(cloche_redactor_write(redactor, data, (size_t)size, error));
-                else if (errno == EAGAIN)
-                        poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, -1);
-                else if (errno != EINTR)
+                else if (!would_block)
                         return fail_errno(error, "cannot read standard input");
         }
 }

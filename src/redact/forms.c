@@ -3,7 +3,6 @@
 #include "base/scoped.h"
 #include "base/span.h"
 
-#define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define BASE64(last_two, ...)                                                               \
         {                                                                                   \
                 VIEW_UNWRAPPED, encode_base64, .digits = ALPHANUMERIC last_two, __VA_ARGS__ \
@@ -27,13 +26,24 @@
         .ascii = "\\uLLLL", .unicode = "\\uLLLL", .byte = "\\ufffd", .punctuation = "<>&", \
         .keeps_printable = true, .keeps_delete = true
 
-const struct form raw_form = { VIEW_RAW, .encode = encode_raw };
+enum {
+        FORM_STRICT_PERCENT = FORM_FIRST_ENCODED,
+        FORM_WORDS,
+        FORM_SPACES,
+};
 
-static const struct form words_form = { VIEW_VISIBLE, .encode = encode_words };
+static const struct form singles[] = {
+        [FORM_RAW] = { VIEW_RAW, .encode = encode_raw },
+        [FORM_VISIBLE] = { VIEW_VISIBLE, .encode = encode_visible },
+        [FORM_END] = { VIEW_VISIBLE, .encode = encode_raw },
+        [FORM_NAMED] = { VIEW_NAMED, .encode = encode_raw },
+        [FORM_FRAMED] = { VIEW_VISIBLE, .encode = encode_raw },
+        [FORM_STRICT_PERCENT] = { VIEW_VISIBLE, .encode = encode_strict_percent },
+        [FORM_WORDS] = { VIEW_VISIBLE, .encode = encode_words },
+        [FORM_SPACES] = { VIEW_VISIBLE, .encode = encode_spaces },
+};
 
 static const struct form encodings[] = {
-        { VIEW_VISIBLE, .encode = encode_visible },
-        { VIEW_VISIBLE, .encode = encode_strict_percent },
         { VIEW_VISIBLE, encode_backslashed, .splits_characters = true }, /* traced [[ a == "$S" ]] */
         { VIEW_UNWRAPPED, encode_hex, .digits = "0123456789abcdef" },
         { VIEW_UNWRAPPED, encode_hex, .digits = "0123456789ABCDEF" },
@@ -41,10 +51,13 @@ static const struct form encodings[] = {
         BASE64("+/", .offset = 1),
         BASE64("+/", .offset = 2),
         BASE64("+/", .padding = "="),
+        BASE64("-_", .padding = ""),
+};
+
+static const struct form url_encodings[] = {
         BASE64("-_", .offset = 0),
         BASE64("-_", .offset = 1),
         BASE64("-_", .offset = 2),
-        BASE64("-_", .padding = ""),
 };
 
 static const struct form escapes[] = {
@@ -112,7 +125,25 @@ static const struct form backslashes[] = {
         { VIEW_VISIBLE, encode_backslashed, .backslashed = " !\"$&'()*,;<>?[\\]^`{|}" }, /* printf %q */
 };
 
-static const struct form spaces_form = { VIEW_VISIBLE, .encode = encode_spaces };
+enum {
+        FIRST_ENCODING = COUNT(singles),
+        FIRST_URL_ENCODING = FIRST_ENCODING + COUNT(encodings),
+        FIRST_ESCAPE = FIRST_URL_ENCODING + COUNT(url_encodings),
+        FIRST_BACKSLASH = FIRST_ESCAPE + COUNT(escapes),
+        FORM_COUNT = FIRST_BACKSLASH + COUNT(backslashes),
+};
+
+const struct form *form_at(uint8_t number)
+{
+        if (number < FIRST_ENCODING)
+                return &singles[number];
+        if (number < FIRST_URL_ENCODING)
+                return &encodings[number - FIRST_ENCODING];
+        if (number < FIRST_ESCAPE)
+                return &url_encodings[number - FIRST_URL_ENCODING];
+        return number < FIRST_BACKSLASH ? &escapes[number - FIRST_ESCAPE]
+                                        : &backslashes[number - FIRST_BACKSLASH];
+}
 
 enum {
         SAMPLE_SIZE = 64,
@@ -138,7 +169,7 @@ static bool take_sample(struct bytes value, struct writer *sample)
 }
 
 /* Two escapes agree on a value if they agree on its sample, which is far cheaper to find out. */
-static size_t add_distinct_escapes(struct bytes sample, const struct form **forms, size_t count)
+static size_t add_distinct_escapes(struct bytes sample, uint8_t *forms, size_t count)
 {
         char texts[(COUNT(escapes) + 1) * ESCAPED_SAMPLE_SIZE], *unused = texts;
         struct bytes distinct[COUNT(escapes) + 1] = { sample };
@@ -156,7 +187,7 @@ static size_t add_distinct_escapes(struct bytes sample, const struct form **form
                         continue;
                 distinct[distinct_count++] = (struct bytes){ unused, writer.size };
                 unused += writer.size;
-                forms[count++] = form;
+                forms[count++] = (uint8_t)(FIRST_ESCAPE + (form - escapes));
         }
         explicit_bzero(texts, (size_t)(unused - texts) + ESCAPED_SAMPLE_SIZE);
         return count;
@@ -172,30 +203,53 @@ static bool backslashes_differ(const struct form *form, struct bytes value)
         return false;
 }
 
-size_t forms_of(struct bytes value, const struct form *forms[MOST_FORMS])
+/* Base64's last two digits have five set bits in a row, which few ASCII characters can give. */
+static bool alphabets_differ(struct bytes value)
 {
-        _Static_assert(COUNT(encodings) + COUNT(escapes) + COUNT(backslashes) + 2 <= MOST_FORMS,
-                       "every form has room");
+        for (size_t at = 0; at < value.size; at++)
+                if (value.data[at] & 0x80 || (value.data[at] & 0x3e) == 0x3e)
+                        return true;
+        return false;
+}
+
+static bool is_all_alphanumeric(struct bytes value)
+{
+        for (size_t at = 0; at < value.size; at++)
+                if (!is_alphanumeric(value.data[at]))
+                        return false;
+        return true;
+}
+
+static size_t add_range(uint8_t *forms, size_t count, int first, int end)
+{
+        while (first < end)
+                forms[count++] = (uint8_t)first++;
+        return count;
+}
+
+size_t forms_of(struct bytes value, uint8_t forms[MOST_FORMS])
+{
+        _Static_assert((int)FORM_COUNT <= MOST_FORMS, "every form has room");
+        size_t count = add_range(forms, 0, FIRST_ENCODING, FIRST_URL_ENCODING);
         char text[SAMPLE_SIZE];
         struct writer sample = { .data = text, .capacity = sizeof text };
-        size_t count = 0;
 
-        for (size_t i = 0; i < COUNT(encodings); i++)
-                forms[count++] = &encodings[i];
+        if (is_all_alphanumeric(value))
+                return count;
+        forms[count++] = FORM_STRICT_PERCENT;
         /* Colour would make the sample's characters depend on their neighbours. */
         if (!take_sample(value, &sample) || memchr(text, ESCAPE, sample.size))
-                for (size_t i = 0; i < COUNT(escapes); i++)
-                        forms[count++] = &escapes[i];
+                count = add_range(forms, count, FIRST_ESCAPE, FIRST_BACKSLASH);
         else if (sample.size)
                 count = add_distinct_escapes((struct bytes){ text, sample.size }, forms, count);
+        if (alphabets_differ(value))
+                count = add_range(forms, count, FIRST_URL_ENCODING, FIRST_ESCAPE);
         for (size_t i = 0; i < COUNT(backslashes); i++)
                 if (backslashes_differ(&backslashes[i], value))
-                        forms[count++] = &backslashes[i];
+                        forms[count++] = (uint8_t)(FIRST_BACKSLASH + i);
         /* White space at an end would take a neighbouring space along; the trimmed part has these forms. */
-        if (sample.size && bytes_trim(value).size == value.size) {
-                forms[count++] = &words_form;
-                forms[count++] = &spaces_form;
-        }
+        if (sample.size && bytes_trim(value).size == value.size)
+                count = add_range(forms, count, FORM_WORDS, FORM_SPACES + 1);
         explicit_bzero(text, sizeof text);
         return count;
 }

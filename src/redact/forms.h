@@ -4,11 +4,15 @@
 #include "base/text.h"
 #include "redact/colour.h"
 
+#define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
 /* How much of a stream a pattern is compared with. */
 enum view {
         VIEW_RAW,       /* every byte */
         VIEW_VISIBLE,   /* without colour and carriage returns */
         VIEW_UNWRAPPED, /* also without line feeds */
+        VIEW_NAMED,     /* the visible words, with one space or line feed for all that stands between two */
+        VIEW_DECODED, /* the bytes that hex with separators stands for; it has the visible view's patterns */
         VIEW_COUNT,
 };
 
@@ -42,14 +46,21 @@ struct form {
         bool keeps_delete;
 };
 
+/* Forms go by number, to keep a pattern small. These first ones leave a part as it is. */
 enum {
+        FORM_RAW,
+        FORM_VISIBLE,
+        FORM_END, /* the shortest end of a token that is hidden */
+        FORM_NAMED,
+        FORM_FRAMED,
+        FORM_FIRST_ENCODED,
         MOST_FORMS = 96,
 };
 
-extern const struct form raw_form;
+const struct form *form_at(uint8_t number);
 
-/* Gives the forms of `value`, leaving out most of those that would repeat another. */
-size_t forms_of(struct bytes value, const struct form *forms[MOST_FORMS]);
+/* Gives the encoded forms of `value`, leaving out most of those that would repeat another. */
+size_t forms_of(struct bytes value, uint8_t forms[MOST_FORMS]);
 
 static inline bool writer_is_full(const struct writer *writer)
 {
@@ -66,9 +77,24 @@ void encode_base64(const struct form *form, struct bytes value, struct writer *w
 void encode_strict_percent(const struct form *form, struct bytes value, struct writer *writer);
 void encode_escaped(const struct form *form, struct bytes value, struct writer *writer);
 
+static inline bool is_digit(char byte)
+{
+        return byte >= '0' && byte <= '9';
+}
+
+static inline bool is_letter(char byte)
+{
+        return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+}
+
 static inline bool is_alphanumeric(char byte)
 {
-        return (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
+        return is_digit(byte) || is_letter(byte);
+}
+
+static inline bool is_hex_digit(char byte)
+{
+        return is_digit(byte) || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'f');
 }
 
 /* No escape touches these. */

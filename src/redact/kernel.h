@@ -3,11 +3,14 @@
  *
  *      uint64_t find_range(const char *chunk, char low, char high);
  *      uint64_t find_nibbles(const char *chunk, const struct size_class *class);
+ *      uint64_t find_alphabet(const char *chunk, const uint8_t alphabet[16]);
  *
  * It may also define compress(), and then HAS_COMPRESS. */
 #pragma once
 
 #include <sys/param.h>
+
+#include "redact/dump.h"
 
 #ifndef HAS_COMPRESS
 /* Copies the bytes of a chunk but for those in `dropped`; writes up to two chunks. */
@@ -76,12 +79,16 @@ TARGET static bool clean(struct sifting *sifting, struct bytes text)
 
 TARGET static inline bool is_known_window(const struct size_class *class, const char *text)
 {
-        uint64_t hash = window_hash(class, text, 0), word = *filter_word(class, hash, 0);
+        uint64_t hash = window_hash(class, text), word = *bloom_word(&class->windows, hash);
 
-        if (__builtin_expect(!(word >> (hash >> 32 & 63) & word >> (hash >> 38 & 63) & 1), 1))
-                return false;
-        hash = window_hash(class, text, 1);
-        return !(filter_bits(hash, 1) & ~*filter_word(class, hash, 1));
+        return __builtin_expect(word >> (hash >> 32 & 63) & word >> (hash >> 38 & 63) & 1, 0);
+}
+
+TARGET static inline bool is_known_head(const struct size_class *class, const char *text)
+{
+        uint64_t hash = head_hash(class, text);
+
+        return !(head_bits(hash) & ~*bloom_word(&class->heads, hash));
 }
 
 struct marks {
@@ -98,23 +105,127 @@ static inline void mark(struct marks *marks, const struct block *block, size_t f
                         marks->chunks |= UINT64_C(1) << marks->next;
 }
 
+/* A bitmap has one bit for each byte of a block. Eight of its words are worked on at once. */
+typedef uint64_t lanes __attribute__((vector_size(64), aligned(1), may_alias));
+
+enum {
+        LANES = sizeof(lanes) / sizeof(uint64_t),
+        BITMAP_WORDS = roundup(SEEN_CHUNKS, LANES) + LANES,
+};
+
+/* For each of the lanes at `word`, the bits from `shift` places further on, which is from 1 to 63. */
+#define SHIFTED(bitmap, word, shift)                                                              \
+        (*(const lanes *)((bitmap) + (word)) >> (shift) | *(const lanes *)((bitmap) + (word) + 1) \
+                                                                  << (64 - (shift)))
+
+/* Keeps the bits that have another `shift` places further on. */
+TARGET static inline void narrow(uint64_t *bitmap, size_t words, size_t shift)
+{
+        for (size_t word = 0; word < words; word += LANES)
+                *(lanes *)(bitmap + word) &= SHIFTED(bitmap, word, shift);
+}
+
+/* Keeps the bits at which `size` in a row are set. */
+TARGET static inline void keep_runs(uint64_t *bitmap, size_t words, size_t size)
+{
+        for (size_t covered = 1; covered < size; covered *= 2)
+                narrow(bitmap, words, MIN(covered, size - covered));
+}
+
+TARGET static inline void clear_tail(uint64_t *bitmap, size_t words)
+{
+        *(lanes *)(bitmap + words) = (lanes){ 0 };
+        bitmap[words + LANES] = 0;
+}
+
+/* Tries the `stride` places up to the one that a known window stands at. */
+TARGET static inline void try_window(const struct size_class *class, const struct block *block, size_t at,
+                                     struct marks *marks)
+{
+        if (!is_known_window(class, block->data + at))
+                return;
+        for (size_t start = at + 1 - class->stride; start <= at; start++)
+                if (is_known_head(class, block->data + start))
+                        mark(marks, block, start, start);
+}
+
+TARGET static uint64_t search_few(const struct size_class *class, const struct block *block)
+{
+        struct marks marks = { 0 };
+
+        for (size_t at = 0; at < block->offsets[block->chunks]; at += CHUNK_SIZE)
+                for (uint64_t starts = find_nibbles(block->data + at, class); starts; starts &= starts - 1) {
+                        size_t start = at + (size_t)__builtin_ctzll(starts);
+
+                        if (start < block->offsets[block->chunks] &&
+                            is_known_head(class, block->data + start))
+                                mark(&marks, block, start, start);
+                }
+        return marks.chunks;
+}
+
 TARGET static uint64_t search(const struct size_class *class, const struct block *block)
 {
-        size_t size = block->offsets[block->chunks];
+        size_t size = block->offsets[block->chunks], words = howmany(size, CHUNK_SIZE);
+        uint64_t starts[BITMAP_WORDS];
         struct marks marks = { 0 };
 
         if (size < class->shortest)
                 return 0;
-        size_t end = size - class->window_size + 1;
-        for (size_t at = 0; class->uses_nibbles && at < end; at += CHUNK_SIZE)
-                for (uint64_t starts = find_nibbles(block->data + at, class); starts; starts &= starts - 1) {
-                        size_t start = at + (size_t)__builtin_ctzll(starts);
+        if (class->uses_nibbles)
+                return search_few(class, block);
+        for (size_t word = 0; word < words; word++)
+                starts[word] = find_alphabet(block->data + word * CHUNK_SIZE, class->alphabet);
+        starts[words - 1] &= UINT64_MAX >> (words * CHUNK_SIZE - size);
+        clear_tail(starts, words);
+        keep_runs(starts, words, MIN(class->shortest, LONGEST_RUN));
+        /* Read as text, the bitmap has a byte for eight places. */
+        for (size_t word = 0; word < words; word += LANES)
+                for (uint64_t found = ~find_byte((const char *)(starts + word), 0); found;
+                     found &= found - 1) {
+                        size_t first = word * CHUNK_SIZE + 8 * (size_t)__builtin_ctzll(found);
 
-                        if (start < end && is_known_window(class, block->data + start))
-                                mark(&marks, block, start, start);
+                        for (size_t at = first + class->stride - 1; at < first + 8; at += class->stride)
+                                try_window(class, block, at, &marks);
                 }
-        for (size_t at = class->stride - 1; !class->uses_nibbles && at < end; at += class->stride)
-                if (is_known_window(class, block->data + at))
-                        mark(&marks, block, at + 1 - class->stride, at);
+        return marks.chunks;
+}
+
+/* The shortest row that matters is "7361 6b2d 6d61". The first test is that ten bytes are digits or
+ * separators, none of them the first of five digits or a separator before anything but a digit. */
+TARGET static uint64_t search_dumps(const struct block *block)
+{
+        size_t words = howmany(block->offsets[block->chunks], CHUNK_SIZE);
+        uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS], starts[BITMAP_WORDS];
+        struct marks marks = { 0 };
+
+        for (size_t word = 0; word < words; word++) {
+                const char *chunk = block->data + word * CHUNK_SIZE;
+
+                digits[word] = find_range(chunk, '0', '9') | find_range(chunk, 'a', 'f') |
+                               find_range(chunk, 'A', 'F');
+                separators[word] = find_byte(chunk, ' ') | find_byte(chunk, ':');
+        }
+        clear_tail(digits, words);
+        clear_tail(separators, words);
+        clear_tail(starts, words);
+        for (size_t word = 0; word < words; word += LANES) {
+                lanes digit = *(lanes *)(digits + word), next = SHIFTED(digits, word, 1);
+                lanes too_many = digit & next & SHIFTED(digits, word, 2) & SHIFTED(digits, word, 3) &
+                                 SHIFTED(digits, word, 4);
+
+                *(lanes *)(starts + word) = (digit & ~too_many) | (*(lanes *)(separators + word) & next);
+        }
+        keep_runs(starts, words, 10);
+        for (size_t group = 0; group < words; group += LANES)
+                for (uint64_t found = ~find_byte((const char *)(starts + group), 0); found;
+                     found &= found - 1) {
+                        size_t first = group * CHUNK_SIZE + 8 * (size_t)__builtin_ctzll(found);
+
+                        /* The byte before tells the tracker whether a word starts. */
+                        for (size_t start = first; start < first + 8; start++)
+                                if (dump_starts_row(block->data + start))
+                                        mark(&marks, block, start - (start > 0), start);
+                }
         return marks.chunks;
 }

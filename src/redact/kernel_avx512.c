@@ -35,6 +35,14 @@ TARGET static inline uint64_t find_nibbles(const char *chunk, const struct size_
         return _mm512_test_epi8_mask(groups, groups);
 }
 
+TARGET static inline uint64_t find_alphabet(const char *chunk, const uint8_t alphabet[16])
+{
+        __m512i bytes = _mm512_loadu_si512(chunk);
+
+        return _mm512_test_epi8_mask(look_up(alphabet, bytes),
+                                     look_up(HIGH_HALF_BITS, _mm512_srli_epi16(bytes, 4)));
+}
+
 TARGET static inline void compress(char *output, const char *chunk, uint64_t dropped)
 {
         _mm512_storeu_si512(output, _mm512_maskz_compress_epi8(~dropped, _mm512_loadu_si512(chunk)));
@@ -42,5 +50,5 @@ TARGET static inline void compress(char *output, const char *chunk, uint64_t dro
 
 #include "redact/kernel.h"
 
-const struct kernel kernel_avx512 = { clean, search };
+const struct kernel kernel_avx512 = { clean, search, search_dumps };
 #endif

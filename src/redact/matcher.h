@@ -1,11 +1,15 @@
 #pragma once
 
+#include "redact/ends.h"
 #include "redact/redact.h"
 #include "redact/sieve.h"
 
 struct matcher {
-        struct arena arena;
-        struct buffer lists[VIEW_COUNT]; /* the storage of `views` */
+        struct parts parts;
+        size_t secret_count, secrets_size; /* what its memory is measured by */
+        size_t allowance;                  /* for the states of each view of a stream */
+        struct buffer patterns;            /* the storage of `views` */
         struct patterns views[VIEW_COUNT];
+        struct ends ends;
         struct sieve sieve;
 };

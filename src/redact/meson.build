@@ -1,7 +1,13 @@
 library_sources += files(
   'automaton.c',
+  'contents.c',
+  'decoders.c',
+  'dump.c',
   'encoders.c',
+  'ends.c',
+  'entries.c',
   'forms.c',
+  'holding.c',
   'kernel_avx2.c',
   'kernel_avx512.c',
   'kernel_baseline.c',
@@ -12,6 +18,5 @@ library_sources += files(
   'redactor.c',
   'scanner.c',
   'sieve.c',
-  'sources.c',
   'tracker.c',
 )

@@ -36,4 +36,19 @@ TARGET static inline uint64_t find_nibbles(const char *chunk, const struct size_
         return found;
 }
 
+TARGET static inline uint64_t find_alphabet(const char *chunk, const uint8_t alphabet[16])
+{
+        uint64_t found = 0;
+
+#pragma GCC unroll 4
+        for (size_t at = 0; at < CHUNK_SIZE; at += sizeof(vector)) {
+                vector bytes = *(const vector *)(chunk + at);
+
+                found |= bits_of((vector)((look_up(alphabet, bytes & 15) &
+                                           look_up(HIGH_HALF_BITS, bytes >> 4)) != 0))
+                         << at;
+        }
+        return found;
+}
+
 #include "redact/kernel.h"

@@ -1,13 +1,62 @@
-/* The pieces of a secret that are worth hiding on their own. */
+/* What is searched for: the secrets, and the stretches of them that are worth hiding on their own. */
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 
 enum {
         SHORTEST_PART = 6,
+        SHORTEST_FRAGMENT = 8, /* half of the shortest token */
+        /* A longer one is cut into pieces, which bounds what a match can hold back and cost. */
+        LONGEST_PART = 1024,
 };
 
-typedef LIST(struct bytes) part_list;
+/* Where memory is too short for every part's encoded forms, the earlier kinds get theirs first. */
+enum part_kind {
+        PART_SECRET, /* as it was given, or its first piece */
+        PART_PIECE,  /* the rest of it, and the same with other white space or case */
+        PART_VALUE,
+        PART_LINE,
+        /* These have no encoded forms. */
+        PART_SHORT,  /* a secret that may stand in an encoded text by chance */
+        PART_NAMED,  /* a name and a value as VIEW_NAMED has them */
+        PART_FRAMED, /* a password with the : and the @ that it has in a URL */
+};
 
-/* Adds `secret`, which must last, then its parts, and theirs. */
-void parts_collect(struct arena *arena, struct bytes secret, part_list *parts);
+struct part {
+        const char *data;
+        uint16_t size;
+        uint8_t kind;
+        uint8_t beginning, end; /* of a token, the shortest fragments that are hidden; else 0 */
+        bool is_searched;       /* for parts of its own */
+};
+
+struct parts {
+        struct arena arena; /* for the texts */
+        struct buffer list;
+        uint32_t *slots; /* a hash table of indexes in the list, counted from 1 */
+        size_t slot_count;
+};
+
+static inline struct bytes part_bytes(const struct part *part)
+{
+        return (struct bytes){ part->data, part->size };
+}
+
+static inline struct part *parts_items(const struct parts *parts)
+{
+        return (struct part *)parts->list.data;
+}
+
+static inline size_t parts_count(const struct parts *parts)
+{
+        return parts->list.size / sizeof(struct part);
+}
+
+/* Adds `text`, which must last, unless it is there already. Gives its first piece until the next call, or
+ * NULL if memory ran out. */
+struct part *parts_add(struct parts *parts, struct bytes text, enum part_kind kind);
+
+/* Frees what only adding needs. */
+int parts_finish(struct parts *parts, cloche_error *error);
+void parts_release(struct parts *parts);

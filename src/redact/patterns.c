@@ -1,24 +1,78 @@
 #include "redact/patterns.h"
 
-#include <stdlib.h>
+#include <endian.h>
 #include <sys/param.h>
 
-void pattern_write(struct pattern *pattern, char *room, size_t size)
+void pattern_write(struct pattern *pattern, const struct part *parts, char *room, size_t size)
 {
-        struct writer writer = { .capacity = size + 1 };
+        const struct part *part = &parts[pattern->part];
+        const struct form *form = form_at(pattern->form);
+        struct bytes value = part_bytes(part);
+        struct writer writer = { .data = room, .capacity = size + 1 };
 
-        pattern->text = writer.data = room;
-        pattern->form->encode(pattern->form, *pattern->part, &writer);
-        pattern->size = (uint32_t)MIN(writer.size, size);
+        if (pattern->form == FORM_END)
+                value = (struct bytes){ value.data + value.size - part->end, part->end };
+        memset(room, 0, HEAD_SIZE);
+        form->encode(form, value, &writer);
+        pattern->size = (uint16_t)MIN(writer.size, size);
         pattern->goes_on = writer.size > size;
+        if (pattern->size > HEAD_SIZE)
+                pattern->longer_text = room;
+        else
+                memcpy(pattern->head, room, HEAD_SIZE);
 }
 
-static int compare(const void *left, const void *right)
+static inline uint64_t first_bytes(const struct pattern *pattern)
 {
-        const struct pattern *a = left, *b = right;
-        int order = memcmp(a->text, b->text, MIN(a->size, b->size));
+        uint64_t bytes;
 
-        return order ? order : (int)(2 * a->size + a->goes_on) - (int)(2 * b->size + b->goes_on);
+        memcpy(&bytes, pattern_text(pattern), sizeof bytes);
+        return be64toh(bytes);
+}
+
+static int compare_rest(const struct pattern *a, const struct pattern *b)
+{
+        int order = memcmp(pattern_text(a), pattern_text(b), MIN(a->size, b->size));
+
+        return order ? order : (2 * a->size + a->goes_on) - (2 * b->size + b->goes_on);
+}
+
+static inline bool precedes(const struct pattern *a, const struct pattern *b)
+{
+        return first_bytes(a) == first_bytes(b) ? compare_rest(a, b) < 0 : first_bytes(a) < first_bytes(b);
+}
+
+/* A quicksort. qsort would double the memory, and leave the copy with its pieces of secrets unwiped. */
+static void sort(struct pattern *items, size_t count)
+{
+        while (count > 1) {
+                /* Any place will do that no ordinary order of the input favours. */
+                struct pattern pivot = items[(count * 0x9e3779b97f4a7c15 >> 32) % (count - 1)];
+                size_t low = 0, high = count - 1;
+
+                for (;; low++, high--) {
+                        while (precedes(&items[low], &pivot))
+                                low++;
+                        while (precedes(&pivot, &items[high]))
+                                high--;
+                        if (low >= high)
+                                break;
+                        patterns_swap(&items[low], &items[high]);
+                }
+                size_t left = high + 1, right = count - left;
+
+                /* Recursion into the smaller side keeps the stack shallow. */
+                sort(left < right ? items : items + left, MIN(left, right));
+                items += left < right ? left : 0;
+                count = MAX(left, right);
+        }
+}
+
+/* The first forms say more than their text does, so only the others can be dropped. */
+static bool repeats(const struct pattern *pattern, const struct pattern *before)
+{
+        return !pattern->goes_on && pattern->form >= FORM_FIRST_ENCODED && before->form != FORM_FRAMED &&
+               compare_rest(before, pattern) == 0;
 }
 
 void patterns_sort(struct patterns *patterns)
@@ -26,10 +80,9 @@ void patterns_sort(struct patterns *patterns)
         struct pattern *items = patterns->items;
         size_t kept = 0;
 
-        if (patterns->count)
-                qsort(items, patterns->count, sizeof *items, compare);
+        sort(items, patterns->count);
         for (size_t i = 0; i < patterns->count; i++)
-                if (!kept || items[i].goes_on || compare(&items[kept - 1], &items[i]) != 0)
+                if (!kept || !repeats(&items[i], &items[kept - 1]))
                         items[kept++] = items[i];
         patterns->count = kept;
 }

@@ -17,15 +17,22 @@ typedef LIST(struct secret) guess_list;
 
 struct matcher_sources {
         const cloche_secrets *bound;
-        size_t shortest_bound; /* the bound secrets with fewer bytes are left out */
+        size_t shortest_bound;      /* the bound secrets with fewer bytes are left out */
+        const struct bytes *values; /* more declared secrets */
+        size_t value_count;
         guess_list guessed;
         bool in_host_names; /* also in lower case, as the proxy reports a name that a worker asked for */
 };
 
-/* Both give NULL if there is nothing to hide. The second takes bare values, as declared secrets. */
+/* Gives NULL if there is nothing to hide. */
 int matcher_of(struct matcher_sources sources, struct matcher **matcher, cloche_error *error);
-int matcher_create(const struct bytes *values, size_t count, struct matcher **matcher, cloche_error *error);
 void matcher_free(struct matcher *matcher);
+
+static inline int matcher_create(const struct bytes *values, size_t count, struct matcher **matcher,
+                                 cloche_error *error)
+{
+        return matcher_of((struct matcher_sources){ .values = values, .value_count = count }, matcher, error);
+}
 
 DEFINE_SCOPED(struct matcher *, matcher_free)
 DEFINE_SCOPED(cloche_redactor *, cloche_redactor_free)
@@ -49,6 +56,3 @@ int redactor_create(const struct matcher *matcher, uint64_t limit, cloche_sink s
  * `interactive`, since someone may wait for it before they write more, it also releases a short prefix. */
 bool redactor_awaits_pause(const cloche_redactor *redactor, bool interactive);
 int redactor_pause(cloche_redactor *redactor, bool interactive, cloche_error *error);
-
-#define redactor_holds_echo(redactor) redactor_awaits_pause(redactor, true)
-#define redactor_release_echo(redactor, error) redactor_pause(redactor, true, error)

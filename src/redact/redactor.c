@@ -1,8 +1,7 @@
 /* A stream on its way from the scanner's findings to the sink. */
-#include "redact/matcher.h"
+#include "redact/holding.h"
 #include "redact/output.h"
 #include "redact/scanner.h"
-#include "secret/secrets.h"
 
 enum {
         /* Bounds the runs that wait, however much one call brings. */
@@ -25,7 +24,7 @@ static void redactor_start(cloche_redactor *redactor, const struct matcher *matc
         *redactor = (cloche_redactor){ .matcher = matcher,
                                        .output = { .sink = sink, .context = context, .limit = limit } };
         if (matcher)
-                tracker_start(&redactor->tracker, matcher->views);
+                tracker_start(&redactor->tracker, matcher);
 }
 
 static void redactor_release(cloche_redactor *redactor)
@@ -93,6 +92,8 @@ static int hide(cloche_redactor *redactor, uint64_t end, cloche_error *error)
 {
         bool marked = redactor->in_run || redactor->passed >= redactor->output.limit;
 
+        if (end <= redactor->passed)
+                return 0;
         redactor->passed = end;
         redactor->in_run = true;
         if (marked)
@@ -140,7 +141,7 @@ static int filter(cloche_redactor *redactor, struct bytes text, bool last, cloch
         if (!redactor->matcher)
                 return pass_on(redactor, text, redactor->total, error);
         TRY(scan(&redactor->matcher->sieve, &redactor->tracker, text, last, error));
-        return pass_on(redactor, text, last ? redactor->total : tracker_settled(&redactor->tracker), error);
+        return pass_on(redactor, text, last ? redactor->total : held_from(&redactor->tracker), error);
 }
 
 /* After a failure the place in the stream is lost, and going on could show the rest of a secret. */
@@ -183,18 +184,32 @@ cloche_counts cloche_redactor_counts(const cloche_redactor *redactor)
 
 bool redactor_awaits_pause(const cloche_redactor *redactor, bool interactive)
 {
-        return interactive && !redactor->closed && queue_bytes(&redactor->held).size &&
-               tracker_may_echo(&redactor->tracker);
+        return !redactor->closed && queue_bytes(&redactor->held).size &&
+               release_after_pause(&redactor->tracker, interactive).end > redactor->passed;
 }
 
 int redactor_pause(cloche_redactor *redactor, bool interactive, cloche_error *error)
 {
         if (!redactor_awaits_pause(redactor, interactive))
                 return 0;
+        struct release release = release_after_pause(&redactor->tracker, interactive);
         redactor->closed = true;
-        TRY(pass_on(redactor, bytes_of(""), redactor->total, error));
+        if (release.hidden.start < release.hidden.end)
+                runs_add(&redactor->tracker.runs, release.hidden);
+        TRY(tracker_check(&redactor->tracker, error));
+        TRY(pass_on(redactor, bytes_of(""), release.end, error));
         redactor->closed = false;
         return 0;
+}
+
+int cloche_redactor_timeout(const cloche_redactor *redactor)
+{
+        return redactor_awaits_pause(redactor, true) ? (int)(REDACTOR_PAUSE / MILLISECOND) : -1;
+}
+
+int cloche_redactor_pause(cloche_redactor *redactor, cloche_error *error)
+{
+        return redactor_pause(redactor, true, error);
 }
 
 int redact_text(const struct matcher *matcher, struct bytes text, struct buffer *output, cloche_error *error)
@@ -216,7 +231,7 @@ int matcher_finds(const struct matcher *matcher, struct bytes text, bool *found,
                 return 0;
         scoped(tracker_release) struct tracker tracker;
 
-        tracker_start(&tracker, matcher->views);
+        tracker_start(&tracker, matcher);
         TRY(scan(&matcher->sieve, &tracker, text, true, error));
         *found = runs_first(&tracker.runs) != NULL;
         return 0;

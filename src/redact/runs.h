@@ -10,23 +10,37 @@ struct run {
 };
 
 /* NULL if there is none. */
-static inline const struct run *runs_first(const struct queue *runs)
+static inline struct run *runs_first(const struct queue *runs)
 {
         struct bytes all = queue_bytes(runs);
 
-        return all.size ? (const struct run *)all.data : NULL;
+        return all.size ? (struct run *)all.data : NULL;
 }
 
-/* Merges `run` with those that it touches. None may end after it. */
+static inline struct run *runs_last(const struct queue *runs)
+{
+        return runs_first(runs) ? (struct run *)(runs->buffer.data + runs->buffer.size) - 1 : NULL;
+}
+
+/* Merges `run` with those that it touches. Few start after its end. */
 static inline void runs_add(struct queue *runs, struct run run)
 {
-        while (runs_first(runs)) {
-                const struct run *last = (const struct run *)(runs->buffer.data + runs->buffer.size) - 1;
+        struct run *last = runs_last(runs);
 
-                if (last->end < run.start)
-                        break;
-                run.start = MIN(run.start, last->start);
-                runs->buffer.size -= sizeof run;
+        if (last && last->start <= run.start && run.start <= last->end) {
+                last->end = MAX(last->end, run.end);
+                return;
         }
         buffer_append(&runs->buffer, &run, sizeof run);
+        if (runs->buffer.exhausted)
+                return;
+
+        struct run *first = runs_first(runs), *end = runs_last(runs), *later = end, *merged;
+        while (later > first && later[-1].start > run.end)
+                later--;
+        for (merged = later; merged > first && merged[-1].end >= run.start; merged--)
+                run = (struct run){ MIN(run.start, merged[-1].start), MAX(run.end, merged[-1].end) };
+        memmove(merged + 1, later, (size_t)(end - later) * sizeof run);
+        *merged = run;
+        runs->buffer.size -= (size_t)(later - merged) * sizeof run;
 }

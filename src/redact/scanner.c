@@ -4,66 +4,65 @@ enum {
         STEP = 16,
 };
 
-/* `text` starts at `base` in the stream, and the tracker stands in it. */
-struct cursor {
-        struct tracker *tracker;
-        struct bytes text;
-        uint64_t base;
-};
-
-static size_t offset(const struct cursor *cursor)
+static size_t offset(const struct tracker *tracker)
 {
-        return cursor->tracker->position - cursor->base;
+        return tracker->position - tracker->write_start;
 }
 
-static void feed(const struct cursor *cursor, size_t size)
+static size_t remaining(const struct tracker *tracker)
 {
-        size_t at = offset(cursor);
-
-        tracker_feed(cursor->tracker,
-                     (struct bytes){ cursor->text.data + at, MIN(size, cursor->text.size - at) });
+        return tracker->write.size - offset(tracker);
 }
 
 /* Goes on until all that starts before `end` has matched or failed. */
-static void follow(const struct cursor *cursor, size_t end)
+static void follow(struct tracker *tracker, size_t end)
 {
-        while (offset(cursor) < cursor->text.size && tracker_earliest(cursor->tracker) < cursor->base + end)
-                feed(cursor, offset(cursor) < end ? end - offset(cursor) : STEP);
+        while (remaining(tracker) && tracker_earliest(tracker) < tracker->write_start + end)
+                tracker_feed(tracker,
+                             MIN(offset(tracker) < end ? end - offset(tracker) : STEP, remaining(tracker)));
 }
 
-static void skip_to(const struct cursor *cursor, size_t start)
+static void skip_to(struct tracker *tracker, size_t start)
 {
-        size_t at = offset(cursor);
+        size_t at = offset(tracker);
 
-        while (start > at && may_lead_colour(cursor->text.data[start - 1]))
+        while (start > at && may_lead_colour(tracker->write.data[start - 1]))
                 start--;
         if (start > at)
-                tracker_skip(cursor->tracker, (struct bytes){ cursor->text.data + at, start - at });
+                tracker_skip(tracker, (struct bytes){ tracker->write.data + at, start - at });
 }
 
-int scan(const struct sieve *sieve, struct tracker *tracker, struct bytes text, bool last,
-         cloche_error *error)
+static void scan_with_sieve(const struct sieve *sieve, struct tracker *tracker, bool last)
 {
-        const struct cursor cursor = { tracker, text, tracker->position };
+        struct bytes text = tracker->write;
         struct sifting sifting;
 
-        if (!last && text.size <= CHUNK_SIZE) {
-                feed(&cursor, text.size);
-                return tracker_check(tracker, error);
-        }
-        while (offset(&cursor) < text.size && tracker->colour != IN_TEXT)
-                feed(&cursor, 1);
+        while (remaining(tracker) && tracker->colour != IN_TEXT)
+                tracker_feed(tracker, 1);
 
-        size_t start = offset(&cursor);
-        follow(&cursor, start);
+        size_t start = offset(tracker);
+        follow(tracker, start);
         sifting_start(&sifting, (struct bytes){ text.data + start, text.size - start }, last);
         for (; start < text.size; start += BLOCK_SIZE)
                 for (uint64_t chunks = sift_block(sieve, &sifting); chunks; chunks &= chunks - 1) {
                         size_t chunk = start + CHUNK_SIZE * (size_t)__builtin_ctzll(chunks);
 
-                        skip_to(&cursor, chunk);
-                        follow(&cursor, chunk + CHUNK_SIZE);
+                        skip_to(tracker, chunk);
+                        follow(tracker, chunk + CHUNK_SIZE);
                 }
         sifting_release(&sifting);
+}
+
+int scan(const struct sieve *sieve, struct tracker *tracker, struct bytes text, bool last,
+         cloche_error *error)
+{
+        tracker->write = text;
+        tracker->write_start = tracker->position;
+        if (!last && text.size <= CHUNK_SIZE)
+                tracker_feed(tracker, text.size);
+        else
+                scan_with_sieve(sieve, tracker, last);
+        if (last && !remaining(tracker))
+                tracker_end_stream(tracker);
         return tracker_check(tracker, error);
 }

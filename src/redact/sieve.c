@@ -5,13 +5,14 @@
 #include <sys/platform/x86.h>
 #endif
 
+#include "base/span.h"
 #include "secret/secrets.h"
 
 enum {
         MOST_NIBBLE_PATTERNS = 32,
-        LARGEST_NIBBLE_STRIDE = 8,
-        SMALLEST_FILTER_BITS = 6,
-        LARGEST_FILTER_BITS = 20,
+        SMALLEST_BLOOM_BITS = 6,
+        /* A filter up to this size is kept nearly empty, and a larger one is kept small. */
+        GENEROUS_BLOOM_BITS = 15,
 };
 
 /* Asks libc, which has already paid for CPUID: in a virtual machine that instruction is slow. */
@@ -29,22 +30,30 @@ static const struct kernel *best_kernel(void)
 
 typedef void (*head_visitor)(struct size_class *class, const char *head, size_t size);
 
+/* What the sieve sees of a pattern's shortest match. */
+static size_t write_head(const struct pattern *pattern, enum view view, char *head)
+{
+        size_t size = pattern->beginning ? MIN(pattern->beginning, pattern->size) : pattern->size;
+
+        memcpy(head, pattern->head, HEAD_SIZE);
+        for (char *at; view == VIEW_VISIBLE && (at = memchr(head, '\n', size));)
+                memmove(at, at + 1, --size - (size_t)(at - head));
+        return view == VIEW_NAMED ? (size_t)(skip_to(head, head + size, " \n") - head) : size;
+}
+
 static void visit_heads(struct sieve *sieve, const struct patterns views[VIEW_COUNT], head_visitor visit)
 {
-        char head[HEAD_SIZE + sizeof(uint64_t)] = "";
+        char head[HEAD_SIZE];
 
-        for (enum view view = 0; view < VIEW_COUNT; view++)
+        for (enum view view = 0; view < VIEW_DECODED; view++)
                 for (size_t i = 0; i < views[view].count; i++) {
-                        const struct pattern *pattern = &views[view].items[i];
                         struct size_class *classes = view == VIEW_RAW ? sieve->raw : sieve->clean;
-                        size_t size = pattern->size;
+                        size_t size = write_head(&views[view].items[i], view, head);
 
-                        memcpy(head, pattern->text, size);
-                        for (char *at; view == VIEW_VISIBLE && (at = memchr(head, '\n', size));)
-                                memmove(at, at + 1, --size - (size_t)(at - head));
                         sieve->shortest = MIN(sieve->shortest, size);
                         if (size)
-                                visit(&classes[(size >= 4) + (size >= 8) + (size >= 16)], head, size);
+                                visit(&classes[(size >= 4) + (size >= 8) + (size >= LONGEST_RUN)], head,
+                                      size);
                 }
         explicit_bzero(head, sizeof head);
 }
@@ -55,24 +64,36 @@ static void measure_head(struct size_class *class, const char *head, size_t size
         class->shortest = class->count++ ? MIN(class->shortest, size) : size;
 }
 
+/* `crowd` keys share a word of a large filter. */
+static struct bloom make_bloom(struct arena *arena, size_t keys, size_t crowd)
+{
+        unsigned bits = SMALLEST_BLOOM_BITS;
+
+        while ((bits < GENEROUS_BLOOM_BITS ? 1 : crowd) << bits < keys)
+                bits++;
+        return (struct bloom){ arena_allocate(arena, sizeof(uint64_t) << bits), 64 - bits };
+}
+
+static uint64_t mask_of(size_t size)
+{
+        return size >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * size) - 1;
+}
+
 static void size_filters(struct size_class *class, struct arena *arena)
 {
-        unsigned bits = SMALLEST_FILTER_BITS;
+        size_t shortest = class->shortest;
 
         if (!class->count)
                 return;
-        class->window_size = class->shortest < 16 ? MIN(class->shortest, 6) : 8;
-        class->window_mask = UINT64_MAX >> (64 - 8 * class->window_size);
-        class->stride = class->shortest - class->window_size + 1;
-        class->uses_nibbles = class->count <= MOST_NIBBLE_PATTERNS && class->stride <= LARGEST_NIBBLE_STRIDE;
-        /* Fewer windows keep the largest filter from filling up. */
-        class->stride =
-                class->uses_nibbles ? 1 : MIN(class->stride, (8U << LARGEST_FILTER_BITS) / class->count + 1);
-        while (bits < LARGEST_FILTER_BITS && 2U << bits < class->count * class->stride)
-                bits++;
-        class->shift = 64 - bits;
-        class->filters = arena_allocate(arena, 2 * sizeof(uint64_t) << bits);
-        for (size_t i = class->shortest; i < NIBBLE_BYTES; i++)
+        class->uses_nibbles = class->count <= MOST_NIBBLE_PATTERNS && shortest < 8;
+        /* The widest that leaves a window of five bytes. */
+        class->stride = shortest >= 12 ? 8 : shortest >= 8 ? 4 : shortest >= 6 ? 2 : 1;
+        class->window_mask = mask_of(shortest - class->stride + 1);
+        class->head_masks[0] = mask_of(shortest);
+        class->head_masks[1] = mask_of(MAX(shortest, 8) - 8);
+        class->windows = make_bloom(arena, class->count * class->stride, 16);
+        class->heads = make_bloom(arena, class->count, 3);
+        for (size_t i = shortest; i < NIBBLE_BYTES; i++)
                 memset(class->nibbles[i], 0xff, sizeof class->nibbles[i]);
         class->count = 0;
 }
@@ -80,14 +101,15 @@ static void size_filters(struct size_class *class, struct arena *arena)
 static void add_head(struct size_class *class, const char *head, size_t size)
 {
         uint8_t group = (uint8_t)(1U << class->count++ % 8);
-        const struct size_class settled = *class;
+        uint64_t hash = head_hash(class, head);
 
-        for (size_t at = 0; at < settled.stride; at++)
-                for (unsigned filter = 0; filter < 2; filter++) {
-                        uint64_t hash = window_hash(&settled, head + at, filter);
-
-                        *filter_word(&settled, hash, filter) |= filter_bits(hash, filter);
-                }
+        *bloom_word(&class->heads, hash) |= head_bits(hash);
+        for (size_t at = 0; at < class->stride; at++) {
+                hash = window_hash(class, head + at);
+                *bloom_word(&class->windows, hash) |= window_bits(hash);
+        }
+        for (size_t i = 0; i < MIN(class->shortest, LONGEST_RUN); i++)
+                class->alphabet[head[i] & 15] |= (uint8_t)(1U << (head[i] >> 4 & 7));
         for (size_t i = 0; class->uses_nibbles && i < MIN(size, NIBBLE_BYTES); i++) {
                 class->nibbles[i][0][head[i] & 15] |= group;
                 class->nibbles[i][1][(unsigned char)head[i] >> 4] |= group;
@@ -99,9 +121,10 @@ void sieve_build(struct sieve *sieve, struct arena *arena, const struct patterns
         *sieve = (struct sieve){ .kernel = best_kernel(),
                                  .shortest = SIZE_MAX,
                                  .has_raw = views[VIEW_RAW].count,
-                                 .raw_needs_colour = true };
+                                 .raw_needs_colour = true,
+                                 .has_decoded = views[VIEW_DECODED].count };
         for (size_t i = 0; i < views[VIEW_RAW].count; i++) {
-                struct bytes part = *views[VIEW_RAW].items[i].part;
+                struct bytes part = part_bytes(&views[VIEW_RAW].parts[views[VIEW_RAW].items[i].part]);
 
                 if (part.size < SHORTEST_DISTINCT_SECRET || memchr(part.data, '\r', part.size))
                         sieve->raw_needs_colour = false;
@@ -139,7 +162,7 @@ static uint64_t search(const struct sieve *sieve, const struct size_class *class
                 if (class->count)
                         chunks |= sieve->kernel->search(class, block);
         for (size_t chunk = MIN(block->chunks, BLOCK_CHUNKS);
-             follows && chunk && block->offsets[chunk] + HEAD_SIZE > block->offsets[block->chunks]; chunk--)
+             follows && chunk && block->offsets[chunk] + LOOKAHEAD > block->offsets[block->chunks]; chunk--)
                 chunks |= UINT64_C(1) << (chunk - 1);
         return chunks;
 }
@@ -160,6 +183,8 @@ uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting)
 
         bool has_colour = sieve->kernel->clean(sifting, text);
         uint64_t chunks = search(sieve, sieve->clean, &sifting->cleaned, follows);
+        if (sieve->has_decoded)
+                chunks |= sieve->kernel->search_dumps(&sifting->cleaned);
         if (!sieve->has_raw || (sieve->raw_needs_colour && !has_colour))
                 return chunks;
 

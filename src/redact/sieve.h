@@ -1,15 +1,20 @@
 /* Rules out, at memory speed, the parts of a text in which no match starts.
  *
  * A text is taken in blocks of 64 chunks of 64 bytes. It is first cleaned of colour and line breaks, as the
- * patterns' starts are. Every pattern of at least n bytes then covers one of the 8-byte windows that stand n
- * - 7 bytes apart, so only those are looked up. Patterns are classed by size, lest a short one slow the
- * others. */
+ * patterns' heads are. A place must then pass three tests, each dearer than the one before:
+ *
+ * 1. A run of bytes starts there that all occur in some head. Spaces and punctuation end most runs early.
+ * 2. Of the windows that stand a stride apart, the one that a head would cover from there is in some head.
+ * 3. A head starts there, as far as a Bloom filter can tell.
+ *
+ * Patterns are classed by size, lest a short one slow the others. */
 #pragma once
 
 #include "redact/patterns.h"
 
 enum {
-        HEAD_SIZE = 32,
+        /* So many bytes decide whether a head or a row of hex starts at a place. */
+        LOOKAHEAD = 32,
         CHUNK_SIZE = 64,
         BLOCK_CHUNKS = 64,
         BLOCK_SIZE = BLOCK_CHUNKS * CHUNK_SIZE,
@@ -19,19 +24,27 @@ enum {
         PADDED_SIZE = SEEN_SIZE + 2 * CHUNK_SIZE,
         SIZE_CLASSES = 4,
         NIBBLE_BYTES = 4,
+        LONGEST_RUN = 12,
+};
+
+/* A Bloom filter that keeps the bits of a key in one word. */
+struct bloom {
+        uint64_t *words;
+        unsigned shift; /* from a hash to its word */
 };
 
 struct size_class {
-        size_t count, shortest, window_size, stride;
-        uint64_t window_mask;
-        uint64_t *filters; /* two Bloom filters of the windows; the second is read only where the first agrees
-                            */
-        unsigned shift;    /* from a hash to its word */
+        size_t count, shortest, stride;
+        uint8_t alphabet[16]; /* by a byte's low half, one bit for each high half without its top bit */
+        uint64_t window_mask, head_masks[2];
+        struct bloom windows, heads;
 
         /* For a few short patterns: by each half of each of their first bytes, the groups that allow it. */
         bool uses_nibbles;
         uint8_t nibbles[NIBBLE_BYTES][2][16];
 };
+
+#define HIGH_HALF_BITS ((const uint8_t[16]){ 1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128 })
 
 /* What the end of a chunk leaves unfinished of a colour sequence; each is 0 or 1. */
 struct carry {
@@ -59,6 +72,7 @@ struct kernel {
         /* Fills `cleaned`, and tells whether there was any colour. */
         bool (*clean)(struct sifting *sifting, struct bytes text);
         uint64_t (*search)(const struct size_class *class, const struct block *block);
+        uint64_t (*search_dumps)(const struct block *block);
 };
 
 extern const struct kernel kernel_avx512, kernel_avx2, kernel_baseline;
@@ -67,6 +81,7 @@ struct sieve {
         const struct kernel *kernel;
         struct size_class clean[SIZE_CLASSES], raw[SIZE_CLASSES];
         bool has_raw, raw_needs_colour; /* the latter: without colour, `clean` finds all that `raw` does */
+        bool has_decoded;
         size_t shortest; /* 0 if a pattern starts with nothing but line breaks; all is then suspect */
 };
 
@@ -82,22 +97,37 @@ uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting);
 /* Whether a whole text may hold a match. */
 bool sieve_suspects(const struct sieve *sieve, struct bytes text);
 
-static inline uint64_t window_hash(const struct size_class *class, const char *text, unsigned filter)
+static inline uint64_t word_at(const char *text)
 {
-        uint64_t window;
+        uint64_t word;
 
-        memcpy(&window, text, sizeof window);
-        return (window & class->window_mask) * (filter ? 0xd6e8feb86659fd93 : 0x9e3779b97f4a7c15);
+        memcpy(&word, text, sizeof word);
+        return word;
 }
 
-static inline uint64_t *filter_word(const struct size_class *class, uint64_t hash, unsigned filter)
+static inline uint64_t window_hash(const struct size_class *class, const char *text)
 {
-        return &class->filters[((uint64_t)filter << (64 - class->shift)) + (hash >> class->shift)];
+        return (word_at(text) & class->window_mask) * 0x9e3779b97f4a7c15;
 }
 
-static inline uint64_t filter_bits(uint64_t hash, unsigned filter)
+static inline uint64_t head_hash(const struct size_class *class, const char *text)
 {
-        uint64_t bits = UINT64_C(1) << (hash >> 32 & 63) | UINT64_C(1) << (hash >> 38 & 63);
+        uint64_t first = (word_at(text) & class->head_masks[0]) * 0x9e3779b97f4a7c15;
 
-        return filter ? bits | UINT64_C(1) << (hash >> 26 & 63) | UINT64_C(1) << (hash >> 20 & 63) : bits;
+        return (first ^ first >> 32 ^ (word_at(text + 8) & class->head_masks[1])) * 0xd6e8feb86659fd93;
+}
+
+static inline uint64_t *bloom_word(const struct bloom *bloom, uint64_t hash)
+{
+        return &bloom->words[hash >> bloom->shift];
+}
+
+static inline uint64_t window_bits(uint64_t hash)
+{
+        return UINT64_C(1) << (hash >> 32 & 63) | UINT64_C(1) << (hash >> 38 & 63);
+}
+
+static inline uint64_t head_bits(uint64_t hash)
+{
+        return window_bits(hash) | UINT64_C(1) << (hash >> 26 & 63) | UINT64_C(1) << (hash >> 20 & 63);
 }

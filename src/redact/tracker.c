@@ -3,8 +3,6 @@
 enum {
         /* More colour and carriage returns in a row end a match, or they could be held back without bound. */
         WIDEST_GAP = 256,
-        /* So much of a pattern may show for the sake of someone who waits for it. */
-        HARMLESS_PREFIX = 3,
         FIRST_TRAIL_CAPACITY = 64,
         /* The columns at which encoders wrap. */
         XXD_WIDTH = 60,
@@ -12,11 +10,11 @@ enum {
         MIME_WIDTH = 76,
 };
 
-void tracker_start(struct tracker *tracker, const struct patterns views[VIEW_COUNT])
+void tracker_start(struct tracker *tracker, const struct matcher *matcher)
 {
-        *tracker = (struct tracker){ 0 };
+        *tracker = (struct tracker){ .ends = &matcher->ends };
         for (enum view view = 0; view < VIEW_COUNT; view++)
-                automaton_start(&tracker->automata[view], views[view]);
+                automaton_start(&tracker->automata[view], matcher->views[view], matcher->allowance);
 }
 
 void tracker_release(struct tracker *tracker)
@@ -35,14 +33,13 @@ int tracker_check(const struct tracker *tracker, cloche_error *error)
         return tracker->exhausted ? fail_memory(error) : buffer_check(&tracker->runs.buffer, error);
 }
 
-static void forget(struct tracker *tracker, enum view view)
+static void forget_from(struct tracker *tracker, enum view first)
 {
-        tracker->automata[view].state = &tracker->automata[view].root;
-}
-
-static uint64_t *place(const struct trail *trail, uint64_t back)
-{
-        return &trail->places[(trail->count - back) & (trail->capacity - 1)];
+        for (enum view view = first; view < VIEW_COUNT; view++)
+                automaton_forget(&tracker->automata[view]);
+        tracker->dump.phase = DUMP_OUTSIDE;
+        tracker->dump.digits = 0;
+        tracker->hides_column = false;
 }
 
 static bool grow_trail(struct trail *trail)
@@ -54,41 +51,119 @@ static bool grow_trail(struct trail *trail)
         if (!grown.places)
                 return false;
         for (uint64_t back = 1; back <= trail->capacity; back++)
-                *place(&grown, back) = *place(trail, back);
+                *trail_place(&grown, back) = *trail_place(trail, back);
         free(trail->places);
         *trail = grown;
         return true;
 }
 
-/* Where hiding starts for the last `size` bytes of a view. Any line may end in the first digits of some
- * encoding, and holding back "y\n" of "ready\n" would stall its reader. So unless the line looks wrapped, a
- * harmless prefix before its break is left to show. */
-static uint64_t hiding_start(const struct trail *trail, uint32_t size)
+static inline const struct state *step(struct tracker *tracker, enum view view, char byte, uint64_t position,
+                                       bool doubtful)
 {
-        for (uint32_t shown = MIN(HARMLESS_PREFIX, size - 1); shown; shown--)
-                if (*place(trail, size - shown) % 2)
-                        return *place(trail, size - shown) / 2;
-        return *place(trail, size) / 2;
+        struct automaton *automaton = &tracker->automata[view];
+        struct trail *trail = &tracker->trails[view];
+        const struct state *state = automaton_step(automaton, byte);
+
+        if (state->depth >= trail->capacity && !grow_trail(trail)) {
+                tracker->exhausted = true;
+                automaton_forget(automaton);
+                return automaton->state;
+        }
+        *trail_place(trail, 0) = 2 * position + doubtful;
+        trail->count++;
+        return state;
+}
+
+static void hide_token_end(struct tracker *tracker)
+{
+        uint64_t end = tracker->position + 1;
+        size_t size = MIN(end - tracker->write_start, tracker->ends->longest);
+        const struct run *last = runs_last(&tracker->runs);
+
+        if (last && last->start <= end - size)
+                return;
+        size = ends_match(tracker->ends,
+                          (struct bytes){ tracker->write.data + (end - size - tracker->write_start), size });
+        if (size)
+                runs_add(&tracker->runs, (struct run){ end - size, end });
+}
+
+static void hide_match(struct tracker *tracker, enum view view, const struct state *state, char byte)
+{
+        struct run run = { hiding_start(&tracker->trails[view], state->matched), tracker->position + 1 };
+
+        tracker->match_end = run.end;
+        /* A secret's final line break shows, or the next line would join the marker's. */
+        if (byte == '\n' && tracker->text_end > run.start)
+                run.end = tracker->text_end;
+        runs_add(&tracker->runs, run);
+        if (state->ends_token)
+                hide_token_end(tracker);
 }
 
 static inline void advance(struct tracker *tracker, enum view view, char byte, bool doubtful)
 {
-        struct automaton *automaton = &tracker->automata[view];
-        struct trail *trail = &tracker->trails[view];
+        if (!tracker->automata[view].root.count)
+                return;
+        const struct state *state = step(tracker, view, byte, tracker->position, doubtful);
+        if (state->matched)
+                hide_match(tracker, view, state, byte);
+        if (view == VIEW_VISIBLE && state->framed)
+                runs_add(&tracker->runs,
+                         (struct run){ *trail_place(&tracker->trails[view], state->framed - 1) / 2,
+                                       *trail_place(&tracker->trails[view], 2) / 2 + 1 });
+}
 
-        if (!automaton->root.count)
+/* The value is the last word of a pattern, and only it is hidden. */
+static void take_named(struct tracker *tracker, char byte)
+{
+        if (!is_plain(byte)) {
+                tracker->separator = byte == '\n' || tracker->separator == '\n' ? '\n' : ' ';
                 return;
-        const struct state *state = automaton_step(automaton, byte);
-        if (state->depth >= trail->capacity && !grow_trail(trail)) {
-                tracker->exhausted = true;
-                return forget(tracker, view);
         }
-        *place(trail, 0) = 2 * tracker->position + doubtful;
-        trail->count++;
-        if (!state->matched)
+        if (tracker->separator) {
+                step(tracker, VIEW_NAMED, tracker->separator, tracker->position, false);
+                tracker->separator = 0;
+                tracker->word_start = tracker->position;
+                tracker->word_size = 0;
+        }
+        tracker->word_size++;
+        if (step(tracker, VIEW_NAMED, byte, tracker->position, false)->matched)
+                runs_add(&tracker->runs, (struct run){ tracker->word_start, tracker->position + 1 });
+}
+
+static void take_group(struct tracker *tracker, size_t size)
+{
+        const struct dump *dump = &tracker->dump;
+
+        for (size_t digit = 0; digit < 2 * size && tracker->automata[VIEW_DECODED].root.count; digit += 2) {
+                char byte = (char)(dump->values[digit] << 4 | dump->values[digit + 1]);
+                uint32_t matched =
+                        byte == '\r' ? 0
+                                     : step(tracker, VIEW_DECODED, byte, dump->places[digit], false)->matched;
+
+                if (!matched)
+                        continue;
+                runs_add(&tracker->runs, (struct run){ hiding_start(&tracker->trails[VIEW_DECODED], matched),
+                                                       dump->places[digit + 1] + 1 });
+                tracker->hides_column = true;
+        }
+}
+
+static inline void take_dumped(struct tracker *tracker, char byte)
+{
+        struct dump_step taken = dump_take(&tracker->dump, byte, tracker->position);
+
+        if (taken.size)
+                take_group(tracker, taken.size);
+        if (taken.breaks_off)
+                automaton_forget(&tracker->automata[VIEW_DECODED]);
+        if (!tracker->hides_column)
                 return;
-        tracker->match_end = tracker->position + 1;
-        runs_add(&tracker->runs, (struct run){ hiding_start(trail, state->matched), tracker->match_end });
+        if (taken.breaks_off || byte == '\n')
+                tracker->hides_column = false;
+        else if (tracker->dump.phase == DUMP_COLUMN)
+                runs_add(&tracker->runs, (struct run){ tracker->position, tracker->position + 1 });
 }
 
 static bool is_base64_digit(char byte)
@@ -98,10 +173,8 @@ static bool is_base64_digit(char byte)
 
 static void count_digit(struct tracker *tracker, char byte)
 {
-        bool is_hex = (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'f');
-
         tracker->digits = (tracker->digits + 1) * is_base64_digit(byte);
-        tracker->hex_digits = (tracker->hex_digits + 1) * is_hex;
+        tracker->hex_digits = (tracker->hex_digits + 1) * is_hex_digit(byte);
 }
 
 /* A secret of such a width ends its line, and so do the 64 hex digits of a SHA-256. */
@@ -117,94 +190,73 @@ static void take_visible(struct tracker *tracker, char byte)
 {
         bool is_break = byte == '\n';
 
+        take_dumped(tracker, byte);
+        if (tracker->automata[VIEW_NAMED].root.count)
+                take_named(tracker, byte);
         advance(tracker, VIEW_VISIBLE, byte, false);
         if (!is_break) {
                 advance(tracker, VIEW_UNWRAPPED, byte, tracker->after_doubtful_break);
                 tracker->may_wrap = is_at_wrap_column(tracker);
-        } else if (tracker->after_break) {
-                forget(tracker, VIEW_UNWRAPPED);
+        } else {
+                tracker->line_end = tracker->position + 1;
+                tracker->line_text_end = tracker->text_end;
+                if (tracker->after_break)
+                        automaton_forget(&tracker->automata[VIEW_UNWRAPPED]);
         }
         tracker->after_break = is_break;
         tracker->after_doubtful_break = is_break && !tracker->may_wrap;
         tracker->gap = 0;
 }
 
-void tracker_feed(struct tracker *tracker, struct bytes text)
+void tracker_feed(struct tracker *tracker, size_t size)
 {
-        for (size_t at = 0; at < text.size; at++, tracker->position++) {
-                char byte = text.data[at];
+        const char *at = tracker->write.data + (tracker->position - tracker->write_start);
+
+        for (const char *end = at + size; at < end; at++, tracker->position++) {
+                char byte = *at;
 
                 count_digit(tracker, byte);
+                if (byte != '\n' && byte != '\r')
+                        tracker->text_end = tracker->position + 1;
                 advance(tracker, VIEW_RAW, byte, false);
-                if (is_visible(&tracker->colour, byte)) {
+                if (is_visible(&tracker->colour, byte))
                         take_visible(tracker, byte);
-                } else if (++tracker->gap > WIDEST_GAP) {
-                        forget(tracker, VIEW_VISIBLE);
-                        forget(tracker, VIEW_UNWRAPPED);
-                }
+                else if (++tracker->gap > WIDEST_GAP)
+                        forget_from(tracker, VIEW_VISIBLE);
         }
+}
+
+/* A group is known only when its word has ended. */
+void tracker_end_stream(struct tracker *tracker)
+{
+        take_dumped(tracker, '\n');
 }
 
 void tracker_skip(struct tracker *tracker, struct bytes text)
 {
         size_t at = text.size - 1;
 
-        for (enum view view = 0; view < VIEW_COUNT; view++)
-                forget(tracker, view);
+        forget_from(tracker, VIEW_RAW);
         while (at && text.size - at <= MIME_WIDTH && is_base64_digit(text.data[at]))
                 at--;
         for (; at < text.size; at++)
                 count_digit(tracker, text.data[at]);
         tracker->position += text.size;
         tracker->colour = IN_TEXT;
+        tracker->word_size = 0;
 }
 
 uint64_t tracker_earliest(const struct tracker *tracker)
 {
-        uint64_t earliest = tracker->position;
+        uint64_t earliest = dump_is_in_group(&tracker->dump) ? tracker->dump.places[0] : tracker->position;
 
+        /* The sieve names only the start of a dump. */
+        if (tracker->dump.phase != DUMP_OUTSIDE)
+                return 0;
         for (enum view view = 0; view < VIEW_COUNT; view++)
                 if (tracker->automata[view].state->open)
-                        earliest =
-                                MIN(earliest,
-                                    *place(&tracker->trails[view], tracker->automata[view].state->open) / 2);
+                        earliest = MIN(earliest, *trail_place(&tracker->trails[view],
+                                                              tracker->automata[view].state->open) /
+                                                         2);
         return earliest;
-}
-
-static uint32_t held_size(const struct tracker *tracker, enum view view)
-{
-        uint32_t open = tracker->automata[view].state->open;
-
-        return view == VIEW_UNWRAPPED && tracker->after_doubtful_break && open <= HARMLESS_PREFIX ? 0 : open;
-}
-
-uint64_t tracker_settled(const struct tracker *tracker)
-{
-        uint64_t settled = tracker->position;
-
-        for (enum view view = 0; view < VIEW_COUNT; view++)
-                if (held_size(tracker, view))
-                        settled =
-                                MIN(settled, hiding_start(&tracker->trails[view], held_size(tracker, view)));
-        return settled;
-}
-
-static bool is_harmless(const struct state *state)
-{
-        for (const struct pattern *pattern = state->patterns; pattern < state->patterns + state->count;
-             pattern++)
-                if (pattern->size > state->depth &&
-                    (state->depth > HARMLESS_PREFIX || pattern->size <= 4 * state->depth))
-                        return false;
-        return true;
-}
-
-bool tracker_may_echo(const struct tracker *tracker)
-{
-        for (enum view view = 0; view < VIEW_COUNT; view++)
-                for (const struct state *state = tracker->automata[view].state;
-                     held_size(tracker, view) && state->open; state = state->fallback)
-                        if (!is_harmless(state))
-                                return false;
-        return true;
 }

@@ -3,7 +3,14 @@
 #pragma once
 
 #include "redact/automaton.h"
+#include "redact/dump.h"
+#include "redact/matcher.h"
 #include "redact/runs.h"
+
+enum {
+        /* So much of a pattern may show for the sake of someone who waits for it. */
+        HARMLESS_PREFIX = 3,
+};
 
 /* Where in the stream the latest bytes of a view stand. */
 struct trail {
@@ -12,23 +19,46 @@ struct trail {
 };
 
 struct tracker {
+        const struct ends *ends;
         struct automaton automata[VIEW_COUNT];
         struct trail trails[VIEW_COUNT];
         struct queue runs;
         uint64_t position, match_end;
+        bool exhausted;
+
+        /* The write that is being scanned: the end of a token is followed backwards only within it. */
+        struct bytes write;
+        uint64_t write_start;
+
         enum colour_state colour;
-        size_t gap;        /* bytes since the last visible one */
+        size_t gap;             /* bytes since the last visible one */
+        uint64_t text_end;      /* after the last byte that is no part of a line break */
+        uint64_t line_end;      /* after the last line feed */
+        uint64_t line_text_end; /* the text_end before that */
+
+        /* For VIEW_UNWRAPPED: */
         size_t digits;     /* of base64, in a row */
         size_t hex_digits; /* likewise */
         bool may_wrap;     /* a line break here is taken for an encoder's */
-        bool after_break, after_doubtful_break, exhausted;
+        bool after_break, after_doubtful_break;
+
+        /* For VIEW_NAMED: */
+        uint64_t word_start;
+        size_t word_size;
+        char separator; /* that stands for all since the last word, or 0 within one */
+
+        /* For VIEW_DECODED: */
+        struct dump dump;
+        bool hides_column; /* a match ends in this row */
 };
 
-void tracker_start(struct tracker *tracker, const struct patterns views[VIEW_COUNT]);
+void tracker_start(struct tracker *tracker, const struct matcher *matcher);
 void tracker_release(struct tracker *tracker);
 int tracker_check(const struct tracker *tracker, cloche_error *error);
 
-void tracker_feed(struct tracker *tracker, struct bytes text);
+/* Takes the next `size` bytes of the write. */
+void tracker_feed(struct tracker *tracker, size_t size);
+void tracker_end_stream(struct tracker *tracker);
 
 /* Passes over `text`, which is not empty and in which no match starts, and forgets what came before. Colour
  * must not go on after it.
@@ -38,7 +68,18 @@ void tracker_skip(struct tracker *tracker, struct bytes text);
 /* Where the earliest unfinished match starts; the position if there is none. */
 uint64_t tracker_earliest(const struct tracker *tracker);
 
-/* Before this, no more will be hidden. */
-uint64_t tracker_settled(const struct tracker *tracker);
+static inline uint64_t *trail_place(const struct trail *trail, uint64_t back)
+{
+        return &trail->places[(trail->count - back) & (trail->capacity - 1)];
+}
 
-bool tracker_may_echo(const struct tracker *tracker);
+/* Where hiding starts for the last `size` bytes of a view. Any line may end in the first digits of some
+ * encoding, and holding back "y\n" of "ready\n" would stall its reader. So unless the line looks wrapped, a
+ * harmless prefix before its break is left to show. */
+static inline uint64_t hiding_start(const struct trail *trail, uint32_t size)
+{
+        for (uint32_t shown = MIN(HARMLESS_PREFIX, size - 1); shown; shown--)
+                if (*trail_place(trail, size - shown) % 2)
+                        return *trail_place(trail, size - shown) / 2;
+        return *trail_place(trail, size) / 2;
+}

@@ -2,7 +2,7 @@
  * other. */
 #include <sys/param.h>
 
-#include "redact/redact.h"
+#include "redact/matcher.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -12,11 +12,25 @@ static void require(bool holds)
                 abort();
 }
 
+static void write_in_steps(const struct matcher *matcher, struct bytes text, size_t step, bool pauses,
+                           struct buffer *output)
+{
+        scoped(cloche_redactor_free_pointer) cloche_redactor *redactor = NULL;
+
+        require(!redactor_create(matcher, CLOCHE_NO_LIMIT, buffer_sink, output, &redactor, NULL));
+        for (size_t at = 0; at < text.size; at += step) {
+                require(!cloche_redactor_write(redactor, text.data + at, MIN(step, text.size - at), NULL));
+                /* A second pause in a row would make its caller spin. */
+                require(!pauses ||
+                        (!cloche_redactor_pause(redactor, NULL) && cloche_redactor_timeout(redactor) < 0));
+        }
+        require(!cloche_redactor_finish(redactor, NULL));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
         scoped(matcher_free_pointer) struct matcher *matcher = NULL;
-        scoped(cloche_redactor_free_pointer) cloche_redactor *redactor = NULL;
-        scoped_buffer struct buffer whole = { 0 }, pieces = { 0 };
+        scoped_buffer struct buffer whole = { 0 }, pieces = { 0 }, paused = { 0 };
         cloche_error error;
         bool found;
 
@@ -27,13 +41,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         /* The text starts with the second secret, and so always holds a match if that has any bytes. */
         struct bytes text = { secrets[1].data, size - 3 - data[1] };
 
-        require(!matcher_create(secrets, COUNT(secrets), &matcher, &error));
+        struct secret guess = { "KEY", bytes_of("word"), NULL };
+        require(!matcher_of((struct matcher_sources){ .values = secrets,
+                                                      .value_count = COUNT(secrets),
+                                                      .guessed = { &guess, 1, 1 } },
+                            &matcher, &error));
         require(!matcher_finds(matcher, text, &found, &error) && (found || !secrets[1].size));
+        write_in_steps(matcher, text, data[0] + 1U, true, &paused);
+        /* Only how far the end of a token is followed backwards may depend on the writes. */
+        matcher->ends.count = 0;
         require(!redact_text(matcher, text, &whole, &error));
-        require(!redactor_create(matcher, CLOCHE_NO_LIMIT, buffer_sink, &pieces, &redactor, &error));
-        for (size_t at = 0, step = data[0] + 1U; at < text.size; at += step)
-                require(!cloche_redactor_write(redactor, text.data + at, MIN(step, text.size - at), &error));
-        require(!cloche_redactor_finish(redactor, &error));
+        write_in_steps(matcher, text, data[0] + 1U, false, &pieces);
         require(whole.size == pieces.size &&
                 memcmp(buffer_bytes(&whole).data, buffer_bytes(&pieces).data, whole.size) == 0);
         return 0;

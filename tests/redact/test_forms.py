@@ -189,6 +189,7 @@ def test_the_arm64_kernel_agrees_with_the_oracle(tmp_path):
         SOURCE / "tests/c/redact/oracle.c",
         SOURCE / "src/secret/looks.c",
         SOURCE / "src/secret/shapes.c",
+        SOURCE / "src/secret/store.c",
         *SOURCE.glob("src/redact/*.c"),
     ]
     sources += [SOURCE / f"src/base/{name}.c" for name in ["arena", "buffer", "error", "text"]]

@@ -28,7 +28,7 @@ static void expect_shown(const char *secret, const char *script, const char *exp
                 size = strcspn(script, "|~");
                 assert_int_equal(cloche_redactor_write(redactor, script, size, &error), 0);
                 if (script[size] == '~')
-                        assert_int_equal(redactor_release_echo(redactor, &error), 0);
+                        assert_int_equal(cloche_redactor_pause(redactor, &error), 0);
         }
         assert_string_equal(buffer_bytes(&output).data, expected);
 }

@@ -6,6 +6,7 @@
 #include <sys/platform/x86.h>
 #endif
 
+#include "redact/dump.h"
 #include "redact/matcher.h"
 
 #define CHECK(condition) \
@@ -13,7 +14,7 @@
 
 enum {
         LONGEST_TEXT = 10000,
-        LONGEST_PATTERN = 1024,
+        TEXT_ROOM = 6 * LONGEST_TEXT,
 };
 
 static uint64_t seed = 1;
@@ -33,17 +34,45 @@ static void append_random(struct buffer *text, const char *alphabet, size_t size
                         1);
 }
 
+/* As od, xxd, hexdump and openssl lay it out, and in ways that mix theirs. */
+static void append_dumped(struct buffer *text, struct bytes value)
+{
+        static const char *const row_ends[] = { "\n", "\n    ", "\r\n0000020 ", "  |a1 b2|\n00000010  ",
+                                                "  \033[31mab12\n00000010: " };
+        const char *separator = below(3) ? " " : ":", *row_end = row_ends[below(COUNT(row_ends))];
+        size_t width = below(2) ? 16 : 4 + below(16), group = 1 + below(2), before = below(20);
+
+        for (size_t i = 0, size = before + value.size + below(3); i < size; i++) {
+                buffer_format(text, "%02x",
+                              i - before < value.size ? (unsigned char)value.data[i - before]
+                                                      : (unsigned)below(256));
+                if ((i + 1) % width == 0)
+                        buffer_format(text, "%s", row_end);
+                else if ((i + 1) % group == 0)
+                        buffer_format(text, "%s%s", separator,
+                                      i % width == 7 && group == 1 && below(2) ? " " : "");
+        }
+}
+
 static void append_disguised(struct buffer *text, const struct matcher *matcher)
 {
         static const char *const noise[] = { "\n",           "\r\n",  "\r",  "\033[01;31m\033[K",
                                              "\033(B\033[m", "\033[", "\n\n" };
-        struct patterns patterns = matcher->views[below(VIEW_COUNT)];
+        enum view view = (enum view)below(VIEW_COUNT);
+        struct patterns patterns = matcher->views[view];
         char room[LONGEST_PATTERN + 1];
 
         if (!patterns.count)
                 return;
         struct pattern pattern = patterns.items[below(patterns.count)];
-        pattern_write(&pattern, room, LONGEST_PATTERN);
+        pattern_write(&pattern, patterns.parts, room, LONGEST_PATTERN);
+        if (view == VIEW_DECODED)
+                return append_dumped(text, (struct bytes){ room, pattern.size });
+        if (pattern.beginning && below(2)) {
+                size_t start = below(pattern.size);
+
+                return buffer_append(text, room + start, pattern.size - start);
+        }
         if (!below(3)) {
                 /* A line of about a usual width, which ends in the pattern's first bytes. */
                 size_t head = 1 + below(MIN(4, pattern.size));
@@ -63,7 +92,7 @@ static void append_disguised(struct buffer *text, const struct matcher *matcher)
         }
 }
 
-static bool ends_match[2 * LONGEST_TEXT];
+static bool match_ends[TEXT_ROOM];
 
 static bool ends_wrapped_line(struct bytes text, size_t last)
 {
@@ -74,81 +103,178 @@ static bool ends_wrapped_line(struct bytes text, size_t last)
                 text.data[last - digits] == '/'))
                 digits++;
         bool is_hex = strspn(text.data + last + 1 - digits, "0123456789abcdefABCDEF") >= digits;
-        return !ends_match[last] && (digits == 60 || digits == 76 || (digits == 64 && !is_hex));
+        return !match_ends[last] && (digits == 60 || digits == 76 || (digits == 64 && !is_hex));
 }
 
+/* A view of the text. Each of its bytes stands from `places` to `ends` there. */
 struct seen {
-        char bytes[2 * LONGEST_TEXT];
-        size_t places[2 * LONGEST_TEXT], breaks[2 * LONGEST_TEXT], size;
+        char bytes[TEXT_ROOM];
+        size_t places[TEXT_ROOM], ends[TEXT_ROOM], size;
+        size_t breaks[TEXT_ROOM];  /* before it: 1 for a line break, more for what no match crosses */
+        size_t columns[TEXT_ROOM]; /* in a dump, where the column of text after its row starts; or 0 */
 };
 
-static void look(struct bytes text, enum view view, struct seen *seen)
+struct trial {
+        const struct matcher *matcher;
+        struct bytes secrets[4], text;
+        size_t secret_count;
+        bool starts_write[TEXT_ROOM], hidden[TEXT_ROOM];
+        bool in_column[TEXT_ROOM];
+};
+
+static void see(struct seen *seen, char byte, size_t place, size_t end)
+{
+        seen->bytes[seen->size] = byte;
+        seen->places[seen->size] = place;
+        seen->columns[seen->size] = 0;
+        seen->ends[seen->size++] = end;
+        seen->breaks[seen->size] = 0;
+}
+
+static void see_dumped(struct trial *trial, struct seen *seen, struct dump *dump, size_t at, size_t *row)
+{
+        char byte = at < trial->text.size ? trial->text.data[at] : '\n';
+        struct dump_step step = dump_take(dump, byte, at);
+
+        for (size_t i = 0; i < 2U * step.size; i += 2)
+                if (dump->values[i] != 0 || dump->values[i + 1] != '\r')
+                        see(seen, (char)(dump->values[i] << 4 | dump->values[i + 1]), dump->places[i],
+                            dump->places[i + 1] + 1);
+        seen->breaks[seen->size] += step.breaks_off ? 2 : 0;
+        trial->in_column[at] = dump->phase == DUMP_COLUMN;
+        for (; *row < seen->size && (trial->in_column[at] || step.breaks_off || byte == '\n'); ++*row)
+                seen->columns[*row] = trial->in_column[at] ? at : 0;
+}
+
+static void look(struct trial *trial, enum view view, struct seen *seen)
 {
         enum colour_state colour = IN_TEXT;
+        struct dump dump = { 0 };
+        size_t row = 0;
 
         seen->size = seen->breaks[0] = 0;
-        for (size_t at = 0; at < text.size; at++) {
-                if (view != VIEW_RAW && !is_visible(&colour, text.data[at]))
+        for (size_t at = 0; at < trial->text.size; at++) {
+                char byte = trial->text.data[at], *last = &seen->bytes[seen->size - (seen->size > 0)];
+
+                if (view != VIEW_RAW && !is_visible(&colour, byte))
                         continue;
-                if (view == VIEW_UNWRAPPED && text.data[at] == '\n') {
+                if (view == VIEW_DECODED)
+                        see_dumped(trial, seen, &dump, at, &row);
+                else if (view == VIEW_UNWRAPPED && byte == '\n')
                         seen->breaks[seen->size]++;
-                        continue;
-                }
-                seen->bytes[seen->size] = text.data[at];
-                seen->places[seen->size++] = at;
-                seen->breaks[seen->size] = 0;
+                else if (view != VIEW_NAMED || is_plain(byte))
+                        see(seen, byte, at, at + 1);
+                else if (!seen->size || is_plain(*last))
+                        see(seen, byte == '\n' ? '\n' : ' ', at, at + 1);
+                else if (byte == '\n')
+                        *last = '\n';
         }
+        if (view == VIEW_DECODED)
+                see_dumped(trial, seen, &dump, trial->text.size, &row);
 }
 
-static void mark_occurrences(struct bytes text, const struct seen *seen, struct pattern pattern, bool *hidden)
+static void hide(struct trial *trial, size_t start, size_t end)
 {
-        char room[LONGEST_PATTERN + 1];
+        memset(trial->hidden + start, true, end - start);
+}
 
-        pattern_write(&pattern, room, LONGEST_PATTERN);
-        for (const char *at = seen->bytes;
-             (at = memmem(at, seen->size - (size_t)(at - seen->bytes), room, pattern.size)); at++) {
-                size_t first = (size_t)(at - seen->bytes), start = seen->places[first], i = 1;
+static void hide_token_ends(struct trial *trial, size_t end)
+{
+        for (size_t i = 0; i < trial->matcher->ends.count; i++) {
+                struct bytes token = trial->matcher->ends.tokens[i];
 
-                for (; i < pattern.size && seen->breaks[first + i] < 2; i++)
-                        if (i <= 3 && seen->breaks[first + i] &&
-                            !ends_wrapped_line(text, seen->places[first + i - 1]))
-                                start = seen->places[first + i];
-                if (i < pattern.size)
-                        continue;
-                ends_match[seen->places[first + i - 1]] = true;
-                memset(hidden + start, true, seen->places[first + i - 1] + 1 - start);
+                for (size_t at = end;
+                     at && token.size && trial->text.data[at - 1] == token.data[--token.size];) {
+                        trial->hidden[--at] = true;
+                        if (trial->starts_write[at])
+                                break;
+                }
         }
 }
 
-static void mark_all(const struct matcher *matcher, const struct bytes *secrets, size_t count,
-                     struct bytes text, bool *hidden)
+/* The bytes of `seen` from `first` to `last` are a match. */
+static void hide_match(struct trial *trial, enum view view, const struct seen *seen, uint8_t form,
+                       size_t first, size_t last)
+{
+        const char *text = trial->text.data;
+        size_t start = seen->places[first], end = seen->ends[last], trimmed = end;
+
+        if (form == FORM_FRAMED)
+                return view == VIEW_VISIBLE ? hide(trial, seen->places[first + 1], seen->ends[last - 1])
+                                            : (void)0;
+        if (view == VIEW_NAMED) {
+                for (first = last; is_plain(seen->bytes[first - 1]);)
+                        first--;
+                return hide(trial, seen->places[first], end);
+        }
+        if (view == VIEW_DECODED) {
+                for (size_t at = seen->columns[last];
+                     at && at < trial->text.size && text[at] != '\n' && at < seen->columns[last] + 300; at++)
+                        trial->hidden[at] |= trial->in_column[at];
+                return hide(trial, start, end);
+        }
+        for (size_t i = first + 1; i <= MIN(first + 3, last); i++)
+                if (seen->breaks[i] && !ends_wrapped_line(trial->text, seen->places[i - 1]))
+                        start = seen->places[i];
+        match_ends[end - 1] = true;
+        while (text[end - 1] == '\n' && trimmed > start &&
+               (text[trimmed - 1] == '\n' || text[trimmed - 1] == '\r'))
+                trimmed--;
+        hide(trial, start, trimmed > start ? trimmed : end);
+        if (form == FORM_END)
+                hide_token_ends(trial, end);
+}
+
+static void hide_occurrences(struct trial *trial, enum view view, const struct seen *seen, struct bytes text,
+                             uint8_t form, size_t least)
+{
+        for (const char *at = seen->bytes;
+             (at = memmem(at, seen->size - (size_t)(at - seen->bytes), text.data, least)); at++) {
+                size_t first = (size_t)(at - seen->bytes), size = 1;
+
+                while (size < text.size && first + size < seen->size && at[size] == text.data[size] &&
+                       seen->breaks[first + size] < 2)
+                        if (++size >= least && size < text.size)
+                                hide_match(trial, view, seen, form, first, first + size - 1);
+                if (size == text.size)
+                        hide_match(trial, view, seen, form, first, first + size - 1);
+        }
+}
+
+static void hide_all(struct trial *trial)
 {
         static struct seen seen;
+        char room[LONGEST_PATTERN + 1];
 
-        memset(hidden, false, text.size);
+        memset(trial->hidden, false, trial->text.size);
+        memset(trial->in_column, false, trial->text.size);
         for (enum view view = 0; view < VIEW_COUNT; view++) {
-                look(text, view, &seen);
-                for (size_t i = 0; i < matcher->views[view].count; i++)
-                        mark_occurrences(text, &seen, matcher->views[view].items[i], hidden);
-                for (size_t i = 0; view == VIEW_RAW && i < count; i++)
-                        mark_occurrences(text, &seen,
-                                         (struct pattern){ .part = &secrets[i], .form = &raw_form }, hidden);
+                struct patterns patterns = trial->matcher->views[view];
+
+                look(trial, view, &seen);
+                for (size_t i = 0; i < patterns.count; i++) {
+                        struct pattern pattern = patterns.items[i];
+
+                        pattern_write(&pattern, patterns.parts, room, LONGEST_PATTERN);
+                        hide_occurrences(trial, view, &seen, (struct bytes){ room, pattern.size },
+                                         pattern.form, pattern.beginning ? pattern.beginning : pattern.size);
+                }
+                for (size_t i = 0; view == VIEW_RAW && i < trial->secret_count; i++)
+                        hide_occurrences(trial, view, &seen, trial->secrets[i], FORM_RAW,
+                                         trial->secrets[i].size);
         }
 }
 
-static void expect(const struct matcher *matcher, const struct bytes *secrets, size_t count,
-                   struct bytes text, uint64_t limit, struct buffer *output)
+static void expect(struct trial *trial, uint64_t limit, struct buffer *output)
 {
-        bool hidden[2 * LONGEST_TEXT];
-
         /* The first pass finds where matches end, on which their starts depend. */
-        memset(ends_match, false, sizeof ends_match);
+        memset(match_ends, false, sizeof match_ends);
         for (int pass = 0; pass < 2; pass++)
-                mark_all(matcher, secrets, count, text, hidden);
-        for (size_t at = 0; at < MIN(text.size, limit); at++)
-                if (!hidden[at])
-                        buffer_append(output, text.data + at, 1);
-                else if (!at || !hidden[at - 1])
+                hide_all(trial);
+        for (size_t at = 0; at < MIN(trial->text.size, limit); at++)
+                if (!trial->hidden[at])
+                        buffer_append(output, trial->text.data + at, 1);
+                else if (!at || !trial->hidden[at - 1])
                         buffer_format(output, REDACTED);
         output->size = MIN(output->size, limit);
 }
@@ -158,47 +284,67 @@ static bool are_equal(const struct buffer *a, const struct buffer *b)
         return a->size == b->size && memcmp(buffer_bytes(a).data, buffer_bytes(b).data, a->size) == 0;
 }
 
-static void check_stream(const struct matcher *matcher, struct bytes text, uint64_t limit,
-                         const struct buffer *expected)
+static void check_stream(struct trial *trial, uint64_t limit)
 {
-        scoped_buffer struct buffer output = { 0 }, whole = { 0 };
+        scoped_buffer struct buffer output = { 0 }, expected = { 0 };
         scoped(cloche_redactor_free_pointer) cloche_redactor *redactor = NULL;
+        struct bytes text = trial->text;
         cloche_error error;
 
-        CHECK(redactor_create(matcher, limit, buffer_sink, &output, &redactor, &error) == 0);
+        CHECK(redactor_create(trial->matcher, limit, buffer_sink, &output, &redactor, &error) == 0);
         for (size_t at = 0, size, largest = (size_t)1 << below(15); at < text.size; at += size) {
                 size = 1 + below(MIN(largest, text.size - at));
+                trial->starts_write[at] = true;
                 CHECK(cloche_redactor_write(redactor, text.data + at, size, &error) == 0);
         }
         CHECK(cloche_redactor_finish(redactor, &error) == 0);
-        CHECK(are_equal(&output, expected));
-        CHECK(redact_text(matcher, text, &whole, &error) == 0);
-        CHECK(limit != CLOCHE_NO_LIMIT || are_equal(&whole, expected));
+        expect(trial, limit, &expected);
+        CHECK(are_equal(&output, &expected));
+}
+
+static void check_whole(struct trial *trial)
+{
+        scoped_buffer struct buffer output = { 0 }, expected = { 0 };
+
+        memset(trial->starts_write, false, sizeof trial->starts_write);
+        CHECK(redact_text(trial->matcher, trial->text, &output, NULL) == 0);
+        expect(trial, CLOCHE_NO_LIMIT, &expected);
+        CHECK(are_equal(&output, &expected));
 }
 
 static void check_case(const struct kernel *kernel)
 {
-        static const char *const alphabets[] = { "", "ab", "ab\n", "\033[1mK(B\r\na",
-                                                 "abcdefghijklmnop0123 \n\"'<&/" };
+        static const char *const alphabets[] = {
+                "", "ab", "ab\n", "a1", "\033[1mK(B\r\na", "abcxyzABC0123", "abcdefghijklmnop0123 \n\"'<&/"
+        };
+        static struct trial trial;
+        struct secret guessed[] = { { "A_KEY", bytes_of("abba"), NULL },
+                                    { "DATABASE_PASSWORD", bytes_of("604800"), NULL } };
         const char *alphabet = alphabets[below(COUNT(alphabets))];
-        scoped_buffer struct buffer values = { 0 }, text = { 0 }, expected = { 0 };
+        scoped_buffer struct buffer values = { 0 }, text = { 0 };
         scoped(matcher_free_pointer) struct matcher *matcher = NULL;
-        struct bytes secrets[4];
-        size_t count = 1 + below(COUNT(secrets)), shortest = 1 + below(34);
-        uint64_t limit = below(4) ? CLOCHE_NO_LIMIT : below(LONGEST_TEXT / 4);
-        cloche_error error;
+        size_t shortest = 1 + below(34);
 
-        append_random(&values, alphabet, 200);
-        for (size_t i = 0; i < count; i++)
-                secrets[i] = (struct bytes){ values.data + below(100), shortest + below(1 + below(60)) };
-        CHECK(matcher_create(secrets, count, &matcher, &error) == 0);
+        trial.secret_count = 1 + below(COUNT(trial.secrets));
+        append_random(&values, alphabet, 3000);
+        for (size_t i = 0; i < trial.secret_count; i++)
+                trial.secrets[i] = (struct bytes){ values.data + below(100),
+                                                   shortest + below(1 + below(below(40) ? 60 : 2800)) };
+        CHECK(matcher_of((struct matcher_sources){ .values = trial.secrets,
+                                                   .value_count = trial.secret_count,
+                                                   .guessed = { guessed, below(COUNT(guessed) + 1), 0 } },
+                         &matcher, NULL) == 0);
         matcher->sieve.kernel = kernel;
+        if (!below(4))
+                matcher->allowance = below(20000);
         for (size_t size = below(LONGEST_TEXT); text.size < size;) {
-                append_random(&text, below(2) ? alphabet : "wxyz", below(1 + below(600)));
+                append_random(&text, below(2) ? alphabet : below(4) ? "wxyz" : "0a :", below(1 + below(600)));
                 append_disguised(&text, matcher);
         }
-        expect(matcher, secrets, count, buffer_bytes(&text), limit, &expected);
-        check_stream(matcher, buffer_bytes(&text), limit, &expected);
+        trial.matcher = matcher;
+        trial.text = buffer_bytes(&text);
+        check_whole(&trial);
+        check_stream(&trial, below(4) ? CLOCHE_NO_LIMIT : below(LONGEST_TEXT / 4));
 }
 
 int main(int count, char **arguments)

@@ -1,0 +1,29 @@
+/* Takes a secret apart. */
+#pragma once
+
+#include "redact/parts.h"
+
+struct collector {
+        struct parts *parts;
+        bool is_guess; /* nobody declared the secret, so an everyday word or number in it is only hidden in
+                          context */
+        bool is_one_line;
+        int depth;
+};
+
+/* Adds a copy of `value`, then its parts, and theirs. `guessed_name` is its variable if it was not declared.
+ */
+void collect_secret(struct parts *parts, struct bytes value, const char *guessed_name, bool in_host_names);
+
+/* For entries.c */
+void collect_value(struct collector collector, struct bytes value);
+void collect_if_secret(struct collector collector, struct bytes name, struct bytes value);
+
+/* In entries.c */
+void collect_entries(struct collector collector, struct bytes line, struct bytes line_before);
+void collect_json_values(struct collector collector, struct bytes json);
+
+static inline struct bytes between(const char *start, const char *end)
+{
+        return (struct bytes){ start, (size_t)(end - start) };
+}

@@ -1,0 +1,102 @@
+#include "redact/dump.h"
+
+enum {
+        /* A shorter row holds no part, and is no row of a dump. */
+        SHORTEST_ROW = SHORTEST_PART,
+        /* hexdump puts a second space after this many bytes. */
+        HALF_ROW = 8,
+        /* What may stand between two rows: padding, a column of text, and an offset. */
+        WIDEST_GAP = 100,
+};
+
+static struct dump_step break_off(struct dump *dump, struct dump_step step)
+{
+        dump->phase = DUMP_OUTSIDE;
+        step.breaks_off = true;
+        return step;
+}
+
+static void add_group(struct dump *dump, size_t size)
+{
+        if (dump->phase != DUMP_ROW) {
+                dump->is_continued = dump->phase == DUMP_MARGIN;
+                dump->size = 0;
+                dump->has_colon = false;
+        }
+        dump->phase = DUMP_ROW;
+        dump->size += size;
+        dump->has_wide_groups = size > 1;
+        dump->gap = 0;
+}
+
+/* After a group comes one separator, or the line's end, or the wider space before a column. */
+static struct dump_step take_in_row(struct dump *dump, char byte, struct dump_step step)
+{
+        bool is_long = dump->size >= SHORTEST_ROW;
+
+        if (byte == '\n' && is_long) {
+                dump->phase = DUMP_MARGIN;
+                return step;
+        }
+        if (byte != ' ' && byte != ':')
+                return break_off(dump, step);
+        dump->has_colon |= byte == ':';
+        if (++dump->gap == 1 || (dump->gap == 2 && dump->size == HALF_ROW && !dump->has_wide_groups))
+                return step;
+        if (dump->has_colon || !(is_long || dump->is_continued))
+                return break_off(dump, step);
+        dump->phase = DUMP_COLUMN;
+        return step;
+}
+
+struct dump_step dump_take_separator(struct dump *dump, char byte)
+{
+        struct dump_step step = { 0 };
+        uint8_t digits = dump->digits;
+        bool is_offset = dump->phase == DUMP_MARGIN && digits == GROUP_DIGITS + 1;
+
+        dump->digits = 0;
+        if (digits == 2 || digits == GROUP_DIGITS)
+                add_group(dump, step.size = digits / 2);
+        else if (digits && !is_offset)
+                return break_off(dump, step);
+        if (dump->phase == DUMP_ROW)
+                return take_in_row(dump, byte, step);
+        return byte == ' ' || byte == ':' || byte == '\t' ? step : break_off(dump, step);
+}
+
+struct dump_step dump_take_within_rows(struct dump *dump, char byte, uint64_t place)
+{
+        struct dump_step nothing = { 0 };
+
+        if (dump->phase != DUMP_ROW && ++dump->gap > WIDEST_GAP) {
+                dump->digits = is_alphanumeric(byte) ? NOT_HEX : 0;
+                return break_off(dump, nothing);
+        }
+        if (dump->phase == DUMP_COLUMN) {
+                if (byte == '\n' && dump->size < SHORTEST_ROW)
+                        return break_off(dump, nothing);
+                dump->phase = byte == '\n' ? DUMP_MARGIN : DUMP_COLUMN;
+                return nothing;
+        }
+        if (!is_alphanumeric(byte))
+                return dump_take_separator(dump, byte);
+        dump_take_digit(dump, byte, place);
+        bool may_be_offset = dump->phase == DUMP_MARGIN && dump->digits != NOT_HEX;
+        return dump_is_in_group(dump) || may_be_offset ? nothing : break_off(dump, nothing);
+}
+
+bool dump_starts_row(const char *text)
+{
+        for (size_t total = 0;;) {
+                size_t digits = 0;
+
+                while (digits < GROUP_DIGITS && is_hex_digit(text[digits]))
+                        digits++;
+                if ((total += digits) >= 2 * (size_t)SHORTEST_ROW)
+                        return true;
+                if ((digits != 2 && digits != GROUP_DIGITS) || (text[digits] != ' ' && text[digits] != ':'))
+                        return false;
+                text += digits + 1;
+        }
+}

@@ -1,0 +1,15 @@
+/* The tokens, sorted from their last byte backwards. Only the shortest end of each is a pattern; from a match
+ * of that, this finds how much more of a token stands before it. */
+#pragma once
+
+#include "redact/parts.h"
+
+struct ends {
+        struct bytes *tokens;
+        size_t count, longest;
+};
+
+void ends_build(struct ends *ends, struct parts *parts);
+
+/* The size of the longest end of `text` that is also the end of a token. */
+size_t ends_match(const struct ends *ends, struct bytes text);

@@ -1,0 +1,196 @@
+/* Finds the named values in the formats in which people keep secrets. No format is parsed strictly: a secret
+ * does not say which it has, and may be only a piece of a file. */
+#include "redact/contents.h"
+
+#include "base/span.h"
+#include "redact/decoders.h"
+#include "redact/forms.h"
+
+enum {
+        SHORTEST_JSON_STRING = 32,
+        PGPASS_FIELDS = 5,
+};
+
+static bool is_plain_url(struct bytes text)
+{
+        const char *end = text.data + text.size, *at = text.data;
+
+        while (at < end && (is_plain(*at) || *at == '+'))
+                at++;
+        /* A query often carries a signature, and a user's name a token. */
+        return end - at > 3 && memcmp(at, "://", 3) == 0 && skip_to(at, end, "?#@;= \n") == end;
+}
+
+/* `end` if the string that starts at `at` is not closed. */
+static const char *find_closing_quote(const char *at, const char *end)
+{
+        while (at < end && *at != '"')
+                at += *at == '\\' && at + 1 < end ? 2 : 1;
+        return at;
+}
+
+void collect_json_values(struct collector collector, struct bytes json)
+{
+        const char *end = json.data + json.size;
+        struct bytes name = { "", 0 };
+
+        for (const char *at = json.data; at < end; at++) {
+                const char *start = at;
+
+                if (*at == '}' || *at == '{') {
+                        name.size = 0;
+                } else if (*at >= '0' && *at <= '9') {
+                        at = skip_over(at, end, "0123456789") - 1;
+                        collect_if_secret(collector, name, between(start, at + 1));
+                } else if (*at == '"') {
+                        at = find_closing_quote(start + 1, end);
+                        if (at == end)
+                                return;
+                        struct bytes string =
+                                decode_backslashes(&collector.parts->arena, between(start + 1, at));
+                        const char *next = skip_over(at + 1, end, " \t\r\n");
+
+                        if (next < end && *next == ':')
+                                name = string;
+                        else if (string.size >= SHORTEST_JSON_STRING && !is_plain_url(string))
+                                collect_value(collector, string);
+                        else
+                                collect_if_secret(collector, name, string);
+                }
+        }
+}
+
+static struct bytes unquoted(struct bytes text)
+{
+        const char *closing = text.size && is_one_of(text.data[0], "\"'")
+                                      ? memrchr(text.data + 1, text.data[0], text.size - 1)
+                                      : NULL;
+
+        return closing ? between(text.data + 1, closing) : text;
+}
+
+static void add_named(struct collector collector, struct bytes name, struct bytes value)
+{
+        const char *space = memrchr(name.data, ' ', name.size);
+        struct bytes bare = unquoted(value);
+
+        name = unquoted(space ? between(space + 1, name.data + name.size) : name);
+        collect_if_secret(collector, name, bare);
+        if (bare.size < value.size && value.data[0] == '"' && memchr(bare.data, '\\', bare.size))
+                collect_if_secret(collector, name, decode_backslashes(&collector.parts->arena, bare));
+}
+
+static void add_entry(struct collector collector, struct bytes entry, char sign)
+{
+        const char *end = entry.data + entry.size, *at = memchr(entry.data, sign, entry.size);
+
+        /* Without the space, a colon is as likely to be part of a URL or a name. */
+        if (at && (sign != ':' || (at + 1 < end && is_one_of(at[1], " \t"))))
+                add_named(collector, bytes_trim(between(entry.data, at)), bytes_trim(between(at + 1, end)));
+}
+
+/* A value may hold a separator, so each reading counts: the line as one entry, as one before a comment, and
+ * as several, like a connection string, a query or a command's options. */
+static void add_entries(struct collector collector, struct bytes line)
+{
+        static const char *const separators[] = { ";", "?&", " \t" };
+        const char *end = line.data + line.size, *equals = skip_to(line.data, end, "=");
+        const char *comment = memmem(equals, (size_t)(end - equals), " #", 2);
+
+        add_entry(collector, line, '=');
+        if (comment)
+                add_entry(collector, between(line.data, comment), '=');
+        for (size_t i = 0; i < COUNT(separators); i++) {
+                bool has_several = skip_to(skip_to(equals, end, separators[i]), end, "=") < end;
+
+                for (const char *at = line.data, *next; has_several && at < end; at = next + (next < end)) {
+                        next = skip_to(at, end, separators[i]);
+                        add_entry(collector, between(at, next), '=');
+                }
+        }
+}
+
+/* YAML and HTTP's headers. The value may have a comment, stand in braces with others, or be on the next line.
+ */
+static void add_mappings(struct collector collector, struct bytes line, struct bytes line_before)
+{
+        const char *end = line.data + line.size, *comment = memmem(line.data, line.size, " #", 2);
+        const char *end_before = line_before.data + line_before.size;
+        const char *colon_before = memchr(line_before.data, ':', line_before.size);
+
+        add_entry(collector, line, ':');
+        if (comment)
+                add_entry(collector, between(line.data, comment), ':');
+        for (const char *at = skip_to(line.data, end, "{"), *next; at < end; at = next) {
+                next = skip_to(at + 1, end, "{,}");
+                add_entry(collector, between(at + 1, next), ':');
+        }
+        if (!colon_before || !line.size || skip_over(colon_before + 1, end_before, " |>+-") < end_before)
+                return;
+        bool is_block = colon_before + 1 < end_before;
+        if (is_block || (end[-1] != ':' && !memmem(line.data, line.size, ": ", 2)))
+                add_named(collector, between(line_before.data, colon_before), line);
+}
+
+/* <password>value</password>, as in Maven's settings. */
+static void add_elements(struct collector collector, struct bytes line)
+{
+        const char *end = line.data + line.size;
+
+        for (const char *at = skip_to(line.data, end, "<"), *text; at < end; at = skip_to(text, end, "<")) {
+                text = skip_to(at, end, ">");
+                if (text < end && at[1] != '/')
+                        collect_if_secret(collector, between(at + 1, skip_to(at, text, " ")),
+                                          between(text + 1, skip_to(text, end, "<")));
+        }
+}
+
+static bool is_netrc_line(struct bytes line)
+{
+        static const char *const keywords[] = { "machine", "default", "login", "password" };
+        size_t size = (size_t)(skip_to(line.data, line.data + line.size, " \t") - line.data);
+
+        for (size_t i = 0; i < COUNT(keywords); i++)
+                if (size == strlen(keywords[i]) && memcmp(line.data, keywords[i], size) == 0)
+                        return true;
+        return false;
+}
+
+/* "password value", as in .netrc. */
+static void add_netrc_passwords(struct collector collector, struct bytes line)
+{
+        const struct bytes name = bytes_of("password");
+        const char *end = line.data + line.size;
+
+        if (!is_netrc_line(line))
+                return;
+        for (const char *at = line.data; (at = memmem(at, (size_t)(end - at), name.data, name.size));) {
+                const char *value = skip_over(at += name.size, end, " \t");
+
+                if (value > at && value < end && *value != '=')
+                        add_named(collector, name, between(value, at = skip_to(value, end, " \t")));
+        }
+}
+
+/* "user:password", and the "host:port:database:user:password" of .pgpass. */
+static void add_last_field(struct collector collector, struct bytes line)
+{
+        const char *end = line.data + line.size, *field = line.data;
+        size_t fields = 1;
+
+        if (skip_to(line.data, end, " \t\"") < end || memmem(line.data, line.size, "://", 3))
+                return;
+        for (const char *colon; (colon = skip_to(field, end, ":")) < end; field = colon + 1)
+                fields++;
+        if ((fields == 2 && collector.is_one_line) || fields == PGPASS_FIELDS)
+                collect_if_secret(collector, bytes_of("password"), between(field, end));
+}
+
+void collect_entries(struct collector collector, struct bytes line, struct bytes line_before)
+{
+        add_entries(collector, line);
+        add_mappings(collector, line, line_before);
+        add_elements(collector, line);
+        add_netrc_passwords(collector, line);
+        add_last_field(collector, line);
+}

@@ -1,0 +1,129 @@
+#include "redact/holding.h"
+
+enum {
+        /* From this many characters on, the start of a form is no accident. */
+        TELLING_PREFIX = 12,
+};
+
+static bool holds_back(const struct tracker *tracker, enum view view)
+{
+        uint32_t open = tracker->automata[view].state->open;
+
+        if (view == VIEW_NAMED)
+                return !tracker->separator && open > tracker->word_size;
+        return open > (view == VIEW_UNWRAPPED && tracker->after_doubtful_break ? HARMLESS_PREFIX : 0);
+}
+
+/* The digits of a group whose word has not ended wait from the first byte that may start a match. */
+static uint64_t held_digits_from(const struct tracker *tracker)
+{
+        const struct dump *dump = &tracker->dump;
+
+        for (size_t digit = 0; dump_is_in_group(dump) && digit < dump->digits; digit += 2) {
+                bool is_whole = digit + 1 < dump->digits;
+                int low = dump->values[digit] << 4 | (is_whole ? dump->values[digit + 1] : 0);
+
+                if (automaton_may_start(&tracker->automata[VIEW_DECODED], low, is_whole ? low : low | 15))
+                        return dump->places[digit];
+        }
+        return tracker->position;
+}
+
+uint64_t held_from(const struct tracker *tracker)
+{
+        uint64_t start = held_digits_from(tracker);
+
+        for (enum view view = 0; view < VIEW_COUNT; view++)
+                if (holds_back(tracker, view))
+                        start = MIN(start, view == VIEW_NAMED
+                                                   ? tracker->word_start
+                                                   : hiding_start(&tracker->trails[view],
+                                                                  tracker->automata[view].state->open));
+        return start;
+}
+
+static bool is_unfinished(const struct pattern *pattern, const struct state *state)
+{
+        return pattern->size > state->depth || pattern->goes_on;
+}
+
+/* A fragment is judged by its token, and the : before a password is no secret. */
+static bool is_harmless(const struct state *state)
+{
+        for (const struct pattern *pattern = state->patterns; pattern < state->patterns + state->count;
+             pattern++) {
+                bool is_large_share = pattern->form != FORM_END && pattern->size <= 4 * state->depth;
+
+                if (pattern->form == FORM_FRAMED && state->depth == 1)
+                        continue;
+                if (is_unfinished(pattern, state) && (state->depth > HARMLESS_PREFIX || is_large_share))
+                        return false;
+        }
+        return true;
+}
+
+static bool holds_only_short_prefixes(const struct tracker *tracker)
+{
+        for (enum view view = 0; view < VIEW_COUNT; view++) {
+                if (!holds_back(tracker, view))
+                        continue;
+                if (view == VIEW_NAMED && tracker->word_size > 1)
+                        return false;
+                for (const struct state *state = tracker->automata[view].state;
+                     view != VIEW_NAMED && state->open; state = state->fallback)
+                        if (!is_harmless(state))
+                                return false;
+        }
+        return true;
+}
+
+static bool starts_secret_itself(const struct automaton *automaton, const struct state *state)
+{
+        for (const struct pattern *pattern = state->patterns; pattern < state->patterns + state->count;
+             pattern++) {
+                enum part_kind kind = automaton->parts[pattern->part].kind;
+
+                if (is_unfinished(pattern, state) && pattern->form <= FORM_VISIBLE &&
+                    (kind == PART_SECRET || kind == PART_SHORT))
+                        return true;
+        }
+        return false;
+}
+
+static bool is_telling(enum view view, const struct state *state)
+{
+        const struct pattern *first = state->patterns;
+
+        return state->depth * (view == VIEW_DECODED ? 3 : 1) >= TELLING_PREFIX ||
+               (!first->goes_on && 2 * state->depth > first->size);
+}
+
+/* Complete lines wait for good only if they may be the first of a secret as it was given. */
+static struct release release_lines(const struct tracker *tracker)
+{
+        struct release release = { tracker->line_end, { tracker->line_text_end, tracker->line_text_end } };
+
+        for (enum view view = 0; view < VIEW_COUNT; view++) {
+                const struct automaton *automaton = &tracker->automata[view];
+
+                for (const struct state *state = automaton->state; view != VIEW_NAMED && state->open;
+                     state = state->fallback) {
+                        uint64_t start = hiding_start(&tracker->trails[view], state->depth);
+
+                        if (start >= tracker->line_end || state->open < state->depth)
+                                continue;
+                        if (view <= VIEW_VISIBLE && starts_secret_itself(automaton, state))
+                                return (struct release){ 0 };
+                        if (is_telling(view, state))
+                                release.hidden.start = MIN(release.hidden.start, start);
+                }
+        }
+        return release;
+}
+
+struct release release_after_pause(const struct tracker *tracker, bool interactive)
+{
+        if (interactive && holds_only_short_prefixes(tracker))
+                return (struct release){ .end = tracker->position };
+        return held_from(tracker) < tracker->line_end ? release_lines(tracker) : (struct release){ 0 };
+}
