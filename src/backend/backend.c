@@ -1,6 +1,7 @@
 #include "backend/backend.h"
 
 #include <limits.h>
+#include <malloc.h>
 
 #include "backend/cgroup.h"
 #include "backend/native.h"
@@ -21,6 +22,18 @@ int backend_spawn(struct order *order, int channel, int *pidfd, cloche_error *er
 
         order->supervisor.channel = far_end;
         return result;
+}
+
+bool backend_should_fork(size_t process_text_size)
+{
+        enum {
+                LARGEST_COPY = 512 * 1024,
+        };
+        struct mallinfo2 heap = mallinfo2();
+        char path[PATH_MAX];
+
+        return heap.arena + heap.hblkhd + process_text_size <= LARGEST_COPY ||
+               helper_locate("cloche-supervisor", path, NULL) < 0;
 }
 
 bool backend_needs_no_keeper(const struct order *order)

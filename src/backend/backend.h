@@ -55,3 +55,7 @@ _Noreturn void keep(struct order *order);
 enum {
         KEEPER_CHANNEL_FD = 3,
 };
+
+/* Whether this process is small enough for backend_fork. A program keeps the high-water mark of the memory
+ * that it replaces, so a large supervisor would show in every worker's max_rss_bytes. */
+bool backend_should_fork(size_t process_text_size);

@@ -148,8 +148,7 @@ void native_supervise(struct order *order)
                 template_serve(order, user_namespace);
         if (order->account.route == ROUTE_PRIVILEGED && native_confine(order, user_namespace, &error) < 0)
                 report_failure(order->supervisor.channel, &error);
-        supervise(&order->supervisor);
-        supervisor_exit(&order->supervisor);
+        supervise_view(order);
 }
 
 int native_start(struct order *order, int *pidfd, cloche_error *error)

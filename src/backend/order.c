@@ -59,3 +59,11 @@ int leave_keeper(struct order *order, cloche_error *error)
         TRY(detach_from_caller(error));
         return keep_descriptors(describe_supervisor_descriptors, &order->supervisor, error);
 }
+
+void supervise_view(struct order *order)
+{
+        order->supervisor.view = order->mounts;
+        order->supervisor.private_in_memory = !order->private_on_disk;
+        supervise(&order->supervisor);
+        supervisor_exit(&order->supervisor);
+}

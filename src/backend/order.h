@@ -28,3 +28,6 @@ void describe_order_descriptors(struct wire *wire, void *order);
 
 /* For a keeper's child that is to be the supervisor: detaches, and closes what is only the keeper's. */
 int leave_keeper(struct order *order, cloche_error *error);
+
+/* In a sandbox whose view is built: supervises to the end. */
+_Noreturn void supervise_view(struct order *order);

@@ -109,6 +109,8 @@ static _Noreturn void become_copy(struct order *original, int user_namespace, st
         order.owner = original->supervisor.owner;
         order.backend = original->supervisor.backend;
         order.owns_user = original->supervisor.owns_user;
+        order.view = original->mounts;
+        order.private_in_memory = !original->private_on_disk;
         supervise(&order);
         _exit(0);
 }

@@ -51,6 +51,7 @@ static int write_order(const struct sandbox *sandbox, const struct sandbox_start
         supervisor->directories = plan->directories;
         supervisor->killer = plan->exec.killer;
         supervisor->umask = sandbox->umask;
+        supervisor->is_recorded = spec->record != NULL;
         supervisor->sandboxed = plan->profile->sandboxed;
         supervisor->host_network = plan->host_network;
         supervisor->ports.items = plan->network.ports.items;
@@ -92,7 +93,7 @@ static int start_supervisor(struct sandbox *sandbox, const struct sandbox_start 
                 return 0;
         if ((order->supervisor.owner = owner = pidfd_open(getpid(), 0)) < 0)
                 return fail_errno(error, "cannot tie the worker to this process with pidfd_open");
-        if (start->options->process_text.data)
+        if (start->options->process_text.data && backend_should_fork(start->options->process_text.size))
                 return backend_fork(order, (struct forgetting){ forget_caller, (void *)start },
                                     &sandbox->process, error);
         return backend_spawn(order, sandbox->link.channel, &sandbox->process, error);

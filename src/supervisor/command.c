@@ -17,6 +17,8 @@ int command_start(struct live_command *command, const struct command_order *orde
 
         command->started = clock_now();
         command->deadline = order->timeout ? command->started + order->timeout : NEVER;
+        command->ledger.next_look = command->started + SAMPLE_PERIOD;
+        limiter_note_start(command->limiter);
         if (!order->arguments.count)
                 return 0;
         TRY(start_process(command->sandbox, order, command->limiter, command->lineage.mark, &command->group,
@@ -111,11 +113,6 @@ bool command_owns(const struct live_command *command, pid_t child)
         return child == command->killer.pid || lineage_has(command->lineage, child);
 }
 
-static uint64_t nanoseconds(struct timeval time)
-{
-        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
-}
-
 static void add_usage(struct outcome *outcome, const struct rusage *usage)
 {
         outcome->user_ns += nanoseconds(usage->ru_utime);
@@ -130,6 +127,7 @@ static void note_worker_end(struct live_command *command, int status)
 
         command->lineage.worker = 0;
         outcome->wait_status = status;
+        limiter_note_end(command->limiter);
         if (command->state != COMMAND_RUNNING)
                 return;
         outcome->reason = WIFEXITED(status)                        ? CLOCHE_EXITED
@@ -192,7 +190,7 @@ static void take_steps(struct live_command *command, uint64_t now)
                 command->state = COMMAND_OVER;
 }
 
-uint64_t command_advance(struct live_command *command)
+static uint64_t advance_state(struct live_command *command)
 {
         uint64_t now = clock_now();
 
@@ -209,11 +207,52 @@ uint64_t command_advance(struct live_command *command)
         return command->state < COMMAND_KILLING ? command->deadline : NEVER;
 }
 
+static uint64_t reaped_time(const struct live_command *command)
+{
+        return command->outcome.user_ns + command->outcome.system_ns;
+}
+
+/* The only command of a sandbox has the limiter's tree, which need not be followed twice. */
+static struct ledger *ledger_of(struct live_command *command)
+{
+        bool has_whole_tree = command->group && !command->lineage.mark;
+
+        return has_whole_tree && limiter_samples(command->limiter) ? &command->limiter->ledger
+                                                                   : &command->ledger;
+}
+
+uint64_t command_advance(struct live_command *command)
+{
+        uint64_t next = advance_state(command);
+
+        if (!command->group || command->has_deputy || command->state >= COMMAND_KILLING ||
+            ledger_of(command) != &command->ledger)
+                return next;
+        uint64_t look = ledger_follow(&command->ledger, command->lineage, reaped_time(command));
+        return MIN(next, look);
+}
+
+static void complete_usage(struct live_command *command)
+{
+        struct outcome *outcome = &command->outcome;
+        struct ledger *ledger = ledger_of(command);
+
+        if (ledger->now.processes.count)
+                ledger_look(ledger, command->lineage, reaped_time(command), false);
+        if (command->group && !command->lineage.mark)
+                ledger->dropped_ns = MAX(ledger->dropped_ns,
+                                         excess(limiter_cgroup_time(command->limiter), reaped_time(command)));
+        ledger_add_dropped(ledger, &outcome->user_ns, &outcome->system_ns);
+        outcome->max_rss_bytes = MAX(outcome->max_rss_bytes, ledger->most_resident);
+        ledger_release(ledger);
+}
+
 void command_report(struct live_command *command)
 {
         struct outcome *outcome = &command->outcome;
         cloche_error error;
 
+        complete_usage(command);
         if (command->has_deputy && !WIFSIGNALED(outcome->wait_status))
                 return;
         if (command->lineage.worker) {
@@ -222,6 +261,9 @@ void command_report(struct live_command *command)
                 channel_send(command->channel, MESSAGE_FAILED, &error, sizeof error, CHANNEL_NO_WAIT);
                 return;
         }
+        /* The result must not depend on whether the worker or the check came first. */
+        if (outcome->reason == CLOCHE_LIMIT && outcome->limit != LIMIT_FILE_SIZE)
+                outcome->wait_status = W_EXITCODE(0, SIGKILL);
         memcpy(outcome->mechanisms, command->limiter->mechanisms, sizeof outcome->mechanisms);
         outcome->backend = command->sandbox->backend;
         outcome->wall_ns = clock_now() - command->started;

@@ -2,14 +2,20 @@
  * else by looking at the tree again and again. */
 #pragma once
 
-#include "base/cpus.h"
-#include "supervisor/protocol.h"
+#include "supervisor/holdings.h"
+#include "supervisor/peak.h"
 
 struct limiter {
         const struct supervisor_order *order;
         enum limit_mechanism mechanisms[LIMIT_COUNT];
         cpu_set_t cpus;
-        uint64_t next_check;
+        uint64_t since;
+        uint64_t next_check, last_look;
+        bool is_final; /* the next check follows a worker's end, and takes no short cut */
+        struct ledger ledger;
+        struct holdings holdings;
+        struct peak peak;
+        uint64_t held; /* memory, at the last look */
         bool was_above_memory;
 };
 
@@ -17,6 +23,19 @@ void limiter_start(struct limiter *limiter, const struct supervisor_order *order
 
 /* In the worker's process, before it executes. Sets errno. */
 int limiter_bind(const struct limiter *limiter);
+
+/* In a forked copy of the supervisor, which has none of the original's children. */
+void limiter_forget_tree(struct limiter *limiter);
+
+/* For each worker. Its end makes a full check due at once. */
+void limiter_note_start(struct limiter *limiter);
+void limiter_note_end(struct limiter *limiter);
+
+/* Whether the checks keep `ledger`. */
+bool limiter_samples(const struct limiter *limiter);
+
+/* The exact processor time of the whole tree, or 0 without a cgroup. */
+uint64_t limiter_cgroup_time(const struct limiter *limiter);
 
 /* Due at `next_check`. Whether the tree is above a limit, and which. */
 bool limiter_check(struct limiter *limiter, enum limit *limit);

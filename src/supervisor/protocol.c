@@ -50,6 +50,7 @@ void describe_supervisor_order(struct wire *wire, void *supervisor_order)
         }
         wire_string(wire, &order->killer);
         wire_value(wire, &order->umask);
+        wire_value(wire, &order->is_recorded);
         wire_value(wire, &order->sandboxed);
         wire_value(wire, &order->host_network);
         wire_list(wire, &order->ports);

@@ -8,6 +8,7 @@
 
 #include "base/channel.h"
 #include "base/limit.h"
+#include "plan/view/mount.h"
 
 enum {
         /* From the owner. */
@@ -57,6 +58,7 @@ struct supervisor_order {
         LIST(struct secret_file) secret_files;
         const char *killer;
         mode_t umask;
+        bool is_recorded; /* so a worker's max_rss_bytes is worth a slower start */
 
         bool sandboxed; /* the supervisor is then PID 1 */
         bool host_network;
@@ -80,6 +82,10 @@ struct supervisor_order {
         bool in_cgroup[LIMIT_COUNT];
         int cgroup, cgroup_processes;
         bool owns_user; /* the sandbox has a user namespace of its own, and is not root on the host */
+
+        /* Set in the supervisor's own process, once the view is built. */
+        mount_list view;
+        bool private_in_memory;
 };
 
 #define NO_COMMAND_ORDER ((struct command_order){ .fds = { -1, -1, -1, -1, -1 }, .channel = -1 })

@@ -1,25 +1,50 @@
-/* One look at the worker's tree, through /proc. */
+/* One look at a tree of processes, through /proc. */
 #pragma once
 
+#include <sys/resource.h>
+
+#include "base/clock.h"
 #include "base/cpus.h"
 #include "supervisor/descendants.h"
 
-struct sample {
-        struct arena arena;
-        pid_list pids;
-        uint64_t threads;
-        uint64_t cpu_ns;         /* of those that have ended too */
-        uint64_t resident_bytes; /* cheap, and too high: shared pages count for each process */
+/* Sizes are in bytes. */
+struct process {
+        pid_t pid, parent;
+        pid_t speaker;  /* a live thread, since /proc shows no memory or descriptors for one that has ended */
+        bool vanishing; /* it went during the look, so its parent may already count it; the figures are old */
+        bool ignores_children;
+        uint64_t born, threads;
+        uint64_t own_ns, user_ticks, system_ticks;
+        uint64_t children_ns; /* of those that it has waited for */
+        uint64_t owed_ns;     /* of its children that were seen to end, waited for or not; see ledger.h */
+        uint64_t faults, children_faults;
+        uint64_t resident;
+
+        /* Only in a sample with memory. */
+        bool has_exited; /* it holds none now; these figures and `faults` are from when it last did */
+        uint64_t anonymous, swapped, mapped, shared, high_water;
 };
 
-void sample_take(struct sample *sample);
+struct sample {
+        struct arena arena;
+        LIST(struct process) processes; /* in the order of their ids */
+        struct rusage reaped;           /* what this process has waited for */
+        bool is_still; /* nothing had run since the sample before, so no child was born behind the walk */
+};
+
+/* `before` is the last sample of the same tree, or an empty one. */
+void sample_take(struct sample *sample, const struct sample *before, struct lineage lineage,
+                 bool with_memory);
 void sample_release(struct sample *sample);
 
-/* What the sandbox's directories in memory hold. */
-uint64_t sample_files_in_memory(void);
+/* NULL if it is not there. */
+struct process *sample_find(const struct sample *sample, pid_t pid);
 
-/* The memory that cannot be read back from disk, with each shared page counted once. Slow. */
-uint64_t sample_memory(const struct sample *sample, uint64_t files_in_memory);
+/* The same process in another sample, or NULL. */
+struct process *sample_match(const struct sample *sample, const struct process *process);
+
+/* Whether none of its processes has run or gone since. It costs one call a process. */
+bool sample_is_current(const struct sample *sample);
 
 /* Takes back the threads that have moved to other processors. */
 void sample_confine_threads(struct sample *sample, const cpu_set_t *cpus);
@@ -29,3 +54,30 @@ uint64_t number_after(const char *text, const char *key);
 
 /* As read_setting, for a file in the process's directory of /proc. */
 int read_about(pid_t pid, const char *file, char *text, size_t size);
+
+/* The unit of the processor times in /proc. */
+uint64_t tick_ns(void);
+
+static inline uint64_t nanoseconds(struct timeval time)
+{
+        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+static inline uint64_t timespec_ns(struct timespec time)
+{
+        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline uint64_t read_clock(clockid_t clock)
+{
+        struct timespec time;
+
+        clock_gettime(clock, &time);
+        return timespec_ns(time);
+}
+
+/* By how much `a` is above `b`, or 0. */
+static inline uint64_t excess(uint64_t a, uint64_t b)
+{
+        return a > b ? a - b : 0;
+}

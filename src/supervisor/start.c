@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -120,7 +121,7 @@ static int prepare_child(const struct child *child)
         return (int)syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof no_signals);
 }
 
-/* Runs on the supervisor's memory until it executes the program. */
+/* May run on the supervisor's memory until it executes the program. */
 static _Noreturn void become_worker(struct child *child)
 {
         const struct command_order *order = child->order;
@@ -163,13 +164,38 @@ static int find_bare_program(const struct command_order *order, struct arena *ar
         return arena_check(arena, find_program_in(arena, directories, *program, program, error), error);
 }
 
-static int fork_and_execute(struct child *child, pid_t *pid, cloche_error *error)
+static pid_t start_on_this_memory(struct child *child)
 {
         // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): posix_spawn cannot do these steps
         pid_t started = vfork();
 
         if (started == 0)
                 become_worker(child); // NOLINT(clang-analyzer-unix.Vfork): only system calls
+        return started;
+}
+
+/* A program keeps the high-water mark of the memory that it replaces. A copy takes a little longer, but has
+ * neither the supervisor's code nor its past, and so is smaller than any program. */
+static pid_t start_on_a_copy(struct child *child)
+{
+        struct child *shared =
+                mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+        if (shared == MAP_FAILED)
+                return -1;
+        *shared = *child;
+        pid_t started = (pid_t)syscall(SYS_clone, CLONE_VFORK | SIGCHLD, NULL, NULL, NULL, NULL);
+        if (started == 0)
+                become_worker(shared);
+        *child = *shared;
+        munmap(shared, sizeof *shared);
+        return started;
+}
+
+static int fork_and_execute(struct child *child, bool on_a_copy, pid_t *pid, cloche_error *error)
+{
+        pid_t started = on_a_copy ? start_on_a_copy(child) : start_on_this_memory(child);
+
         if (started < 0)
                 return fail_errno(error, "cannot start the worker");
         if (!child->failure) {
@@ -197,5 +223,5 @@ int start_process(const struct supervisor_order *sandbox, const struct command_o
          */
         if (order->terminal && ioctl(order->fds[STDIN_FILENO], TIOCSCTTY, 0) < 0)
                 return fail_errno(error, "cannot take the worker's terminal");
-        return fork_and_execute(&child, pid, error);
+        return fork_and_execute(&child, sandbox->is_recorded, pid, error);
 }

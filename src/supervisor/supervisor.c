@@ -28,7 +28,6 @@ struct supervisor {
         struct limiter limiter;
         int signals;
         uint64_t next_mark;
-        bool is_deputy;
         struct arena arena; /* of the lists, which grow to their largest size and stay so */
         LIST(struct live_command) commands;
         LIST(int) drained;
@@ -69,7 +68,7 @@ static _Noreturn void deputise(struct supervisor *supervisor, struct command_ord
         *whole(supervisor) = command;
         supervisor->commands.count = 1;
         supervisor->drained.count = 0;
-        supervisor->is_deputy = true;
+        limiter_forget_tree(&supervisor->limiter);
         if (detach_from_caller(&error) < 0 || command_start(whole(supervisor), order, &error) < 0)
                 report_failure(command.channel, &error);
         command_order_forget(order);
@@ -234,7 +233,7 @@ static uint64_t check_limits(struct supervisor *supervisor)
         struct live_command *sandbox = whole(supervisor);
         struct limiter *limiter = &supervisor->limiter;
 
-        if (limiter->next_check == NEVER || supervisor->is_deputy || sandbox->state >= COMMAND_KILLING)
+        if (limiter->next_check == NEVER || sandbox->state >= COMMAND_KILLING)
                 return NEVER;
         if (clock_now() < limiter->next_check)
                 return limiter->next_check;

@@ -266,3 +266,10 @@ for line in os.fdopen(3):
 def test_the_locale_is_utf8(cloche, backend, profile):
     script = r"echo $LANG $LC_ALL; printf '\303\251' | wc -m"
     assert cloche.sh(script, backend, "--profile", profile).stdout == "C.UTF-8 C.UTF-8\n1\n"
+
+
+@pytest.mark.parametrize("folder", ["/tmp", "/dev/shm", "$HOME", "/scratch"])
+def test_every_directory_in_memory_counts_as_memory(cloche, backend, folder):
+    script = f"head -c 100M /dev/zero > {folder}/file"
+    cloche.sh(script, backend, "--tmpfs=/scratch", "--memory=64M", "--record=record.json", status=137)
+    assert cloche.record()["outcome"]["limit"] == "memory"

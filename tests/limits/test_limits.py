@@ -150,3 +150,15 @@ def test_empty_files_count_towards_the_size_in_memory(cloche):
     assert (
         "No space left" in cloche.sh("cd /tmp; seq 5000 | xargs touch", "--tmp-size", "1M", status=123).stderr
     )
+
+
+def test_a_status_that_only_looks_like_the_file_size_signal_is_no_limit(cloche, profile):
+    cloche.sh("echo small > file; exit 153", profile, "-C", ".", "--file-size", "64K", *RECORD, status=153)
+    assert cloche.record()["outcome"] == {"reason": "exited", "exit_code": 153, "signal": None}
+
+
+@pytest.mark.parametrize("path", ["big", "$HOME/big"])
+def test_a_shell_that_passes_the_file_size_signal_on_names_the_limit(cloche, profile, path):
+    script = f"head -c 1M /dev/zero > {path}; exit $?"
+    result = cloche.sh(script, profile, "-C", ".", "--file-size", "64K", *RECORD, status=153)
+    assert_ended_by(cloche, result, "file-size")

@@ -141,6 +141,5 @@ int guest_supervise(bool in_container, cloche_error *error)
                 report_failure(order->channel, error);
         if (!handover.engine_built_view)
                 native_supervise(&handover.order);
-        supervise(order);
-        supervisor_exit(order);
+        supervise_view(&handover.order);
 }

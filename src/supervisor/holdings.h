@@ -1,0 +1,46 @@
+/* The memory of a tree that cannot be read back from disk, with each page counted once.
+ *
+ * Besides what the processes map, that is the sandbox's own file systems in memory, and what the tree has
+ * made elsewhere: memfds, System V segments, and files in a tmpfs of the host. */
+#pragma once
+
+#include "supervisor/protocol.h"
+#include "supervisor/sample.h"
+
+/* A file or a System V segment. */
+struct holding {
+        dev_t device; /* 0 for a segment */
+        ino_t inode;
+        uint64_t bytes;
+        const char *path; /* by which it is found again once nobody has it open; NULL if it has none */
+};
+
+typedef LIST(struct holding) holding_list;
+
+struct store {
+        int fd;
+        dev_t device;
+        uint64_t used_before; /* by Cloche's own files */
+};
+
+struct holdings {
+        bool sandboxed;
+        uint64_t since;
+        struct arena arena;
+        LIST(struct store) stores;
+
+        /* From the last search. */
+        struct arena found_arena;
+        holding_list found;
+        uint64_t found_bytes, next_search, host_shared;
+};
+
+/* Before the first worker starts. */
+void holdings_start(struct holdings *holdings, const struct supervisor_order *order, uint64_t since);
+
+/* The files and segments. Unless `afresh`, it searches for them only when the host's shared memory has grown,
+ * or has not for a while. */
+uint64_t holdings_in_files(struct holdings *holdings, const struct sample *sample, bool afresh);
+
+/* What the processes map besides those. Slow. */
+uint64_t holdings_in_processes(const struct holdings *holdings, const struct sample *sample);

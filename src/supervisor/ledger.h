@@ -1,0 +1,39 @@
+/* The processor time of a tree, with that of children which nobody waits for.
+ *
+ * The kernel adds a child's time to its parent's when the parent waits, and drops it if the parent ignores
+ * SIGCHLD. So when a process has gone, its parent owes the time that was last seen, and what the parent then
+ * does not show counts as dropped. The supervisor itself is the last parent. */
+#pragma once
+
+#include "supervisor/sample.h"
+
+struct ledger {
+        struct sample before, now;
+        uint64_t next_look, pause;
+        uint64_t owed_ns; /* by the supervisor */
+        uint64_t dropped_ns;
+        uint64_t user_ticks, system_ticks; /* of those that have gone, to divide the dropped time by */
+        uint64_t most_resident;
+};
+
+#define SAMPLE_PERIOD (10 * MILLISECOND)
+
+/* Replaces `before` and `now`. `reaped_ns` is the time that the supervisor has got from the lineage. */
+void ledger_look(struct ledger *ledger, struct lineage lineage, uint64_t reaped_ns, bool with_memory);
+
+/* For a ledger that only feeds a record: looks if it is time to, and returns when it is next. */
+uint64_t ledger_follow(struct ledger *ledger, struct lineage lineage, uint64_t reaped_ns);
+
+/* The time of the whole tree at the last look. */
+uint64_t ledger_total(const struct ledger *ledger, uint64_t reaped_ns);
+
+/* Adds to the times that the supervisor has reaped those that were dropped. */
+void ledger_add_dropped(const struct ledger *ledger, uint64_t *user_ns, uint64_t *system_ns);
+
+/* When to look again, if `wanted` is the pause to aim for and the look began at `effort_now()` = `began`. */
+uint64_t ledger_pause(const struct ledger *ledger, uint64_t wanted, uint64_t began);
+
+/* The supervisor's own processor time. Unlike the clock, it does not grow while others have the processor. */
+uint64_t effort_now(void);
+
+void ledger_release(struct ledger *ledger);

@@ -1,0 +1,167 @@
+"""--memory counts what a cgroup would: every page that no disk can give back, once."""
+
+import os
+import textwrap
+
+import pytest
+
+from support.batches import Batch
+
+LIMIT = ["--memory=64M", "--record=record.json"]
+PRELUDE = """
+import ctypes, mmap, os, threading, time
+MIB = 1 << 20
+libc = ctypes.CDLL(None)
+libc.shmat.restype = ctypes.c_void_p
+
+def fill(fd, size):
+    for _ in range(size):
+        os.write(fd, bytes(MIB))
+    return fd
+
+def touch(memory):
+    for at in range(0, len(memory), 4096):
+        memory[at] = 1
+    return memory
+
+def segment(size):
+    address = libc.shmat(libc.shmget(0, size * MIB, 0o600), None, 0)
+    ctypes.memset(address, 1, size * MIB)
+    return ctypes.c_void_p(address)
+
+def unlinked():
+    return os.open("/dev/shm", os.O_TMPFILE | os.O_RDWR)
+"""
+
+
+def passes(cloche, script, *options):
+    cloche.python(PRELUDE + textwrap.dedent(script), *options, *LIMIT)
+
+
+def is_ended(cloche, script, *options):
+    result = cloche.python(PRELUDE + textwrap.dedent(script), *options, *LIMIT, status=137)
+    assert cloche.record()["outcome"] == {
+        "reason": "limit",
+        "exit_code": None,
+        "signal": 9,
+        "limit": "memory",
+    }
+    assert "--memory" in result.stderr
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize(
+    "hold",
+    [
+        "fill(os.memfd_create('held'), 100)",
+        "fill(unlinked(), 100)",
+        "[fill(os.memfd_create('part'), 10) for _ in range(10)]",
+        "touch(mmap.mmap(-1, 100 * MIB))",
+        "fill(os.memfd_create('file'), 40), touch(mmap.mmap(-1, 40 * MIB))",
+    ],
+)
+def test_memory_that_is_no_heap_counts(cloche, profile, hold):
+    is_ended(cloche, f"held = {hold}; time.sleep(300)", profile)
+
+
+def test_detached_segments_count(cloche):
+    is_ended(cloche, "[libc.shmdt(segment(20)) for _ in range(5)]; time.sleep(300)")
+
+
+def test_a_file_in_a_granted_tmpfs_counts_after_it_is_closed(cloche, shared_memory):
+    script = f"""
+    fd = fill(os.open("{shared_memory}/file", os.O_CREAT | os.O_WRONLY), 40)
+    time.sleep(0.3)
+    os.close(fd)
+    held = b"x" * (40 * MIB)
+    time.sleep(300)
+    """
+    is_ended(cloche, script, "--write", shared_memory)
+
+
+def test_a_file_that_the_host_keeps_in_memory_does_not_count(cloche, shared_memory):
+    cloche.write(shared_memory / "file", bytes(100 << 20))
+    script = f"""
+    file = open("{shared_memory}/file")
+    memory = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+    assert memory.find(b"x") < 0
+    time.sleep(0.2)
+    """
+    passes(cloche, script, "--read", shared_memory)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        "touch(mmap.mmap(fill(os.memfd_create('held'), 40), 0))",
+        "touch(mmap.mmap(fill(unlinked(), 40), 0))",
+        "touch(mmap.mmap(-1, 40 * MIB))",
+        "segment(40)",
+    ],
+)
+def test_memory_that_is_open_and_mapped_in_two_processes_counts_once(cloche, hold):
+    passes(cloche, f"held = {hold}; child = os.fork(); time.sleep(0.2); child and os.wait()")
+
+
+def test_a_process_whose_main_thread_has_ended_counts(cloche, profile):
+    script = """
+    def grow():
+        while "zombie" not in open(f"/proc/{os.getpid()}/status").read():
+            time.sleep(0.01)
+        held = b"x" * (100 * MIB)
+        time.sleep(300)
+    threading.Thread(target=grow).start()
+    libc.pthread_exit(None)
+    """
+    is_ended(cloche, script, profile)
+
+
+@pytest.mark.parametrize("ending", ["os._exit(0)", "del held; time.sleep(300)"])
+def test_a_short_peak_counts(cloche, profile, ending):
+    for _ in range(3):
+        is_ended(cloche, f"held = b'x' * (66 * MIB); {ending}", profile)
+
+
+# The worker can stop the supervisor only where there is no sandbox.
+WHILE_UNWATCHED = """
+supervisor = os.getppid()
+if {in_child} and os.fork():
+    os.wait()
+    os._exit(0)
+base = b"x" * (20 * MIB)
+time.sleep(0.1)
+os.kill(supervisor, 19)
+{action}
+os.kill(supervisor, 18)
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("in_child", [False, True])
+def test_a_peak_between_two_looks_counts(cloche, in_child):
+    script = WHILE_UNWATCHED.format(in_child=in_child, action="b'x' * (60 * MIB)")
+    is_ended(cloche, script, "--profile=trusted")
+
+
+@pytest.mark.parametrize("use", ["memory.find(b'x')", "touch(memory)"])
+def test_a_file_that_is_mapped_between_two_looks_does_not_count(cloche, on_disk, use):
+    with cloche.write(on_disk / "file", bytes(150 << 20)).open() as file:
+        os.fsync(file)
+    action = f"fd = os.open('{on_disk}/file', os.O_RDWR); memory = mmap.mmap(fd, 0); {use}; memory.close()"
+    passes(cloche, WHILE_UNWATCHED.format(in_child=False, action=action), "--profile=trusted")
+    assert cloche.record()["usage"]["max_rss_bytes"] > 150 << 20
+
+
+def test_memory_that_is_reused_is_not_added_up(cloche, profile):
+    passes(cloche, "for _ in range(30): b'x' * (40 * MIB)", profile)
+
+
+def test_files_that_are_left_at_the_end_count(cloche):
+    cloche.run(*LIMIT, "--memory=4M", "fallocate", "--length=5M", "/tmp/file", status=137)
+
+
+def test_the_limit_holds_for_each_job_of_a_batch(cloche):
+    hog = {"program": "sh", "args": ["-c", "head -c 100M /dev/zero > /tmp/file"], "memory": "64M"}
+    batch = Batch(cloche, "-j1").write(*({"name": f"job{n}", **hog} for n in range(4)))
+    batch.run(status=None)
+    assert list(batch.reasons().values()) == ["limit"] * 4
