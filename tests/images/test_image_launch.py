@@ -262,3 +262,8 @@ def test_text_is_utf8_in_an_image_with_glibc(store, cloche):
     store.load(Image(files).docker_layout("glibc"))
     assert cloche.run("--image=glibc", "wc", "-m", input="caf\u00e9").stdout == "4\n"
     assert cloche.run("--image=glibc", "-e", "LANG=C", "wc", "-m", input="caf\u00e9").stdout == "5\n"
+
+
+@pytest.mark.both_users
+def test_files_in_memory_count_as_memory(cloche):
+    cloche.sh("dd if=/dev/zero of=/tmp/file bs=1M count=100", *IMAGE, "--memory=64M", status=137)
