@@ -102,7 +102,8 @@ bool cache_recall(struct digest_cache *cache, const struct stat *status, struct 
         const struct known_file *const *found = tfind(&claim->version, &cache->entries, compare_versions);
         if (found) {
                 *digest = (*found)->digest;
-        } else if (cache_may_trust(status) && (cache->count < CROWDED || status->st_size >= WORTHWHILE_SIZE)) {
+        } else if (cache_may_trust(status) &&
+                   (cache->count < CROWDED || status->st_size >= WORTHWHILE_SIZE)) {
                 claim->cache = cache;
                 claim->next = cache->claims;
                 cache->claims = claim;

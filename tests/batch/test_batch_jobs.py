@@ -198,7 +198,8 @@ def test_options_reach_each_job_but_a_jobs_own_exec_wins(cloche, batch):
 
 
 def test_a_job_can_change_neither_the_results_nor_the_later_jobs(batch):
-    meddle = "cat out/results.jsonl out/.key; ls out/logs; echo x >>out/results.jsonl; mv out gone; ! echo >jobs.jsonl"
+    meddle = "cat out/results.jsonl out/.key; ls out/logs; echo x >>out/results.jsonl; "
+    meddle += "mv out gone; ! echo >jobs.jsonl"
     batch.write(tallied("a"), tallied("b", meddle), tallied("c")).run("-j1")
     assert batch.reasons() == dict.fromkeys("abc", "exited")
     assert batch.log("b") == ""

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from graphlib import TopologicalSorter
+from pathlib import Path
 
 import pytest
 from support import REPOSITORY
@@ -34,7 +35,7 @@ def test_files_include_and_call_each_other_in_no_circle(folder):
     definers = {
         name: source.with_suffix("") for source in sources for name in symbols(source, "--defined-only")
     }
-    graph = TopologicalSorter()
+    graph: TopologicalSorter[Path] = TopologicalSorter()
     for path in (REPOSITORY / "src" / folder).rglob("*.[ch]"):
         needs = {REPOSITORY / "src" / name for name in re.findall(r'#include "(.*)\.h"', path.read_text())}
         if path in sources:

@@ -1,11 +1,15 @@
 """`cloche session`: the protocol, its filter, and workers that misbehave."""
 
+import fcntl
 import json
+import os
 import signal
+import subprocess
+import time
 
 import pytest
 
-from support.processes import descendants, is_running
+from support.processes import descendants, is_running, wait_until
 from support.protocol import worker
 
 ASK = '{"method": "ask"}\n'
@@ -256,8 +260,16 @@ def test_a_session_keeps_the_c_locale(cloche):
 
 @pytest.mark.slow
 def test_a_late_reader_of_the_output_is_no_late_exit(cloche):
-    """More than a pipe holds, and read only after the second that the worker has to exit."""
-    program = worker(shutdown="os.write(2, bytes(100_000)); reply()")
-    script = '{ "$0" session --grace 0 python3 -c "$1" 2>&1; echo "status $?" >&2; } | { sleep 2; wc -c; }'
-    result = cloche.host("sh", "-c", script, cloche.path, program)
-    assert (result.stdout, result.stderr) == ("100000\n", "status 0\n")
+    """The pipe is full, and is read only after the second that the worker has to exit."""
+    reader, writer = os.pipe()
+    size = os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 2**20)))
+    program = worker(shutdown="os.write(2, b'last'); Path('leaving').touch(); reply()")
+    running = cloche.start(
+        "session", "-C.", "--grace=0", "python3", "-c", program, stdin=subprocess.DEVNULL, stderr=writer
+    )
+    os.close(writer)
+    wait_until((cloche.dir / "leaving").exists, "the worker is shut down")
+    time.sleep(1.5)
+    with open(reader, "rb") as output:
+        assert output.read()[size:] == b"last"
+    running.wait()
