@@ -95,6 +95,17 @@ def worst_cases(bench: Bench, text: Path) -> None:
     bench.row("1 MB, one byte a write", many, few, "a tenth", within=12)
 
 
+def long_secrets(bench: Bench, text: Path) -> None:
+    def printed(size: int, width: int) -> Command:
+        lines = save(bench, f"lines-{size}", "\n".join(tokens(size // (width + 1), width)).encode())
+        return Command([bench.cloche, "redact", "--secret", f"S=file:{lines}"], stdin=lines)
+
+    for width in 16, 76:
+        large, small = printed(MIB, width), printed(MIB // 10, width)
+        work = f"printing a 1 MiB secret of {width}-byte lines"
+        bench.compare(work, large, small, "a tenth", runs=3, within=14, memory=True)
+
+
 def false_hits(bench: Bench, text: Path) -> None:
     secrets = [prefix + token for prefix in ["", "ghp_", "sk-ant-api03-", "AKIA"] for token in tokens(25, 20)]
     secrets += [f"postgres://app:{password}@db.example.org/main" for password in tokens(25, 12)]
@@ -108,7 +119,7 @@ def false_hits(bench: Bench, text: Path) -> None:
 def main() -> None:
     with harness.area("redact") as bench:
         text = save(bench, "text", real_text())
-        for part in against_ripgrep, against_hyperscan, worst_cases, false_hits:
+        for part in against_ripgrep, against_hyperscan, worst_cases, long_secrets, false_hits:
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part(bench, text)
 

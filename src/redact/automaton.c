@@ -32,20 +32,22 @@ static void *allocate(struct automaton *automaton, size_t size)
         return arena_allocate(&automaton->arena, size);
 }
 
-/* How many of the state's patterns end there or go on with a smaller byte. */
+static inline bool is_below(const struct pattern *pattern, size_t depth, int byte)
+{
+        return pattern->size == depth || (unsigned char)pattern_text(pattern)[depth] < byte;
+}
+
+/* How many of the state's patterns end there or go on with a smaller byte; `low` at least. The search has no
+ * branch on its comparisons, which no processor could predict. */
 static uint32_t count_below(const struct state *state, uint32_t low, int byte)
 {
-        for (uint32_t high = state->count; low < high;) {
-                uint32_t middle = low + (high - low) / 2;
-                const struct pattern *pattern = &state->patterns[middle];
+        uint32_t size = state->count - low;
 
-                if (pattern->size == state->depth ||
-                    (unsigned char)pattern_text(pattern)[state->depth] < byte)
-                        low = middle + 1;
-                else
-                        high = middle;
-        }
-        return low;
+        if (!size || !is_below(&state->patterns[low], state->depth, byte))
+                return low;
+        for (; size > 1; size -= size / 2)
+                low += size / 2 * is_below(&state->patterns[low + size / 2], state->depth, byte);
+        return low + 1;
 }
 
 bool automaton_may_start(const struct automaton *automaton, int low, int high)

@@ -198,7 +198,10 @@ static void add_contents(struct collector collector, struct bytes text)
         if (is_one_word(text))
                 return;
         add_lines(collector, text);
-        add_credential(collector, secret_within(text));
+        /* A shorter one is an entry, which is read above with more care for where it ends. */
+        struct bytes shaped = secret_within(text);
+        if (shaped.size >= SHORTEST_WORD)
+                add_credential(collector, shaped);
 
         /* An object may also follow a comment, or be the value of an entry. */
         const char *json = is_one_of(text.data[0], "[\"") ? text.data : skip_to(text.data, end, "{");

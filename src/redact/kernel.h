@@ -5,7 +5,7 @@
  *      uint64_t find_nibbles(const char *chunk, const struct size_class *class);
  *      uint64_t find_alphabet(const char *chunk, const uint8_t alphabet[16]);
  *
- * It may also define compress(), and then HAS_COMPRESS. */
+ * It may also define compress(), and then HAS_COMPRESS; and likewise find_hex() and HAS_FIND_HEX. */
 #pragma once
 
 #include <sys/param.h>
@@ -29,6 +29,14 @@ TARGET static inline uint64_t find_byte(const char *chunk, char byte)
 {
         return find_range(chunk, byte, byte);
 }
+
+#ifndef HAS_FIND_HEX
+TARGET static inline void find_hex(const char *chunk, uint64_t *digits, uint64_t *separators)
+{
+        *digits = find_range(chunk, '0', '9') | find_range(chunk, 'a', 'f') | find_range(chunk, 'A', 'F');
+        *separators = find_byte(chunk, ' ') | find_byte(chunk, ':');
+}
+#endif
 
 /* Adding a bit at the start of a run of parameters carries it to the byte after them. */
 TARGET static inline uint64_t find_colour(const char *chunk, uint64_t escapes, struct carry *carry)
@@ -174,6 +182,12 @@ TARGET static uint64_t search(const struct size_class *class, const struct block
                 return 0;
         if (class->uses_nibbles)
                 return search_few(class, block);
+        /* For a short string, the bitmap would cost more than it saves. */
+        if (words == 1) {
+                for (size_t at = class->stride - 1; at < size; at += class->stride)
+                        try_window(class, block, at, &marks);
+                return marks.chunks;
+        }
         for (size_t word = 0; word < words; word++)
                 starts[word] = find_alphabet(block->data + word * CHUNK_SIZE, class->alphabet);
         starts[words - 1] &= UINT64_MAX >> (words * CHUNK_SIZE - size);
@@ -199,13 +213,11 @@ TARGET static uint64_t search_dumps(const struct block *block)
         uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS], starts[BITMAP_WORDS];
         struct marks marks = { 0 };
 
-        for (size_t word = 0; word < words; word++) {
-                const char *chunk = block->data + word * CHUNK_SIZE;
-
-                digits[word] = find_range(chunk, '0', '9') | find_range(chunk, 'a', 'f') |
-                               find_range(chunk, 'A', 'F');
-                separators[word] = find_byte(chunk, ' ') | find_byte(chunk, ':');
-        }
+        for (size_t word = 0; word < words; word++)
+                find_hex(block->data + word * CHUNK_SIZE, &digits[word], &separators[word]);
+        if (words == 1 &&
+            __builtin_popcountll(digits[0] << 2 & digits[0] << 1 & separators[0] & digits[0] >> 1) < 2)
+                return 0;
         clear_tail(digits, words);
         clear_tail(separators, words);
         clear_tail(starts, words);
@@ -223,9 +235,12 @@ TARGET static uint64_t search_dumps(const struct block *block)
                         size_t first = group * CHUNK_SIZE + 8 * (size_t)__builtin_ctzll(found);
 
                         /* The byte before tells the tracker whether a word starts. */
-                        for (size_t start = first; start < first + 8; start++)
+                        for (unsigned bits = ((const uint8_t *)starts)[first / 8]; bits; bits &= bits - 1) {
+                                size_t start = first + (size_t)__builtin_ctz(bits);
+
                                 if (dump_starts_row(block->data + start))
                                         mark(&marks, block, start - (start > 0), start);
+                        }
                 }
         return marks.chunks;
 }

@@ -5,6 +5,7 @@
 
 #define TARGET __attribute__((target("avx512bw,avx512vbmi2,bmi,bmi2,popcnt")))
 #define HAS_COMPRESS
+#define HAS_FIND_HEX
 
 TARGET static inline uint64_t find_range(const char *chunk, char low, char high)
 {
@@ -41,6 +42,19 @@ TARGET static inline uint64_t find_alphabet(const char *chunk, const uint8_t alp
 
         return _mm512_test_epi8_mask(look_up(alphabet, bytes),
                                      look_up(HIGH_HALF_BITS, _mm512_srli_epi16(bytes, 4)));
+}
+
+/* Both halves of a byte must agree on its kind: 1 is a figure, 2 a letter up to F, 4 a space and 8 a colon.
+ */
+TARGET static inline void find_hex(const char *chunk, uint64_t *digits, uint64_t *separators)
+{
+        static const uint8_t by_low[16] = { 5, 3, 3, 3, 3, 3, 3, 1, 1, 1, 8 },
+                             by_high[16] = { 0, 0, 4, 9, 2, 0, 2 };
+        __m512i bytes = _mm512_loadu_si512(chunk);
+        __m512i kinds = look_up(by_low, bytes) & look_up(by_high, _mm512_srli_epi16(bytes, 4));
+
+        *digits = _mm512_test_epi8_mask(kinds, _mm512_set1_epi8(1 | 2));
+        *separators = _mm512_test_epi8_mask(kinds, _mm512_set1_epi8(4 | 8));
 }
 
 TARGET static inline void compress(char *output, const char *chunk, uint64_t dropped)

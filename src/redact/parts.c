@@ -92,7 +92,8 @@ static bool is_token(struct bytes text)
                !memmem(text.data, text.size, "://", 3);
 }
 
-/* A place at or just before `at`, if possible neither within a character nor beside white space. */
+/* A place at or just before `at`, if possible neither within a character nor beside white space. At a
+ * multiple of 3, the last piece has the whole's base64 padding. */
 static size_t find_cut(struct bytes text, size_t at)
 {
         size_t between_characters = 0;
@@ -100,7 +101,8 @@ static size_t find_cut(struct bytes text, size_t at)
         for (size_t cut = at; cut > at - LEEWAY; cut--) {
                 if ((text.data[cut] & 0xc0) == 0x80)
                         continue;
-                if ((unsigned char)text.data[cut] > ' ' && (unsigned char)text.data[cut - 1] > ' ')
+                if (cut % 3 == 0 && (unsigned char)text.data[cut] > ' ' &&
+                    (unsigned char)text.data[cut - 1] > ' ')
                         return cut;
                 between_characters = MAX(between_characters, cut);
         }

@@ -40,6 +40,10 @@ DEFINE_SCOPED(cloche_redactor *, cloche_redactor_free)
 /* Whether `text` holds anything that redaction would hide. */
 int matcher_finds(const struct matcher *matcher, struct bytes text, bool *found, cloche_error *error);
 
+/* Whether `value` is a guessed word that only its `name` gives away, for a caller that has the two apart. */
+int matcher_finds_named(const struct matcher *matcher, const char *name, struct bytes value, bool *found,
+                        cloche_error *error);
+
 /* Appends `text`, redacted as one whole stream. */
 int redact_text(const struct matcher *matcher, struct bytes text, struct buffer *output, cloche_error *error);
 

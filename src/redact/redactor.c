@@ -236,3 +236,26 @@ int matcher_finds(const struct matcher *matcher, struct bytes text, bool *found,
         *found = runs_first(&tracker.runs) != NULL;
         return 0;
 }
+
+int matcher_finds_named(const struct matcher *matcher, const char *name, struct bytes value, bool *found,
+                        cloche_error *error)
+{
+        scoped_buffer struct buffer entry = { 0 };
+
+        *found = false;
+        if (!matcher || !matcher->views[VIEW_NAMED].count)
+                return 0;
+        buffer_format(&entry, "%s=", name);
+        buffer_append(&entry, value.data, value.size);
+        TRY(buffer_check(&entry, error));
+
+        scoped(tracker_release) struct tracker tracker;
+        tracker_start(&tracker, matcher);
+        for (enum view view = 0; view < VIEW_COUNT; view++)
+                tracker.automata[view].root.count *= view == VIEW_NAMED;
+        TRY(scan(&matcher->sieve, &tracker, buffer_bytes(&entry), true, error));
+
+        const struct run *run = runs_last(&tracker.runs);
+        *found = run && run->start == entry.size - value.size;
+        return 0;
+}

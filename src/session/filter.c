@@ -37,6 +37,7 @@ int filter_start(struct filter *filter, const cloche_secrets *secrets, const gue
         struct matcher_sources sources = { .bound = secrets, .guessed = *imports };
         bool has_short = false;
 
+        filter->has_guesses = imports->count;
         list_each (import, imports)
                 filter->has_brackets |= has_brackets(import->value);
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++) {
@@ -203,6 +204,25 @@ static bool is_one_of(const char *key, const char *const *keys)
 
 static int filter_value(struct pass *pass, json_t *value, const char *const *own_keys);
 
+/* An everyday word that was guessed to be secret is hidden only after its name. */
+static int filter_member(struct pass *pass, const char *key, json_t *member, const char *const *own_keys)
+{
+        struct cursor ahead = pass->cursor;
+        bool has_exponent = false, found = false;
+
+        if (!pass->filter->has_guesses || !(json_is_string(member) || json_is_number(member)))
+                return filter_value(pass, member, own_keys);
+        struct bytes token =
+                json_is_string(member) ? next_string(&ahead) : next_number(&ahead, &has_exponent);
+        TRY(matcher_finds_named(pass->filter->all, key,
+                                json_is_string(member) ? bytes_of(json_string_value(member)) : token, &found,
+                                pass->error));
+        if (!found)
+                return filter_value(pass, member, own_keys);
+        pass->cursor = ahead;
+        return replace(pass, token, bytes_of(REDACTED));
+}
+
 static int filter_object(struct pass *pass, json_t *object, const char *const *own_keys)
 {
         scoped_json json_t *given = NULL;
@@ -219,7 +239,8 @@ static int filter_object(struct pass *pass, json_t *object, const char *const *o
                 if (is_answer && same(key, "id") && json_is_string(member))
                         next_string(&pass->cursor);
                 else
-                        TRY(filter_value(pass, member, is_answer && same(key, "error") ? error_keys : NULL));
+                        TRY(filter_member(pass, key, member,
+                                          is_answer && same(key, "error") ? error_keys : NULL));
         }
         return 0;
 }

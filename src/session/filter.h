@@ -9,6 +9,7 @@ struct filter {
         const struct matcher *all;       /* NULL when there is nothing to hide */
         const struct matcher *long_only; /* without the secrets that any number may hold by chance */
         struct matcher *owned[2];
+        bool has_guesses;
         bool has_brackets; /* a secret may be a whole object or array */
 };
 

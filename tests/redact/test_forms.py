@@ -144,7 +144,7 @@ def test_no_line_of_a_key_shows(cloche, script):
 def test_a_key_in_a_json_secret_is_hidden_and_braces_stay(cloche):
     account = json.dumps({"type": "service_account", "private_key": KEY}, indent=2)
     script = 'echo "{"; jq -nj "env.S | fromjson.private_key"; echo "}"'
-    assert redacted(cloche, account, script) == "{\n" + MARKER + "}\n"
+    assert redacted(cloche, account, script) == "{\n" + MARKER + "\n}\n"
 
 
 @pytest.mark.parametrize(

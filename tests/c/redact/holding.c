@@ -93,12 +93,23 @@ static void a_pause_echoes_a_harmless_prefix(void **state)
         expect_shown("pin", "p~", "");
 }
 
+static void a_pause_releases_lines_that_wait_for_a_derived_form(void **state)
+{
+        (void)state;
+        expect_shown(SECRET, WIDE "d\n~", WIDE "d\n");
+        expect_shown(SECRET, "n 77696e\n~", "n 77696e\n");
+        expect_shown(SECRET, "d2luZG1pbGwtb2\n~4tdGhlLWhpbGw=\n", REDACTED "\n" REDACTED "\n");
+        expect_shown(SECRET, "00 01 02 03 04 05 77\n~", "00 01 02 03 04 05 77\n");
+        expect_shown("first\nsecond", "first\n~", "");
+}
+
 int main(void)
 {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(only_a_possible_start_waits),
                 cmocka_unit_test(a_line_end_waits_only_in_wrapped_text),
                 cmocka_unit_test(a_line_with_a_token_or_a_digest_comes_out_whole),
+                cmocka_unit_test(a_pause_releases_lines_that_wait_for_a_derived_form),
                 cmocka_unit_test(a_pause_echoes_a_harmless_prefix),
         };
 

@@ -1,0 +1,141 @@
+"""Fragments, dumps, the contents of secrets, and values that were only guessed to be secret."""
+
+import base64
+import json
+import random
+
+import pytest
+
+MARKER = "[REDACTED]"
+TOKEN = "Zq8xLw3Vn7Kd2Rt5Yb9Hc4Mf6Js1Pa0Ge"
+LINES = base64.encodebytes(random.Random(1).randbytes(171)).decode().split()
+
+
+def shown(cloche, secret, script):
+    env = {"S": secret, "T": TOKEN}
+    printed = cloche.host("bash", "-eo", "pipefail", "-c", script, env=env).stdout
+    return cloche("redact", "--secret", "S", env=env, input=printed).stdout
+
+
+@pytest.mark.parametrize("token, least", [(TOKEN, 12), (TOKEN[:16], 8), (TOKEN[:19], 10)])
+def test_a_beginning_or_an_end_of_a_token_is_hidden_whole(cloche, token, least):
+    sizes = range(1, len(token))
+    script = "".join(f'echo "$S" | cut -c-{n}; echo "$S" | cut -c{len(token) - n + 1}-;' for n in sizes)
+    expected = [MARKER if n >= least else text for n in sizes for text in (token[:n], token[-n:])]
+    assert shown(cloche, token, script).split() == expected
+
+
+@pytest.mark.parametrize(
+    "secret", ["onlylettersinthisone", "two words 0123456789", "https://example.org/v1/a"]
+)
+def test_the_beginning_of_what_is_no_token_shows(cloche, secret):
+    assert shown(cloche, secret, 'echo "$S" | cut -c-15') == secret[:15] + "\n"
+
+
+@pytest.mark.parametrize(
+    "producer",
+    [
+        "od -An -tx1",
+        "od -tx1z",
+        "xxd",
+        "xxd -g1 -u",
+        "busybox hexdump -C",
+        "python3 -c 'print(input().encode().hex(\":\"))'",
+        "xxd -p -c15 | sed 's/../&:/g; s/^/    /'",
+    ],
+)
+def test_a_hex_dump_is_hidden_at_every_alignment(cloche, producer):
+    output = shown(cloche, TOKEN, f'for n in $(seq 0 16); do printf "%*s%s\\n" $n "" "$S" | {producer}; done')
+    digits = output.lower().replace(" ", "").replace(":", "")
+    assert output.count(MARKER) >= 17
+    assert not any(pair in output or pair.encode().hex() in digits for pair in (TOKEN[:2], TOKEN[-2:]))
+
+
+@pytest.mark.parametrize("script", ['printf %b "$S"', "echo \"$S\" | sed 's/\\\\n/\\n/g' | cat -n"])
+def test_a_key_that_is_stored_on_one_line_is_hidden(cloche, script):
+    output = shown(cloche, "\\n".join(["-----BEGIN KEY-----", *LINES, "-----END KEY-----"]), script)
+    assert MARKER in output and not any(line[20:30] in output for line in LINES)
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "https://%s@git.example.org/repo.git",
+        "https://%s:x-oauth-basic@git.example.org/",
+        "https://hooks.example.org/services/T01/%s",
+        "https://example.org/file?sig=%s&v=1",
+        "Bearer %s",
+        "users:\n- user:\n    client-data: %s",
+    ],
+)
+def test_a_token_within_a_secret_is_hidden(cloche, secret):
+    assert shown(cloche, secret % TOKEN, 'echo "<$T>"') == f"<{MARKER}>\n"
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "user: admin1\npassword: p@ss-Zq8 # since May",
+        "- user: admin1\n  'password': 'p@ss-Zq8'",
+        "db: {user: admin1, password: p@ss-Zq8}",
+        "user: admin1\npassword: |-\n  p@ss-Zq8",
+        "<user>admin1</user><password>p@ss-Zq8</password>",
+        "machine example.org login admin1 password p@ss-Zq8",
+        "db:5432:main:admin1:p@ss-Zq8",
+        json.dumps({"auth": base64.b64encode(b"admin1:p@ss-Zq8").decode()}),
+    ],
+)
+def test_a_password_is_found_in_its_format(cloche, secret):
+    assert shown(cloche, secret, "echo admin1 p@ss-Zq8") == f"admin1 {MARKER}\n"
+
+
+@pytest.mark.parametrize("secret", ["pin\n", TOKEN + "\n", "first line\r\nsecond\r\n"])
+def test_a_final_line_break_shows(cloche, secret):
+    assert shown(cloche, secret, 'printf "%snext" "$S"').replace("\r", "") == MARKER + "\nnext"
+
+
+def test_a_long_secret_is_one_marker_in_each_form(cloche):
+    secret = base64.encodebytes(random.Random(2).randbytes(60000)).decode().strip()
+    script = 'echo "$S"; printf %s "$S" | base64; printf %s "$S" | xxd -p; jq -nr "env.S | @uri"'
+    assert shown(cloche, secret, script).split() == [MARKER] * 4
+
+
+def with_guesses(cloche, script):
+    cloche.write("settings", "DB_PASSWORD=postgres\nTOKEN_EXPIRY=604800\nURL=pg://app:example@db/main\n")
+    return cloche("run", "--env-file", "settings", "--", "bash", "-c", script).stdout
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "env",
+        "export -p",
+        "bash -xc 'DB_PASSWORD=$DB_PASSWORD TOKEN_EXPIRY=$TOKEN_EXPIRY' 2>&1",
+        "jq -n env",
+        "jq -n 'env | tojson'",
+        "jq -n '[env | to_entries[] | {name: .key, value}]'",
+        "env | sed 's/=/: /' | tr A-Z a-z",
+        "python3 -c 'import os; print(dict(os.environ), dict(os.environb))'",
+        "echo pg://a:$DB_PASSWORD@db pg://a:$TOKEN_EXPIRY@db pg://b:example@db",
+    ],
+)
+def test_a_guessed_word_is_hidden_after_its_name(cloche, script):
+    output = with_guesses(cloche, script)
+    assert output.count(MARKER) >= 2 and not any(v in output for v in ("postgres", "604800", ":example@"))
+
+
+def test_a_guessed_word_shows_elsewhere(cloche):
+    script = "echo DB_PASSWORD; echo $DB_PASSWORD:15 1${TOKEN_EXPIRY}123 example.org"
+    assert with_guesses(cloche, script) == "DB_PASSWORD\npostgres:15 1604800123 example.org\n"
+    assert shown(cloche, "postgres", "echo $S:15") == MARKER + ":15\n"
+
+
+def test_a_guessed_word_is_hidden_in_a_session_s_answer(cloche):
+    cloche.write("settings", "DB_PASSWORD=postgres\nTOKEN_EXPIRY=604800\n")
+    answer = (
+        '{id, ok: true, protocol: 1, DB_PASSWORD: env.DB_PASSWORD, TOKEN_EXPIRY: 604800, image: "postgres"}'
+    )
+    script = f"jq -c --unbuffered '{answer}' <&$CLOCHE_PROTOCOL_READ_FD >&$CLOCHE_PROTOCOL_WRITE_FD"
+    arguments = ["session", "--env-file", "settings", "--", "bash", "-c", script]
+    got = json.loads(cloche(*arguments, input='{"method": "show"}\n').stdout)
+    assert [got[key] for key in ("DB_PASSWORD", "TOKEN_EXPIRY", "image")] == [MARKER, MARKER, "postgres"]
