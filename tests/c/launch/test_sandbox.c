@@ -283,6 +283,28 @@ static void its_limits_hold_for_all_commands_together(void **state)
         assert_ends_with(*state, worker, CLOCHE_LIMIT);
 }
 
+static void the_command_that_passes_a_limit_at_its_end_says_so(void **state)
+{
+        set(*state, "memory", "16M");
+        start_sandbox(*state);
+        assert_int_equal(execute(*state, DAEMON("idle") "sleep .1")->status, 0);
+        const cloche_result *result = execute(*state, "perl -e '$held = 1 x 20_000_000'");
+
+        assert_int_equal(result->status, 137);
+        assert_string_equal(result->limit, "memory");
+}
+
+static void a_command_has_the_time_of_its_own_unwaited_children(void **state)
+{
+        start_sandbox(*state);
+        const cloche_result *result = execute(
+                *state, "perl -e '$SIG{CHLD} = q(IGNORE); fork ? wait : do { 1 until (times)[0] > .3 }'");
+
+        assert_in_range(result->user_ns + result->system_ns, 250000000, 10000000000);
+        result = execute(*state, "sleep .05");
+        assert_in_range(result->user_ns + result->system_ns, 0, 100000000);
+}
+
 static void a_worker_outlives_the_handle(void **state)
 {
         start_sandbox(*state);
@@ -347,6 +369,8 @@ int main(int count, char **arguments)
                 sandbox_test(stopping_ends_every_command),
                 sandbox_test(its_time_out_bounds_its_life),
                 sandbox_test(its_limits_hold_for_all_commands_together),
+                sandbox_test(the_command_that_passes_a_limit_at_its_end_says_so),
+                sandbox_test(a_command_has_the_time_of_its_own_unwaited_children),
                 sandbox_test(a_worker_outlives_the_handle),
                 sandbox_test(threads_share_a_sandbox),
                 sandbox_test(a_sandbox_takes_no_program),
