@@ -16,9 +16,23 @@ missing_packages() {
 
 # require GROUP...: installs what is missing of these groups in scripts/packages.txt.
 require() {
-    local missing
     # In a sandbox or on another distribution there is nobody to ask; Meson then names what it lacks.
     [[ -r /var/lib/dpkg/status ]] || return 0
+    install_groups "$@"
+    unpack_llhttp
+}
+
+# Debian 12 has llhttp's C source in a package that depends on Node, so that one is unpacked and not installed.
+unpack_llhttp() {
+    [[ ! -d /usr/share/llhttp && ! -d .packages/node-llhttp ]] || return 0
+    ! pkgconf --exists libllhttp || return 0
+    echo "Unpacking: node-llhttp"
+    rm -rf .packages && mkdir .packages
+    (cd .packages && quietly apt-get download node-llhttp && dpkg-deb --extract node-llhttp_*.deb node-llhttp)
+}
+
+install_groups() {
+    local missing
     mapfile -t missing < <(missing_packages "$@")
     ((${#missing[@]})) || return 0
     echo "Installing: ${missing[*]}"

@@ -13,7 +13,6 @@
 #include "backend/template.h"
 #include "base/file.h"
 #include "base/process.h"
-#include "network/network.h"
 #include "supervisor/confine.h"
 #include "supervisor/start.h"
 #include "supervisor/supervisor.h"
@@ -78,11 +77,9 @@ int leave_network(struct supervisor_order *order, cloche_error *error)
         scoped_fd int handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
         if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0)
                 return fail_in_namespaces(error, "cannot bring up the sandbox's loopback");
-        /* Now, while a port below 1024 can still be bound. */
-        if (order->ports.count)
-                TRY(network_listen(order->relay, order->ports.items, order->ports.count, error));
-        order->ports.count = 0;
-        return 0;
+        /* Now, while it has the capabilities for addresses and for ports below 1024. */
+        order->listens = true;
+        return network_listen(order->relay, &order->network, error);
 }
 
 bool native_is_restricted(const struct account *account)

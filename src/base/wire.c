@@ -72,3 +72,8 @@ void wire_descriptor(struct wire *wire, int *fd)
         else
                 wire->broken = true;
 }
+
+void describe_descriptor(struct wire *wire, void *fd)
+{
+        wire_descriptor(wire, fd);
+}

@@ -31,6 +31,9 @@ void wire_strings(struct wire *wire, string_list *list);
 void wire_descriptor(struct wire *wire, int *fd); /* may be -1 */
 void wire_count(struct wire *wire, void *items, size_t *count, size_t item_size);
 
+/* For a message that is one descriptor. */
+void describe_descriptor(struct wire *wire, void *fd);
+
 #define wire_value(wire, pointer) wire_raw(wire, pointer, sizeof *(pointer))
 /* Only the list's size; its items follow one by one. */
 #define wire_list(wire, list) wire_count(wire, &(list)->items, &(list)->count, sizeof *(list)->items)

@@ -148,7 +148,7 @@ static int declare_option(const struct invocation *invocation, const struct give
                             "--secret",
                             name);
         /* A launch finds this out for itself, but `plan` binds nothing. */
-        if (!spec->relays.count && !declares(spec, name, SECRET_PLACEHOLDER) &&
+        if (!spec->relays.count && !spec->injections.count && !declares(spec, name, SECRET_PLACEHOLDER) &&
             !declares(spec, name, SECRET_FILE_PLACEHOLDER))
                 return fail(error,
                             "the secret %s is bound but not declared; give it the value \"{secret}\" in env",

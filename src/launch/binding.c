@@ -154,7 +154,7 @@ struct matcher_sources secrets_to_hide(const struct plan *plan, const cloche_sec
 {
         return (struct matcher_sources){ .bound = secrets,
                                          .guessed = plan->hidden_imports,
-                                         .in_host_names = plan->network.hosts.count };
+                                         .in_host_names = plan->network.setup.resolves };
 }
 
 static const char *secret_file_path(struct arena *arena, const struct variable *variable)

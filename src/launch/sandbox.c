@@ -54,8 +54,7 @@ static int write_order(const struct sandbox *sandbox, const struct sandbox_start
         supervisor->is_recorded = spec->record != NULL;
         supervisor->sandboxed = plan->profile->sandboxed;
         supervisor->host_network = plan->host_network;
-        supervisor->ports.items = plan->network.ports.items;
-        supervisor->ports.count = plan->network.ports.count;
+        supervisor->network = plan->network.setup;
         supervisor->grace = spec->grace;
         supervisor->cpus = spec->cpus;
         memcpy(supervisor->limits, spec->limits, sizeof spec->limits);
@@ -108,8 +107,11 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
         TRY(account_choose(&start->spec->user, sandbox->plan.profile->sandboxed, &sandbox->account, error));
         TRY(account_give_streams(&sandbox->account, supervisor->command.fds, WORKER_FD_COUNT, error));
         TRY(write_order(sandbox, start, order, error));
-        if (sandbox->plan.network.ports.count)
+        if (sandbox->plan.network.setup.needed)
                 TRY(network_start(&sandbox->plan.network, start->secrets, &sandbox->network, &relay, error));
+        /* A library's host may wait for the worker's connection before it polls. */
+        if (sandbox->network && (supervisor->lasting || !start->options->process_text.data))
+                TRY(network_wake(sandbox->network, error));
         TRY(channel_open(&sandbox->link.channel, &channel, error));
         supervisor->channel = channel;
         supervisor->relay = relay;

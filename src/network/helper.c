@@ -1,80 +1,69 @@
-/* The caller's hold on a running cloche-relay. */
+/* The caller's hold on cloche-relay. */
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
+#include <sys/timerfd.h>
 
-#include "base/file.h"
+#include "base/clock.h"
 #include "base/process.h"
-#include "network/network.h"
+#include "network/briefing.h"
 #include "network/protocol.h"
-#include "secret/secrets.h"
+
+/* The supervisor brings this forward when the worker starts. It does not get that far if it has more doors
+ * than the channel holds. */
+#define LATEST_START (50 * MILLISECOND)
 
 struct network_helper {
-        int pidfd, notices;
+        int events; /* an epoll of `timer` and `doors` at first, and of `channel` once the process runs */
+        int timer;
+        int doors; /* an epoll that is readable while a door has something to take */
+        int channel;
+        int their_channel, their_handover; /* until the process runs */
+        int pidfd;
+        int last_words; /* its standard error, on which the loader names a library that is missing */
         const struct tally *tally;
-        atomic_bool finishing;
+        char path[PATH_MAX];
+        atomic_bool finishing, finished, abandoned;
+        bool started;
 };
 
-int network_check_secrets(const struct network *network, const cloche_secrets *secrets, cloche_error *error)
+static int watch(const struct network_helper *helper, int operation, int fd)
 {
-        list_each (name, &network->secrets) {
-                const struct secret *secret = secrets_find(secrets, *name);
+        return fd < 0 ? -1
+                      : epoll_ctl(helper->events, operation, fd, &(struct epoll_event){ .events = EPOLLIN });
+}
 
-                if (!secret)
-                        return fail(error, "a relay needs the secret %s; bind it with --secret %s", *name,
-                                    *name);
-                if (!fits_header(secret->value.data))
-                        return fail(error,
-                                    "the secret %s holds a line break or another control character, which a "
-                                    "relay cannot put in a header; bind the bare value",
-                                    *name);
-        }
+static int await_need(struct network_helper *helper, cloche_error *error)
+{
+        if ((helper->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+            watch(helper, EPOLL_CTL_ADD, helper->doors = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+            watch(helper, EPOLL_CTL_ADD, helper->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
+            set_start_timer(helper->timer, LATEST_START) < 0)
+                return fail_errno(error, "cannot watch the worker's connections");
         return 0;
 }
 
-static void add_settings(struct buffer *settings, enum setting_tag tag, const string_list *texts)
+int network_start(const struct network *network, const cloche_secrets *secrets,
+                  struct network_helper **helper, int *handover, cloche_error *error)
 {
-        list_each (text, texts)
-                buffer_format(settings, "%c%s%c", tag, *text, '\0');
-}
+        scoped(network_free_pointer) struct network_helper *new = NULL;
+        scoped_fd int for_supervisor = -1;
 
-static int send_settings(int fd, const struct network *network, const cloche_secrets *secrets,
-                         cloche_error *error)
-{
-        static const char *const inherited[] = {
-                "http_proxy", "HTTP_PROXY", "https_proxy",   "HTTPS_PROXY",  "all_proxy",      "ALL_PROXY",
-                "no_proxy",   "NO_PROXY",   "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE",
-        };
-        scoped_buffer struct buffer settings = { 0 };
-
-        add_settings(&settings, SETTING_HOST, &network->options.hosts);
-        add_settings(&settings, SETTING_PORT, &network->options.ports);
-        add_settings(&settings, SETTING_RELAY, &network->options.relays);
-        list_each (relay, &network->relays)
-                buffer_format(&settings, "%c%s%c", SETTING_SECRET,
-                              secrets_find(secrets, relay->secret)->value.data, '\0');
-        for (size_t i = 0; i < COUNT(inherited); i++) {
-                const char *value = getenv(inherited[i]);
-
-                if (value && *value)
-                        buffer_format(&settings, "%c%s=%s%c", SETTING_VARIABLE, inherited[i], value, '\0');
-        }
-        TRY(buffer_check(&settings, error));
-        /* The end is marked by shutdown, since a fork of the host may hold a copy of the descriptor. */
-        if (write_all(fd, settings.data, settings.size) < 0 || shutdown(fd, SHUT_WR) < 0)
-                return fail_errno(error, "cannot give the network helper its settings");
-        return 0;
-}
-
-static int connect_pair(int type, int *ours, int *theirs, cloche_error *error)
-{
-        int pair[2];
-
-        if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) < 0)
-                return fail_errno(error, "cannot create a socket for the network helper");
-        *ours = pair[0];
-        *theirs = pair[1];
+        TRY(network_check_secrets(network, secrets, error));
+        if (!(new = malloc(sizeof *new)))
+                return fail_memory(error);
+        *new = (struct network_helper){ -1, -1, -1, -1, -1, -1, -1, .last_words = -1 };
+        TRY(helper_locate("cloche-relay", new->path, error));
+        TRY(await_need(new, error));
+        TRY(channel_open(&new->channel, &new->their_channel, error));
+        TRY(channel_open(&for_supervisor, &new->their_handover, error));
+        TRY(brief_helper(new->channel, new->doors, network, secrets, error));
+        TRY(channel_write(new->their_handover, HELPER_WATCH, describe_descriptor, &new->doors, error));
+        TRY(channel_write(new->their_handover, HELPER_TIMER, describe_descriptor, &new->timer, error));
+        *handover = take_fd(&for_supervisor);
+        *helper = take(new);
         return 0;
 }
 
@@ -91,83 +80,101 @@ static int share_tally(struct network_helper *helper, int *fd, cloche_error *err
         return 0;
 }
 
-static int spawn(struct network_helper *helper, int *settings, int *handover, cloche_error *error)
+int network_wake(struct network_helper *helper, cloche_error *error)
 {
-        scoped_fd int their_settings = -1, their_handover = -1, their_notices = -1, tally = -1;
-        char path[PATH_MAX];
+        if (helper->started)
+                return 0;
+        scoped_fd int channel = take_fd(&helper->their_channel), handover = take_fd(&helper->their_handover);
+        scoped_fd int tally = -1;
 
-        TRY(helper_locate("cloche-relay", path, error));
-        TRY(connect_pair(SOCK_STREAM, settings, &their_settings, error));
-        TRY(connect_pair(SOCK_SEQPACKET, handover, &their_handover, error));
-        TRY(connect_pair(SOCK_SEQPACKET, &helper->notices, &their_notices, error));
+        helper->started = true;
+        if (watch(helper, EPOLL_CTL_DEL, helper->timer) < 0 ||
+            watch(helper, EPOLL_CTL_DEL, helper->doors) < 0 ||
+            watch(helper, EPOLL_CTL_ADD, helper->channel) < 0)
+                return fail_errno(error, "cannot watch the network helper");
+        close_fd(&helper->timer);
         TRY(share_tally(helper, &tally, error));
+        helper->last_words = memfd_create("cloche-relay", MFD_CLOEXEC);
 
         const int fds[HELPER_FD_COUNT] = {
-                [HELPER_SETTINGS_FD] = their_settings,
+                [STDIN_FILENO] = -1,
                 [STDOUT_FILENO] = -1,
-                [STDERR_FILENO] = their_notices, /* for the loader, should a library be missing */
-                [HELPER_HANDOVER_FD] = their_handover,
-                [HELPER_NOTICE_FD] = their_notices,
+                [STDERR_FILENO] = helper->last_words,
+                [HELPER_CALLER_FD] = channel,
+                [HELPER_SANDBOX_FD] = handover,
                 [HELPER_TALLY_FD] = tally,
         };
-        return process_spawn(&(struct command){ .path = path, .fds = fds, .fd_count = HELPER_FD_COUNT },
-                             &helper->pidfd, error);
-}
-
-int network_start(const struct network *network, const cloche_secrets *secrets,
-                  struct network_helper **helper, int *handover, cloche_error *error)
-{
-        scoped(network_free_pointer) struct network_helper *started = NULL;
-        scoped_fd int settings = -1, for_supervisor = -1;
-
-        TRY(network_check_secrets(network, secrets, error));
-        if (!(started = malloc(sizeof *started)))
-                return fail_memory(error);
-        *started = (struct network_helper){ .pidfd = -1, .notices = -1 };
-        TRY(spawn(started, &settings, &for_supervisor, error));
-        TRY(send_settings(settings, network, secrets, error));
-        *handover = take_fd(&for_supervisor);
-        *helper = take(started);
-        return 0;
+        return process_spawn(
+                &(struct command){ .path = helper->path, .fds = fds, .fd_count = HELPER_FD_COUNT },
+                &helper->pidfd, error);
 }
 
 int network_fd(const struct network_helper *helper)
 {
-        return helper->notices;
+        return helper->events;
+}
+
+static bool is_readable(int fd)
+{
+        return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) != 0;
+}
+
+static int fail_as_ended(const struct network_helper *helper, cloche_error *error)
+{
+        char words[256];
+
+        if (helper->abandoned)
+                return fail_as(error, CLOCHE_ERROR_CANCELLED,
+                               "cancelled before all that the worker sent over the network had arrived");
+
+        ssize_t size = pread(helper->last_words, words, sizeof words, 0);
+        struct bytes cause = bytes_trim((struct bytes){ words, size > 0 ? (size_t)size : 0 });
+        return fail_as(error, CLOCHE_ERROR_SYSTEM,
+                       "the network helper cloche-relay has died, and the worker has lost its network%s%.*s",
+                       cause.size ? ": " : "", (int)cause.size, cause.data);
 }
 
 int network_read(struct network_helper *helper, network_notice notice, void *context, cloche_error *error)
 {
-        char message[NOTICE_SIZE], line[4 * NOTICE_SIZE];
-        ssize_t size;
+        char line[sizeof error->message];
+        cloche_error cause;
 
-        while ((size = recv(helper->notices, message, sizeof message, MSG_DONTWAIT)) > 0) {
-                text_printable(bytes_trim((struct bytes){ message, (size_t)size }), line, sizeof line);
+        if (!helper->started && !helper->finished && (helper->finishing || is_readable(helper->events))) {
+                TRY(network_wake(helper, error));
+                /* It came before there was a process to end. */
+                if (helper->abandoned)
+                        process_signal(helper->pidfd, SIGKILL);
+        }
+        while (helper->started) {
+                scoped_message struct message message = { 0 };
+
+                if (channel_receive(helper->channel, CHANNEL_NO_WAIT, &message, &cause) < 0)
+                        return cause.number == EAGAIN ? helper->finished : fail_as_ended(helper, error);
+                text_printable(message.body, line, sizeof line);
+                if (message.type == HELPER_FINISHED)
+                        return *line ? fail_as(error, CLOCHE_ERROR_SYSTEM, "%s", line) : 1;
                 if (notice)
                         notice(context, line);
         }
-        if (size < 0 && errno == EAGAIN)
-                return 0;
-        if (!helper->finishing)
-                return fail_as(
-                        error, CLOCHE_ERROR_SYSTEM,
-                        "the network helper cloche-relay has died, and the worker has lost its network");
-        return helper->tally->delivered
-                       ? 1
-                       : fail_as(error, CLOCHE_ERROR_SYSTEM,
-                                 "some of what the worker sent over the network has not arrived");
+        return helper->finished;
 }
 
 void network_finish(struct network_helper *helper)
 {
-        helper->finishing = true;
-        shutdown(helper->notices, SHUT_WR);
+        if (atomic_exchange(&helper->finishing, true))
+                return;
+        /* In this order, since the helper says that it is busy before it takes anything from a door. */
+        helper->finished = !is_readable(helper->doors) && !(helper->tally && helper->tally->busy);
+        if (!helper->finished)
+                channel_send(helper->channel, HELPER_FINISH, NULL, 0, CHANNEL_NO_WAIT);
 }
 
 void network_abandon(const struct network_helper *helper)
 {
-        if (helper->finishing)
-                process_signal(helper->pidfd, SIGKILL);
+        if (!helper->finishing || helper->finished)
+                return;
+        ((struct network_helper *)helper)->abandoned = true;
+        process_signal(helper->pidfd, SIGKILL);
 }
 
 static json_t *describe_table(const struct tally_table *table)
@@ -189,19 +196,25 @@ static json_t *describe_table(const struct tally_table *table)
 json_t *network_record(const struct network_helper *helper)
 {
         const struct tally *tally = helper->tally;
-        scoped_json json_t *used = describe_table(&tally->used), *refused = describe_table(&tally->refused);
+        scoped_json json_t *used = tally ? describe_table(&tally->used) : json_array();
+        scoped_json json_t *refused = tally ? describe_table(&tally->refused) : json_array();
 
         return json_pack("{s:O, s:O, s:I}", "used", used, "refused", refused, "unlisted",
-                         (json_int_t)tally->used.unlisted + (json_int_t)tally->refused.unlisted);
+                         (json_int_t)(tally ? tally->used.unlisted + tally->refused.unlisted : 0));
 }
 
 void network_free(struct network_helper *helper)
 {
         if (!helper)
                 return;
+        int *const fds[] = { &helper->events,    &helper->timer,         &helper->doors,
+                             &helper->channel,   &helper->their_channel, &helper->their_handover,
+                             &helper->last_words };
+
         process_signal(helper->pidfd, SIGKILL);
         process_reap(&helper->pidfd);
-        close_fd(&helper->notices);
+        for (size_t i = 0; i < COUNT(fds); i++)
+                close_fd(fds[i]);
         if (helper->tally)
                 munmap((void *)helper->tally, sizeof *helper->tally);
         free(helper);

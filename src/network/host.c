@@ -19,12 +19,11 @@ bool parse_port(const char *text, uint16_t *port)
 
 static bool normalise_ipv6(const char *text, char *host)
 {
-        char usual[INET6_ADDRSTRLEN];
         struct in6_addr address;
 
         if (inet_pton(AF_INET6, text, &address) != 1)
                 return false;
-        snprintf(host, HOST_SIZE, "[%s]", inet_ntop(AF_INET6, &address, usual, sizeof usual));
+        host_of_address(&address, host);
         return true;
 }
 
@@ -67,63 +66,31 @@ bool endpoint_parse(struct bytes text, struct endpoint *endpoint)
         return bracket ? normalise_ipv6(copy + 1, endpoint->host) : normalise_name(copy, endpoint->host);
 }
 
-struct in6_addr address_of_ipv4(struct in_addr ipv4)
-{
-        return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), ipv4.s_addr } };
-}
-
 bool host_address(const char *host, struct in6_addr *address)
 {
         char bare[INET6_ADDRSTRLEN];
         struct in_addr ipv4;
 
         if (inet_pton(AF_INET, host, &ipv4) == 1) {
-                *address = address_of_ipv4(ipv4);
+                *address = address_of_number(ntohl(ipv4.s_addr));
                 return true;
         }
         return sscanf(host, "[%45[^]]", bare) == 1 && inet_pton(AF_INET6, bare, address) == 1;
 }
 
-bool address_has_prefix(const struct in6_addr *address, const struct in6_addr *prefix, unsigned bits)
+void host_of_address(const struct in6_addr *address, char *host)
 {
-        unsigned whole = bits / 8, rest = bits % 8;
+        char bare[INET6_ADDRSTRLEN];
 
-        return memcmp(address, prefix, whole) == 0 &&
-               (!rest || (address->s6_addr[whole] ^ prefix->s6_addr[whole]) >> (8 - rest) == 0);
+        if (IN6_IS_ADDR_V4MAPPED(address))
+                inet_ntop(AF_INET, address->s6_addr + 12, host, HOST_SIZE);
+        else
+                snprintf(host, HOST_SIZE, "[%s]", inet_ntop(AF_INET6, address, bare, sizeof bare));
 }
 
-static bool ipv4_is_public(const uint8_t *bytes)
+bool endpoint_equals(const struct endpoint *a, const struct endpoint *b)
 {
-        static const struct {
-                uint8_t start[4];
-                unsigned bits;
-        } reserved[] = {
-                { { 0 }, 8 },         { { 10 }, 8 },       { { 100, 64 }, 10 },   { { 127 }, 8 },
-                { { 169, 254 }, 16 }, { { 172, 16 }, 12 }, { { 192, 0, 0 }, 24 }, { { 192, 168 }, 16 },
-                { { 198, 18 }, 15 },  { { 224 }, 3 },
-        };
-        uint32_t address, start;
-
-        memcpy(&address, bytes, sizeof address);
-        for (size_t i = 0; i < COUNT(reserved); i++) {
-                memcpy(&start, reserved[i].start, sizeof start);
-                if (ntohl(address ^ start) >> (32 - reserved[i].bits) == 0)
-                        return false;
-        }
-        return true;
-}
-
-static bool address_is_public(const struct in6_addr *address)
-{
-        static const struct in6_addr nat64 = { .s6_addr = { 0x00, 0x64, 0xff, 0x9b } };
-        static const struct in6_addr six_to_four = { .s6_addr = { 0x20, 0x02 } };
-        static const struct in6_addr global = { .s6_addr = { 0x20 } };
-
-        if (IN6_IS_ADDR_V4MAPPED(address) || address_has_prefix(address, &nat64, 96))
-                return ipv4_is_public(address->s6_addr + 12);
-        if (address_has_prefix(address, &six_to_four, 16))
-                return ipv4_is_public(address->s6_addr + 2);
-        return address_has_prefix(address, &global, 3);
+        return a->port == b->port && same(a->host, b->host);
 }
 
 bool host_is_below(const char *host, const char *domain)
@@ -141,7 +108,7 @@ bool host_is_loopback(const char *host)
 
         if (!host_address(host, &address))
                 return same(host, "localhost") || host_is_below(host, "localhost");
-        return IN6_IS_ADDR_V4MAPPED(&address) ? address.s6_addr[12] == 127 : IN6_IS_ADDR_LOOPBACK(&address);
+        return address_is_loopback(&address);
 }
 
 int host_grant_parse(struct arena *arena, const char *text, struct host_grant *grant, cloche_error *error)
@@ -169,7 +136,7 @@ int host_grant_parse(struct arena *arena, const char *text, struct host_grant *g
         return 0;
 }
 
-static bool covers_port(const struct host_grant *grant, uint16_t port)
+bool grant_covers_port(const struct host_grant *grant, uint16_t port)
 {
         return grant->port ? grant->port == port : port == 80 || port == 443;
 }
@@ -177,9 +144,17 @@ static bool covers_port(const struct host_grant *grant, uint16_t port)
 bool grants_allow_name(const host_grant_list *grants, const struct endpoint *target)
 {
         list_each (grant, grants)
-                if (covers_port(grant, target->port) &&
+                if (grant_covers_port(grant, target->port) &&
                     (grant->wildcard ? host_is_below(target->host, grant->host)
                                      : same(target->host, grant->host)))
+                        return true;
+        return false;
+}
+
+bool grants_have_wildcard_for(const host_grant_list *grants, const char *host)
+{
+        list_each (grant, grants)
+                if (grant->wildcard && host_is_below(host, grant->host))
                         return true;
         return false;
 }
@@ -192,7 +167,7 @@ bool grants_allow_address(const host_grant_list *grants, const struct endpoint *
         if (address_is_public(address))
                 return true;
         list_each (grant, grants)
-                if (!grant->wildcard && covers_port(grant, target->port) &&
+                if (!grant->wildcard && grant_covers_port(grant, target->port) &&
                     (same(target->host, grant->host) ||
                      (host_address(grant->host, &granted) && IN6_ARE_ADDR_EQUAL(&granted, address))))
                         return true;

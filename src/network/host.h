@@ -1,9 +1,8 @@
 /* Host names and addresses, and which of them an allowlist lets through. */
 #pragma once
 
-#include <netinet/in.h>
-
 #include "base/arena.h"
+#include "network/address.h"
 
 enum {
         HOST_SIZE = 254,
@@ -15,7 +14,7 @@ struct endpoint {
 };
 
 struct host_grant {
-        const char *text; /* normalised */
+        const char *text; /* normalised; first, so that compare_strings sorts grants */
         const char *host;
         uint16_t port; /* 0 for 80 and 443 */
         bool wildcard; /* the names below `host`, and not itself */
@@ -27,18 +26,20 @@ bool parse_port(const char *text, uint16_t *port);
 
 /* HOST[:PORT], with an IPv6 address in brackets. */
 bool endpoint_parse(struct bytes text, struct endpoint *endpoint);
+bool endpoint_equals(const struct endpoint *a, const struct endpoint *b);
 
 /* Takes the host of an endpoint. IPv4 comes back mapped into IPv6. */
 bool host_address(const char *host, struct in6_addr *address);
-struct in6_addr address_of_ipv4(struct in_addr ipv4);
-bool address_has_prefix(const struct in6_addr *address, const struct in6_addr *prefix, unsigned bits);
+void host_of_address(const struct in6_addr *address, char *host);
 
 bool host_is_below(const char *host, const char *domain);
 bool host_is_loopback(const char *host);
 
 int host_grant_parse(struct arena *arena, const char *text, struct host_grant *grant, cloche_error *error);
 
+bool grant_covers_port(const struct host_grant *grant, uint16_t port);
 bool grants_allow_name(const host_grant_list *grants, const struct endpoint *target);
+bool grants_have_wildcard_for(const host_grant_list *grants, const char *host);
 
 /* Whether an allowed `target` may be reached at an address that it resolved to. */
 bool grants_allow_address(const host_grant_list *grants, const struct endpoint *target,

@@ -1,1 +1,18 @@
-library_sources += files('helper.c', 'host.c', 'listen.c', 'relay.c', 'resolve.c', 'route.c')
+library_sources += files(
+  'address.c',
+  'agent.c',
+  'briefing.c',
+  'dns.c',
+  'doors.c',
+  'furnish.c',
+  'helper.c',
+  'host.c',
+  'listen.c',
+  'netlink.c',
+  'parent.c',
+  'placeholder.c',
+  'protocol.c',
+  'relay.c',
+  'resolve.c',
+  'route.c',
+)

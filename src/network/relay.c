@@ -61,22 +61,33 @@ static bool is_normal_path(struct arena *arena, const char *path)
         return copy && path_normalise(memcpy(copy, path, size)) && same(copy, path);
 }
 
+static void name_origin(struct arena *arena, struct relay *relay)
+{
+        bool usual_port = relay->endpoint.port == (relay->secure ? 443 : 80);
+
+        relay->origin =
+                arena_format(arena, "%s://%s%s", relay->secure ? "https" : "http", relay->endpoint.host,
+                             usual_port ? "" : arena_format(arena, ":%u", relay->endpoint.port));
+}
+
 static int take_upstream(struct arena *arena, json_t *object, struct relay *relay, cloche_error *error)
 {
         const char *url, *path;
-        bool secure;
 
         TRY(take_string(arena, object, "upstream", &url, error));
-        if (!url_parse(url, &secure, &relay->endpoint, &path) || (*path && !is_normal_path(arena, path)))
+        if (!url_parse(url, &relay->secure, &relay->endpoint, &path) ||
+            (*path && !is_normal_path(arena, path)))
                 return fail(error, "\"upstream\" must be https://HOST[:PORT][/PATH], without user or query");
-        if (!secure && !host_is_loopback(relay->endpoint.host))
+        if (!relay->secure && !host_is_loopback(relay->endpoint.host))
                 return fail(error, "\"upstream\" would get the secret in clear text; use https://");
-
-        bool usual_port = relay->endpoint.port == (secure ? 443 : 80);
-        relay->origin = arena_format(arena, "%s://%s%s", secure ? "https" : "http", relay->endpoint.host,
-                                     usual_port ? "" : arena_format(arena, ":%u", relay->endpoint.port));
+        name_origin(arena, relay);
         relay->base = arena_copy(arena, (struct bytes){ path, strlen(path) - ends_with(path, "/") });
         return 0;
+}
+
+static void name_placeholder(struct arena *arena, struct relay *relay)
+{
+        relay->placeholder = arena_format(arena, "cloche-%s-placeholder", relay->secret);
 }
 
 static int take_header(struct arena *arena, json_t *object, struct relay *relay, cloche_error *error)
@@ -95,7 +106,7 @@ static int take_header(struct arena *arena, json_t *object, struct relay *relay,
 
 static bool is_route(struct arena *arena, const char *route)
 {
-        size_t method_size = strspn(route, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+        size_t method_size = route[0] == '*' ? 1 : strspn(route, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
 
         return method_size && route[method_size] == ' ' && !strchr(route, '[') &&
                is_normal_path(arena, route + method_size + 1);
@@ -130,14 +141,43 @@ int relay_parse(struct arena *arena, const char *text, struct relay *relay, cloc
         if (!json_is_object(object))
                 return fail(error, "its definition must be a JSON object");
         TRY(take_name(arena, object, "secret", &relay->secret, error));
-        TRY(take_name(arena, object, "url_variable", &relay->url_variable, error));
+        if (json_object_get(object, "url_variable"))
+                TRY(take_name(arena, object, "url_variable", &relay->url_variable, error));
         TRY(take_upstream(arena, object, relay, error));
-        TRY(take_header(arena, object, relay, error));
+        if (json_object_get(object, "header"))
+                TRY(take_header(arena, object, relay, error));
+        else
+                name_placeholder(arena, relay);
         TRY(take_routes(arena, object, relay, error));
         if (json_object_size(object))
                 return fail(error, "\"%s\" is not one of secret, upstream, url_variable, header and routes",
                             json_object_iter_key(json_object_iter(object)));
         return 0;
+}
+
+int relay_parse_injection(struct arena *arena, const char *text, struct relay *relay, cloche_error *error)
+{
+        struct bytes name = { text, strcspn(text, "@") };
+        const char *host = text + name.size + (text[name.size] == '@');
+
+        *relay = (struct relay){ .secret = arena_copy(arena, name), .base = "", .secure = true };
+        if (after(host, "*"))
+                return fail(error,
+                            "--inject takes no wildcard, since any host below it would get the secret; "
+                            "give one option for each host");
+        /* Unquoted, since the value may have been written in the name's place. */
+        if (!is_variable_name(name) || !endpoint_parse(bytes_of(host), &relay->endpoint))
+                return fail(error, "--inject takes NAME@HOST[:PORT], as in GH_TOKEN@api.github.com");
+        relay->endpoint.port = relay->endpoint.port ?: 443;
+        name_origin(arena, relay);
+        name_placeholder(arena, relay);
+        list_add(arena, &relay->routes, EVERY_ROUTE);
+        return 0;
+}
+
+bool relay_has_every_route(const struct relay *relay)
+{
+        return !*relay->base && list_has(&relay->routes, EVERY_ROUTE);
 }
 
 json_t *relay_describe(const struct relay *relay)
@@ -147,7 +187,7 @@ json_t *relay_describe(const struct relay *relay)
         list_each (route, &relay->routes)
                 if (json_array_append_new(routes, json_string(*route)) < 0)
                         return NULL;
-        return json_pack("{s:s, s:s+, s:s, s:s, s:O}", "secret", relay->secret, "upstream", relay->origin,
+        return json_pack("{s:s, s:s+, s:s*, s:s*, s:O}", "secret", relay->secret, "upstream", relay->origin,
                          relay->base, "url_variable", relay->url_variable, "header", relay->header, "routes",
                          routes);
 }

@@ -28,16 +28,16 @@ bool url_parse(const char *url, bool *secure, struct endpoint *endpoint, const c
                 return false;
 
         const char *authority = strchr(url, '/') + 2;
-        *rest = authority + strcspn(authority, "/?#");
-        if (!endpoint_parse((struct bytes){ authority, (size_t)(*rest - authority) }, endpoint))
+        size_t size = strcspn(authority, "/?#");
+        if (!endpoint_parse((struct bytes){ authority, size }, endpoint))
                 return false;
+        *rest = authority + size;
         if (!endpoint->port)
                 endpoint->port = *secure ? 443 : 80;
         return true;
 }
 
-/* The byte that two hex digits stand for, or -1. */
-static int hex_byte(const char *text)
+int hex_byte(const char *text)
 {
         if (strspn(text, "0123456789ABCDEFabcdef") < 2)
                 return -1;
@@ -126,7 +126,7 @@ const char *relay_find_route(const struct relay *relay, const char *method, cons
         const char *below = after(path, relay->base);
 
         list_each (route, &relay->routes) {
-                const char *pattern = after(*route, method);
+                const char *pattern = after(*route, "*") ?: after(*route, method);
 
                 if (below && pattern && pattern[0] == ' ' && path_matches(pattern + 1, below))
                         return *route;

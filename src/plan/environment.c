@@ -254,6 +254,9 @@ static int gather(struct gathering *gathering, cloche_error *error)
         propose(gathering, (struct variable){ .name = "LC_ALL", .value = locale }, ORIGIN_FIXED, false);
         for (size_t i = 0; i < COUNT(fixed_variables); i++)
                 propose(gathering, fixed_variables[i], ORIGIN_FIXED, false);
+        list_each (given, &plan->network.trust_variables)
+                propose(gathering, (struct variable){ .name = given->name, .value = given->value },
+                        ORIGIN_DEFAULT, false);
         list_each (given, &plan->network.variables) {
                 TRY(check_not_reserved(given->name, error));
                 propose(gathering,
@@ -300,12 +303,23 @@ static void collect_directories(struct plan *plan)
         list_sort_unique(&plan->directories);
 }
 
+/* Java has one variable for all its options. The user's come last, and so can still name another store. */
+static void keep_java_trusting(struct plan *plan)
+{
+        struct variable *options = (struct variable *)plan_variable(plan, JAVA_OPTIONS);
+
+        if (plan->network.setup.trusts && options && options->is_given &&
+            (options->kind == VARIABLE_PUBLIC || options->kind == VARIABLE_IMPORTED))
+                options->value = arena_format(&plan->arena, JAVA_TRUST_OPTION " %s", options->value);
+}
+
 int resolve_environment(struct plan *plan, cloche_error *error)
 {
         scoped(gathering_release) struct gathering gathering = { .plan = plan };
 
         TRY(arena_check(&plan->arena, gather(&gathering, error), error));
         TRY(choose_variables(plan, &gathering.candidates, error));
+        keep_java_trusting(plan);
         collect_directories(plan);
         return 0;
 }

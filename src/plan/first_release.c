@@ -68,6 +68,21 @@ static void restore_variables(struct plan *plan, json_t *environment)
                                                     json_text(bytes_of(variable->value))) < 0;
 }
 
+/* A relay came without an authority to trust. */
+static void remove_trust(struct plan *plan, json_t *environment)
+{
+        list_each (added, &plan->network.trust_variables) {
+                const char *value = json_string_value(json_object_get(environment, added->name));
+                const char *own = value ? after(value, JAVA_TRUST_OPTION " ") : NULL;
+
+                if (own)
+                        plan->arena.exhausted |=
+                                json_object_set_new(environment, added->name, json_string(own)) < 0;
+                else if (value && same(value, added->value))
+                        json_object_del(environment, added->name);
+        }
+}
+
 int plan_describe_as_first_release(struct plan *plan, const cloche_secrets *secrets,
                                    struct digest_cache *cache, json_t **description, cloche_error *error)
 {
@@ -76,6 +91,7 @@ int plan_describe_as_first_release(struct plan *plan, const cloche_secrets *secr
         find_unhashed(plan, secrets);
         TRY(plan_describe_launch(plan, cache, &launch, error));
         restore_variables(plan, json_object_get(launch, "env"));
+        remove_trust(plan, json_object_get(launch, "env"));
         json_object_del(launch, "protocol");
         TRY(arena_check(&plan->arena, 0, error));
         return identify_launch(launch, description, error);

@@ -33,6 +33,7 @@ library_sources += files(
   'view/layout.c',
   'view/links.c',
   'view/masks.c',
+  'view/network.c',
   'view/own.c',
   'view/pins.c',
   'view/view.c',

@@ -127,10 +127,11 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
         TRY(check_cpus(spec, error));
         TRY(resolve_exec_helpers(plan, error));
         TRY(resolve_directories(plan, error));
-        TRY(network_resolve(
-                &plan->arena,
-                &(struct network_options){ spec->allowed_hosts, spec->allowed_ports, spec->relays },
-                &plan->network, error));
+        TRY(network_resolve(&plan->arena,
+                            &(struct network_options){ spec->allowed_hosts, spec->allowed_ports, spec->relays,
+                                                       spec->injections, spec->publications,
+                                                       spec->ssh_agent },
+                            &plan->network, error));
         TRY(resolve_image(plan, secrets, error));
         if (!spec->is_lasting)
                 TRY(resolve_program(plan, error));
@@ -139,6 +140,7 @@ static int resolve(struct plan *plan, const cloche_secrets *secrets, cloche_erro
         TRY(resolve_grants(plan, error));
         if (!plan->profile->sandboxed)
                 return 0;
+        TRY(show_network(plan, error));
         keep_secret_files_in_memory(plan);
         TRY(resolve_masks(plan, error));
         if (!spec->image) {

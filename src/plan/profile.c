@@ -53,6 +53,9 @@ int resolve_profile(struct plan *plan, cloche_error *error)
                 { "--network none", spec->network == NETWORK_NONE, sandboxed },
                 { "--allow-host", spec->allowed_hosts.count, proxied },
                 { "--allow-port", spec->allowed_ports.count, proxied },
+                { "--publish", spec->publications.count, proxied },
+                { "--ssh-agent", spec->ssh_agent, proxied },
+                { "--inject", spec->injections.count, sandboxed },
                 { "--relay", spec->relays.count, sandboxed },
                 { "--mask", spec->masks.count, sandboxed },
                 { "--tmpfs", spec->tmpfs.count, sandboxed },
@@ -72,10 +75,10 @@ int resolve_profile(struct plan *plan, cloche_error *error)
                 }
 
         plan->host_network = !sandboxed || spec->network == NETWORK_HOST;
-        if (plan->host_network &&
-            (spec->allowed_hosts.count || spec->allowed_ports.count || spec->relays.count))
+        if (plan->host_network && (spec->allowed_hosts.count || spec->allowed_ports.count ||
+                                   spec->relays.count || spec->injections.count || spec->publications.count))
                 return fail(error,
-                            "--network host would let the worker go around --allow-host, --allow-port and "
-                            "--relay; use one or the other");
+                            "--network host would let the worker go around --allow-host, --allow-port, "
+                            "--publish, --inject and --relay; use one or the other");
         return 0;
 }

@@ -12,6 +12,7 @@ int resolve_program(struct plan *plan, cloche_error *error);
 int resolve_tools(struct plan *plan, cloche_error *error);
 int resolve_environment(struct plan *plan, cloche_error *error);
 int resolve_grants(struct plan *plan, cloche_error *error);
+int show_network(struct plan *plan, cloche_error *error);
 int resolve_masks(struct plan *plan, cloche_error *error);
 
 /* Looks a bare name up in the caller's PATH, as a shell would. The error's status is 126 or 127. */

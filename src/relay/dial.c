@@ -1,174 +1,215 @@
 #include "relay/dial.h"
 
-#include <arpa/inet.h>
-#include <microhttpd.h>
-#include <pthread.h>
-#include <stdio.h>
-
+#include "relay/lookup.h"
+#include "relay/passage.h"
 #include "relay/policy.h"
 #include "relay/tally.h"
+#include "relay/tls.h"
 
-static const char *either_variable(const char *first, const char *second)
+#define PATIENCE (30 * SECOND)
+/* After this, the next address is tried beside those that have not answered (RFC 8305). */
+#define HEAD_START (250 * MILLISECOND)
+
+struct dial {
+        struct course course;
+        struct task *task;
+        uint64_t deadline;
+        size_t step;
+
+        bool has_parent;
+        struct parent parent;
+        struct lookup lookup;
+        struct stream *attempts[COUNT(((struct found *)0)->addresses)];
+        size_t attempt_count;
+        uint64_t next_attempt;
+        int last_errno;
+        bool is_private; /* no address is allowed */
+
+        struct stream *stream;
+        bool shaking_hands;
+        struct passage passage;
+};
+
+/* The grants must agree too, or the proxy could take over a relay's connection to an address that it would
+ * have refused. */
+bool course_equals(const struct course *a, const struct course *b)
 {
-        const char *value = getenv(first);
-
-        return value ? value : getenv(second);
+        return a->kind == b->kind && a->grants == b->grants && endpoint_equals(&a->target, &b->target);
 }
 
-/* An address, with or without brackets, or a range in CIDR notation. */
-static bool range_covers(char *entry, const char *host)
+static bool forwards(const struct course *course, const struct parent *parent)
 {
-        struct in6_addr address, prefix;
-        char *slash = strchr(entry, '/');
-        uint64_t bits = 128;
-
-        if (slash)
-                *slash = '\0';
-        bool parsed = host_address(host, &address) &&
-                      (host_address(entry, &prefix) || inet_pton(AF_INET6, entry, &prefix) == 1) &&
-                      (!slash || (parse_count(slash + 1, &bits) && bits <= 128));
-        if (slash && !strchr(entry, ':'))
-                bits += 96;
-        return parsed && bits <= 128 && address_has_prefix(&address, &prefix, (unsigned)bits);
+        return course->kind == COURSE_HTTP && (parent->kind == PARENT_HTTP || parent->kind == PARENT_HTTPS);
 }
 
-static bool entry_covers(struct bytes entry, const struct endpoint *target)
+bool course_is_forwarded(const struct course *course, struct parent *parent)
 {
-        char text[HOST_SIZE];
-        struct endpoint named;
+        const char *url = course->kind == COURSE_HTTP ? parent_choose(&course->target, false) : NULL;
 
-        snprintf(text, sizeof text, "%.*s", (int)entry.size, entry.data);
-        if (!endpoint_parse(bytes_of(text + strspn(text, "*.")), &named))
-                return same(text, "*") || range_covers(text, target->host);
-        return (!named.port || named.port == target->port) &&
-               (same(target->host, named.host) || host_is_below(target->host, named.host));
+        return url && parent_parse(url, parent) && forwards(course, parent);
 }
 
-/* libcurl could decide this, but cannot say what it decided, and only a direct connection's address is ours
- * to judge. */
-static const char *choose_parent(const struct endpoint *target, bool secure)
+static const struct endpoint *first_hop(const struct dial *dial)
 {
-        const char *parent = secure ? either_variable("https_proxy", "HTTPS_PROXY")
-                                    : either_variable("http_proxy", "HTTP_PROXY");
+        return dial->has_parent ? &dial->parent.endpoint : &dial->course.target;
+}
 
-        if (!parent)
-                parent = either_variable("all_proxy", "ALL_PROXY");
-        if (!parent || host_is_loopback(target->host))
-                return NULL;
-        for (const char *rest = either_variable("no_proxy", "NO_PROXY"); rest && *rest;) {
-                size_t size = strcspn(rest, ", \t");
+/* Each step gives 1 when it is done, and 0 while it has to wait. */
 
-                if (entry_covers((struct bytes){ rest, size }, target))
-                        return NULL;
-                rest += size + strspn(rest + size, ", \t");
+static int choose_parent(struct dial *dial, cloche_error *error)
+{
+        const char *url = parent_choose(&dial->course.target, dial->course.kind != COURSE_HTTP);
+
+        dial->has_parent = url;
+        if (url && !parent_parse(url, &dial->parent))
+                return fail(error,
+                            "its URL is malformed; write it as http://[USER:PASSWORD@]HOST:PORT, or with "
+                            "https:// or socks5h://");
+        return 1;
+}
+
+static int look_up(struct dial *dial, cloche_error *error)
+{
+        return lookup_advance(&dial->lookup, first_hop(dial)->host, dial->task, error);
+}
+
+/* The very addresses that are connected to, so a name cannot change in between. */
+static int judge_addresses(struct dial *dial, cloche_error *error)
+{
+        struct found *found = &dial->lookup.found;
+        size_t kept = 0;
+
+        if (dial->has_parent || !dial->course.grants)
+                return 1;
+        for (size_t i = 0; i < found->count; i++)
+                if (grants_allow_address(dial->course.grants, &dial->course.target, &found->addresses[i]))
+                        found->addresses[kept++] = found->addresses[i];
+        found->count = kept;
+        dial->is_private = !kept;
+        return kept ? 1 : refuse_private_host(&dial->course.target, error);
+}
+
+/* Gives whether some are still under way. */
+static bool review_attempts(struct dial *dial)
+{
+        bool under_way = false;
+
+        for (struct stream **each = dial->attempts; each < dial->attempts + dial->attempt_count; each++) {
+                if (!*each || dial->stream)
+                        continue;
+                if (!(*each)->watch.writable) {
+                        under_way = true;
+                } else if (stream_is_connected(*each)) {
+                        dial->stream = take(*each);
+                } else {
+                        dial->last_errno = errno;
+                        stream_close(each);
+                }
         }
-        return parent;
+        return under_way;
 }
 
-/* Judges the very address that is about to be connected to, so a name cannot change in between. */
-static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *peer)
+static int connect_to_any(struct dial *dial, cloche_error *error)
 {
-        struct dial *dial = context;
-        const void *raw = &peer->addr;
-        struct in6_addr address = peer->family == AF_INET6
-                                          ? ((const struct sockaddr_in6 *)raw)->sin6_addr
-                                          : address_of_ipv4(((const struct sockaddr_in *)raw)->sin_addr);
+        const struct found *found = &dial->lookup.found;
+        bool under_way = review_attempts(dial);
 
-        (void)purpose;
-        if (dial->grants && !dial->parent && !grants_allow_address(dial->grants, &dial->target, &address)) {
-                dial->refused_an_address = true;
-                return CURL_SOCKET_BAD;
+        if (dial->stream)
+                return 1;
+        while (dial->attempt_count < found->count && (!under_way || clock_now() >= dial->next_attempt)) {
+                union socket_address address =
+                        socket_address_of(&found->addresses[dial->attempt_count], first_hop(dial)->port);
+                int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+                if (!(dial->attempts[dial->attempt_count++] =
+                              stream_connect(fd, &address, sizeof address, dial->task))) {
+                        dial->last_errno = dial->last_errno ?: errno;
+                        continue;
+                }
+                under_way = true;
+                dial->next_attempt = clock_now() + HEAD_START;
         }
-        dial->tried_an_address = true;
-        return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+        if (dial->attempt_count < found->count)
+                task_wake_at(dial->task, dial->next_attempt);
+        return under_way ? 0 : fail(error, "%s", strerror(dial->last_errno));
 }
 
-static void trust_authorities(CURL *curl)
+static int secure(struct dial *dial, const char *host, cloche_error *error)
 {
-        const char *file = either_variable("CURL_CA_BUNDLE", "SSL_CERT_FILE"),
-                   *folder = getenv("SSL_CERT_DIR");
+        if (!dial->shaking_hands)
+                stream_secure(dial->stream, tls_for_upstream(host));
 
-        if (!folder)
-                curl_easy_getinfo(curl, CURLINFO_CAPATH, &folder);
-        /* Without the default bundle if there is a folder: that is read on demand, and a bundle whole for
-         * each connection. */
-        if (file || folder) {
-                curl_easy_setopt(curl, CURLOPT_CAINFO, file);
-                curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
-                curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, file);
-                curl_easy_setopt(curl, CURLOPT_PROXY_CAPATH, folder);
+        int state = stream_shake_hands(dial->stream);
+        dial->shaking_hands = state == 0;
+        return state < 0 ? tls_explain(dial->stream->tls, error) : state;
+}
+
+static int secure_parent(struct dial *dial, cloche_error *error)
+{
+        return dial->parent.kind == PARENT_HTTPS ? secure(dial, dial->parent.endpoint.host, error) : 1;
+}
+
+static int pass_parent(struct dial *dial, cloche_error *error)
+{
+        if (!dial->has_parent || forwards(&dial->course, &dial->parent))
+                return 1;
+        return passage_advance(&dial->passage, &dial->parent, &dial->course.target, dial->stream, error);
+}
+
+static int secure_target(struct dial *dial, cloche_error *error)
+{
+        return dial->course.kind == COURSE_HTTPS ? secure(dial, dial->course.target.host, error) : 1;
+}
+
+static int take_steps(struct dial *dial, cloche_error *error)
+{
+        static int (*const steps[])(struct dial *, cloche_error *) = {
+                choose_parent, look_up,     judge_addresses, connect_to_any,
+                secure_parent, pass_parent, secure_target,
+        };
+        int state = 1;
+
+        while (dial->step < COUNT(steps) && (state = steps[dial->step](dial, error)) > 0)
+                dial->step++;
+        if (state)
+                return state;
+        task_wake_at(dial->task, dial->deadline);
+        return clock_now() < dial->deadline ? 0 : fail(error, "%s", strerror(ETIMEDOUT));
+}
+
+int dial_advance(struct dial **dial, const struct course *course, struct task *task, struct stream **stream,
+                 cloche_error *error)
+{
+        if (!*dial && (*dial = malloc(sizeof **dial)))
+                **dial = (struct dial){ *course, task, .deadline = clock_now() + PATIENCE };
+
+        int state = *dial ? take_steps(*dial, error) : fail_memory(error);
+        if (!state)
+                return 0;
+        scoped(dial_free) struct dial *ended = take(*dial);
+        if (state > 0) {
+                *stream = take(ended->stream);
+                return 1;
         }
-}
-
-static void start_curl(void)
-{
-        curl_global_init(CURL_GLOBAL_DEFAULT);
-}
-
-CURL *dial_handle(void)
-{
-        /* On first use, to keep it out of the launch. */
-        static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-        pthread_once(&once, start_curl);
-        CURL *curl = curl_easy_init();
-        if (!curl)
-                return NULL;
-        curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-        curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-        curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
-        curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 30L);
-        curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-        curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-        trust_authorities(curl);
-        return curl;
-}
-
-void dial_prepare(CURL *curl, struct dial *dial, bool secure)
-{
-        dial->parent = choose_parent(&dial->target, secure);
-        curl_easy_setopt(curl, CURLOPT_PROXY, dial->parent ? dial->parent : "");
-        curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, dial);
-}
-
-static void explain_unreached(const struct dial *dial, CURL *curl, CURLcode code, cloche_error *error)
-{
-        long parents_status = 0;
-
-        if (dial->parent)
-                curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &parents_status);
-        if (parents_status >= MHD_HTTP_MULTIPLE_CHOICES)
-                error_set(error, 0, "it answered %ld", parents_status);
-        else
-                error_set(error, 0, "%s", curl_easy_strerror(code));
-        error_prefix(error, "cannot reach %s:%u%s", dial->target.host, dial->target.port,
-                     dial->parent ? " through the caller's proxy" : "");
-        if (parents_status == MHD_HTTP_PROXY_AUTHENTICATION_REQUIRED)
-                error_advise(error, "put its user and password in Cloche's own https_proxy");
-        if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
-                error_advise(error, "name its authority's certificate in Cloche's own SSL_CERT_FILE");
-        if (code == CURLE_UNSUPPORTED_PROTOCOL && dial->parent)
-                error_advise(error, "give Cloche's own https_proxy an http:// or socks5h:// URL");
-}
-
-unsigned dial_explain(const struct dial *dial, CURL *curl, CURLcode code, cloche_error *error)
-{
-        const char *fault = code == CURLE_BAD_CONTENT_ENCODING ? "it cannot be decoded" : dial->fault;
-
-        if (dial->refused_an_address && !dial->tried_an_address) {
-                refuse_private_host(&dial->target, error);
-                return MHD_HTTP_FORBIDDEN;
-        }
-        if (code == CURLE_ABORTED_BY_CALLBACK) {
-                error_set(error, 0, "no answer came in time after the worker had closed its side");
-                return MHD_HTTP_BAD_GATEWAY;
-        }
-        if (fault)
-                error_set(error, 0, "cannot pass on an answer from %s:%u: %s", dial->target.host,
-                          dial->target.port, fault);
-        else
-                explain_unreached(dial, curl, code, error);
-        /* Few clients show the text of a failed CONNECT, and a granted port has no way to send one. */
+        if (ended && ended->is_private)
+                return -HTTP_STATUS_FORBIDDEN;
+        error_prefix(error, "cannot reach %s:%u%s", course->target.host, course->target.port,
+                     ended && ended->has_parent ? " through the caller's proxy" : "");
+        /* Few clients show the text of a failed CONNECT, and a plain connection has no way to send one. */
         tally_failed(error->message);
-        return MHD_HTTP_BAD_GATEWAY;
+        return -HTTP_STATUS_BAD_GATEWAY;
+}
+
+void dial_free(struct dial **dial)
+{
+        scoped_free struct dial *freed = take(*dial);
+
+        if (!freed)
+                return;
+        for (size_t i = 0; i < freed->attempt_count; i++)
+                stream_close(&freed->attempts[i]);
+        stream_close(&freed->lookup.reply);
+        stream_close(&freed->stream);
+        buffer_release(&freed->parent.login);
+        passage_release(&freed->passage);
 }

@@ -1,25 +1,33 @@
-/* Connections to the outside: through the caller's parent proxy or not, and to which addresses. */
+/* Connections to the outside: through the caller's parent proxy or not, to which addresses, and under TLS or
+ * not. */
 #pragma once
 
-#include <curl/curl.h>
+#include "network/parent.h"
+#include "relay/stream.h"
 
-#include "relay/settings.h"
-
-DEFINE_SCOPED(CURL *, curl_easy_cleanup)
-
-struct dial {
-        struct endpoint target;
-        const host_grant_list *grants; /* that its addresses must satisfy; NULL for any address */
-        const char *parent;
-        const char *fault; /* of an answer that came but cannot be passed on */
-        bool refused_an_address, tried_an_address;
+enum course_kind {
+        COURSE_TUNNEL,
+        COURSE_HTTP,
+        COURSE_HTTPS,
 };
 
-/* A handle with the settings that all connections share, or NULL. */
-CURL *dial_handle(void);
+struct course {
+        struct endpoint target;
+        enum course_kind kind;
+        const host_grant_list *grants; /* that its addresses must satisfy; NULL for any address */
+};
 
-/* Prepares the next transfer, which `dial` must outlive. `secure` picks https_proxy over http_proxy. */
-void dial_prepare(CURL *curl, struct dial *dial, bool secure);
+bool course_equals(const struct course *a, const struct course *b);
 
-/* Explains a failure, to the caller too, and gives the HTTP status for it. `curl` may be NULL. */
-unsigned dial_explain(const struct dial *dial, CURL *curl, CURLcode code, cloche_error *error);
+/* Whether its requests go to a parent as they are, with their whole URL, and not through a tunnel. `parent`
+ * then gets that one; release its login in any case. */
+bool course_is_forwarded(const struct course *course, struct parent *parent);
+
+struct dial;
+
+/* Starts a dial if `*dial` is NULL, and frees it at its end. Gives 1 with `stream`, 0 while `task` has to
+ * wait, or the negated HTTP status of a failure. The caller has then been told of that too. */
+int dial_advance(struct dial **dial, const struct course *course, struct task *task, struct stream **stream,
+                 cloche_error *error);
+
+void dial_free(struct dial **dial);

@@ -1,14 +1,16 @@
-/* Which headers cross, in either direction. `credential` is NULL for the allowlist's proxy. */
+/* Which fields pass in each direction, and where a secret is put. */
 #pragma once
 
-#include <curl/curl.h>
-#include <microhttpd.h>
+#include "relay/http.h"
+#include "relay/policy.h"
 
-#include "relay/settings.h"
+/* Whether it has no Transfer-Encoding but "chunked". Any other would hide the body from redaction. */
+bool has_plain_framing(const struct http_message *message);
 
-/* Fails if one is malformed. The caller frees `list` either way. */
-int headers_for_upstream(struct MHD_Connection *connection, const struct credential *credential,
-                         struct curl_slist **list, cloche_error *error);
+/* The whole head, for the upstream. */
+void write_request_head(struct buffer *head, const struct http_message *request,
+                        const struct verdict *verdict, const struct settings *settings);
 
-int headers_for_worker(CURL *curl, const struct credential *credential, struct MHD_Response *response,
-                       cloche_error *error);
+/* The status and the fields, redacted. The framing and the empty line are left to the caller. */
+int write_answer_head(struct buffer *head, const struct http_message *answer, const struct matcher *matcher,
+                      cloche_error *error);

@@ -1,156 +1,145 @@
-/* cloche-relay serves the ports on one worker's loopback, with a thread for each connection. */
-#include <malloc.h>
-#include <netinet/tcp.h>
-#include <poll.h>
-#include <pthread.h>
-#include <semaphore.h>
+/* cloche-relay serves the network grants of one sandbox. */
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/socket.h"
-#include "network/protocol.h"
-#include "relay/server.h"
+#include "relay/authority.h"
+#include "relay/connection.h"
+#include "relay/doors.h"
 #include "relay/tally.h"
-#include "relay/tunnel.h"
+#include "relay/trust.h"
 
-enum {
-        /* Further ones wait in the listener's queue. */
-        CONNECTIONS_PER_PORT = 512,
-        PAUSE_MILLISECONDS = 100,
-};
-
-struct port {
-        size_t index; /* in network.ports */
-        int listener;
-        sem_t room;
-};
-
-struct connection {
-        struct port *port;
-        int worker;
+struct peer {
+        struct task task;
+        struct watch watch;
 };
 
 static struct settings settings;
-static struct port *ports;
-static atomic_int open_tunnels;
 
-static int start_thread(void *(*function)(void *), void *argument)
+/* The caller reports what is written here. Not exit: look-ups may still run on their threads. */
+static _Noreturn void give_up(const cloche_error *error)
 {
-        pthread_t thread;
-
-        errno = pthread_create(&thread, NULL, function, argument);
-        return errno ? -1 : pthread_detach(thread);
+        fputs(error->message, stderr);
+        _exit(CLOCHE_STATUS_FAILED);
 }
 
-static void *serve(void *argument)
+static int fill_trust_files(struct message *message, cloche_error *error)
 {
-        scoped_free struct connection *connection = argument;
-        scoped_fd int worker = connection->worker;
-        size_t index = connection->port->index, granted = settings.network.granted_port_count;
+        struct trust_files files;
 
-        setsockopt(worker, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-        if (index < granted)
-                tunnel_to_port(&settings, worker, settings.network.ports.items[index]);
-        else if (index - granted < settings.credentials.count)
-                serve_http(&settings, &settings.credentials.items[index - granted], take_fd(&worker));
-        else if (!tunnel_if_asked(&settings, worker))
-                serve_http(&settings, NULL, take_fd(&worker));
-        open_tunnels--;
-        sem_post(&connection->port->room);
-        return NULL;
-}
-
-static int accept_connection(struct port *port)
-{
-        poll(&(struct pollfd){ .fd = port->listener, .events = POLLIN }, 1, -1);
-        open_tunnels++;
-        scoped_fd int worker = accept4(port->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        scoped_free struct connection *connection = malloc(sizeof *connection);
-
-        if (worker < 0 || !connection)
-                return -1;
-        *connection = (struct connection){ port, worker };
-        TRY(start_thread(serve, connection));
-        take_fd(&worker);
-        connection = NULL;
+        TRY(message_read(message, describe_trust_files, &files, error));
+        TRY(trust_write(&files, error));
+        if (files.awaited)
+                channel_send(HELPER_SANDBOX_FD, HELPER_TRUST_WRITTEN, NULL, 0, CHANNEL_NO_WAIT);
+        /* Now, while the worker's program reads those files. */
+        authority_prepare(&settings.network);
         return 0;
 }
 
-static void *accept_connections(void *argument)
+static int obey(struct message *message, cloche_error *error)
 {
-        struct port *port = argument;
+        struct open_door door;
+        struct inner_sockets sockets;
 
-        while (TEMP_FAILURE_RETRY(sem_wait(&port->room)) == 0)
-                /* Descriptors, threads and memory come back as other connections end. */
-                while (accept_connection(port) < 0) {
-                        open_tunnels--;
-                        poll(NULL, 0, PAUSE_MILLISECONDS);
-                }
-        return NULL;
-}
-
-/* A handover that breaks off is no error here: the launch has failed, and says why itself. */
-static int open_ports(cloche_error *error)
-{
-        ports = arena_allocate(&settings.arena, settings.network.ports.count * sizeof *ports);
-
-        if (!ports)
-                return fail_memory(error);
-        for (size_t i = 0; i < settings.network.ports.count; i++) {
-                ports[i].index = i;
-                sem_init(&ports[i].room, 0, CONNECTIONS_PER_PORT);
-                if (receive_descriptors(HELPER_HANDOVER_FD, &ports[i].listener, 1) < 0)
-                        return 0;
-                if (start_thread(accept_connections, &ports[i]) < 0)
-                        return fail_errno(error, "cannot create a thread");
+        switch (message->type) {
+        case HELPER_DOOR:
+                TRY(message_read(message, describe_open_door, &door, error));
+                return doors_add(&settings, door, error);
+        case HELPER_TRUST:
+                return fill_trust_files(message, error);
+        case HELPER_SOCKETS:
+                TRY(message_read(message, describe_inner_sockets, &sockets, error));
+                doors_restock(sockets);
+                return 0;
+        case HELPER_FINISH:
+                connections_finish();
+                tally_begin_finishing();
+                loop_wake_all();
+                return 0;
+        default:
+                return fail(error, "it has got a message that it does not know");
         }
-        send(HELPER_HANDOVER_FD, "", 1, MSG_NOSIGNAL);
-        return 0;
+}
+
+/* Gives whether the channel is still open. */
+static bool read_messages(int channel)
+{
+        for (;;) {
+                scoped_message struct message message = { 0 };
+                cloche_error error;
+
+                if (channel_receive(channel, CHANNEL_NO_WAIT, &message, &error) == 0 &&
+                    obey(&message, &error) == 0)
+                        continue;
+                if (error.number != EAGAIN && error.number != EPIPE)
+                        give_up(&error);
+                return error.number == EAGAIN;
+        }
+}
+
+static void hear_caller(struct task *task)
+{
+        (void)task;
+        if (!read_messages(HELPER_CALLER_FD))
+                _exit(0);
+        tally_flush();
+}
+
+static void hear_sandbox(struct task *task)
+{
+        (void)task;
+        read_messages(HELPER_SANDBOX_FD);
+}
+
+static int listen_to(struct peer *peer, int channel, void (*hear)(struct task *), cloche_error *error)
+{
+        task_start(&peer->task, hear);
+        peer->watch = (struct watch){ .fd = channel, .task = &peer->task };
+        return loop_watch(&peer->watch) < 0 ? fail_errno(error, "cannot watch its channels") : 0;
 }
 
 static int start(cloche_error *error)
 {
+        static struct peer caller, sandbox;
         struct rlimit files;
 
         if (prctl(PR_SET_DUMPABLE, 0) < 0)
                 return fail_errno(error, "cannot protect its memory");
         signal(SIGPIPE, SIG_IGN);
-        /* Left to adapt, malloc would keep the largest buffer that each of its arenas ever held. */
-        mallopt(M_MMAP_THRESHOLD, (int)MIB);
+        signal(SIGXFSZ, SIG_IGN);
         if (getrlimit(RLIMIT_NOFILE, &files) == 0)
                 setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-        TRY(tally_open(HELPER_TALLY_FD, error));
-        TRY(settings_read(HELPER_SETTINGS_FD, &settings, error));
-        return open_ports(error);
+        if (loop_open() < 0)
+                return fail_errno(error, "cannot watch its channels");
+        TRY(tally_open(error));
+        TRY(settings_read(HELPER_CALLER_FD, &settings, error));
+        if (settings.network.setup.trusts)
+                TRY(authority_create(&settings.network, error));
+        TRY(listen_to(&sandbox, HELPER_SANDBOX_FD, hear_sandbox, error));
+        return listen_to(&caller, HELPER_CALLER_FD, hear_caller, error);
 }
 
-static bool is_busy(void)
+static bool has_delivered_all(void)
 {
-        for (size_t i = 0; i < settings.network.ports.count; i++)
-                if (poll(&(struct pollfd){ .fd = ports[i].listener, .events = POLLIN }, 1, 0) > 0)
-                        return true;
-        return open_tunnels;
+        if (!connections_are_finishing() || connection_count())
+                return false;
+        read_messages(HELPER_SANDBOX_FD);
+        return doors_drain() && !connection_count();
 }
 
 int main(void)
 {
         cloche_error error;
 
-        if (start(&error) < 0) {
-                error_prefix(&error, "cloche-relay cannot start");
-                notify_caller(error.message);
-                _exit(CLOCHE_STATUS_FAILED);
+        if (start(&error) < 0)
+                give_up(&error);
+        for (bool finished = false;;) {
+                loop_wait();
+                tally_set_busy(true);
+                loop_run();
+                if (!finished && (finished = has_delivered_all()))
+                        tally_finish();
+                tally_set_busy(connection_count());
         }
-        close(HELPER_HANDOVER_FD);
-        TEMP_FAILURE_RETRY(read(HELPER_NOTICE_FD, &(char){ 0 }, 1));
-        for (uint64_t deadline = clock_now() + 10 * SECOND; is_busy() && clock_now() < deadline;)
-                poll(NULL, 0, 1);
-        if (!is_busy())
-                tally_delivered();
-        /* Not exit: the libraries' destructors would run under threads that still use them. */
-        _exit(0);
 }

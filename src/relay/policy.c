@@ -9,13 +9,29 @@ enum {
         LONGEST_SHOWN_REQUEST = 256,
 };
 
+const struct relay *find_relay(const struct network *network, const struct endpoint *target)
+{
+        list_each (relay, &network->relays)
+                if (endpoint_equals(&relay->endpoint, target))
+                        return relay;
+        return NULL;
+}
+
+bool is_granted(const struct network *network, const struct endpoint *target)
+{
+        bool is_localhost = same(target->host, "localhost") || same(target->host, "127.0.0.1");
+
+        return grants_allow_name(&network->hosts, target) ||
+               (is_localhost && network_grants_port(network, target->port));
+}
+
 static const char *name_host(const struct endpoint *target, char *name)
 {
         snprintf(name, NAME_SIZE, "%s:%u", target->host, target->port);
         return name;
 }
 
-static int refuse_host(const struct endpoint *target, const char *cause, cloche_error *refusal)
+static int refuse_connection(const struct endpoint *target, const char *cause, cloche_error *refusal)
 {
         char name[NAME_SIZE];
         bool usual_port = target->port == 80 || target->port == 443;
@@ -27,14 +43,22 @@ static int refuse_host(const struct endpoint *target, const char *cause, cloche_
         return -1;
 }
 
-int judge_host(const struct settings *settings, const struct endpoint *target, cloche_error *refusal)
+int refuse_host(const struct endpoint *target, cloche_error *refusal)
 {
-        return grants_allow_name(&settings->network.hosts, target) ? 0 : refuse_host(target, "", refusal);
+        return refuse_connection(target, "", refusal);
 }
 
 int refuse_private_host(const struct endpoint *target, cloche_error *refusal)
 {
-        return refuse_host(target, ", which has a loopback, link-local or private address", refusal);
+        return refuse_connection(target, ", which has a loopback, link-local or private address", refusal);
+}
+
+void refuse_name(const char *host)
+{
+        cloche_error refusal;
+
+        error_set(&refusal, 0, "refused to look up %s; allow it with --allow-host %s[:PORT]", host, host);
+        tally_refused("host", host, refusal.message);
 }
 
 void tally_host(const struct endpoint *target)
@@ -53,7 +77,7 @@ static const char *name_route(const struct relay *relay, const char *route, char
         return name;
 }
 
-static int refuse_route(const struct relay *relay, const char *method, const char *path,
+static int refuse_named(const struct relay *relay, const char *method, const char *path,
                         cloche_error *refusal)
 {
         const char *below = after(path, relay->base);
@@ -79,19 +103,110 @@ static int refuse_unnamed(const struct relay *relay, const char *what, cloche_er
         return -1;
 }
 
-int judge_route(const struct relay *relay, const char *method, char *path, cloche_error *refusal)
+/* `path` is NULL if it cannot be normalised. */
+static int refuse_route(const struct relay *relay, const char *method, const char *path,
+                        cloche_error *refusal)
 {
-        char name[NAME_SIZE];
-
-        if (!path_normalise(path))
+        if (!path)
                 return refuse_unnamed(relay, "a malformed or ambiguous path", refusal);
-        const char *route = relay_find_route(relay, method, path);
-        if (route) {
-                tally_used("route", name_route(relay, route, name));
-                return 0;
-        }
         /* Shown whole or not at all: redaction cannot know the cut end of a secret. */
         if (strlen(method) + strlen(path) + strlen(relay->origin) > LONGEST_SHOWN_REQUEST)
                 return refuse_unnamed(relay, "a long path", refusal);
-        return refuse_route(relay, method, path, refusal);
+        return refuse_named(relay, method, path, refusal);
+}
+
+static void consider_relay(const struct relay *relay, const char *method, const char *path,
+                           struct verdict *verdict)
+{
+        bool takes_all = relay_has_every_route(relay);
+        const char *route = takes_all ? EVERY_ROUTE : path ? relay_find_route(relay, method, path) : NULL;
+        char name[NAME_SIZE];
+
+        if (!route || (relay->header && verdict->adding))
+                return;
+        tally_used("route", name_route(relay, route, name));
+        verdict->relays[verdict->relay_count++] = relay;
+        verdict->has_judged_path |= !takes_all;
+        if (relay->header)
+                verdict->adding = relay;
+}
+
+/* Under an upstream's name, each of its relays whose route fits has its say. What fits none still passes if
+ * the host is allowed as well, but without any secret. */
+static int judge_course(const struct network *network, const struct relay *only, const char *method,
+                        const char *target, struct verdict *verdict, cloche_error *refusal)
+{
+        struct course *course = &verdict->course;
+        const struct relay *concerned = NULL;
+        scoped_free char *path = strndup(target, strcspn(target, "?"));
+        const char *normal = path && path_normalise(path) ? path : NULL;
+
+        list_each (relay, &network->relays)
+                if (only ? relay == only
+                         : endpoint_equals(&relay->endpoint, &course->target) &&
+                                    relay->secure == (course->kind == COURSE_HTTPS)) {
+                        concerned = concerned ?: relay;
+                        consider_relay(relay, method, normal, verdict);
+                }
+        if (!verdict->relay_count && (only || !is_granted(network, &course->target)))
+                return concerned ? refuse_route(concerned, method, normal, refusal)
+                                 : refuse_host(&course->target, refusal);
+        if (!verdict->relay_count && grants_allow_name(&network->hosts, &course->target))
+                course->grants = &network->hosts;
+        if (normal && verdict->has_judged_path) {
+                buffer_append(&verdict->target, normal, strlen(normal));
+                target += strcspn(target, "?");
+        }
+        buffer_append(&verdict->target, target, strlen(target));
+        return 0;
+}
+
+/* A server that hosts several names would hand the secret to the one that is named. */
+static bool names_another_server(const struct entrance *entrance, const struct http_message *request)
+{
+        const char *host = http_find_field(request, "Host", NULL);
+        struct endpoint named;
+
+        return host && (!endpoint_parse(bytes_of(host), &named) || !same(named.host, entrance->name.host) ||
+                        (named.port && named.port != entrance->name.port));
+}
+
+static int refuse_other_server(const struct endpoint *target, cloche_error *refusal)
+{
+        char name[NAME_SIZE];
+
+        snprintf(name, sizeof name, "a request to %s:%u for another host", target->host, target->port);
+        error_set(refusal, 0, "refused %s; its Host must name the server that it is sent to", name);
+        tally_refused("route", name, refusal->message);
+        return -1;
+}
+
+unsigned judge_request(const struct network *network, const struct entrance *entrance,
+                       const struct http_message *request, struct verdict *verdict, cloche_error *refusal)
+{
+        const char *target = buffer_bytes(&request->start).data;
+        struct endpoint *endpoint = &verdict->course.target, in_url;
+        bool secure = entrance->secure, is_whole = url_parse(target, &secure, &in_url, &target);
+        scoped_buffer struct buffer rooted = { 0 };
+
+        if (!is_whole && (entrance->kind == BY_PROXY || (*target != '/' && !same(target, "*")))) {
+                error_set(refusal, 0,
+                          entrance->kind == BY_PROXY ? "this proxy takes a whole URL, or CONNECT"
+                                                     : "the request's target is malformed");
+                return HTTP_STATUS_BAD_REQUEST;
+        }
+        *endpoint = entrance->kind == BY_PROXY ? in_url : entrance->name;
+        verdict->course.kind =
+                (entrance->kind == BY_PROXY ? secure : entrance->secure) ? COURSE_HTTPS : COURSE_HTTP;
+        if (is_whole && *target != '/') {
+                buffer_format(&rooted, "/%s", target);
+                target = buffer_bytes(&rooted).data;
+        }
+        bool is_elsewhere = (is_whole && !endpoint_equals(&in_url, endpoint)) ||
+                            (entrance->kind == BY_NAME && names_another_server(entrance, request));
+        int result = is_elsewhere ? refuse_other_server(endpoint, refusal)
+                                  : judge_course(network, entrance->relay,
+                                                 llhttp_method_name(request->parser.method), target, verdict,
+                                                 refusal);
+        return result < 0 ? HTTP_STATUS_FORBIDDEN : 0;
 }

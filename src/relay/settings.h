@@ -1,21 +1,15 @@
-/* What the helper was told. It is read once, and then shared by all threads. */
+/* What the helper was told. It is read once. */
 #pragma once
 
 #include "network/network.h"
 #include "redact/redact.h"
 
-struct credential {
-        const struct relay *relay;
-        const char *header; /* with the secret in it */
-        struct matcher *matcher;
-};
-
 struct settings {
         struct arena arena;
         struct network network;
-        LIST(struct credential) credentials;
-        uint64_t patience; /* for a request's head as a whole, and for each later step of the worker's */
+        string_list secrets;     /* one for each relay */
+        struct matcher *matcher; /* of them all */
 };
 
-/* Also sets the caller's proxy and certificate variables in this process. */
-int settings_read(int fd, struct settings *settings, cloche_error *error);
+/* Also sets the caller's proxy, certificate and agent variables in this process. */
+int settings_read(int channel, struct settings *settings, cloche_error *error);

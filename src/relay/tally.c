@@ -1,20 +1,61 @@
 #include "relay/tally.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 
-#include "base/text.h"
 #include "network/protocol.h"
+#include "relay/loop.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* A loss this close to the worker's end counts against the launch. */
+#define RECENT SECOND
+
 static struct tally *tally;
+static struct buffer unsent; /* a type and a string each; bounded, since the tables are */
+static struct {
+        struct task forgetting;
+        cloche_error error; /* if it has a status */
+        uint64_t until;
+        bool is_final;
+} loss;
 
-int tally_open(int fd, cloche_error *error)
+static void forget_old_loss(struct task *task)
 {
-        tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        if (loss.is_final || !loss.error.status)
+                return;
+        if (clock_now() < loss.until)
+                task_wake_at(task, loss.until);
+        else
+                loss.error.status = 0;
+}
+
+int tally_open(cloche_error *error)
+{
+        task_start(&loss.forgetting, forget_old_loss);
+        tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED, HELPER_TALLY_FD, 0);
         return tally == MAP_FAILED ? fail_errno(error, "cannot map its counters") : 0;
+}
+
+void tally_set_busy(bool busy)
+{
+        tally->busy = busy || unsent.size || loss.error.status;
+}
+
+void tally_flush(void)
+{
+        while (unsent.size) {
+                size_t size = strlen(unsent.data + 1);
+
+                if (channel_send(HELPER_CALLER_FD, (unsigned)unsent.data[0], unsent.data + 1, size,
+                                 CHANNEL_NO_WAIT) < 0)
+                        return;
+                buffer_drop(&unsent, size + 2);
+        }
+}
+
+static void tell(enum helper_message type, const char *line)
+{
+        buffer_format(&unsent, "%c%s%c", type, line, '\0');
+        tally_flush();
 }
 
 static struct tally_row *find_row(struct tally_table *table, const char *kind, const char *name)
@@ -37,13 +78,11 @@ static struct tally_row *find_row(struct tally_table *table, const char *kind, c
 /* Gives the new count. */
 static uint64_t count(struct tally_table *table, const char *kind, const char *name, bool *listed)
 {
-        pthread_mutex_lock(&lock);
         struct tally_row *row = find_row(table, kind, name);
         uint64_t times = row ? ++row->count : ++table->unlisted;
 
         if (row && times == 1)
                 table->size++;
-        pthread_mutex_unlock(&lock);
         *listed = row;
         return times;
 }
@@ -58,7 +97,7 @@ void tally_refused(const char *kind, const char *name, const char *line)
         bool listed;
 
         if (count(&tally->refused, kind, name, &listed) == 1)
-                notify_caller(listed ? line : "further network refusals are counted but not shown");
+                tell(HELPER_NOTICE, listed ? line : "further network refusals are counted but not shown");
 }
 
 void tally_failed(const char *line)
@@ -67,15 +106,23 @@ void tally_failed(const char *line)
         bool listed;
 
         if (count(&failed, "", line, &listed) == 1)
-                notify_caller(listed ? line : "further network failures are not shown");
+                tell(HELPER_NOTICE, listed ? line : "further network failures are not shown");
 }
 
-void tally_delivered(void)
+void tally_lost(const struct endpoint *target, const char *cause)
 {
-        tally->delivered = true;
+        error_set(&loss.error, 0, "some of what the worker sent to %s:%u has not arrived: %s", target->host,
+                  target->port, cause);
+        loss.until = clock_now() + RECENT;
+        task_wake(&loss.forgetting);
 }
 
-void notify_caller(const char *line)
+void tally_begin_finishing(void)
 {
-        send(HELPER_NOTICE_FD, line, strlen(line), MSG_NOSIGNAL);
+        loss.is_final = true;
+}
+
+void tally_finish(void)
+{
+        tell(HELPER_FINISHED, loss.error.status ? loss.error.message : "");
 }

@@ -1,10 +1,14 @@
-/* Connections whose bytes are passed on unread. */
+/* Passing bytes both ways without reading them. */
 #pragma once
 
-#include "relay/settings.h"
+#include "network/protocol.h"
+#include "relay/connection.h"
 
-void tunnel_to_port(const struct settings *settings, int worker, uint16_t port);
+/* Along the connection's course. A worker that has asked with CONNECT gets an answer first. */
+void tunnel_out(struct connection *connection, bool asked);
 
-/* Serves the connection if it starts with CONNECT or stays silent. Otherwise it gives false and has read
- * nothing. A server library would read past the request's head, into the tunnel's first bytes. */
-bool tunnel_if_asked(const struct settings *settings, int worker);
+/* From the host's connection, which is the upstream, to a port of the worker's. Takes the sockets. */
+void tunnel_in(struct connection *connection, struct inner_sockets sockets, uint16_t port);
+
+/* To the caller's ssh agent. */
+void tunnel_to_agent(struct connection *connection);

@@ -265,6 +265,13 @@ int apply_relay(const struct assignment *assignment, cloche_error *error)
         return spec_add_relay(spec, relay, error);
 }
 
+int apply_ssh_agent(const struct assignment *assignment, cloche_error *error)
+{
+        (void)error;
+        assignment->spec->ssh_agent = true;
+        return 0;
+}
+
 int apply_tty(const struct assignment *assignment, cloche_error *error)
 {
         (void)error;

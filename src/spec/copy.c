@@ -27,9 +27,10 @@ static void copy_texts(struct arena *arena, cloche_spec *spec)
         string_list *lists[] = { &spec->arguments,     &spec->public_names, &spec->tools,
                                  &spec->reads,         &spec->writes,       &spec->inputs,
                                  &spec->tmpfs,         &spec->devices,      &spec->allowed_hosts,
-                                 &spec->allowed_ports, &spec->relays,       &spec->outputs,
-                                 &spec->hidden,        &spec->secret_files, &spec->launch_files,
-                                 &spec->destinations,  &spec->plain_entries };
+                                 &spec->allowed_ports, &spec->injections,   &spec->publications,
+                                 &spec->relays,        &spec->outputs,      &spec->hidden,
+                                 &spec->secret_files,  &spec->launch_files, &spec->destinations,
+                                 &spec->plain_entries };
 
         for (size_t i = 0; i < COUNT(texts); i++)
                 copy_text(arena, texts[i]);

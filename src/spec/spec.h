@@ -125,7 +125,8 @@ struct cloche_spec {
         LIST(struct mask) masks;
         LIST(struct volume) volumes;
         struct user user;
-        string_list allowed_hosts, allowed_ports;
+        string_list allowed_hosts, allowed_ports, injections, publications;
+        bool ssh_agent;
         string_list relays; /* each a preset's name or a JSON object */
 
         bool exec_given;

@@ -53,9 +53,7 @@ void describe_supervisor_order(struct wire *wire, void *supervisor_order)
         wire_value(wire, &order->is_recorded);
         wire_value(wire, &order->sandboxed);
         wire_value(wire, &order->host_network);
-        wire_list(wire, &order->ports);
-        list_each (port, &order->ports)
-                wire_value(wire, port);
+        network_setup_describe(wire, &order->network);
         wire_value(wire, &order->grace);
         wire_value(wire, &order->limits);
         wire_string(wire, &order->cpus);
@@ -65,11 +63,6 @@ void describe_supervisor_order(struct wire *wire, void *supervisor_order)
         wire_value(wire, &order->in_cgroup);
         wire_value(wire, &order->owns_user);
         describe_supervisor_descriptors(wire, order);
-}
-
-void describe_descriptor(struct wire *wire, void *fd)
-{
-        wire_descriptor(wire, fd);
 }
 
 static void wipe(const char *text)
@@ -96,7 +89,8 @@ void supervisor_order_forget(struct supervisor_order *order)
         command_order_forget(&order->command);
         list_each (file, &order->secret_files)
                 wipe(file->content);
-        close_fd(&order->relay);
+        if (!order->network.publishes)
+                close_fd(&order->relay);
 }
 
 void report_failure(int channel, const cloche_error *error)

@@ -8,6 +8,7 @@
 
 #include "base/channel.h"
 #include "base/limit.h"
+#include "network/setup.h"
 #include "plan/view/mount.h"
 
 enum {
@@ -62,7 +63,8 @@ struct supervisor_order {
 
         bool sandboxed; /* the supervisor is then PID 1 */
         bool host_network;
-        LIST(uint16_t) ports; /* to open for the relay */
+        struct network_setup network;
+        bool listens; /* network_listen has been called */
 
         uint64_t grace;
         uint64_t limits[LIMIT_COUNT];
@@ -102,7 +104,6 @@ struct outcome {
 void describe_command_order(struct wire *wire, void *command_order);
 void describe_supervisor_order(struct wire *wire, void *supervisor_order);
 void describe_supervisor_descriptors(struct wire *wire, void *supervisor_order);
-void describe_descriptor(struct wire *wire, void *fd);
 
 /* These wipe the values and close the worker's descriptors, once they are delivered. */
 void command_order_forget(struct command_order *order);

@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "network/network.h"
 #include "plan/steps.h"
 #include "supervisor/descendants.h"
 
@@ -45,9 +44,9 @@ int prepare_sandbox(struct supervisor_order *order, cloche_error *error)
         list_each (file, &order->secret_files)
                 if (write_secret_file(order->private_directory, file) < 0)
                         return fail_errno(error, "cannot write the secret file {worker}%s", file->path);
-        if (order->ports.count)
-                TRY(network_listen(order->relay, order->ports.items, order->ports.count, error));
-        return 0;
+        if (!order->listens)
+                TRY(network_listen(order->relay, &order->network, error));
+        return network_furnish(order->relay, &order->network, error);
 }
 
 static int set_soft_limit(__rlimit_resource_t resource, uint64_t value)

@@ -3,7 +3,7 @@
 
 #include "supervisor/limiter.h"
 
-/* Once for a supervisor: the private directory's contents and the relay's ports. */
+/* Once for a supervisor: the private directory's contents and what its network grants need. */
 int prepare_sandbox(struct supervisor_order *order, cloche_error *error);
 
 /* Once for a supervisor, or for a process whose children will be supervisors: the signal settings and the

@@ -20,6 +20,7 @@
 enum {
         EVENT_CHILDREN,
         EVENT_OWNER,
+        EVENT_RELAY,
         FIRST_COMMAND_EVENT,
 };
 
@@ -65,6 +66,7 @@ static _Noreturn void deputise(struct supervisor *supervisor, struct command_ord
                 close(other->channel);
         list_each (fd, &supervisor->drained)
                 close(*fd);
+        close_fd(&supervisor->order->relay);
         *whole(supervisor) = command;
         supervisor->commands.count = 1;
         supervisor->drained.count = 0;
@@ -265,6 +267,7 @@ static int await_events(struct supervisor *supervisor, uint64_t deadline, cloche
         list_add(arena, &supervisor->events, (struct pollfd){ supervisor->signals, POLLIN, 0 });
         list_add(arena, &supervisor->events,
                  (struct pollfd){ hears_owner ? supervisor->order->owner : -1, POLLIN, 0 });
+        list_add(arena, &supervisor->events, (struct pollfd){ supervisor->order->relay, POLLIN, 0 });
         list_each (command, &supervisor->commands) {
                 bool listens =
                         command->state < COMMAND_KILLING && !command->killer.pid && !command->has_deputy;
@@ -305,6 +308,8 @@ static void handle_events(struct supervisor *supervisor)
         }
         if (events[EVENT_CHILDREN].revents)
                 reap(supervisor);
+        if (events[EVENT_RELAY].revents && !network_serve(supervisor->order->relay))
+                close_fd(&supervisor->order->relay);
         if (events[EVENT_OWNER].revents)
                 command_kill(whole(supervisor), CLOCHE_CANCELLED);
         for (size_t i = 0; i < commands; i++)

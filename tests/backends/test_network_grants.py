@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.standins import SECRET, definition, serving
+from support.standins import SECRET, definition, free_port, make_certificates, serving
 
 
 @pytest.mark.both_users
@@ -15,3 +15,18 @@ def test_grants_combine_and_nothing_else_is_reached(cloche, backend):
         result = cloche.sh(script, backend, *grants, env={"KEY": SECRET})
     assert result.stdout == "200 200 200 403 cloche-relay-placeholder\n"
     assert [headers["X-Token"] for headers in upstream.headers] == [f"Bearer {SECRET}"]
+
+
+@pytest.mark.both_users
+def test_names_injection_and_publishing_work(cloche, backend, tmp_path):
+    context, port = make_certificates(tmp_path), free_port()
+    cloche.env["SSL_CERT_FILE"] = str(cloche.write("ca.pem", (tmp_path / "ca.pem").read_text()))
+    grants = "--allow-host=*.test:8000", "--inject=KEY@api.example.org", "--secret=KEY", "-p", f"{port}:8000"
+    script = """curl -sf --noproxy '*' -H "Authorization: $KEY" https://api.example.org &&
+        curl -sfk --noproxy '*' https://a.test:8000 && exec python3 -um http.server 8000"""
+    with serving(tls=context) as origin, serving(behind=origin) as parent:
+        env = {"KEY": SECRET, "https_proxy": parent.url}
+        cloche.start("run", backend, *grants, "--", "sh", "-c", script, env=env).expect("Serving")
+        cloche.host("curl", "-sf", f"localhost:{port}")
+    assert parent.requests == ["CONNECT api.example.org:443", "CONNECT a.test:8000"]
+    assert origin.headers[0]["Authorization"] == SECRET

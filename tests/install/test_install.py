@@ -83,7 +83,7 @@ def test_the_package_has_every_part_and_names_what_it_needs(package, tmp_path):
     ]:
         assert (share / name).stat().st_mode & 0o777 == 0o644, name
     depends = subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
-    for library in "libc6", "libjansson", "libsodium", "libnettle", "libarchive", "libcurl", "libmicrohttpd":
+    for library in "libc6", "libjansson", "libsodium", "libnettle", "libarchive", "libssl":
         assert library in depends
     for source in "glibc", "jansson", "libsodium", "nettle":
         assert f"==== {source} " in (share / "doc/cloche/copyright").read_text()

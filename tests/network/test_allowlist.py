@@ -5,25 +5,17 @@ import json
 import socket
 
 import pytest
-from support.processes import descendants, is_running, scan_proc, wait_until
-from support.standins import SECRET, definition, serving
+from support.processes import is_running, wait_until
+from support.standins import RAW, SECRET, definition, find_helper, serving
 
 STATUS = "curl -s -o /dev/null -w '%{http_code}%{http_connect} '"
-RAW = """
-import os, socket, sys
-connection = socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].rpartition(":")[2])))
-connection.sendall(sys.stdin.buffer.read())
-connection.shutdown(socket.SHUT_WR)
-print(connection.makefile("rb").read().decode())
-"""
 
 
 def start_idle(cloche, *options):
     """A launch that waits for its input, and its helper's process."""
     running = cloche.start("run", *options, "--", "sh", "-c", "echo up; cat")
     running.expect("up")
-    (helper,) = set(descendants(running.pid)) & set(scan_proc("cmdline", "cloche-relay"))
-    return running, helper
+    return running, find_helper(running)
 
 
 @pytest.mark.both_users
@@ -31,7 +23,7 @@ def start_idle(cloche, *options):
 def test_only_granted_hosts_are_reached(cloche, origin, secure_origin, sandbox):
     with serving() as other:
         script = f"""{STATUS} {origin.url}/?private=1; {STATUS} --cacert ca.pem {secure_origin.url}
-            {STATUS} {other.url}; {STATUS} -p {other.url}; {STATUS} --noproxy '*' {origin.url}; true"""
+            {STATUS} {other.url}; {STATUS} -p {other.url}; {STATUS} --noproxy '*' {other.url}; true"""
         grants = "--allow-host", origin.host, "--allow-host", secure_origin.host
         result = cloche.sh(script, sandbox, "-C", ".", "--record", "record.json", *grants)
     assert result.stdout.split() == ["200000", "200200", "403000", "000403", "000000"]
@@ -49,7 +41,7 @@ def test_only_granted_hosts_are_reached(cloche, origin, secure_origin, sandbox):
 
 @pytest.mark.parametrize("tunnel", ["", "-p"])
 def test_a_wildcard_does_not_lead_to_loopback(cloche, tunnel):
-    """libcurl answers for names below localhost itself."""
+    """The helper answers for names below localhost itself."""
     with serving("127.0.0.1") as server:
         script = f"{STATUS} {tunnel} --noproxy '' http://a.localhost:{server.port}; true"
         wildcard = "--allow-host", f"*.localhost:{server.port}"
@@ -79,13 +71,6 @@ def test_no_proxy_of_the_caller_is_followed(cloche, parent, entries, direct):
         host = f"0.0.0.0:{server.port}"
         cloche.sh(f"curl -sf http://{host}", "--allow-host", host, env={"NO_PROXY": entries})
     assert (len(server.requests), len(parent.requests)) == (direct, not direct)
-
-
-def test_a_parent_that_cannot_tunnel_is_named_as_the_cause(cloche, secure_origin):
-    request = "CONNECT example.org:443 HTTP/1.1\r\n\r\n"
-    env = {"https_proxy": secure_origin.url}
-    answer = cloche.python(RAW, "--allow-host", "example.org", input=request, env=env).stdout
-    assert answer.startswith("HTTP/1.1 502") and "https_proxy an http://" in answer
 
 
 def test_a_parent_that_wants_a_password_is_named_as_the_cause(cloche, parent):
@@ -122,7 +107,10 @@ def test_the_host_header_is_the_granted_host(cloche, origin):
 @pytest.mark.parametrize("end", ["\r\n", "\n"])
 def test_a_tunnel_keeps_early_bytes_and_answers_a_half_closed_worker(cloche, origin, end):
     request = f"CONNECT {origin.host} HTTP/1.1{end}{end}GET /early HTTP/1.1\r\n\r\n"
-    assert '"id": "ok"' in cloche.python(RAW, "--allow-host", origin.host, input=request).stdout
+    assert (
+        '"id": "ok"'
+        in cloche.python(RAW.format("http_proxy"), "--allow-host", origin.host, input=request).stdout
+    )
     assert origin.requests == ["GET /early"]
 
 
@@ -132,7 +120,9 @@ def test_a_tunnel_keeps_early_bytes_and_answers_a_half_closed_worker(cloche, ori
 )
 def test_a_malformed_target_goes_nowhere(cloche, origin, target):
     request = f"{target.format(origin.host)} HTTP/1.1\r\nHost: {origin.host}\r\n\r\n"
-    assert cloche.python(RAW, "--allow-host", origin.host, input=request).stdout.startswith("HTTP/1.1 400")
+    assert cloche.python(
+        RAW.format("http_proxy"), "--allow-host", origin.host, input=request
+    ).stdout.startswith("HTTP/1.1 400")
     assert origin.requests == []
 
 

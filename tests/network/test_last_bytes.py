@@ -1,22 +1,28 @@
 """What a worker sent just before it exited arrives, or the status says that it did not."""
 
+import os
+import signal
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.processes import DEADLINE
+from support.processes import DEADLINE, descendants, is_running, wait_until
+from support.standins import CONNECTED, SECRET, definition, find_helper, free_port
+
+# Less than the sockets between a worker and the helper hold, and more than a server's holds unread.
+MUCH = 1_000_000
 
 
 @pytest.fixture
 def listener():
     with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
         server.settimeout(DEADLINE)
         yield server
 
 
-def count_bytes(listener, pause=0.0):
-    with listener.accept()[0] as connection:
+def count_bytes(connection, pause=0.0):
+    with connection:
         total = 0
         while data := connection.recv(65536):
             total += len(data)
@@ -24,29 +30,87 @@ def count_bytes(listener, pause=0.0):
         return total
 
 
-def sender(listener, size):
-    port = listener.getsockname()[1]
-    return (
-        "run",
-        "--allow-port",
-        port,
-        "--",
-        "bash",
-        "-c",
-        f"head -c {size} /dev/zero >/dev/tcp/127.0.0.1/{port}",
-    )
+def sender(port, size, option="--allow-port="):
+    script = f"head -c {size} /dev/zero >/dev/tcp/127.0.0.1/{port} && echo sent"
+    return "run", f"{option}{port}", "--", "bash", "-c", script
 
 
-def test_a_message_arrives_though_its_connection_was_not_accepted_yet(cloche, listener):
-    with ThreadPoolExecutor() as pool:
-        for _ in range(30):
-            count = pool.submit(count_bytes, listener)
-            cloche(*sender(listener, 11))
-            assert count.result() == 11
+def start_and_outlive(cloche, listener):
+    """Gives a launch of which only the helper is left."""
+    running = cloche.start(*sender(listener.getsockname()[1], MUCH))
+    running.expect("sent")
+    helper = find_helper(running)
+    wait_until(lambda: set(filter(is_running, descendants(running.pid))) == {helper}, "the worker has ended")
+    return running
+
+
+@pytest.mark.parametrize("option", ["--allow-port=", "--allow-host=localhost:"])
+def test_a_message_arrives_though_its_connection_was_not_accepted_yet(cloche, listener, option):
+    for _ in range(20):
+        cloche(*sender(listener.getsockname()[1], 11, option))
+        assert count_bytes(listener.accept()[0]) == 11
 
 
 def test_a_slow_upstream_gets_everything(cloche, listener):
-    with ThreadPoolExecutor() as pool:
-        count = pool.submit(count_bytes, listener, 0.002)
-        cloche(*sender(listener, 20_000_000))
-        assert count.result() == 20_000_000
+    running = cloche.start(*sender(listener.getsockname()[1], 20_000_000))
+    assert count_bytes(listener.accept()[0], 0.002) == 20_000_000
+    running.wait()
+
+
+@pytest.mark.parametrize("door", ["URL", "http_proxy"])
+def test_requests_arrive_and_their_answers_are_not_waited_for(cloche, origin, door):
+    base = origin.url * (door == "http_proxy")
+    requests = (
+        f"POST {base}/v1/chat HTTP/1.1\r\nContent-Length: 1\r\n\r\nxGET {base}/v1/open/never HTTP/1.1\r\n\r\n"
+    )
+    relay = "--relay", cloche.write("relay.json", definition(origin)), "--secret", "KEY"
+    script = CONNECTED.format(door) + f"connection.sendall({requests.encode()})"
+    cloche.python(script, *relay, "--allow-host", origin.host, env={"KEY": SECRET})
+    wait_until(lambda: origin.requests == ["POST /v1/chat", "GET /v1/open/never"], "both have arrived")
+
+
+def test_the_answer_of_a_published_server_arrives(cloche):
+    port = free_port()
+    script = f"""import socket
+server = socket.create_server(("127.0.0.1", 8000))
+print("up", flush=True)
+server.accept()[0].sendall(bytes({MUCH}))"""
+    running = cloche.start("run", "-p", f"{port}:8000", "--", "python3", "-c", script)
+    running.expect("up")
+    assert count_bytes(socket.create_connection(("127.0.0.1", port)), 0.01) == MUCH
+    running.wait()
+
+
+def test_an_open_connection_with_nothing_to_deliver_is_not_waited_for(cloche, listener):
+    cloche(*sender(listener.getsockname()[1], 0), seconds=5)
+
+
+def test_a_server_that_is_down_fails_the_launch(cloche):
+    """The helper is stopped, so that the worker cannot learn of it."""
+    port = free_port()
+    script = f"read; echo hello >/dev/tcp/127.0.0.1/{port} && echo sent"
+    running = cloche.start("run", "--allow-port", port, "--", "bash", "-c", script)
+    helper = find_helper(running)
+    os.kill(helper, signal.SIGSTOP)
+    running.send("\n")
+    running.expect("sent")
+    os.kill(helper, signal.SIGCONT)
+    assert f"sent to localhost:{port} has not arrived" in running.wait(125).stderr
+
+
+def test_a_server_that_leaves_early_fails_the_launch(cloche, listener):
+    running = start_and_outlive(cloche, listener)
+    listener.accept()[0].close()
+    assert "has not arrived: the server has closed" in running.wait(125).stderr
+
+
+@pytest.mark.slow
+def test_a_server_that_stalls_is_given_up(cloche, listener):
+    assert "has stopped taking it" in start_and_outlive(cloche, listener).wait(125, seconds=60).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_wait_can_be_interrupted(cloche, listener, number):
+    running = start_and_outlive(cloche, listener)
+    running.signal(number)
+    assert running.wait(None, seconds=5).status != 0

@@ -240,7 +240,9 @@ def test_a_bad_definition_is_refused(cloche, origin, change, advice):
 )
 def test_a_preset_serves_its_makers_sdk(cloche, secure_origin, parent, preset, module, calls, header, routes):
     shutil.copytree(
-        MODULES, cloche.dir / "node_modules", ignore=shutil.ignore_patterns("*.map", "*.ts", "*.mts")
+        MODULES,
+        cloche.dir / "node_modules",
+        ignore=shutil.ignore_patterns("*.map", "*.ts", "*.mts", "vite", "*rollup", "*esbuild"),
     )
     script = f"""const client = new (require("{module}").default)();
         const ask = {{model: "m", max_tokens: 1, messages: []}};

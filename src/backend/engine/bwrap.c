@@ -2,7 +2,6 @@
 #include "backend/engine/engine.h"
 
 #include <fcntl.h>
-#include <netinet/in.h>
 
 #include "backend/covers.h"
 #include "backend/native.h"
@@ -135,16 +134,15 @@ static bool has_room_for(size_t mounts)
 }
 
 /* bubblewrap has no ID-mapped mount, no size for several tmpfs together, no read-only mount on which devices
- * work, and before 0.11 no overlay for an image. For a sandbox that needs one of them, or a privileged port,
- * it makes the namespaces and the supervisor does the rest. */
+ * work, and before 0.11 no overlay for an image. For a sandbox that needs one of them, or a capability for
+ * its network, it makes the namespaces and the supervisor does the rest. */
 static bool can_build_view(const struct order *order)
 {
         list_each (mount, &order->mounts)
                 if (mount->kind == MOUNT_DEVICE && mount->directory)
                         return false;
-        list_each (port, &order->supervisor.ports)
-                if (*port < IPPORT_RESERVED)
-                        return false;
+        if (network_needs_privilege(&order->supervisor.network))
+                return false;
         return order->account.route != ROUTE_PRIVILEGED && !order->image.root &&
                !order->supervisor.limits[LIMIT_TMP_SIZE] && has_room_for(order->mounts.count);
 }

@@ -16,7 +16,7 @@ static const char *expand_home(struct arena *arena, const char *path)
                 return path;
         const char *rest = strchrnul(path, '/');
         const char *user = arena_copy(arena, (struct bytes){ path + 1, (size_t)(rest - path - 1) });
-        const char *home = *user ? home_in_passwd(arena, user) : getenv("HOME");
+        const char *home = *user ? home_in_passwd(arena, SYSTEM_USERS, user) : getenv("HOME");
 
         return home ? path_join(arena, home, rest) : path;
 }

@@ -40,5 +40,7 @@ bool is_named(const struct view *view, const char *path);
 /* A cover that naming the path would have prevented, which a hint will say. `content` is NULL for a mask. */
 void hide_by_default(struct plan *plan, const char *path, const char *content);
 
-/* The home of this user, or of the caller for NULL. NULL if /etc/passwd has none. */
-const char *home_in_passwd(struct arena *arena, const char *user);
+#define SYSTEM_USERS "/etc/passwd"
+
+/* The home of this user, or of the caller for NULL. NULL if the file `users` has none. */
+const char *home_in_passwd(struct arena *arena, const char *users, const char *user);

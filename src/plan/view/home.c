@@ -11,9 +11,9 @@
 DEFINE_SCOPED(FILE *, fclose)
 
 /* Not getpwuid, which loads libraries that a static program cannot use. */
-const char *home_in_passwd(struct arena *arena, const char *user)
+const char *home_in_passwd(struct arena *arena, const char *users, const char *user)
 {
-        scoped(fclose_pointer) FILE *file = fopen("/etc/passwd", "re");
+        scoped(fclose_pointer) FILE *file = fopen(users, "re");
         struct passwd entry, *found;
         char line[4096];
 
@@ -28,7 +28,7 @@ const char *find_home(struct plan *plan)
         const char *home = getenv("HOME");
 
         if (!home || *home != '/')
-                home = home_in_passwd(&plan->arena, NULL);
+                home = home_in_passwd(&plan->arena, SYSTEM_USERS, NULL);
         return home && *home == '/' ? path_canonical(&plan->arena, home) : NULL;
 }
 

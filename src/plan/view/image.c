@@ -124,17 +124,25 @@ static int check_masks_lie_in_grants(struct plan *plan, cloche_error *error)
         return 0;
 }
 
-/* Images leave /etc/hosts to whoever runs them. */
+static void place_file(struct plan *plan, const char *folder, const char *name, const char *content)
+{
+        view_place(&plan->view,
+                   (struct mount){ .kind = MOUNT_FILE,
+                                   .source = content,
+                                   .target = path_join(&plan->arena, folder, name) },
+                   RANK_SYSTEM);
+}
+
+/* Images leave these files to whoever runs them. */
 static void name_loopback(struct plan *plan)
 {
         struct spot spot;
 
-        if (!plan->host_network && follow(plan, "/etc", &spot) == 0 && !spot.holder)
-                view_place(&plan->view,
-                           (struct mount){ .kind = MOUNT_FILE,
-                                           .source = "127.0.0.1 localhost\n::1 localhost\n",
-                                           .target = path_join(&plan->arena, spot.path, "hosts") },
-                           RANK_SYSTEM);
+        if (plan->host_network || follow(plan, "/etc", &spot) < 0 || spot.holder)
+                return;
+        place_file(plan, spot.path, "hosts", LOOPBACK_NAMES);
+        if (plan->network.setup.resolves)
+                place_file(plan, spot.path, "resolv.conf", RESOLVER_SETTINGS);
 }
 
 int fit_view_to_image(struct plan *plan, cloche_error *error)

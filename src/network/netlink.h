@@ -1,0 +1,12 @@
+/* The two changes to a sandbox's network that only netlink can make. Each gives 0, or -1 with errno set. */
+#pragma once
+
+#include "network/doors.h"
+
+/* Makes the range for names, and the address of each door, local. */
+int add_door_addresses(const struct network_setup *setup);
+
+/* A worker can bind any port from 1024 on, and no two listeners can share one. So the kernel is asked to give
+ * the connections of such doors to one listener at OWN_ADDRESS and the spare port. */
+bool is_divertible(const struct door *door);
+int divert_doors(const struct network_setup *setup);

@@ -1,0 +1,170 @@
+#include "relay/connection.h"
+
+#include <sys/ioctl.h>
+
+#include "relay/pool.h"
+#include "relay/tally.h"
+
+/* For an upstream that takes nothing more, once the worker has ended. */
+#define PATIENCE (30 * SECOND)
+
+enum {
+        /* Then the others get their turn. */
+        STEPS_IN_A_TURN = 16,
+        /* A client that says goodbye to a server that has already left has lost nothing. */
+        LONGEST_FAREWELL = 1024,
+};
+
+static size_t count;
+static bool finishing;
+
+void *connection_switch(struct connection *connection, const struct service *service)
+{
+        if (connection->service && connection->service->release)
+                connection->service->release(connection->state);
+        free(connection->state);
+        connection->state = service && service->state_size ? calloc(1, service->state_size) : NULL;
+        connection->service = service && (connection->state || !service->state_size) ? service : NULL;
+        return connection->state;
+}
+
+static void connection_free(struct connection *connection)
+{
+        connection_switch(connection, NULL);
+        dial_free(&connection->dial);
+        stream_close(&connection->worker);
+        stream_close(&connection->upstream);
+        task_end(&connection->task);
+        free(connection);
+        count--;
+}
+
+/* A dial has a time limit of its own. */
+static bool has_stalled(struct connection *connection)
+{
+        const struct stream *upstream = connection->upstream;
+        uint64_t now = clock_now(),
+                 confirmed = upstream ? upstream->written - stream_unconfirmed(upstream) : 0;
+
+        if (!connection->confirmed_at || connection->dial || confirmed != connection->confirmed) {
+                connection->confirmed = confirmed;
+                connection->confirmed_at = now;
+        }
+        task_wake_at(&connection->task, now + SECOND);
+        return now - connection->confirmed_at >= PATIENCE;
+}
+
+static void advance(struct task *task)
+{
+        struct connection *connection = (struct connection *)task;
+        enum step step = STEP_AGAIN;
+
+        if (finishing && connection->worker)
+                connection->worker->watch.deaf = true;
+        for (int i = 0; i < STEPS_IN_A_TURN && step == STEP_AGAIN; i++)
+                step = connection->service ? connection->service->serve(connection) : STEP_END;
+        if (step != STEP_END && finishing && has_stalled(connection)) {
+                connection_note_loss(connection, 0, "the server has stopped taking it");
+                if (connection->upstream)
+                        stream_spoil(connection->upstream);
+                step = STEP_END;
+        }
+        if (step == STEP_END)
+                connection_free(connection);
+        else if (step == STEP_AGAIN)
+                task_wake(task);
+}
+
+struct connection *connection_new(const struct settings *settings)
+{
+        struct connection *connection = calloc(1, sizeof *connection);
+
+        if (!connection)
+                return NULL;
+        connection->settings = settings;
+        task_start(&connection->task, advance);
+        count++;
+        return connection;
+}
+
+void connection_dial_ahead(struct connection *connection)
+{
+        struct stream *upstream;
+        cloche_error error;
+
+        if (dial_advance(&connection->dial, &connection->course, &connection->task, &upstream, &error) > 0)
+                pool_keep(&connection->course, &upstream);
+}
+
+bool connection_awaits_receipt(struct connection *connection, const struct stream *stream)
+{
+        uint64_t now = clock_now();
+
+        if (stream->watch.deaf || !stream_unconfirmed(stream)) {
+                connection->awaiting_receipt_since = 0;
+                return false;
+        }
+        connection->awaiting_receipt_since = connection->awaiting_receipt_since ?: now;
+        /* The longer it has taken, the less often it is worth a look. */
+        uint64_t pause = MILLISECOND + (now - connection->awaiting_receipt_since) / 8;
+        task_wake_at(&connection->task, now + (pause < SECOND ? pause : SECOND));
+        return true;
+}
+
+void connection_note_loss(const struct connection *connection, size_t held, const char *cause)
+{
+        const struct stream *worker = connection->worker, *upstream = connection->upstream;
+        int unread = 0;
+
+        if (!worker || (!worker->watch.hung_up && !finishing))
+                return;
+        ioctl(worker->watch.fd, FIONREAD, &unread);
+        uint64_t missing = held + (size_t)unread + worker->unread.size;
+        if (upstream)
+                missing += upstream->dropped + stream_backlog(upstream) + stream_unconfirmed(upstream);
+        if (missing > (upstream && upstream->heard && upstream->watch.deaf ? LONGEST_FAREWELL : 0))
+                tally_lost(&connection->course.target, cause);
+}
+
+/* Closing with unread input would reset the connection, and the worker might lose the answer. */
+static enum step serve_closing(struct connection *connection)
+{
+        struct stream *worker = connection->worker;
+
+        stream_close(&connection->upstream);
+        stream_flush(worker);
+        stream_shut(worker);
+        if (worker->watch.deaf || (worker->shut && worker->ended))
+                return STEP_END;
+        return stream_read(worker).size || (worker->shut && worker->ended) ? STEP_AGAIN : STEP_WAIT;
+}
+
+/* It goes on reading for a worker that reads only once it has sent everything. */
+static enum step serve_breaking_off(struct connection *connection)
+{
+        struct stream *worker = connection->worker;
+
+        stream_close(&connection->upstream);
+        stream_flush(worker);
+        if (stream_backlog(worker) || connection_awaits_receipt(connection, worker))
+                return stream_read(worker).size ? STEP_AGAIN : STEP_WAIT;
+        stream_spoil(worker);
+        return STEP_END;
+}
+
+const struct service closing = { .serve = serve_closing }, breaking_off = { .serve = serve_breaking_off };
+
+size_t connection_count(void)
+{
+        return count;
+}
+
+void connections_finish(void)
+{
+        finishing = true;
+}
+
+bool connections_are_finishing(void)
+{
+        return finishing;
+}

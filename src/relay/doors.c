@@ -1,0 +1,198 @@
+#include "relay/doors.h"
+
+#include <stdio.h>
+
+#include "relay/exchange.h"
+#include "relay/impersonate.h"
+#include "relay/names.h"
+#include "relay/tally.h"
+#include "relay/tunnel.h"
+
+/* Connections, descriptors and memory come back as other connections end. */
+#define RETRY_PAUSE (20 * MILLISECOND)
+
+enum {
+        /* Further ones wait in their listener's queue. */
+        MOST_CONNECTIONS = 4096,
+        TAKEN_IN_A_TURN = 16,
+};
+
+struct listener {
+        struct task task;
+        struct watch watch;
+        struct door door;
+        const struct settings *settings;
+        struct listener *next;
+};
+
+static struct listener *listeners;
+
+/* A published door takes a connection only when the sockets to pass it on are here. */
+static struct {
+        struct inner_sockets sockets;
+        bool is_filled, is_ordered;
+} stock;
+
+static void order_sockets(void)
+{
+        if (!stock.is_ordered)
+                stock.is_ordered =
+                        channel_send(HELPER_SANDBOX_FD, HELPER_WANTS_SOCKETS, NULL, 0, CHANNEL_NO_WAIT) == 0;
+}
+
+void doors_restock(struct inner_sockets sockets)
+{
+        stock.sockets = sockets;
+        stock.is_filled = true;
+        stock.is_ordered = false;
+        for (struct listener *each = listeners; each; each = each->next)
+                if (each->door.kind == DOOR_PUBLISHED)
+                        task_wake(&each->task);
+}
+
+static void tally_port(const char *kind, uint16_t port)
+{
+        char name[sizeof "65535"];
+
+        snprintf(name, sizeof name, "%u", port);
+        tally_used(kind, name);
+}
+
+static void admit_from_host(struct connection *connection, const struct door *door)
+{
+        uint16_t port = connection->settings->network.publications.items[door->index].inner;
+
+        connection->upstream = take(connection->worker);
+        connection->course.target = (struct endpoint){ "localhost", door->port };
+        tally_port("publish", port);
+        tunnel_in(connection, stock.sockets, port);
+        stock.is_filled = false;
+        order_sockets();
+}
+
+/* Many proxies tunnel to port 443 only, and want plain requests as they are. */
+static bool goes_through_http_parent(const struct endpoint *target)
+{
+        struct parent parent = { 0 };
+        bool forwarded = target->port == 80 &&
+                         course_is_forwarded(&(struct course){ *target, .kind = COURSE_HTTP }, &parent);
+
+        buffer_release(&parent.login);
+        return forwarded;
+}
+
+static void admit_by_address(struct connection *connection)
+{
+        const struct network *network = &connection->settings->network;
+        struct endpoint *target = &connection->course.target;
+        union socket_address dialled = { 0 };
+        uint16_t port;
+
+        getsockname(connection->worker->watch.fd, &dialled.any, &(socklen_t){ sizeof dialled });
+        struct in6_addr address = address_of_socket(&dialled, &port);
+        find_meaning(network, &address, port, target);
+
+        const struct relay *relay = find_relay(network, target);
+        if (relay) {
+                impersonate(connection, relay);
+        } else if (address_number(&address) == INADDR_LOOPBACK && network_grants_port(network, port)) {
+                *target = (struct endpoint){ "localhost", port };
+                tally_port("port", port);
+                tunnel_out(connection, false);
+        } else if (!grants_allow_name(&network->hosts, target)) {
+                /* Its knock has been reported. */
+                stream_spoil(connection->worker);
+        } else if (goes_through_http_parent(target)) {
+                exchanges_start(connection, &(struct entrance){ BY_NAME, .name = *target });
+        } else {
+                connection->course.grants = &network->hosts;
+                tunnel_out(connection, false);
+        }
+}
+
+static void admit(struct connection *connection, const struct door *door)
+{
+        const struct relay *relay;
+
+        switch (door->kind) {
+        case DOOR_RELAY:
+                relay = &connection->settings->network.relays.items[door->index];
+                return exchanges_start(connection,
+                                       &(struct entrance){ BY_URL, relay, relay->endpoint, relay->secure });
+        case DOOR_PROXY:
+                return exchanges_start(connection, &(struct entrance){ .kind = BY_PROXY });
+        case DOOR_AGENT:
+                return tunnel_to_agent(connection);
+        case DOOR_PUBLISHED:
+                return admit_from_host(connection, door);
+        default:
+                return admit_by_address(connection);
+        }
+}
+
+/* Gives 1 if it has taken something, 0 if nothing is there to take, and -1 if it cannot take it now. */
+static int take_connection(const struct listener *listener)
+{
+        if (listener->door.kind == DOOR_PUBLISHED && (connections_are_finishing() || !stock.is_filled))
+                return 0;
+        if (connection_count() >= MOST_CONNECTIONS)
+                return -1;
+
+        int fd = accept4(listener->watch.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0)
+                return errno == EAGAIN ? 0 : errno == ECONNABORTED ? 1 : -1;
+
+        struct connection *connection = connection_new(listener->settings);
+        if (!connection)
+                close(fd);
+        else if ((connection->worker = stream_open(fd, &connection->task)))
+                admit(connection, &listener->door);
+        return 1;
+}
+
+/* Gives whether nothing is left waiting. */
+static bool take_some(struct listener *listener)
+{
+        const struct network *network = &listener->settings->network;
+        int state = 1;
+
+        for (int i = 0; i < TAKEN_IN_A_TURN && state > 0; i++)
+                state = listener->door.kind == DOOR_RESOLVER ? answer_question(network, listener->watch.fd)
+                        : listener->door.kind == DOOR_KNOCKS ? notice_knock(network, listener->watch.fd)
+                                                             : take_connection(listener);
+        if (state > 0)
+                task_wake(&listener->task);
+        else if (state < 0)
+                task_wake_at(&listener->task, clock_now() + RETRY_PAUSE);
+        return state == 0;
+}
+
+static void advance(struct task *task)
+{
+        take_some((struct listener *)task);
+}
+
+int doors_add(const struct settings *settings, struct open_door door, cloche_error *error)
+{
+        struct listener *listener = malloc(sizeof *listener);
+
+        if (!listener)
+                return fail_memory(error);
+        *listener = (struct listener){
+                .watch = { .fd = door.fd, .task = &listener->task }, door.door, settings, listeners
+        };
+        listeners = listener;
+        task_start(&listener->task, advance);
+        if (door.door.kind == DOOR_PUBLISHED && !stock.is_filled)
+                order_sockets();
+        return loop_watch(&listener->watch) < 0 ? fail_errno(error, "cannot watch a listener") : 0;
+}
+
+bool doors_drain(void)
+{
+        bool drained = true;
+
+        for (struct listener *each = listeners; each; each = each->next)
+                drained &= take_some(each);
+        return drained;
+}

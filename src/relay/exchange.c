@@ -1,0 +1,321 @@
+#include "relay/exchange.h"
+
+#include <strings.h>
+
+#include "relay/answer.h"
+#include "relay/headers.h"
+#include "relay/impersonate.h"
+#include "relay/pool.h"
+#include "relay/tally.h"
+#include "relay/tunnel.h"
+
+struct exchange {
+        struct entrance entrance; /* of the connection; the rest is of one request */
+
+        struct http_message request;
+        struct buffer outgoing; /* what the upstream is to get */
+        size_t handed;          /* of that; it is kept while the request may have to be repeated */
+        struct answer answer;
+        bool begun;
+        bool repeatable; /* if a kept connection turns out to be closed */
+        bool is_cut_off; /* the worker has closed in mid-request */
+        bool was_answered_early;
+};
+
+static void release_exchange(void *state)
+{
+        struct exchange *exchange = state;
+
+        http_release(&exchange->request);
+        buffer_release(&exchange->outgoing);
+        answer_release(&exchange->answer);
+}
+
+static void await_request(struct exchange *exchange, struct entrance entrance)
+{
+        release_exchange(exchange);
+        *exchange = (struct exchange){ .entrance = entrance };
+        http_begin(&exchange->request, HTTP_REQUEST);
+}
+
+static enum step end_with(struct connection *connection, const struct service *last)
+{
+        dial_free(&connection->dial);
+        connection_switch(connection, last);
+        return STEP_AGAIN;
+}
+
+/* In the upstream's place. The rest of the request is still read, since most clients do not read while they
+ * send. */
+static enum step answer_ourselves(struct connection *connection, unsigned status, const char *text)
+{
+        struct exchange *exchange = connection->state;
+        const struct http_message *request = &exchange->request;
+        bool closes = !request->complete || !request->keeps_alive || request->is_old ||
+                      status == HTTP_STATUS_BAD_REQUEST;
+
+        if (exchange->answer.head_sent)
+                return end_with(connection, &breaking_off);
+        http_write_own_answer(&connection->worker->output, status, text,
+                              request->has_head && request->parser.method == HTTP_HEAD, closes);
+        if (closes)
+                return end_with(connection, &closing);
+        dial_free(&connection->dial);
+        stream_close(&connection->upstream);
+        await_request(exchange, exchange->entrance);
+        return STEP_AGAIN;
+}
+
+static enum step open_tunnel(struct connection *connection, const struct http_message *request)
+{
+        const struct network *network = &connection->settings->network;
+        struct endpoint target;
+        cloche_error refusal;
+
+        if (!endpoint_parse(buffer_bytes(&request->start), &target) || !target.port || request->has_body)
+                return answer_ourselves(connection, HTTP_STATUS_BAD_REQUEST, "CONNECT needs HOST:PORT");
+
+        const struct relay *relay = find_relay(network, &target);
+        if (relay) {
+                buffer_format(&connection->worker->output, HTTP_TUNNEL_OPEN);
+                impersonate(connection, relay);
+        } else if (grants_allow_name(&network->hosts, &target)) {
+                connection->course = (struct course){ target, .grants = &network->hosts };
+                tunnel_out(connection, true);
+        } else {
+                refuse_host(&target, &refusal);
+                http_write_own_answer(&connection->worker->output, HTTP_STATUS_FORBIDDEN, refusal.message,
+                                      false, true);
+                end_with(connection, &closing);
+        }
+        return STEP_AGAIN;
+}
+
+/* Gives 0, or the status of a refusal. */
+static unsigned check_form(const struct http_message *request, const char **text)
+{
+        const char *upgrade = http_find_field(request, "Upgrade", NULL);
+        size_t host_count;
+
+        http_find_field(request, "Host", &host_count);
+        *text = request->parser.method == HTTP_CONNECT ? "this method cannot be passed on here"
+                : !has_plain_framing(request) || (request->is_old && request->chunked)
+                        ? "the request's length is unclear; send Content-Length or chunks"
+                : host_count > 1 ? "the request names two hosts"
+                : strpbrk(buffer_bytes(&request->start).data, " \t#")
+                        ? "the URL holds a space or a #; escape it"
+                        : NULL;
+        if (*text)
+                return HTTP_STATUS_BAD_REQUEST;
+        /* Clients offer h2c with ordinary requests, and expect an ordinary answer if it is not taken up. */
+        *text = "only plain HTTP/1.1 passes here; send the request without Upgrade";
+        return upgrade && strcasecmp(upgrade, "h2c") != 0 ? HTTP_STATUS_UPGRADE_REQUIRED : 0;
+}
+
+static bool is_idempotent(llhttp_method_t method)
+{
+        return method == HTTP_GET || method == HTTP_HEAD || method == HTTP_OPTIONS || method == HTTP_PUT ||
+               method == HTTP_DELETE;
+}
+
+static void pass_head(struct connection *connection, struct exchange *exchange, const struct verdict *verdict)
+{
+        const struct http_message *request = &exchange->request;
+
+        write_request_head(&exchange->outgoing, request, verdict, connection->settings);
+        answer_begin(&exchange->answer, request->parser.method == HTTP_HEAD);
+        exchange->answer.matcher = verdict->relay_count ? connection->settings->matcher : NULL;
+        exchange->answer.for_old_client = request->is_old;
+        exchange->answer.closes = request->is_old || !request->keeps_alive;
+
+        connection->upstream = pool_take(&verdict->course, &connection->task);
+        if (connection->upstream || !course_equals(&connection->course, &verdict->course))
+                dial_free(&connection->dial);
+        connection->course = verdict->course;
+        exchange->repeatable = connection->upstream && is_idempotent(request->parser.method);
+        if (!request->complete && !request->is_old && http_find_field(request, "Expect", NULL))
+                buffer_format(&connection->worker->output, "HTTP/1.1 100 Continue\r\n\r\n");
+}
+
+/* Gives whether the request passes. If not, the exchange is gone. */
+static bool begin(struct connection *connection, struct exchange *exchange)
+{
+        const struct http_message *request = &exchange->request;
+        struct verdict verdict = { 0 };
+        cloche_error refusal;
+        const char *text;
+
+        exchange->begun = true;
+        if (request->parser.method == HTTP_CONNECT && exchange->entrance.kind == BY_PROXY) {
+                open_tunnel(connection, request);
+                return false;
+        }
+        unsigned status = check_form(request, &text);
+        if (!status) {
+                status = judge_request(&connection->settings->network, &exchange->entrance, request, &verdict,
+                                       &refusal);
+                text = refusal.message;
+        }
+        if (status)
+                answer_ourselves(connection, status, text);
+        else
+                pass_head(connection, exchange, &verdict);
+        buffer_release(&verdict.target);
+        return !status;
+}
+
+static bool has_room(const struct connection *connection, const struct exchange *exchange)
+{
+        if (!exchange->begun)
+                return stream_backlog(connection->worker) < WINDOW;
+        return exchange->outgoing.size - exchange->handed +
+                       (connection->upstream ? stream_backlog(connection->upstream) : 0) <
+               WINDOW;
+}
+
+/* Gives whether it has moved anything, or -1 if the exchange is gone. */
+static int take_request(struct connection *connection, struct exchange *exchange)
+{
+        struct http_message *request = &exchange->request;
+
+        if (request->complete || !has_room(connection, exchange))
+                return 0;
+
+        int read = http_read(request, connection->worker);
+        if (read < 0) {
+                answer_ourselves(connection,
+                                 request->too_large ? HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE
+                                                    : HTTP_STATUS_BAD_REQUEST,
+                                 request->too_large ? "the request's head is too large"
+                                                    : "the request is not well-formed HTTP/1");
+                return -1;
+        }
+        exchange->is_cut_off = !read && connection->worker->ended;
+        if (!read || !request->has_head)
+                return read;
+        if (!exchange->begun && !begin(connection, exchange))
+                return -1;
+        if (request->body.size)
+                http_write_piece(&exchange->outgoing, buffer_bytes(&request->body), request->chunked);
+        if (request->complete && request->chunked)
+                http_write_piece(&exchange->outgoing, bytes_of(""), true);
+        buffer_release(&request->body);
+        return 1;
+}
+
+static bool hand_on(struct exchange *exchange, struct stream *upstream)
+{
+        struct buffer *outgoing = &exchange->outgoing;
+
+        upstream->output.exhausted |= outgoing->exhausted;
+        buffer_append(&upstream->output, buffer_bytes(outgoing).data + exchange->handed,
+                      outgoing->size - exchange->handed);
+        exchange->repeatable &= outgoing->size <= WINDOW && !exchange->answer.begun;
+        if (!exchange->repeatable)
+                buffer_release(outgoing);
+        exchange->handed = outgoing->size;
+        return stream_flush(upstream);
+}
+
+static enum step fail_to_answer(struct connection *connection, struct exchange *exchange, cloche_error *error)
+{
+        const struct endpoint *target = &connection->course.target;
+
+        if (exchange->repeatable && !exchange->answer.begun) {
+                stream_close(&connection->upstream);
+                exchange->repeatable = false;
+                exchange->handed = 0;
+                return STEP_AGAIN;
+        }
+        connection_note_loss(connection, 0, "the server has closed the connection");
+        error_prefix(error, "cannot pass on an answer from %s:%u", target->host, target->port);
+        if (!connection->worker->watch.deaf)
+                tally_failed(error->message);
+        return answer_ourselves(connection, HTTP_STATUS_BAD_GATEWAY, error->message);
+}
+
+/* Whether the upstream has all of the request that there will be. */
+static bool is_delivered(struct connection *connection, const struct exchange *exchange, bool needs_receipt)
+{
+        return (exchange->request.complete || exchange->is_cut_off) &&
+               !stream_backlog(connection->upstream) &&
+               !(needs_receipt && connection_awaits_receipt(connection, connection->upstream));
+}
+
+static enum step conclude(struct connection *connection, struct exchange *exchange)
+{
+        if (exchange->answer.closes || exchange->is_cut_off)
+                return end_with(connection, &closing);
+        if (exchange->answer.message.keeps_alive)
+                pool_keep(&connection->course, &connection->upstream);
+        stream_close(&connection->upstream);
+        await_request(exchange, exchange->entrance);
+        return STEP_AGAIN;
+}
+
+/* Both directions move at once, since a server may answer before it has read everything. */
+static enum step pass_on(struct connection *connection, struct exchange *exchange, bool moved)
+{
+        struct stream *worker = connection->worker, *upstream = connection->upstream;
+        struct answer *answer = &exchange->answer;
+        bool had_head = answer->head_sent;
+        cloche_error error;
+
+        moved |= hand_on(exchange, upstream);
+        int answered = answer_advance(answer, upstream, worker, &error);
+        if (answered < 0)
+                return fail_to_answer(connection, exchange, &error);
+        if (answer->head_sent && !had_head && connection->course.grants)
+                tally_host(&connection->course.target);
+        moved |= stream_flush(worker) || answered;
+
+        exchange->was_answered_early |= answer->done && !is_delivered(connection, exchange, false);
+        if (answer->done && is_delivered(connection, exchange, exchange->was_answered_early))
+                return conclude(connection, exchange);
+        /* Nobody waits for the answer, and no further request has to wait behind it. */
+        bool is_abandoned =
+                !answer->done && (worker->watch.deaf || exchange->is_cut_off) &&
+                (exchange->is_cut_off || (exchange->request.complete && !stream_peek(worker).size)) &&
+                worker->ended;
+        if (is_abandoned && !upstream->watch.deaf && is_delivered(connection, exchange, true))
+                return end_with(connection, &breaking_off);
+        return moved ? STEP_AGAIN : STEP_WAIT;
+}
+
+static enum step serve_exchanges(struct connection *connection)
+{
+        struct exchange *exchange = connection->state;
+        bool flushed = stream_flush(connection->worker);
+        int moved = take_request(connection, exchange);
+        cloche_error error;
+
+        if (moved < 0)
+                return STEP_AGAIN;
+        if (!exchange->begun && exchange->is_cut_off)
+                return end_with(connection, &closing);
+        if (!exchange->begun && connection->dial)
+                connection_dial_ahead(connection);
+        if (exchange->begun && !connection->upstream) {
+                int state = dial_advance(&connection->dial, &connection->course, &connection->task,
+                                         &connection->upstream, &error);
+
+                if (state == -HTTP_STATUS_BAD_GATEWAY)
+                        connection_note_loss(connection, exchange->outgoing.size,
+                                             "the server cannot be reached");
+                if (state < 0)
+                        return answer_ourselves(connection, (unsigned)-state, error.message);
+        }
+        if (connection->upstream)
+                return pass_on(connection, exchange, moved);
+        return moved || flushed ? STEP_AGAIN : STEP_WAIT;
+}
+
+void exchanges_start(struct connection *connection, const struct entrance *entrance)
+{
+        static const struct service exchanging = { serve_exchanges, sizeof(struct exchange),
+                                                   release_exchange };
+        struct exchange *exchange = connection_switch(connection, &exchanging);
+
+        if (exchange)
+                await_request(exchange, *entrance);
+}

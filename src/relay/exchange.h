@@ -1,0 +1,8 @@
+/* A worker's HTTP requests, each passed on while its answer comes back. */
+#pragma once
+
+#include "relay/connection.h"
+#include "relay/policy.h"
+
+/* Serves the connection from now on. */
+void exchanges_start(struct connection *connection, const struct entrance *entrance);

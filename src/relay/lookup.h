@@ -1,0 +1,16 @@
+/* Finding a host's addresses without holding up the loop. */
+#pragma once
+
+#include "network/host.h"
+#include "relay/stream.h"
+
+struct lookup {
+        struct stream *reply;
+        struct found {
+                struct in6_addr addresses[8]; /* the families take turns */
+                size_t count;
+        } found;
+};
+
+/* Gives 1 when `found` is filled, and 0 while `task` has to wait. To give up, close `reply`. */
+int lookup_advance(struct lookup *lookup, const char *host, struct task *task, cloche_error *error);

@@ -1,0 +1,12 @@
+/* The addresses that stand for allowed names in the sandbox. No question of the worker's goes any further. */
+#pragma once
+
+#include "network/network.h"
+
+/* Each takes one packet from its door. False if there was none. */
+bool answer_question(const struct network *network, int resolver);
+bool notice_knock(const struct network *network, int knocks);
+
+/* What a worker means that connects there. It may be something that is not allowed. */
+void find_meaning(const struct network *network, const struct in6_addr *address, uint16_t port,
+                  struct endpoint *target);
