@@ -7,6 +7,7 @@
 enum {
         GROWTH = 4,
         FIRST_TABLE_SIZE = 64,
+        PAIR_COUNT = (UCHAR_MAX + 1) * (UCHAR_MAX + 2) + 1,
         /* Ordinary text visits these states all the time, so even their dead ends are worth remembering. */
         DEEPEST_BUSY_STATE = 2,
 };
@@ -24,6 +25,7 @@ void automaton_start(struct automaton *automaton, struct patterns patterns, size
 void automaton_release(struct automaton *automaton)
 {
         arena_release(&automaton->arena);
+        free(automaton->pairs);
 }
 
 static void *allocate(struct automaton *automaton, size_t size)
@@ -32,22 +34,49 @@ static void *allocate(struct automaton *automaton, size_t size)
         return arena_allocate(&automaton->arena, size);
 }
 
-static inline bool is_below(const struct pattern *pattern, size_t depth, int byte)
-{
-        return pattern->size == depth || (unsigned char)pattern_text(pattern)[depth] < byte;
-}
-
-/* How many of the state's patterns end there or go on with a smaller byte; `low` at least. The search has no
- * branch on its comparisons, which no processor could predict. */
+/* How many of the state's patterns end there or go on with a smaller byte; `low` at least. */
 static uint32_t count_below(const struct state *state, uint32_t low, int byte)
 {
-        uint32_t size = state->count - low;
+        for (uint32_t high = state->count, middle = low; low < high; middle = low + (high - low) / 2) {
+                const struct pattern *pattern = &state->patterns[middle];
 
-        if (!size || !is_below(&state->patterns[low], state->depth, byte))
-                return low;
-        for (; size > 1; size -= size / 2)
-                low += size / 2 * is_below(&state->patterns[low + size / 2], state->depth, byte);
-        return low + 1;
+                if (pattern->size == state->depth ||
+                    (unsigned char)pattern_text(pattern)[state->depth] < byte)
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        return low;
+}
+
+/* `second` is -1 for a pattern of one byte. */
+static size_t pair_key(char first, int second)
+{
+        return (size_t)((unsigned char)first * (UCHAR_MAX + 2) + second + 1);
+}
+
+static uint32_t *index_pairs(const struct state *root)
+{
+        uint32_t *pairs = calloc(PAIR_COUNT, sizeof *pairs);
+
+        for (uint32_t i = 0; pairs && i < root->count; i++) {
+                const struct pattern *pattern = &root->patterns[i];
+
+                pairs[pair_key(pattern->head[0], pattern->size > 1 ? (unsigned char)pattern->head[1] : -1) +
+                      1]++;
+        }
+        for (size_t key = 1; pairs && key < PAIR_COUNT; key++)
+                pairs[key] += pairs[key - 1];
+        return pairs;
+}
+
+static uint32_t find_place(const struct automaton *automaton, const struct state *state, uint32_t low,
+                           int byte)
+{
+        if (state->depth != 1 || !automaton->pairs)
+                return count_below(state, low, byte);
+        return automaton->pairs[pair_key(state->patterns->head[0], byte)] -
+               (uint32_t)(state->patterns - automaton->root.patterns);
 }
 
 bool automaton_may_start(const struct automaton *automaton, int low, int high)
@@ -110,7 +139,7 @@ static struct state *recall(const struct automaton *automaton, const struct stat
 static bool grow_table(struct automaton *automaton)
 {
         struct transition *old = automaton->table;
-        size_t old_size = automaton->table_size, size = MAX(GROWTH * old_size, FIRST_TABLE_SIZE);
+        size_t old_size = automaton->table_size, size = MAX(2 * old_size, FIRST_TABLE_SIZE);
         struct transition *table = allocate(automaton, size * sizeof *table);
 
         if (!table)
@@ -155,7 +184,7 @@ static void find_matches(struct state *state)
 /* NULL if no pattern goes on so. The child lacks its fallback, and what follows from that. */
 static struct state *make_child(struct automaton *automaton, struct state *parent, char byte)
 {
-        uint32_t first = count_below(parent, 0, (unsigned char)byte);
+        uint32_t first = find_place(automaton, parent, 0, (unsigned char)byte);
 
         if (first == parent->count || pattern_text(&parent->patterns[first])[parent->depth] != byte)
                 return NULL;
@@ -163,7 +192,7 @@ static struct state *make_child(struct automaton *automaton, struct state *paren
         if (!child)
                 return NULL;
         child->patterns = parent->patterns + first;
-        child->count = count_below(parent, first + 1, (unsigned char)byte + 1) - first;
+        child->count = find_place(automaton, parent, first + 1, (unsigned char)byte + 1) - first;
         child->depth = (uint16_t)(parent->depth + 1);
         find_matches(child);
 
@@ -212,7 +241,8 @@ static struct state *follow(struct automaton *automaton, struct state *from, cha
         }
 
         struct state *next = link_fallbacks(chain, known ? known : &automaton->root);
-        if (from->depth <= DEEPEST_BUSY_STATE && !recall(automaton, from, byte))
+        /* Where memory has been short, dead ends would only use it up sooner. */
+        if (from->depth <= DEEPEST_BUSY_STATE && !automaton->pairs && !recall(automaton, from, byte))
                 remember(automaton, from, byte, next);
         return next;
 }
@@ -223,11 +253,14 @@ static void start_afresh(struct automaton *automaton)
         struct patterns all = { (struct pattern *)automaton->root.patterns, automaton->root.count,
                                 automaton->parts };
         size_t depth = automaton->state->depth;
+        uint32_t *pairs = automaton->pairs ? automaton->pairs : index_pairs(&automaton->root);
         char text[LONGEST_PATTERN];
 
         memcpy(text, pattern_text(automaton->state->patterns), depth);
-        automaton_release(automaton);
+        arena_release(&automaton->arena);
         automaton_start(automaton, all, automaton->allowance);
+        automaton->pairs = pairs;
+        automaton->arena.exhausted = !pairs;
         for (size_t i = 0; i < depth; i++)
                 automaton->state = follow(automaton, automaton->state, text[i]);
         automaton->limit += automaton->used;

@@ -29,6 +29,8 @@ struct automaton {
         const struct part *parts;
         struct state root, *state;
         struct state **first; /* from the root, by byte */
+        /* Once states have been dropped: by two first bytes, how many patterns sort before them. */
+        uint32_t *pairs;
         struct transition *table;
         size_t table_count, table_size;
 };

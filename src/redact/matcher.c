@@ -5,12 +5,12 @@
 
 #include "redact/contents.h"
 
-/* The room for the patterns of parts, in bytes. Keys and files of settings stay below it, whatever their
- * size; of a long list of short lines, the last ones are hidden only as they stand. */
+/* The room for the patterns of parts, in bytes. Keys and files of settings stay below it; of a long list of
+ * short lines, the last ones are hidden only as they stand. */
 enum {
         BASIC_ROOM = 1024 * 1024,
         ROOM_PER_SECRET = 1024,
-        ROOM_PER_BYTE = 6,
+        ROOM_PER_BYTE = 4,
         MOST_PLAIN_FORMS = 3,
 };
 

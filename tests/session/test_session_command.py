@@ -110,20 +110,20 @@ def test_output_flows_during_and_between_requests(cloche):
         (f'"protocol":"{SECRET}","a":{{"id":"{SECRET}"}}', '"protocol":"[REDACTED]","a":{"id":"[REDACTED]"}'),
         (f'"a":[true,null,"\\\\", -0.10,1E2,"{SECRET}"]', '"a":[true,null,"\\\\", -0.10,1E2,"[REDACTED]"]'),
         (
-            f'"{SECRET}":1,"[REDACTED]#2":2,"7654321":3',
+            f'"{SECRET}":1,"[REDACTED]#2":2,"987654321":3',
             '"[REDACTED]":1,"[REDACTED]#2":2,"[REDACTED]#3":3',
         ),
         (
-            '"a":[7654321,-0.97654321,7.654321e6,765432]',
+            '"a":[987654321,-0.9987654321,7.654321e6,765432]',
             '"a":["[REDACTED]","[REDACTED]","[REDACTED]",765432]',
         ),
         ('"a":7.654321e6', '"a":"[REDACTED]"'),
-        ('"a":99999999999999999997654321', '"a":"[REDACTED]"'),
+        ('"a":9999999999999999999987654321', '"a":"[REDACTED]"'),
         ('"a":"back\\nslash"', '"a":"[REDACTED]"'),
     ],
 )
 def test_filter(cloche, members, expected):
-    assert filtered(cloche, members, SECRET, "7654321", "back\\nslash") == expected
+    assert filtered(cloche, members, SECRET, "987654321", "back\\nslash") == expected
 
 
 @pytest.mark.parametrize("secret", ['{"user": "bob", "pin": [49, 38]}', "[49, 38, 17, 201]"])
@@ -134,10 +134,10 @@ def test_secret_that_is_json_itself(cloche, secret):
 
 def test_secret_at_any_place_in_a_long_answer(cloche):
     members = '"a":[%s]' % ",".join(
-        f'"{"x" * (size % 61)}",' * (size % 97) + f'"{SECRET}",7654321' for size in range(300)
+        f'"{"x" * (size % 61)}",' * (size % 97) + f'"{SECRET}",987654321' for size in range(300)
     )
-    expected = members.replace(SECRET, "[REDACTED]").replace("7654321", '"[REDACTED]"')
-    assert filtered(cloche, members, SECRET, "7654321") == expected
+    expected = members.replace(SECRET, "[REDACTED]").replace("987654321", '"[REDACTED]"')
+    assert filtered(cloche, members, SECRET, "987654321") == expected
 
 
 def test_secret_that_is_part_of_a_character(cloche):
@@ -155,7 +155,7 @@ def test_short_secret_breaks_no_envelope(cloche, secret):
 
 def test_imported_value_that_looks_secret(cloche):
     program = worker(ask="reply(a=int(os.environ['API_TOKEN']))")
-    result = session(cloche, program, "-eAPI_TOKEN", "--secret=S", env={"API_TOKEN": "7654321", "S": "0"})
+    result = session(cloche, program, "-eAPI_TOKEN", "--secret=S", env={"API_TOKEN": "987654321", "S": "0"})
     assert json.loads(result.stdout)["a"] == "[REDACTED]"
 
 
