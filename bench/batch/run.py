@@ -34,7 +34,7 @@ def throughput(bench: Bench, count: int = 5000) -> None:
     secret = batch(bench, count, "--secret=TOKEN", env={"TOKEN": "{secret}"})
     resumed = batch(bench, count, "--resume", out="resumed")
     ours, with_secret, nothing_left, theirs = bench.time(plain, secret, resumed, xargs(count), runs=1)
-    bench.row(f"{count:,} jobs, with records and logs", ours, theirs, "xargs, bubblewrap", faster=2)
+    bench.row(f"{count:,} jobs, with records and logs", ours, theirs, "xargs, bubblewrap", faster=4)
     bench.row("the same with a secret", with_secret, theirs, "xargs, bubblewrap")
     bench.row("--resume with nothing left to do", nothing_left, ours, "the first run")
 

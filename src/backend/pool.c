@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "backend/backend.h"
@@ -14,6 +15,8 @@
 enum {
         TEMPLATES_FOR_EACH_PROCESSOR = 3,
         MOST_TEMPLATES = 64,
+        /* Of the caller's limit. A template holds three, so nearly all are left for the launches. */
+        DESCRIPTORS_FOR_EACH_TEMPLATE = 64,
         /* How many kinds of launch are remembered. A template is made for a kind that comes again. */
         REMEMBERED_KINDS = 64,
 };
@@ -42,16 +45,24 @@ struct cloche_pool {
         struct pool_template templates[MOST_TEMPLATES];
 };
 
+static size_t choose_capacity(void)
+{
+        struct rlimit files = { 0 };
+        cpu_set_t usable = { 0 };
+
+        sched_getaffinity(0, sizeof usable, &usable);
+        getrlimit(RLIMIT_NOFILE, &files);
+        size_t wanted = TEMPLATES_FOR_EACH_PROCESSOR * (size_t)MAX(CPU_COUNT(&usable), 1);
+        return MIN(MIN(wanted, MOST_TEMPLATES), files.rlim_cur / DESCRIPTORS_FOR_EACH_TEMPLATE);
+}
+
 cloche_pool *cloche_pool_new(void)
 {
         cloche_pool *pool = calloc(1, sizeof *pool);
-        cpu_set_t usable = { 0 };
 
         if (!pool)
                 return NULL;
-        sched_getaffinity(0, sizeof usable, &usable);
-        pool->capacity =
-                MIN(MOST_TEMPLATES, TEMPLATES_FOR_EACH_PROCESSOR * (size_t)MAX(CPU_COUNT(&usable), 1));
+        pool->capacity = choose_capacity();
         pool->holders = 1;
         pool->host_mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
         pthread_mutex_init(&pool->lock, NULL);

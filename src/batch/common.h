@@ -22,7 +22,7 @@ struct common {
         struct directory directory;
 };
 
-/* Gives it its secrets, their matcher and a cache of digests. */
+/* Gives it its secrets, their matcher, a cache of digests and a pool. */
 int common_prepare(struct common *common, const cloche_secrets *secrets, cloche_error *error);
 
 /* Frees what common_prepare has made. */
