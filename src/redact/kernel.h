@@ -126,18 +126,20 @@ enum {
         (*(const lanes *)((bitmap) + (word)) >> (shift) | *(const lanes *)((bitmap) + (word) + 1) \
                                                                   << (64 - (shift)))
 
-/* Keeps the bits that have another `shift` places further on. */
-TARGET static inline void narrow(uint64_t *bitmap, size_t words, size_t shift)
-{
-        for (size_t word = 0; word < words; word += LANES)
-                *(lanes *)(bitmap + word) &= SHIFTED(bitmap, word, shift);
-}
-
-/* Keeps the bits at which `size` in a row are set. */
+/* Keeps the bits at which `size` in a row are set. Each half of a word is judged as the low half of a lane,
+ * which has room for what follows it. */
 TARGET static inline void keep_runs(uint64_t *bitmap, size_t words, size_t size)
 {
-        for (size_t covered = 1; covered < size; covered *= 2)
-                narrow(bitmap, words, MIN(covered, size - covered));
+        for (size_t word = 0; word < words; word += LANES) {
+                lanes low = *(lanes *)(bitmap + word), high = *(lanes *)((char *)(bitmap + word) + 4);
+
+#pragma GCC unroll 4
+                for (size_t covered = 1; covered < size; covered *= 2) {
+                        low &= low >> MIN(covered, size - covered);
+                        high &= high >> MIN(covered, size - covered);
+                }
+                *(lanes *)(bitmap + word) = (low & UINT32_MAX) | high << 32;
+        }
 }
 
 TARGET static inline void clear_tail(uint64_t *bitmap, size_t words)
@@ -172,6 +174,27 @@ TARGET static uint64_t search_few(const struct size_class *class, const struct b
         return marks.chunks;
 }
 
+TARGET __attribute__((always_inline)) static inline uint64_t search_runs(const struct size_class *class,
+                                                                         const struct block *block,
+                                                                         uint64_t *starts, size_t run,
+                                                                         size_t stride)
+{
+        size_t words = howmany((size_t)block->offsets[block->chunks], CHUNK_SIZE);
+        struct marks marks = { 0 };
+
+        keep_runs(starts, words, run);
+        /* Read as text, the bitmap has a byte for eight places. */
+        for (size_t word = 0; word < words; word += LANES)
+                for (uint64_t found = ~find_byte((const char *)(starts + word), 0); found;
+                     found &= found - 1) {
+                        size_t first = word * CHUNK_SIZE + 8 * (size_t)__builtin_ctzll(found);
+
+                        for (size_t at = stride - 1; at < 8; at += stride)
+                                try_window(class, block, first + at, &marks);
+                }
+        return marks.chunks;
+}
+
 TARGET static uint64_t search(const struct size_class *class, const struct block *block)
 {
         size_t size = block->offsets[block->chunks], words = howmany(size, CHUNK_SIZE);
@@ -192,17 +215,10 @@ TARGET static uint64_t search(const struct size_class *class, const struct block
                 starts[word] = find_alphabet(block->data + word * CHUNK_SIZE, class->alphabet);
         starts[words - 1] &= UINT64_MAX >> (words * CHUNK_SIZE - size);
         clear_tail(starts, words);
-        keep_runs(starts, words, MIN(class->shortest, LONGEST_RUN));
-        /* Read as text, the bitmap has a byte for eight places. */
-        for (size_t word = 0; word < words; word += LANES)
-                for (uint64_t found = ~find_byte((const char *)(starts + word), 0); found;
-                     found &= found - 1) {
-                        size_t first = word * CHUNK_SIZE + 8 * (size_t)__builtin_ctzll(found);
-
-                        for (size_t at = first + class->stride - 1; at < first + 8; at += class->stride)
-                                try_window(class, block, at, &marks);
-                }
-        return marks.chunks;
+        /* The usual class is worth code of its own, with fixed shifts and one window for eight places. */
+        if (class->stride == 8)
+                return search_runs(class, block, starts, LONGEST_RUN, 8);
+        return search_runs(class, block, starts, class->shortest, class->stride);
 }
 
 /* The shortest row that matters is "7361 6b2d 6d61". The first test is that ten bytes are digits or

@@ -69,7 +69,7 @@ static struct bloom make_bloom(struct arena *arena, size_t keys, size_t crowd)
 {
         unsigned bits = SMALLEST_BLOOM_BITS;
 
-        while ((bits < GENEROUS_BLOOM_BITS ? 1 : crowd) << bits < keys)
+        while ((bits < GENEROUS_BLOOM_BITS ? 2 : crowd) << bits < keys)
                 bits++;
         return (struct bloom){ arena_allocate(arena, sizeof(uint64_t) << bits), 64 - bits };
 }
