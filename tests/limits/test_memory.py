@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 from support.batches import Batch
+from support.batches import script as shell_job
 
 LIMIT = ["--memory=64M", "--record=record.json"]
 PRELUDE = """
@@ -161,7 +162,7 @@ def test_files_that_are_left_at_the_end_count(cloche):
 
 
 def test_the_limit_holds_for_each_job_of_a_batch(cloche):
-    hog = {"program": "sh", "args": ["-c", "head -c 100M /dev/zero > /tmp/file"], "memory": "64M"}
-    batch = Batch(cloche, "-j1").write(*({"name": f"job{n}", **hog} for n in range(4)))
+    hog = "head -c 100M /dev/zero > /tmp/file"
+    batch = Batch(cloche, "-j1").write(*(shell_job(f"job{n}", hog, memory="64M") for n in range(4)))
     batch.run(status=None)
     assert list(batch.reasons().values()) == ["limit"] * 4
