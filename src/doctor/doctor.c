@@ -159,13 +159,15 @@ static int check_cancelling(struct examination *examination, cloche_error *error
 static const struct feature {
         const char *name, *option, *value, *works;
         const char *control; /* the record's, if how it is held matters */
+        const char *script;
 } features[] = {
-        { "sandbox", "backend", "native", "Cloche can build sandboxes itself", NULL },
-        { "bwrap", "backend", "bwrap", "--backend bwrap works", NULL },
-        { "terminal", "tty", NULL, "a worker can have a terminal of its own", NULL },
-        { "relay", "allow-host", "example.invalid",
-          "the helper for --allow-host, --allow-port and --relay starts", NULL },
-        { "limits", "memory", "1G", "a cgroup holds --memory and --pids", "memory" },
+        { "sandbox", "backend", "native", "Cloche can build sandboxes itself", NULL, "" },
+        { "bwrap", "backend", "bwrap", "--backend bwrap works", NULL, "" },
+        { "terminal", "tty", NULL, "a worker can have a terminal of its own", NULL, "" },
+        /* A launch does not wait for the helper, but a look-up does. The helper answers this one itself. */
+        { "relay", "allow-host", "example.invalid", "the helper for network grants starts", NULL,
+          "getent hosts example.invalid" },
+        { "limits", "memory", "1G", "a cgroup holds --memory and --pids", "memory", "" },
 };
 
 static bool has_cgroup_for(const cloche_worker *worker, const char *name)
@@ -187,7 +189,8 @@ static int check_feature(struct examination *examination, const struct feature *
         if (!spec)
                 return fail_memory(error);
         TRY(cloche_spec_set(spec, feature->option, feature->value, error));
-        cloche_spec probe = with_script(examination, spec, "echo ready");
+        cloche_spec probe = with_script(examination, spec,
+                                        arena_format(&examination->arena, "%s\necho ready", feature->script));
         probe.user = examination->spec->user;
         probe.keep_record = feature->control;
         TRY(run_probe(&probe, NULL, &worker, error));

@@ -128,7 +128,8 @@ static json_t *describe_controls(const cloche_worker *worker)
                 if (!(control->is_of_network && worker->plan->host_network) &&
                     add_control(controls, control->name, control->mechanism) < 0)
                         return NULL;
-        if (worker->sandbox->network && add_control(controls, "egress", "relay") < 0)
+        if (worker->sandbox->network && !worker->plan->host_network &&
+            add_control(controls, "egress", "relay") < 0)
                 return NULL;
         for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
                 if (outcome->mechanisms[limit] != MECHANISM_NONE &&

@@ -4,6 +4,7 @@ library_sources += files(
   'briefing.c',
   'dns.c',
   'doors.c',
+  'enter.c',
   'furnish.c',
   'helper.c',
   'host.c',

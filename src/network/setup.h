@@ -32,6 +32,9 @@ bool network_needs_privilege(const struct network_setup *setup);
 /* In the sandbox's network namespace, once its loopback is up. */
 int network_listen(int handover, const struct network_setup *setup, cloche_error *error);
 
+/* The same from outside, for a process that has one thread and owns the namespace. */
+int network_listen_in(int namespace, int handover, const struct network_setup *setup, cloche_error *error);
+
 /* In the finished view, as the worker's user. Unless the setup publishes, `handover` can be closed then. */
 int network_furnish(int handover, const struct network_setup *setup, cloche_error *error);
 

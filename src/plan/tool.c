@@ -132,7 +132,7 @@ static int show_downloaded_crates(struct search *search, const char *root, cloch
         const char *within = path_canonical(search->arena, root);
 
         if (!within || plan->host_network || plan->spec->allowed_hosts.count ||
-            has_own_cargo_home(plan->spec))
+            plan->spec->injections.count || has_own_cargo_home(plan->spec))
                 return 0;
         list_each (path, &paths) {
                 const char *target = path_join(

@@ -134,15 +134,13 @@ static bool has_room_for(size_t mounts)
 }
 
 /* bubblewrap has no ID-mapped mount, no size for several tmpfs together, no read-only mount on which devices
- * work, and before 0.11 no overlay for an image. For a sandbox that needs one of them, or a capability for
- * its network, it makes the namespaces and the supervisor does the rest. */
+ * work, and before 0.11 no overlay for an image. For a sandbox that needs one of them, it makes the
+ * namespaces and the supervisor does the rest. */
 static bool can_build_view(const struct order *order)
 {
         list_each (mount, &order->mounts)
                 if (mount->kind == MOUNT_DEVICE && mount->directory)
                         return false;
-        if (network_needs_privilege(&order->supervisor.network))
-                return false;
         return order->account.route != ROUTE_PRIVILEGED && !order->image.root &&
                !order->supervisor.limits[LIMIT_TMP_SIZE] && has_room_for(order->mounts.count);
 }
@@ -212,6 +210,17 @@ static int build(struct bwrap *bwrap, const struct order *order, cloche_error *e
         return 0;
 }
 
+/* A guest in a view of bubblewrap's has no capability, not even for its own network. */
+static int hand_over(struct engine_run *run, int *pidfd, cloche_error *error)
+{
+        struct supervisor_order *order = &run->handover.order.supervisor;
+
+        order->listens = run->handover.engine_built_view && network_needs_privilege(&order->network);
+        if (order->listens)
+                TRY(network_listen_in(run->guests_network, order->relay, &order->network, error));
+        return engine_hand_over(run, pidfd, error);
+}
+
 /* bubblewrap cannot pass over a path that is gone, nor follow one that was renamed. So the covers are checked
  * before and after it, and it starts anew if a change got in its way. */
 int bwrap_start(struct order *planned, int *pidfd, cloche_error *error)
@@ -230,7 +239,7 @@ int bwrap_start(struct order *planned, int *pidfd, cloche_error *error)
 
                 TRY(change);
                 if (built && change != COVERS_MOVED)
-                        return engine_hand_over(&bwrap.run, pidfd, error);
+                        return hand_over(&bwrap.run, pidfd, error);
                 if (built)
                         error_set(error, 0, "cannot build the sandbox: a covered path keeps being renamed");
                 /* A file that is replaced twice in one tick of the clock can look unchanged. */

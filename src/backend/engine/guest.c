@@ -1,5 +1,6 @@
 #include "backend/engine/guest.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -123,6 +124,13 @@ static int tell_ready(int keeper, cloche_error *error)
                        : 0;
 }
 
+static int greet(int keeper, cloche_error *error)
+{
+        scoped_fd int network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+
+        return channel_write(keeper, MESSAGE_READY, describe_descriptor, &network, error);
+}
+
 int guest_supervise(bool in_container, cloche_error *error)
 {
         scoped_message struct message message = { 0 };
@@ -131,7 +139,7 @@ int guest_supervise(bool in_container, cloche_error *error)
         int keeper = STDIN_FILENO;
 
         TRY(detach_from_caller(error));
-        TRY(in_container ? reach_keeper(&keeper, error) : tell_ready(keeper, error));
+        TRY(in_container ? reach_keeper(&keeper, error) : greet(keeper, error));
         TRY(channel_receive(keeper, CHANNEL_WAIT, &message, error));
         TRY(message_read(&message, describe_handover, &handover, error));
         /* Until it has this receipt, the keeper takes the engine's end for a failure. */
