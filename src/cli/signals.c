@@ -100,7 +100,7 @@ void signals_follow_stop(cloche_worker *worker)
                 return;
         cloche_suspend(worker);
         sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &handler);
-        /* Ctrl-Z went to the worker's terminal; the caller's would have stopped this whole job. */
+        /* Ctrl-Z went to the worker's terminal; the caller's would have stopped this whole process group. */
         kill(by_key ? 0 : getpid(), SIGTSTP);
         sigaction(SIGTSTP, &handler, NULL);
         asked_to_stop = false;
@@ -114,7 +114,7 @@ void signals_follow_interrupt(const cloche_worker *worker)
             !(interrupted_by_key || worker_was_interrupted(worker)) || getsid(0) == getpid())
                 return;
         signal(SIGINT, SIG_DFL);
-        /* Where the key went to the worker's terminal, the rest of the job has not heard of it. */
+        /* Where the key went to the worker's terminal, the rest of the process group has not heard of it. */
         kill(interrupted_by_key ? getpid() : 0, SIGINT);
         change_mask(SIG_UNBLOCK);
 }

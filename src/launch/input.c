@@ -200,7 +200,7 @@ static int look_again_later(struct input *input)
         return events_set_timer(input->events, &input->timer, LONGEST_DELAY, INPUT_TIMER);
 }
 
-/* No event tells when that changes: a shell's `fg` does not signal a job that is running. */
+/* No event tells when that changes: a shell's `fg` does not signal a process that is running. */
 static bool keyboard_is_anothers(const struct input *input)
 {
         return input->from_terminal && (!terminal_in_foreground(input->source) ||

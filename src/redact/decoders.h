@@ -5,7 +5,7 @@
 
 struct bytes decode_percent(struct arena *arena, struct bytes text);
 
-/* Those of JSON. Not Jansson's job: it leaves copies unwiped, and refuses a file with a comment. */
+/* Those of JSON. Jansson will not do: it leaves copies unwiped, and refuses a file with a comment. */
 struct bytes decode_backslashes(struct arena *arena, struct bytes text);
 
 /* Only if the result is ASCII text, which a random token that merely has these digits never gives. */

@@ -7,8 +7,8 @@
 
 #include <sys/stat.h>
 
+#include "base/arena.h"
 #include "base/buffer.h"
-#include "plan/survey/survey.h"
 
 struct folder {
         uint64_t device, inode;
@@ -49,8 +49,8 @@ static inline void atlas_release(struct atlas *atlas)
 }
 
 /* A cache only saves time, so neither can fail. The atlas stays empty if there is none or it is damaged. */
-void atlas_load(struct atlas *atlas, const struct survey *survey);
-void atlas_save(const struct atlas *atlas, const struct survey *survey);
+void atlas_load(struct atlas *atlas, const char *root, const char *const *patterns);
+void atlas_save(const struct atlas *atlas, const char *root, const char *const *patterns);
 
 /* Clears `changed` in each folder that is not as it was. Returns how many are gone. */
 size_t atlas_check(struct atlas *atlas, const char *root);

@@ -1,4 +1,4 @@
-#include "plan/survey/atlas.h"
+#include "plan/survey/survey.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/lookup.h"
 #include "base/path.h"
+#include "plan/survey/atlas.h"
 
 enum {
         LISTING_SIZE = 32 * 1024,
@@ -278,7 +279,7 @@ void survey_run(struct arena *arena, struct survey *survey)
         }
         clock_gettime(CLOCK_REALTIME_COARSE, &now);
         walk.began = nanoseconds_of(now);
-        atlas_load(&walk.atlas, survey);
+        atlas_load(&walk.atlas, survey->root, survey->patterns);
         walk.saving = atlas_check(&walk.atlas, survey->root);
         if (!atlas_count(&walk.atlas)) {
                 buffer_append(&walk.atlas.folders, &(struct folder){ 0 }, sizeof(struct folder));
@@ -287,5 +288,5 @@ void survey_run(struct arena *arena, struct survey *survey)
         visit(&walk, &skipped, 0);
         if (is_intact(&walk) &&
             walk.saving >= COST_OF_SAVING + atlas_count(&walk.atlas) / FOLDERS_SAVED_PER_UNIT)
-                atlas_save(&walk.atlas, survey);
+                atlas_save(&walk.atlas, survey->root, survey->patterns);
 }
