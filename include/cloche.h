@@ -64,6 +64,9 @@ cloche_spec *cloche_spec_copy(const cloche_spec *spec);
  * ("timeout", "30s"), ("no-exec", NULL). */
 int cloche_spec_set(cloche_spec *spec, const char *option, const char *value, cloche_error *error);
 
+/* Whether a call or a launch file has given this option. */
+bool cloche_spec_has(const cloche_spec *spec, const char *option);
+
 /* The program and its arguments, ended by NULL. */
 int cloche_spec_command(cloche_spec *spec, const char *const command[], cloche_error *error);
 
@@ -98,6 +101,18 @@ size_t cloche_secrets_count(const cloche_secrets *secrets);
 
 /* NULL past the last one. */
 const char *cloche_secrets_name(const cloche_secrets *secrets, size_t index);
+
+/* Tells a spec of one secret option of `cloche run`: ("secret", "TOKEN=file:token.txt"), ("secret-as-file",
+ * "KEY") or ("secrets-file", "keys.env"). It declares the names and binds no value. A file that the option
+ * names is masked and never hashed, also by cloche_plan. */
+int cloche_spec_declare_secret(cloche_spec *spec, const char *option, const char *value, cloche_error *error);
+
+/* The same for a spec that has its declarations already, as from a launch file: refuses a name that it lacks,
+ * and reads no file. */
+int cloche_spec_expect_secret(cloche_spec *spec, const char *option, const char *value, cloche_error *error);
+
+/* Passes on the entries that cloche_secrets_load did not bind: empty ones, the time zone and the locale. */
+int cloche_spec_import_plain(cloche_spec *spec, const cloche_secrets *secrets, cloche_error *error);
 
 /* Redaction without a launch */
 
@@ -220,6 +235,13 @@ void cloche_cancel(const cloche_worker *worker);
 /* Signals the worker's process group; false if it has ended. For a worker with a terminal, SIGWINCH passes on
  * the size of the caller's. Safe from any thread or signal handler. */
 bool cloche_signal(const cloche_worker *worker, int signal);
+
+/* For a host that is asked to end: from now on a reader that stalls after the worker's end loses the rest of
+ * the output, so that the result and the record still come. Safe in a signal handler. */
+void cloche_hurry(cloche_worker *worker);
+
+/* Whether Ctrl-C was typed into the worker's terminal, where the host's shell has not heard of it. */
+bool cloche_worker_interrupted(const cloche_worker *worker);
 
 /* Job control. cloche_poll returns early when the worker's main process stops. To follow it, call
  * cloche_suspend, which gives the caller's terminal back, stop, and call cloche_resume. */

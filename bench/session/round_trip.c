@@ -104,7 +104,8 @@ static void start_workers(const char *program, const char *file)
         if (pipe2(bare_requests, O_CLOEXEC) < 0 || pipe2(bare_answers, O_CLOEXEC) < 0)
                 err(1, "cannot make pipes");
         int fds[] = { -1, -1, STDERR_FILENO, bare_requests[0], bare_answers[1] };
-        must(process_spawn(&(struct command){ program, command, NULL, fds, COUNT(fds) }, &pidfd, &error));
+        must(process_spawn(&(struct process_start){ program, command, NULL, fds, COUNT(fds) }, &pidfd,
+                           &error));
 }
 
 static int compare_times(const void *a, const void *b)

@@ -17,8 +17,9 @@ int backend_spawn(struct order *order, int channel, int *pidfd, cloche_error *er
                 helper_locate("cloche-supervisor", path, error) < 0 ||
                                 channel_write(channel, MESSAGE_ORDER, describe_order, order, error) < 0
                         ? -1
-                        : process_spawn(&(struct command){ .path = path, .fds = fds, .fd_count = COUNT(fds) },
-                                        pidfd, error);
+                        : process_spawn(
+                                  &(struct process_start){ .path = path, .fds = fds, .fd_count = COUNT(fds) },
+                                  pidfd, error);
 
         order->supervisor.channel = far_end;
         return result;

@@ -24,35 +24,35 @@ unsigned long native_namespaces(const struct account *account)
                (account->route == ROUTE_PRIVILEGED ? 0 : CLONE_NEWUSER);
 }
 
-struct view_task {
+struct view_building {
         const struct order *order;
         int user_namespace;
         int result;
         cloche_error error;
 };
 
-static int build_view(struct view_task *task, cloche_error *error)
+static int build_view(struct view_building *building, cloche_error *error)
 {
-        const struct account *account = &task->order->account;
+        const struct account *account = &building->order->account;
 
         if (account->route != ROUTE_PRIVILEGED)
                 TRY(account_map_self(account, error));
         if (sethostname(SANDBOX_HOST_NAME, strlen(SANDBOX_HOST_NAME)) < 0)
                 return fail_in_namespaces(error, "cannot name the sandbox");
-        return enter_view(task->order, &task->user_namespace, error);
+        return enter_view(building->order, &building->user_namespace, error);
 }
 
-static void *run_view_task(void *argument)
+static void *run_view_builder(void *argument)
 {
-        struct view_task *task = argument;
+        struct view_building *building = argument;
 
-        task->result = build_view(task, &task->error);
+        building->result = build_view(building, &building->error);
         return NULL;
 }
 
 /* On another processor: the caller is still busy on its own, so the kernel would often queue the thread
  * behind this one. */
-static int start_beside(pthread_t *thread, struct view_task *task)
+static int start_beside(pthread_t *thread, struct view_building *building)
 {
         scoped(pthread_attr_destroy) pthread_attr_t attributes;
         cpu_set_t others = { 0 };
@@ -65,7 +65,7 @@ static int start_beside(pthread_t *thread, struct view_task *task)
         }
         /* A heap of the thread's own would cost more than it holds. */
         mallopt(M_ARENA_MAX, 1);
-        return pthread_create(thread, &attributes, run_view_task, task);
+        return pthread_create(thread, &attributes, run_view_builder, building);
 }
 
 int leave_network(struct supervisor_order *order, cloche_error *error)
@@ -105,7 +105,7 @@ bool native_is_restricted(const struct account *account)
 static int build_sandbox(struct order *order, int *user_namespace, cloche_error *error)
 {
         const struct account *account = &order->account;
-        struct view_task view = { order, .user_namespace = -1 };
+        struct view_building view = { order, .user_namespace = -1 };
         bool privileged = account->route == ROUTE_PRIVILEGED;
         pthread_t thread;
 

@@ -16,15 +16,15 @@
 #include "base/scoped.h"
 
 /* `copies` receives sources that had to move out of the way of another's target. */
-static int arrange_fds(const struct command *command, posix_spawn_file_actions_t *actions, int *copies)
+static int arrange_fds(const struct process_start *start, posix_spawn_file_actions_t *actions, int *copies)
 {
         int number = 0;
 
-        for (int target = 0; target < command->fd_count && !number; target++) {
-                int source = command->fds[target];
+        for (int target = 0; target < start->fd_count && !number; target++) {
+                int source = start->fds[target];
 
                 if (source >= 0 && source < target) {
-                        source = copies[target] = fcntl(source, F_DUPFD_CLOEXEC, command->fd_count);
+                        source = copies[target] = fcntl(source, F_DUPFD_CLOEXEC, start->fd_count);
                         if (source < 0)
                                 return errno;
                 }
@@ -32,12 +32,12 @@ static int arrange_fds(const struct command *command, posix_spawn_file_actions_t
                                  ? posix_spawn_file_actions_addopen(actions, target, "/dev/null", O_RDWR, 0)
                                  : posix_spawn_file_actions_adddup2(actions, source, target);
         }
-        return number ? number : posix_spawn_file_actions_addclosefrom_np(actions, command->fd_count);
+        return number ? number : posix_spawn_file_actions_addclosefrom_np(actions, start->fd_count);
 }
 
-static int spawn(const struct command *command, const posix_spawn_file_actions_t *actions, pid_t *pid)
+static int spawn(const struct process_start *start, const posix_spawn_file_actions_t *actions, pid_t *pid)
 {
-        const char *const just_path[] = { command->path, NULL };
+        const char *const just_path[] = { start->path, NULL };
         posix_spawnattr_t attributes;
         sigset_t signals;
 
@@ -48,15 +48,15 @@ static int spawn(const struct command *command, const posix_spawn_file_actions_t
         posix_spawnattr_setsigdefault(&attributes, &signals);
         sigemptyset(&signals);
         posix_spawnattr_setsigmask(&attributes, &signals);
-        return posix_spawn(pid, command->path, actions, &attributes,
-                           (char *const *)(command->arguments ? command->arguments : just_path),
-                           (char *const *)(command->environment ? command->environment : just_path + 1));
+        return posix_spawn(pid, start->path, actions, &attributes,
+                           (char *const *)(start->arguments ? start->arguments : just_path),
+                           (char *const *)(start->environment ? start->environment : just_path + 1));
 }
 
-int process_spawn(const struct command *command, int *pidfd, cloche_error *error)
+int process_spawn(const struct process_start *start, int *pidfd, cloche_error *error)
 {
         posix_spawn_file_actions_t actions;
-        size_t size = (size_t)command->fd_count * sizeof(int);
+        size_t size = (size_t)start->fd_count * sizeof(int);
         scoped_free int *copies = malloc(size);
         pid_t pid = 0;
 
@@ -64,11 +64,11 @@ int process_spawn(const struct command *command, int *pidfd, cloche_error *error
                 return fail_memory(error);
         memset(copies, -1, size);
         posix_spawn_file_actions_init(&actions);
-        int number = arrange_fds(command, &actions, copies);
+        int number = arrange_fds(start, &actions, copies);
         if (!number)
-                number = spawn(command, &actions, &pid);
+                number = spawn(start, &actions, &pid);
         posix_spawn_file_actions_destroy(&actions);
-        for (int i = 0; i < command->fd_count; i++)
+        for (int i = 0; i < start->fd_count; i++)
                 close_fd(&copies[i]);
 
         if (!number && (*pidfd = pidfd_open(pid, 0)) < 0 && errno != ESRCH) {
@@ -78,7 +78,7 @@ int process_spawn(const struct command *command, int *pidfd, cloche_error *error
         }
         if (!number)
                 return 0;
-        error_set(error, number, "cannot start %s", command->path);
+        error_set(error, number, "cannot start %s", start->path);
         error_classify(error, CLOCHE_ERROR_SYSTEM);
         return -1;
 }

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-struct command {
+struct process_start {
         const char *path;
         const char *const *arguments;   /* from argv[0], ended by NULL; NULL for just the path */
         const char *const *environment; /* NULL for an empty one */
@@ -15,7 +15,7 @@ struct command {
 
 /* Starts it in a session of its own, with default signal settings. `pidfd` is -1 if it has already ended and
  * the host has reaped it. */
-int process_spawn(const struct command *command, int *pidfd, cloche_error *error);
+int process_spawn(const struct process_start *start, int *pidfd, cloche_error *error);
 
 /* As fork, into the new namespaces that `flags` name, and with a pidfd. Only for a process with one thread.
  */

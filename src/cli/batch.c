@@ -14,8 +14,6 @@
 #include "batch/ledger.h"
 #include "batch/options.h"
 
-DEFINE_SCOPED(cloche_batch *, cloche_batch_free)
-
 #define CLEAR_LINE "\r\033[K"
 
 enum {

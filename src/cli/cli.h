@@ -1,8 +1,8 @@
 /* The command line: arguments in, library calls out. One file a command. */
 #pragma once
 
-#include "launch/launch.h"
-#include "secret/secrets.h"
+#include "base/buffer.h"
+#include "base/handles.h"
 #include "spec/settings.h"
 
 struct given_option {
@@ -15,7 +15,7 @@ struct invocation {
         const struct cli_command *command;
         LIST(struct given_option) options;
         string_list operands;      /* followed by a NULL */
-        struct bytes process_text; /* for launch_options */
+        struct bytes process_text; /* for spec_allow_fork */
         bool wants_help;
 };
 

@@ -29,6 +29,14 @@ static void catch_signals(void)
                         sigaction(cancelling[i], &action, NULL);
 }
 
+static bool chooses_exec_helpers(const cloche_spec *spec)
+{
+        for (const struct setting *setting = settings; setting->name; setting++)
+                if (setting->group == GROUP_EXEC && cloche_spec_has(spec, setting->name))
+                        return true;
+        return false;
+}
+
 static int configure(const struct invocation *invocation, cloche_task *task, cloche_error *error)
 {
         if (invocation->operands.count)
@@ -40,7 +48,7 @@ static int configure(const struct invocation *invocation, cloche_task *task, clo
         for (size_t i = 0; i < ROLE_COUNT; i++) {
                 cloche_spec *spec = cloche_task_spec(task, invocation->command->options[i].name);
 
-                if (!spec->exec_given)
+                if (!chooses_exec_helpers(spec))
                         TRY(invocation_apply(invocation, GROUP_EXEC, spec, error));
                 /* An attempt sends these to its logs instead. */
                 TRY(cloche_spec_connect(spec, CLOCHE_STDOUT, STDERR_FILENO, error));

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "store/store.h"
 
 #define USAGE "load FILE [NAME] | ls | rm NAME..."
 #define CLEAR_LINE "\r\033[K"
@@ -43,6 +42,11 @@ static int show_progress(void *context, const char *step, uint64_t done, uint64_
         return 0;
 }
 
+static const char *text_of(const json_t *image, const char *key)
+{
+        return json_string_value(json_object_get(image, key));
+}
+
 static int print_images(const struct invocation *invocation, const char *json, bool with_heading,
                         cloche_error *error)
 {
@@ -57,14 +61,14 @@ static int print_images(const struct invocation *invocation, const char *json, b
                 return print_line(json, error);
         TRY(json_parse(bytes_of(json), "the list of images", 0, &images, error));
         json_array_foreach (images, index, image)
-                if ((int)strlen(entry_text(image, "name")) > width)
-                        width = (int)strlen(entry_text(image, "name"));
+                if ((int)strlen(text_of(image, "name")) > width)
+                        width = (int)strlen(text_of(image, "name"));
         if (with_heading)
                 buffer_format(&table, "\n%-*s  %-19s  %10s", width, "NAME", "DIGEST", "SIZE");
         json_array_foreach (images, index, image)
                 buffer_format(
-                        &table, "\n%-*s  %.19s  %10s", width, entry_text(image, "name"),
-                        entry_text(image, "digest"),
+                        &table, "\n%-*s  %.19s  %10s", width, text_of(image, "name"),
+                        text_of(image, "digest"),
                         format_size((uint64_t)json_integer_value(json_object_get(image, "size")), size));
         TRY(buffer_check(&table, error));
         return print_line(table.data + 1, error);

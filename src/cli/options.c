@@ -2,8 +2,6 @@
  * abbreviations that it accepts would break as options are added. */
 #include "cli/cli.h"
 
-#include "secret/env_file.h"
-
 static const struct setting *find_letter(const struct setting *table, char letter)
 {
         for (; table && table->name; table++)
@@ -110,83 +108,46 @@ int invocation_secrets(const struct invocation *invocation, cloche_secrets **bou
         return 0;
 }
 
-static int declare_entry(void *context, const char *name, const char *value, cloche_error *error)
+/* A secrets file that was read is not read again for its names: it may be a pipe. */
+static int declare_options(const struct invocation *invocation, bool files_were_read, bool only_binds,
+                           cloche_spec *spec, string_list *names, cloche_error *error)
 {
-        cloche_spec *spec = context;
+        list_each (option, &invocation->options) {
+                const char *name = option->setting->name, *value = option->value;
+                bool is_file = same(name, "secrets-file");
 
-        if (entry_is_secret(name, value))
-                return cloche_spec_set(spec, "secret", name, error);
-        list_add(&spec->arena, &spec->plain_entries, arena_format(&spec->arena, "%s=%s", name, value));
-        return 0;
+                if (option->setting->group != GROUP_SECRETS)
+                        continue;
+                TRY(only_binds || (is_file && files_were_read)
+                            ? cloche_spec_expect_secret(spec, name, value, error)
+                            : cloche_spec_declare_secret(spec, name, value, error));
+                if (!is_file)
+                        list_add(invocation->arena, names,
+                                 arena_copy(invocation->arena, (struct bytes){ value, strcspn(value, "=") }));
+        }
+        return arena_check(invocation->arena, 0, error);
 }
 
-static bool declares(const cloche_spec *spec, const char *name, const char *placeholder)
-{
-        list_each (entry, &spec->entries)
-                if (entry->kind == ENTRY_VALUE && same(entry->name, name) && same(entry->value, placeholder))
-                        return true;
-        return false;
-}
-
-/* `names` collects those that the options have declared. */
-static int declare_option(const struct invocation *invocation, const struct given_option *option,
-                          bool only_binds, cloche_spec *spec, string_list *names, cloche_error *error)
-{
-        struct bytes given;
-
-        TRY(secret_binding_name(option->value, &given, error));
-        const char *name = arena_copy(invocation->arena, given),
-                   *file = after(option->value + given.size, "=file:");
-        if (file)
-                list_add(&spec->arena, &spec->secret_files, arena_string(&spec->arena, file));
-        list_add(invocation->arena, names, name);
-        if (!only_binds)
-                return cloche_spec_set(spec, option->setting->name, name, error);
-        if (same(option->setting->name, "secret-as-file") && declares(spec, name, SECRET_PLACEHOLDER))
-                return fail(error,
-                            "%s is declared as a variable; declare it as \"{secret_file}\", or bind it with "
-                            "--secret",
-                            name);
-        /* A launch finds this out for itself, but `plan` binds nothing. */
-        if (!spec->relays.count && !spec->injections.count && !declares(spec, name, SECRET_PLACEHOLDER) &&
-            !declares(spec, name, SECRET_FILE_PLACEHOLDER))
-                return fail(error,
-                            "the secret %s is bound but not declared; give it the value \"{secret}\" in env",
-                            name);
-        return 0;
-}
-
-/* The names in a secrets file come from `bound` where that was read already: the file may be a pipe. */
 static int declare_secrets(const struct invocation *invocation, const cloche_secrets *bound,
                            cloche_spec *spec, cloche_error *error)
 {
         bool only_binds = invocation_value(invocation, "spec");
         string_list names = { 0 };
 
-        list_each (option, &invocation->options) {
-                if (same(option->setting->name, "secrets-file")) {
-                        list_add(&spec->arena, &spec->secret_files,
-                                 arena_string(&spec->arena, option->value));
-                        if (!only_binds && !bound)
-                                TRY(env_file_read(option->value, declare_entry, NULL, spec, error));
-                } else if (option->setting->group == GROUP_SECRETS) {
-                        TRY(declare_option(invocation, option, only_binds, spec, &names, error));
-                }
-        }
-        TRY(arena_check(invocation->arena, 0, error));
+        TRY(declare_options(invocation, bound, only_binds, spec, &names, error));
         list_sort(&names, compare_strings);
         for (size_t i = 1; i < names.count; i++)
                 if (same(names.items[i], names.items[i - 1]))
                         return fail(error, "the secret %s is bound twice; keep one", names.items[i]);
-        for (size_t i = 0; !only_binds && i < cloche_secrets_count(bound); i++) {
+        if (only_binds)
+                return 0;
+        for (size_t i = 0; i < cloche_secrets_count(bound); i++) {
                 const char *name = cloche_secrets_name(bound, i);
 
                 if (!names.count || !bsearch(&name, names.items, names.count, sizeof name, compare_strings))
                         TRY(cloche_spec_set(spec, "secret", name, error));
         }
-        list_each (entry, secrets_plain(only_binds ? NULL : bound))
-                list_add(&spec->arena, &spec->plain_entries, arena_string(&spec->arena, *entry));
-        return 0;
+        return cloche_spec_import_plain(spec, bound, error);
 }
 
 int invocation_spec(const struct invocation *invocation, const cloche_secrets *bound, cloche_spec **made,

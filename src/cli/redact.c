@@ -33,14 +33,18 @@ static int run(const struct invocation *invocation, cloche_error *error)
         scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = NULL;
         scoped(cloche_spec_free_pointer) cloche_spec *spec = NULL;
         scoped(cloche_redactor_free_pointer) cloche_redactor *redactor = NULL;
+        const char *given_limit = invocation_value(invocation, "log-limit");
+        uint64_t limit = CLOCHE_NO_LIMIT;
         int output = STDOUT_FILENO;
 
         if (invocation->operands.count)
                 return fail(error, "redact takes no arguments; it filters standard input");
         TRY(invocation_secrets(invocation, &secrets, error));
         TRY(invocation_spec(invocation, secrets, &spec, error));
-        TRY(cloche_redactor_new(secrets, spec->log_limit_given ? spec->log_limit : CLOCHE_NO_LIMIT, fd_sink,
-                                &output, &redactor, error));
+        /* The spec has refused a bad one. */
+        if (given_limit)
+                parse_size(given_limit, &limit);
+        TRY(cloche_redactor_new(secrets, limit, fd_sink, &output, &redactor, error));
         return filter(redactor, error);
 }
 

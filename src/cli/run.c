@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/signals.h"
+#include "spec/hook.h"
 
 static int wait_for(cloche_worker *worker, cloche_error *error)
 {
@@ -29,10 +30,8 @@ static int run(const struct invocation *invocation, cloche_error *error)
         TRY(invocation_spec(invocation, secrets, &spec, error));
         for (cloche_stream stream = CLOCHE_STDIN; stream <= CLOCHE_STDERR; stream++)
                 TRY(cloche_spec_connect(spec, stream, (int)stream, error));
-
-        struct launch_options options = { .process_text = invocation->process_text,
-                                          .before_start = signals_hold };
-        TRY(launch(spec, secrets, &options, &worker, error));
+        spec_allow_fork(spec, invocation->process_text, signals_hold);
+        TRY(cloche_spawn(spec, secrets, &worker, error));
         return wait_for(worker, error);
 }
 

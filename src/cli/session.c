@@ -4,7 +4,7 @@
 
 #include "cli/signals.h"
 #include "session/framing.h"
-#include "session/session.h"
+#include "spec/hook.h"
 
 enum {
         READ_SIZE = 64 * 1024,
@@ -130,15 +130,14 @@ static int run(const struct invocation *invocation, cloche_error *error)
         scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = NULL;
         scoped(cloche_spec_free_pointer) cloche_spec *spec = NULL;
         scoped(conversation_release) struct conversation conversation = { 0 };
-        struct launch_options options = { .process_text = invocation->process_text,
-                                          .before_start = signals_hold };
 
         TRY(invocation_secrets(invocation, &secrets, error));
         TRY(invocation_spec(invocation, secrets, &spec, error));
         TRY(cloche_spec_connect(spec, CLOCHE_STDOUT, STDERR_FILENO, error));
         TRY(cloche_spec_connect(spec, CLOCHE_STDERR, STDERR_FILENO, error));
-        TRY(session_launch(spec, secrets, options, invocation_value(invocation, "role"),
-                           &conversation.session, error));
+        spec_allow_fork(spec, invocation->process_text, signals_hold);
+        TRY(cloche_session_start(spec, secrets, invocation_value(invocation, "role"), &conversation.session,
+                                 error));
         return converse(&conversation, error);
 }
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 
-#include "launch/launch.h"
+#include "base/scoped.h"
 
 static const int forwarded[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP };
 
@@ -47,7 +47,7 @@ static void abandon_output_soon(void)
 {
         static volatile sig_atomic_t is_set;
 
-        worker_hurry(recipient);
+        cloche_hurry(recipient);
         if (!is_set && sigaction(SIGALRM, &(struct sigaction){ .sa_handler = abandon_output }, NULL) == 0)
                 alarm(1);
         is_set = true;
@@ -111,7 +111,7 @@ void signals_follow_interrupt(const cloche_worker *worker)
 {
         /* A session's leader has no shell above it to tell. */
         if (cloche_worker_result(worker)->signal != SIGINT ||
-            !(interrupted_by_key || worker_was_interrupted(worker)) || getsid(0) == getpid())
+            !(interrupted_by_key || cloche_worker_interrupted(worker)) || getsid(0) == getpid())
                 return;
         signal(SIGINT, SIG_DFL);
         /* Where the key went to the worker's terminal, the rest of the process group has not heard of it. */

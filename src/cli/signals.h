@@ -15,6 +15,6 @@ void signals_forward_to(cloche_worker *worker);
 /* If the worker has stopped for the user's sake, stops this process too, and continues both together. */
 void signals_follow_stop(cloche_worker *worker);
 
-/* If Ctrl-C has ended the worker, ends this process group the same way: a shell goes on with its script after a command
- * that only exits with 130. */
+/* If Ctrl-C has ended the worker, ends this process group the same way: a shell goes on with its script after
+ * a command that only exits with 130. */
 void signals_follow_interrupt(const cloche_worker *worker);

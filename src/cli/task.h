@@ -4,7 +4,5 @@
 #include "cli/cli.h"
 #include "task/options.h"
 
-DEFINE_SCOPED(cloche_task *, cloche_task_free)
-
 /* Takes a NULL task as being out of memory. */
 int run_task(const struct invocation *invocation, cloche_task *task, cloche_error *error);

@@ -10,8 +10,6 @@ struct cloche_sandbox {
         _Atomic size_t holders;  /* the caller, and each command's worker */
 };
 
-DEFINE_SCOPED(cloche_sandbox *, cloche_sandbox_free)
-
 /* What a worker has of its own in a sandbox that it does not own. */
 struct tenant {
         cloche_sandbox *lasting;

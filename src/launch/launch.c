@@ -114,8 +114,8 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
         worker_own_sandbox(worker, take(sandbox));
         if (spec->record || spec->keep_record)
                 TRY(record_begin(worker, options->digests, error));
-        if (options->before_start)
-                options->before_start();
+        if (spec->fork.before_start)
+                spec->fork.before_start();
 
         bool started = start_both(worker, &start, &failure) == 0;
         TRY(sandbox_build_matcher(worker->sandbox, &start, error));

@@ -1,11 +1,9 @@
-/* Launching, as Cloche's own commands need it. cloche_spawn is this with no options. */
+/* Launching, as batches, tasks and sessions need it. cloche_spawn is this with no options. */
 #pragma once
 
 #include "digest/digest.h"
 #include "redact/redact.h"
 #include "spec/spec.h"
-
-DEFINE_SCOPED(cloche_worker *, cloche_worker_free)
 
 struct launch_options {
         /* Several launches share the secrets: each gets those that it declares, and is redacted against all.
@@ -17,14 +15,6 @@ struct launch_options {
 
         bool protocol;             /* give the worker descriptors 3 and 4 */
         uint64_t descriptor_limit; /* the worker's soft limit, from a caller that has raised its own; or 0 */
-
-        /* Set by a program with one thread that may be forked, which saves an exec: the memory of its
-         * arguments and environment, for the copy to wipe. */
-        struct bytes process_text;
-
-        /* Called when all is checked and hashed, which may take long, and nothing is started yet. May be
-         * NULL. */
-        void (*before_start)(void);
 };
 
 int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
@@ -39,12 +29,6 @@ int fail_redacted(const cloche_secrets *secrets, cloche_error *error);
 
 /* What the worker's output is redacted against; NULL for nothing. */
 const struct matcher *worker_matcher(const cloche_worker *worker);
-
-/* Whether Ctrl-C was typed into its terminal. */
-bool worker_was_interrupted(const cloche_worker *worker);
-
-/* As outputs_hurry. Safe in a signal handler. */
-void worker_hurry(cloche_worker *worker);
 
 /* Hands over the caller's ends of descriptors 3 and 4; both are -1 if the worker could not be started. */
 void worker_take_protocol(cloche_worker *worker, int *requests, int *answers);

@@ -72,8 +72,8 @@ static int write_order(const struct sandbox *sandbox, const struct sandbox_start
 static void forget_caller(void *context)
 {
         const struct sandbox_start *start = context;
-        char *text = (char *)start->options->process_text.data;
-        size_t size = start->options->process_text.size;
+        char *text = (char *)start->spec->fork.process_text.data;
+        size_t size = start->spec->fork.process_text.size;
 
         explicit_bzero(text, size);
         if (size > sizeof "cloche-supervisor")
@@ -92,7 +92,7 @@ static int start_supervisor(struct sandbox *sandbox, const struct sandbox_start 
                 return 0;
         if ((order->supervisor.owner = owner = pidfd_open(getpid(), 0)) < 0)
                 return fail_errno(error, "cannot tie the worker to this process with pidfd_open");
-        if (start->options->process_text.data && backend_should_fork(start->options->process_text.size))
+        if (start->spec->fork.process_text.data && backend_should_fork(start->spec->fork.process_text.size))
                 return backend_fork(order, (struct forgetting){ forget_caller, (void *)start },
                                     &sandbox->process, error);
         return backend_spawn(order, sandbox->link.channel, &sandbox->process, error);
@@ -110,7 +110,7 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
         if (sandbox->plan.network.setup.needed)
                 TRY(network_start(&sandbox->plan.network, start->secrets, &sandbox->network, &relay, error));
         /* A library's host may wait for the worker's connection before it polls. */
-        if (sandbox->network && (supervisor->lasting || !start->options->process_text.data))
+        if (sandbox->network && (supervisor->lasting || !start->spec->fork.process_text.data))
                 TRY(network_wake(sandbox->network, error));
         TRY(channel_open(&sandbox->link.channel, &channel, error));
         supervisor->channel = channel;

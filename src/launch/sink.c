@@ -101,7 +101,8 @@ static int start_thread(struct sink *sink)
         sink->thread.load = sink->pending;
         sink->pending = (struct buffer){ 0 };
 
-        /* The host's signals are for its own threads. With `stty tostop`, writing must still stop the host. */
+        /* The host's signals are for its own threads. With `stty tostop`, writing must still stop the host.
+         */
         sigfillset(&blocked);
         sigdelset(&blocked, SIGTTOU);
         pthread_sigmask(SIG_BLOCK, &blocked, &before);

@@ -337,12 +337,12 @@ void cloche_resume(cloche_worker *worker)
         cloche_signal(worker, SIGCONT);
 }
 
-bool worker_was_interrupted(const cloche_worker *worker)
+bool cloche_worker_interrupted(const cloche_worker *worker)
 {
         return worker->streams.terminal.interrupted;
 }
 
-void worker_hurry(cloche_worker *worker)
+void cloche_hurry(cloche_worker *worker)
 {
         outputs_hurry(&worker->streams.outputs);
 }

@@ -105,7 +105,7 @@ int network_wake(struct network_helper *helper, cloche_error *error)
                 [HELPER_TALLY_FD] = tally,
         };
         return process_spawn(
-                &(struct command){ .path = helper->path, .fds = fds, .fd_count = HELPER_FD_COUNT },
+                &(struct process_start){ .path = helper->path, .fds = fds, .fd_count = HELPER_FD_COUNT },
                 &helper->pidfd, error);
 }
 

@@ -83,13 +83,13 @@ int engine_call(const struct engine *engine, const char *const *arguments, int i
 
         TRY(engine_memory_file(bytes_of(""), &answer, error));
         TRY(engine_memory_file(bytes_of(""), &complaints, error));
-        struct command command = { .path = engine->command.items[0],
-                                   .arguments = engine_command(engine, &arena, arguments),
-                                   .environment = engine->environment.items,
-                                   .fds = (int[]){ input, answer, complaints },
-                                   .fd_count = 3 };
+        struct process_start start = { .path = engine->command.items[0],
+                                       .arguments = engine_command(engine, &arena, arguments),
+                                       .environment = engine->environment.items,
+                                       .fds = (int[]){ input, answer, complaints },
+                                       .fd_count = 3 };
         TRY(arena_check(&arena, 0, error));
-        TRY(process_spawn(&command, &client.fd, error));
+        TRY(process_spawn(&start, &client.fd, error));
 
         uint64_t deadline = clock_now() + PATIENCE_SECONDS * SECOND;
         bool stalled =
@@ -100,7 +100,7 @@ int engine_call(const struct engine *engine, const char *const *arguments, int i
         if (stalled)
                 return fail_as(error, CLOCHE_ERROR_SYSTEM,
                                "%s did not answer within %d s; see that its engine works",
-                               path_name(command.path), PATIENCE_SECONDS);
+                               path_name(start.path), PATIENCE_SECONDS);
         TRY(read_back(answer, output, error));
         /* A host that reaps every child leaves only the answer to go by. */
         return status > 0 || (status < 0 && !output->size) ? engine_fail(engine, status, complaints, error)

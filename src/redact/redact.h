@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/handles.h"
 #include "secret/secrets.h"
 
 #define REDACTED "[REDACTED]"
@@ -35,8 +36,6 @@ static inline int matcher_create(const struct bytes *values, size_t count, struc
 }
 
 DEFINE_SCOPED(struct matcher *, matcher_free)
-DEFINE_SCOPED(cloche_redactor *, cloche_redactor_free)
-
 /* Whether `text` holds anything that redaction would hide. */
 int matcher_finds(const struct matcher *matcher, struct bytes text, bool *found, cloche_error *error);
 

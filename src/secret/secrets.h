@@ -3,10 +3,8 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "base/scoped.h"
+#include "base/handles.h"
 #include "base/text.h"
-
-DEFINE_SCOPED(cloche_secrets *, cloche_secrets_free)
 
 enum {
         /* A shorter one may stand in any text by chance. */

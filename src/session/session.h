@@ -4,8 +4,6 @@
 #include "launch/launch.h"
 #include "session/turn.h"
 
-DEFINE_SCOPED(cloche_session *, cloche_session_free)
-
 /* cloche_session_start, with options. */
 int session_launch(const cloche_spec *spec, const cloche_secrets *secrets, struct launch_options options,
                    const char *role, cloche_session **session, cloche_error *error);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "spec/hook.h"
 #include "spec/settings.h"
 
 const char *cloche_version(void)
@@ -42,6 +43,13 @@ int cloche_spec_set(cloche_spec *spec, const char *option, const char *value, cl
                                        (const struct setting *[]){ settings, NULL }, error);
         int result = setting_apply(&(struct assignment){ spec, setting, value, NULL }, error);
         return spec_finish_change(spec, result, error) < 0 ? fail_within(error, "--%s", setting->name) : 0;
+}
+
+bool cloche_spec_has(const cloche_spec *spec, const char *option)
+{
+        const struct setting *setting = setting_find(settings, bytes_of(option));
+
+        return setting && spec->given[setting - settings];
 }
 
 int cloche_spec_command(cloche_spec *spec, const char *const command[], cloche_error *error)
@@ -97,6 +105,11 @@ void cloche_spec_on_notice(cloche_spec *spec, cloche_notice_handler handler, voi
 void cloche_spec_keep_record(cloche_spec *spec)
 {
         spec->keep_record = true;
+}
+
+void spec_allow_fork(cloche_spec *spec, struct bytes process_text, void (*before_start)(void))
+{
+        spec->fork = (struct fork_permit){ process_text, before_start };
 }
 
 void spec_begin_layer(cloche_spec *spec)

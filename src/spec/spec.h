@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/arena.h"
+#include "base/handles.h"
 #include "base/json.h"
 #include "base/limit.h"
 
@@ -96,6 +97,12 @@ struct host_streams {
         void *notice_context;
 };
 
+/* See hook.h. */
+struct fork_permit {
+        struct bytes process_text; /* without data if the host may not be forked */
+        void (*before_start)(void);
+};
+
 enum {
         SETTINGS_LIMIT = 128, /* rows in the table of settings */
 };
@@ -155,12 +162,11 @@ struct cloche_spec {
         LIST(struct alias) aliases;
         const char
                 *option_folder; /* where an option's relative path starts; NULL for the working directory */
+        struct fork_permit fork;
         bool is_session;
         bool is_lasting; /* a sandbox without a program */
         bool is_role;    /* a path may start with "/{dataset}" or "/{result}", for its task to fill in */
 };
-
-DEFINE_SCOPED(cloche_spec *, cloche_spec_free)
 
 /* Applies a launch file that is parsed already. `folder` is absolute. */
 int spec_apply_json(cloche_spec *spec, json_t *launch, const char *folder, cloche_error *error);

@@ -128,9 +128,9 @@ static int unpack(struct load *load, cloche_error *error)
                             [LOADER_REPORTS] = ends[1],
                             [LOADER_MESSAGES] = -1,
                             [LOADER_WORK] = load->work };
-        int result =
-                process_spawn(&(struct command){ .path = helper, .fds = fds, .fd_count = LOADER_FD_COUNT },
-                              &process, error);
+        int result = process_spawn(
+                &(struct process_start){ .path = helper, .fds = fds, .fd_count = LOADER_FD_COUNT }, &process,
+                error);
 
         close(ends[1]);
         if (result == 0)

@@ -6,8 +6,6 @@
 #include "base/path.h"
 #include "task/role.h"
 
-DEFINE_SCOPED(cloche_task *, cloche_task_free)
-
 cloche_task *task_new(const struct task_kind *kind)
 {
         scoped(cloche_task_free_pointer) cloche_task *task = malloc(sizeof *task);

@@ -21,10 +21,14 @@ def test_no_folder_includes_one_above_it():
                 assert order.index(included) >= order.index(folder.name), f"{source} includes {included}"
 
 
+def object_files(source):
+    name = str(source.relative_to(REPOSITORY)).replace("/", "_")
+    return BUILD.glob(f"*.p/{name}.o")
+
+
 def symbols(source, option):
     """The global ones of a source file's object."""
-    name = str(source.relative_to(REPOSITORY)).replace("/", "_")
-    path = next(BUILD.glob(f"*.p/{name}.o"))
+    path = next(object_files(source))
     return set(subprocess.check_output(["nm", "--extern-only", "-j", option, path], text=True).split())
 
 
@@ -45,14 +49,21 @@ def test_files_include_and_call_each_other_in_no_circle(folder):
     graph.prepare()
 
 
-@pytest.mark.parametrize("command", ["batch", "session", "dataset", "attempt"])
-def test_a_command_calls_its_folder_only_through_the_public_header(command):
-    sources = [
-        path for name in ("batch", "session", "task") for path in (REPOSITORY / "src" / name).rglob("*.c")
-    ]
-    defined = set().union(*(symbols(source, "--defined-only") for source in sources))
-    used = symbols(REPOSITORY / f"src/cli/{command}.c", "--undefined-only") & defined
-    # Tables of options are data, and session_launch is the hook that saves an exec.
-    assert used and not {
-        name for name in used if not re.fullmatch(r"cloche_\w+|\w+_options|session_launch", name)
+def test_the_command_drives_the_library_through_the_public_header():
+    sources = [path for path in (REPOSITORY / "src").rglob("*.c") if list(object_files(path))]
+    command = [path for path in sources if "cli" in path.relative_to(REPOSITORY).parts]
+    library = [path for path in sources if not {"cli", "base"} & set(path.relative_to(REPOSITORY).parts)]
+    defined = set().union(*(symbols(path, "--defined-only") for path in library))
+    used = set().union(*(symbols(path, "--undefined-only") for path in command)) & defined
+    public = set(re.findall(r"\bcloche_\w+", (REPOSITORY / "include/cloche.h").read_text()))
+    tables = {
+        "settings",
+        "setting_find",
+        "setting_unknown",
+        "batch_options",
+        "dataset_options",
+        "attempt_options",
     }
+    assert used - public - tables == {"spec_allow_fork"}
+    # The table of settings brings the definition of a spec with it.
+    assert not [path for path in command if "spec->" in path.read_text()]

@@ -71,14 +71,14 @@ int engine_spawn(struct engine_run *run, int input, const descriptor_list *inher
                 list_add(&run->arena, &fds, *fd);
         TRY(arena_check(&run->arena, 0, error));
 
-        struct command command = { .path = run->engine->command.items[0],
-                                   .arguments =
-                                           engine_command(run->engine, &run->arena, run->arguments.items),
-                                   .environment = run->engine->environment.items,
-                                   .fds = fds.items,
-                                   .fd_count = (int)fds.count };
+        struct process_start start = { .path = run->engine->command.items[0],
+                                       .arguments =
+                                               engine_command(run->engine, &run->arena, run->arguments.items),
+                                       .environment = run->engine->environment.items,
+                                       .fds = fds.items,
+                                       .fd_count = (int)fds.count };
         TRY(arena_check(&run->arena, 0, error));
-        return process_spawn(&command, &run->process, error);
+        return process_spawn(&start, &run->process, error);
 }
 
 int engine_await(struct engine_run *run, int fd, cloche_error *error)

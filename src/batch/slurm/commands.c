@@ -60,19 +60,19 @@ static int run(const char *const *arguments, int stop, struct buffer *output, cl
         scoped(arena_release) struct arena arena = { 0 };
         scoped_buffer struct buffer complaint = { 0 };
         scoped_fd int out = memfd_create("output", MFD_CLOEXEC), err = memfd_create("errors", MFD_CLOEXEC);
-        struct command command = { .arguments = arguments,
-                                   .environment = command_environment(&arena).items,
-                                   .fds = (int[]){ -1, out, err },
-                                   .fd_count = 3 };
+        struct process_start start = { .arguments = arguments,
+                                       .environment = command_environment(&arena).items,
+                                       .fds = (int[]){ -1, out, err },
+                                       .fd_count = 3 };
         int process;
 
         if (out < 0 || err < 0)
                 return fail_errno(error, "cannot run %s", *arguments);
-        if (find_program(&arena, *arguments, NULL, &command.path, NULL) < 0)
+        if (find_program(&arena, *arguments, NULL, &start.path, NULL) < 0)
                 return fail_as(error, CLOCHE_ERROR_UNSUPPORTED,
                                "cannot find %s; put Slurm's commands in PATH", *arguments);
         TRY(arena_check(&arena, 0, error));
-        TRY(process_spawn(&command, &process, error));
+        TRY(process_spawn(&start, &process, error));
 
         const bool whole = await_exit(process, stop);
         int status = process_reap(&process);

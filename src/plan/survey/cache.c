@@ -93,8 +93,8 @@ void atlas_load(struct atlas *atlas, const char *root, const char *const *patter
         scoped(arena_release) struct arena arena = { 0 };
         scoped_fd int place = place_open_runtime(&arena, false);
         scoped_fd int file = place < 0 ? -1
-                                       : open_resolving(place, file_of(&arena, root, patterns), O_RDONLY | O_NONBLOCK,
-                                                        RESOLVE_NO_SYMLINKS);
+                                       : open_resolving(place, file_of(&arena, root, patterns),
+                                                        O_RDONLY | O_NONBLOCK, RESOLVE_NO_SYMLINKS);
         struct header header;
 
         if (file < 0 || read(file, &header, sizeof header) != sizeof header)
@@ -185,5 +185,6 @@ void atlas_save(const struct atlas *atlas, const char *root, const char *const *
         if (copy.folders.exhausted || copy.text.exhausted || content.exhausted || !may_write(content.size))
                 return;
         make_room(&arena, content.size);
-        write_file_atomically(place, file_of(&arena, root, patterns), buffer_bytes(&content), &(cloche_error){ 0 });
+        write_file_atomically(place, file_of(&arena, root, patterns), buffer_bytes(&content),
+                              &(cloche_error){ 0 });
 }

@@ -10,10 +10,11 @@
 /* As whoever runs the tests, since another user may be unable to reach the helper. */
 static int enter_store(void **path)
 {
-        const struct command tar = { .path = "/bin/tar",
-                                     .arguments = (const char *[]){ "tar", "-cf", "app.tar", "file", NULL },
-                                     .fds = (int[]){ -1, -1, -1 },
-                                     .fd_count = 3 };
+        const struct process_start tar = { .path = "/bin/tar",
+                                           .arguments =
+                                                   (const char *[]){ "tar", "-cf", "app.tar", "file", NULL },
+                                           .fds = (int[]){ -1, -1, -1 },
+                                           .fd_count = 3 };
         int process;
 
         *path = strdup("/tmp/test-XXXXXX");
