@@ -119,7 +119,7 @@ struct trial {
         struct bytes secrets[4], text;
         size_t secret_count;
         bool starts_write[TEXT_ROOM], hidden[TEXT_ROOM];
-        bool in_column[TEXT_ROOM];
+        bool in_column[TEXT_ROOM], ends_column[TEXT_ROOM]; /* colour is neither */
 };
 
 static void see(struct seen *seen, char byte, size_t place, size_t end)
@@ -142,6 +142,7 @@ static void see_dumped(struct trial *trial, struct seen *seen, struct dump *dump
                             dump->places[i + 1] + 1);
         seen->breaks[seen->size] += step.breaks_off ? 2 : 0;
         trial->in_column[at] = dump->phase == DUMP_COLUMN;
+        trial->ends_column[at] = !trial->in_column[at];
         for (; *row < seen->size && (trial->in_column[at] || step.breaks_off || byte == '\n'); ++*row)
                 seen->columns[*row] = trial->in_column[at] ? at : 0;
 }
@@ -208,8 +209,7 @@ static void hide_match(struct trial *trial, enum view view, const struct seen *s
                 return hide(trial, seen->places[first], end);
         }
         if (view == VIEW_DECODED) {
-                for (size_t at = seen->columns[last];
-                     at && at < trial->text.size && text[at] != '\n' && at < seen->columns[last] + 300; at++)
+                for (size_t at = seen->columns[last]; at && !trial->ends_column[at]; at++)
                         trial->hidden[at] |= trial->in_column[at];
                 return hide(trial, start, end);
         }
@@ -248,6 +248,7 @@ static void hide_all(struct trial *trial)
 
         memset(trial->hidden, false, trial->text.size);
         memset(trial->in_column, false, trial->text.size);
+        memset(trial->ends_column, false, trial->text.size);
         for (enum view view = 0; view < VIEW_COUNT; view++) {
                 struct patterns patterns = trial->matcher->views[view];
 
