@@ -1,4 +1,4 @@
-"""Relays beside nginx and mitmproxy, tunnels beside direct downloads, and launches with and without grants."""
+"""Relays beside nginx and mitmproxy, tunnels beside direct downloads, and the cost of grants to a launch."""
 
 import json
 import re
@@ -78,8 +78,8 @@ def nginx(bench: Bench, scheme: str, locations: str, upstream: str = "") -> Iter
 
 
 def proxying_nginx(bench: Bench, scheme: str, origin: str):
-    location = f"""location / {{ proxy_pass {scheme}://origin; proxy_http_version 1.1; proxy_ssl_protocols TLSv1.3;
-        proxy_set_header Connection ""; proxy_set_header X-Api-Key {SECRET}; }}"""
+    location = f"""location / {{ proxy_pass {scheme}://origin; proxy_http_version 1.1;
+        proxy_ssl_protocols TLSv1.3; proxy_set_header Connection ""; proxy_set_header X-Api-Key {SECRET}; }}"""
     upstream = f"upstream origin {{ server {origin}; keepalive 32; keepalive_requests 1000000000; }}"
     return nginx(bench, scheme, location, upstream)
 
@@ -133,10 +133,10 @@ def injected_requests(bench: Bench) -> None:
 
 
 def first_request(bench: Bench) -> None:
-    """With the launch. Neither client reads the system's roots, behind which the helper's start could hide."""
+    """With the launch. Neither client reads the system's roots, which would hide the helper's start."""
     with nginx(bench, "https", CHECKED) as origin:
-        script = f'exec curl -sf -H "X-Api-Key: $KEY" --cacert ${{NODE_EXTRA_CA_CERTS:-ca.pem}} https://{origin}/small'
-        fetch = ["sh", "-c", script]
+        script = 'exec curl -sf -H "X-Api-Key: $KEY" --cacert ${NODE_EXTRA_CA_CERTS:-ca.pem} $0'
+        fetch = ["sh", "-c", script, f"https://{origin}/small"]
         ours, direct = bench.time(
             Command([*injecting(bench, origin), *fetch], CALLER), Command(fetch, CALLER), runs=51
         )

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support.images import Image, busybox, directory, script, symlink, tar
+from support.standins import SECRET, serving
 
 NAME = "localhost/tools:1"
 TOOLS = Image(
@@ -101,3 +102,12 @@ def test_a_mask_in_an_engines_image_is_refused(cloche, engine):
     engine.load(NAME, TOOLS)
     options = [f"--backend={engine.name}", f"--image={NAME}", "--mask=/opt/bin"]
     assert "/opt/bin" in cloche.refused("run", *options, "true")
+
+
+def test_allowed_names_resolve_and_the_authority_is_shown(cloche, on_image):
+    grants = "--allow-host=example.org", "--inject=KEY@api.example.org", "--secret=KEY"
+    commands = "busybox wget -qY off -O- http://example.org/a && busybox head -n1 $SSL_CERT_FILE"
+    with serving() as parent:
+        result = cloche.sh(commands, *on_image, *grants, env={"http_proxy": parent.url, "KEY": SECRET})
+    assert parent.requests == ["GET http://example.org/a"]
+    assert result.stdout.endswith("-----BEGIN CERTIFICATE-----\n")

@@ -68,7 +68,8 @@ def test_another_protocol_is_turned_away_at_once(cloche, grants, greeting):
 
 
 def test_requests_in_one_piece_are_answered_in_order(ask, origin):
-    requests = "GET /v1/a HTTP/1.1\r\n\r\nGET /b HTTP/1.1\r\n\r\nPUT /v1/moved HTTP/1.1\r\nContent-Length: 1\r\n\r\nx"
+    requests = "GET /v1/a HTTP/1.1\r\n\r\nGET /b HTTP/1.1\r\n\r\n"
+    requests += "PUT /v1/moved HTTP/1.1\r\nContent-Length: 1\r\n\r\nx"
     assert statuses(ask(requests)) == ["200", "403", "307"]
 
 

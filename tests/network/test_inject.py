@@ -26,7 +26,8 @@ def basic(text):
     "sandbox", ["--profile=governed", "--profile=restricted", "--backend=bwrap", "--allow-host=*.example.org"]
 )
 def test_the_host_gets_the_secret_in_the_placeholders_place(cloche, secure_origin, inject, sandbox):
-    script = f"""(curl -s -u me:$KEY -H "X-Api-Key: a $KEY b" -H "User-Agent: $KEY" -d "$KEY" "{API}/x//a%2f../?$KEY"
+    script = f"""(curl -s -u me:$KEY -H "X-Api-Key: a $KEY b" -H "User-Agent: $KEY" -d "$KEY" \
+        "{API}/x//a%2f../?$KEY"
         curl -si {API}/echo; cat /proc/*/environ /dev/cloche/*.pem 2>/dev/null) | od -An -v -tx1"""
     seen = bytes.fromhex(cloche.sh(script, sandbox, *inject, "--record", "record.json").stdout).decode()
     assert "bad key [REDACTED]!" in seen and SECRET not in seen and "PRIVATE KEY" not in seen

@@ -80,7 +80,8 @@ def resolve():
         query, asker = resolver.recvfrom(512)
         print("asked", query[13 : 13 + query[12]].decode(), flush=True)
         record = b"\\xc0\\x0c\\0\\1\\0\\1\\0\\0\\0\\1\\0\\4\\x7f\\0\\0\\2" * (query[-3] == 1)
-        resolver.sendto(query[:2] + struct.pack(">5H", 0x8180, 1, bool(record), 0, 0) + query[12:] + record, asker)
+        counts = struct.pack(">5H", 0x8180, 1, bool(record), 0, 0)
+        resolver.sendto(query[:2] + counts + query[12:] + record, asker)
 web = http.server.socketserver.TCPServer(("127.0.0.2", 80), http.server.SimpleHTTPRequestHandler)
 for serve in resolve, web.serve_forever:
     threading.Thread(target=serve, daemon=True).start()

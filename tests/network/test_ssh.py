@@ -37,14 +37,16 @@ def agent(cloche):
 
 @pytest.mark.both_users
 def test_git_clones_over_ssh_with_the_callers_agent_and_known_hosts(cloche, agent):
-    script = """ssh-keygen -q -ted25519 -N '' -f host; echo git.example.org $(cat host.pub) >~/.ssh/known_hosts
+    script = """ssh-keygen -q -ted25519 -N '' -f host
+        echo git.example.org $(cat host.pub) >~/.ssh/known_hosts
         git init -q r; git -C r -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m first"""
     cloche.host(*AS_KNOWN_USER, "sh", "-ec", script)
     server = cloche.start_host("python3", "-Wignore", "-c", SERVER)
     server.expect("\n")
     with serving(behind=SimpleNamespace(server_address=("127.0.0.1", int(server.stdout)))) as parent:
         cloche.env["https_proxy"] = parent.url
-        script = "git clone -q git@git.example.org:r && git -C r log --format=%s && ls $(getent passwd $(id -u) | cut -d: -f6)/.ssh"
+        script = """git clone -q git@git.example.org:r && git -C r log --format=%s &&
+            ls $(getent passwd $(id -u) | cut -d: -f6)/.ssh"""
         assert (
             cloche.sh(script, "--allow-host=git.example.org:22", "--ssh-agent").stdout
             == "first\nknown_hosts\n"
@@ -59,7 +61,8 @@ def test_git_clones_over_ssh_with_the_callers_agent_and_known_hosts(cloche, agen
 @pytest.mark.both_users
 @pytest.mark.parametrize("sandbox", ["--profile=strict", "--backend=bwrap"])
 def test_a_worker_can_list_and_sign_but_not_change_the_agent(cloche, agent, sandbox):
-    script = f"ssh-add -L >key.pub && ssh-add -T key.pub && ! ssh-add -D && ssh-add -l && ! ls {cloche.home}/.ssh/id*"
+    script = f"""ssh-add -L >key.pub && ssh-add -T key.pub && ! ssh-add -D && ssh-add -l &&
+        ! ls {cloche.home}/.ssh/id*"""
     result = cloche.sh(script, sandbox, "--ssh-agent", "--record", "record.json")
     assert "lent" in result.stdout and "can only list its keys and sign" in result.stderr
     assert "lent" in cloche.host("ssh-add", "-l").stdout

@@ -52,9 +52,9 @@ static const char *const fixed_options[] = {
 };
 
 static const char *const capabilities[] = { "CHOWN",     "DAC_OVERRIDE",     "FOWNER",
-                                            "NET_ADMIN", "NET_BIND_SERVICE", "SETFCAP",
-                                            "SETGID",    "SETUID",           "SYS_ADMIN",
-                                            "SYS_PTRACE" };
+                                            "NET_ADMIN", "NET_BIND_SERVICE", "NET_RAW",
+                                            "SETFCAP",   "SETGID",           "SETUID",
+                                            "SYS_ADMIN", "SYS_PTRACE" };
 
 struct container {
         struct engine_run run;

@@ -5,3 +5,5 @@ program = executable(
   link_args: shortage_arguments,
 )
 test('grants', program, suite: 'network')
+
+test('lasting', executable('test-lasting', 'test_lasting.c', dependencies: [public, cmocka]), suite: 'network')
