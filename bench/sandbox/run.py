@@ -1,6 +1,6 @@
 """Profiles and grants beside bubblewrap with the same view, and what a sandbox costs a running worker.
 
-Arguments pick among the parts: profiles, masks, grants, running.
+Arguments pick among the parts: profiles, masks, gap, grants, running.
 """
 
 import os
@@ -89,6 +89,13 @@ def masks(bench: Bench) -> None:
     bench.compare("nested masks, 2,000 folders, no cache", uncached, peer, "find, bubblewrap")
 
 
+def gap(bench: Bench) -> None:
+    script = Path(__file__).with_name("gap.py").read_text()
+    _, median, rare, save = map(float, bench.output("/usr/bin/python3", "-c", script, bench.cloche).split())
+    bench.row("a saved .env shows, median", median or 1e-9, save, "the save")
+    bench.row("a saved .env shows, 99th percentile", rare or 1e-9, save, "the save")
+
+
 def grants(bench: Bench) -> None:
     paths = [bench.dir / f"data/set{number % 10}/{number}" for number in range(10000)]
     for number, path in enumerate(paths):
@@ -125,6 +132,6 @@ def running(bench: Bench) -> None:
 
 
 with harness.area("sandbox") as area:
-    for part in profiles, masks, grants, running:
+    for part in profiles, masks, gap, grants, running:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part(area)

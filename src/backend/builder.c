@@ -23,7 +23,7 @@ void builder_release(struct builder *builder)
         arena_release(&builder->arena);
 }
 
-static int set_attributes(int tree, uint64_t attributes, int id_map)
+int set_attributes(int tree, uint64_t attributes, int id_map)
 {
         struct mount_attr change = { .attr_set = attributes | (id_map < 0 ? 0 : MOUNT_ATTR_IDMAP),
                                      .userns_fd = id_map < 0 ? 0 : (uint64_t)id_map };

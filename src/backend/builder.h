@@ -49,6 +49,9 @@ int new_file_system(const char *type, const char *const *options, unsigned attri
 int new_piece(struct builder *builder, const struct mount *mount);
 int open_point(const struct builder *builder, const char *target);
 
+/* On all the mounts of a tree. `id_map` may be -1. Sets errno. */
+int set_attributes(int tree, uint64_t attributes, int id_map);
+
 /* /proc comes first: the kernel gives a fresh one only while another is in sight, and the store covers that.
  */
 int create_proc(struct builder *builder, cloche_error *error);

@@ -24,6 +24,13 @@ int cover_open(struct arena *arena, int root, const char *path, struct mount *co
         return take_fd(&point);
 }
 
+bool is_removed(int point)
+{
+        struct stat status;
+
+        return fstat(point, &status) == 0 && status.st_nlink == 0;
+}
+
 struct search {
         struct arena *arena;
         const mount_list *mounts;

@@ -13,6 +13,9 @@
  * there. */
 int cover_open(struct arena *arena, int root, const char *path, struct mount *cover, mount_list *lost);
 
+/* Whether the file has lost its last name since it was opened. */
+bool is_removed(int point);
+
 /* Searches the directories that `mounts` grant for the files of `lost`, and adds a cover for each new name to
  * `moved`. */
 int covers_follow(struct arena *arena, const mount_list *mounts, mount_list *lost, mount_list *moved,

@@ -21,13 +21,6 @@ static bool lies_on_root(const struct mount *mount, const char **outermost)
         return true;
 }
 
-static bool is_removed(int point)
-{
-        struct stat status;
-
-        return fstat(point, &status) == 0 && status.st_nlink == 0;
-}
-
 /* The host may replace the file even after it was opened, and the kernel mounts nothing on a removed one. */
 static int attach_cover(struct builder *builder, struct mount cover, cloche_error *error)
 {

@@ -9,6 +9,7 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 
+#include "backend/mender/mender.h"
 #include "backend/mounts.h"
 #include "backend/template.h"
 #include "base/file.h"
@@ -117,7 +118,7 @@ static int build_sandbox(struct order *order, int *user_namespace, cloche_error 
         if (result == 0)
                 result = install_filter(error);
         if (result == 0 && !privileged && !order->is_template)
-                result = give_up_privileges(order->supervisor.host_network, error);
+                result = native_confine(order, -1, error);
         pthread_join(thread, NULL);
 
         *user_namespace = view.user_namespace;
@@ -130,6 +131,7 @@ int native_confine(const struct order *order, int user_namespace, cloche_error *
 
         if (order->account.route == ROUTE_PRIVILEGED)
                 TRY(account_enter(&order->account, namespace, error));
+        TRY(mender_prepare(order, error));
         return give_up_privileges(order->supervisor.host_network, error);
 }
 
@@ -144,6 +146,8 @@ void native_supervise(struct order *order)
         if (order->is_template)
                 template_serve(order, user_namespace);
         if (order->account.route == ROUTE_PRIVILEGED && native_confine(order, user_namespace, &error) < 0)
+                report_failure(order->supervisor.channel, &error);
+        if (mender_begin(&order->supervisor, &error) < 0)
                 report_failure(order->supervisor.channel, &error);
         supervise_view(order);
 }

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "backend/mender/mender.h"
 #include "backend/native.h"
 #include "backend/renew.h"
 #include "base/process.h"
@@ -103,7 +104,7 @@ static _Noreturn void become_copy(struct order *original, int user_namespace, st
                 close_fd(&network->files[i]);
         int result = prepare_copy(original, user_namespace, &error);
         receive_order(original, &message, &order);
-        if (result < 0)
+        if (result < 0 || mender_begin(&order, &error) < 0)
                 report_failure(order.channel, &error);
         close(original->supervisor.channel);
         order.owner = original->supervisor.owner;

@@ -113,7 +113,7 @@ int limiter_bind(const struct limiter *limiter)
                 TRY(lower(RLIMIT_FSIZE, order->limits[LIMIT_FILE_SIZE]));
         /* The supervisor counts too. */
         return limiter->mechanisms[LIMIT_PIDS] == MECHANISM_RLIMIT
-                       ? lower(RLIMIT_NPROC, order->limits[LIMIT_PIDS] + 1)
+                       ? lower(RLIMIT_NPROC, order->limits[LIMIT_PIDS] + 1 + order->has_second_thread)
                        : 0;
 }
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "backend/covers.h"
+#include "backend/mender/mender.h"
 #include "backend/native.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -210,14 +211,18 @@ static int build(struct bwrap *bwrap, const struct order *order, cloche_error *e
         return 0;
 }
 
-/* A guest in a view of bubblewrap's has no capability, not even for its own network. */
-static int hand_over(struct engine_run *run, int *pidfd, cloche_error *error)
+/* A guest in a view of bubblewrap's has no capability, not even for its own network. The mender goes by the
+ * plan, which also has the covers whose files are away for now. */
+static int hand_over(struct engine_run *run, struct order *planned, int *pidfd, cloche_error *error)
 {
         struct supervisor_order *order = &run->handover.order.supervisor;
 
         order->listens = run->handover.engine_built_view && network_needs_privilege(&order->network);
         if (order->listens)
-                TRY(network_listen_in(run->guests_network, order->relay, &order->network, error));
+                TRY(network_listen_in(run->foothold.network, order->relay, &order->network, error));
+        if (run->handover.engine_built_view)
+                TRY(mender_fork(planned, run->foothold.root, run->foothold.view, run->foothold.supervisor,
+                                error));
         return engine_hand_over(run, pidfd, error);
 }
 
@@ -239,7 +244,7 @@ int bwrap_start(struct order *planned, int *pidfd, cloche_error *error)
 
                 TRY(change);
                 if (built && change != COVERS_MOVED)
-                        return hand_over(&bwrap.run, pidfd, error);
+                        return hand_over(&bwrap.run, planned, pidfd, error);
                 if (built)
                         error_set(error, 0, "cannot build the sandbox: a covered path keeps being renamed");
                 /* A file that is replaced twice in one tick of the clock can look unchanged. */

@@ -34,7 +34,7 @@ int engine_run_prepare(struct engine_run *run, const struct order *order, cloche
 void engine_run_release(struct engine_run *run)
 {
         close_fd(&run->guest);
-        close_fd(&run->guests_network);
+        foothold_release(&run->foothold);
         process_signal(run->process, SIGKILL);
         process_reap(&run->process);
         close_fd(&run->complaints);
@@ -128,8 +128,7 @@ int engine_await_guest(struct engine_run *run, cloche_error *error)
         /* If none comes, the engine is on its way out, and will say why. */
         if (channel_receive(run->guest, CHANNEL_WAIT, &message, NULL) < 0)
                 return engine_await(run, -1, error);
-        return message.body.size ? message_read(&message, describe_descriptor, &run->guests_network, error)
-                                 : 0;
+        return message.body.size ? message_read(&message, describe_foothold, &run->foothold, error) : 0;
 }
 
 int engine_hand_over(struct engine_run *run, int *pidfd, cloche_error *error)

@@ -20,16 +20,16 @@ struct engine_run {
         int status;     /* once it has ended */
         int complaints; /* what it printed */
         int guest;
-        int guests_network; /* its namespace, if it has sent that with its greeting */
+        struct foothold foothold;
         uint64_t deadline;
         bool abandoned; /* the caller has gone, or has asked for something */
 };
 
 typedef LIST(int) descriptor_list;
 
-#define ENGINE_RUN                                                                 \
-        {                                                                          \
-                .process = -1, .complaints = -1, .guest = -1, .guests_network = -1 \
+#define ENGINE_RUN                                                                           \
+        {                                                                                    \
+                .process = -1, .complaints = -1, .guest = -1, .foothold = { -1, -1, -1, -1 } \
         }
 
 int engine_run_prepare(struct engine_run *run, const struct order *order, cloche_error *error);

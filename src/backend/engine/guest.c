@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/param.h>
+#include <sys/pidfd.h>
 #include <sys/stat.h>
 
 #include "backend/engine/handover.h"
@@ -126,9 +127,14 @@ static int tell_ready(int keeper, cloche_error *error)
 
 static int greet(int keeper, cloche_error *error)
 {
-        scoped_fd int network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+        scoped(foothold_release) struct foothold foothold = {
+                .root = open("/", O_PATH | O_CLOEXEC),
+                .view = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC),
+                .network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC),
+                .supervisor = pidfd_open(getpid(), 0),
+        };
 
-        return channel_write(keeper, MESSAGE_READY, describe_descriptor, &network, error);
+        return channel_write(keeper, MESSAGE_READY, describe_foothold, &foothold, error);
 }
 
 int guest_supervise(bool in_container, cloche_error *error)

@@ -34,6 +34,24 @@ void describe_handover(struct wire *wire, void *object)
         wire_value(wire, &handover->processors);
 }
 
+void describe_foothold(struct wire *wire, void *object)
+{
+        struct foothold *foothold = object;
+
+        wire_descriptor(wire, &foothold->root);
+        wire_descriptor(wire, &foothold->view);
+        wire_descriptor(wire, &foothold->network);
+        wire_descriptor(wire, &foothold->supervisor);
+}
+
+void foothold_release(struct foothold *foothold)
+{
+        close_fd(&foothold->root);
+        close_fd(&foothold->view);
+        close_fd(&foothold->network);
+        close_fd(&foothold->supervisor);
+}
+
 static int open_socket(const struct invitation *invitation, bool listens)
 {
         struct sockaddr_un address = { .sun_family = AF_UNIX };

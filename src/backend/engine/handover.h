@@ -45,6 +45,15 @@ struct handover {
 
 void describe_handover(struct wire *wire, void *handover);
 
+/* What a guest of bubblewrap's greets with, so that the keeper can do for it what takes a capability. */
+struct foothold {
+        int root, view, network; /* a directory, and the mount and network namespaces */
+        int supervisor;          /* a pidfd */
+};
+
+void describe_foothold(struct wire *wire, void *foothold);
+void foothold_release(struct foothold *foothold);
+
 /* These return a socket, or -1 with errno set. Accepting gives EACCES for a stranger. */
 int invitation_listen(const struct invitation *invitation);
 int invitation_accept(const struct invitation *invitation, int listener, uid_t *guest_uid);

@@ -174,6 +174,24 @@ static void masks_are_those_of_the_moment(void **state)
         }
 }
 
+static void a_mask_comes_back_in_a_copy(void **state)
+{
+        struct fixture *fixture = *state;
+
+        put(".env", "PASSWORD=made-up-value\n");
+        for (int i = 0; i < 10; i++)
+                run_warm(fixture, "true");
+        start_from_pool(fixture,
+                        IS_COPY " || echo cold; touch begun; until test -e go; do sleep .01; done;"
+                                "while test -s .env; do sleep .01; done; cat .env go",
+                        &fixture->worker);
+        while (access("begun", F_OK) < 0)
+                assert_int_equal(cloche_poll(fixture->worker, 10, NULL), 0);
+        put(".env", "PASSWORD=another-made-up-value\n");
+        put("go", "end\n");
+        assert_string_equal(finish(fixture)->out.text, "end\n");
+}
+
 static void grants_are_those_of_the_moment(void **state)
 {
         put("file", "first");
@@ -263,6 +281,7 @@ int main(int count, char **arguments)
                 pool_test(no_trace_in_the_network_meets_the_next),
                 pool_test(workers_that_run_at_once_share_no_network),
                 pool_test(masks_are_those_of_the_moment),
+                pool_test(a_mask_comes_back_in_a_copy),
                 pool_test(grants_are_those_of_the_moment),
                 pool_test(limits_and_ends_are_each_workers_own),
                 pool_test(a_worker_outlives_its_pool),

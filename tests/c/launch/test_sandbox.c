@@ -2,6 +2,7 @@
 #include <jansson.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "fixture.h"
 
@@ -343,6 +344,34 @@ static void threads_share_a_sandbox(void **state)
         assert_int_equal(failures, 0);
 }
 
+static void a_mask_comes_back_or_the_sandbox_ends(void **state)
+{
+        struct fixture *fixture = *state;
+        char folder[] = "/tmp/test-sandbox-XXXXXX";
+
+        if (*common_options && strcmp(*common_options, "profile") == 0)
+                skip();
+        assert_true(mkdtemp(folder) && chdir(folder) == 0);
+        set(fixture, "workspace", folder);
+        for (int save = 0; save < 3; save++) {
+                FILE *file = fopen("new", "w");
+
+                assert_true(file && fputs("A=1", file) >= 0 && fclose(file) == 0 &&
+                            rename("new", ".env") == 0);
+                if (!sandbox)
+                        start_sandbox(fixture);
+                assert_string_equal(
+                        execute(fixture, "while test -s .env; do sleep .01; done; cat .env; ls -A")->out.text,
+                        ".env\n");
+        }
+        assert_int_equal(symlink("other", "new") | rename("new", ".env"), 0);
+        while (cloche_sandbox_poll(sandbox, -1, &fixture->error) == 0)
+                continue;
+        assert_non_null(strstr(fixture->error.message, "/.env guarded"));
+        assert_int_equal(cloche_sandbox_result(sandbox)->status, 125);
+        assert_int_equal(unlink(".env") | chdir("/") | rmdir(folder), 0);
+}
+
 static void a_sandbox_takes_no_program(void **state)
 {
         struct fixture *fixture = *state;
@@ -373,6 +402,7 @@ int main(int count, char **arguments)
                 sandbox_test(a_command_has_the_time_of_its_own_unwaited_children),
                 sandbox_test(a_worker_outlives_the_handle),
                 sandbox_test(threads_share_a_sandbox),
+                sandbox_test(a_mask_comes_back_or_the_sandbox_ends),
                 sandbox_test(a_sandbox_takes_no_program),
         };
 

@@ -1,0 +1,176 @@
+#include "backend/mender/mender.h"
+
+#include <linux/nsfs.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "backend/mender/watch.h"
+#include "base/process.h"
+
+enum {
+        /* The shortest launches are over by then, and so have no watch to take down. */
+        DELAY_MICROSECONDS = 2000,
+};
+
+/* A process has one at most, until it ends. */
+static struct {
+        struct arena arena;
+        struct watch watch;
+        int channel, former_view;
+        sem_t begun;
+} mender;
+
+static int open_own_mount_namespace(void)
+{
+        return open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+}
+
+static bool is_needed(int fd, int supervisor)
+{
+        for (const struct name *root = mender.watch.roots; root; root = root->next)
+                if (fd == root->directory)
+                        return true;
+        return fd == mender.channel || fd == supervisor || fd == mender.watch.workshop.root ||
+               fd == mender.watch.workshop.view;
+}
+
+/* A table of its own, without the worker's streams, leaves the supervisor all the room in its table. */
+static int keep_own_descriptors(int supervisor, cloche_error *error)
+{
+        const struct workshop *workshop = &mender.watch.workshop;
+        int last = MAX(MAX(mender.channel, supervisor), MAX(workshop->root, workshop->view));
+
+        for (const struct name *root = mender.watch.roots; root; root = root->next)
+                last = MAX(last, root->directory);
+        if (close_range((unsigned)last + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
+                return fail_errno(error, "cannot watch the masks");
+        for (int fd = STDERR_FILENO + 1; fd < last; fd++)
+                if (!is_needed(fd, supervisor))
+                        close(fd);
+        return 0;
+}
+
+/* The user who made a user namespace has every capability in it. If a host refuses this, the sandbox can
+ * still run until a cover is lost. */
+static void enter_sandbox(int view)
+{
+        scoped_fd int owner = ioctl(view, NS_GET_USERNS);
+
+        if (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0)
+                setns(view, CLONE_NEWNS);
+}
+
+static int watch_until_end(int supervisor, cloche_error *error)
+{
+        struct workshop *workshop = &mender.watch.workshop;
+
+        TRY(keep_own_descriptors(supervisor, error));
+        if ((workshop->self = open("/proc/thread-self", O_PATH | O_CLOEXEC)) < 0)
+                return fail_errno(error, "cannot watch the masks");
+        if (supervisor >= 0)
+                enter_sandbox(workshop->view);
+        return watch_run(&mender.watch, supervisor, error);
+}
+
+/* `supervisor` is -1 in a thread, whose exit is the supervisor's. */
+static _Noreturn void mend(int supervisor)
+{
+        cloche_error error;
+
+        if (watch_until_end(supervisor, &error) == 0)
+                _exit(0);
+        error_classify(&error, CLOCHE_ERROR_SYSTEM);
+        error_prefix(&error, "the sandbox was ended");
+        channel_send(mender.channel, MESSAGE_FAILED, &error, sizeof error, CHANNEL_NO_WAIT);
+        process_signal(supervisor, SIGKILL);
+        _exit(CLOCHE_STATUS_FAILED);
+}
+
+static void *run_thread(void *unused)
+{
+        close_fd(&mender.former_view);
+        usleep(DELAY_MICROSECONDS);
+        while (sem_wait(&mender.begun) < 0)
+                continue;
+        mend(-1);
+        return unused;
+}
+
+/* Each directory takes a descriptor. */
+static int collect(const mount_list *mounts, cloche_error *error)
+{
+        const size_t many = 256;
+        struct rlimit files;
+
+        mender.watch.roots = names_collect(&mender.arena, mounts);
+        if (mender.watch.roots && mounts->count > many && getrlimit(RLIMIT_NOFILE, &files) == 0) {
+                files.rlim_cur = MIN(files.rlim_max, MAX(files.rlim_cur, 4 * mounts->count));
+                setrlimit(RLIMIT_NOFILE, &files);
+        }
+        return arena_check(&mender.arena, 0, error);
+}
+
+/* Root's view belongs to root's user namespace, and a copy to the sandbox's. So nothing in the sandbox has to
+ * keep root's rights. Taking the original apart is slow, and is left to the thread. */
+static int copy_view(void)
+{
+        TRY(mender.former_view = open_own_mount_namespace());
+        return unshare(CLONE_NEWNS);
+}
+
+int mender_prepare(const struct order *order, cloche_error *error)
+{
+        pthread_t thread;
+
+        TRY(collect(&order->mounts, error));
+        if (!mender.watch.roots)
+                return 0;
+        mender.former_view = -1;
+        sem_init(&mender.begun, 0, 0);
+        if ((order->account.route == ROUTE_PRIVILEGED && copy_view() < 0) ||
+            (errno = pthread_create(&thread, NULL, run_thread, NULL)))
+                return fail_in_namespaces(error, "cannot watch the masks");
+        return 0;
+}
+
+static int open_watch(int root, int view, int channel, cloche_error *error)
+{
+        if (root < 0 || view < 0)
+                return fail_errno(error, "cannot watch the masks");
+        mender.channel = channel;
+        mender.watch.workshop = workshop_for(root, view);
+        return watch_open(&mender.watch, error);
+}
+
+int mender_begin(struct supervisor_order *order, cloche_error *error)
+{
+        if (!mender.watch.roots)
+                return 0;
+        TRY(open_watch(open("/", O_PATH | O_CLOEXEC), open_own_mount_namespace(), order->channel, error));
+        order->has_second_thread = true;
+        return sem_post(&mender.begun);
+}
+
+int mender_fork(struct order *order, int root, int view, int supervisor, cloche_error *error)
+{
+        TRY(collect(&order->mounts, error));
+        if (!mender.watch.roots)
+                return 0;
+        if (supervisor < 0)
+                return fail(error, "cannot watch the masks: the supervisor gave no pidfd");
+        TRY(open_watch(root, view, order->supervisor.channel, error));
+
+        pid_t pid = fork();
+        if (pid == 0) {
+                supervisor_order_forget(&order->supervisor);
+                mend(supervisor);
+        }
+        for (struct name *name = mender.watch.roots; name; name = name->next)
+                close_fd(&name->directory);
+        return pid < 0 ? fail_errno(error, "cannot watch the masks") : 0;
+}

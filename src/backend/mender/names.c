@@ -1,0 +1,96 @@
+#include "backend/mender/names.h"
+
+#include "base/path.h"
+#include "base/scoped.h"
+
+/* A bind that holds the mount at hand. */
+struct holder {
+        const struct mount *bind;
+        struct holder *outer;
+        struct name *root;
+        bool has_writable_part;
+};
+
+static struct name *add_name(struct arena *arena, struct name *parent, struct name **first, const char *path)
+{
+        struct name *name = arena_allocate(arena, sizeof *name);
+
+        if (name) {
+                *name = (struct name){ .path = path, .parent = parent, .next = *first, .directory = -1 };
+                *first = name;
+        }
+        return name;
+}
+
+/* Mounts come sorted, so a directory that is known already is its parent's latest child. */
+static struct name *find_name(struct arena *arena, struct name *root, const char *path)
+{
+        if (same(path, root->path) || arena_check(arena, 0, NULL) < 0)
+                return root;
+        struct name *parent = find_name(arena, root, path_parent(arena, path));
+
+        if (parent->children && same(parent->children->path, path))
+                return parent->children;
+        return add_name(arena, parent, &parent->children, path) ?: root;
+}
+
+static void add_cover(struct arena *arena, struct name *root, const struct mount *cover)
+{
+        static const char *const backup_endings[] = { "~", ".swp" };
+        static const struct mount blank = { .kind = MOUNT_FILE, .source = "" };
+        struct name *name = find_name(arena, root, cover->target);
+
+        name->cover = cover;
+        for (size_t i = 0; cover->kind == MOUNT_FILE && name != root && i < COUNT(backup_endings); i++) {
+                struct name *backup = add_name(arena, name->parent, &name->next,
+                                               arena_format(arena, "%s%s", name->path, backup_endings[i]));
+
+                if (backup) {
+                        backup->cover = &blank;
+                        backup->is_backup = true;
+                }
+        }
+}
+
+/* Whether the holder would show the same files if this bind went away. */
+static bool repeats(struct arena *arena, const struct mount *bind, const struct holder *holder)
+{
+        return holder && !bind->create &&
+               same(bind->source,
+                    path_join(arena, holder->bind->source, path_below(bind->target, holder->bind->target)));
+}
+
+struct name *names_collect(struct arena *arena, const mount_list *mounts)
+{
+        struct holder *holder = NULL;
+        struct name *roots = NULL;
+
+        list_each (mount, mounts) {
+                bool is_bind = mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE;
+
+                if (path_below(mount->target, PIN_DIRECTORY))
+                        continue;
+                while (holder && !path_below(mount->target, holder->bind->target))
+                        holder = holder->outer;
+                if (is_bind && !repeats(arena, mount, holder)) {
+                        struct holder *inner = arena_allocate(arena, sizeof *inner);
+
+                        if (!inner)
+                                break;
+                        *inner = (struct holder){ mount, holder, NULL, mount->writable };
+                        holder = inner;
+                        continue;
+                }
+                if (!holder)
+                        continue;
+                /* A read-only grant inside a writable one is a read-only rule too. */
+                bool is_rule = mount->kind == MOUNT_BIND && !mount->writable && holder->has_writable_part;
+
+                holder->has_writable_part |= is_bind && mount->writable;
+                if (!is_rule && !lies_on_host(mount))
+                        continue;
+                if (holder->root || (holder->root = add_name(arena, NULL, &roots, holder->bind->target)))
+                        add_cover(arena, holder->root, mount);
+        }
+        return roots;
+}

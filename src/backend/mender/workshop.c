@@ -1,0 +1,97 @@
+#include "backend/mender/workshop.h"
+
+#include <sched.h>
+#include <stdio.h>
+
+/* Later pins lie here, below a directory that only a capability opens. The kernel keeps this one empty in
+ * every /proc. */
+#define PINS_POINT "proc/fs/nfsd"
+
+struct workshop workshop_for(int root, int view)
+{
+        /* No limit on the store's size, and no other owner for its files. */
+        static const struct order plain;
+        struct workshop workshop = {
+                root, view, .self = -1, .namespace = -1, .pins = -1, builder_for(&plain)
+        };
+
+        workshop.builder.pieces = 1;
+        return workshop;
+}
+
+static int enter(struct workshop *workshop)
+{
+        if (workshop->namespace >= 0)
+                return setns(workshop->namespace, CLONE_NEWNS);
+        /* A thread may change its namespace only once it has a root of its own. */
+        TRY(unshare(CLONE_FS));
+        TRY(setns(workshop->view, CLONE_NEWNS));
+        TRY(unshare(CLONE_NEWNS));
+        TRY(workshop->namespace = openat(workshop->self, "ns/mnt", O_RDONLY | O_CLOEXEC));
+        return create_store(&workshop->builder, NULL);
+}
+
+static int attach(int tree, int directory, const char *name)
+{
+        scoped_fd int owned = tree;
+
+        TRY(owned);
+        TRY(set_attributes(owned, MOUNT_ATTR_RDONLY, -1));
+        return move_mount(owned, "", directory, name, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+/* In the workshop. Each name has its pieces for good, so that the store does not grow with every save. */
+static int clone_mask(struct builder *builder, struct name *name, bool is_directory)
+{
+        unsigned *piece = is_directory ? &name->directory_piece : &name->file_piece;
+        char number[16];
+
+        if (*piece) {
+                snprintf(number, sizeof number, "%u", *piece);
+                return clone_tree(builder->store, number);
+        }
+        *piece = builder->pieces;
+        return new_piece(builder,
+                         &(struct mount){ .directory = is_directory, .source = name->cover->source });
+}
+
+int workshop_cover(struct workshop *workshop, struct name *name, int point, bool is_directory)
+{
+        if (!is_mask(name->cover))
+                return attach(clone_tree(point, ""), point, "");
+        TRY(enter(workshop));
+        scoped_fd int mask = clone_mask(&workshop->builder, name, is_directory);
+        TRY(mask);
+        TRY(setns(workshop->view, CLONE_NEWNS));
+        return attach(take_fd(&mask), point, "");
+}
+
+/* The worker owns the directory, but cannot change its mode on a read-only mount. */
+static int make_room_for_pins(struct workshop *workshop)
+{
+        TRY(enter(workshop));
+        TRY(mkdirat(workshop->builder.store, "pins", 0));
+        TRY(workshop->pins = clone_tree(workshop->builder.store, "pins"));
+        TRY(setns(workshop->view, CLONE_NEWNS));
+        return attach(fcntl(workshop->pins, F_DUPFD_CLOEXEC, 0), workshop->root, PINS_POINT);
+}
+
+/* As in plan/view/pins.c, the directory becomes a mount point in a second bind. */
+int workshop_pin(struct workshop *workshop, struct name *name)
+{
+        char path[32];
+        const char *slot = path + strlen("pins/");
+
+        if (workshop->pins < 0)
+                TRY(make_room_for_pins(workshop));
+        if (!name->pin_slot)
+                name->pin_slot = workshop->builder.pieces++;
+        snprintf(path, sizeof path, "pins/%u", name->pin_slot);
+        if (mkdirat(workshop->builder.store, path, 0700) < 0 && errno != EEXIST)
+                return -1;
+        TRY(fchdir(workshop->pins));
+        while (umount2(slot, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+                continue;
+        TRY(attach(clone_tree(name->directory, ""), workshop->pins, slot));
+        return attach(clone_tree(name->directory, ""), workshop->pins, slot);
+}
