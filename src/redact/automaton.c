@@ -52,7 +52,7 @@ static uint32_t count_below(const struct state *state, uint32_t low, int byte)
 /* `second` is -1 for a pattern of one byte. */
 static size_t pair_key(char first, int second)
 {
-        return (size_t)((unsigned char)first * (UCHAR_MAX + 2) + second + 1);
+        return (size_t)(unsigned char)first * (UCHAR_MAX + 2) + (unsigned)(second + 1);
 }
 
 static uint32_t *index_pairs(const struct state *root)
@@ -223,6 +223,7 @@ static struct state *link_fallbacks(struct state *chain, struct state *known)
 static struct state *follow(struct automaton *automaton, struct state *from, char byte)
 {
         struct state *chain = NULL, *known = NULL;
+        bool is_busy = from->depth <= DEEPEST_BUSY_STATE;
 
         if (!automaton->first)
                 automaton->first = allocate(automaton, (UCHAR_MAX + 1) * sizeof(struct state *));
@@ -242,7 +243,7 @@ static struct state *follow(struct automaton *automaton, struct state *from, cha
 
         struct state *next = link_fallbacks(chain, known ? known : &automaton->root);
         /* Where memory has been short, dead ends would only use it up sooner. */
-        if (from->depth <= DEEPEST_BUSY_STATE && !automaton->pairs && !recall(automaton, from, byte))
+        if (is_busy && !automaton->pairs && !recall(automaton, from, byte))
                 remember(automaton, from, byte, next);
         return next;
 }

@@ -32,7 +32,7 @@ static inline void runs_add(struct queue *runs, struct run run)
                 return;
         }
         buffer_append(&runs->buffer, &run, sizeof run);
-        if (runs->buffer.exhausted)
+        if (runs->buffer.exhausted || !runs_first(runs))
                 return;
 
         struct run *first = runs_first(runs), *end = runs_last(runs), *later = end, *merged;

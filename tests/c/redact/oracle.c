@@ -331,6 +331,9 @@ static void check_case(const struct kernel *kernel)
         for (size_t i = 0; i < trial.secret_count; i++)
                 trial.secrets[i] = (struct bytes){ values.data + below(100),
                                                    shortest + below(1 + below(below(40) ? 60 : 2800)) };
+        /* A secret of nothing but line breaks shows where it is the final line break of another. */
+        for (size_t i = 0; trial.secret_count > 1 && i < trial.secret_count; i++)
+                trial.secrets[i].size = MAX(trial.secrets[i].size, strspn(trial.secrets[i].data, "\r\n") + 1);
         CHECK(matcher_of((struct matcher_sources){ .values = trial.secrets,
                                                    .value_count = trial.secret_count,
                                                    .guessed = { guessed, below(COUNT(guessed) + 1), 0 } },
