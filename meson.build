@@ -55,6 +55,7 @@ foreach folder : [
   'supervisor',
   'backend',
   'launch',
+  'named',
   'session',
   'task',
   'batch',

@@ -282,6 +282,42 @@ int cloche_sandbox_poll(cloche_sandbox *sandbox, int timeout_ms, cloche_error *e
 void cloche_sandbox_stop(const cloche_sandbox *sandbox);
 const cloche_result *cloche_sandbox_result(const cloche_sandbox *sandbox);
 
+/* Named sandboxes: lasting ones that the user's other processes reach, as with `cloche exec` */
+
+typedef struct cloche_keeper cloche_keeper;
+
+/* Claims the name and starts a sandbox as cloche_sandbox_start does. It ends after `idle_ns` without
+ * commands, unless that is 0. The spec's log limit is the size of its log. */
+int cloche_keeper_start(const char *name, const cloche_spec *spec, const cloche_secrets *secrets,
+                        uint64_t idle_ns, cloche_keeper **keeper, cloche_error *error);
+
+/* Kills what still runs, and returns when it is gone. Only then does a cloche_named_stop return. */
+void cloche_keeper_free(cloche_keeper *keeper);
+
+/* As for a sandbox, but callers are served only while it is polled. */
+int cloche_keeper_fd(const cloche_keeper *keeper);
+int cloche_keeper_poll(cloche_keeper *keeper, int timeout_ms, cloche_error *error);
+void cloche_keeper_stop(const cloche_keeper *keeper);
+
+/* The rest wait for the keeper, so its own thread cannot call them. An unknown name has the number ENOENT. */
+
+/* As cloche_sandbox_exec, but what the keeper refuses may come as a result with CLOCHE_LAUNCH_FAILED. What
+ * the command leaves in the background writes to the log. */
+int cloche_named_exec(const char *name, const cloche_spec *command, cloche_worker **worker,
+                      cloche_error *error);
+
+/* Returns once the program runs, with no input and with its output going to the log. */
+int cloche_named_detach(const char *name, const cloche_spec *command, cloche_error *error);
+
+/* Gives the log to `sink`; with `follow`, until the sandbox ends or the sink fails. */
+int cloche_named_logs(const char *name, bool follow, cloche_sink sink, void *context, cloche_error *error);
+
+/* Gives what `cloche ps --json` prints, to be released with free(). */
+int cloche_named_list(char **json, cloche_error *error);
+
+/* Stops the sandbox, and returns when it is gone. */
+int cloche_named_stop(const char *name, cloche_error *error);
+
 /* Pools: a fresh sandbox for each worker, from a warm template */
 
 typedef struct cloche_pool cloche_pool;

@@ -5,6 +5,7 @@
 
 #include "backend/cgroup.h"
 #include "backend/private.h"
+#include "base/modes.h"
 #include "base/process.h"
 #include "supervisor/descendants.h"
 
@@ -39,15 +40,12 @@ static int see_through(struct order *order, cloche_error *error)
         return status > 128 ? fail(error, "the supervisor was killed by signal %d", status - 128) : 0;
 }
 
-/* Unless a shell has set its own modes meanwhile. */
 static void restore_terminal(const struct order *order)
 {
         struct pollfd caller = { .fd = order->supervisor.channel, .events = POLLRDHUP };
-        struct termios now = { 0 };
 
-        if (order->terminal >= 0 && poll(&caller, 1, 0) > 0 && tcgetattr(order->terminal, &now) == 0 &&
-            now.c_lflag == order->terminal_raw.c_lflag && now.c_oflag == order->terminal_raw.c_oflag)
-                tcsetattr(order->terminal, TCSANOW, &order->terminal_before);
+        if (order->terminal >= 0 && poll(&caller, 1, 0) > 0)
+                restore_abandoned_terminal(order->terminal, &order->terminal_raw, &order->terminal_before);
 }
 
 static int run(struct order *order, cloche_error *error)

@@ -5,6 +5,7 @@
 #include "cloche.h"
 
 DEFINE_SCOPED(cloche_batch *, cloche_batch_free)
+DEFINE_SCOPED(cloche_keeper *, cloche_keeper_free)
 DEFINE_SCOPED(cloche_redactor *, cloche_redactor_free)
 DEFINE_SCOPED(cloche_sandbox *, cloche_sandbox_free)
 DEFINE_SCOPED(cloche_secrets *, cloche_secrets_free)

@@ -26,13 +26,15 @@ struct cli_command {
         unsigned groups;               /* of the shared settings that it takes */
         const struct setting *options; /* its own, or NULL */
         bool takes_program;            /* its options end at the first operand */
+        size_t names_before_program;   /* or after so many more */
 
         /* Returns the exit status, or -1 with the error to print. */
         int (*run)(const struct invocation *invocation, cloche_error *error);
 };
 
 extern const struct cli_command command_run, command_plan, command_redact, command_session, command_dataset,
-        command_attempt, command_batch, command_image, command_doctor;
+        command_attempt, command_batch, command_image, command_doctor, command_start_sandbox, command_exec,
+        command_logs, command_ps, command_stop_sandbox;
 
 /* Ended by NULL. */
 extern const struct cli_command *const cli_commands[];
@@ -55,6 +57,11 @@ int invocation_apply(const struct invocation *invocation, unsigned groups, cloch
 
 /* Reads the values that the secret options name. */
 int invocation_secrets(const struct invocation *invocation, cloche_secrets **bound, cloche_error *error);
+
+/* run.c */
+
+/* With the signals passed on. Returns as a command does. */
+int wait_for_worker(cloche_worker *worker, cloche_error *error);
 
 /* help.c */
 

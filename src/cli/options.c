@@ -58,7 +58,9 @@ int invocation_parse(struct invocation *invocation, char **arguments, cloche_err
         for (char **word = arguments; *word; word++) {
                 if (options_ended || **word != '-' || same(*word, "-")) {
                         list_add(invocation->arena, &invocation->operands, *word);
-                        options_ended |= invocation->command->takes_program;
+                        options_ended |=
+                                invocation->command->takes_program &&
+                                invocation->operands.count > invocation->command->names_before_program;
                 } else if (same(*word, "--")) {
                         options_ended = true;
                 } else if (same(*word, "--help") || same(*word, "-h")) {

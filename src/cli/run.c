@@ -2,7 +2,7 @@
 #include "cli/signals.h"
 #include "spec/hook.h"
 
-static int wait_for(cloche_worker *worker, cloche_error *error)
+int wait_for_worker(cloche_worker *worker, cloche_error *error)
 {
         int state;
 
@@ -32,7 +32,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
                 TRY(cloche_spec_connect(spec, stream, (int)stream, error));
         spec_allow_fork(spec, invocation->process_text, signals_hold);
         TRY(cloche_spawn(spec, secrets, &worker, error));
-        return wait_for(worker, error);
+        return wait_for_worker(worker, error);
 }
 
 const struct cli_command command_run = {

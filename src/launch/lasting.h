@@ -15,6 +15,7 @@ struct tenant {
         cloche_sandbox *lasting;
         struct plan plan;
         struct link link;
+        bool announces_start;
         struct matcher *matcher; /* if it has imported more values to hide than the sandbox */
 };
 

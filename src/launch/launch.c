@@ -26,7 +26,7 @@ void write_command(const cloche_worker *worker, const cloche_secrets *secrets, s
         write_environment(plan, secrets, private_directory, arena, &order->environment);
         if (worker_adds_term(worker))
                 list_add(arena, &order->environment,
-                         arena_format(arena, "TERM=%s", getenv("TERM") ?: "dumb"));
+                         arena_format(arena, "TERM=%s", worker->streams.wishes.terminal_type ?: getenv("TERM") ?: "dumb"));
         if (worker->streams.wishes.protocol) {
                 list_add(arena, &order->environment,
                          arena_format(arena, "CLOCHE_PROTOCOL_READ_FD=%d", PROTOCOL_READ_FD));

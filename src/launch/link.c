@@ -13,6 +13,9 @@ int link_watch(struct link *link, struct events events, cloche_error *error)
 static int take_in(struct link *link, struct message *message, cloche_error *error)
 {
         link->stopped = message->type == MESSAGE_STOPPED;
+        link->has_started |= message->type == MESSAGE_STARTED;
+        if (message->type >= FIRST_KEEPER_MESSAGE && link->hear_other)
+                return link->hear_other(link->context, message, error);
         if (message->type == MESSAGE_READY)
                 return message_read(message, describe_descriptor, &link->root, error);
         if (message->type == MESSAGE_FAILED && message_copy(message, error, sizeof *error))
@@ -32,7 +35,9 @@ static bool hear(struct link *link, enum channel_wait wait)
         bool received = channel_receive(link->channel, wait, &message, &error) == 0;
         if (received ? take_in(link, &message, &error) == 0 : error.number == EAGAIN)
                 return received;
-        if (!link->failure.status && (received || error.number != EPIPE))
+        bool has_failed = received || error.number != EPIPE ||
+                          (link->hear_other && link->hear_other(link->context, NULL, &error) < 0);
+        if (has_failed && !link->failure.status)
                 link->failure = error;
         if (!received) {
                 events_forget(link->events, link->channel);

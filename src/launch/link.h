@@ -8,9 +8,13 @@ struct link {
         int channel;
         struct events events; /* that watch it */
         int root;             /* of a lasting sandbox, once that is ready; else -1 */
-        bool stopped, closed, has_outcome;
+        bool has_started, stopped, closed, has_outcome;
         struct outcome outcome;
         cloche_error failure; /* the first, if it has a status */
+
+        /* May be NULL. Gets each message of a keeper's own, and NULL at the channel's end. */
+        int (*hear_other)(void *context, struct message *message, cloche_error *error);
+        void *context;
 };
 
 #define NO_LINK ((struct link){ .channel = -1, .events.epoll = -1, .root = -1 })

@@ -8,6 +8,7 @@ library_sources += files(
   'output.c',
   'outputs.c',
   'record.c',
+  'remote.c',
   'sandbox.c',
   'scrub.c',
   'sink.c',

@@ -31,6 +31,13 @@ static int take_redacted(void *context, const void *data, size_t size)
         return fitting ? sink_write(&output->sink, data, fitting) : 0;
 }
 
+static int take_as_successor(void *context, const void *data, size_t size)
+{
+        const struct output *output = context;
+
+        return output->successor ? 0 : take_redacted(context, data, size);
+}
+
 static int fail_to_pass_on(cloche_error *error)
 {
         return fail_errno(error, "cannot pass on the output");
@@ -124,9 +131,11 @@ int output_start(struct output *output, const struct matcher *matcher, uint64_t 
         /* Not into a file: splice moves its offset without the lock that other writers to one log rely on. */
         output->may_splice =
                 !matcher && limit == CLOCHE_NO_LIMIT && sink_pipe(output) >= 0 && !output->is_terminal;
-        return settle(output,
-                      redactor_create(matcher, limit, take_redacted, output, &output->redactor, &cause),
-                      &cause, error);
+        int result = redactor_create(matcher, limit, take_redacted, output, &output->redactor, &cause);
+        if (result == 0 && output->continues && limit != CLOCHE_NO_LIMIT)
+                result = redactor_create(matcher, CLOCHE_NO_LIMIT, take_as_successor, output,
+                                         &output->successor, &cause);
+        return settle(output, result, &cause, error);
 }
 
 /* These two return how many bytes they took out of the source. */
@@ -155,6 +164,8 @@ static ssize_t copy_through(struct output *output, size_t most, cloche_error *er
         if (output->raw && output->raw->size <= output->raw_limit)
                 buffer_append(output->raw, data, (size_t)size);
         TRY(cloche_redactor_write(output->redactor, data, (size_t)size, error));
+        if (output->successor)
+                TRY(cloche_redactor_write(output->successor, data, (size_t)size, error));
         /* Past the limit nothing is written, so no write would fail. */
         if (output_counts(output).truncated && sink_has_lost_reader(&output->sink)) {
                 errno = EPIPE;
@@ -306,6 +317,12 @@ int output_continue(struct output *output, struct destination to, cloche_error *
         sink_init(&output->sink, to);
         output->sink.events = events_from(output->events, OUTPUT_SINK);
         output->phase = OUTPUT_RUNNING;
+        if (output->successor) {
+                cloche_redactor_free(output->redactor);
+                output->redactor = take(output->successor);
+        }
+        output->room = CLOCHE_NO_LIMIT;
+        output->lost = 0;
         output->continues = output->may_splice = false;
         return settle(output, 0, &cause, error);
 }
@@ -325,5 +342,6 @@ void output_release(struct output *output)
 {
         abandon(output);
         cloche_redactor_free(take(output->redactor));
+        cloche_redactor_free(take(output->successor));
         buffer_release(&output->last_notices);
 }

@@ -40,6 +40,8 @@ struct output {
         uint64_t deadline;
 
         cloche_redactor *redactor;
+        /* A redactor stops looking at its limit. If the output continues, this one has kept its place. */
+        cloche_redactor *successor;
         struct stream_head head;
         struct buffer last_notices; /* wait for the rest of the worker's output */
         uint64_t room;              /* what the limit leaves, for output and notices together */

@@ -63,7 +63,7 @@ bool outputs_delivered(const struct outputs *outputs);
 /* Hands over source 0 or 1; -1 if nothing can write to it any more. */
 int outputs_take_source(struct outputs *outputs, size_t index);
 
-/* Needs the wish `continues`. Both streams go on through their redactors, with what the log limit has left,
+/* Needs the wish `continues`. Both streams go on through their redactors, without a limit,
  * into `sink`. Handle events until all is delivered again, which is when the last writer has gone. */
 int outputs_continue(struct outputs *outputs, cloche_sink sink, void *context, cloche_error *error);
 

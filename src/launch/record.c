@@ -77,8 +77,10 @@ static json_t *describe_environment(const cloche_worker *worker)
 
 int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_error *error)
 {
-        scoped_json json_t *environment = describe_environment(worker);
+        if (worker->remote)
+                return fail(error, "only a named sandbox's keeper knows the environment; ask for a record");
 
+        scoped_json json_t *environment = describe_environment(worker);
         return json_export(environment, JSON_INDENT(2), json, error);
 }
 

@@ -63,36 +63,53 @@ static int open_pipe(struct streams *streams, int place, int *near, cloche_error
                                                      : 0;
 }
 
-static int open_terminal(struct streams *streams, cloche_error *error)
+int streams_open_input(struct streams *streams, cloche_error *error)
 {
-        TRY(terminal_open(&streams->terminal, streams->wishes.sandbox_root, streams->wishes.input,
-                          streams->wishes.output.to[0].fd, &streams->owned[STDIN_FILENO], error));
-        streams->far_ends[STDIN_FILENO] = streams->far_ends[STDOUT_FILENO] = streams->owned[STDIN_FILENO];
+        const struct stream_wishes *wishes = &streams->wishes;
+        const struct sink *screen = &streams->outputs.each[0].sink;
+        struct terminal *terminal = wishes->output.terminal ? &streams->terminal : NULL;
+
+        if (terminal && terminal->master < 0)
+                TRY(terminal_open_master(wishes->sandbox_root, &terminal->master, error));
+        if (terminal)
+                TRY(terminal_open(terminal, wishes->input, screen->to.fd, &streams->owned[STDIN_FILENO],
+                                  error));
+        streams->far_ends[STDIN_FILENO] = streams->owned[STDIN_FILENO];
+        streams->input.yields_keyboard = !terminal && !(S_ISCHR(screen->type) && isatty(screen->to.fd));
+        return input_open(&streams->input, wishes->input, wishes->text, terminal,
+                          &streams->far_ends[STDIN_FILENO], error);
+}
+
+static int read_terminal(struct streams *streams, cloche_error *error)
+{
+        streams->far_ends[STDOUT_FILENO] = streams->far_ends[STDIN_FILENO];
         if ((streams->outputs.each[0].source = fcntl(streams->terminal.master, F_DUPFD_CLOEXEC, 0)) < 0)
                 return fail_errno(error, "cannot open a pseudo-terminal");
         return 0;
 }
 
-int streams_open(struct streams *streams, cloche_error *error)
+int streams_open_outputs(struct streams *streams, cloche_error *error)
 {
-        const struct stream_wishes *wishes = &streams->wishes;
-        const bool terminal = wishes->output.terminal;
         struct output *outputs = streams->outputs.each;
 
-        TRY(terminal ? open_terminal(streams, error)
-                     : open_pipe(streams, STDOUT_FILENO, &outputs[0].source, error));
-        if (streams->outputs.merged)
-                streams->far_ends[STDERR_FILENO] = streams->far_ends[STDOUT_FILENO];
-        else
-                TRY(open_pipe(streams, STDERR_FILENO, &outputs[1].source, error));
-        streams->input.yields_keyboard =
-                !terminal && !(S_ISCHR(outputs[0].sink.type) && isatty(outputs[0].sink.to.fd));
-        if (!wishes->protocol)
-                return input_open(&streams->input, wishes->input, wishes->text,
-                                  terminal ? &streams->terminal : NULL, &streams->far_ends[STDIN_FILENO],
-                                  error);
+        TRY(streams->wishes.output.terminal ? read_terminal(streams, error)
+                                            : open_pipe(streams, STDOUT_FILENO, &outputs[0].source, error));
+        if (!streams->outputs.merged)
+                return open_pipe(streams, STDERR_FILENO, &outputs[1].source, error);
+        streams->far_ends[STDERR_FILENO] = streams->far_ends[STDOUT_FILENO];
+        return 0;
+}
+
+static int open_protocol(struct streams *streams, cloche_error *error)
+{
         TRY(open_pipe(streams, REQUESTS_FILENO, &streams->protocol[0], error));
         return open_pipe(streams, ANSWERS_FILENO, &streams->protocol[1], error);
+}
+
+int streams_open(struct streams *streams, cloche_error *error)
+{
+        TRY(streams->wishes.protocol ? open_protocol(streams, error) : streams_open_input(streams, error));
+        return streams_open_outputs(streams, error);
 }
 
 void streams_close_far_ends(struct streams *streams)
@@ -114,7 +131,7 @@ int streams_start_input(struct streams *streams, struct events events, cloche_er
 
 int streams_handle(struct streams *streams, uint32_t event, cloche_error *error)
 {
-        streams->outputs.interactive = input_is_open(&streams->input);
+        streams->outputs.interactive = input_is_open(&streams->input) || streams->elsewhere.input_is_open;
         if (event < OUTPUTS_EVENT_COUNT)
                 return outputs_handle(&streams->outputs, event, error);
         return input_move(&streams->input, event - OUTPUTS_EVENT_COUNT == INPUT_TIMER, error);
@@ -124,7 +141,7 @@ void streams_notice(void *context, const char *line)
 {
         struct streams *streams = context;
 
-        streams->outputs.screen_is_raw = streams->terminal.is_raw;
+        streams->outputs.screen_is_raw = streams->terminal.is_raw || streams->elsewhere.screen_is_raw;
         outputs_notice(&streams->outputs, line);
 }
 

@@ -18,8 +18,9 @@ struct stream_wishes {
         int input;         /* borrowed; -1 for none */
         struct bytes text; /* the input if there is no descriptor; is copied by streams_open */
         struct output_wishes output;
-        const int *sandbox_root; /* of a running sandbox, to open the terminal there; NULL for the host */
-        bool protocol;           /* descriptors 3 and 4, and no input */
+        const int *sandbox_root;   /* of a running sandbox, to open the terminal there; NULL for the host */
+        const char *terminal_type; /* for TERM; NULL for this process's */
+        bool protocol;             /* descriptors 3 and 4, and no input */
 };
 
 struct streams {
@@ -30,6 +31,11 @@ struct streams {
         int protocol[2];                     /* the caller's ends: for requests, and for answers */
         int far_ends[STREAMS_FAR_END_COUNT]; /* borrowed; -1 is /dev/null, or closed from 3 on */
         int owned[STREAMS_FAR_END_COUNT];    /* those of them that are closed once the worker has them */
+
+        /* What the output must know if another process keeps the input and the caller's terminal. */
+        struct {
+                bool input_is_open, screen_is_raw;
+        } elsewhere;
 };
 
 /* What the spec asks for. This also decides whether the worker gets a terminal. */
@@ -40,6 +46,11 @@ void streams_init(struct streams *streams, struct stream_wishes wishes);
 
 /* Makes the pipes or the terminal, and fills `far_ends`. Nothing of the spec is needed after this. */
 int streams_open(struct streams *streams, cloche_error *error);
+
+/* Its two halves, for two processes. A terminal that has a master already keeps that. */
+int streams_open_input(struct streams *streams, cloche_error *error);
+int streams_open_outputs(struct streams *streams, cloche_error *error);
+
 void streams_close_far_ends(struct streams *streams);
 
 /* Both take the same `events`, and use STREAMS_EVENT_COUNT numbers from its first on. Start the output even

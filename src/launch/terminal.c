@@ -1,10 +1,13 @@
 #include "launch/terminal.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "base/file.h"
 
 /* As another launch on the same terminal leaves them, which will also put them back. */
 static bool are_raw(const struct termios *modes)
@@ -12,15 +15,19 @@ static bool are_raw(const struct termios *modes)
         return !(modes->c_lflag & (ICANON | ISIG)) && !(modes->c_oflag & OPOST);
 }
 
-int terminal_open(struct terminal *terminal, const int *root, int input, int output, int *slave,
-                  cloche_error *error)
-{
-        const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+#define TERMINAL_FLAGS (O_RDWR | O_NOCTTY | O_CLOEXEC)
 
-        terminal->master =
-                openat(root ? *root : AT_FDCWD, root ? "dev/ptmx" : "/dev/ptmx", flags | O_NONBLOCK);
-        if (terminal->master < 0 || unlockpt(terminal->master) < 0 ||
-            (*slave = ioctl(terminal->master, TIOCGPTPEER, flags)) < 0)
+int terminal_open_master(const int *root, int *master, cloche_error *error)
+{
+        /* A link that a worker has put there must not lead to the host's files. */
+        *master = root ? open_resolving(*root, "dev/ptmx", TERMINAL_FLAGS | O_NONBLOCK, RESOLVE_IN_ROOT)
+                       : open("/dev/ptmx", TERMINAL_FLAGS | O_NONBLOCK);
+        return *master < 0 || unlockpt(*master) < 0 ? fail_errno(error, "cannot open a pseudo-terminal") : 0;
+}
+
+int terminal_open(struct terminal *terminal, int input, int output, int *slave, cloche_error *error)
+{
+        if ((*slave = ioctl(terminal->master, TIOCGPTPEER, TERMINAL_FLAGS)) < 0)
                 return fail_errno(error, "cannot open a pseudo-terminal");
 
         terminal->screen = output;

@@ -15,8 +15,10 @@ struct terminal {
 };
 
 /* `root` is that of the sandbox whose /dev/pts is to have the terminal, or NULL for the host. */
-int terminal_open(struct terminal *terminal, const int *root, int input, int output, int *slave,
-                  cloche_error *error);
+int terminal_open_master(const int *root, int *master, cloche_error *error);
+
+/* Once it has its master. */
+int terminal_open(struct terminal *terminal, int input, int output, int *slave, cloche_error *error);
 
 /* Whether this process may read the terminal without being stopped for it. */
 bool terminal_in_foreground(int fd);

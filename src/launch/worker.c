@@ -7,6 +7,7 @@
 
 #include "launch/binding.h"
 #include "launch/lasting.h"
+#include "launch/remote.h"
 
 enum event {
         EVENT_LINK,
@@ -40,10 +41,15 @@ bool worker_adds_term(const cloche_worker *worker)
         return streams_have_terminal(&worker->streams) && !plan_variable(worker->plan, "TERM");
 }
 
+static bool owns_sandbox(const cloche_worker *worker)
+{
+        return worker->sandbox && !worker->tenant;
+}
+
 /* Once the processes have ended, the only thing left to interrupt is the wait for the network. */
 static void abandon_network(const cloche_worker *worker)
 {
-        if (!worker->tenant && worker->sandbox->network)
+        if (owns_sandbox(worker) && worker->sandbox->network)
                 network_abandon(worker->sandbox->network);
 }
 
@@ -64,6 +70,9 @@ bool cloche_signal(const cloche_worker *worker, int signal)
                 errno = number;
                 return true;
         }
+        /* A keeper listens on while it delivers the output. */
+        if (worker->remote && link_has_ended(worker->link))
+                return false;
         if (link_request(worker->link, MESSAGE_SIGNAL, &signal, sizeof signal))
                 return true;
         if (signal == SIGINT || signal == SIGHUP || signal == SIGQUIT)
@@ -87,6 +96,8 @@ static void worker_fail(cloche_worker *worker, const cloche_error *error)
 static int handle_streams(cloche_worker *worker, uint32_t event, cloche_error *error)
 {
         TRY(streams_handle(&worker->streams, event, error));
+        if (worker->remote)
+                remote_follow_input(worker);
         if (outputs_take_hang_up(&worker->streams.outputs)) {
                 cloche_signal(worker, SIGPIPE);
                 cloche_cancel(worker);
@@ -111,6 +122,8 @@ static bool processes_have_ended(cloche_worker *worker)
                          link->outcome.reason == CLOCHE_TIMEOUT || link->outcome.reason == CLOCHE_CANCELLED;
         cloche_error error;
 
+        if (worker->remote)
+                return worker->remote->has_report || link->closed;
         if (worker->tenant)
                 return link_has_ended(link);
         int state = sandbox_has_ended(worker->sandbox, cut_short, &error);
@@ -121,7 +134,7 @@ static bool processes_have_ended(cloche_worker *worker)
 
 static void end_processes(cloche_worker *worker)
 {
-        if (worker->tenant)
+        if (worker->tenant || worker->remote)
                 link_cut(worker->link);
         else if (worker->sandbox)
                 sandbox_end(worker->sandbox);
@@ -152,6 +165,8 @@ static void conclude(cloche_worker *worker)
         /* Without a message, which could wait for the same reader. */
         if (result->status == 0 && outputs_were_dropped(&worker->streams.outputs))
                 result->status = CLOCHE_STATUS_FAILED;
+        if (worker->remote)
+                remote_amend_result(worker);
 }
 
 static void begin_draining(cloche_worker *worker)
@@ -163,7 +178,7 @@ static void begin_draining(cloche_worker *worker)
         if (streams_end(&worker->streams, &error) < 0)
                 worker_fail(worker, &error);
         conclude(worker);
-        if (worker->plan->program)
+        if (!worker->remote && worker->plan->program)
                 streams_notice(&worker->streams,
                                hint_at_end(worker->plan, &worker->hints, worker->result.exit_code));
         worker->link->stopped = false;
@@ -184,7 +199,7 @@ static void worker_finish(cloche_worker *worker)
                 worker_fail(worker, &error);
                 worker->result.status = worker->failure.status;
         }
-        if (worker->tenant)
+        if (worker->tenant && !worker->streams.wishes.output.continues)
                 tenant_leave_output(worker);
         worker->ended = true;
 }
@@ -207,7 +222,7 @@ static int abort_start(cloche_worker *worker, const cloche_error *cause, cloche_
 static int watch(cloche_worker *worker, cloche_error *error)
 {
         TRY(link_watch(worker->link, events_from(worker->events, EVENT_LINK), error));
-        if (!worker->tenant)
+        if (owns_sandbox(worker))
                 TRY(sandbox_watch(worker->sandbox, events_from(worker->events, EVENT_SANDBOX), error));
         return streams_start_input(&worker->streams, events_from(worker->events, EVENT_STREAMS), error);
 }
@@ -258,6 +273,14 @@ int worker_step(cloche_worker *worker, int timeout_ms, cloche_error *error)
         return state_of(worker, error);
 }
 
+bool worker_continue(cloche_worker *worker, cloche_sink sink, void *context)
+{
+        json_decref(take(worker->record.document));
+        worker->ended = outputs_continue(&worker->streams.outputs, sink, context, NULL) < 0 ||
+                        streams_delivered(&worker->streams);
+        return !worker->ended;
+}
+
 int cloche_poll(cloche_worker *worker, int timeout_ms, cloche_error *error)
 {
         uint64_t deadline = timeout_ms < 0 ? NEVER : clock_now() + (uint64_t)timeout_ms * MILLISECOND;
@@ -292,7 +315,9 @@ void cloche_worker_free(cloche_worker *worker)
 
         json_decref(worker->record.document);
         buffer_release(&worker->record.text);
-        if (worker->tenant)
+        if (worker->remote)
+                remote_free(worker->remote);
+        else if (worker->tenant)
                 tenant_free(worker->tenant);
         else
                 sandbox_free(worker->sandbox);
@@ -345,6 +370,8 @@ bool cloche_worker_interrupted(const cloche_worker *worker)
 void cloche_hurry(cloche_worker *worker)
 {
         outputs_hurry(&worker->streams.outputs);
+        if (worker->remote)
+                link_request(worker->link, MESSAGE_HURRY, NULL, 0);
 }
 
 const struct matcher *worker_matcher(const cloche_worker *worker)

@@ -9,6 +9,8 @@ struct cloche_worker {
         struct sandbox *sandbox;
         /* NULL if the sandbox is the worker's own: it then ends with it, and they share a plan and a link. */
         struct tenant *tenant;
+        /* Set if a keeper runs the command: the worker then has no sandbox and no plan. */
+        struct remote *remote;
         struct plan *plan;
         struct link *link;
         const struct matcher *matcher;
@@ -40,6 +42,10 @@ int worker_begin(cloche_worker *worker, const cloche_error *failure, cloche_erro
 
 /* As cloche_poll, but returns after the first events. */
 int worker_step(cloche_worker *worker, int timeout_ms, cloche_error *error);
+
+/* For an ended worker whose wish was that its output `continues`: sends to `sink` what the processes in the
+ * background still write. Returns whether there are any; if so, step it until it has ended again. */
+bool worker_continue(cloche_worker *worker, cloche_sink sink, void *context);
 
 /* The plan leaves TERM out, so that an identity does not depend on where the launch was typed. */
 bool worker_adds_term(const cloche_worker *worker);

@@ -16,7 +16,7 @@ static bool is_named_in(const cloche_spec *command, const struct variable *varia
 {
         list_each (entry, &command->entries)
                 if (entry->kind != ENTRY_ENV_FILE && same(entry->name, variable->name))
-                        return entry->kind != ENTRY_IMPORT || getenv(entry->name);
+                        return entry->kind != ENTRY_IMPORT || entry->content || getenv(entry->name);
         return variable->is_given;
 }
 
@@ -86,14 +86,19 @@ static void find_program_to_hash(struct plan *plan)
         }
 }
 
+int check_command_settings(const cloche_spec *command, cloche_error *error)
+{
+        TRY(check_spec_is_whole(command, error));
+        TRY(spec_allow_only(command, settings_of_commands, "a command in a sandbox", error));
+        return check_program_is_named(command, error);
+}
+
 static int resolve_command(struct plan *plan, const struct plan *sandbox, const cloche_spec *command,
                            cloche_error *error)
 {
         cloche_spec *merged = arena_allocate(&plan->arena, sizeof *merged);
 
-        TRY(check_spec_is_whole(command, error));
-        TRY(spec_allow_only(command, settings_of_commands, "a command in a sandbox", error));
-        TRY(check_program_is_named(command, error));
+        TRY(check_command_settings(command, error));
         if (!merged)
                 return fail_memory(error);
         *merged = *sandbox->spec;

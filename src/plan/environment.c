@@ -143,7 +143,10 @@ static int propose_env_file(struct gathering *gathering, const struct entry *fil
         gathering->file = file;
         /* On a cluster's node, a file also stands in for each -e KEY. It is not `from_file`, and keeps the
          * rules of -e. */
-        TRY(env_file_read(path, propose_file_entry, file->from_file ? find_earlier : NULL, gathering, error));
+        env_finder find = file->from_file ? find_earlier : NULL;
+        TRY(file->content ? env_file_visit(bytes_of(file->content), path, propose_file_entry, find, gathering,
+                                           error)
+                          : env_file_read(path, propose_file_entry, find, gathering, error));
         if (plan->hidden_imports.count > hidden && (path = path_canonical(&plan->arena, path)))
                 list_add(&plan->arena, &plan->secret_files, path);
         return 0;
@@ -271,7 +274,8 @@ static int gather(struct gathering *gathering, cloche_error *error)
                 if (entry->kind == ENTRY_ENV_FILE)
                         TRY(propose_env_file(gathering, entry, error));
                 else if (entry->kind == ENTRY_IMPORT)
-                        TRY(propose_import(gathering, entry->name, getenv(entry->name), false, error));
+                        TRY(propose_import(gathering, entry->name, entry->content ?: getenv(entry->name),
+                                           false, error));
                 else
                         TRY(propose_value(gathering, entry, error));
         }

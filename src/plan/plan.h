@@ -86,6 +86,9 @@ int plan_resolve(const cloche_spec *spec, const cloche_secrets *secrets, struct 
 int plan_command(const struct plan *sandbox, const cloche_spec *command, struct plan *plan,
                  cloche_error *error);
 
+/* Its first step, which needs no sandbox. */
+int check_command_settings(const cloche_spec *command, cloche_error *error);
+
 void plan_release(struct plan *plan);
 
 const struct variable *plan_variable(const struct plan *plan, const char *name);

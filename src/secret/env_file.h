@@ -9,5 +9,10 @@ typedef int (*env_visitor)(void *context, const char *name, const char *value, c
 /* Visits each entry in order. `path` is for messages, which never show content. */
 int env_parse(struct bytes text, const char *path, env_visitor visit, void *context, cloche_error *error);
 
+/* The two steps of env_file_read. What was loaded holds no NUL. */
+int env_file_load(const char *path, struct buffer *content, cloche_error *error);
+int env_file_visit(struct bytes content, const char *path, env_visitor visit, env_finder find, void *context,
+                   cloche_error *error);
+
 /* With `find`, which may be NULL, references to earlier entries are expanded. */
 int env_file_read(const char *path, env_visitor visit, env_finder find, void *context, cloche_error *error);

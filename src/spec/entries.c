@@ -23,7 +23,7 @@ static int add_entry(const struct assignment *assignment, enum entry_kind kind, 
         TRY(check_name(name, kind == ENTRY_IMPORT, error));
         list_add(&spec->values, &spec->entries,
                  (struct entry){ kind, arena_copy(&spec->values, name), arena_string(&spec->values, value),
-                                 assignment->folder != NULL });
+                                 assignment->folder != NULL, NULL });
         return 0;
 }
 

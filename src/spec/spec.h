@@ -58,6 +58,7 @@ struct entry {
         enum entry_kind kind;
         const char *name, *value;
         bool from_file;
+        const char *content; /* an import's value or an env file's text, if another process has read it */
 };
 
 struct mask {

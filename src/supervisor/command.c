@@ -24,6 +24,8 @@ int command_start(struct live_command *command, const struct command_order *orde
         TRY(start_process(command->sandbox, order, command->limiter, command->lineage.mark, &command->group,
                           error));
         command->lineage.worker = command->group;
+        if (order->announces_start)
+                channel_send(command->channel, MESSAGE_STARTED, NULL, 0, CHANNEL_NO_WAIT);
         if (order->fds[STDIN_FILENO] >= 0)
                 fstat(order->fds[STDIN_FILENO], &input);
         command->linger = (struct linger){ .input = input.st_ino, .last = !command->lineage.mark };

@@ -21,9 +21,12 @@ enum {
 
         /* To the owner. */
         MESSAGE_READY,   /* a lasting sandbox takes commands; with a descriptor of its root */
+        MESSAGE_STARTED, /* the program runs; only if the order `announces_start` */
         MESSAGE_STOPPED, /* the worker's main process has stopped */
         MESSAGE_ENDED,   /* a struct outcome; the processes are gone */
         MESSAGE_FAILED,  /* a cloche_error */
+
+        FIRST_KEEPER_MESSAGE, /* see launch/remote.h */
 };
 
 /* A worker's descriptors: the three standard ones, and then these two in a session. */
@@ -40,6 +43,7 @@ struct command_order {
         const char *working_directory;
         string_list directories; /* to make below the private directory, as "/a/b", parents first */
         bool terminal;           /* standard input is to become the controlling terminal */
+        bool announces_start;
         uint64_t timeout;
         uint64_t descriptor_limit; /* 0 to inherit it */
 

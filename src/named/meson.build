@@ -1,0 +1,9 @@
+library_sources += files(
+  'calls.c',
+  'commands.c',
+  'keeper.c',
+  'log.c',
+  'names.c',
+  'peer.c',
+  'visit.c',
+)
