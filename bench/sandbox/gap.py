@@ -1,8 +1,8 @@
 """How long a masked file shows after the host has saved it, to a worker that reads it in a loop.
 
-Arguments: the path of cloche, and options for it. A gap lasts from the worker's first read that gave the content to
-its next that gave none. Prints the share of saves that it saw, and in seconds the median gap, the 99th percentile
-and the median time of a save.
+Arguments: the path of cloche, and options for it. A gap lasts from the worker's first read that gave the
+content to its next that gave none. Prints the share of saves that it saw, and in seconds the median gap, the
+99th percentile and the median time of a save.
 """
 
 import os

@@ -57,21 +57,33 @@ CHANGES = {
 }
 
 
-def launch_during(cloche, change, *options, **expected):
+def start_during(cloche, change, *options):
     """Stops Cloche where it opens its first pidfd: after the plan, and before the sandbox."""
     project = cloche.mkdir("project")
     for name in "a/b/key", "private/key":
         cloche.write(project / name, SECRET)
     cloche.write(project / "other/file", "shown\n")
-    options += ("-C", project, "--mask", project / "a/b/key", "--mask", project / "private")
+    options = ("-C", project, "--mask", project / "a/b/key", "--mask", project / "private", *options)
     trace = cloche.write("trace")
     stopping = ["strace", "-o", trace, "--trace=pidfd_open", "--inject=pidfd_open:signal=STOP:when=1"]
     env = {"ASAN_OPTIONS": "detect_leaks=0"}  # That check cannot run under a tracer.
-    running = cloche.start_host(*stopping, cloche.path, "run", *options, "grep", "-rh", ".", ".", env=env)
+    running = cloche.start_host(*stopping, cloche.path, "run", *options, env=env)
     wait_until(lambda: "stopped by SIGSTOP" in trace.read_text(), "the plan is made")
     cloche.host("sh", "-ec", change, cwd=project)
     os.killpg(running.pid, signal.SIGCONT)
-    return running.wait(**expected)
+    return running
+
+
+def launch_during(cloche, change, *options, **expected):
+    return start_during(cloche, change, *options, "grep", "-rh", ".", ".").wait(**expected)
+
+
+def test_a_path_that_was_away_during_the_start_is_masked_when_it_returns(cloche, backend):
+    script = "echo ready; read _; while test -s a/b/key; do sleep .01; done; cat a/b/key"
+    running = start_during(cloche, "rm -r a", backend, "sh", "-c", script)
+    running.expect("ready\n")
+    cloche.write("project/a/b/key", SECRET)
+    assert running.wait(input="\n").stdout == "ready\n"
 
 
 @pytest.mark.parametrize("change", CHANGES)

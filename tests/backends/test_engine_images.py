@@ -111,3 +111,13 @@ def test_allowed_names_resolve_and_the_authority_is_shown(cloche, on_image):
         result = cloche.sh(commands, *on_image, *grants, env={"http_proxy": parent.url, "KEY": SECRET})
     assert parent.requests == ["GET http://example.org/a"]
     assert result.stdout.endswith("-----BEGIN CERTIFICATE-----\n")
+
+
+@pytest.mark.both_users
+def test_a_mask_comes_back_on_an_image(cloche, on_image):
+    cloche.write("project/a/.env", "A=1\n")
+    commands = "echo ready; read _; while test -s a/.env; do sleep .01; done; cat a/.env"
+    running = cloche.start("run", *on_image, "-C", "project", "sh", "-c", commands)
+    running.expect("ready\n")
+    cloche.write("project/new", "A=2\n").rename(cloche.dir / "project/a/.env")
+    assert running.wait(input="\n").stdout == "ready\n"

@@ -84,7 +84,7 @@ def test_a_mask_comes_back(cloche, backend, project):
         shell.cannot(attempt)
     assert "busy" in shell.ask("mv a/b a/aside")
     assert "busy" in shell.ask("mv a aside")
-    assert shell.ask(f"""echo >file; python3 -c 'import os; os.rename("file", "a/b/file")'""") == ""
+    assert shell.ask("""echo >file; python3 -c 'import os; os.rename("file", "a/b/file")'""") == ""
     shell.on_host("echo $SECRET >unmasked")
     assert shell.ask(SHOWN) == f"KEY={SECRET}\n"
     shell.running.wait()
@@ -135,7 +135,7 @@ def test_a_worker_cannot_hold_off_the_mending(cloche, backend, project):
     assert shell.ask("mv /tmp/above /tmp/aside") == ""
     shell.on_host(CHANGES[0])
     shell.comes_to("cat .env /tmp/aside/again/.env", "")
-    assert shell.ask("ls -d /proc/1/task/*/root/ /proc/1/task/*/fd/* 2>/dev/null | wc -l") == "0\n"
+    assert shell.ask("ls -dL /proc/1/task/*/root/ /proc/1/task/*/fd/* 2>/dev/null | wc -l") == "0\n"
 
 
 @pytest.mark.parametrize("name", ["native", "bwrap"])
