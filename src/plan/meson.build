@@ -37,6 +37,7 @@ library_sources += files(
   'view/network.c',
   'view/own.c',
   'view/pins.c',
+  'view/reserve.c',
   'view/view.c',
   'view/workspace.c',
 )

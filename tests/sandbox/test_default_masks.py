@@ -167,3 +167,18 @@ def test_a_worker_that_fails_is_told_what_was_hidden(cloche):
     assert "g/.env, a/.env, b/.env, c/.env, d/.env and 2 more; --read PATH" in hint
     assert "a/.env" in cloche.sh("absent", "-C", ".", status=127).stderr
     assert cloche.sh("false", "-C", "a", "--read", "a/.env", status=1).stderr == ""
+
+
+def test_a_server_starts_again_over_the_socket_that_it_left(cloche):
+    folder = cloche.mkdir("long" * 30).name
+    serve = f"cd {folder}; rm -f s && python3 -c \"import socket; socket.socket(socket.AF_UNIX).bind('s')\""
+    for _ in range(2):
+        cloche.sh(serve, "-C", ".")
+
+
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM, socket.SOCK_SEQPACKET])
+def test_a_socket_is_masked_as_soon_as_it_is_bound(cloche, kind):
+    with closing(socket.socket(socket.AF_UNIX, kind)) as server:
+        server.bind(str(cloche.dir / "s"))
+        cloche.user.own(cloche.dir / "s")
+        cloche.sh("test -f s", "-C", ".")

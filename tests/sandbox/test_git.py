@@ -413,3 +413,39 @@ def test_a_nested_repositorys_submodules_follow_its_grant(cloche, project, submo
 def test_a_git_that_is_only_a_marker_can_be_removed(cloche, project):
     cloche.write(project / "cache/.git")
     cloche.sh("rm -r cache", "-C", project)
+
+
+@pytest.mark.parametrize("hooks", [".hooks", "tools/git/hooks/", ".husky/_", "README/hooks"])
+def test_a_missing_hooks_directory_cannot_be_made(cloche, project, hooks):
+    git(cloche, project, "config", "core.hooksPath", hooks)
+    cloche.run("-C", project, "--profile=strict", "true")
+    assert sorted(path.name for path in project.iterdir()) == [".git", "README"]
+    top = hooks.split("/")[0]
+    plant = f"mv {top} aside; mkdir -p {hooks}; ! touch {hooks}/pre-commit && touch other && rm other"
+    cloche.sh(plant, "-C", project)
+    assert (project / top).stat().st_uid == project.stat().st_uid
+    assert git(cloche, project, "status", "--porcelain") == ""
+
+
+def test_no_hooks_directory_is_made_where_the_worker_could_not(cloche, project):
+    for hooks in "../outside", ".git/more", "/dev/null":
+        git(cloche, project, "config", "core.hooksPath", hooks)
+        cloche.sh("echo >/dev/null", "-C", project)
+    assert not (cloche.dir / "outside").exists() and not (project / ".git/more").exists()
+
+
+@pytest.mark.parametrize("link", ["../scripts .git/hooks", "../../scripts/pre-commit .git/hooks/pre-commit"])
+def test_what_a_hook_links_to_is_read_only(cloche, project, link):
+    hook = cloche.write(project / "scripts/pre-commit", "true")
+    cloche.host(
+        "sh", "-c", f"rm -rf .git/hooks; mkdir -p $(dirname {link.split()[1]}); ln -s {link}", cwd=project
+    )
+    cloche.sh(f"! touch {hook} && ! mv scripts aside", "-C", project)
+    cloche.sh(f"touch {hook}", "-C", project, "--write", hook)
+
+
+def test_an_included_config_is_read_only_even_if_missing_or_empty(cloche, project):
+    git(cloche, project, "config", "include.path", "../shared.config")
+    for _ in range(2):
+        cloche.sh("! touch shared.config", "-C", project)
+    cloche.sh("touch shared.config", "-C", project, "--write", project / "shared.config")

@@ -196,3 +196,20 @@ def test_a_home_that_is_a_checkout_shows_its_tracked_files(cloche):
         cloche.write(home / name, "private\n")
     shown = cloche.sh("grep -rl . .ssh .aws .vimrc", "-C", home, env={"HOME": str(home)}).stdout
     assert shown.split() == [".ssh/config", ".vimrc"]
+
+
+@pytest.mark.parametrize("change", ["rm -r data", "git sparse-checkout set --sparse-index other"])
+def test_a_mask_hides_the_history_of_what_is_missing(cloche, project, change):
+    cloche.host("sh", "-c", change, cwd=project)
+    options = ["-v", f"{project}:/src", "-w", "/src"]
+    for mask in "**/*.csv", "data/*.csv", "d*", "**/data/**/c*", "data/customers.csv":
+        for top in project, "/src":
+            assert cloche.sh("ls -A .git", *options, f"--mask={top}/{mask}").stdout == "", mask
+    for mask in "*.csv", "other/**/*.csv", "x*/customers.csv":
+        assert "HEAD" in cloche.sh("ls -A .git", *options, f"--mask=/src/{mask}").stdout, mask
+
+
+def test_a_glob_hides_the_history_of_a_nested_checkout(cloche, project):
+    cloche.host("rm", "-r", project / "data")
+    assert cloche.sh(f"ls -A {project}/.git", "-C", ".", "--mask=**/*.csv").stdout == ""
+    assert "HEAD" in cloche.sh(f"ls -A {project}/.git", "-C", ".", "--mask=**/*.pem").stdout

@@ -126,3 +126,24 @@ def test_a_link_leads_no_output_out_of_the_workspace(cloche, outside, command):
     (cloche.dir / "out").symlink_to(outside)
     assert "out of the workspace" in cloche.refused(*command.split(), "--out", "out/new")
     assert [path.name for path in outside.iterdir()] == ["sub"]
+
+
+SOURCES = ["--env-file={}", "--secret=API_TOKEN=file:{}", "--secrets-file={}"]
+
+
+@pytest.mark.parametrize("option", [*SOURCES, "--spec={}"])
+def test_a_link_leads_no_source_out_of_the_workspace(cloche, outside, option):
+    target = cloche.write(outside / "source", "{}" if "spec" in option else "API_TOKEN=made-up-value")
+    (cloche.dir / "link").symlink_to(target)
+    launch = ["-C", ".", "--profile=strict"]
+    assert f"name that: {target}" in cloche.refused("run", *launch, option.format("link"), "true")
+    cloche.run(*launch, option.format(target), "true")
+
+
+@pytest.mark.parametrize("option", SOURCES)
+def test_a_link_leads_no_source_under_a_mask(cloche, option):
+    for name in ".env.production", "settings":
+        cloche.write(name, "API_TOKEN=made-up-value")
+        (cloche.dir / f"to{name}").symlink_to(name)
+    assert "hidden" in cloche.refused("run", "-C", ".", option.format("to.env.production"), "true")
+    assert cloche.run("-C", ".", option.format("tosettings"), "cat", "settings").stdout == ""

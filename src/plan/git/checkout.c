@@ -92,6 +92,7 @@ static int guard_repository(const struct guard *guard, const char *directory, in
                 return 0;
         struct git_config config = guard_config(guard, path_join(arena, directory, "config"));
         guard_config(guard, path_join(arena, directory, "config.worktree"));
+        note_linked_hooks(guard, directory);
         TRY(guard_logs(guard, directory, error));
         shield_pointer(guard, locate_from(&guard->plan->view, directory,
                                           git_config_value(&config, "core", "worktree")));
@@ -243,10 +244,10 @@ int guard_directory(struct plan *plan, const char *directory, bool in_writable, 
                             "the repository of %s has more than the limit of 10,000 submodules, "
                             "worktrees, config files and paths in them",
                             directory);
-        cover_named(plan, &findings.named, NULL);
+        cover_named(&guard, &findings.named, NULL);
         list_each (checkout, &findings.checkouts) {
-                cover_named(plan, &findings.named, *checkout);
-                cover_named(plan, &plan->git.named_by_caller, *checkout);
+                cover_named(&guard, &findings.named, *checkout);
+                cover_named(&guard, &plan->git.named_by_caller, *checkout);
                 list_add(guard.arena, &plan->git.checkouts, *checkout);
         }
         return 0;

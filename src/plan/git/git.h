@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 
+struct mask;
 struct plan;
 
 /* What config files name, as they spell it. A relative path starts at each checkout to which they apply. */
@@ -28,6 +29,10 @@ int guard_masked_history(struct plan *plan, cloche_error *error);
 
 /* After all masks: guards the nested checkouts, and the worktrees that stay out of sight. */
 int finish_git(struct plan *plan, cloche_error *error);
+
+/* After that: the same as guard_masked_history for what was deleted or left out of a sparse checkout. It has
+ * no cover, and is in the history all the same. */
+int guard_absent_history(struct plan *plan, const struct mask *mask, cloche_error *error);
 
 void git_close_indexes(struct git_state *git);
 

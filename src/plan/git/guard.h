@@ -49,9 +49,12 @@ struct git_config guard_config(const struct guard *guard, const char *path);
  * files can be seen only through a grant. */
 void guard_callers_config(struct plan *plan, bool has_grants);
 
+/* Notes what the repository's own hooks are links to, as it notes core.hooksPath. */
+void note_linked_hooks(const struct guard *guard, const char *repository);
+
 /* Masks the files with credentials and makes the hooks read-only. With a checkout it takes the
  * relative paths, and without one the others. */
-void cover_named(struct plan *plan, const struct git_named *named, const char *checkout);
+void cover_named(const struct guard *guard, const struct git_named *named, const char *checkout);
 
 /* Hides a remote's credentials where git has noted its URL: in FETCH_HEAD and the reflogs. */
 int guard_logs(const struct guard *guard, const char *directory, cloche_error *error);

@@ -1,4 +1,7 @@
 /* A mask cannot hide what git has stored, so one over tracked content hides the repository too. */
+#include <fnmatch.h>
+#include <limits.h>
+
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/git/index.h"
@@ -81,14 +84,106 @@ int guard_masked_history(struct plan *plan, cloche_error *error)
         for (size_t i = plan->git.first_mask, count = view->covers.count; i < count; i++)
                 if (view->covers.items[i].kind == COVER_MASK)
                         TRY(hide_history(plan, view->covers.items[i].path, error));
-        /* What was deleted, or left out of a sparse checkout, has no cover and is in the history all the
-         * same. */
-        list_each (mask, &plan->spec->masks)
-                if (!mask->glob && !look_at(view->arena, mask->path, &(struct stat){ 0 }))
-                        TRY(hide_history(plan, locate_absent(view, mask->path), error));
         /* What a task keeps from its implementation. */
         list_each (path, &plan->spec->hidden)
                 if (plan->spec->is_role)
                         TRY(hide_history(plan, locate_absent(view, *path), error));
         return 0;
+}
+
+static const char *next_part(const char *path)
+{
+        path = strchrnul(path, '/');
+        return path + strspn(path, "/");
+}
+
+static bool first_part_matches(const char *pattern, const char *path)
+{
+        char name[NAME_MAX + 1] = "";
+        size_t size = strcspn(path, "/");
+
+        if (size > NAME_MAX)
+                return false;
+        memcpy(name, path, size);
+        return fnmatch(pattern, name, 0) == 0 || same(pattern, name);
+}
+
+/* Whether a glob's parts match this relative path or a folder on its way. A path that ends with a slash is a
+ * folder that a sparse index does not spell out, and so may hold anything. */
+static bool glob_reaches(const string_list *parts, const char *path)
+{
+        const bool may_go_on = !*path || ends_with(path, "/");
+        const char *retry = NULL; /* where the latest ** ends so far */
+
+        for (size_t part = 0, after_stars = 0; part < parts->count;) {
+                if (same(parts->items[part], "**")) {
+                        after_stars = ++part;
+                        retry = path;
+                } else if (!*path) {
+                        return may_go_on;
+                } else if (first_part_matches(parts->items[part], path)) {
+                        part++;
+                        path = next_part(path);
+                } else if (retry) {
+                        part = after_stars;
+                        path = retry = next_part(retry);
+                } else {
+                        return false;
+                }
+        }
+        return true;
+}
+
+/* `folder` is where the glob starts: canonical, and with a slash at its end. */
+static bool lists_a_match(struct arena *arena, struct git_index *index, const char *folder, const char *glob)
+{
+        const git_entry_list entries = git_index_entries(index);
+        string_list parts = { 0 };
+
+        for (glob += strspn(glob, "/"); *glob; glob = next_part(glob))
+                list_add(arena, &parts, arena_copy(arena, (struct bytes){ glob, strcspn(glob, "/") }));
+        list_each (entry, &entries) {
+                const char *path = path_join(arena, index->checkout, entry->name),
+                           *below = after(path, folder);
+
+                if (below ? glob_reaches(&parts, below) : ends_with(path, "/") && after(folder, path))
+                        return true;
+        }
+        return index->unreadable;
+}
+
+static int hide_matched_history(struct plan *plan, const struct mask *mask, cloche_error *error)
+{
+        struct arena *arena = &plan->arena;
+        const char *folder = locate_absent(&plan->view, mask->folder);
+        const char *prefix = same(folder, "/") ? folder : arena_format(arena, "%s/", folder);
+
+        list_each (checkout, &plan->git.checkouts)
+                git_index_above(plan, path_join(arena, *checkout, ".git"));
+        for (const char *path = path_join(arena, folder, "*"); path;) {
+                const struct git_index *above = git_index_above(plan, path);
+
+                path = above ? above->checkout : NULL;
+        }
+        /* Now every index that could list a match is open. */
+        list_each (opened, &plan->git.indexes) {
+                struct git_index *index = *opened;
+                bool overlaps = path_below(folder, index->checkout) || path_below(index->checkout, folder);
+
+                if (overlaps && index->repository && !index->is_settled &&
+                    lists_a_match(arena, index, prefix, mask->glob))
+                        TRY(hide_repository(plan, index, mask->path, error));
+        }
+        return 0;
+}
+
+int guard_absent_history(struct plan *plan, const struct mask *mask, cloche_error *error)
+{
+        if (!plan->profile->shows_git)
+                return 0;
+        if (mask->glob)
+                return hide_matched_history(plan, mask, error);
+        return look_at(&plan->arena, mask->path, &(struct stat){ 0 })
+                       ? 0
+                       : hide_history(plan, locate_absent(&plan->view, mask->path), error);
 }

@@ -176,6 +176,15 @@ const struct git_entry *git_index_find(struct git_index *index, const char *pref
         return entry && after(entry->name, prefix) ? entry : NULL;
 }
 
+git_entry_list git_index_entries(struct git_index *index)
+{
+        git_entry_list entries = index->merged;
+
+        if (index->file && !index_file_read_all(index->file, &entries))
+                index->unreadable = true;
+        return entries;
+}
+
 static bool has_name(struct git_index *index, const char *name)
 {
         const struct git_entry *entry = git_index_find(index, name);

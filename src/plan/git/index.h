@@ -26,5 +26,8 @@ struct git_index *git_index_above(struct plan *plan, const char *path);
 /* The first entry whose name starts with `prefix`, or NULL. It lasts until the next call. */
 const struct git_entry *git_index_find(struct git_index *index, const char *prefix);
 
+/* Every entry. If the index turns out to be damaged, it is `unreadable` from then on. */
+git_entry_list git_index_entries(struct git_index *index);
+
 /* Whether it lists anything at or below this canonical path, or a sparse directory above it. */
 bool git_index_lists(struct arena *arena, struct git_index *index, const char *path);

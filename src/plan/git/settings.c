@@ -100,8 +100,7 @@ static void note_named_path(const struct guard *guard, const struct git_setting 
                 note_path(guard, &named->hooks, setting->value);
 }
 
-static void cover_config(const struct guard *guard, const char *path, const struct git_config *config,
-                         bool is_included)
+static void filter_config(const struct guard *guard, const char *path, const struct git_config *config)
 {
         struct view *view = &guard->plan->view;
         const char *clean = git_config_without_credentials(guard->arena, config, !guard->checkout);
@@ -114,13 +113,14 @@ static void cover_config(const struct guard *guard, const char *path, const stru
                 return;
         if (clean)
                 view_cover(view, path, COVER_CONTENT, may_copy ? clean : "");
-        else if (is_included && config->settings.count && !guard->writable)
-                view_cover(view, path, COVER_READ_ONLY, NULL);
 }
 
 static struct git_config guard_included(const struct guard *guard, const char *spelling, int depth)
 {
         struct arena *arena = guard->arena;
+
+        if (depth && !guard->writable && guard->findings->visited.count <= MAXIMUM_VISITS)
+                reserve_path(&guard->plan->view, spelling, S_IFREG);
         /* Most do not exist, and one call says so. */
         bool is_absent = !look_up(arena, spelling, &(struct stat){ 0 }) && errno == ENOENT;
         const char *path = is_absent ? NULL : view_locate(&guard->plan->view, spelling);
@@ -128,7 +128,7 @@ static struct git_config guard_included(const struct guard *guard, const char *s
         if (!is_first_visit(guard, path))
                 return (struct git_config){ 0 };
         struct git_config config = git_config_read(arena, path);
-        cover_config(guard, path, &config, depth);
+        filter_config(guard, path, &config);
         list_each (setting, &config.settings) {
                 bool includes =
                         is_setting(setting, "include", "path") || is_setting(setting, "includeif", "path");
@@ -164,16 +164,23 @@ void guard_callers_config(struct plan *plan, bool has_grants)
                 if (paths[i] && *paths[i] == '/')
                         guard_config(&guard, paths[i]);
         plan->git.named_by_caller = findings.named;
-        cover_named(plan, &findings.named, NULL);
+        cover_named(&guard, &findings.named, NULL);
 }
 
-static void cover_hooks(struct view *view, const char *directory)
+void note_linked_hooks(const struct guard *guard, const char *repository)
 {
+        const char *hooks = path_join(guard->arena, repository, "hooks");
+        scoped_dir DIR *listing = guard->writable ? NULL : opendir(hooks);
         struct stat status;
 
-        if (directory && !view_grants(view, directory, RANK_WRITE) &&
-            look_up(view->arena, directory, &status) && S_ISDIR(status.st_mode))
-                view_cover(view, directory, COVER_READ_ONLY, NULL);
+        if (!listing)
+                return;
+        if (look_at(guard->arena, hooks, &status) && S_ISLNK(status.st_mode))
+                note_path(guard, &guard->findings->named.hooks, hooks);
+        for (struct dirent *entry; (entry = next_entry(guard->arena, listing));)
+                if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
+                        note_path(guard, &guard->findings->named.hooks,
+                                  path_join(guard->arena, hooks, entry->d_name));
 }
 
 /* Husky's hooks lie in .husky/_, and only call the scripts of the same name in .husky. */
@@ -183,23 +190,29 @@ static const char *holder_of_hooks(struct arena *arena, const char *path)
                                      : path;
 }
 
-static const char *locate_named(struct view *view, const char *checkout, const char *path)
+/* NULL if the path is not of the kind that cover_named takes this time. */
+static const char *full_path(struct arena *arena, const char *checkout, const char *path)
 {
-        bool is_due = checkout ? *path != '/' : *path == '/';
-
-        return is_due ? locate_from(view, checkout, path) : NULL;
+        if (*path == '/')
+                return checkout ? NULL : path;
+        return checkout ? path_join(arena, checkout, path) : NULL;
 }
 
-void cover_named(struct plan *plan, const struct git_named *named, const char *checkout)
+void cover_named(const struct guard *guard, const struct git_named *named, const char *checkout)
 {
-        struct view *view = &plan->view;
+        struct view *view = &guard->plan->view;
 
         list_each (path, &named->credentials) {
-                const char *file = locate_named(view, checkout, *path);
+                const char *file = locate_from(view, NULL, full_path(guard->arena, checkout, *path));
 
                 if (file && !view_grants(view, file, RANK_READ))
                         view_cover(view, file, COVER_MASK, NULL);
         }
-        list_each (path, &named->hooks)
-                cover_hooks(view, locate_named(view, checkout, holder_of_hooks(view->arena, *path)));
+        list_each (path, &named->hooks) {
+                const char *hooks = full_path(guard->arena, checkout, holder_of_hooks(guard->arena, *path));
+
+                /* A build must be able to delete a checkout that it has made. */
+                if (hooks)
+                        reserve_path(view, hooks, checkout && guard->writable ? 0 : S_IFDIR);
+        }
 }

@@ -11,11 +11,22 @@ int judge_links(struct plan *plan, struct grant *grant, cloche_error *error);
 /* The same for the folders that Cloche itself will write for this launch. */
 int judge_destinations(struct plan *plan, cloche_error *error);
 
+/* Refuses a file that gave the launch its settings or secrets, if such a link led out of its directory or
+ * under one of the masks so far. */
+int judge_sources(struct plan *plan, cloche_error *error);
+
 /* Once all covers are known: refuses what such a link leads under a mask or into something read-only. */
 int check_links_lift_nothing(struct plan *plan, cloche_error *error);
 
 /* The files that said what this launch may do. */
 int protect_launch_files(struct plan *plan, cloche_error *error);
+
+/* Whether a writable grant holds this path, whose parent is canonical. */
+bool worker_may_replace(const struct view *view, const char *path);
+
+/* reserve.c. Makes a path read-only unless --write names it. If it is missing and the worker could create it,
+ * Cloche does so first: `type` is S_IFDIR or S_IFREG, or 0 to leave it missing. */
+void reserve_path(struct view *view, const char *path, mode_t type);
 
 /* home.c */
 

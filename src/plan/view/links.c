@@ -141,11 +141,38 @@ int check_links_lift_nothing(struct plan *plan, cloche_error *error)
         return 0;
 }
 
-static bool worker_may_replace(const struct view *view, const char *link)
+static int judge_source(struct plan *plan, const char *spelled, cloche_error *error)
+{
+        TRY(path_absolute(&plan->arena, NULL, spelled, &spelled, error));
+        const char *target = view_locate(&plan->view, spelled);
+
+        return target ? judge_followed(plan, (struct linked_path){ .spelled = spelled, .target = target },
+                                       error)
+                      : 0;
+}
+
+int judge_sources(struct plan *plan, cloche_error *error)
+{
+        const cloche_spec *spec = plan->spec;
+        size_t of_grants = plan->linked_paths.count;
+
+        list_each (path, &spec->launch_files)
+                TRY(judge_source(plan, *path, error));
+        list_each (path, &spec->secret_files)
+                TRY(judge_source(plan, *path, error));
+        list_each (entry, &spec->entries)
+                if (entry->kind == ENTRY_ENV_FILE)
+                        TRY(judge_source(plan, entry->value, error));
+        TRY(check_links_lift_nothing(plan, error));
+        plan->linked_paths.count = of_grants;
+        return 0;
+}
+
+bool worker_may_replace(const struct view *view, const char *path)
 {
         list_each (grant, &view->placements)
                 if (grant->mount.kind == MOUNT_BIND && grant->mount.writable &&
-                    path_below(link, grant->mount.source))
+                    path_below(path, grant->mount.source))
                         return true;
         return false;
 }

@@ -72,17 +72,30 @@ static int mask_spelling(struct plan *plan, const struct mask *given, cloche_err
         return given->glob ? glob_each(&walk, given->folder, given->glob, error) : 0;
 }
 
-/* A mask may name a path as the worker sees it, inside a volume. */
-static int mask_in_volume(struct plan *plan, struct mask given, const struct volume *volume,
-                          cloche_error *error)
-{
-        const char *below = path_below(given.glob ? given.folder : given.path, volume->target);
+typedef LIST(struct mask) mask_list;
 
-        if (!below)
-                return 0;
-        given.folder = path_join(&plan->arena, volume->source, below);
-        given.path = path_join(&plan->arena, volume->source, path_below(given.path, volume->target) ?: "");
-        return mask_spelling(plan, &given, error);
+/* A mask may name a path as the worker sees it, inside a volume. This gives each as the host spells it too.
+ */
+static mask_list spell_masks(struct plan *plan)
+{
+        struct arena *arena = &plan->arena;
+        mask_list spellings = { 0 };
+
+        list_each (given, &plan->spec->masks) {
+                list_add(arena, &spellings, *given);
+                list_each (volume, &plan->spec->volumes) {
+                        const char *folder =
+                                path_below(given->glob ? given->folder : given->path, volume->target);
+                        const char *path = path_below(given->path, volume->target) ?: "";
+
+                        if (folder)
+                                list_add(arena, &spellings,
+                                         (struct mask){ .path = path_join(arena, volume->source, path),
+                                                        .folder = path_join(arena, volume->source, folder),
+                                                        .glob = given->glob });
+                }
+        }
+        return spellings;
 }
 
 const struct mount *bind_holding(const struct view *view, const char *path)
@@ -142,17 +155,15 @@ static int check_expanded(struct arena *arena, const char *path, cloche_error *e
 
 int resolve_masks(struct plan *plan, cloche_error *error)
 {
-        list_each (given, &plan->spec->masks) {
+        const mask_list spellings = spell_masks(plan);
+
+        list_each (given, &plan->spec->masks)
                 TRY(check_expanded(&plan->arena, given->path, error));
+        list_each (given, &spellings)
                 TRY(mask_spelling(plan, given, error));
-                list_each (volume, &plan->spec->volumes)
-                        TRY(mask_in_volume(plan, *given, volume, error));
-        }
         TRY(guard_masked_history(plan, error));
         list_each (path, &plan->spec->hidden)
                 mask(plan, *path);
-        list_each (path, &plan->secret_files)
-                mask_secret_file(plan, *path);
         TRY(protect_launch_files(plan, error));
         /* Before the home, since it may make a dot folder there. */
         TRY(mask_own_places(plan, error));
@@ -160,5 +171,11 @@ int resolve_masks(struct plan *plan, cloche_error *error)
         if (plan->workspace)
                 TRY(mask_in_workspace(plan, error));
         TRY(finish_git(plan, error));
+        list_each (given, &spellings)
+                TRY(guard_absent_history(plan, given, error));
+        /* First, or every link to a secret's file would lead under a mask. */
+        TRY(judge_sources(plan, error));
+        list_each (path, &plan->secret_files)
+                mask_secret_file(plan, *path);
         return check_links_lift_nothing(plan, error);
 }

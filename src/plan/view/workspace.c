@@ -1,6 +1,12 @@
 /* What is hidden by default at any depth of the workspace: files of secrets, sockets and FIFOs. */
 #include "plan/view/guards.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/file.h"
 #include "base/lookup.h"
 #include "base/path.h"
 #include "plan/steps.h"
@@ -53,6 +59,25 @@ static void judge_file(struct plan *plan, const char *name, const char *path, co
                                                                                                : NULL);
 }
 
+/* A socket's file that has lost its server can never get another: the next one must remove it first. The
+ * kernel refuses a datagram socket's connect only then, and a live server notices nothing of the attempt. */
+static bool is_stale_socket(const char *path)
+{
+        scoped_fd int file = open_canonical(AT_FDCWD, path);
+        scoped_fd int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+        struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+        /* The path itself may be too long for an address. */
+        snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", file);
+        return file >= 0 && probe >= 0 && connect(probe, (struct sockaddr *)&address, sizeof address) < 0 &&
+               errno == ECONNREFUSED;
+}
+
+static bool leads_to_a_process(const char *path, const struct stat *status)
+{
+        return S_ISFIFO(status->st_mode) || (S_ISSOCK(status->st_mode) && !is_stale_socket(path));
+}
+
 static void judge_entry(struct plan *plan, const char *entry)
 {
         const char *name = path_name(entry), *path;
@@ -67,7 +92,7 @@ static void judge_entry(struct plan *plan, const char *entry)
         /* A directory called .env is a virtual environment. */
         if (S_ISREG(status.st_mode))
                 judge_file(plan, name, path, &status);
-        else if ((S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode)) && !is_named(&plan->view, path))
+        else if (!is_named(&plan->view, path) && leads_to_a_process(path, &status))
                 hide_by_default(plan, path, NULL);
 }
 

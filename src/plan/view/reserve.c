@@ -1,0 +1,63 @@
+/* Keeps a worker from writing a path that the caller's programs will obey, even if nothing is there yet. A
+ * mount needs something to lie on, so the path is then created, empty. */
+#include "plan/view/guards.h"
+
+#include <limits.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/untrusted.h"
+#include "plan/view/placement.h"
+
+static bool worker_may_write(const struct view *view, const char *folder)
+{
+        list_each (cover, &view->covers)
+                if (path_below(folder, cover->path))
+                        return false;
+        return worker_may_replace(view, folder);
+}
+
+/* As the folder's owner would have made it. Returns 0, or -1 with errno set. */
+static int create_in(const char *folder, const char *name, mode_t type)
+{
+        scoped_fd int parent = open_canonical(AT_FDCWD, folder);
+        struct stat status;
+
+        if (parent < 0 || fstat(parent, &status) < 0)
+                return -1;
+        if ((type == S_IFDIR ? mkdirat(parent, name, 0777) : mknodat(parent, name, S_IFREG | 0666, 0)) < 0)
+                return errno == EEXIST ? 0 : -1;
+        return geteuid() == 0 ? fchownat(parent, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW) : 0;
+}
+
+/* The canonical form of `path`, or NULL if it is still missing. */
+static const char *provide(struct view *view, const char *path, mode_t type)
+{
+        const char *found = view_locate(view, path);
+        struct stat status;
+
+        if (found || !type || (errno != ENOENT && errno != ENOTDIR) || same(path, "/") ||
+            view->arena->exhausted)
+                return found;
+        const char *folder = provide(view, path_parent(view->arena, path), S_IFDIR), *name = path_name(path);
+        if (!*name)
+                return folder;
+        if (!folder || !worker_may_write(view, folder))
+                return NULL;
+        if (looked_up(view->arena, create_in(folder, name, type) == 0))
+                return view_locate(view, path);
+        /* A file or a locked folder is in the way, which the worker must not clear. */
+        if (look_up(view->arena, folder, &status) && (!S_ISDIR(status.st_mode) || status.st_uid == geteuid()))
+                view_cover(view, folder, COVER_READ_ONLY, NULL);
+        return NULL;
+}
+
+void reserve_path(struct view *view, const char *path, mode_t type)
+{
+        const char *canonical = strlen(path) < PATH_MAX ? provide(view, path, type) : NULL;
+        struct stat status;
+
+        if (canonical && !view_grants(view, canonical, RANK_WRITE) &&
+            look_up(view->arena, canonical, &status) && (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
+                view_cover(view, canonical, COVER_READ_ONLY, NULL);
+}
