@@ -16,11 +16,26 @@ enum {
 
 struct soak {
         cloche_secrets *secrets;
+        cloche_pool *pool;
+        cloche_sandbox *sandbox;
         atomic_long left, failures;
 };
 
+/* Some are cold, some from a pool and some in a lasting sandbox. */
+static int start(const struct soak *soak, cloche_spec *spec, long number, cloche_worker **worker,
+                 cloche_error *error)
+{
+        if (number % 5 == 0)
+                return cloche_sandbox_exec(soak->sandbox, spec, worker, error);
+        if (cloche_spec_set(spec, "secret", "TOKEN", error) < 0 ||
+            cloche_spec_set(spec, "profile", number % 7 ? "governed" : "trusted", error) < 0)
+                return -1;
+        return number % 2 ? cloche_spawn(spec, soak->secrets, worker, error)
+                          : cloche_pool_spawn(soak->pool, spec, soak->secrets, worker, error);
+}
+
 /* Some are trusted, some recorded, some cancelled and some freed while they run. */
-static int launch_one(const cloche_secrets *secrets, long number, cloche_error *error)
+static int launch_one(const struct soak *soak, long number, cloche_error *error)
 {
         cloche_spec *spec = cloche_spec_new();
         cloche_worker *worker = NULL;
@@ -29,9 +44,7 @@ static int launch_one(const cloche_secrets *secrets, long number, cloche_error *
         if (number % 3 == 0)
                 cloche_spec_keep_record(spec);
         if (cloche_spec_command(spec, (const char *[]){ "printenv", "TOKEN", NULL }, error) == 0 &&
-            cloche_spec_set(spec, "secret", "TOKEN", error) == 0 &&
-            cloche_spec_set(spec, "profile", number % 7 ? "governed" : "trusted", error) == 0 &&
-            cloche_spawn(spec, secrets, &worker, error) == 0) {
+            start(soak, spec, number, &worker, error) == 0) {
                 if (number % 11 == 0)
                         cloche_cancel(worker);
                 result = number % 13 ? cloche_wait(worker, error) : 0;
@@ -51,7 +64,7 @@ static void *launch_share(void *argument)
         for (long number; (number = soak->left--) > 0;) {
                 cloche_error error = { .message = "wrong output" };
 
-                if (launch_one(soak->secrets, number, &error) < 0 && soak->failures++ == 0)
+                if (launch_one(soak, number, &error) < 0 && soak->failures++ == 0)
                         fprintf(stderr, "%s\n", error.message);
         }
         return NULL;
@@ -76,18 +89,25 @@ static void print_usage(void)
 int main(int count, char **arguments)
 {
         struct soak soak = { .secrets = cloche_secrets_new() };
+        cloche_spec *spec = cloche_spec_new();
         pthread_t threads[THREADS];
 
-        if (count != 2 || cloche_secrets_bind(soak.secrets, "TOKEN", "open-sesame-42", 14, NULL) < 0)
+        if (count != 2 || cloche_secrets_bind(soak.secrets, "TOKEN", "open-sesame-42", 14, NULL) < 0 ||
+            cloche_spec_set(spec, "secret", "TOKEN", NULL) < 0 ||
+            cloche_sandbox_start(spec, soak.secrets, &soak.sandbox, NULL) < 0)
                 return 2;
+        cloche_spec_free(spec);
         for (int round = 0; round < ROUNDS; round++) {
                 soak.left = strtol(arguments[1], NULL, 10) / ROUNDS;
+                soak.pool = cloche_pool_new();
                 for (int i = 0; i < THREADS; i++)
                         pthread_create(&threads[i], NULL, launch_share, &soak);
                 for (int i = 0; i < THREADS; i++)
                         pthread_join(threads[i], NULL);
+                cloche_pool_free(soak.pool);
                 print_usage();
         }
+        cloche_sandbox_free(soak.sandbox);
         cloche_secrets_free(soak.secrets);
         return soak.failures != 0;
 }

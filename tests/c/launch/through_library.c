@@ -1,4 +1,5 @@
 /* `cloche run` and `cloche session` made of cloche.h alone, so that the command's tests can try the library.
+ * `pool` in place of `run` takes the sandbox from a warm pool.
  */
 #include <cloche.h>
 #include <signal.h>
@@ -89,18 +90,44 @@ static void handle_signals(cloche_worker *worker)
                 signal(passed_on[i], worker ? pass_on : SIG_IGN);
 }
 
-static int run(void)
+/* Launches with the same view until one has run in a copy of a template, whose /dev/shm lies on another. */
+static cloche_pool *warm_pool(void)
 {
+        const char *is_copy = "[ $(grep -c ' /dev/shm ' /proc/self/mountinfo) = 2 ]";
+        cloche_spec *probe = cloche_spec_copy(spec);
+        cloche_pool *pool = cloche_pool_new();
+        int status = 1;
+
+        check(cloche_spec_command(probe, (const char *[]){ "/bin/sh", "-c", is_copy, NULL }, &error));
+        for (int attempt = 0; status && attempt < 1000; attempt++) {
+                cloche_worker *worker;
+
+                check(cloche_pool_spawn(pool, probe, secrets, &worker, &error));
+                check(cloche_wait(worker, &error));
+                status = cloche_worker_result(worker)->status;
+                cloche_worker_free(worker);
+        }
+        cloche_spec_free(probe);
+        if (status)
+                abort();
+        return pool;
+}
+
+static int run(bool from_pool)
+{
+        cloche_pool *pool = from_pool ? warm_pool() : NULL;
         cloche_worker *worker;
 
         check(cloche_spec_connect(spec, CLOCHE_STDIN, 0, &error));
         check(cloche_spec_connect(spec, CLOCHE_STDOUT, 1, &error));
-        check(cloche_spawn(spec, secrets, &worker, &error));
+        check(pool ? cloche_pool_spawn(pool, spec, secrets, &worker, &error)
+                   : cloche_spawn(spec, secrets, &worker, &error));
         handle_signals(worker);
 
         int result = cloche_wait(worker, &error), status = cloche_worker_result(worker)->status;
         handle_signals(NULL);
         cloche_worker_free(worker);
+        cloche_pool_free(pool);
         check(result);
         return status;
 }
@@ -135,7 +162,7 @@ int main(int count, char **words)
         read_arguments(words + 2);
         check(cloche_spec_connect(spec, CLOCHE_STDERR, 2, &error));
 
-        int status = strcmp(words[1], "session") ? run() : converse();
+        int status = strcmp(words[1], "session") ? run(!strcmp(words[1], "pool")) : converse();
         cloche_secrets_free(secrets);
         cloche_spec_free(spec);
         return status;
