@@ -136,7 +136,8 @@ static int keep_body(struct message *message, size_t size, struct bytes sent, in
 
 static ssize_t receive_packet(int channel, struct msghdr *packet, enum channel_wait wait)
 {
-        int flags = MSG_CMSG_CLOEXEC | (wait == CHANNEL_NO_WAIT ? MSG_DONTWAIT : 0);
+        int flags = MSG_CMSG_CLOEXEC | (wait == CHANNEL_WAIT ? 0 : MSG_DONTWAIT) |
+                    (wait == CHANNEL_PEEK ? MSG_PEEK : 0);
         ssize_t size = TEMP_FAILURE_RETRY(recvmsg(channel, packet, flags));
 
         /* A peer that left messages unread resets the connection, but what it sent is still there. */

@@ -10,6 +10,7 @@
 enum channel_wait {
         CHANNEL_WAIT,
         CHANNEL_NO_WAIT, /* gives EAGAIN instead */
+        CHANNEL_PEEK,    /* the same for receiving, and leaves the message there */
 };
 
 struct message {

@@ -107,6 +107,14 @@ const cloche_result *cloche_sandbox_result(const cloche_sandbox *sandbox)
         return cloche_worker_result(sandbox->life);
 }
 
+/* A command that went down with its sandbox has the sandbox's failure. */
+static int explain_end(void *context, struct message *message, cloche_error *error)
+{
+        const struct tenant *tenant = context;
+
+        return message || tenant->link.has_outcome ? 0 : link_check(tenant->lasting->life->link, error);
+}
+
 static int plan_tenant(cloche_worker *worker, const cloche_sandbox *lasting, const cloche_spec *command,
                        cloche_error *error)
 {
@@ -116,6 +124,8 @@ static int plan_tenant(cloche_worker *worker, const cloche_sandbox *lasting, con
         if (!tenant)
                 return fail_memory(error);
         *tenant = (struct tenant){ .lasting = (cloche_sandbox *)lasting, .link = NO_LINK };
+        tenant->link.hear_other = explain_end;
+        tenant->link.context = tenant;
         tenant->lasting->holders++;
         worker->sandbox = life->sandbox;
         worker->plan = &tenant->plan;

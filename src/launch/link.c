@@ -37,8 +37,10 @@ static bool hear(struct link *link, enum channel_wait wait)
                 return received;
         bool has_failed = received || error.number != EPIPE ||
                           (link->hear_other && link->hear_other(link->context, NULL, &error) < 0);
-        if (has_failed && !link->failure.status)
+        if (has_failed && !link->failure.status) {
                 link->failure = error;
+                link->has_failure = true;
+        }
         if (!received) {
                 events_forget(link->events, link->channel);
                 link->closed = true;
@@ -49,6 +51,15 @@ static bool hear(struct link *link, enum channel_wait wait)
 bool link_hear(struct link *link)
 {
         return hear(link, CHANNEL_NO_WAIT);
+}
+
+int link_check(const struct link *link, cloche_error *error)
+{
+        scoped_message struct message message = { 0 };
+        bool is_waiting = channel_receive(link->channel, CHANNEL_PEEK, &message, NULL) == 0 &&
+                          message.type == MESSAGE_FAILED && message_copy(&message, error, sizeof *error);
+
+        return link->has_failure ? fail_with(error, &link->failure) : is_waiting ? -1 : 0;
 }
 
 bool link_request(const struct link *link, unsigned type, const void *body, size_t size)

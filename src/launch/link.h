@@ -10,7 +10,8 @@ struct link {
         int root;             /* of a lasting sandbox, once that is ready; else -1 */
         bool has_started, stopped, closed, has_outcome;
         struct outcome outcome;
-        cloche_error failure; /* the first, if it has a status */
+        cloche_error failure;     /* the first, if it has a status */
+        _Atomic bool has_failure; /* set after it, for other threads */
 
         /* May be NULL. Gets each message of a keeper's own, and NULL at the channel's end. */
         int (*hear_other)(void *context, struct message *message, cloche_error *error);
@@ -24,6 +25,9 @@ int link_watch(struct link *link, struct events events, cloche_error *error);
 
 /* Takes in one message, if one is there. Returns whether there may be more. */
 bool link_hear(struct link *link);
+
+/* Fails with what the supervisor has reported, heard yet or not. Safe from any thread. */
+int link_check(const struct link *link, cloche_error *error);
 
 /* Whether the supervisor has said its last word on the processes, or never will. */
 static inline bool link_has_ended(const struct link *link)

@@ -364,7 +364,14 @@ static void a_mask_comes_back_or_the_sandbox_ends(void **state)
                         execute(fixture, "while test -s .env; do sleep .01; done; cat .env; ls -A")->out.text,
                         ".env\n");
         }
+        cloche_worker *worker = start_beside(fixture, ": >$HOME/up; exec sleep 100");
+        cloche_error error;
+
         assert_int_equal(symlink("other", "new") | rename("new", ".env"), 0);
+        assert_int_equal(cloche_wait(worker, &error), -1);
+        assert_non_null(strstr(error.message, "/.env guarded"));
+        assert_int_equal(cloche_worker_result(worker)->status, 125);
+        cloche_worker_free(worker);
         while (cloche_sandbox_poll(sandbox, -1, &fixture->error) == 0)
                 continue;
         assert_non_null(strstr(fixture->error.message, "/.env guarded"));
