@@ -4,7 +4,18 @@
  * back end start the supervisor, and clears up after it whatever became of the caller. */
 #pragma once
 
+#include "backend/engine/client.h"
 #include "backend/order.h"
+
+/* The choices of --backend in their order, and then what a profile without a sandbox gets. */
+enum backend_name {
+        BACKEND_AUTO,
+        BACKEND_NATIVE,
+        BACKEND_BWRAP,
+        BACKEND_DOCKER,
+        BACKEND_PODMAN,
+        BACKEND_NONE,
+};
 
 /* One thing that a back end enforces, as a record names it. */
 struct control {
@@ -14,6 +25,14 @@ struct control {
 
 struct backend {
         const char *name; /* as --backend spells it */
+
+        /* In the caller. Each may be NULL: without an engine, without anything to refuse, and for a back end
+         * whose images are the store's. Only find_image contacts the engine. */
+        int (*locate)(const char *name, const struct engine_request *request, struct arena *arena,
+                      struct engine *engine, cloche_error *error);
+        int (*check)(const struct engine *engine, struct arena *arena, cloche_error *error);
+        int (*find_image)(const struct engine *engine, const char *name, struct arena *arena,
+                          struct found_image *found, cloche_error *error);
 
         /* In the keeper: starts the supervisor, and gives a pidfd that ends with the sandbox. */
         int (*start)(struct order *order, int *pidfd, cloche_error *error);
@@ -30,7 +49,7 @@ struct backend {
 const struct backend *backend_at(unsigned number);
 
 /* The number for --backend's choice, or for a profile without a sandbox. */
-unsigned backend_choose(enum backend_name name, bool sandboxed);
+unsigned backend_choose(int choice, bool sandboxed);
 
 /* Whether the order needs nothing but a native sandbox, so that no keeper has to stay on the host. */
 bool backend_needs_no_keeper(const struct order *order);

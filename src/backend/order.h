@@ -4,7 +4,7 @@
 #include <termios.h>
 
 #include "backend/account.h"
-#include "plan/engine.h"
+#include "backend/engine/call.h"
 #include "plan/view/mount.h"
 #include "supervisor/protocol.h"
 

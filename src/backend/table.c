@@ -7,11 +7,6 @@
 #include "supervisor/start.h"
 #include "supervisor/supervisor.h"
 
-enum {
-        /* For the trusted profile. It follows the choices of --backend. */
-        BACKEND_NONE = BACKEND_PODMAN + 1,
-};
-
 static int start_without_sandbox(struct order *order, int *pidfd, cloche_error *error)
 {
         pid_t pid = process_clone(0, pidfd);
@@ -71,14 +66,21 @@ static const struct backend backends[] = {
                              .starts_as_worker = true,
                              .controls = IN_NAMESPACES("native") },
         [BACKEND_BWRAP] = { .name = "bwrap",
+                            .locate = engine_locate,
                             .start = bwrap_start,
                             .starts_as_worker = true,
                             .controls = IN_NAMESPACES("bwrap") },
         [BACKEND_DOCKER] = { .name = "docker",
+                             .locate = docker_locate,
+                             .check = docker_check,
+                             .find_image = client_find_image,
                              .start = docker_start,
                              .has_own_cgroup = true,
                              .controls = IN_NAMESPACES("docker") },
         [BACKEND_PODMAN] = { .name = "podman",
+                             .locate = podman_locate,
+                             .check = podman_check,
+                             .find_image = client_find_image,
                              .start = podman_start,
                              .has_own_cgroup = true,
                              .controls = IN_NAMESPACES("podman") },
@@ -93,7 +95,7 @@ const struct backend *backend_at(unsigned number)
         return &backends[number];
 }
 
-unsigned backend_choose(enum backend_name name, bool sandboxed)
+unsigned backend_choose(int choice, bool sandboxed)
 {
-        return sandboxed ? name : BACKEND_NONE;
+        return sandboxed ? (unsigned)choice : BACKEND_NONE;
 }

@@ -51,6 +51,15 @@ bool arena_grow(struct arena *arena, void *items, size_t *capacity, size_t item_
                         (list)->items[(list)->count++] = added_item;                         \
         } while (0)
 
+/* Gives an empty list room for so many items, so that it need not grow in steps. */
+#define list_reserve(arena, list, room)                                                           \
+        do {                                                                                      \
+                size_t wanted_room = (room);                                                      \
+                if (wanted_room &&                                                                \
+                    ((list)->items = arena_allocate(arena, wanted_room * sizeof *(list)->items))) \
+                        (list)->capacity = wanted_room;                                           \
+        } while (0)
+
 #define list_each(item, list) \
         for (__auto_type item = (list)->items; item && item < (list)->items + (list)->count; item++)
 

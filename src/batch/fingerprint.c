@@ -70,42 +70,34 @@ bool fingerprint_may_find_files(const struct fingerprint *fingerprint, cloche_sp
         return spec->arena.exhausted;
 }
 
-int fingerprint_arguments(struct fingerprint *fingerprint, struct plan *plan, const struct common *common,
-                          cloche_error *error)
+int fingerprint_arguments(struct fingerprint *fingerprint, const struct plan *plan, struct arena *arena,
+                          const struct common *common, cloche_error *error)
 {
         list_each (file, &fingerprint->files)
-                TRY(hash_file(file, plan_argument_file(plan, file->argument), common, error));
-        return arena_check(&plan->arena, 0, error);
+                TRY(hash_file(file, plan_argument_file(plan, arena, file->argument), common, error));
+        return arena_check(arena, 0, error);
 }
 
-/* The innermost grant decides. */
-static bool may_write(struct plan *plan, const char *path)
+static bool may_write(const struct plan *plan, struct arena *arena, const char *path)
 {
-        const char *canonical = path_canonical(&plan->arena, path), *innermost = "";
-        bool writable = !plan->profile->sandboxed;
+        const char *canonical = path_canonical(arena, path);
 
-        list_each (mount, &plan->view.mounts)
-                if (canonical && (mount->kind == MOUNT_BIND || mount->kind == MOUNT_REBIND) &&
-                    path_below(canonical, mount->source) && strlen(mount->source) >= strlen(innermost)) {
-                        innermost = mount->source;
-                        writable = mount->writable;
-                }
-        return writable;
+        return !plan->profile->sandboxed || (canonical && access_lets_write(&plan->access, canonical));
 }
 
-int fingerprint_outputs(struct fingerprint *fingerprint, struct plan *plan, const struct common *common,
-                        cloche_error *error)
+int fingerprint_outputs(struct fingerprint *fingerprint, const struct plan *plan, struct arena *arena,
+                        const struct common *common, cloche_error *error)
 {
         list_each (file, &fingerprint->files) {
-                const char *path = plan_argument_file(plan, file->argument);
+                const char *path = plan_argument_file(plan, arena, file->argument);
                 const struct digest before = file->digest;
 
-                if (path && !may_write(plan, path))
+                if (path && !may_write(plan, arena, path))
                         continue;
                 TRY(hash_file(file, path, common, error));
                 file->is_output = *file->digest.hex && !same(before.hex, file->digest.hex);
         }
-        return arena_check(&plan->arena, 0, error);
+        return arena_check(arena, 0, error);
 }
 
 json_t *fingerprint_value(const struct fingerprint *fingerprint, bool with_outputs,

@@ -28,12 +28,12 @@ int fingerprint_list_arguments(struct fingerprint *fingerprint, cloche_spec *spe
 bool fingerprint_may_find_files(const struct fingerprint *fingerprint, cloche_spec *spec);
 
 /* Before the job starts, so that a change while it runs counts as a change. */
-int fingerprint_arguments(struct fingerprint *fingerprint, struct plan *plan, const struct common *common,
-                          cloche_error *error);
+int fingerprint_arguments(struct fingerprint *fingerprint, const struct plan *plan, struct arena *arena,
+                          const struct common *common, cloche_error *error);
 
 /* Looks again at the files that the job may have written, since its own output is no change. */
-int fingerprint_outputs(struct fingerprint *fingerprint, struct plan *plan, const struct common *common,
-                        cloche_error *error);
+int fingerprint_outputs(struct fingerprint *fingerprint, const struct plan *plan, struct arena *arena,
+                        const struct common *common, cloche_error *error);
 
 /* A string, null if the job has no files, or NULL when memory runs out. */
 json_t *fingerprint_value(const struct fingerprint *fingerprint, bool with_outputs,

@@ -20,6 +20,7 @@ void job_release(struct job *job)
         for (size_t i = 0; i < COUNT(job->logs); i++)
                 close_fd(&job->logs[i]);
         plan_release(&job->plan);
+        held_image_release(&job->image);
         cloche_spec_free(job->spec);
         json_decref(job->settings);
         *job = NO_JOB;
@@ -107,7 +108,10 @@ int job_parse(struct job *job, const struct common *common, struct bytes text, s
 
 static int resolve(struct job *job, const struct common *common, cloche_error *error)
 {
-        return job->plan.spec ? 0 : plan_resolve(job->spec, common->secrets, &job->plan, error);
+        if (job->is_planned)
+                return 0;
+        job->is_planned = true;
+        return prepare_plan(job->spec, common->secrets, &job->image, &job->plan, error);
 }
 
 int job_identify(struct job *job, const struct common *common, json_t **description, cloche_error *error)
@@ -124,7 +128,7 @@ int job_look_at_files(struct job *job, const struct common *common, cloche_error
         if (!fingerprint_may_find_files(&job->fingerprint, job->spec))
                 return 0;
         TRY(resolve(job, common, error));
-        return fingerprint_arguments(&job->fingerprint, &job->plan, common, error);
+        return fingerprint_arguments(&job->fingerprint, &job->plan, &job->spec->arena, common, error);
 }
 
 static int open_logs(struct job *job, const struct directory *directory, cloche_error *error)
@@ -200,7 +204,7 @@ static int describe_files(struct job *job, const struct common *common, bool suc
 
         if (fingerprint_may_find_files(fingerprint, job->spec) &&
             (resolve(job, common, error) < 0 ||
-             fingerprint_outputs(fingerprint, &job->plan, common, error) < 0))
+             fingerprint_outputs(fingerprint, &job->plan, &job->spec->arena, common, error) < 0))
                 return 0;
         if (succeeded &&
             json_object_set_new(fields, "fingerprint", fingerprint_value(fingerprint, true, common)) < 0)

@@ -3,6 +3,7 @@
 
 #include "batch/fingerprint.h"
 #include "batch/result.h"
+#include "launch/prepare.h"
 
 struct job_place {
         uint32_t line;
@@ -22,7 +23,9 @@ struct job {
         bool named;
         uint32_t line;
 
-        struct plan plan; /* only once it was needed */
+        bool is_planned; /* only once that was needed */
+        struct held_image image;
+        struct plan plan;
         struct fingerprint fingerprint;
         int logs[2];
         cloche_worker *worker;

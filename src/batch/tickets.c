@@ -122,13 +122,14 @@ static int check_env_files(const cloche_spec *spec, cloche_error *error)
 static int note_secret_files(cloche_batch *batch, const cloche_spec *spec, string_list *files,
                              cloche_error *error)
 {
+        scoped_image struct held_image image = { 0 };
         scoped_plan struct plan plan = { 0 };
         bool has_env_file = false;
 
         list_each (entry, &spec->entries)
                 has_env_file |= entry->kind == ENTRY_ENV_FILE;
         if (has_env_file)
-                TRY(plan_resolve(spec, NULL, &plan, error));
+                TRY(prepare_plan(spec, NULL, &image, &plan, error));
         list_each (path, &plan.secret_files)
                 if (!list_has(files, *path))
                         list_add(&batch->arena, files, arena_string(&batch->arena, *path));

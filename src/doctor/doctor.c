@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/untrusted.h"
 #include "launch/launch.h"
-#include "plan/plan.h"
+#include "launch/prepare.h"
 #include "supervisor/confine.h"
 
 #define SHELL "/bin/sh"
@@ -78,10 +78,10 @@ static int run_probe(const cloche_spec *probe, const cloche_secrets *secrets, cl
 }
 
 /* A shell runs such a file itself, and so would not notice. */
-static bool is_script_without_interpreter(struct plan *plan)
+static bool is_script_without_interpreter(struct arena *arena, const struct plan *plan)
 {
         char start[64];
-        size_t size = read_start(&plan->arena, plan->program, start, sizeof start);
+        size_t size = read_start(arena, plan->program, start, sizeof start);
 
         return size && strlen(start) == size && !after(start, "#!");
 }
@@ -89,13 +89,14 @@ static bool is_script_without_interpreter(struct plan *plan)
 static int check_settings(struct examination *examination, const char **program, cloche_error *error)
 {
         cloche_spec spec = *examination->spec;
-        scoped_plan struct plan plan;
+        scoped_image struct held_image image = { 0 };
+        scoped_plan struct plan plan = { 0 };
 
         spec.program = spec.program ?: SHELL;
-        TRY(plan_resolve(&spec, examination->secrets, &plan, error));
+        TRY(prepare_plan(&spec, examination->secrets, &image, &plan, error));
         if (examination->spec->program && plan.program_error.status)
                 return fail_with(error, &plan.program_error);
-        if (!spec.image && !plan.exec.wrapper && is_script_without_interpreter(&plan))
+        if (!spec.image && !plan.exec.wrapper && is_script_without_interpreter(&examination->arena, &plan))
                 return fail(error, "cannot run %s: a script needs a #! line", plan.program);
         TRY(launch_check(&spec, examination->secrets, &(struct launch_options){ 0 }, error));
 

@@ -17,9 +17,9 @@ static bool holds(const char *text, const struct secret *secret)
 static int check_not_public(const struct plan *plan, const string_list *public_names,
                             const struct secret *secret, cloche_error *error)
 {
-        bool in_command = plan->spec->program && holds(plan->spec->program, secret);
+        bool in_command = plan->program && holds(plan->program, secret);
 
-        list_each (argument, &plan->spec->arguments)
+        list_each (argument, &plan->arguments)
                 in_command = in_command || holds(*argument, secret);
         if (in_command)
                 return fail(error,
@@ -78,7 +78,7 @@ static int check_sizes(const struct plan *plan, const cloche_secrets *secrets, c
 {
         size_t total = 0;
 
-        list_each (argument, &plan->spec->arguments) {
+        list_each (argument, &plan->arguments) {
                 size_t size = strlen(*argument) + 1;
 
                 if (size > longest_string())
@@ -109,8 +109,9 @@ static int check_sizes(const struct plan *plan, const cloche_secrets *secrets, c
         return 0;
 }
 
-int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error)
+int check_secrets(const struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error)
 {
+        scoped(arena_release) struct arena arena = { 0 };
         string_list public_names = { 0 };
 
         list_each (variable, &plan->variables) {
@@ -120,9 +121,9 @@ int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared,
                                     variable->name, variable->name);
                 if (variable->is_given &&
                     (variable->kind == VARIABLE_PUBLIC || variable->kind == VARIABLE_PRIVATE_PATH))
-                        list_add(&plan->arena, &public_names, variable->name);
+                        list_add(&arena, &public_names, variable->name);
         }
-        TRY(arena_check(&plan->arena, 0, error));
+        TRY(arena_check(&arena, 0, error));
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
                 TRY(check_secret(plan, &public_names, secrets_at(secrets, i), shared, error));
         TRY(network_check_secrets(&plan->network, secrets, error));

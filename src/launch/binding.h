@@ -5,7 +5,7 @@
 #include "supervisor/protocol.h"
 
 /* With `shared`, there may be secrets that the plan does not declare. */
-int check_secrets(struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error);
+int check_secrets(const struct plan *plan, const cloche_secrets *secrets, bool shared, cloche_error *error);
 
 struct matcher_sources secrets_to_hide(const struct plan *plan, const cloche_secrets *secrets);
 void redact_error(const struct matcher *matcher, cloche_error *error);

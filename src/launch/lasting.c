@@ -5,6 +5,7 @@
 #include "launch/lasting.h"
 
 #include "launch/binding.h"
+#include "plan/resolve.h"
 
 static int copy_secrets(const cloche_secrets *secrets, cloche_secrets **copy, cloche_error *error)
 {
@@ -49,12 +50,12 @@ int lasting_start(const cloche_spec *spec, const cloche_secrets *secrets,
         if (!lasting)
                 return fail_memory(error);
         lasting->holders = 1;
-        if (!(lasting->spec = cloche_spec_copy(spec)))
-                return fail_memory(error);
-        lasting->spec->is_lasting = true;
-        lasting->spec->terminal = TERMINAL_OFF;
-        TRY(launch(lasting->spec, secrets, options, &lasting->life, error));
-        lasting->life->plan->spec = lasting->spec;
+
+        /* The copy only borrows from the caller's spec. */
+        cloche_spec of_sandbox = *spec;
+        of_sandbox.is_lasting = true;
+        of_sandbox.terminal = TERMINAL_OFF;
+        TRY(launch(&of_sandbox, secrets, options, &lasting->life, error));
         /* Only now, so that a forked supervisor never has the copy. */
         TRY(copy_secrets(secrets, &lasting->secrets, error));
         TRY(await_ready(lasting->life, error));
@@ -74,7 +75,6 @@ static void lasting_let_go(cloche_sandbox *lasting)
                 return;
         cloche_worker_free(lasting->life);
         cloche_secrets_free(lasting->secrets);
-        cloche_spec_free(lasting->spec);
         free(lasting);
 }
 
@@ -131,7 +131,6 @@ static int plan_tenant(cloche_worker *worker, const cloche_sandbox *lasting, con
         worker->plan = &tenant->plan;
         worker->link = &tenant->link;
         worker->matcher = life->matcher;
-        worker->hints.command = "";
         if (plan_command(life->plan, command, &tenant->plan, error) < 0 ||
             check_secrets(&tenant->plan, lasting->secrets, true, error) < 0 ||
             (command->record && record_check_path(command->record, error) < 0)) {
@@ -175,7 +174,7 @@ int lasting_plan_command(const cloche_sandbox *lasting, const cloche_spec *comma
         TRY(worker_create(wishes, &worker, error));
         TRY(plan_tenant(worker, lasting, command, error));
         if (command->record || command->keep_record)
-                TRY(record_begin(worker, NULL, error));
+                TRY(record_begin(worker, command->record, NULL, error));
         *planned = take(worker);
         return 0;
 }
@@ -192,7 +191,6 @@ int cloche_sandbox_exec(const cloche_sandbox *sandbox, const cloche_spec *comman
         bool sent =
                 streams_open(&worker->streams, &failure) == 0 && lasting_send_command(worker, &failure) == 0;
         TRY(worker_begin(worker, sent ? NULL : &failure, error));
-        worker->plan->spec = NULL;
         *started = take(worker);
         return 0;
 }

@@ -5,7 +5,6 @@
 
 struct cloche_sandbox {
         cloche_worker *life;
-        cloche_spec *spec;
         cloche_secrets *secrets; /* each command gets their values anew, so the supervisor keeps none */
         _Atomic size_t holders;  /* the caller, and each command's worker */
 };

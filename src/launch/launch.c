@@ -12,14 +12,14 @@ void write_command(const cloche_worker *worker, const cloche_secrets *secrets, s
         const char *private_directory = worker->sandbox->private_directory;
 
         *order = NO_COMMAND_ORDER;
-        order->timeout = plan->spec->timeout;
+        order->timeout = plan->timeout;
         if (!plan->program)
                 return;
         if (plan->exec.wrapper)
                 list_add(arena, &order->arguments, plan->exec.wrapper);
         order->program_word = order->arguments.count;
         list_add(arena, &order->arguments, plan->program);
-        list_each (argument, &plan->spec->arguments)
+        list_each (argument, &plan->arguments)
                 list_add(arena, &order->arguments, *argument);
         list_add(arena, &order->arguments, NULL);
 
@@ -65,9 +65,7 @@ static int order_terminal(const struct terminal *terminal, bool sandboxed, struc
 static int start_both(cloche_worker *worker, const struct sandbox_start *start, cloche_error *error)
 {
         const struct plan *plan = worker->plan;
-        const mount_list *mounts = &plan->view.mounts;
-        /* With no room to spare, so that adding a mount leaves the plan's list as it is. */
-        struct order order = { .mounts = { mounts->items, mounts->count, mounts->count }, .terminal = -1 };
+        struct order order = { .mounts = mounts_for(&plan->access, start->arena), .terminal = -1 };
 
         if (plan->program_error.status)
                 return fail_with(error, &plan->program_error);
@@ -113,7 +111,7 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
         TRY(worker_create(stream_wishes_of(spec, options->protocol), &worker, error));
         worker_own_sandbox(worker, take(sandbox));
         if (spec->record || spec->keep_record)
-                TRY(record_begin(worker, options->digests, error));
+                TRY(record_begin(worker, spec->record, options->digests, error));
         if (spec->fork.before_start)
                 spec->fork.before_start();
 
@@ -121,8 +119,7 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
         TRY(sandbox_build_matcher(worker->sandbox, &start, error));
         worker->matcher = worker->sandbox->matcher;
         TRY(worker_begin(worker, started ? NULL : &failure, error));
-        streams_notice(&worker->streams, hint_at_start(worker->plan, &worker->hints));
-        worker->plan->spec = NULL;
+        streams_notice(&worker->streams, hint_at_start(worker->plan, &arena));
         *launched = take(worker);
         return 0;
 }

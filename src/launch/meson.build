@@ -7,6 +7,7 @@ library_sources += files(
   'link.c',
   'output.c',
   'outputs.c',
+  'prepare.c',
   'record.c',
   'remote.c',
   'sandbox.c',

@@ -24,24 +24,23 @@ int record_check_path(const char *path, cloche_error *error)
         return 0;
 }
 
-int record_begin(cloche_worker *worker, struct digest_cache *digests, cloche_error *error)
+int record_begin(cloche_worker *worker, const char *path, struct digest_cache *digests, cloche_error *error)
 {
-        struct plan *plan = worker->plan;
-        const char *path = plan->spec->record;
+        struct arena *arena = &worker->record.arena;
         scoped_json json_t *description = NULL;
 
-        TRY(plan_describe(plan, digests, &description, error));
+        TRY(plan_describe(worker->plan, digests, &description, error));
         worker->record.document = json_pack("{si}", "version", 1);
         if (json_object_update(worker->record.document, description) < 0)
                 return fail_memory(error);
         if (!path)
                 return 0;
         /* Now, before the worker can turn a directory on the way into a link. */
-        worker->record.path = arena_string(&plan->arena, path);
-        worker->record.folder = path_canonical(&plan->arena, path_parent(&plan->arena, path));
+        worker->record.path = arena_string(arena, path);
+        worker->record.folder = path_canonical(arena, path_parent(arena, path));
         return arena_check(
-                &plan->arena,
-                !worker->record.folder ? fail_errno(error, "cannot write the record to %s", path) : 0, error);
+                arena, !worker->record.folder ? fail_errno(error, "cannot write the record to %s", path) : 0,
+                error);
 }
 
 static json_t *describe_environment(const cloche_worker *worker)
@@ -72,7 +71,7 @@ static json_t *describe_environment(const cloche_worker *worker)
                 return NULL;
         return json_pack("{sisososO}", "version", 1, "working_directory",
                          scrub_text(worker->matcher, bytes_of(directory)), "umask",
-                         json_sprintf("%04o", worker->sandbox->umask), "environment_variables", variables);
+                         json_sprintf("%04o", worker->plan->umask), "environment_variables", variables);
 }
 
 int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_error *error)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "plan/resolve.h"
 #include "secret/env_file.h"
 
 static void describe_command(struct wire *wire, cloche_spec *command)

@@ -29,12 +29,11 @@ int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cl
 
         if (!sandbox)
                 return fail_memory(error);
-        *sandbox = (struct sandbox){
-                .umask = start->spec->umask, .link = NO_LINK, .events.epoll = -1, .process = -1
-        };
-        if (plan_resolve(start->spec, start->secrets, &sandbox->plan, error) < 0 ||
+        *sandbox = (struct sandbox){ .link = NO_LINK, .events.epoll = -1, .process = -1 };
+        if (prepare_plan(start->spec, start->secrets, &sandbox->image, &sandbox->plan, error) < 0 ||
             check_secrets(&sandbox->plan, start->secrets, start->options->shared_secrets, error) < 0 ||
-            engine_check(&sandbox->plan, start->secrets, error) < 0)
+            prepare_engine(start->spec, start->secrets, &sandbox->image, &sandbox->plan, &sandbox->arena,
+                           &sandbox->engine, error) < 0)
                 return fail_redacted(start->secrets, error);
         return place_private_directory(sandbox, start->spec->private_root, error);
 }
@@ -43,28 +42,27 @@ static int write_order(const struct sandbox *sandbox, const struct sandbox_start
                        cloche_error *error)
 {
         const struct plan *plan = &sandbox->plan;
-        const cloche_spec *spec = start->spec;
         struct supervisor_order *supervisor = &order->supervisor;
 
-        supervisor->backend = backend_choose(spec->backend, plan->profile->sandboxed);
+        supervisor->backend = backend_choose(start->spec->backend, plan->profile->sandboxed);
         supervisor->private_directory = sandbox->private_directory;
         supervisor->directories = plan->directories;
         supervisor->killer = plan->exec.killer;
-        supervisor->umask = sandbox->umask;
-        supervisor->is_recorded = spec->record != NULL;
+        supervisor->umask = plan->umask;
+        supervisor->is_recorded = start->spec->record != NULL;
         supervisor->sandboxed = plan->profile->sandboxed;
         supervisor->host_network = plan->host_network;
         supervisor->network = plan->network.setup;
-        supervisor->grace = spec->grace;
-        supervisor->cpus = spec->cpus;
-        memcpy(supervisor->limits, spec->limits, sizeof spec->limits);
+        supervisor->grace = plan->grace;
+        supervisor->cpus = plan->cpus;
+        memcpy(supervisor->limits, plan->limits, sizeof plan->limits);
         write_secret_files(plan, start->secrets, start->arena, supervisor);
 
         order->account = sandbox->account;
         order->image = plan->image;
         order->private_on_disk = sandbox->private_on_disk;
-        return arena_check(start->arena,
-                           engine_locate(plan, start->secrets, start->arena, &order->engine, error), error);
+        order->engine = sandbox->engine;
+        return arena_check(start->arena, 0, error);
 }
 
 /* In the forked copy, whose /proc/1/cmdline the worker can read. The order has its own copies of what it
@@ -104,7 +102,7 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
         struct supervisor_order *supervisor = &order->supervisor;
         scoped_fd int channel = -1, relay = -1;
 
-        TRY(account_choose(&start->spec->user, sandbox->plan.profile->sandboxed, &sandbox->account, error));
+        TRY(account_choose(&sandbox->plan.user, sandbox->plan.profile->sandboxed, &sandbox->account, error));
         TRY(account_give_streams(&sandbox->account, supervisor->command.fds, WORKER_FD_COUNT, error));
         TRY(write_order(sandbox, start, order, error));
         if (sandbox->plan.network.setup.needed)
@@ -208,6 +206,7 @@ void sandbox_free(struct sandbox *sandbox)
         link_release(&sandbox->link);
         matcher_free(sandbox->own_matcher);
         plan_release(&sandbox->plan);
+        held_image_release(&sandbox->image);
         arena_release(&sandbox->arena);
         free(sandbox);
 }

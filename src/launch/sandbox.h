@@ -5,7 +5,7 @@
 #include "backend/pool.h"
 #include "launch/launch.h"
 #include "launch/link.h"
-#include "plan/plan.h"
+#include "launch/prepare.h"
 
 enum {
         SANDBOX_EVENT_PROCESS,
@@ -14,12 +14,13 @@ enum {
 };
 
 struct sandbox {
+        struct held_image image;
         struct plan plan;
+        struct engine engine;
         struct arena arena;
         struct account account;
         const char *private_directory; /* as a worker sees it */
         const char *private_on_disk;   /* on the host, or NULL */
-        mode_t umask;
 
         const struct matcher *matcher;
         struct matcher *own_matcher;

@@ -178,9 +178,10 @@ static void begin_draining(cloche_worker *worker)
         if (streams_end(&worker->streams, &error) < 0)
                 worker_fail(worker, &error);
         conclude(worker);
+
+        scoped(arena_release) struct arena arena = { 0 };
         if (!worker->remote && worker->plan->program)
-                streams_notice(&worker->streams,
-                               hint_at_end(worker->plan, &worker->hints, worker->result.exit_code));
+                streams_notice(&worker->streams, hint_at_end(worker->plan, &arena, worker->result.exit_code));
         worker->link->stopped = false;
         worker->draining = true;
 }
@@ -315,6 +316,7 @@ void cloche_worker_free(cloche_worker *worker)
 
         json_decref(worker->record.document);
         buffer_release(&worker->record.text);
+        arena_release(&worker->record.arena);
         if (worker->remote)
                 remote_free(worker->remote);
         else if (worker->tenant)

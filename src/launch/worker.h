@@ -11,10 +11,9 @@ struct cloche_worker {
         struct tenant *tenant;
         /* Set if a keeper runs the command: the worker then has no sandbox and no plan. */
         struct remote *remote;
-        struct plan *plan;
+        const struct plan *plan;
         struct link *link;
         const struct matcher *matcher;
-        struct hints hints;
 
         struct events events; /* an epoll of all that follows, and of a sandbox that it owns */
         int end_notice;
@@ -27,6 +26,7 @@ struct cloche_worker {
         struct {
                 json_t *document; /* from the start on, if a record was asked for */
                 struct buffer text;
+                struct arena arena;
                 const char *path, *folder; /* where it is to be written; the folder is canonical */
         } record;
 };
@@ -58,5 +58,5 @@ void write_command(const cloche_worker *worker, const cloche_secrets *secrets, s
 
 /* record.c */
 int record_check_path(const char *path, cloche_error *error);
-int record_begin(cloche_worker *worker, struct digest_cache *digests, cloche_error *error);
+int record_begin(cloche_worker *worker, const char *path, struct digest_cache *digests, cloche_error *error);
 int record_end(cloche_worker *worker, cloche_error *error);

@@ -23,7 +23,7 @@ static json_t *describe_keeper(const cloche_keeper *keeper)
 {
         const cloche_worker *life = keeper->sandbox->life;
         const char *workspace = life->plan->workspace;
-        struct bytes profile = setting_choice("profile", keeper->sandbox->spec->profile);
+        struct bytes profile = setting_choice("profile", (int)life->plan->profile_name);
         char started[sizeof "2000-01-01T00:00:00Z"] = "";
         json_int_t running = 0;
         struct tm parts;

@@ -22,13 +22,13 @@ static bool agree(const struct variable *a, const struct variable *b)
 
 /* These decide between two candidates for one name: 1 if the later one wins, 0 if not, -1 for a refusal. */
 
-static int weigh_against_network(const struct plan *plan, const struct candidate *held,
+static int weigh_against_network(const struct planner *planner, const struct candidate *held,
                                  const struct variable *network, cloche_error *error)
 {
         if (held->origin == ORIGIN_FIXED || held->origin == ORIGIN_REGIONAL)
                 return fail(error, "%s is fixed; give the relay another variable", network->name);
         /* A relay's secret stays outside, whatever was declared or imported under its name. */
-        if (list_has(&plan->network.secrets, network->name))
+        if (list_has(&planner->plan->network.secrets, network->name))
                 return 1;
         if (held->origin == ORIGIN_ENTRY && held->variable.kind != VARIABLE_IMPORTED &&
             !agree(network, &held->variable))
@@ -62,11 +62,11 @@ static int weigh_entries(const struct variable *held, const struct variable *nex
                                                                            : "given a public value");
 }
 
-static int weigh(const struct plan *plan, const struct candidate *held, const struct candidate *next,
+static int weigh(const struct planner *planner, const struct candidate *held, const struct candidate *next,
                  cloche_error *error)
 {
         if (next->origin == ORIGIN_NETWORK)
-                return weigh_against_network(plan, held, &next->variable, error);
+                return weigh_against_network(planner, held, &next->variable, error);
         if (held->origin == ORIGIN_REGIONAL && next->origin == ORIGIN_OVERRIDE)
                 return weigh_against_fixed(next, held, error) < 0 ? -1 : 1;
         if (next->origin != ORIGIN_ENTRY || held->origin == ORIGIN_DEFAULT)
@@ -77,21 +77,21 @@ static int weigh(const struct plan *plan, const struct candidate *held, const st
 }
 
 /* LC_ALL beats the other locale variables, so Cloche's own gives way to those that the caller chose. */
-static void settle_locale(struct plan *plan, bool has_chosen_category)
+static void settle_locale(struct planner *planner, bool has_chosen_category)
 {
-        const struct variable *language = plan_variable(plan, "LANG");
-        size_t index = (size_t)(plan_variable(plan, "LC_ALL") - plan->variables.items);
-        struct variable *all = &plan->variables.items[index];
+        const struct variable *language = plan_variable(planner->plan, "LANG");
+        size_t index = (size_t)(plan_variable(planner->plan, "LC_ALL") - planner->plan->variables.items);
+        struct variable *all = &planner->plan->variables.items[index];
 
         if (all->is_given || (!has_chosen_category && !*language->value))
                 return;
         if (!has_chosen_category && is_standard_locale(language->value))
                 all->value = language->value;
         else
-                memmove(all, all + 1, (--plan->variables.count - index) * sizeof *all);
+                memmove(all, all + 1, (--planner->plan->variables.count - index) * sizeof *all);
 }
 
-int choose_variables(struct plan *plan, candidate_list *candidates, cloche_error *error)
+int choose_variables(struct planner *planner, candidate_list *candidates, cloche_error *error)
 {
         bool has_chosen_category = false;
 
@@ -100,17 +100,17 @@ int choose_variables(struct plan *plan, candidate_list *candidates, cloche_error
                 struct candidate *all = candidates->items, winner = all[i];
 
                 while (++i < candidates->count && same(all[i].variable.name, winner.variable.name)) {
-                        int later_wins = weigh(plan, &winner, &all[i], error);
+                        int later_wins = weigh(planner, &winner, &all[i], error);
 
                         TRY(later_wins);
                         if (later_wins)
                                 winner = all[i];
                 }
-                list_add(&plan->arena, &plan->variables, winner.variable);
+                list_add(planner->arena, &planner->plan->variables, winner.variable);
                 if (winner.origin == ORIGIN_REGIONAL || winner.origin == ORIGIN_OVERRIDE)
                         has_chosen_category |= is_locale_category(winner.variable.name);
         }
-        TRY(arena_check(&plan->arena, 0, error));
-        settle_locale(plan, has_chosen_category);
+        TRY(arena_check(planner->arena, 0, error));
+        settle_locale(planner, has_chosen_category);
         return 0;
 }

@@ -1,7 +1,7 @@
 /* Several sources may want to set one variable. Each proposes a candidate, and one of them wins. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 /* Where a candidate for a variable comes from. For one name they are weighed in this order. */
 enum origin {
@@ -23,7 +23,7 @@ struct candidate {
 typedef LIST(struct candidate) candidate_list;
 
 /* Fills the plan's variables with the winners, or refuses a conflict. */
-int choose_variables(struct plan *plan, candidate_list *candidates, cloche_error *error);
+int choose_variables(struct planner *planner, candidate_list *candidates, cloche_error *error);
 
 /* C and C.UTF-8, which are the same on every system. */
 static inline bool is_standard_locale(const char *value)

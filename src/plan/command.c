@@ -1,10 +1,10 @@
 /* The plan of one command in a lasting sandbox: the sandbox's own, with the command's program and variables.
  */
-#include "plan/steps.h"
+#include "plan/resolve.h"
 
 #include "base/path.h"
 #include "base/words.h"
-#include "plan/view/image.h"
+#include "plan/steps.h"
 
 /* Everything else belongs to the sandbox, so a command can widen nothing. */
 static const char *const settings_of_commands[] = {
@@ -48,20 +48,6 @@ static int lay_over(struct plan *plan, const struct plan *sandbox, const cloche_
         return 0;
 }
 
-/* They go through the same rules as a launch's, and then replace the sandbox's of the same names. */
-static int resolve_own_variables(struct plan *plan, const struct plan *sandbox, const cloche_spec *command,
-                                 cloche_error *error)
-{
-        const cloche_spec *merged = plan->spec;
-
-        plan->spec = command;
-        plan->variables = (typeof(plan->variables)){ 0 };
-        plan->image_variables = (string_list){ 0 };
-        int result = resolve_environment(plan, error);
-        plan->spec = merged;
-        return result < 0 ? -1 : lay_over(plan, sandbox, command, error);
-}
-
 /* A record holds the program's hash. The host can take that only if it sees every directory in which the
  * supervisor would look first. */
 static void find_program_to_hash(struct plan *plan)
@@ -77,7 +63,7 @@ static void find_program_to_hash(struct plan *plan)
         list_each (directory, &directories) {
                 const char *candidate =
                         path_join(&plan->arena, *directory, after(plan->program, "./") ?: plan->program);
-                const char *file = **directory == '/' ? plan_host_path(plan, candidate) : NULL;
+                const char *file = **directory == '/' ? plan_host_path(plan, &plan->arena, candidate) : NULL;
 
                 if (file && access(file, X_OK) == 0)
                         plan->program = candidate;
@@ -93,27 +79,22 @@ int check_command_settings(const cloche_spec *command, cloche_error *error)
         return check_program_is_named(command, error);
 }
 
-static int resolve_command(struct plan *plan, const struct plan *sandbox, const cloche_spec *command,
-                           cloche_error *error)
+static int resolve_command(struct planner *planner, const struct plan *sandbox, cloche_error *error)
 {
-        cloche_spec *merged = arena_allocate(&plan->arena, sizeof *merged);
+        const cloche_spec *command = planner->spec;
+        struct plan *plan = planner->plan;
 
         TRY(check_command_settings(command, error));
-        if (!merged)
-                return fail_memory(error);
-        *merged = *sandbox->spec;
-        merged->program = command->program;
-        merged->arguments = command->arguments;
-        merged->timeout = command->timeout;
-        merged->record = command->record;
-        merged->log_limit_given = command->log_limit_given;
-        merged->log_limit = command->log_limit;
-        plan->spec = merged;
+        settle_command(planner);
         plan->program = arena_string(&plan->arena, command->program);
         if (command->workdir)
                 plan->working_directory = arena_string(&plan->arena, command->workdir);
-        if (command->entries.count || (command->workdir && *command->workdir != '/'))
-                TRY(resolve_own_variables(plan, sandbox, command, error));
+        /* They go through the same rules as a launch's, and then replace the sandbox's of the same names. */
+        if (command->entries.count || (command->workdir && *command->workdir != '/')) {
+                plan->variables = (typeof(plan->variables)){ 0 };
+                TRY(resolve_environment(planner, error));
+                TRY(lay_over(plan, sandbox, command, error));
+        }
         if (command->record || command->keep_record)
                 find_program_to_hash(plan);
         return 0;
@@ -122,15 +103,18 @@ static int resolve_command(struct plan *plan, const struct plan *sandbox, const 
 int plan_command(const struct plan *sandbox, const cloche_spec *command, struct plan *plan,
                  cloche_error *error)
 {
+        /* The image's variables are among the sandbox's already. */
+        const struct premises premises = { .image = &(struct found_image){ 0 } };
+        struct planner planner = {
+                .spec = command, .premises = &premises, .plan = plan, .arena = &plan->arena
+        };
+
         *plan = *sandbox;
         plan->is_of_command = true;
         plan->arena = (struct arena){ 0 };
-        plan->view.arena = &plan->arena;
-        plan->stored_image = (struct stored_image){ 0 };
         plan->directories = (string_list){ 0 };
-        plan->unhashed = (file_list){ 0 };
         /* With no room to spare, so that adding to them leaves the sandbox's lists as they are. */
         plan->hidden_imports.capacity = plan->hidden_imports.count;
         plan->secret_files.capacity = plan->secret_files.count;
-        return arena_check(&plan->arena, resolve_command(plan, sandbox, command, error), error);
+        return arena_check(&plan->arena, resolve_command(&planner, sandbox, error), error);
 }

@@ -30,7 +30,7 @@ static const struct variable fixed_variables[] = {
 };
 
 struct gathering {
-        struct plan *plan;
+        struct planner *planner;
         candidate_list candidates;
         const struct entry *file; /* that is being read */
 
@@ -45,7 +45,7 @@ static void gathering_release(struct gathering *gathering)
 
 static void propose(struct gathering *gathering, struct variable variable, enum origin origin, bool from_file)
 {
-        list_add(&gathering->plan->arena, &gathering->candidates,
+        list_add(gathering->planner->arena, &gathering->candidates,
                  (struct candidate){ variable, origin, from_file, gathering->candidates.count });
 }
 
@@ -60,7 +60,7 @@ static void propose_given(struct gathering *gathering, struct variable variable,
                 return;
         }
 
-        bool is_category = is_locale_category(name), in_role = gathering->plan->spec->is_role;
+        bool is_category = is_locale_category(name), in_role = gathering->planner->spec->is_role;
         bool is_standard =
                 same(name, "TZ") ? same(variable.value, "UTC") : is_standard_locale(variable.value);
         bool in_env_file = from_file && variable.kind == VARIABLE_IMPORTED;
@@ -71,20 +71,20 @@ static void propose_given(struct gathering *gathering, struct variable variable,
         propose(gathering, variable, is_allowed ? ORIGIN_REGIONAL : ORIGIN_ENTRY, from_file);
 }
 
-static bool is_public(const struct plan *plan, const char *name)
+static bool is_public(const struct planner *planner, const char *name)
 {
-        return list_has(&plan->spec->public_names, name);
+        return list_has(&planner->spec->public_names, name);
 }
 
 /* Has the value redacted if it looks secret, and says whether it does. */
-static bool hide_if_secret(struct plan *plan, const struct variable *variable, bool from_file)
+static bool hide_if_secret(struct planner *planner, const struct variable *variable, bool from_file)
 {
         struct bytes name = bytes_of(variable->name), value = bytes_of(variable->value);
 
         if (!(from_file ? looks_secret_in_file : looks_secret)(name, value) ||
-            is_public(plan, variable->name))
+            is_public(planner, variable->name))
                 return false;
-        list_add(&plan->arena, &plan->hidden_imports, { .name = variable->name, .value = value });
+        list_add(planner->arena, &planner->plan->hidden_imports, { .name = variable->name, .value = value });
         return true;
 }
 
@@ -98,15 +98,15 @@ static int check_not_reserved(const char *name, cloche_error *error)
 static int propose_import(struct gathering *gathering, const char *name, const char *value, bool from_file,
                           cloche_error *error)
 {
-        struct plan *plan = gathering->plan;
+        struct planner *planner = gathering->planner;
 
         TRY(check_not_reserved(name, error));
         if (!value)
                 return 0;
-        struct variable imported = { arena_string(&plan->arena, name), arena_string(&plan->arena, value),
+        struct variable imported = { arena_string(planner->arena, name), arena_string(planner->arena, value),
                                      VARIABLE_IMPORTED, true };
         /* Also if a later entry wins: the file that holds it may still be printed. */
-        hide_if_secret(plan, &imported, from_file);
+        hide_if_secret(planner, &imported, from_file);
         propose_given(gathering, imported, from_file);
         return 0;
 }
@@ -128,7 +128,7 @@ static const char *find_earlier(void *context, const char *name)
 
                 if (next->from_file &&
                     (next->variable.kind == VARIABLE_IMPORTED || next->origin == ORIGIN_REGIONAL))
-                        entry_index_set(&gathering->earlier, &gathering->plan->arena, next->variable.name,
+                        entry_index_set(&gathering->earlier, gathering->planner->arena, next->variable.name,
                                         next->variable.value);
         }
         return entry_index_find(&gathering->earlier, name);
@@ -136,8 +136,8 @@ static const char *find_earlier(void *context, const char *name)
 
 static int propose_env_file(struct gathering *gathering, const struct entry *file, cloche_error *error)
 {
-        struct plan *plan = gathering->plan;
-        size_t hidden = plan->hidden_imports.count;
+        struct planner *planner = gathering->planner;
+        size_t hidden = planner->plan->hidden_imports.count;
         const char *path = file->value;
 
         gathering->file = file;
@@ -147,8 +147,8 @@ static int propose_env_file(struct gathering *gathering, const struct entry *fil
         TRY(file->content ? env_file_visit(bytes_of(file->content), path, propose_file_entry, find, gathering,
                                            error)
                           : env_file_read(path, propose_file_entry, find, gathering, error));
-        if (plan->hidden_imports.count > hidden && (path = path_canonical(&plan->arena, path)))
-                list_add(&plan->arena, &plan->secret_files, path);
+        if (planner->plan->hidden_imports.count > hidden && (path = path_canonical(planner->arena, path)))
+                list_add(planner->arena, &planner->plan->secret_files, path);
         return 0;
 }
 
@@ -156,24 +156,24 @@ static int propose_plain_entry(struct gathering *gathering, const char *entry, c
 {
         struct bytes name = { entry, strcspn(entry, "=") };
 
-        return propose_import(gathering, arena_copy(&gathering->plan->arena, name), entry + name.size + 1,
+        return propose_import(gathering, arena_copy(gathering->planner->arena, name), entry + name.size + 1,
                               true, error);
 }
 
 /* Of a search path, only the first entry starts with {worker}. */
-static const char *first_path(struct plan *plan, const struct variable *variable)
+static const char *first_path(struct planner *planner, const struct variable *variable)
 {
         size_t size = strcspn(variable->value, ends_with(variable->name, "PATH") ? ":" : "");
 
-        return arena_copy(&plan->arena, (struct bytes){ variable->value, size });
+        return arena_copy(planner->arena, (struct bytes){ variable->value, size });
 }
 
 static int propose_value(struct gathering *gathering, const struct entry *entry, cloche_error *error)
 {
-        struct plan *plan = gathering->plan;
+        struct planner *planner = gathering->planner;
         const char *name = entry->name, *below = path_below(entry->value, WORKER_PLACEHOLDER);
-        struct variable variable = { .name = arena_string(&plan->arena, name),
-                                     .value = arena_string(&plan->arena, below ? below : entry->value),
+        struct variable variable = { .name = arena_string(planner->arena, name),
+                                     .value = arena_string(planner->arena, below ? below : entry->value),
                                      .is_given = true };
 
         TRY(check_not_reserved(name, error));
@@ -183,13 +183,13 @@ static int propose_value(struct gathering *gathering, const struct entry *entry,
                 variable.kind = VARIABLE_SECRET_FILE;
         else if (below)
                 variable.kind = VARIABLE_PRIVATE_PATH;
-        else if (is_labelled_secret(bytes_of(name), bytes_of(entry->value)) && !is_public(plan, name))
+        else if (is_labelled_secret(bytes_of(name), bytes_of(entry->value)) && !is_public(planner, name))
                 return fail(error,
                             "the value of %s looks secret, and a public value is recorded; pass it with "
                             "--secret %s, or add --public %s if it is none",
                             name, name, name);
 
-        if (below && !path_is_plain(first_path(plan, &variable)))
+        if (below && !path_is_plain(first_path(planner, &variable)))
                 return fail(error, "the path below {worker} in %s has an empty, . or .. component", name);
         if (entry->kind == ENTRY_OVERRIDE && variable_is_channel(&variable))
                 return fail(error, "--override takes a public value, so %s cannot be a secret", name);
@@ -203,74 +203,76 @@ static int propose_value(struct gathering *gathering, const struct entry *entry,
 /* They cause no refusal, since the caller did not choose them. Returns the image's PATH, or NULL. */
 static const char *propose_image_variables(struct gathering *gathering)
 {
-        struct plan *plan = gathering->plan;
+        struct planner *planner = gathering->planner;
         const char *path = NULL;
 
-        list_each (entry, &plan->image_variables) {
+        list_each (entry, &planner->premises->image->variables) {
                 struct bytes name = { *entry, strcspn(*entry, "=") };
-                struct variable variable = { .name = arena_copy(&plan->arena, name),
-                                             .value = *entry + name.size + 1 };
+                struct variable variable = {
+                        .name = arena_copy(planner->arena, name),
+                        .value = arena_string(planner->arena, *entry + name.size + !!name.data[name.size])
+                };
 
                 if (!name.data[name.size] || !is_variable_name(name) ||
                     check_not_reserved(variable.name, NULL) < 0)
                         continue;
                 if (same(variable.name, "PATH"))
                         path = variable.value;
-                if (hide_if_secret(plan, &variable, false))
+                if (hide_if_secret(planner, &variable, false))
                         variable.kind = VARIABLE_IMPORTED;
                 propose(gathering, variable, ORIGIN_DEFAULT, false);
         }
         return path;
 }
 
-static const char *default_path(struct plan *plan, const char *of_image)
+static const char *default_path(struct planner *planner, const char *of_image)
 {
         string_list seen = { 0 };
         const char *path = "";
 
-        list_each (directory, &plan->search_path) {
+        list_each (directory, &planner->search_path) {
                 /* A colon would turn the rest of the name into a relative entry. */
                 if (same(*directory, "/usr/bin") || same(*directory, "/bin") || strchr(*directory, ':') ||
                     list_has(&seen, *directory))
                         continue;
-                list_add(&plan->arena, &seen, *directory);
-                path = arena_format(&plan->arena, "%s%s:", path, *directory);
+                list_add(planner->arena, &seen, *directory);
+                path = arena_format(planner->arena, "%s%s:", path, *directory);
         }
         if (of_image)
-                return arena_format(&plan->arena, "%s%s", path, of_image);
+                return arena_format(planner->arena, "%s%s", path, of_image);
         /* Otherwise the caller's PATH has found the program, and its directory is among the others. */
-        bool finds_programs = plan->spec->image || plan->spec->is_lasting;
-        return arena_format(&plan->arena, "%s%s/usr/bin:/bin", path,
+        bool finds_programs = planner->spec->image || planner->spec->is_lasting;
+        return arena_format(planner->arena, "%s%s/usr/bin:/bin", path,
                             finds_programs ? "/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:" : "");
 }
 
 static int gather(struct gathering *gathering, cloche_error *error)
 {
-        struct plan *plan = gathering->plan;
-        const char *path = default_path(plan, propose_image_variables(gathering));
-        const char *locale = plan->spec->is_session || plan->spec->is_role ? "C" : "C.UTF-8";
+        struct planner *planner = gathering->planner;
+        const char *path = default_path(planner, propose_image_variables(gathering));
+        const char *locale = planner->spec->is_session || planner->spec->is_role ? "C" : "C.UTF-8";
 
         propose(gathering, (struct variable){ .name = "PATH", .value = path }, ORIGIN_DEFAULT, false);
-        list_each (variable, &plan->tool_variables)
+        list_each (variable, &planner->tool_variables)
                 propose(gathering, *variable, ORIGIN_DEFAULT, false);
         propose(gathering, (struct variable){ .name = "LANG", .value = locale }, ORIGIN_FIXED, false);
         propose(gathering, (struct variable){ .name = "LC_ALL", .value = locale }, ORIGIN_FIXED, false);
         for (size_t i = 0; i < COUNT(fixed_variables); i++)
                 propose(gathering, fixed_variables[i], ORIGIN_FIXED, false);
-        list_each (given, &plan->network.trust_variables)
+        list_each (given, &planner->plan->network.trust_variables)
                 propose(gathering, (struct variable){ .name = given->name, .value = given->value },
                         ORIGIN_DEFAULT, false);
-        list_each (given, &plan->network.variables) {
+        list_each (given, &planner->plan->network.variables) {
                 TRY(check_not_reserved(given->name, error));
                 propose(gathering,
-                        (struct variable){ .name = arena_string(&plan->arena, given->name),
-                                           .value = arena_string(&plan->arena, given->value) },
+                        (struct variable){ .name = arena_string(planner->arena, given->name),
+                                           .value = arena_string(planner->arena, given->value) },
                         ORIGIN_NETWORK, false);
         }
 
-        list_each (entry, &plan->spec->plain_entries)
+        list_each (entry, &planner->spec->plain_entries)
                 TRY(propose_plain_entry(gathering, *entry, error));
-        list_each (entry, &plan->spec->entries) {
+        list_each (entry, &planner->spec->entries) {
                 if (entry->kind == ENTRY_ENV_FILE)
                         TRY(propose_env_file(gathering, entry, error));
                 else if (entry->kind == ENTRY_IMPORT)
@@ -282,55 +284,48 @@ static int gather(struct gathering *gathering, cloche_error *error)
         return 0;
 }
 
-static void add_directory(struct plan *plan, const char *below)
+static void add_directory(struct planner *planner, const char *below)
 {
         for (const char *end = below; *end;) {
                 end = strchrnul(end + 1, '/');
-                list_add(&plan->arena, &plan->directories,
-                         arena_copy(&plan->arena, (struct bytes){ below, (size_t)(end - below) }));
+                list_add(planner->arena, &planner->plan->directories,
+                         arena_copy(planner->arena, (struct bytes){ below, (size_t)(end - below) }));
         }
 }
 
-static void collect_directories(struct plan *plan)
+static void collect_directories(struct planner *planner)
 {
-        const char *start = path_below(plan->working_directory, WORKER_PLACEHOLDER);
+        const char *start = path_below(planner->plan->working_directory, WORKER_PLACEHOLDER);
 
         /* All of the fixed ones, also where --override points a variable elsewhere. */
         for (size_t i = 0; i < COUNT(fixed_variables); i++)
                 if (fixed_variables[i].kind == VARIABLE_PRIVATE_PATH)
-                        add_directory(plan, fixed_variables[i].value);
-        list_each (variable, &plan->variables)
+                        add_directory(planner, fixed_variables[i].value);
+        list_each (variable, &planner->plan->variables)
                 if (variable->kind == VARIABLE_PRIVATE_PATH)
-                        add_directory(plan, first_path(plan, variable));
+                        add_directory(planner, first_path(planner, variable));
         if (start)
-                add_directory(plan, start);
-        list_sort_unique(&plan->directories);
+                add_directory(planner, start);
+        list_sort_unique(&planner->plan->directories);
 }
 
 /* Java has one variable for all its options. The user's come last, and so can still name another store. */
-static void keep_java_trusting(struct plan *plan)
+static void keep_java_trusting(struct planner *planner)
 {
-        struct variable *options = (struct variable *)plan_variable(plan, JAVA_OPTIONS);
+        struct variable *options = (struct variable *)plan_variable(planner->plan, JAVA_OPTIONS);
 
-        if (plan->network.setup.trusts && options && options->is_given &&
+        if (planner->plan->network.setup.trusts && options && options->is_given &&
             (options->kind == VARIABLE_PUBLIC || options->kind == VARIABLE_IMPORTED))
-                options->value = arena_format(&plan->arena, JAVA_TRUST_OPTION " %s", options->value);
+                options->value = arena_format(planner->arena, JAVA_TRUST_OPTION " %s", options->value);
 }
 
-int resolve_environment(struct plan *plan, cloche_error *error)
+int resolve_environment(struct planner *planner, cloche_error *error)
 {
-        scoped(gathering_release) struct gathering gathering = { .plan = plan };
+        scoped(gathering_release) struct gathering gathering = { .planner = planner };
 
-        TRY(arena_check(&plan->arena, gather(&gathering, error), error));
-        TRY(choose_variables(plan, &gathering.candidates, error));
-        keep_java_trusting(plan);
-        collect_directories(plan);
+        TRY(arena_check(planner->arena, gather(&gathering, error), error));
+        TRY(choose_variables(planner, &gathering.candidates, error));
+        keep_java_trusting(planner);
+        collect_directories(planner);
         return 0;
-}
-
-const struct variable *plan_variable(const struct plan *plan, const char *name)
-{
-        /* A variable starts with its name. */
-        return bsearch(&name, plan->variables.items, plan->variables.count, sizeof(struct variable),
-                       compare_strings);
 }

@@ -4,95 +4,95 @@
 
 #include "base/path.h"
 #include "plan/identity.h"
-#include "plan/view/placement.h"
 #include "secret/looks.h"
 
-static bool is_named(struct plan *plan, const char *given, const char *path)
+static bool is_named(struct describer *describer, const char *given, const char *path)
 {
-        const char *canonical = path_canonical(&plan->arena, given);
+        const char *canonical = path_canonical(&describer->arena, given);
 
         return canonical ? same(canonical, path) : fnmatch(given, path, 0) == 0;
 }
 
 /* A wrong answer only changes the hash, and so runs the job again. */
-static bool was_masked(struct plan *plan, const char *path)
+static bool was_masked(struct describer *describer, const char *path)
 {
-        const char *below = plan->workspace ? path_below(path, plan->workspace) : NULL;
+        const char *below = describer->plan->workspace ? path_below(path, describer->plan->workspace) : NULL;
 
         if (below && (same(below, "/.env") || after(below, "/.env.")))
                 return true;
         /* The target of a link. */
-        if (plan->workspace && is_named(plan, path_join(&plan->arena, plan->workspace, ".env"), path))
+        if (describer->plan->workspace &&
+            is_named(describer, path_join(&describer->arena, describer->plan->workspace, ".env"), path))
                 return true;
-        list_each (mask, &plan->spec->masks)
-                if (is_named(plan, mask->path, path))
+        list_each (mask, &describer->plan->spelled.masks)
+                if (is_named(describer, *mask, path))
                         return true;
-        list_each (hidden, &plan->spec->hidden)
-                if (is_named(plan, *hidden, path))
+        list_each (hidden, &describer->plan->spelled.hidden)
+                if (is_named(describer, *hidden, path))
                         return true;
         return false;
 }
 
-static void find_unhashed(struct plan *plan, const cloche_secrets *secrets)
+static void find_unhashed(struct describer *describer, const cloche_secrets *secrets)
 {
-        plan->unhashed.count = 0;
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++) {
                 const char *file = secrets_at(secrets, i)->file;
 
                 /* The secrets of one file come in a row. */
                 if (file && !(i && same(file, secrets_at(secrets, i - 1)->file ?: "")))
-                        plan_leave_unhashed(plan, file);
+                        leave_unhashed(describer, file);
         }
-        list_each (cover, &plan->view.covers)
-                if (cover->kind == COVER_MASK && was_masked(plan, cover->path))
-                        plan_leave_unhashed(plan, cover->path);
+        list_each (cover, &describer->plan->access.covers)
+                if (cover->kind == COVER_MASK && was_masked(describer, cover->path))
+                        leave_unhashed(describer, cover->path);
 }
 
-static void restore_variables(struct plan *plan, json_t *environment)
+static void restore_variables(struct describer *describer, json_t *environment)
 {
         static const char *const locale_names[] = { "LANG", "LC_ALL" };
 
         for (size_t i = 0; i < COUNT(locale_names); i++) {
-                const struct variable *variable = plan_variable(plan, locale_names[i]);
+                const struct variable *variable = plan_variable(describer->plan, locale_names[i]);
 
                 if (!variable || !variable->is_given)
-                        plan->arena.exhausted |=
+                        describer->arena.exhausted |=
                                 json_object_set_new(environment, locale_names[i], json_string("C")) < 0;
         }
         /* Those of an image that look secret only by their shape. */
-        list_each (variable, &plan->variables)
+        list_each (variable, &describer->plan->variables)
                 if (variable->kind == VARIABLE_IMPORTED && !variable->is_given &&
                     !is_labelled_secret(bytes_of(variable->name), bytes_of(variable->value)))
-                        plan->arena.exhausted |=
+                        describer->arena.exhausted |=
                                 json_object_set_new(environment, variable->name,
                                                     json_text(bytes_of(variable->value))) < 0;
 }
 
 /* A relay came without an authority to trust. */
-static void remove_trust(struct plan *plan, json_t *environment)
+static void remove_trust(struct describer *describer, json_t *environment)
 {
-        list_each (added, &plan->network.trust_variables) {
+        list_each (added, &describer->plan->network.trust_variables) {
                 const char *value = json_string_value(json_object_get(environment, added->name));
                 const char *own = value ? after(value, JAVA_TRUST_OPTION " ") : NULL;
 
                 if (own)
-                        plan->arena.exhausted |=
+                        describer->arena.exhausted |=
                                 json_object_set_new(environment, added->name, json_string(own)) < 0;
                 else if (value && same(value, added->value))
                         json_object_del(environment, added->name);
         }
 }
 
-int plan_describe_as_first_release(struct plan *plan, const cloche_secrets *secrets,
+int plan_describe_as_first_release(const struct plan *plan, const cloche_secrets *secrets,
                                    struct digest_cache *cache, json_t **description, cloche_error *error)
 {
+        scoped_describer struct describer describer = { .plan = plan };
         scoped_json json_t *launch = NULL;
 
-        find_unhashed(plan, secrets);
-        TRY(plan_describe_launch(plan, cache, &launch, error));
-        restore_variables(plan, json_object_get(launch, "env"));
-        remove_trust(plan, json_object_get(launch, "env"));
+        find_unhashed(&describer, secrets);
+        TRY(describe_launch(&describer, cache, &launch, error));
+        restore_variables(&describer, json_object_get(launch, "env"));
+        remove_trust(&describer, json_object_get(launch, "env"));
         json_object_del(launch, "protocol");
-        TRY(arena_check(&plan->arena, 0, error));
+        TRY(arena_check(&describer.arena, 0, error));
         return identify_launch(launch, description, error);
 }

@@ -6,21 +6,36 @@
 #include "secret/secrets.h"
 
 /* Gives {"identity", "launch"}, hashing the program and the inputs. `cache` may be NULL. */
-int plan_describe(struct plan *plan, struct digest_cache *cache, json_t **description, cloche_error *error);
+int plan_describe(const struct plan *plan, struct digest_cache *cache, json_t **description,
+                  cloche_error *error);
 
 /* The same, with the defaults of release 0.1. Only for comparing: it hashes files that are masked today. */
-int plan_describe_as_first_release(struct plan *plan, const cloche_secrets *secrets,
+int plan_describe_as_first_release(const struct plan *plan, const cloche_secrets *secrets,
                                    struct digest_cache *cache, json_t **description, cloche_error *error);
 
-/* The steps of both. The launch never hashes its env files, nor a file that was left unhashed before. */
-void plan_leave_unhashed(struct plan *plan, const char *path);
-int plan_describe_launch(struct plan *plan, struct digest_cache *cache, json_t **described,
-                         cloche_error *error);
+/* The steps of both, and what they work on. */
+struct describer {
+        const struct plan *plan;
+        struct arena arena;
+        file_list unhashed;
+};
+
+#define scoped_describer scoped(describer_release)
+
+static inline void describer_release(struct describer *describer)
+{
+        arena_release(&describer->arena);
+}
+
+/* The launch never hashes its env files, nor a file that was left unhashed before. */
+void leave_unhashed(struct describer *describer, const char *path);
+int describe_launch(struct describer *describer, struct digest_cache *cache, json_t **described,
+                    cloche_error *error);
 int identify_launch(json_t *launch, json_t **description, cloche_error *error);
 
 /* The readable regular file that an argument names from where the worker starts, or NULL. A role's data is
  * none. */
-const char *plan_argument_file(struct plan *plan, const char *path);
+const char *plan_argument_file(const struct plan *plan, struct arena *arena, const char *path);
 
 /* A string, or {"base64": ...} for bytes that are not UTF-8. NULL when memory runs out. */
 json_t *json_text(struct bytes text);

@@ -1,13 +1,11 @@
-/* A launch with everything checked and worked out, and nothing acquired. It holds no bound secret. */
+/* A launch with everything checked and worked out, and nothing acquired. It owns all that it points to, holds
+ * no bound secret, and does not change once it is made; see resolve.h. */
 #pragma once
 
-#include "digest/digest.h"
 #include "network/network.h"
-#include "plan/git/git.h"
-#include "plan/view/view.h"
+#include "plan/view/rule.h"
 #include "redact/redact.h"
 #include "spec/spec.h"
-#include "store/find.h"
 
 enum variable_kind {
         VARIABLE_PUBLIC,
@@ -33,61 +31,54 @@ struct profile {
         bool sandboxed, writable_workspace, allows_writes, allows_network, shows_git;
 };
 
-/* A path of the user's that leads through a link which a worker could have made. */
-struct linked_path {
-        const char *spelled, *link, *target;
-        bool writable;
+/* Paths as the user wrote them. An identity goes by these, so that it is the same on another machine. */
+struct spellings {
+        const char *workspace, *program_folder;
+        string_list tools, reads, writes, inputs, tmpfs, devices, masks, hidden, env_files;
+        LIST(struct volume) volumes;
+        LIST(struct alias) aliases;
 };
 
 struct plan {
         struct arena arena;
-        const cloche_spec *spec; /* borrowed, and so not to be used once the worker has started */
+
+        /* The command. */
+        const char *program;        /* NULL for a lasting sandbox */
+        cloche_error program_error; /* with a status, if the program is missing or not executable */
+        bool is_of_command;         /* in a lasting sandbox, whose supervisor finds the program */
+        string_list arguments;
+        const char *working_directory;   /* may start with {worker} */
+        LIST(struct variable) variables; /* sorted by name */
+        string_list directories;         /* below {worker}, as "/a/b", parents first */
+        guess_list hidden_imports;       /* the imported values that look secret */
+        string_list secret_files;        /* canonical paths of the files that gave secrets */
+        uint64_t timeout, log_limit;
+        bool log_limit_given;
+
+        /* The sandbox. */
         const struct profile *profile;
-
-        const char *workspace;         /* canonical, or NULL */
-        const char *working_directory; /* may start with {worker} */
-        const char *program;           /* NULL for a lasting sandbox */
-        bool is_of_command;            /* in a lasting sandbox, whose supervisor finds the program */
-        cloche_error program_error;    /* with a status, if the program is missing or not executable */
-        struct exec_helpers exec;
-
-        string_list search_path;              /* the default PATH, before /usr/bin:/bin */
-        LIST(struct variable) tool_variables; /* defaults, like PATH */
-        LIST(struct variable) variables;      /* sorted by name */
-        string_list directories;              /* below {worker}, as "/a/b", parents first */
-        guess_list hidden_imports;            /* the imported values that look secret */
-        string_list secret_files;             /* canonical paths of the files that gave secrets */
-
-        const char *home;              /* the caller's, canonical; NULL without one or without a sandbox */
-        bool home_is_read_only;        /* the workspace is, and only because it holds the home */
-        string_list hidden_by_default; /* canonical paths, masked or filtered, that --read would show */
-        string_list changeable;        /* see links.c */
-        LIST(struct linked_path) linked_paths;
-
-        file_list unhashed;
-
+        enum profile_name profile_name;
+        const char *workspace; /* canonical, or NULL */
+        struct image image;
+        struct access access;
+        struct spellings spelled;
         bool host_network;
         struct network network;
-        struct image image;
-        string_list image_variables; /* NAME=VALUE */
-        struct stored_image stored_image;
-        struct view view;
-        struct git_state git;
+        struct exec_helpers exec;
+        struct user user;
+        unsigned umask;
+        uint64_t grace, request_timeout, limits[LIMIT_COUNT];
+        const char *cpus;
+        bool speaks_no_protocol;
+
+        /* Why the worker may lack something, for hints. */
+        bool home_is_read_only; /* the workspace is, and only because it holds the home */
+        string_list
+                hidden_by_default;  /* sorted canonical paths, masked or filtered, that --read would show */
+        const char *git_hidden_for; /* the tracked path whose mask hides the workspace's repository */
 };
 
 #define scoped_plan scoped(plan_release)
-
-/* Every refusal that needs no secret's value happens here. `secrets` may be NULL; only their files matter.
- * Release the plan whether or not this succeeds. */
-int plan_resolve(const cloche_spec *spec, const cloche_secrets *secrets, struct plan *plan,
-                 cloche_error *error);
-
-/* The same for a command in the lasting sandbox that `sandbox` is the plan of, which must outlive it. */
-int plan_command(const struct plan *sandbox, const cloche_spec *command, struct plan *plan,
-                 cloche_error *error);
-
-/* Its first step, which needs no sandbox. */
-int check_command_settings(const cloche_spec *command, cloche_error *error);
 
 void plan_release(struct plan *plan);
 
@@ -95,3 +86,7 @@ const struct variable *plan_variable(const struct plan *plan, const char *name);
 
 /* Puts the private directory in place of a leading {worker}. */
 const char *plan_realize(struct arena *arena, const char *path, const char *private_directory);
+
+/* Where the host has what the worker finds at `path`, which need not exist. NULL with errno set for what only
+ * the sandbox or an engine has. */
+const char *plan_host_path(const struct plan *plan, struct arena *arena, const char *path);

@@ -36,10 +36,10 @@ static bool has_writable_volume(const cloche_spec *spec)
         return false;
 }
 
-int resolve_profile(struct plan *plan, cloche_error *error)
+int resolve_profile(struct planner *planner, cloche_error *error)
 {
-        const cloche_spec *spec = plan->spec;
-        const struct profile *profile = plan->profile = &profiles[spec->profile];
+        const cloche_spec *spec = planner->spec;
+        const struct profile *profile = planner->plan->profile = &profiles[spec->profile];
         const bool sandboxed = profile->sandboxed, proxied = profile->allows_network && sandboxed;
         const struct {
                 const char *option;
@@ -61,7 +61,7 @@ int resolve_profile(struct plan *plan, cloche_error *error)
                 { "--tmpfs", spec->tmpfs.count, sandboxed },
                 { "--tmp-size", spec->limits[LIMIT_TMP_SIZE], sandboxed },
                 { "--image", spec->image, sandboxed },
-                { "--backend", spec->backend > BACKEND_NATIVE, sandboxed },
+                { "--backend", planner->premises->uses_engine, sandboxed },
         };
 
         for (size_t i = 0; i < COUNT(options); i++)
@@ -74,9 +74,10 @@ int resolve_profile(struct plan *plan, cloche_error *error)
                                     options[i].option);
                 }
 
-        plan->host_network = !sandboxed || spec->network == NETWORK_HOST;
-        if (plan->host_network && (spec->allowed_hosts.count || spec->allowed_ports.count ||
-                                   spec->relays.count || spec->injections.count || spec->publications.count))
+        planner->plan->host_network = !sandboxed || spec->network == NETWORK_HOST;
+        if (planner->plan->host_network &&
+            (spec->allowed_hosts.count || spec->allowed_ports.count || spec->relays.count ||
+             spec->injections.count || spec->publications.count))
                 return fail(error,
                             "--network host would let the worker go around --allow-host, --allow-port, "
                             "--publish, --inject and --relay; use one or the other");

@@ -1,11 +1,11 @@
 /* What gets executed: the program and the exec helpers. */
-#include "plan/steps.h"
+#include "plan/program.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "plan/view/image.h"
+#include "plan/steps.h"
 
 /* 0, or the errno that executing it would give. */
 static int check_executable(const char *path)
@@ -36,24 +36,25 @@ static int fail_to_run(const char *name, int number, cloche_error *error)
         return -1;
 }
 
-/* As check_executable, for a path in the view of `plan`, or on the host if that is NULL. What lies in a
+/* As check_executable, for a path in the view of `planner`, or on the host if that is NULL. What lies in a
  * closed directory counts as missing. */
-static int check_candidate(struct plan *plan, const char *path)
+static int check_candidate(struct planner *planner, const char *path)
 {
-        const char *file = plan ? plan_host_path(plan, path) : path;
+        const char *file = planner ? planner_host_path(planner, path) : path;
         int number = file ? check_executable(file) : errno;
 
         return number == EACCES && (!file || access(file, F_OK) < 0) ? ENOENT : number;
 }
 
-static const char *from_working_directory(struct plan *plan, const char *path)
+static const char *from_working_directory(struct planner *planner, const char *path)
 {
-        const char *start = plan_realize(&plan->arena, plan->working_directory, SANDBOX_PRIVATE_DIRECTORY);
+        const char *start =
+                plan_realize(planner->arena, planner->plan->working_directory, SANDBOX_PRIVATE_DIRECTORY);
 
-        return *path == '/' ? path : path_join(&plan->arena, start, after(path, "./") ?: path);
+        return *path == '/' ? path : path_join(planner->arena, start, after(path, "./") ?: path);
 }
 
-static int search(struct arena *arena, struct plan *plan, const char *directories, const char *name,
+static int search(struct arena *arena, struct planner *planner, const char *directories, const char *name,
                   const char **path, cloche_error *error)
 {
         const char *unusable = NULL;
@@ -61,8 +62,8 @@ static int search(struct arena *arena, struct plan *plan, const char *directorie
         for (const char *at = directories, *end;; at = end + 1) {
                 end = strchrnul(at, ':');
                 *path = end == at ? name : arena_format(arena, "%.*s/%s", (int)(end - at), at, name);
-                *path = plan ? from_working_directory(plan, *path) : *path;
-                int number = check_candidate(plan, *path);
+                *path = planner ? from_working_directory(planner, *path) : *path;
+                int number = check_candidate(planner, *path);
 
                 if (!number)
                         return 0;
@@ -94,37 +95,38 @@ int find_program(struct arena *arena, const char *name, const char *folder, cons
 }
 
 /* A relative path starts at the caller's directory as without an image, or else as in `docker run`. */
-static int find_path_in_view(struct plan *plan, const char *name, cloche_error *error)
+static int find_path_in_view(struct planner *planner, const char *name, cloche_error *error)
 {
         if (*name != '/')
-                TRY(path_absolute(&plan->arena, plan->spec->program_folder, name, &plan->program, error));
-        if (*name != '/' && check_candidate(plan, plan->program) == ENOENT)
-                plan->program = from_working_directory(plan, name);
+                TRY(path_absolute(planner->arena, planner->spec->program_folder, name,
+                                  &planner->plan->program, error));
+        if (*name != '/' && check_candidate(planner, planner->plan->program) == ENOENT)
+                planner->plan->program = from_working_directory(planner, name);
 
         /* What an engine's image has, only the supervisor finds out. */
-        int number = plan->image.root || plan_host_path(plan, plan->program)
-                             ? check_candidate(plan, plan->program)
+        int number = planner->plan->image.root || planner_host_path(planner, planner->plan->program)
+                             ? check_candidate(planner, planner->plan->program)
                              : 0;
         if (number)
-                fail_to_run(name, number, &plan->program_error);
+                fail_to_run(name, number, &planner->plan->program_error);
         return 0;
 }
 
-int find_program_in_view(struct plan *plan, cloche_error *error)
+int find_program_in_view(struct planner *planner, cloche_error *error)
 {
-        const struct variable *path = plan_variable(plan, "PATH");
-        const char *name = plan->program, *found;
+        const struct variable *path = plan_variable(planner->plan, "PATH");
+        const char *name = planner->plan->program, *found;
         const char *directories = path->kind == VARIABLE_PRIVATE_PATH
-                                          ? path_join(&plan->arena, SANDBOX_PRIVATE_DIRECTORY, path->value)
+                                          ? path_join(planner->arena, SANDBOX_PRIVATE_DIRECTORY, path->value)
                                           : path->value;
 
         if (strchr(name, '/'))
-                TRY(find_path_in_view(plan, name, error));
-        else if (plan->image.root &&
-                 search(&plan->arena, plan, directories, name, &found, &plan->program_error) == 0)
-                plan->program = found;
-        if (plan->program_error.status == CLOCHE_STATUS_NOT_FOUND)
-                error_advise(&plan->program_error,
+                TRY(find_path_in_view(planner, name, error));
+        else if (planner->plan->image.root && search(planner->arena, planner, directories, name, &found,
+                                                     &planner->plan->program_error) == 0)
+                planner->plan->program = found;
+        if (planner->plan->program_error.status == CLOCHE_STATUS_NOT_FOUND)
+                error_advise(&planner->plan->program_error,
                              "with --image it must be in the image or in a granted path");
         return 0;
 }
@@ -142,23 +144,23 @@ int check_program_is_named(const cloche_spec *spec, cloche_error *error)
         return 0;
 }
 
-int resolve_program(struct plan *plan, cloche_error *error)
+int resolve_program(struct planner *planner, cloche_error *error)
 {
-        const cloche_spec *spec = plan->spec;
+        const cloche_spec *spec = planner->spec;
 
         TRY(check_program_is_named(spec, error));
-        plan->program = arena_string(&plan->arena, spec->program);
+        planner->plan->program = arena_string(planner->arena, spec->program);
         if (spec->image)
                 return 0;
         /* A missing program is no refusal: like any failed start, it has a result and a record. */
-        if (find_program(&plan->arena, spec->program, spec->program_folder, &plan->program,
-                         &plan->program_error) < 0 &&
-            plan->program_error.status == CLOCHE_STATUS_FAILED)
-                return fail_with(error, &plan->program_error);
+        if (find_program(planner->arena, spec->program, spec->program_folder, &planner->plan->program,
+                         &planner->plan->program_error) < 0 &&
+            planner->plan->program_error.status == CLOCHE_STATUS_FAILED)
+                return fail_with(error, &planner->plan->program_error);
         return 0;
 }
 
-static int resolve_helper(struct plan *plan, const char *given, const char *origin, const char **helper,
+static int resolve_helper(struct planner *planner, const char *given, const char *origin, const char **helper,
                           cloche_error *error)
 {
         struct stat status;
@@ -171,22 +173,22 @@ static int resolve_helper(struct plan *plan, const char *given, const char *orig
                 return fail_errno(error, "cannot use %s as %s", given, origin);
         if (!S_ISREG(status.st_mode))
                 return fail(error, "cannot use %s as %s: it must be a regular file", given, origin);
-        return path_absolute(&plan->arena, NULL, given, helper, error);
+        return path_absolute(planner->arena, NULL, given, helper, error);
 }
 
-int resolve_exec_helpers(struct plan *plan, cloche_error *error)
+int resolve_exec_helpers(struct planner *planner, cloche_error *error)
 {
-        bool given = plan->spec->exec_given;
-        struct exec_helpers names = { "the exec wrapper", "the exec killer" }, pair = plan->spec->exec;
+        bool given = planner->spec->exec_given;
+        struct exec_helpers names = { "the exec wrapper", "the exec killer" }, pair = planner->spec->exec;
 
         if (!given) {
                 names = (struct exec_helpers){ "the exec wrapper (CLOCHE_EXEC_WRAPPER)",
                                                "the exec killer (CLOCHE_EXEC_KILLER)" };
                 pair = (struct exec_helpers){ getenv("CLOCHE_EXEC_WRAPPER"), getenv("CLOCHE_EXEC_KILLER") };
         }
-        TRY(resolve_helper(plan, pair.wrapper, names.wrapper, &plan->exec.wrapper, error));
-        TRY(resolve_helper(plan, pair.killer, names.killer, &plan->exec.killer, error));
-        if (!plan->exec.wrapper)
-                plan->exec.killer = NULL;
+        TRY(resolve_helper(planner, pair.wrapper, names.wrapper, &planner->plan->exec.wrapper, error));
+        TRY(resolve_helper(planner, pair.killer, names.killer, &planner->plan->exec.killer, error));
+        if (!planner->plan->exec.wrapper)
+                planner->plan->exec.killer = NULL;
         return 0;
 }

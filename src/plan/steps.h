@@ -1,31 +1,34 @@
 /* The steps of plan_resolve, and what they share. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/planner.h"
 
-int check_spec_is_whole(const cloche_spec *spec, cloche_error *error);
 int check_program_is_named(const cloche_spec *spec, cloche_error *error);
 
-int resolve_profile(struct plan *plan, cloche_error *error);
-int resolve_exec_helpers(struct plan *plan, cloche_error *error);
-int resolve_program(struct plan *plan, cloche_error *error);
-int resolve_tools(struct plan *plan, cloche_error *error);
-int resolve_environment(struct plan *plan, cloche_error *error);
-int resolve_grants(struct plan *plan, cloche_error *error);
-int show_network(struct plan *plan, cloche_error *error);
-int resolve_masks(struct plan *plan, cloche_error *error);
+int resolve_profile(struct planner *planner, cloche_error *error);
+int resolve_exec_helpers(struct planner *planner, cloche_error *error);
+int resolve_program(struct planner *planner, cloche_error *error);
+int resolve_tools(struct planner *planner, cloche_error *error);
+int resolve_environment(struct planner *planner, cloche_error *error);
+int resolve_grants(struct planner *planner, cloche_error *error);
+int show_network(struct planner *planner, cloche_error *error);
+int resolve_masks(struct planner *planner, cloche_error *error);
 
-/* Looks a bare name up in the caller's PATH, as a shell would. The error's status is 126 or 127. */
-int find_program(struct arena *arena, const char *name, const char *folder, const char **path,
-                 cloche_error *error);
+/* For an image: after the grants and masks, and before the view is finished. */
+int fit_view_to_image(struct planner *planner, cloche_error *error);
 
-/* The same for a bare name and any list of directories, with colons between them. */
-int find_program_in(struct arena *arena, const char *directories, const char *name, const char **path,
-                    cloche_error *error);
+/* For an image: last, since it needs the worker's PATH and view. */
+int find_program_in_view(struct planner *planner, cloche_error *error);
+
+/* settle.c: these give the plan its own copy of what the spec and the image say. */
+int settle_network(struct planner *planner, cloche_error *error);
+void settle_image(struct planner *planner);
+void settle_command(struct planner *planner);
+void settle_sandbox(struct planner *planner);
 
 /* A walk over the matches of a mask's glob. */
 struct glob_walk {
-        struct plan *plan;
+        struct planner *planner;
         const char *(*locate)(struct glob_walk *walk, const char *directory); /* on the host, or NULL */
         void (*found)(struct glob_walk *walk, const char *path);              /* it need not exist */
 };

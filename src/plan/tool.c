@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "base/words.h"
+#include "plan/program.h"
 
 enum {
         MAXIMUM_DEPTH = 8,
@@ -16,7 +17,7 @@ enum {
 };
 
 struct search {
-        struct plan *plan;
+        struct planner *planner;
         struct arena *arena;
         string_list roots;        /* those that were examined already */
         string_list interpreters; /* the directories in which `env` is to find them */
@@ -36,7 +37,7 @@ static int examine(struct search *search, const char *path, cloche_error *error)
 static void set_variable(struct search *search, const char *name, const char *value)
 {
         if (value && *value)
-                list_add(search->arena, &search->plan->tool_variables,
+                list_add(search->arena, &search->planner->tool_variables,
                          (struct variable){ .name = name, .value = arena_string(search->arena, value) });
 }
 
@@ -64,7 +65,8 @@ static string_list expand(struct arena *arena, const char *root, const char *pat
 static int show(struct search *search, struct grant grant, cloche_error *error)
 {
         grant.rank = RANK_TOOL;
-        return search->plan->profile->sandboxed ? view_show(&search->plan->view, &grant, error) : 0;
+        return search->planner->plan->profile->sandboxed ? view_show(&search->planner->view, &grant, error)
+                                                         : 0;
 }
 
 /* An installation in a workspace is a worker's to change, so a part that leads out of it is left out. */
@@ -127,12 +129,12 @@ static bool has_own_cargo_home(const cloche_spec *spec)
 /* A worker that cannot download crates builds from the caller's. One that can needs the place for its own. */
 static int show_downloaded_crates(struct search *search, const char *root, cloche_error *error)
 {
-        const struct plan *plan = search->plan;
+        const struct planner *planner = search->planner;
         string_list paths = expand(search->arena, root, "registry/index registry/cache");
         const char *within = path_canonical(search->arena, root);
 
-        if (!within || plan->host_network || plan->spec->allowed_hosts.count ||
-            plan->spec->injections.count || has_own_cargo_home(plan->spec))
+        if (!within || planner->plan->host_network || planner->spec->allowed_hosts.count ||
+            planner->spec->injections.count || has_own_cargo_home(planner->spec))
                 return 0;
         list_each (path, &paths) {
                 const char *target = path_join(
@@ -230,12 +232,12 @@ static int examine_npm_package(struct search *search, const char *canonical, clo
 /* What editors on Windows do to a #! line. The kernel's own answer would point to another cause. */
 static void reject_program(struct search *search, cloche_error_kind kind, const char *cause)
 {
-        struct plan *plan = search->plan;
+        struct planner *planner = search->planner;
 
         if (!search->is_program || search->depth > 1)
                 return;
-        error_set(&plan->program_error, 0, "cannot run %s: %s", plan->program, cause);
-        error_classify(&plan->program_error, kind);
+        error_set(&planner->plan->program_error, 0, "cannot run %s: %s", planner->plan->program, cause);
+        error_classify(&planner->plan->program_error, kind);
 }
 
 static int examine_interpreter(struct search *search, const char *script, cloche_error *error)
@@ -315,26 +317,26 @@ static int examine(struct search *search, const char *path, cloche_error *error)
 
 static int add_tool(struct search *search, const char *path, cloche_error *error)
 {
-        list_add(search->arena, &search->plan->search_path, path_parent(search->arena, path));
+        list_add(search->arena, &search->planner->search_path, path_parent(search->arena, path));
         return examine(search, path, error);
 }
 
-int resolve_tools(struct plan *plan, cloche_error *error)
+int resolve_tools(struct planner *planner, cloche_error *error)
 {
-        struct search search = { .plan = plan, .arena = &plan->arena, .is_program = true };
+        struct search search = { .planner = planner, .arena = planner->arena, .is_program = true };
 
-        if (plan->program && !plan->program_error.status && !plan->spec->image)
-                TRY(add_tool(&search, plan->program, error));
+        if (planner->plan->program && !planner->plan->program_error.status && !planner->spec->image)
+                TRY(add_tool(&search, planner->plan->program, error));
         search.is_program = false;
-        list_each (name, &plan->spec->tools) {
+        list_each (name, &planner->spec->tools) {
                 cloche_error missing;
                 const char *path;
 
-                if (find_program(&plan->arena, *name, NULL, &path, &missing) < 0)
+                if (find_program(planner->arena, *name, NULL, &path, &missing) < 0)
                         return fail(error, "--tool: %s", missing.message);
                 TRY(add_tool(&search, path, error));
         }
         list_each (directory, &search.interpreters)
-                list_add(&plan->arena, &plan->search_path, *directory);
+                list_add(planner->arena, &planner->search_path, *directory);
         return 0;
 }

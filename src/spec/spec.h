@@ -27,14 +27,6 @@ enum profile_name {
         PROFILE_TRUSTED,
 };
 
-enum backend_name {
-        BACKEND_AUTO,
-        BACKEND_NATIVE,
-        BACKEND_BWRAP,
-        BACKEND_DOCKER,
-        BACKEND_PODMAN,
-};
-
 enum network_mode {
         NETWORK_DEFAULT = -1,
         NETWORK_NONE,

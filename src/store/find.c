@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "store/store.h"
 
-static int open_content(const struct store *store, const char *digest, struct stored_image *image,
+static int open_content(const struct store *store, const char *digest, struct found_image *image,
                         cloche_error *error)
 {
         struct arena *arena = store->arena;
@@ -20,7 +20,7 @@ static int open_content(const struct store *store, const char *digest, struct st
                 return fail_errno(error, "cannot use %s/%s", store->path, content);
         TRY(store_read(store, path_join(arena, content, IMAGE_DESCRIPTION), &description, error));
         json_array_foreach (json_object_get(description, "env"), index, variable)
-                list_add(arena, &image->environment, arena_string(arena, json_string_value(variable) ?: ""));
+                list_add(arena, &image->variables, arena_string(arena, json_string_value(variable) ?: ""));
         image->digest = arena_string(arena, digest);
         image->store = store->path;
         image->root = arena_format(arena, "%s/%s/" IMAGE_ROOT, store->path, content);
@@ -28,7 +28,7 @@ static int open_content(const struct store *store, const char *digest, struct st
         return 0;
 }
 
-int image_find(struct arena *arena, const char *name, struct stored_image *image, cloche_error *error)
+int image_find(struct arena *arena, const char *name, struct found_image *image, cloche_error *error)
 {
         scoped_store struct store store;
         scoped_fd int lock = -1;
@@ -43,7 +43,7 @@ int image_find(struct arena *arena, const char *name, struct stored_image *image
                 error);
 }
 
-void image_release(struct stored_image *image)
+void image_release(struct found_image *image)
 {
         if (image->root)
                 close_fd(&image->lock);

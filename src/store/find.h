@@ -3,14 +3,13 @@
 
 #include "base/arena.h"
 
-struct stored_image {
+/* All zeros for none. An engine's image has only the first two. */
+struct found_image {
         const char *digest;
-        string_list environment;  /* NAME=VALUE */
+        string_list variables;    /* NAME=VALUE */
         const char *root, *store; /* canonical */
         int lock;                 /* keeps `root` from being removed */
 };
 
-int image_find(struct arena *arena, const char *name, struct stored_image *image, cloche_error *error);
-
-/* Accepts one that is all zeros. */
-void image_release(struct stored_image *image);
+int image_find(struct arena *arena, const char *name, struct found_image *image, cloche_error *error);
+void image_release(struct found_image *image);

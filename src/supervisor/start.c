@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "plan/steps.h"
+#include "plan/program.h"
 #include "supervisor/descendants.h"
 
 static int make_directories(const char *private_directory, const string_list *directories,

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "plan/steps.h"
+#include "plan/program.h"
 
 /* Canonical paths, by the way in which a launch names them. */
 enum use {

@@ -1,7 +1,7 @@
 #include "task/role.h"
 
 #include "base/path.h"
-#include "plan/plan.h"
+#include "launch/prepare.h"
 #include "secret/looks.h"
 #include "secret/secrets.h"
 #include "task/conceal.h"
@@ -15,9 +15,10 @@ struct needs {
 static int check_role(cloche_task *task, struct role *role, struct needs *needs, cloche_error *error)
 {
         struct arena *arena = &task->arena;
-        scoped_plan struct plan plan;
+        scoped_image struct held_image image = { 0 };
+        scoped_plan struct plan plan = { 0 };
 
-        TRY(plan_resolve(role->spec, task->secrets, &plan, error));
+        TRY(prepare_plan(role->spec, task->secrets, &image, &plan, error));
         if (plan.program_error.status)
                 return fail_with(error, &plan.program_error);
         list_each (variable, &plan.variables)

@@ -22,7 +22,8 @@ static const char *put(struct arena *arena, const char *folder, const char *name
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-        scoped_plan struct plan plan = { .view.arena = &plan.arena };
+        scoped_plan struct plan plan = { 0 };
+        struct planner planner = { .plan = &plan, .arena = &plan.arena, .view.arena = &plan.arena };
         struct arena *arena = &plan.arena;
         struct bytes input = { (const char *)data, size };
         char checkout[] = "/tmp/cloche-fuzz-XXXXXX";
@@ -33,9 +34,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         /* An odd size makes it a split index, which may name this file as its other half. */
         if (size % 2)
                 put(arena, checkout, ".git/sharedindex.6161616161616161616161616161616161616161", input);
-        git_tracks(&plan, put(arena, checkout, "z", input));
-        git_tracks_below(&plan, path_join(arena, checkout, "a/b"));
-        git_close_indexes(&plan.git);
+        git_tracks(&planner, put(arena, checkout, "z", input));
+        git_tracks_below(&planner, path_join(arena, checkout, "a/b"));
+        git_close_indexes(&planner.git);
 
         const char *log = git_without_logins(arena, arena_copy(arena, input));
         assert(strlen(log) <= size);

@@ -32,7 +32,7 @@ def symbols(source, option):
     return set(subprocess.check_output(["nm", "--extern-only", "-j", option, path], text=True).split())
 
 
-@pytest.mark.parametrize("folder", ["batch", "session", "task"])
+@pytest.mark.parametrize("folder", ["batch", "plan", "session", "task"])
 def test_files_include_and_call_each_other_in_no_circle(folder):
     """A header and the source of the same name count as one."""
     sources = list((REPOSITORY / "src" / folder).rglob("*.c"))
@@ -67,3 +67,15 @@ def test_the_command_drives_the_library_through_the_public_header():
     assert used - public - tables == {"spec_allow_fork"}
     # The table of settings brings the definition of a spec with it.
     assert not [path for path in command if "spec->" in path.read_text()]
+
+
+def test_only_the_back_ends_folder_tells_them_apart():
+    for path in (REPOSITORY / "src").rglob("*.[ch]"):
+        assert "backend" in path.parts[-3:] or not re.search(r"\bBACKEND_[A-Z]", path.read_text()), path
+
+
+def test_planning_takes_no_lock_and_starts_no_program():
+    used = set().union(
+        *(symbols(path, "--undefined-only") for path in (REPOSITORY / "src/plan").rglob("*.c"))
+    )
+    assert not used & {"flock", "image_find", "process_spawn", "process_clone", "engine_call"}

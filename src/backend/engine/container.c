@@ -5,10 +5,8 @@
  * the supervisor builds the view as it does natively. It gives up both before the worker starts. */
 #include "backend/engine/engine.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/auxv.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -124,22 +122,6 @@ static void add_capabilities(struct engine_run *run)
         engine_add(run, label);
 }
 
-/* Podman's defaults would be limits that nobody asked for, or above what the caller may set. */
-static void add_podman_options(struct engine_run *run)
-{
-        const struct rlimit *limits = run->handover.resource_limits;
-        unsigned long long files = limits[RLIMIT_NOFILE].rlim_max, processes = limits[RLIMIT_NPROC].rlim_max;
-        char pid_max[24];
-
-        /* It lowers its own limit to this, and may be unable to raise it again. */
-        if (read_setting(AT_FDCWD, "/proc/sys/kernel/pid_max", pid_max, sizeof pid_max) == 0)
-                processes = MIN(processes, strtoull(pid_max, NULL, 10));
-        engine_add(run, "--pids-limit=0", "--http-proxy=false", "--read-only-tmpfs=false",
-                   "--image-volume=ignore", "--pid=private", "--uts=private",
-                   arena_format(&run->arena, "--ulimit=nofile=%llu", files),
-                   arena_format(&run->arena, "--ulimit=nproc=%llu", processes));
-}
-
 static int write_arguments(struct container *container, const struct order *order, cloche_error *error)
 {
         struct engine_run *run = &container->run;
@@ -228,8 +210,8 @@ static int choose_account(struct engine_run *run, uid_t guest_uid, cloche_error 
                        : 0;
 }
 
-static int container_start(struct order *order, void (*add_own_options)(struct engine_run *run), int *pidfd,
-                           cloche_error *error)
+int container_start(struct order *order, void (*add_own_options)(struct engine_run *run), int *pidfd,
+                    cloche_error *error)
 {
         scoped(container_release) struct container container = { .run = ENGINE_RUN,
                                                                  .add_own_options = add_own_options };
@@ -253,14 +235,4 @@ static int container_start(struct order *order, void (*add_own_options)(struct e
         TRY(start_guest(&container, &guest_uid, error));
         TRY(choose_account(&container.run, guest_uid, error));
         return engine_hand_over(&container.run, pidfd, error);
-}
-
-int docker_start(struct order *order, int *pidfd, cloche_error *error)
-{
-        return container_start(order, NULL, pidfd, error);
-}
-
-int podman_start(struct order *order, int *pidfd, cloche_error *error)
-{
-        return container_start(order, add_podman_options, pidfd, error);
 }

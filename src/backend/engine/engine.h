@@ -35,6 +35,10 @@ typedef LIST(int) descriptor_list;
 int engine_run_prepare(struct engine_run *run, const struct order *order, cloche_error *error);
 void engine_run_release(struct engine_run *run);
 
+/* Runs the supervisor in a container. `add_own_options` may be NULL. */
+int container_start(struct order *order, void (*add_own_options)(struct engine_run *run), int *pidfd,
+                    cloche_error *error);
+
 /* Adds to the arguments. */
 #define engine_add(run, ...) engine_add_words(run, (const char *const[]){ __VA_ARGS__, NULL })
 void engine_add_words(struct engine_run *run, const char *const *words);

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "plan/steps.h"
+#include "plan/program.h"
 
 #define SCRIPT_NAME "chunk.sh"
 

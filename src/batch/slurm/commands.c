@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "plan/steps.h"
+#include "plan/program.h"
 
 #define OUTPUT_LIMIT (64 * MIB)
 

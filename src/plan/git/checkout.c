@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/git/repository.h"
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 
 /* NULL if there is none. The view is told if a locked directory hides the answer. */
 static const char *find_git_entry(struct view *view, const char *checkout, struct stat *status)
@@ -38,11 +38,11 @@ static int list_directories(struct view *view, const char *parent, string_list *
 /* `path` is canonical. */
 static void shield(const struct guard *guard, const char *path)
 {
-        struct view *view = &guard->plan->view;
+        struct view *view = &guard->planner->view;
 
         if (guard->writable || view_grants(view, path, RANK_WRITE))
                 return;
-        bool hidden = !guard->plan->profile->shows_git && !view_grants(view, path, RANK_READ);
+        bool hidden = !guard->planner->plan->profile->shows_git && !view_grants(view, path, RANK_READ);
         view_cover(view, path, hidden ? COVER_MASK : COVER_READ_ONLY, NULL);
 }
 
@@ -50,7 +50,7 @@ static void shield(const struct guard *guard, const char *path)
 static void shield_pointer(const struct guard *guard, const char *checkout)
 {
         struct stat status;
-        const char *entry = checkout ? find_git_entry(&guard->plan->view, checkout, &status) : NULL;
+        const char *entry = checkout ? find_git_entry(&guard->planner->view, checkout, &status) : NULL;
 
         if (!entry || !S_ISREG(status.st_mode))
                 return;
@@ -68,14 +68,14 @@ static int guard_below(const struct guard *guard, const char *parent, int depth,
 
         if (depth > MAXIMUM_DEPTH)
                 return 0;
-        TRY(list_directories(&guard->plan->view, parent, &children, error));
+        TRY(list_directories(&guard->planner->view, parent, &children, error));
         list_each (spelling, &children) {
                 const char *child = path_canonical(guard->arena, *spelling);
 
                 if (child && look_at(guard->arena, path_join(guard->arena, child, "HEAD"), &status)) {
                         if (guard->writable && same(path_name(parent), "worktrees"))
-                                list_add(guard->arena, &guard->plan->git.worktrees, child);
-                        shield_pointer(guard, git_worktree_of(&guard->plan->view, child));
+                                list_add(guard->arena, &guard->planner->git.worktrees, child);
+                        shield_pointer(guard, git_worktree_of(&guard->planner->view, child));
                         TRY(guard_repository(guard, child, depth + 1, error));
                 } else if (child && same(child, *spelling)) {
                         TRY(guard_below(guard, child, depth + 1, error));
@@ -94,7 +94,7 @@ static int guard_repository(const struct guard *guard, const char *directory, in
         guard_config(guard, path_join(arena, directory, "config.worktree"));
         note_linked_hooks(guard, directory);
         TRY(guard_logs(guard, directory, error));
-        shield_pointer(guard, locate_from(&guard->plan->view, directory,
+        shield_pointer(guard, locate_from(&guard->planner->view, directory,
                                           git_config_value(&config, "core", "worktree")));
         TRY(guard_below(guard, path_join(arena, directory, "worktrees"), depth, error));
         return guard_below(guard, path_join(arena, directory, "modules"), depth, error);
@@ -102,13 +102,13 @@ static int guard_repository(const struct guard *guard, const char *directory, in
 
 static int guard_behind_pointer(const struct guard *guard, const struct stat *entry, cloche_error *error)
 {
-        struct plan *plan = guard->plan;
-        struct git_location location = git_locate(&plan->view, guard->checkout, entry);
+        struct planner *planner = guard->planner;
+        struct git_location location = git_locate(&planner->view, guard->checkout, entry);
         const char *repository = location.repository;
 
-        if (location.vouches && plan->profile->shows_git && plan->workspace &&
-            same(guard->checkout, plan->workspace))
-                TRY(view_show(&plan->view,
+        if (location.vouches && planner->plan->profile->shows_git && planner->plan->workspace &&
+            same(guard->checkout, planner->plan->workspace))
+                TRY(view_show(&planner->view,
                               &(struct grant){ .path = repository,
                                                .within = repository,
                                                .rank = RANK_REPOSITORY,
@@ -118,7 +118,7 @@ static int guard_behind_pointer(const struct guard *guard, const struct stat *en
                 return 0;
         /* The same repository may be writable through another of its checkouts. */
         struct guard inner = *guard;
-        inner.writable |= view_grants(&plan->view, repository, RANK_WRITE);
+        inner.writable |= view_grants(&planner->view, repository, RANK_WRITE);
         shield(&inner, repository);
         return guard_repository(&inner, repository, 0, error);
 }
@@ -136,7 +136,7 @@ static bool is_granted_by_link(const struct guard *guard, const string_list *pat
 /* No mount can hold a link in place, and nothing tells the caller's link from a worker's. */
 static int check_link(const struct guard *guard, const char *target, bool in_writable, cloche_error *error)
 {
-        const cloche_spec *spec = guard->plan->spec;
+        const cloche_spec *spec = guard->planner->spec;
 
         if (!path_below(target, guard->checkout) &&
             (is_granted_by_link(guard, &spec->writes) || is_granted_by_link(guard, &spec->reads)))
@@ -144,7 +144,7 @@ static int check_link(const struct guard *guard, const char *target, bool in_wri
                             "%s/.git is a link that a worker could have made; if you mean %s, grant it "
                             "by that name",
                             guard->checkout, target);
-        if (in_writable && !view_grants(&guard->plan->view, target, RANK_WRITE) &&
+        if (in_writable && !view_grants(&guard->planner->view, target, RANK_WRITE) &&
             git_is_repository(guard->arena, target))
                 return fail(error,
                             "%s/.git is a link, which the worker could replace; put a file with the line "
@@ -167,8 +167,8 @@ static bool is_empty_directory(struct arena *arena, const char *path)
 
 static void make_read_only(const struct guard *guard, const char *path)
 {
-        if (!guard->writable && !view_grants(&guard->plan->view, path, RANK_WRITE))
-                view_cover(&guard->plan->view, path, COVER_READ_ONLY, NULL);
+        if (!guard->writable && !view_grants(&guard->planner->view, path, RANK_WRITE))
+                view_cover(&guard->planner->view, path, COVER_READ_ONLY, NULL);
 }
 
 /* The caller's `git status` runs in each submodule, with the config that it finds there. */
@@ -178,13 +178,13 @@ static int guard_submodules(const struct guard *guard, bool in_writable, int dep
         struct git_config modules = git_config_read(guard->arena, list);
 
         /* Only this file tells the next launch of a submodule that is not checked out. */
-        if (modules.settings.count && (list = view_locate(&guard->plan->view, list)))
+        if (modules.settings.count && (list = view_locate(&guard->planner->view, list)))
                 make_read_only(guard, list);
         list_each (setting, &modules.settings) {
                 struct guard inner = *guard;
 
                 inner.checkout = same(setting->key, "path")
-                                         ? locate_from(&guard->plan->view, guard->checkout, setting->value)
+                                         ? locate_from(&guard->planner->view, guard->checkout, setting->value)
                                          : NULL;
                 const char *below = inner.checkout ? path_below(inner.checkout, guard->checkout) : NULL;
                 if (!below || !*below || depth >= MAXIMUM_DEPTH)
@@ -200,7 +200,7 @@ static int guard_submodules(const struct guard *guard, bool in_writable, int dep
 static int guard_checkout(struct guard guard, bool in_writable, int depth, cloche_error *error)
 {
         struct stat status;
-        const char *entry = find_git_entry(&guard.plan->view, guard.checkout, &status);
+        const char *entry = find_git_entry(&guard.planner->view, guard.checkout, &status);
 
         if (!entry || (depth && !is_first_visit(&guard, guard.checkout)))
                 return 0;
@@ -212,7 +212,7 @@ static int guard_checkout(struct guard guard, bool in_writable, int depth, cloch
                         return 0;
         }
         guard.owner = status.st_uid;
-        guard.writable |= view_grants(&guard.plan->view, entry, RANK_WRITE);
+        guard.writable |= view_grants(&guard.planner->view, entry, RANK_WRITE);
         shield(&guard, entry);
         list_add(guard.arena, &guard.findings->checkouts, guard.checkout);
         TRY(S_ISREG(status.st_mode) ? guard_behind_pointer(&guard, &status, error)
@@ -220,11 +220,12 @@ static int guard_checkout(struct guard guard, bool in_writable, int depth, cloch
         return guard_submodules(&guard, in_writable, depth, error);
 }
 
-int guard_directory(struct plan *plan, const char *directory, bool in_writable, bool writable,
+int guard_directory(struct planner *planner, const char *directory, bool in_writable, bool writable,
                     cloche_error *error)
 {
         struct findings findings = { 0 };
-        struct guard guard = { plan, &plan->arena, directory, .writable = writable, .findings = &findings };
+        struct guard guard = { planner, planner->arena, directory, .writable = writable,
+                               .findings = &findings };
         struct stat status;
 
         TRY(guard_checkout(guard, in_writable, 0, error));
@@ -247,8 +248,8 @@ int guard_directory(struct plan *plan, const char *directory, bool in_writable, 
         cover_named(&guard, &findings.named, NULL);
         list_each (checkout, &findings.checkouts) {
                 cover_named(&guard, &findings.named, *checkout);
-                cover_named(&guard, &plan->git.named_by_caller, *checkout);
-                list_add(guard.arena, &plan->git.checkouts, *checkout);
+                cover_named(&guard, &planner->git.named_by_caller, *checkout);
+                list_add(guard.arena, &planner->git.checkouts, *checkout);
         }
         return 0;
 }

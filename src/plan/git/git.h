@@ -4,7 +4,7 @@
 #include "base/arena.h"
 
 struct mask;
-struct plan;
+struct planner;
 
 /* What config files name, as they spell it. A relative path starts at each checkout to which they apply. */
 struct git_named {
@@ -18,29 +18,28 @@ struct git_state {
         string_list nested;               /* directories in the workspace that have a .git */
         string_list worktrees;            /* their directories in repositories that the worker can write */
         size_t first_mask;                /* the number of covers before those of --mask */
-        const char *hidden_for;           /* the tracked path whose mask hides the workspace's repository */
 };
 
 /* After the grants: guards the repository of each granted directory. */
-int protect_git(struct plan *plan, cloche_error *error);
+int protect_git(struct planner *planner, cloche_error *error);
 
 /* Right after the covers of --mask: hides each repository that holds what they hide. */
-int guard_masked_history(struct plan *plan, cloche_error *error);
+int guard_masked_history(struct planner *planner, cloche_error *error);
 
 /* After all masks: guards the nested checkouts, and the worktrees that stay out of sight. */
-int finish_git(struct plan *plan, cloche_error *error);
+int finish_git(struct planner *planner, cloche_error *error);
 
 /* After that: the same as guard_masked_history for what was deleted or left out of a sparse checkout. It has
  * no cover, and is in the history all the same. */
-int guard_absent_history(struct plan *plan, const struct mask *mask, cloche_error *error);
+int guard_absent_history(struct planner *planner, const struct mask *mask, cloche_error *error);
 
 void git_close_indexes(struct git_state *git);
 
 /* Whether git tracks this file, and it either has the tracked content or holds nothing that looks secret. */
-bool git_tracks(struct plan *plan, const char *path);
+bool git_tracks(struct planner *planner, const char *path);
 
 /* Whether it has the tracked content. */
-bool git_has_content(struct plan *plan, const char *path);
+bool git_has_content(struct planner *planner, const char *path);
 
 /* Whether an index lists anything in this directory. A worker may have written that, so it proves nothing. */
-bool git_tracks_below(struct plan *plan, const char *directory);
+bool git_tracks_below(struct planner *planner, const char *directory);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/git/config.h"
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 enum {
         /* Of includes, of submodules and of the slashes in their names. */
@@ -18,7 +18,7 @@ struct findings {
 };
 
 struct guard {
-        struct plan *plan;
+        struct planner *planner;
         struct arena *arena;
         const char *checkout; /* NULL for the caller's and the system's config */
         uid_t owner;
@@ -39,7 +39,7 @@ static inline bool is_first_visit(const struct guard *guard, const char *path)
 
 /* Guards what there is of git at the top of a directory. `in_writable` says whether the worker can write the
  * directory, and `writable` whether it may write the repository even without a grant of its own. */
-int guard_directory(struct plan *plan, const char *directory, bool in_writable, bool writable,
+int guard_directory(struct planner *planner, const char *directory, bool in_writable, bool writable,
                     cloche_error *error);
 
 /* Hides the credentials in a config file and those that it includes, and notes the paths that they name. */
@@ -47,7 +47,7 @@ struct git_config guard_config(const struct guard *guard, const char *path);
 
 /* The same for the system's config and the caller's, whose paths apply to every checkout. The caller's
  * files can be seen only through a grant. */
-void guard_callers_config(struct plan *plan, bool has_grants);
+void guard_callers_config(struct planner *planner, bool has_grants);
 
 /* Notes what the repository's own hooks are links to, as it notes core.hooksPath. */
 void note_linked_hooks(const struct guard *guard, const char *repository);
@@ -60,4 +60,4 @@ void cover_named(const struct guard *guard, const struct git_named *named, const
 int guard_logs(const struct guard *guard, const char *directory, cloche_error *error);
 
 /* Keeps git from pruning the worktrees that the finished view will not show. */
-void keep_unseen_worktrees(struct plan *plan);
+void keep_unseen_worktrees(struct planner *planner);

@@ -6,7 +6,7 @@
 #include "base/untrusted.h"
 #include "plan/git/index.h"
 #include "plan/git/repository.h"
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 
 /* A submodule's repository lies in its superproject's .git, without which that is of no use either. */
 static const char *outermost_repository(struct arena *arena, const char *repository)
@@ -21,16 +21,16 @@ static const char *outermost_repository(struct arena *arena, const char *reposit
 static bool is_granted_for_writing(const struct view *view, const char *entry, const char *repository)
 {
         list_each (grant, &view->placements)
-                if (grant->mount.kind == MOUNT_BIND && grant->mount.writable &&
-                    (same(grant->mount.source, entry) || path_below(grant->mount.source, repository)))
+                if (grant->rule.kind == RULE_SHOW && grant->rule.writable &&
+                    (same(grant->rule.source, entry) || path_below(grant->rule.source, repository)))
                         return true;
         return false;
 }
 
-static int hide_repository(struct plan *plan, struct git_index *index, const char *masked,
+static int hide_repository(struct planner *planner, struct git_index *index, const char *masked,
                            cloche_error *error)
 {
-        struct view *view = &plan->view;
+        struct view *view = &planner->view;
         const char *entry = path_join(view->arena, index->checkout, ".git");
         const char *repository = outermost_repository(view->arena, index->repository);
 
@@ -49,19 +49,19 @@ static int hide_repository(struct plan *plan, struct git_index *index, const cha
         view_cover(view, repository, COVER_MASK, NULL);
         if (!same(repository, index->repository))
                 view_cover(view, index->repository, COVER_MASK, NULL);
-        if (plan->workspace && path_below(index->checkout, plan->workspace))
-                plan->git.hidden_for = masked;
+        if (planner->plan->workspace && path_below(index->checkout, planner->plan->workspace))
+                planner->plan->git_hidden_for = arena_string(planner->arena, masked);
         return 0;
 }
 
 /* Every checkout above counts: a worker could have put an empty one nearer to the path. */
-static int hide_history(struct plan *plan, const char *masked, cloche_error *error)
+static int hide_history(struct planner *planner, const char *masked, cloche_error *error)
 {
-        for (struct git_index *index = git_index_above(plan, masked); index;
-             index = git_index_above(plan, index->checkout))
+        for (struct git_index *index = git_index_above(planner, masked); index;
+             index = git_index_above(planner, index->checkout))
                 if (index->repository && !index->is_settled && !path_below(masked, index->repository) &&
-                    (index->unreadable || git_index_lists(&plan->arena, index, masked)))
-                        TRY(hide_repository(plan, index, masked, error));
+                    (index->unreadable || git_index_lists(planner->arena, index, masked)))
+                        TRY(hide_repository(planner, index, masked, error));
         return 0;
 }
 
@@ -75,19 +75,19 @@ static const char *locate_absent(struct view *view, const char *path)
         return path_join(view->arena, locate_absent(view, path_parent(view->arena, path)), path_name(path));
 }
 
-int guard_masked_history(struct plan *plan, cloche_error *error)
+int guard_masked_history(struct planner *planner, cloche_error *error)
 {
-        struct view *view = &plan->view;
+        struct view *view = &planner->view;
 
-        if (!plan->profile->shows_git)
+        if (!planner->plan->profile->shows_git)
                 return 0;
-        for (size_t i = plan->git.first_mask, count = view->covers.count; i < count; i++)
+        for (size_t i = planner->git.first_mask, count = view->covers.count; i < count; i++)
                 if (view->covers.items[i].kind == COVER_MASK)
-                        TRY(hide_history(plan, view->covers.items[i].path, error));
+                        TRY(hide_history(planner, view->covers.items[i].path, error));
         /* What a task keeps from its implementation. */
-        list_each (path, &plan->spec->hidden)
-                if (plan->spec->is_role)
-                        TRY(hide_history(plan, locate_absent(view, *path), error));
+        list_each (path, &planner->spec->hidden)
+                if (planner->spec->is_role)
+                        TRY(hide_history(planner, locate_absent(view, *path), error));
         return 0;
 }
 
@@ -152,38 +152,38 @@ static bool lists_a_match(struct arena *arena, struct git_index *index, const ch
         return index->unreadable;
 }
 
-static int hide_matched_history(struct plan *plan, const struct mask *mask, cloche_error *error)
+static int hide_matched_history(struct planner *planner, const struct mask *mask, cloche_error *error)
 {
-        struct arena *arena = &plan->arena;
-        const char *folder = locate_absent(&plan->view, mask->folder);
+        struct arena *arena = planner->arena;
+        const char *folder = locate_absent(&planner->view, mask->folder);
         const char *prefix = same(folder, "/") ? folder : arena_format(arena, "%s/", folder);
 
-        list_each (checkout, &plan->git.checkouts)
-                git_index_above(plan, path_join(arena, *checkout, ".git"));
+        list_each (checkout, &planner->git.checkouts)
+                git_index_above(planner, path_join(arena, *checkout, ".git"));
         for (const char *path = path_join(arena, folder, "*"); path;) {
-                const struct git_index *above = git_index_above(plan, path);
+                const struct git_index *above = git_index_above(planner, path);
 
                 path = above ? above->checkout : NULL;
         }
         /* Now every index that could list a match is open. */
-        list_each (opened, &plan->git.indexes) {
+        list_each (opened, &planner->git.indexes) {
                 struct git_index *index = *opened;
                 bool overlaps = path_below(folder, index->checkout) || path_below(index->checkout, folder);
 
                 if (overlaps && index->repository && !index->is_settled &&
                     lists_a_match(arena, index, prefix, mask->glob))
-                        TRY(hide_repository(plan, index, mask->path, error));
+                        TRY(hide_repository(planner, index, mask->path, error));
         }
         return 0;
 }
 
-int guard_absent_history(struct plan *plan, const struct mask *mask, cloche_error *error)
+int guard_absent_history(struct planner *planner, const struct mask *mask, cloche_error *error)
 {
-        if (!plan->profile->shows_git)
+        if (!planner->plan->profile->shows_git)
                 return 0;
         if (mask->glob)
-                return hide_matched_history(plan, mask, error);
-        return look_at(&plan->arena, mask->path, &(struct stat){ 0 })
+                return hide_matched_history(planner, mask, error);
+        return look_at(planner->arena, mask->path, &(struct stat){ 0 })
                        ? 0
-                       : hide_history(plan, locate_absent(&plan->view, mask->path), error);
+                       : hide_history(planner, locate_absent(&planner->view, mask->path), error);
 }

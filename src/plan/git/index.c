@@ -106,10 +106,10 @@ static bool open_entries(struct arena *arena, const char *directory, struct git_
         return complete && merge(arena, directory, index, changes, link);
 }
 
-static void open_index(struct plan *plan, struct git_index *index, const struct stat *entry)
+static void open_index(struct planner *planner, struct git_index *index, const struct stat *entry)
 {
-        struct arena *arena = &plan->arena;
-        struct git_location location = git_locate(&plan->view, index->checkout, entry);
+        struct arena *arena = planner->arena;
+        struct git_location location = git_locate(&planner->view, index->checkout, entry);
 
         index->owner = entry->st_uid;
         if (!(index->repository = location.repository))
@@ -123,12 +123,12 @@ static void open_index(struct plan *plan, struct git_index *index, const struct 
                             !open_entries(arena, location.directory, index);
 }
 
-static struct git_index *index_of(struct plan *plan, const char *checkout)
+static struct git_index *index_of(struct planner *planner, const char *checkout)
 {
-        struct arena *arena = &plan->arena;
+        struct arena *arena = planner->arena;
         struct stat entry;
 
-        list_each (index, &plan->git.indexes)
+        list_each (index, &planner->git.indexes)
                 if (same((*index)->checkout, checkout))
                         return *index;
         if (!look_at(arena, path_join(arena, checkout, ".git"), &entry))
@@ -138,19 +138,19 @@ static struct git_index *index_of(struct plan *plan, const char *checkout)
         if (!index)
                 return NULL;
         index->checkout = checkout;
-        list_add(arena, &plan->git.indexes, index);
+        list_add(arena, &planner->git.indexes, index);
         if (arena->exhausted)
                 return NULL;
-        open_index(plan, index, &entry);
+        open_index(planner, index, &entry);
         return index;
 }
 
-struct git_index *git_index_above(struct plan *plan, const char *path)
+struct git_index *git_index_above(struct planner *planner, const char *path)
 {
         struct git_index *index = NULL;
 
-        while (!index && !same(path, "/") && !plan->arena.exhausted)
-                index = index_of(plan, path = path_parent(&plan->arena, path));
+        while (!index && !same(path, "/") && !planner->arena->exhausted)
+                index = index_of(planner, path = path_parent(planner->arena, path));
         return index;
 }
 

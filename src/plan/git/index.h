@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "plan/git/index_file.h"
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 struct git_index {
         const char *checkout;
@@ -21,7 +21,7 @@ struct git_index {
 };
 
 /* The index of the nearest checkout that holds this canonical path strictly below its top, or NULL. */
-struct git_index *git_index_above(struct plan *plan, const char *path);
+struct git_index *git_index_above(struct planner *planner, const char *path);
 
 /* The first entry whose name starts with `prefix`, or NULL. It lasts until the next call. */
 const struct git_entry *git_index_find(struct git_index *index, const char *prefix);

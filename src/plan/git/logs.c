@@ -22,7 +22,7 @@ static void filter_log(const struct guard *guard, const char *path)
 
         /* Root can read what the worker cannot, and must not copy that out for it. */
         if (clean != buffer_bytes(&text).data)
-                view_cover(&guard->plan->view, path, COVER_CONTENT,
+                view_cover(&guard->planner->view, path, COVER_CONTENT,
                            status.st_uid == guard->owner || geteuid() != 0 ? clean : "");
 }
 
@@ -36,7 +36,7 @@ static int filter_logs(const struct guard *guard, const char *path, int depth, c
         if (S_ISREG(status.st_mode))
                 filter_log(guard, path);
         else if (S_ISDIR(status.st_mode))
-                TRY(view_search(&guard->plan->view, path, &listing, error));
+                TRY(view_search(&guard->planner->view, path, &listing, error));
         for (struct dirent *entry; listing && (entry = next_entry(guard->arena, listing));)
                 if (!same(entry->d_name, ".") && !same(entry->d_name, ".."))
                         TRY(filter_logs(guard, path_join(guard->arena, path, entry->d_name), depth + 1,

@@ -102,14 +102,14 @@ static void note_named_path(const struct guard *guard, const struct git_setting 
 
 static void filter_config(const struct guard *guard, const char *path, const struct git_config *config)
 {
-        struct view *view = &guard->plan->view;
+        struct view *view = &guard->planner->view;
         const char *clean = git_config_without_credentials(guard->arena, config, !guard->checkout);
         /* Root can read what the worker cannot, and must not copy that out for it. */
         bool may_copy = config->owner == guard->owner || config->is_public || geteuid() != 0;
 
         /* The caller's config is shown as it is on request, or as a file of a checkout of dotfiles. */
         if (clean && !guard->checkout &&
-            (view_grants(view, path, RANK_READ) || git_has_content(guard->plan, path)))
+            (view_grants(view, path, RANK_READ) || git_has_content(guard->planner, path)))
                 return;
         if (clean)
                 view_cover(view, path, COVER_CONTENT, may_copy ? clean : "");
@@ -120,10 +120,10 @@ static struct git_config guard_included(const struct guard *guard, const char *s
         struct arena *arena = guard->arena;
 
         if (depth && !guard->writable && guard->findings->visited.count <= MAXIMUM_VISITS)
-                reserve_path(&guard->plan->view, spelling, S_IFREG);
+                reserve_path(&guard->planner->view, spelling, S_IFREG);
         /* Most do not exist, and one call says so. */
         bool is_absent = !look_up(arena, spelling, &(struct stat){ 0 }) && errno == ENOENT;
-        const char *path = is_absent ? NULL : view_locate(&guard->plan->view, spelling);
+        const char *path = is_absent ? NULL : view_locate(&guard->planner->view, spelling);
 
         if (!is_first_visit(guard, path))
                 return (struct git_config){ 0 };
@@ -152,18 +152,18 @@ struct git_config guard_config(const struct guard *guard, const char *path)
         return guard_included(guard, path, 0);
 }
 
-void guard_callers_config(struct plan *plan, bool has_grants)
+void guard_callers_config(struct planner *planner, bool has_grants)
 {
-        struct arena *arena = &plan->arena;
+        struct arena *arena = planner->arena;
         struct findings findings = { 0 };
-        struct guard guard = { plan, arena, .owner = geteuid(), .writable = true, .findings = &findings };
+        struct guard guard = { planner, arena, .owner = geteuid(), .writable = true, .findings = &findings };
         const char *paths[] = { "/etc/gitconfig", getenv("GIT_CONFIG_SYSTEM"), getenv("GIT_CONFIG_GLOBAL"),
                                 expand_home(arena, "~/.gitconfig"), in_config_home(arena, "git/config") };
 
         for (size_t i = 0; i < (has_grants ? COUNT(paths) : 1); i++)
                 if (paths[i] && *paths[i] == '/')
                         guard_config(&guard, paths[i]);
-        plan->git.named_by_caller = findings.named;
+        planner->git.named_by_caller = findings.named;
         cover_named(&guard, &findings.named, NULL);
 }
 
@@ -200,7 +200,7 @@ static const char *full_path(struct arena *arena, const char *checkout, const ch
 
 void cover_named(const struct guard *guard, const struct git_named *named, const char *checkout)
 {
-        struct view *view = &guard->plan->view;
+        struct view *view = &guard->planner->view;
 
         list_each (path, &named->credentials) {
                 const char *file = locate_from(view, NULL, full_path(guard->arena, checkout, *path));

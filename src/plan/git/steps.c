@@ -4,22 +4,22 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/git/repository.h"
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 
-int protect_git(struct plan *plan, cloche_error *error)
+int protect_git(struct planner *planner, cloche_error *error)
 {
         bool has_grants = false;
 
-        list_each (grant, &plan->view.placements)
-                has_grants |= grant->mount.kind == MOUNT_BIND && grant->rank >= RANK_INPUT;
-        guard_callers_config(plan, has_grants);
-        for (size_t i = 0, count = plan->view.placements.count; i < count; i++) {
-                struct placement grant = plan->view.placements.items[i];
+        list_each (grant, &planner->view.placements)
+                has_grants |= grant->rule.kind == RULE_SHOW && grant->rank >= RANK_INPUT;
+        guard_callers_config(planner, has_grants);
+        for (size_t i = 0, count = planner->view.placements.count; i < count; i++) {
+                struct placement grant = planner->view.placements.items[i];
 
-                if (grant.mount.kind == MOUNT_BIND && grant.mount.directory && grant.rank >= RANK_INPUT)
-                        TRY(guard_directory(plan, grant.mount.source, grant.mount.writable, false, error));
+                if (grant.rule.kind == RULE_SHOW && grant.rule.directory && grant.rank >= RANK_INPUT)
+                        TRY(guard_directory(planner, grant.rule.source, grant.rule.writable, false, error));
         }
-        plan->git.first_mask = plan->view.covers.count;
+        planner->git.first_mask = planner->view.covers.count;
         return 0;
 }
 
@@ -33,26 +33,26 @@ static bool is_checkout(struct arena *arena, const char *directory)
 
 /* A build clones into its own folder and deletes it again, so a --write for that folder is enough. So is one
  * for the .git of a checkout above. */
-static bool may_write_nested(struct plan *plan, const char *checkout)
+static bool may_write_nested(struct planner *planner, const char *checkout)
 {
         for (const char *path = checkout;
-             !same(path, plan->workspace) && !same(path, "/") && !plan->arena.exhausted;) {
-                path = path_parent(&plan->arena, path);
-                if (view_grants(&plan->view, path_join(&plan->arena, path, ".git"), RANK_WRITE) ||
-                    (!same(path, plan->workspace) && view_grants(&plan->view, path, RANK_WRITE)))
+             !same(path, planner->plan->workspace) && !same(path, "/") && !planner->arena->exhausted;) {
+                path = path_parent(planner->arena, path);
+                if (view_grants(&planner->view, path_join(planner->arena, path, ".git"), RANK_WRITE) ||
+                    (!same(path, planner->plan->workspace) && view_grants(&planner->view, path, RANK_WRITE)))
                         return true;
         }
         return false;
 }
 
-int finish_git(struct plan *plan, cloche_error *error)
+int finish_git(struct planner *planner, cloche_error *error)
 {
         /* Parents first, so that a submodule is guarded as a part of its superproject. */
-        list_sort_unique(&plan->git.nested);
-        list_each (checkout, &plan->git.nested)
-                if (!list_has(&plan->git.checkouts, *checkout) && is_checkout(&plan->arena, *checkout))
-                        TRY(guard_directory(plan, *checkout, plan->profile->writable_workspace,
-                                            may_write_nested(plan, *checkout), error));
-        keep_unseen_worktrees(plan);
+        list_sort_unique(&planner->git.nested);
+        list_each (checkout, &planner->git.nested)
+                if (!list_has(&planner->git.checkouts, *checkout) && is_checkout(planner->arena, *checkout))
+                        TRY(guard_directory(planner, *checkout, planner->plan->profile->writable_workspace,
+                                            may_write_nested(planner, *checkout), error));
+        keep_unseen_worktrees(planner);
         return 0;
 }

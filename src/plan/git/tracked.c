@@ -56,16 +56,16 @@ enum tracking {
 };
 
 /* A worker may have written the index. But it can name the blob only of content that it knows already. */
-static enum tracking read_tracked(struct plan *plan, const char *path, struct buffer *content)
+static enum tracking read_tracked(struct planner *planner, const char *path, struct buffer *content)
 {
-        struct git_index *index = git_index_above(plan, path);
+        struct git_index *index = git_index_above(planner, path);
         const char *name = index ? path_below(path, index->checkout) + 1 : NULL;
         const struct git_entry *entry = index ? git_index_find(index, name) : NULL;
         struct stat status;
 
         if (!entry || !same(entry->name, name) || !S_ISREG(entry->mode))
                 return UNTRACKED;
-        scoped_fd int file = open_regular(&plan->arena, path, &status);
+        scoped_fd int file = open_regular(planner->arena, path, &status);
         /* Anybody can make a /tmp/.git. */
         if (file < 0 || (index->owner != status.st_uid && index->owner != geteuid()) ||
             read_stream(file, path, FILE_SIZE_LIMIT, content, &(cloche_error){ 0 }) < 0)
@@ -76,24 +76,24 @@ static enum tracking read_tracked(struct plan *plan, const char *path, struct bu
         return content->size && is_blob(index, entry, bytes_of("")) ? UNTRACKED : CHANGED;
 }
 
-bool git_tracks(struct plan *plan, const char *path)
+bool git_tracks(struct planner *planner, const char *path)
 {
         scoped_buffer struct buffer content = { 0 };
-        enum tracking tracking = read_tracked(plan, path, &content);
+        enum tracking tracking = read_tracked(planner, path, &content);
 
         return tracking == UNCHANGED || (tracking == CHANGED && !text_holds_secret(buffer_bytes(&content)));
 }
 
-bool git_has_content(struct plan *plan, const char *path)
+bool git_has_content(struct planner *planner, const char *path)
 {
         scoped_buffer struct buffer content = { 0 };
 
-        return read_tracked(plan, path, &content) == UNCHANGED;
+        return read_tracked(planner, path, &content) == UNCHANGED;
 }
 
-bool git_tracks_below(struct plan *plan, const char *directory)
+bool git_tracks_below(struct planner *planner, const char *directory)
 {
-        struct git_index *index = git_index_above(plan, directory);
+        struct git_index *index = git_index_above(planner, directory);
 
-        return index && git_index_lists(&plan->arena, index, directory);
+        return index && git_index_lists(planner->arena, index, directory);
 }

@@ -14,8 +14,8 @@ static bool will_be_shown(const struct view *view, const char *path)
 {
         struct spot spot;
 
-        if (layout_follow(&(struct layout){ view->arena, NULL, view }, path, &spot) < 0 || !spot.on_host ||
-            !look_at(view->arena, spot.on_host, &(struct stat){ 0 }))
+        if (layout_follow(&(struct layout){ .arena = view->arena, .view = view }, path, &spot) < 0 ||
+            !spot.on_host || !look_at(view->arena, spot.on_host, &(struct stat){ 0 }))
                 return false;
         list_each (cover, &view->covers)
                 if (cover->kind == COVER_MASK && path_below(spot.on_host, cover->path))
@@ -23,11 +23,11 @@ static bool will_be_shown(const struct view *view, const char *path)
         return true;
 }
 
-void keep_unseen_worktrees(struct plan *plan)
+void keep_unseen_worktrees(struct planner *planner)
 {
-        struct arena *arena = &plan->arena;
+        struct arena *arena = planner->arena;
 
-        list_each (directory, &plan->git.worktrees) {
+        list_each (directory, &planner->git.worktrees) {
                 const char *pointer = path_join(arena, *directory, "gitdir");
                 const char *entry = git_pointer(arena, pointer, "");
                 struct stat status;
@@ -35,14 +35,14 @@ void keep_unseen_worktrees(struct plan *plan)
                 /* One that is gone on the host too may be pruned. */
                 if (!entry || (!look_at(arena, entry, &status) && errno != EACCES) ||
                     !look_at(arena, pointer, &status) || !S_ISREG(status.st_mode) ||
-                    will_be_shown(&plan->view, entry))
+                    will_be_shown(&planner->view, entry))
                         continue;
                 /* Each has its own, since git also prunes a worktree that has another's path. */
                 const char *stand_in = arena_format(arena, STAND_INS "/%s/.git", path_name(*directory));
 
-                view_place(&plan->view,
-                           (struct mount){ .kind = MOUNT_LINK, .source = "/dev/null", .target = stand_in },
+                view_place(&planner->view,
+                           (struct rule){ .kind = RULE_LINK, .source = "/dev/null", .target = stand_in },
                            RANK_LINK);
-                view_cover(&plan->view, pointer, COVER_CONTENT, arena_format(arena, "%s\n", stand_in));
+                view_cover(&planner->view, pointer, COVER_CONTENT, arena_format(arena, "%s\n", stand_in));
         }
 }

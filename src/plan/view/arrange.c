@@ -1,5 +1,5 @@
 /* Orders a view's placements, and lays the covers over the binds that show them. */
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 
 #include <sys/stat.h>
 
@@ -13,7 +13,7 @@ enum {
 static int compare_placements(const void *left, const void *right)
 {
         const struct placement *a = left, *b = right;
-        int order = path_compare(a->mount.target, b->mount.target);
+        int order = path_compare(a->rule.target, b->rule.target);
 
         if (order)
                 return order;
@@ -29,41 +29,26 @@ static int compare_covers(const void *a, const void *b)
         return path_compare(((const struct cover *)a)->path, ((const struct cover *)b)->path);
 }
 
-size_t first_cover_from(const struct view *view, const char *path)
-{
-        size_t low = 0, high = view->covers.count;
-
-        while (low < high) {
-                size_t middle = low + (high - low) / 2;
-
-                if (path_compare(view->covers.items[middle].path, path) < 0)
-                        low = middle + 1;
-                else
-                        high = middle;
-        }
-        return low;
-}
-
 static void place_cover(struct view *view, const struct placement *bind, const struct cover *cover,
                         const char *below)
 {
-        struct mount mount = { .kind = MOUNT_REBIND,
-                               .directory = S_ISDIR(cover->mark.type),
-                               .mark = cover->mark,
-                               .covered = cover->path,
-                               .source = cover->path,
-                               .target = path_join(view->arena, bind->mount.target, below) };
+        struct rule rule = { .kind = RULE_READ_ONLY,
+                             .directory = S_ISDIR(cover->mark.type),
+                             .mark = cover->mark,
+                             .covered = cover->path,
+                             .source = cover->path,
+                             .target = path_join(view->arena, bind->rule.target, below) };
 
         /* The sandbox's /proc is not the host's. */
-        if (bind->mount.kind == MOUNT_PROC)
-                mount.covered = NULL;
+        if (bind->rule.kind == RULE_PROC)
+                rule.covered = NULL;
         if (cover->kind >= COVER_CONTENT) {
-                mount.kind = mount.directory ? MOUNT_EMPTY : MOUNT_FILE;
                 /* Root's private files among the system's are not the worker's to read, in any form. */
-                mount.source = bind->mount.granted || cover->is_public ? cover->content : "";
+                rule.source = bind->rule.granted || cover->is_public ? cover->content : "";
+                rule.kind = *rule.source && !rule.directory ? RULE_FILTER : RULE_HIDE;
         }
         list_add(view->arena, &view->placements,
-                 (struct placement){ .mount = mount, .within = bind->number, .cover = cover->kind });
+                 (struct placement){ .rule = rule, .within = bind->number, .cover = cover->kind });
 }
 
 /* Returns the number of covers that no bind had shown before. */
@@ -71,11 +56,11 @@ static size_t place_covers(struct view *view, struct placement bind)
 {
         size_t new_covers = 0;
 
-        if (!bind.mount.source || bind.mount.kind == MOUNT_LINK || bind.rank == RANK_HELPER)
+        if (!bind.rule.source || bind.rule.kind == RULE_LINK || bind.rank == RANK_HELPER)
                 return 0;
-        for (size_t i = first_cover_from(view, bind.mount.source); i < view->covers.count; i++) {
+        for (size_t i = first_cover_from(&view->covers, bind.rule.source); i < view->covers.count; i++) {
                 struct cover *cover = &view->covers.items[i];
-                const char *below = path_below(cover->path, bind.mount.source);
+                const char *below = path_below(cover->path, bind.rule.source);
 
                 if (!below)
                         break;
@@ -86,76 +71,67 @@ static size_t place_covers(struct view *view, struct placement bind)
         return new_covers;
 }
 
-static bool shows_host(const struct mount *mount)
-{
-        return mount->kind == MOUNT_BIND || mount->kind == MOUNT_REBIND || mount->kind == MOUNT_DEVICE;
-}
-
 /* The number of the bind whose files are seen through this placement, or 0. */
 static size_t bind_behind(const struct placement *placement)
 {
-        return !placement->within                      ? placement->number
-               : placement->mount.kind == MOUNT_REBIND ? placement->within
-                                                       : 0;
+        return !placement->within                       ? placement->number
+               : placement->rule.kind == RULE_READ_ONLY ? placement->within
+                                                        : 0;
 }
 
 static bool is_needed(const struct placement *placement, const struct placement *holder)
 {
-        const struct mount *mount = &placement->mount;
+        const struct rule *rule = &placement->rule;
 
         if (!holder)
                 return !placement->within;
-        bool same_target = same(mount->target, holder->mount.target);
+        bool same_target = same(rule->target, holder->rule.target);
         if (placement->within)
                 return bind_behind(holder) == placement->within && !(same_target && holder->within) &&
-                       (mount->kind != MOUNT_REBIND || holder->mount.writable);
+                       (rule->kind != RULE_READ_ONLY || holder->rule.writable);
         if (same_target)
                 return false;
         if (placement->rank == RANK_LINK)
-                return !shows_host(&holder->mount) && holder->mount.kind != MOUNT_LINK;
-        if (mount->kind != MOUNT_BIND || placement->rank > RANK_SYSTEM || !shows_host(&holder->mount) ||
-            !same(holder->mount.source, holder->mount.target))
+                return !shows_host(&holder->rule) && holder->rule.kind != RULE_LINK;
+        if (rule->kind != RULE_SHOW || placement->rank > RANK_SYSTEM || !shows_host(&holder->rule) ||
+            !same(holder->rule.source, holder->rule.target))
                 return true;
         /* It is shown already. The system stays read-only even below a grant that is not. */
         return placement->rank == RANK_SYSTEM && holder->rank != RANK_SYSTEM;
 }
 
 /* Cloche makes no mount point in a directory of the host. */
-static int check_mount_point(struct view *view, const struct mount *mount, const struct mount *holder,
+static int check_mount_point(struct view *view, const struct rule *rule, const struct rule *holder,
                              cloche_error *error)
 {
         struct stat status;
 
-        if (holder->kind == MOUNT_LINK || holder->kind == MOUNT_FILE)
-                return fail(error, "cannot mount on %s: %s is not a directory", mount->target,
-                            holder->target);
+        if (!holder->directory && !shows_host(holder))
+                return fail(error, "cannot mount on %s: %s is not a directory", rule->target, holder->target);
         if (!shows_host(holder) ||
-            (shows_host(mount) && same(holder->source, holder->target) && same(mount->source, mount->target)))
+            (shows_host(rule) && same(holder->source, holder->target) && same(rule->source, rule->target)))
                 return 0;
-        const char *point = path_join(view->arena, holder->source, path_below(mount->target, holder->target));
+        const char *point = path_join(view->arena, holder->source, path_below(rule->target, holder->target));
         if (stat(point, &status) < 0)
                 return fail(error, "cannot mount on %s: it would have to be created in %s; create it first",
-                            mount->target, holder->source);
-        if (S_ISDIR(status.st_mode) != mount->directory)
+                            rule->target, holder->source);
+        if (S_ISDIR(status.st_mode) != rule->directory)
                 return fail(error, "cannot mount on %s: one is a directory and the other is not",
-                            mount->target);
+                            rule->target);
         return 0;
 }
 
 /* A cover for a whole bind takes the bind's place. */
 static void absorb(struct placement *bind, const struct placement *cover)
 {
-        bool create = bind->mount.create;
-
-        if (cover->mount.kind == MOUNT_REBIND) {
-                bind->mount.writable = false;
+        if (cover->rule.kind == RULE_READ_ONLY) {
+                bind->rule.writable = false;
                 return;
         }
         *bind = *cover;
-        bind->mount.create = create;
         /* A volume's mount point is another file than the one that is covered. */
-        if (bind->mount.covered && !same(bind->mount.target, bind->mount.covered))
-                bind->mount.covered = NULL;
+        if (bind->rule.covered && !same(bind->rule.target, bind->rule.covered))
+                bind->rule.covered = NULL;
 }
 
 /* Walks the sorted placements with the chain of those that hold the current one, and keeps what is needed. */
@@ -167,20 +143,18 @@ static int keep_needed(struct view *view, cloche_error *error)
 
         list_each (placement, &view->placements) {
                 while (chain.count &&
-                       !path_below(placement->mount.target, all[chain.items[chain.count - 1]].mount.target))
+                       !path_below(placement->rule.target, all[chain.items[chain.count - 1]].rule.target))
                         chain.count--;
                 struct placement *holder = chain.count ? &all[chain.items[chain.count - 1]] : NULL;
 
                 if (!is_needed(placement, holder))
                         continue;
-                if (holder && same(placement->mount.target, holder->mount.target)) {
+                if (holder && same(placement->rule.target, holder->rule.target)) {
                         absorb(holder, placement);
                         continue;
                 }
                 if (holder && !placement->within)
-                        TRY(check_mount_point(view, &placement->mount, &holder->mount, error));
-                placement->mount.create =
-                        !holder || !(shows_host(&holder->mount) || holder->mount.kind == MOUNT_PROC);
+                        TRY(check_mount_point(view, &placement->rule, &holder->rule, error));
                 list_add(view->arena, &chain, kept);
                 all[kept++] = *placement;
         }
@@ -188,7 +162,7 @@ static int keep_needed(struct view *view, cloche_error *error)
         return 0;
 }
 
-int view_finish(struct view *view, cloche_error *error)
+int view_finish(struct view *view, struct access *access, cloche_error *error)
 {
         size_t count = view->placements.count, asked = 0;
 
@@ -208,27 +182,9 @@ int view_finish(struct view *view, cloche_error *error)
         TRY(arena_check(view->arena, 0, error));
         TRY(keep_needed(view, error));
 
-        list_each (placement, &view->placements) {
-                if (placement->mount.kind == MOUNT_PROC && add_pins(view))
-                        placement->mount.create = false;
-                list_add(view->arena, &view->mounts, placement->mount);
-        }
+        *access = (struct access){ .covers = view->covers };
+        list_reserve(view->arena, &access->rules, view->placements.count + 1);
+        list_each (placement, &view->placements)
+                list_add(view->arena, &access->rules, placement->rule);
         return 0;
-}
-
-const struct mount *view_holder(const struct view *view, const char *path)
-{
-        const struct mount *holder = NULL;
-
-        list_each (mount, &view->mounts)
-                if (path_below(path, mount->target))
-                        holder = mount;
-        return holder;
-}
-
-bool view_shows(const struct view *view, const char *path)
-{
-        const struct mount *holder = view_holder(view, path);
-
-        return holder && shows_host(holder) && same(holder->source, holder->target);
 }

@@ -1,25 +1,25 @@
 /* What a sandbox hides or holds read-only without being asked. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 /* links.c: a worker, or a pull request, may have put any link into the workspace or a writable grant. */
 
 /* Refuses a grant that such a link leads out of its directory. Otherwise sets `within` and `by_link`. */
-int judge_links(struct plan *plan, struct grant *grant, cloche_error *error);
+int judge_links(struct planner *planner, struct grant *grant, cloche_error *error);
 
 /* The same for the folders that Cloche itself will write for this launch. */
-int judge_destinations(struct plan *plan, cloche_error *error);
+int judge_destinations(struct planner *planner, cloche_error *error);
 
 /* Refuses a file that gave the launch its settings or secrets, if such a link led out of its directory or
  * under one of the masks so far. */
-int judge_sources(struct plan *plan, cloche_error *error);
+int judge_sources(struct planner *planner, cloche_error *error);
 
 /* Once all covers are known: refuses what such a link leads under a mask or into something read-only. */
-int check_links_lift_nothing(struct plan *plan, cloche_error *error);
+int check_links_lift_nothing(struct planner *planner, cloche_error *error);
 
 /* The files that said what this launch may do. */
-int protect_launch_files(struct plan *plan, cloche_error *error);
+int protect_launch_files(struct planner *planner, cloche_error *error);
 
 /* Whether a writable grant holds this path, whose parent is canonical. */
 bool worker_may_replace(const struct view *view, const char *path);
@@ -31,25 +31,14 @@ void reserve_path(struct view *view, const char *path, mode_t type);
 /* home.c */
 
 /* Canonical, or NULL if there is none. */
-const char *find_home(struct plan *plan);
-int mask_home(struct plan *plan, cloche_error *error);
+const char *find_home(struct planner *planner);
+int mask_home(struct planner *planner, cloche_error *error);
 
 /* own.c. Creates those of Cloche's own folders that a grant would show if they came later. */
-int mask_own_places(struct plan *plan, cloche_error *error);
+int mask_own_places(struct planner *planner, cloche_error *error);
 
 /* workspace.c. After all masks of folders, which it need not search. */
-int mask_in_workspace(struct plan *plan, cloche_error *error);
-
-/* masks.c */
-
-/* The outermost bind that shows this canonical path of the host, or NULL. */
-const struct mount *bind_holding(const struct view *view, const char *path);
-
-/* Whether the user named this canonical path in a grant of any kind. */
-bool is_named(const struct view *view, const char *path);
-
-/* A cover that naming the path would have prevented, which a hint will say. `content` is NULL for a mask. */
-void hide_by_default(struct plan *plan, const char *path, const char *content);
+int mask_in_workspace(struct planner *planner, cloche_error *error);
 
 #define SYSTEM_USERS "/etc/passwd"
 

@@ -23,56 +23,58 @@ const char *home_in_passwd(struct arena *arena, const char *users, const char *u
         return NULL;
 }
 
-const char *find_home(struct plan *plan)
+const char *find_home(struct planner *planner)
 {
         const char *home = getenv("HOME");
 
         if (!home || *home != '/')
-                home = home_in_passwd(&plan->arena, SYSTEM_USERS, NULL);
-        return home && *home == '/' ? path_canonical(&plan->arena, home) : NULL;
+                home = home_in_passwd(planner->arena, SYSTEM_USERS, NULL);
+        return home && *home == '/' ? path_canonical(planner->arena, home) : NULL;
 }
 
 /* `shown` is the granted directory that holds the home. */
-static int mask_entries(struct plan *plan, const char *directory, const char *shown, cloche_error *error);
+static int mask_entries(struct planner *planner, const char *directory, const char *shown,
+                        cloche_error *error);
 
-static int mask_entry(struct plan *plan, const char *entry, const char *shown, cloche_error *error)
+static int mask_entry(struct planner *planner, const char *entry, const char *shown, cloche_error *error)
 {
-        struct view *view = &plan->view;
+        struct view *view = &planner->view;
         const char *path = view_locate(view, entry);
         struct stat status;
 
         /* A link is masked at its target, unless that is /dev/null, the system's, or the home again. */
-        if (!path || !path_below(path, shown) || path_below(plan->home, path) || is_named(view, path) ||
-            !look_up(&plan->arena, path, &status))
+        if (!path || !path_below(path, shown) || path_below(planner->home, path) || view_names(view, path) ||
+            !look_up(planner->arena, path, &status))
                 return 0;
         if (view_grants(view, path, RANK_TOOL))
                 view_cover(view, path, COVER_READ_ONLY, NULL);
-        else if (S_ISDIR(status.st_mode) && same(path, entry) && git_tracks_below(plan, path))
-                return mask_entries(plan, path, shown, error);
-        else if (!S_ISREG(status.st_mode) || !git_tracks(plan, path))
-                hide_by_default(plan, path, NULL);
+        else if (S_ISDIR(status.st_mode) && same(path, entry) && git_tracks_below(planner, path))
+                return mask_entries(planner, path, shown, error);
+        else if (!S_ISREG(status.st_mode) || !git_tracks(planner, path))
+                hide_by_default(planner, path, NULL);
         return 0;
 }
 
-static int mask_entries(struct plan *plan, const char *directory, const char *shown, cloche_error *error)
+static int mask_entries(struct planner *planner, const char *directory, const char *shown,
+                        cloche_error *error)
 {
-        bool is_home = same(directory, plan->home);
+        bool is_home = same(directory, planner->home);
         scoped_dir DIR *listing = NULL;
 
-        TRY(view_search(&plan->view, directory, &listing, error));
-        for (struct dirent *entry; listing && (entry = next_entry(&plan->arena, listing));) {
+        TRY(view_search(&planner->view, directory, &listing, error));
+        for (struct dirent *entry; listing && (entry = next_entry(planner->arena, listing));) {
                 const char *name = entry->d_name;
 
                 if ((!is_home || *name == '.') && !same(name, ".") && !same(name, "..") &&
                     !same(name, ".git"))
-                        TRY(mask_entry(plan, path_join(&plan->arena, directory, name), shown, error));
+                        TRY(mask_entry(planner, path_join(planner->arena, directory, name), shown, error));
         }
         return 0;
 }
 
-int mask_home(struct plan *plan, cloche_error *error)
+int mask_home(struct planner *planner, cloche_error *error)
 {
-        const struct mount *bind = plan->home ? bind_holding(&plan->view, plan->home) : NULL;
+        const struct rule *bind = planner->home ? bind_holding(&planner->view, planner->home) : NULL;
 
-        return bind ? mask_entries(plan, plan->home, bind->source, error) : 0;
+        return bind ? mask_entries(planner, planner->home, bind->source, error) : 0;
 }

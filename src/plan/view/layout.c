@@ -10,27 +10,29 @@ enum {
         MAXIMUM_LINKS = 40,
 };
 
-static const struct mount *find_holder(const struct view *view, const char *path)
+static const struct rule *find_holder(const struct view *view, const char *path)
 {
         const struct placement *best = NULL;
 
         list_each (next, &view->placements)
-                if (path_below(path, next->mount.target) &&
-                    (!best || (same(next->mount.target, best->mount.target)
+                if (path_below(path, next->rule.target) &&
+                    (!best || (same(next->rule.target, best->rule.target)
                                        ? next->rank >= best->rank
-                                       : path_below(next->mount.target, best->mount.target) != NULL)))
+                                       : path_below(next->rule.target, best->rule.target) != NULL)))
                         best = next;
-        return best ? &best->mount : NULL;
+        return best ? &best->rule : NULL;
 }
 
 static struct spot locate(const struct layout *layout, const char *path)
 {
-        const struct mount *holder = layout->view ? find_holder(layout->view, path) : NULL;
+        const struct rule *holder = layout->view     ? find_holder(layout->view, path)
+                                    : layout->access ? access_holder(layout->access, path)
+                                                     : NULL;
         struct spot spot = { .path = path, .holder = holder };
 
         if (!holder)
                 spot.on_host = layout->root ? path_join(layout->arena, layout->root, path) : NULL;
-        else if (holder->kind == MOUNT_BIND || holder->kind == MOUNT_REBIND)
+        else if (holder->kind == RULE_SHOW || holder->kind == RULE_READ_ONLY)
                 spot.on_host = path_join(layout->arena, holder->source, path_below(path, holder->target));
         return spot;
 }
@@ -42,8 +44,8 @@ static int read_link(const struct layout *layout, struct spot spot, const char *
         ssize_t size = spot.on_host ? readlink(spot.on_host, content, sizeof content) : 0;
 
         *text = size > 0 ? arena_copy(layout->arena, (struct bytes){ content, (size_t)size })
-                : spot.holder && spot.holder->kind == MOUNT_LINK ? spot.holder->source
-                                                                 : NULL;
+                : spot.holder && spot.holder->kind == RULE_LINK ? spot.holder->source
+                                                                : NULL;
         return size >= 0 || errno == EINVAL || errno == ENOENT ? 0 : -1;
 }
 
@@ -72,6 +74,16 @@ int layout_follow(const struct layout *layout, const char *path, struct spot *sp
         return 0;
 }
 
+const char *layout_host_path(const struct layout *layout, const char *path)
+{
+        struct spot spot;
+
+        if (layout_follow(layout, path, &spot) < 0)
+                return NULL;
+        errno = ENOENT;
+        return spot.on_host;
+}
+
 /* What the image has at these places is hidden, even a link. */
 static bool is_in_frame(const char *target)
 {
@@ -95,51 +107,51 @@ static bool has_entries(const char *directory)
 
 /* It replaces the image's file or link, as /etc/resolv.conf must, but never a whole directory such as /lib.
  */
-static int fit_system_part(const struct layout *image, struct mount *mount)
+static int fit_system_part(const struct layout *image, struct rule *rule)
 {
         struct spot spot;
 
-        if ((layout_follow(image, mount->target, &spot) == 0 && has_entries(spot.on_host)) ||
-            layout_follow(image, path_parent(image->arena, mount->target), &spot) < 0)
+        if ((layout_follow(image, rule->target, &spot) == 0 && has_entries(spot.on_host)) ||
+            layout_follow(image, path_parent(image->arena, rule->target), &spot) < 0)
                 return 0;
-        mount->target = path_join(image->arena, spot.path, path_name(mount->target));
+        rule->target = path_join(image->arena, spot.path, path_name(rule->target));
         return 1;
 }
 
-static int fit_grant(const struct layout *image, struct mount *mount, cloche_error *error)
+static int fit_grant(const struct layout *image, struct rule *rule, cloche_error *error)
 {
         struct stat status;
         struct spot spot;
 
-        if (layout_follow(image, mount->target, &spot) < 0)
-                return fail_errno(error, "cannot mount on %s in the image", mount->target);
+        if (layout_follow(image, rule->target, &spot) < 0)
+                return fail_errno(error, "cannot mount on %s in the image", rule->target);
         if (view_check_target(spot.path, error) < 0)
-                return fail_within(error, "%s is a link in the image", mount->target);
-        if (stat(spot.on_host, &status) == 0 && S_ISDIR(status.st_mode) != mount->directory)
+                return fail_within(error, "%s is a link in the image", rule->target);
+        if (stat(spot.on_host, &status) == 0 && S_ISDIR(status.st_mode) != rule->directory)
                 return fail(error,
                             "cannot mount on %s: the image has a %s there; choose another target with -v",
-                            mount->target, mount->directory ? "file" : "directory");
-        mount->target = spot.path;
+                            rule->target, rule->directory ? "file" : "directory");
+        rule->target = spot.path;
         return 1;
 }
 
-int layout_fit(struct fitting *fitting, struct mount *mount, cloche_error *error)
+int layout_fit(struct fitting *fitting, struct rule *rule, cloche_error *error)
 {
-        const char *spelled = mount->target;
+        const char *spelled = rule->target;
         const char *below = fitting->spelled ? path_below(spelled, fitting->spelled) : NULL;
-        bool of_system = mount->kind == MOUNT_LINK || mount->kind == MOUNT_FILE ||
-                         (mount->kind == MOUNT_BIND && !mount->granted);
+        bool of_system = rule->kind == RULE_LINK || rule->kind == RULE_FILE ||
+                         (rule->kind == RULE_SHOW && !rule->granted);
 
         if (below) {
-                mount->target = path_join(fitting->image.arena, fitting->moved, below);
+                rule->target = path_join(fitting->image.arena, fitting->moved, below);
                 return 1;
         }
         int kept = is_in_frame(spelled) ? 1
-                   : of_system          ? fit_system_part(&fitting->image, mount)
-                                        : fit_grant(&fitting->image, mount, error);
+                   : of_system          ? fit_system_part(&fitting->image, rule)
+                                        : fit_grant(&fitting->image, rule, error);
         if (kept > 0) {
                 fitting->spelled = spelled;
-                fitting->moved = mount->target;
+                fitting->moved = rule->target;
         }
         return kept;
 }
@@ -158,17 +170,30 @@ static int check_apart(const string_list *targets, const char *moved, cloche_err
                             : 0;
 }
 
+/* As much of the mount's rule as layout_fit goes by. */
+static struct rule rule_to_fit(const struct mount *mount)
+{
+        return (struct rule){ .kind = mount->kind == MOUNT_BIND                                ? RULE_SHOW
+                                      : mount->kind == MOUNT_LINK || mount->kind == MOUNT_FILE ? RULE_FILE
+                                                                                               : RULE_SCRATCH,
+                              .directory = mount->directory,
+                              .granted = mount->granted,
+                              .target = mount->target };
+}
+
 int layout_fit_late(struct arena *arena, const char *root, mount_list *mounts, cloche_error *error)
 {
-        struct fitting fitting = { .image = { arena, root, NULL } };
+        struct fitting fitting = { .image = { .arena = arena, .root = root } };
         string_list outermost = { 0 }, moved = { 0 };
         size_t count = 0;
 
         list_each (mount, mounts) {
                 const char *spelled = mount->target;
-                int kept = layout_fit(&fitting, mount, error);
+                struct rule rule = rule_to_fit(mount);
+                int kept = layout_fit(&fitting, &rule, error);
 
                 TRY(kept);
+                mount->target = rule.target;
                 if (fitting.spelled == spelled)
                         list_add(arena, &outermost, mount->target);
                 if (fitting.spelled == spelled && !same(spelled, mount->target))

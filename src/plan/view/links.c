@@ -3,43 +3,43 @@
 
 #include "base/path.h"
 #include "base/untrusted.h"
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 
-static void note_changeable(struct plan *plan, const char *path)
+static void note_changeable(struct planner *planner, const char *path)
 {
-        const char *canonical = path_canonical(&plan->arena, path);
+        const char *canonical = path_canonical(planner->arena, path);
 
         if (canonical)
-                list_add(&plan->arena, &plan->changeable, canonical);
+                list_add(planner->arena, &planner->changeable, canonical);
 }
 
 /* Sorted. Few launches meet a link, so the list is made when one does. */
-static const string_list *changeable_directories(struct plan *plan)
+static const string_list *changeable_directories(struct planner *planner)
 {
-        const cloche_spec *spec = plan->spec;
+        const cloche_spec *spec = planner->spec;
 
-        if (plan->changeable.count)
-                return &plan->changeable;
-        if (plan->workspace)
-                list_add(&plan->arena, &plan->changeable, plan->workspace);
+        if (planner->changeable.count)
+                return &planner->changeable;
+        if (planner->plan->workspace)
+                list_add(planner->arena, &planner->changeable, planner->plan->workspace);
         list_each (path, &spec->writes)
-                note_changeable(plan, *path);
+                note_changeable(planner, *path);
         list_each (path, &spec->outputs)
-                note_changeable(plan, *path);
+                note_changeable(planner, *path);
         list_each (volume, &spec->volumes)
                 if (volume->writable)
-                        note_changeable(plan, volume->source);
-        list_sort_unique(&plan->changeable);
-        return &plan->changeable;
+                        note_changeable(planner, volume->source);
+        list_sort_unique(&planner->changeable);
+        return &planner->changeable;
 }
 
 /* The nearest such directory around a link, or NULL. */
-static const char *changeable_around(struct plan *plan, const char *link)
+static const char *changeable_around(struct planner *planner, const char *link)
 {
-        const string_list *directories = changeable_directories(plan);
+        const string_list *directories = changeable_directories(planner);
 
         for (const char *path = link; directories->count && !same(path, "/");) {
-                path = path_parent(&plan->arena, path);
+                path = path_parent(planner->arena, path);
                 if (bsearch(&path, directories->items, directories->count, sizeof path, compare_strings))
                         return path;
         }
@@ -53,11 +53,12 @@ static int fail_for_link(const struct linked_path *path, const char *fault, cloc
 }
 
 /* Judges the links that view_locate has just followed to `path.target`. */
-static int judge_followed(struct plan *plan, struct linked_path path, cloche_error *error)
+static int judge_followed(struct planner *planner, struct linked_path path, cloche_error *error)
 {
-        list_each (link, &plan->view.followed) {
-                const char *around = changeable_around(plan, *link);
-                bool is_workspace = around && plan->workspace && same(around, plan->workspace);
+        list_each (link, &planner->view.followed) {
+                const char *around = changeable_around(planner, *link);
+                bool is_workspace =
+                        around && planner->plan->workspace && same(around, planner->plan->workspace);
 
                 path.link = *link;
                 if (!around)
@@ -68,52 +69,54 @@ static int judge_followed(struct plan *plan, struct linked_path path, cloche_err
                                 error);
                 if (path.writable && is_workspace && same(path.target, around))
                         return fail_for_link(&path, "to the whole workspace", error);
-                list_add(&plan->arena, &plan->linked_paths, path);
+                list_add(planner->arena, &planner->linked_paths, path);
         }
         return 0;
 }
 
-int judge_links(struct plan *plan, struct grant *grant, cloche_error *error)
+int judge_links(struct planner *planner, struct grant *grant, cloche_error *error)
 {
-        const cloche_spec *spec = plan->spec;
-        size_t before = plan->linked_paths.count;
+        const cloche_spec *spec = planner->spec;
+        size_t before = planner->linked_paths.count;
 
-        if (!plan->workspace && !spec->writes.count && !spec->outputs.count && !spec->volumes.count)
+        if (!planner->plan->workspace && !spec->writes.count && !spec->outputs.count && !spec->volumes.count)
                 return 0;
         /* With `within`, a link that another worker makes from now on fails the launch. */
-        if (!(grant->within = view_locate(&plan->view, grant->path)))
+        if (!(grant->within = view_locate(&planner->view, grant->path)))
                 return fail_to_show(grant, error);
-        TRY(judge_followed(plan,
+        TRY(judge_followed(planner,
                            (struct linked_path){ .spelled = grant->path,
                                                  .target = grant->within,
                                                  .writable = grant->writable },
                            error));
-        grant->by_link = plan->linked_paths.count > before;
+        grant->by_link = planner->linked_paths.count > before;
         return 0;
 }
 
 /* What does not exist yet will be made in the nearest folder that does. */
-static int judge_destination(struct plan *plan, const char *spelled, const char *folder, cloche_error *error)
+static int judge_destination(struct planner *planner, const char *spelled, const char *folder,
+                             cloche_error *error)
 {
-        while (!same(folder, "/") && !look_up(&plan->arena, folder, &(struct stat){ 0 }))
-                folder = path_parent(&plan->arena, folder);
+        while (!same(folder, "/") && !look_up(planner->arena, folder, &(struct stat){ 0 }))
+                folder = path_parent(planner->arena, folder);
 
-        const char *target = view_locate(&plan->view, folder);
+        const char *target = view_locate(&planner->view, folder);
         if (!target)
                 return 0;
-        target = path_join(&plan->arena, target, path_below(spelled, folder) ?: "");
-        return judge_followed(
-                plan, (struct linked_path){ .spelled = spelled, .target = target, .writable = true }, error);
+        target = path_join(planner->arena, target, path_below(spelled, folder) ?: "");
+        return judge_followed(planner,
+                              (struct linked_path){ .spelled = spelled, .target = target, .writable = true },
+                              error);
 }
 
-int judge_destinations(struct plan *plan, cloche_error *error)
+int judge_destinations(struct planner *planner, cloche_error *error)
 {
-        const char *record = plan->spec->record;
+        const char *record = planner->spec->record;
 
-        list_each (path, &plan->spec->destinations)
-                TRY(judge_destination(plan, *path, *path, error));
+        list_each (path, &planner->spec->destinations)
+                TRY(judge_destination(planner, *path, *path, error));
         /* A record replaces a link that has its own name. */
-        return record ? judge_destination(plan, record, path_parent(&plan->arena, record), error) : 0;
+        return record ? judge_destination(planner, record, path_parent(planner->arena, record), error) : 0;
 }
 
 /* A link that stays under a rule takes the user's path nowhere else than it was. */
@@ -122,70 +125,70 @@ static bool leads_into(const struct linked_path *path, const char *ruled)
         return path_below(path->target, ruled) && !path_below(path->link, ruled);
 }
 
-int check_links_lift_nothing(struct plan *plan, cloche_error *error)
+int check_links_lift_nothing(struct planner *planner, cloche_error *error)
 {
-        list_each (path, &plan->linked_paths) {
-                list_each (cover, &plan->view.covers)
+        list_each (path, &planner->linked_paths) {
+                list_each (cover, &planner->view.covers)
                         if ((path->writable || cover->kind != COVER_READ_ONLY) &&
                             leads_into(path, cover->path))
                                 return fail_for_link(path,
                                                      cover->kind == COVER_READ_ONLY ? "to something read-only"
                                                                                     : "to something hidden",
                                                      error);
-                list_each (grant, &plan->view.placements)
-                        if (path->writable && grant->mount.kind == MOUNT_BIND && !grant->by_link &&
+                list_each (grant, &planner->view.placements)
+                        if (path->writable && grant->rule.kind == RULE_SHOW && !grant->by_link &&
                             (grant->rank == RANK_READ || grant->rank == RANK_INPUT) &&
-                            leads_into(path, grant->mount.source))
+                            leads_into(path, grant->rule.source))
                                 return fail_for_link(path, "to something read-only", error);
         }
         return 0;
 }
 
-static int judge_source(struct plan *plan, const char *spelled, cloche_error *error)
+static int judge_source(struct planner *planner, const char *spelled, cloche_error *error)
 {
-        TRY(path_absolute(&plan->arena, NULL, spelled, &spelled, error));
-        const char *target = view_locate(&plan->view, spelled);
+        TRY(path_absolute(planner->arena, NULL, spelled, &spelled, error));
+        const char *target = view_locate(&planner->view, spelled);
 
-        return target ? judge_followed(plan, (struct linked_path){ .spelled = spelled, .target = target },
+        return target ? judge_followed(planner, (struct linked_path){ .spelled = spelled, .target = target },
                                        error)
                       : 0;
 }
 
-int judge_sources(struct plan *plan, cloche_error *error)
+int judge_sources(struct planner *planner, cloche_error *error)
 {
-        const cloche_spec *spec = plan->spec;
-        size_t of_grants = plan->linked_paths.count;
+        const cloche_spec *spec = planner->spec;
+        size_t of_grants = planner->linked_paths.count;
 
         list_each (path, &spec->launch_files)
-                TRY(judge_source(plan, *path, error));
+                TRY(judge_source(planner, *path, error));
         list_each (path, &spec->secret_files)
-                TRY(judge_source(plan, *path, error));
+                TRY(judge_source(planner, *path, error));
         list_each (entry, &spec->entries)
                 if (entry->kind == ENTRY_ENV_FILE)
-                        TRY(judge_source(plan, entry->value, error));
-        TRY(check_links_lift_nothing(plan, error));
-        plan->linked_paths.count = of_grants;
+                        TRY(judge_source(planner, entry->value, error));
+        TRY(check_links_lift_nothing(planner, error));
+        planner->linked_paths.count = of_grants;
         return 0;
 }
 
 bool worker_may_replace(const struct view *view, const char *path)
 {
         list_each (grant, &view->placements)
-                if (grant->mount.kind == MOUNT_BIND && grant->mount.writable &&
-                    path_below(path, grant->mount.source))
+                if (grant->rule.kind == RULE_SHOW && grant->rule.writable &&
+                    path_below(path, grant->rule.source))
                         return true;
         return false;
 }
 
-int protect_launch_files(struct plan *plan, cloche_error *error)
+int protect_launch_files(struct planner *planner, cloche_error *error)
 {
-        struct view *view = &plan->view;
+        struct view *view = &planner->view;
         struct stat status;
 
-        list_each (spelled, &plan->spec->launch_files) {
+        list_each (spelled, &planner->spec->launch_files) {
                 const char *file = view_locate(view, *spelled);
 
-                if (!file || !look_up(&plan->arena, file, &status) || !S_ISREG(status.st_mode) ||
+                if (!file || !look_up(planner->arena, file, &status) || !S_ISREG(status.st_mode) ||
                     view_grants(view, file, RANK_WRITE))
                         continue;
                 /* No mount can hold a link in place. */

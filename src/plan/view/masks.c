@@ -7,21 +7,21 @@
 #include "base/lookup.h"
 #include "base/path.h"
 #include "plan/view/guards.h"
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 
-static void mask(struct plan *plan, const char *path)
+static void mask(struct planner *planner, const char *path)
 {
-        const char *canonical = view_locate(&plan->view, path);
+        const char *canonical = view_locate(&planner->view, path);
 
         if (canonical)
-                view_cover(&plan->view, canonical, COVER_MASK, NULL);
+                view_cover(&planner->view, canonical, COVER_MASK, NULL);
 }
 
 /* A mask should err towards hiding: wildcards match names that start with a dot too, and a folder called [id]
  * matches itself. ** stands for any depth. */
 int glob_each(struct glob_walk *walk, const char *directory, const char *glob, cloche_error *error)
 {
-        struct arena *arena = &walk->plan->arena;
+        struct arena *arena = walk->planner->arena;
 
         glob += strspn(glob, "/");
         if (!*glob) {
@@ -40,7 +40,7 @@ int glob_each(struct glob_walk *walk, const char *directory, const char *glob, c
         const char *located = walk->locate(walk, directory);
         scoped_dir DIR *listing = NULL;
         if (located)
-                TRY(view_search(&walk->plan->view, located, &listing, error));
+                TRY(view_search(&walk->planner->view, located, &listing, error));
         for (struct dirent *entry; listing && (entry = next_entry(arena, listing));) {
                 bool matches =
                         any_depth ? entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
@@ -61,14 +61,14 @@ static const char *locate_on_host(struct glob_walk *walk, const char *directory)
 
 static void mask_match(struct glob_walk *walk, const char *path)
 {
-        mask(walk->plan, path);
+        mask(walk->planner, path);
 }
 
-static int mask_spelling(struct plan *plan, const struct mask *given, cloche_error *error)
+static int mask_spelling(struct planner *planner, const struct mask *given, cloche_error *error)
 {
-        struct glob_walk walk = { plan, locate_on_host, mask_match };
+        struct glob_walk walk = { planner, locate_on_host, mask_match };
 
-        mask(plan, given->path);
+        mask(planner, given->path);
         return given->glob ? glob_each(&walk, given->folder, given->glob, error) : 0;
 }
 
@@ -76,14 +76,14 @@ typedef LIST(struct mask) mask_list;
 
 /* A mask may name a path as the worker sees it, inside a volume. This gives each as the host spells it too.
  */
-static mask_list spell_masks(struct plan *plan)
+static mask_list spell_masks(struct planner *planner)
 {
-        struct arena *arena = &plan->arena;
+        struct arena *arena = planner->arena;
         mask_list spellings = { 0 };
 
-        list_each (given, &plan->spec->masks) {
+        list_each (given, &planner->spec->masks) {
                 list_add(arena, &spellings, *given);
-                list_each (volume, &plan->spec->volumes) {
+                list_each (volume, &planner->spec->volumes) {
                         const char *folder =
                                 path_below(given->glob ? given->folder : given->path, volume->target);
                         const char *path = path_below(given->path, volume->target) ?: "";
@@ -98,42 +98,15 @@ static mask_list spell_masks(struct plan *plan)
         return spellings;
 }
 
-const struct mount *bind_holding(const struct view *view, const char *path)
+static void mask_secret_file(struct planner *planner, const char *path)
 {
-        const struct mount *outermost = NULL;
-
-        list_each (grant, &view->placements)
-                if (grant->mount.kind == MOUNT_BIND && path_below(path, grant->mount.source)) {
-                        outermost = &grant->mount;
-                        path = outermost->source;
-                }
-        return outermost;
-}
-
-bool is_named(const struct view *view, const char *path)
-{
-        list_each (grant, &view->placements)
-                if (grant->mount.kind == MOUNT_BIND && grant->rank >= RANK_REPOSITORY && !grant->by_link &&
-                    same(grant->mount.source, path))
-                        return true;
-        return false;
-}
-
-void hide_by_default(struct plan *plan, const char *path, const char *content)
-{
-        view_cover(&plan->view, path, content ? COVER_CONTENT : COVER_MASK, content);
-        list_add(&plan->arena, &plan->hidden_by_default, path);
-}
-
-static void mask_secret_file(struct plan *plan, const char *path)
-{
-        const char *canonical = view_locate(&plan->view, path);
+        const char *canonical = view_locate(&planner->view, path);
         struct stat status;
 
-        if (canonical && look_up(&plan->arena, canonical, &status) && !S_ISDIR(status.st_mode) &&
-            !S_ISCHR(status.st_mode) && !view_grants(&plan->view, canonical, RANK_READ) &&
-            !git_tracks(plan, canonical))
-                view_cover(&plan->view, canonical, COVER_MASK, NULL);
+        if (canonical && look_up(planner->arena, canonical, &status) && !S_ISDIR(status.st_mode) &&
+            !S_ISCHR(status.st_mode) && !view_grants(&planner->view, canonical, RANK_READ) &&
+            !git_tracks(planner, canonical))
+                view_cover(&planner->view, canonical, COVER_MASK, NULL);
 }
 
 /* A mask that matches nothing is no error, so what only a shell would expand must be one. */
@@ -153,29 +126,29 @@ static int check_expanded(struct arena *arena, const char *path, cloche_error *e
         return 0;
 }
 
-int resolve_masks(struct plan *plan, cloche_error *error)
+int resolve_masks(struct planner *planner, cloche_error *error)
 {
-        const mask_list spellings = spell_masks(plan);
+        const mask_list spellings = spell_masks(planner);
 
-        list_each (given, &plan->spec->masks)
-                TRY(check_expanded(&plan->arena, given->path, error));
+        list_each (given, &planner->spec->masks)
+                TRY(check_expanded(planner->arena, given->path, error));
         list_each (given, &spellings)
-                TRY(mask_spelling(plan, given, error));
-        TRY(guard_masked_history(plan, error));
-        list_each (path, &plan->spec->hidden)
-                mask(plan, *path);
-        TRY(protect_launch_files(plan, error));
+                TRY(mask_spelling(planner, given, error));
+        TRY(guard_masked_history(planner, error));
+        list_each (path, &planner->spec->hidden)
+                mask(planner, *path);
+        TRY(protect_launch_files(planner, error));
         /* Before the home, since it may make a dot folder there. */
-        TRY(mask_own_places(plan, error));
-        TRY(mask_home(plan, error));
-        if (plan->workspace)
-                TRY(mask_in_workspace(plan, error));
-        TRY(finish_git(plan, error));
+        TRY(mask_own_places(planner, error));
+        TRY(mask_home(planner, error));
+        if (planner->plan->workspace)
+                TRY(mask_in_workspace(planner, error));
+        TRY(finish_git(planner, error));
         list_each (given, &spellings)
-                TRY(guard_absent_history(plan, given, error));
+                TRY(guard_absent_history(planner, given, error));
         /* First, or every link to a secret's file would lead under a mask. */
-        TRY(judge_sources(plan, error));
-        list_each (path, &plan->secret_files)
-                mask_secret_file(plan, *path);
-        return check_links_lift_nothing(plan, error);
+        TRY(judge_sources(planner, error));
+        list_each (path, &planner->plan->secret_files)
+                mask_secret_file(planner, *path);
+        return check_links_lift_nothing(planner, error);
 }

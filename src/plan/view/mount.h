@@ -2,13 +2,9 @@
  * root. */
 #pragma once
 
-#include "base/arena.h"
-#include "plan/view/file_mark.h"
+#include "plan/view/rule.h"
 
-/* {worker} in a sandbox. */
-#define SANDBOX_PRIVATE_DIRECTORY "/worker"
-
-/* Where pins lie, before a later mount on the same path puts them out of reach; see pins.c. */
+/* Where pins lie, before a later mount on the same path puts them out of reach; see mount.c. */
 #define PIN_DIRECTORY "/proc"
 
 enum mount_kind {
@@ -46,8 +42,5 @@ static inline bool lies_on_host(const struct mount *mount)
 
 typedef LIST(struct mount) mount_list;
 
-/* A root file system to lay the mounts on, in place of an empty root. */
-struct image {
-        const char *root;   /* its directory in the store; NULL for none, or for an engine's own */
-        const char *digest; /* NULL for none */
-};
+/* The steps that give a worker this access. They borrow its strings. */
+mount_list mounts_for(const struct access *access, struct arena *arena);

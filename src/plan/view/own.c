@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/places.h"
 #include "base/untrusted.h"
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 
 /* Cloche uses no link that another user has left in /tmp, and it must not hide what that user picks. */
 static bool is_strangers_link(struct arena *arena, const char *link)
@@ -16,73 +16,74 @@ static bool is_strangers_link(struct arena *arena, const char *link)
                status.st_uid != geteuid() && status.st_uid != 0;
 }
 
-static int mask_place(struct plan *plan, const char *place, cloche_error *error)
+static int mask_place(struct planner *planner, const char *place, cloche_error *error)
 {
-        list_each (link, &plan->view.followed)
-                if (is_strangers_link(&plan->arena, *link))
+        list_each (link, &planner->view.followed)
+                if (is_strangers_link(planner->arena, *link))
                         return 0;
-        list_each (grant, &plan->view.placements)
-                if (grant->mount.kind == MOUNT_BIND && grant->rank != RANK_HELPER &&
-                    path_below(grant->mount.source, place))
+        list_each (grant, &planner->view.placements)
+                if (grant->rule.kind == RULE_SHOW && grant->rank != RANK_HELPER &&
+                    path_below(grant->rule.source, place))
                         return fail(error,
                                     "cannot show %s: no worker may see %s, where Cloche keeps its own state",
-                                    grant->mount.source, place);
-        if (bind_holding(&plan->view, place))
-                view_cover(&plan->view, place, COVER_MASK, NULL);
+                                    grant->rule.source, place);
+        if (bind_holding(&planner->view, place))
+                view_cover(&planner->view, place, COVER_MASK, NULL);
         return 0;
 }
 
 /* A mount needs something to lie on. So a place that a grant would show is made now, before the worker or a
  * later launch can make it. `existing` is the nearest thing on the way to it. */
-static int make_and_mask(struct plan *plan, const char *spelled, const char *existing, cloche_error *error)
+static int make_and_mask(struct planner *planner, const char *spelled, const char *existing,
+                         cloche_error *error)
 {
         struct stat status;
 
-        if (make_private_directories(&plan->arena, spelled) < 0 && errno != EACCES && errno != EPERM &&
+        if (make_private_directories(planner->arena, spelled) < 0 && errno != EACCES && errno != EPERM &&
             errno != EROFS && errno != ENOTDIR && errno != ENOENT)
                 return fail_errno(error, "cannot create %s in order to hide it", spelled);
 
-        const char *place = view_locate(&plan->view, spelled);
+        const char *place = view_locate(&planner->view, spelled);
         if (place)
-                return mask_place(plan, place, error);
+                return mask_place(planner, place, error);
         /* What bars the caller bars its worker too, unless the worker could take it away. */
-        if (look_up(&plan->arena, existing, &status) && status.st_uid == geteuid())
-                view_cover(&plan->view, existing, COVER_READ_ONLY, NULL);
+        if (look_up(planner->arena, existing, &status) && status.st_uid == geteuid())
+                view_cover(&planner->view, existing, COVER_READ_ONLY, NULL);
         return 0;
 }
 
 /* A place that is not `in_use` is not worth making parents for. */
-static int guard_place(struct plan *plan, const char *spelled, bool in_use, cloche_error *error)
+static int guard_place(struct planner *planner, const char *spelled, bool in_use, cloche_error *error)
 {
         const char *existing;
         int missing = 0;
 
-        TRY(path_absolute(&plan->arena, NULL, spelled, &spelled, error));
-        for (const char *nearest = spelled; !(existing = view_locate(&plan->view, nearest)); missing++) {
+        TRY(path_absolute(planner->arena, NULL, spelled, &spelled, error));
+        for (const char *nearest = spelled; !(existing = view_locate(&planner->view, nearest)); missing++) {
                 if (same(nearest, "/") || (missing && !in_use))
                         return 0;
-                nearest = path_parent(&plan->arena, nearest);
+                nearest = path_parent(planner->arena, nearest);
         }
         if (!missing)
-                return mask_place(plan, existing, error);
-        return bind_holding(&plan->view, existing) ? make_and_mask(plan, spelled, existing, error) : 0;
+                return mask_place(planner, existing, error);
+        return bind_holding(&planner->view, existing) ? make_and_mask(planner, spelled, existing, error) : 0;
 }
 
-int mask_own_places(struct plan *plan, cloche_error *error)
+int mask_own_places(struct planner *planner, cloche_error *error)
 {
-        const char *data = place_for_data(&plan->arena), *runtime = place_for_runtime(&plan->arena);
+        const char *data = place_for_data(planner->arena), *runtime = place_for_runtime(planner->arena);
         bool grants_any = false;
 
         if (data)
-                TRY(guard_place(plan, data, true, error));
-        TRY(guard_place(plan, runtime, true, error));
+                TRY(guard_place(planner, data, true, error));
+        TRY(guard_place(planner, runtime, true, error));
 
         /* The others never lie among the system's files, which is all that a plain launch shows. */
-        list_each (grant, &plan->view.placements)
-                grants_any |= grant->mount.granted;
-        string_list others = grants_any ? other_places(&plan->arena) : (string_list){ 0 };
+        list_each (grant, &planner->view.placements)
+                grants_any |= grant->rule.granted;
+        string_list others = grants_any ? other_places(planner->arena) : (string_list){ 0 };
         list_each (other, &others)
                 if (!same(*other, runtime) && !same(*other, data ?: ""))
-                        TRY(guard_place(plan, *other, false, error));
+                        TRY(guard_place(planner, *other, false, error));
         return 0;
 }

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/untrusted.h"
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 
 static bool worker_may_write(const struct view *view, const char *folder)
 {

@@ -1,5 +1,5 @@
 /* Collects a view's grants and covers. */
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -14,10 +14,10 @@ enum {
         MAXIMUM_LINKS = 40,
 };
 
-void view_place(struct view *view, struct mount mount, enum rank rank)
+void view_place(struct view *view, struct rule rule, enum rank rank)
 {
         list_add(view->arena, &view->placements,
-                 (struct placement){ .mount = mount, .rank = rank, .number = view->placements.count + 1 });
+                 (struct placement){ .rule = rule, .rank = rank, .number = view->placements.count + 1 });
 }
 
 void view_cover(struct view *view, const char *path, enum cover_kind kind, const char *content)
@@ -35,11 +35,11 @@ void view_cover(struct view *view, const char *path, enum cover_kind kind, const
 bool view_grants(const struct view *view, const char *path, enum rank rank)
 {
         list_each (placement, &view->placements) {
-                bool writes_as_volume = placement->rank == RANK_VOLUME && placement->mount.writable;
+                bool writes_as_volume = placement->rank == RANK_VOLUME && placement->rule.writable;
 
                 if ((placement->rank == rank || (rank == RANK_WRITE && writes_as_volume)) &&
-                    !placement->by_link && placement->mount.kind == MOUNT_BIND &&
-                    same(placement->mount.source, path))
+                    !placement->by_link && placement->rule.kind == RULE_SHOW &&
+                    same(placement->rule.source, path))
                         return true;
         }
         return false;
@@ -99,7 +99,7 @@ static const char *follow_links(struct view *view, const char *path, bool keep_l
                         return NULL;
                 list_add(view->arena, &view->followed, next);
                 if (keep_links && !is_reserved(next))
-                        view_place(view, (struct mount){ .kind = MOUNT_LINK, .source = link, .target = next },
+                        view_place(view, (struct rule){ .kind = RULE_LINK, .source = link, .target = next },
                                    RANK_LINK);
                 resolved = *link == '/' ? "/" : resolved;
                 path = arena_format(view->arena, "%s%s", link, path);
@@ -193,14 +193,35 @@ int view_show(struct view *view, const struct grant *grant, cloche_error *error)
                 return fail(error, "%s is not a device; show it with --read or --write", grant->path);
 
         view_place(view,
-                   (struct mount){ .kind = grant->device ? MOUNT_DEVICE : MOUNT_BIND,
-                                   .writable = grant->writable,
-                                   .directory = S_ISDIR(status.st_mode),
-                                   .granted = grant->rank != RANK_SYSTEM && !grant->device,
-                                   .source = source,
-                                   .target = target },
+                   (struct rule){ .kind = grant->device ? RULE_DEVICE : RULE_SHOW,
+                                  .writable = grant->writable,
+                                  .directory = S_ISDIR(status.st_mode),
+                                  .granted = grant->rank != RANK_SYSTEM && !grant->device,
+                                  .source = source,
+                                  .target = target },
                    grant->rank);
         if (view->placements.count > before)
                 view->placements.items[view->placements.count - 1].by_link = grant->by_link;
         return 0;
+}
+
+const struct rule *bind_holding(const struct view *view, const char *path)
+{
+        const struct rule *outermost = NULL;
+
+        list_each (grant, &view->placements)
+                if (grant->rule.kind == RULE_SHOW && path_below(path, grant->rule.source)) {
+                        outermost = &grant->rule;
+                        path = outermost->source;
+                }
+        return outermost;
+}
+
+bool view_names(const struct view *view, const char *path)
+{
+        list_each (grant, &view->placements)
+                if (grant->rule.kind == RULE_SHOW && grant->rank >= RANK_REPOSITORY && !grant->by_link &&
+                    same(grant->rule.source, path))
+                        return true;
+        return false;
 }

@@ -1,13 +1,13 @@
-/* Turns wishes about paths, made in any order and spelling, into one ordered list of mounts.
+/* Turns wishes about paths, made in any order and spelling, into one ordered list of rules.
  *
  * Links on the way to a granted path are rebuilt as links, so that each bind has a canonical source. A cover
  * names a canonical path too, and so lands in every bind that shows it, under whatever name. */
 #pragma once
 
 #include "base/scoped.h"
-#include "plan/view/mount.h"
+#include "plan/view/rule.h"
 
-/* Of two mounts for one target, the higher rank is taken. */
+/* Of two rules for one target, the higher rank is taken. */
 enum rank {
         RANK_LINK,
         RANK_TOOL, /* left out, like a link, where the view shows it already */
@@ -21,21 +21,22 @@ enum rank {
         RANK_HELPER, /* no cover applies */
 };
 
-/* Of two covers for one path, the later one here is taken. */
-enum cover_kind {
-        COVER_READ_ONLY,
-        COVER_CONTENT,
-        COVER_MASK,
+struct placement {
+        struct rule rule;
+        enum rank rank;
+        bool by_link;  /* see struct grant */
+        size_t number; /* from 1, in the order of arrival */
+        size_t within; /* for a cover: the number of the bind that it was made for; else 0 */
+        enum cover_kind cover;
 };
 
 struct view {
         struct arena *arena;
         LIST(struct placement) placements;
-        LIST(struct cover) covers;
+        cover_list covers;
         const char *last_resolved;
         string_list followed; /* where each link lies that the last view_show or view_locate went through */
         const char *locked;   /* see view_locate */
-        mount_list mounts;    /* the result */
 };
 
 struct grant {
@@ -57,8 +58,8 @@ int fail_to_show(const struct grant *grant, cloche_error *error);
 /* Refuses the places that the sandbox itself needs. */
 int view_check_target(const char *target, cloche_error *error);
 
-/* Adds a mount that has no source on the host. */
-void view_place(struct view *view, struct mount mount, enum rank rank);
+/* Adds a rule that has no source on the host. */
+void view_place(struct view *view, struct rule rule, enum rank rank);
 
 /* `path` is canonical; if nothing is there, there is nothing to cover. `content` is for COVER_CONTENT. */
 void view_cover(struct view *view, const char *path, enum cover_kind kind, const char *content);
@@ -73,10 +74,11 @@ int view_search(struct view *view, const char *directory, DIR **listing, cloche_
 /* Whether a grant of this rank has named this canonical path. A writable volume counts for RANK_WRITE. */
 bool view_grants(const struct view *view, const char *path, enum rank rank);
 
-int view_finish(struct view *view, cloche_error *error);
+/* The outermost bind that shows this canonical path of the host, or NULL. */
+const struct rule *bind_holding(const struct view *view, const char *path);
 
-/* The finished view's mount that holds `path`, or NULL for the bare root. */
-const struct mount *view_holder(const struct view *view, const char *path);
+/* Whether the user named this canonical path in a grant of any kind. */
+bool view_names(const struct view *view, const char *path);
 
-/* Whether the finished view has the host's file at this canonical path. */
-bool view_shows(const struct view *view, const char *path);
+/* Settles which wishes stand. Afterwards the placements are those of the rules. */
+int view_finish(struct view *view, struct access *access, cloche_error *error);

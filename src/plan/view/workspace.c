@@ -11,7 +11,7 @@
 #include "base/path.h"
 #include "plan/steps.h"
 #include "plan/survey/survey.h"
-#include "plan/view/placement.h"
+#include "plan/view/view.h"
 #include "secret/content.h"
 
 #define ALWAYS_MASKED ".env", ".env.*"
@@ -32,31 +32,31 @@ static bool matches_one_of(const char *name, const char *const *patterns)
 }
 
 /* Root can read what its worker cannot, and must not copy that out for it. */
-static bool worker_could_read(struct plan *plan, const struct stat *file)
+static bool worker_could_read(struct planner *planner, const struct stat *file)
 {
-        const struct user *user = &plan->spec->user;
+        const struct user *user = &planner->spec->user;
         struct stat workspace;
 
         if (geteuid() != 0 || file->st_mode & S_IROTH)
                 return true;
         return user->given ? file->st_uid == user->uid
-                           : look_up(&plan->arena, plan->workspace, &workspace) &&
+                           : look_up(planner->arena, planner->plan->workspace, &workspace) &&
                                      file->st_uid == workspace.st_uid;
 }
 
 /* `name` is the one under which it was found, which may be a link's. */
-static void judge_file(struct plan *plan, const char *name, const char *path, const struct stat *status)
+static void judge_file(struct planner *planner, const char *name, const char *path, const struct stat *status)
 {
         const char *clean = NULL;
 
-        if (!status->st_size || matches_any(name, TEMPLATES) || view_grants(&plan->view, path, RANK_READ))
+        if (!status->st_size || matches_any(name, TEMPLATES) || view_grants(&planner->view, path, RANK_READ))
                 return;
-        if (!matches_any(name, ALWAYS_MASKED) && !(clean = file_without_secrets(&plan->arena, path)))
+        if (!matches_any(name, ALWAYS_MASKED) && !(clean = file_without_secrets(planner->arena, path)))
                 return;
-        if (!git_tracks(plan, path))
-                hide_by_default(plan, path,
-                                matches_any(name, FILTERED) && worker_could_read(plan, status) ? clean
-                                                                                               : NULL);
+        if (!git_tracks(planner, path))
+                hide_by_default(planner, path,
+                                matches_any(name, FILTERED) && worker_could_read(planner, status) ? clean
+                                                                                                  : NULL);
 }
 
 /* A socket's file that has lost its server can never get another: the next one must remove it first. The
@@ -78,29 +78,29 @@ static bool leads_to_a_process(const char *path, const struct stat *status)
         return S_ISFIFO(status->st_mode) || (S_ISSOCK(status->st_mode) && !is_stale_socket(path));
 }
 
-static void judge_entry(struct plan *plan, const char *entry)
+static void judge_entry(struct planner *planner, const char *entry)
 {
         const char *name = path_name(entry), *path;
         struct stat status;
 
         if (same(name, ".git")) {
-                list_add(&plan->arena, &plan->git.nested, path_parent(&plan->arena, entry));
+                list_add(planner->arena, &planner->git.nested, path_parent(planner->arena, entry));
                 return;
         }
-        if (!(path = view_locate(&plan->view, entry)) || !look_up(&plan->arena, path, &status))
+        if (!(path = view_locate(&planner->view, entry)) || !look_up(planner->arena, path, &status))
                 return;
         /* A directory called .env is a virtual environment. */
         if (S_ISREG(status.st_mode))
-                judge_file(plan, name, path, &status);
-        else if (!is_named(&plan->view, path) && leads_to_a_process(path, &status))
-                hide_by_default(plan, path, NULL);
+                judge_file(planner, name, path, &status);
+        else if (!view_names(&planner->view, path) && leads_to_a_process(path, &status))
+                hide_by_default(planner, path, NULL);
 }
 
 static bool shows_anything_below(const struct view *view, const char *folder)
 {
         list_each (grant, &view->placements) {
                 const char *below =
-                        grant->mount.kind == MOUNT_BIND ? path_below(grant->mount.source, folder) : NULL;
+                        grant->rule.kind == RULE_SHOW ? path_below(grant->rule.source, folder) : NULL;
 
                 if (below && *below && grant->rank > RANK_SYSTEM)
                         return true;
@@ -110,52 +110,52 @@ static bool shows_anything_below(const struct view *view, const char *folder)
 
 /* What could not be searched must not be reached. An earlier worker may have locked a folder of the caller's,
  * for this one to unlock it or to guess the names in it. */
-static int judge_closed_folder(struct plan *plan, const char *path, cloche_error *error)
+static int judge_closed_folder(struct planner *planner, const char *path, cloche_error *error)
 {
         struct stat status;
 
-        if (!look_up(&plan->arena, path, &status))
+        if (!look_up(planner->arena, path, &status))
                 return 0;
         bool is_own = status.st_uid == geteuid();
-        if (same(path, plan->workspace) || (is_own && shows_anything_below(&plan->view, path)))
+        if (same(path, planner->plan->workspace) || (is_own && shows_anything_below(&planner->view, path)))
                 return fail(error,
                             "cannot look for .env files to mask in %s; make it accessible with chmod u+rx",
                             path);
         if (access(path, X_OK) < 0) {
                 if (is_own)
-                        view_cover(&plan->view, path, COVER_READ_ONLY, NULL);
+                        view_cover(&planner->view, path, COVER_READ_ONLY, NULL);
         } else if (is_own) {
-                view_cover(&plan->view, path, COVER_MASK, NULL);
-        } else if (!is_named(&plan->view, path)) {
-                hide_by_default(plan, path, NULL);
+                view_cover(&planner->view, path, COVER_MASK, NULL);
+        } else if (!view_names(&planner->view, path)) {
+                hide_by_default(planner, path, NULL);
         }
         return 0;
 }
 
-static string_list unseen_folders(struct plan *plan)
+static string_list unseen_folders(struct planner *planner)
 {
         /* With / as the workspace, these are the sandbox's own. */
         static const char *const replaced[] = { "/dev", "/proc", "/sys" };
         string_list folders = { 0 };
 
-        for (size_t i = 0; same(plan->workspace, "/") && i < COUNT(replaced); i++)
-                list_add(&plan->arena, &folders, replaced[i]);
-        list_each (cover, &plan->view.covers)
+        for (size_t i = 0; same(planner->plan->workspace, "/") && i < COUNT(replaced); i++)
+                list_add(planner->arena, &folders, replaced[i]);
+        list_each (cover, &planner->view.covers)
                 if (cover->kind == COVER_MASK && S_ISDIR(cover->mark.type) &&
-                    !shows_anything_below(&plan->view, cover->path))
-                        list_add(&plan->arena, &folders, cover->path);
+                    !shows_anything_below(&planner->view, cover->path))
+                        list_add(planner->arena, &folders, cover->path);
         return folders;
 }
 
-int mask_in_workspace(struct plan *plan, cloche_error *error)
+int mask_in_workspace(struct planner *planner, cloche_error *error)
 {
         static const char *const patterns[] = { ".git", MASKED_IF_SECRET, FILTERED, NULL };
-        struct survey survey = { plan->workspace, patterns, .skipped = unseen_folders(plan) };
+        struct survey survey = { planner->plan->workspace, patterns, .skipped = unseen_folders(planner) };
 
-        survey_run(&plan->arena, &survey);
+        survey_run(planner->arena, &survey);
         list_each (folder, &survey.closed)
-                TRY(judge_closed_folder(plan, *folder, error));
+                TRY(judge_closed_folder(planner, *folder, error));
         list_each (entry, &survey.files)
-                judge_entry(plan, *entry);
+                judge_entry(planner, *entry);
         return 0;
 }

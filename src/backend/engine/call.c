@@ -1,5 +1,5 @@
 /* Calling an engine's program, and turning what it prints into an error. */
-#include "plan/engine.h"
+#include "backend/engine/call.h"
 
 #include <poll.h>
 #include <signal.h>

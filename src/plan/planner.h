@@ -1,0 +1,44 @@
+/* What the steps of planning work on. It ends with plan_resolve, and only its plan remains. */
+#pragma once
+
+#include "plan/git/git.h"
+#include "plan/plan.h"
+#include "plan/view/view.h"
+#include "store/find.h"
+
+/* What a plan rests on besides the spec, and cannot find out without a lock or a back end. */
+struct premises {
+        const cloche_secrets *secrets; /* may be NULL; only their files matter */
+        const struct found_image *image;
+        bool uses_engine;
+};
+
+/* A path of the user's that leads through a link which a worker could have made. */
+struct linked_path {
+        const char *spelled, *link, *target;
+        bool writable;
+};
+
+struct planner {
+        const cloche_spec *spec;
+        const struct premises *premises;
+        struct plan *plan;
+        struct arena *arena; /* the plan's */
+
+        string_list search_path;              /* the default PATH, before /usr/bin:/bin */
+        LIST(struct variable) tool_variables; /* defaults, like PATH */
+
+        const char *home;       /* the caller's, canonical; NULL without one or without a sandbox */
+        string_list changeable; /* see links.c */
+        LIST(struct linked_path) linked_paths;
+        struct view view;
+        struct git_state git;
+};
+
+int check_spec_is_whole(const cloche_spec *spec, cloche_error *error);
+
+/* A cover that naming the path would have prevented, which a hint will say. `content` is NULL for a mask. */
+void hide_by_default(struct planner *planner, const char *path, const char *content);
+
+/* As plan_host_path, in the view so far. */
+const char *planner_host_path(struct planner *planner, const char *path);

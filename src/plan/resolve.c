@@ -1,0 +1,195 @@
+#include "plan/resolve.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/cpus.h"
+#include "base/path.h"
+#include "plan/steps.h"
+#include "secret/secrets.h"
+
+static int resolve_directory(struct planner *planner, const char *path, const char *role,
+                             const char **canonical, cloche_error *error)
+{
+        struct stat status;
+
+        if (!(*canonical = path_canonical(planner->arena, path)) || stat(*canonical, &status) < 0)
+                return fail_errno(error, "cannot use %s as %s", path, role);
+        errno = ENOTDIR;
+        return S_ISDIR(status.st_mode) ? 0 : fail_errno(error, "cannot use %s as %s", path, role);
+}
+
+static int resolve_directories(struct planner *planner, cloche_error *error)
+{
+        const cloche_spec *spec = planner->spec;
+        const char *checked;
+
+        if (spec->workspace)
+                TRY(resolve_directory(planner, spec->workspace, "the workspace", &planner->plan->workspace,
+                                      error));
+        if (spec->private_root)
+                TRY(resolve_directory(planner, spec->private_root, "--private-root", &checked, error));
+        if (spec->workdir && !planner->plan->profile->sandboxed && *spec->workdir == '/')
+                TRY(resolve_directory(planner, spec->workdir, "--workdir", &checked, error));
+
+        planner->plan->working_directory = spec->workdir ? arena_string(planner->arena, spec->workdir)
+                                           : planner->plan->workspace ? planner->plan->workspace
+                                                                      : WORKER_PLACEHOLDER;
+        return 0;
+}
+
+static int check_user(const cloche_spec *spec, cloche_error *error)
+{
+        if (spec->user.given && geteuid() != 0 &&
+            (spec->user.uid != geteuid() || spec->user.gid != getegid()))
+                return fail(error, "only root can pick another identity with --user");
+        return 0;
+}
+
+static int check_cpus(const cloche_spec *spec, cloche_error *error)
+{
+        cpu_set_t wanted, usable;
+
+        if (spec->cpus && parse_cpus(spec->cpus, &wanted) &&
+            sched_getaffinity(0, sizeof usable, &usable) == 0 && !cpus_within(&wanted, &usable))
+                return fail(error, "--cpus lists a processor that the caller cannot use; it takes their "
+                                   "numbers, as in 0,2-3, and not a count");
+        return 0;
+}
+
+static void note_secret_file(struct planner *planner, const char *path)
+{
+        string_list *files = &planner->plan->secret_files;
+
+        /* The secrets of one file come in a row. */
+        if (path && !(files->count && same(files->items[files->count - 1], path)))
+                list_add(planner->arena, files, arena_string(planner->arena, path));
+}
+
+static void keep_secret_files_in_memory(struct planner *planner)
+{
+        static const struct rule runtime = { .kind = RULE_SCRATCH,
+                                             .writable = true,
+                                             .directory = true,
+                                             .target = SANDBOX_PRIVATE_DIRECTORY "/runtime" };
+
+        list_each (variable, &planner->plan->variables)
+                if (planner->spec->private_root && variable->kind == VARIABLE_SECRET_FILE) {
+                        view_place(&planner->view, runtime, RANK_SYSTEM);
+                        return;
+                }
+}
+
+/* As `docker run` does, but never in a directory of the host. */
+static int provide_working_directory(struct planner *planner, cloche_error *error)
+{
+        const char *path = planner->spec->workdir;
+
+        if (!path || *path != '/' || same(path, "/"))
+                return 0;
+        rule_list *rules = &planner->plan->access.rules;
+        size_t position = 0;
+
+        list_each (rule, rules) {
+                if (path_below(rule->target, path))
+                        return 0;
+                position += path_compare(rule->target, path) < 0;
+        }
+        const struct rule *holder = access_holder(&planner->plan->access, path);
+        if (holder && holder->kind == RULE_SHOW &&
+            access(path_join(planner->arena, holder->source, path_below(path, holder->target)), F_OK) < 0)
+                return fail(error, "cannot start in %s: it would have to be created in %s; create it first",
+                            path, holder->source);
+        if (holder && holder->kind != RULE_SCRATCH)
+                return 0;
+
+        const struct rule scratch = { .kind = RULE_SCRATCH,
+                                      .writable = true,
+                                      .directory = true,
+                                      .target = planner->plan->working_directory };
+        list_add(planner->arena, rules, scratch);
+        TRY(arena_check(planner->arena, 0, error));
+        memmove(rules->items + position + 1, rules->items + position,
+                (rules->count - position - 1) * sizeof scratch);
+        rules->items[position] = scratch;
+        return 0;
+}
+
+/* What does not depend on the image. */
+static int resolve_settings(struct planner *planner, cloche_error *error)
+{
+        const cloche_spec *spec = planner->spec;
+        const cloche_secrets *secrets = planner->premises->secrets;
+
+        TRY(check_spec_is_whole(spec, error));
+        list_each (path, &spec->secret_files)
+                note_secret_file(planner, path_canonical(planner->arena, *path));
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++)
+                note_secret_file(planner, secrets_at(secrets, i)->file);
+
+        TRY(resolve_profile(planner, error));
+        TRY(check_user(spec, error));
+        TRY(check_cpus(spec, error));
+        TRY(resolve_exec_helpers(planner, error));
+        TRY(resolve_directories(planner, error));
+        TRY(settle_network(planner, error));
+        return 0;
+}
+
+static int resolve(struct planner *planner, cloche_error *error)
+{
+        const cloche_spec *spec = planner->spec;
+
+        TRY(resolve_settings(planner, error));
+        settle_image(planner);
+        if (!spec->is_lasting)
+                TRY(resolve_program(planner, error));
+        TRY(resolve_tools(planner, error));
+        TRY(resolve_environment(planner, error));
+        TRY(resolve_grants(planner, error));
+        if (!planner->plan->profile->sandboxed)
+                return 0;
+        TRY(show_network(planner, error));
+        keep_secret_files_in_memory(planner);
+        TRY(resolve_masks(planner, error));
+        if (!spec->image) {
+                TRY(view_finish(&planner->view, &planner->plan->access, error));
+                return provide_working_directory(planner, error);
+        }
+        TRY(fit_view_to_image(planner, error));
+        TRY(view_finish(&planner->view, &planner->plan->access, error));
+        return planner->plan->program ? find_program_in_view(planner, error) : 0;
+}
+
+static struct planner begin(const cloche_spec *spec, const struct premises *premises, struct plan *plan)
+{
+        *plan = (struct plan){ 0 };
+        return (struct planner){ .spec = spec,
+                                 .premises = premises,
+                                 .plan = plan,
+                                 .arena = &plan->arena,
+                                 .view.arena = &plan->arena };
+}
+
+int plan_check_settings(const cloche_spec *spec, const struct premises *premises, cloche_error *error)
+{
+        scoped_plan struct plan plan;
+        struct planner planner = begin(spec, premises, &plan);
+
+        return arena_check(&plan.arena, resolve_settings(&planner, error), error);
+}
+
+int plan_resolve(const cloche_spec *spec, const struct premises *premises, struct plan *plan,
+                 cloche_error *error)
+{
+        struct planner planner = begin(spec, premises, plan);
+        int result = resolve(&planner, error);
+
+        git_close_indexes(&planner.git);
+        if (result == 0) {
+                list_sort_unique(&plan->hidden_by_default);
+                settle_command(&planner);
+                settle_sandbox(&planner);
+        }
+        return arena_check(&plan->arena, result, error);
+}

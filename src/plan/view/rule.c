@@ -1,0 +1,47 @@
+#include "plan/view/rule.h"
+
+#include "base/path.h"
+
+const struct rule *access_holder(const struct access *access, const char *path)
+{
+        const struct rule *holder = NULL;
+
+        list_each (rule, &access->rules)
+                if (path_below(path, rule->target))
+                        holder = rule;
+        return holder;
+}
+
+bool access_shows(const struct access *access, const char *path)
+{
+        const struct rule *holder = access_holder(access, path);
+
+        return holder && shows_host(holder) && same(holder->source, holder->target);
+}
+
+bool access_lets_write(const struct access *access, const char *path)
+{
+        const struct rule *innermost = NULL;
+
+        list_each (rule, &access->rules)
+                if ((rule->kind == RULE_SHOW || rule->kind == RULE_READ_ONLY) &&
+                    path_below(path, rule->source) &&
+                    (!innermost || path_below(rule->source, innermost->source)))
+                        innermost = rule;
+        return innermost && innermost->writable;
+}
+
+size_t first_cover_from(const cover_list *covers, const char *path)
+{
+        size_t low = 0, high = covers->count;
+
+        while (low < high) {
+                size_t middle = low + (high - low) / 2;
+
+                if (path_compare(covers->items[middle].path, path) < 0)
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        return low;
+}

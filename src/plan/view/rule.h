@@ -1,0 +1,90 @@
+/* Who may do what with which path. It says nothing of how a back end enforces that; see mount.h for one way.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "plan/view/file_mark.h"
+
+/* {worker} in a sandbox. */
+#define SANDBOX_PRIVATE_DIRECTORY "/worker"
+
+enum rule_kind {
+        /* These grant the host's `source`: to read, and to write if the rule is `writable`. */
+        RULE_SHOW,
+        RULE_DEVICE,
+
+        /* These narrow a grant. */
+        RULE_READ_ONLY, /* the host's `source` */
+        RULE_HIDE,      /* it looks empty */
+        RULE_FILTER,    /* it reads as the text in `source` */
+
+        /* These give what only the sandbox has. */
+        RULE_LINK,      /* a link whose text is `source` */
+        RULE_FILE,      /* a read-only file whose content is `source` */
+        RULE_SCRATCH,   /* an empty directory */
+        RULE_PRIVATE,   /* the private directory */
+        RULE_PROC,      /* its own processes */
+        RULE_TERMINALS, /* its own terminals */
+};
+
+/* It holds for `target`, the path at which the worker finds it, and for all below that no later rule names.
+ */
+struct rule {
+        enum rule_kind kind;
+        bool writable;
+        bool directory;
+        bool granted;          /* the user's and not the system's */
+        struct file_mark mark; /* of `covered`, when the plan was made */
+        const char *source, *target;
+        const char *covered; /* for a rule that narrows: the host's file that lies at `target`, or NULL */
+};
+
+typedef LIST(struct rule) rule_list;
+
+/* Of two covers for one path, the later one here is taken. */
+enum cover_kind {
+        COVER_READ_ONLY,
+        COVER_CONTENT,
+        COVER_MASK,
+};
+
+/* A narrowing by the canonical path on the host. It makes a rule for each grant that shows the path. */
+struct cover {
+        const char *path, *content;
+        enum cover_kind kind;
+        struct file_mark mark;
+        bool is_public; /* for COVER_CONTENT: every user can read the file */
+        bool is_placed; /* some bind shows its path */
+};
+
+typedef LIST(struct cover) cover_list;
+
+/* What no rule holds does not exist for the worker, unless an image has it. Paths are in the order of
+ * path_compare, and so parents come first. */
+struct access {
+        rule_list rules;
+        cover_list covers; /* the worker must not rename a directory above one */
+};
+
+/* A root file system to lay the rules over, in place of an empty root. */
+struct image {
+        const char *root;   /* its directory in the store; NULL for none, or for an engine's own */
+        const char *digest; /* NULL for none */
+};
+
+static inline bool shows_host(const struct rule *rule)
+{
+        return rule->kind == RULE_SHOW || rule->kind == RULE_READ_ONLY || rule->kind == RULE_DEVICE;
+}
+
+/* The rule that holds for this path of the worker's, or NULL. */
+const struct rule *access_holder(const struct access *access, const char *path);
+
+/* Whether the worker has the host's file at this same canonical path. */
+bool access_shows(const struct access *access, const char *path);
+
+/* Whether the worker can write this canonical path of the host. The innermost grant decides. */
+bool access_lets_write(const struct access *access, const char *path);
+
+/* The index of the first of the sorted covers that is `path` or comes after it. */
+size_t first_cover_from(const cover_list *covers, const char *path);
