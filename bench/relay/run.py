@@ -79,7 +79,8 @@ def nginx(bench: Bench, scheme: str, locations: str, upstream: str = "") -> Iter
 
 def proxying_nginx(bench: Bench, scheme: str, origin: str):
     location = f"""location / {{ proxy_pass {scheme}://origin; proxy_http_version 1.1;
-        proxy_ssl_protocols TLSv1.3; proxy_set_header Connection ""; proxy_set_header X-Api-Key {SECRET}; }}"""
+        proxy_ssl_protocols TLSv1.3; proxy_set_header Connection "";
+        proxy_set_header X-Api-Key {SECRET}; }}"""
     upstream = f"upstream origin {{ server {origin}; keepalive 32; keepalive_requests 1000000000; }}"
     return nginx(bench, scheme, location, upstream)
 

@@ -1,7 +1,5 @@
 #include "relay/exchange.h"
 
-#include <strings.h>
-
 #include "relay/answer.h"
 #include "relay/headers.h"
 #include "relay/impersonate.h"
@@ -91,27 +89,6 @@ static enum step open_tunnel(struct connection *connection, const struct http_me
         return STEP_AGAIN;
 }
 
-/* Gives 0, or the status of a refusal. */
-static unsigned check_form(const struct http_message *request, const char **text)
-{
-        const char *upgrade = http_find_field(request, "Upgrade", NULL);
-        size_t host_count;
-
-        http_find_field(request, "Host", &host_count);
-        *text = request->parser.method == HTTP_CONNECT ? "this method cannot be passed on here"
-                : !has_plain_framing(request) || (request->is_old && request->chunked)
-                        ? "the request's length is unclear; send Content-Length or chunks"
-                : host_count > 1 ? "the request names two hosts"
-                : strpbrk(buffer_bytes(&request->start).data, " \t#")
-                        ? "the URL holds a space or a #; escape it"
-                        : NULL;
-        if (*text)
-                return HTTP_STATUS_BAD_REQUEST;
-        /* Clients offer h2c with ordinary requests, and expect an ordinary answer if it is not taken up. */
-        *text = "only plain HTTP/1.1 passes here; send the request without Upgrade";
-        return upgrade && strcasecmp(upgrade, "h2c") != 0 ? HTTP_STATUS_UPGRADE_REQUIRED : 0;
-}
-
 static bool is_idempotent(llhttp_method_t method)
 {
         return method == HTTP_GET || method == HTTP_HEAD || method == HTTP_OPTIONS || method == HTTP_PUT ||
@@ -143,21 +120,16 @@ static bool begin(struct connection *connection, struct exchange *exchange)
         const struct http_message *request = &exchange->request;
         struct verdict verdict = { 0 };
         cloche_error refusal;
-        const char *text;
 
         exchange->begun = true;
         if (request->parser.method == HTTP_CONNECT && exchange->entrance.kind == BY_PROXY) {
                 open_tunnel(connection, request);
                 return false;
         }
-        unsigned status = check_form(request, &text);
-        if (!status) {
-                status = judge_request(&connection->settings->network, &exchange->entrance, request, &verdict,
-                                       &refusal);
-                text = refusal.message;
-        }
+        unsigned status = judge_request(&connection->settings->network, &exchange->entrance, request,
+                                        &verdict, &refusal);
         if (status)
-                answer_ourselves(connection, status, text);
+                answer_ourselves(connection, status, refusal.message);
         else
                 pass_head(connection, exchange, &verdict);
         buffer_release(&verdict.target);

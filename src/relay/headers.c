@@ -83,14 +83,6 @@ static bool is_of_one_hop(const struct http_message *message, const char *name)
         return is_listed(name, of_one_hop);
 }
 
-bool has_plain_framing(const struct http_message *message)
-{
-        size_t count;
-        const char *coding = http_find_field(message, "Transfer-Encoding", &count);
-
-        return !coding || (count == 1 && strcasecmp(coding, "chunked") == 0 && !message->has_length);
-}
-
 static void put_text(struct buffer *head, const char *text)
 {
         buffer_append(head, text, strlen(text));

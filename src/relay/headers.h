@@ -4,9 +4,6 @@
 #include "relay/http.h"
 #include "relay/policy.h"
 
-/* Whether it has no Transfer-Encoding but "chunked". Any other would hide the body from redaction. */
-bool has_plain_framing(const struct http_message *message);
-
 /* The whole head, for the upstream. */
 void write_request_head(struct buffer *head, const struct http_message *request,
                         const struct verdict *verdict, const struct settings *settings);

@@ -172,6 +172,14 @@ const char *http_find_field(const struct http_message *message, const char *name
         return first;
 }
 
+bool has_plain_framing(const struct http_message *message)
+{
+        size_t count;
+        const char *coding = http_find_field(message, "Transfer-Encoding", &count);
+
+        return !coding || (count == 1 && strcasecmp(coding, "chunked") == 0 && !message->has_length);
+}
+
 void http_write_piece(struct buffer *output, struct bytes piece, bool chunked)
 {
         if (chunked)

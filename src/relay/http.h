@@ -44,6 +44,9 @@ bool http_next_field(const struct http_message *message, struct field *field);
 /* The value of the first field of that name, or NULL. `count` may be NULL. */
 const char *http_find_field(const struct http_message *message, const char *name, size_t *count);
 
+/* Whether it has no Transfer-Encoding but "chunked". Any other would hide the body from redaction. */
+bool has_plain_framing(const struct http_message *message);
+
 /* A piece of a body. The last piece of a chunked one is an empty one. */
 void http_write_piece(struct buffer *output, struct bytes piece, bool chunked);
 

@@ -1,6 +1,7 @@
 #include "relay/policy.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 #include "relay/tally.h"
 
@@ -181,6 +182,31 @@ static int refuse_other_server(const struct endpoint *target, cloche_error *refu
         return -1;
 }
 
+static int check_form(const struct http_message *request, cloche_error *refusal)
+{
+        size_t host_count;
+
+        if (request->parser.method == HTTP_CONNECT)
+                return fail(refusal, "this method cannot be passed on here");
+        if (!has_plain_framing(request) || (request->is_old && request->chunked))
+                return fail(refusal, "the request's length is unclear; send Content-Length or chunks");
+        if (http_find_field(request, "Host", &host_count) && host_count > 1)
+                return fail(refusal, "the request names two hosts");
+        if (strpbrk(buffer_bytes(&request->start).data, " \t#"))
+                return fail(refusal, "the URL holds a space or a #; escape it");
+        return 0;
+}
+
+static int check_no_upgrade(const struct http_message *request, cloche_error *refusal)
+{
+        const char *protocol = http_find_field(request, "Upgrade", NULL);
+
+        /* Clients offer h2c with ordinary requests, and expect an ordinary answer if it is not taken up. */
+        if (protocol && strcasecmp(protocol, "h2c") != 0)
+                return fail(refusal, "only plain HTTP/1.1 passes here; send the request without Upgrade");
+        return 0;
+}
+
 unsigned judge_request(const struct network *network, const struct entrance *entrance,
                        const struct http_message *request, struct verdict *verdict, cloche_error *refusal)
 {
@@ -189,6 +215,10 @@ unsigned judge_request(const struct network *network, const struct entrance *ent
         bool secure = entrance->secure, is_whole = url_parse(target, &secure, &in_url, &target);
         scoped_buffer struct buffer rooted = { 0 };
 
+        if (check_form(request, refusal) < 0)
+                return HTTP_STATUS_BAD_REQUEST;
+        if (check_no_upgrade(request, refusal) < 0)
+                return HTTP_STATUS_UPGRADE_REQUIRED;
         if (!is_whole && (entrance->kind == BY_PROXY || (*target != '/' && !same(target, "*")))) {
                 error_set(refusal, 0,
                           entrance->kind == BY_PROXY ? "this proxy takes a whole URL, or CONNECT"

@@ -62,7 +62,7 @@ def test_a_malformed_header_goes_nowhere(ask, origin, header):
 @pytest.mark.parametrize("greeting", ["\x16\x03\x01", "\x05\x01\x00"], ids=["TLS", "SOCKS"])
 def test_another_protocol_is_turned_away_at_once(cloche, grants, greeting):
     script = (
-        CONNECTED.format("http_proxy") + f"connection.send({greeting.encode()}); print(connection.recv(12))"
+        CONNECTED.format("http_proxy") + f"connection.send({greeting.encode()!r}); print(connection.recv(12))"
     )
     assert "HTTP/1.1 400" in cloche.python(script, *grants).stdout
 

@@ -64,7 +64,7 @@ def test_requests_arrive_and_their_answers_are_not_waited_for(cloche, origin, do
         f"POST {base}/v1/chat HTTP/1.1\r\nContent-Length: 1\r\n\r\nxGET {base}/v1/open/never HTTP/1.1\r\n\r\n"
     )
     relay = "--relay", cloche.write("relay.json", definition(origin)), "--secret", "KEY"
-    script = CONNECTED.format(door) + f"connection.sendall({requests.encode()})"
+    script = CONNECTED.format(door) + f"connection.sendall({requests.encode()!r})"
     cloche.python(script, *relay, "--allow-host", origin.host, env={"KEY": SECRET})
     wait_until(lambda: origin.requests == ["POST /v1/chat", "GET /v1/open/never"], "both have arrived")
 

@@ -122,7 +122,13 @@ print(own.accept()[0].recv(9).decode())"""
     assert parent.requests == ["CONNECT api.example.org:8443"]
 
 
+class SocksServer(socketserver.TCPServer):
+    behind: tuple[str, int]
+    seen: tuple[object, str, int]
+
+
 class Socks(socketserver.StreamRequestHandler):
+    server: SocksServer
     rbufsize = 0
 
     def counted(self):
@@ -149,7 +155,7 @@ class Socks(socketserver.StreamRequestHandler):
 
 @pytest.mark.parametrize("scheme, login", [("socks5h", "me:p@ss"), ("socks4a", "me")])
 def test_a_socks_parent_is_followed(cloche, secure_origin, scheme, login):
-    with socketserver.TCPServer((OUTSIDE, 0), Socks) as socks:
+    with SocksServer((OUTSIDE, 0), Socks) as socks:
         socks.behind = secure_origin.server_address
         threading.Thread(target=socks.handle_request, daemon=True).start()
         env = {"all_proxy": f"{scheme}://me:p%40ss@{OUTSIDE}:{socks.server_address[1]}"}

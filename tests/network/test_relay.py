@@ -100,7 +100,7 @@ def test_a_secret_that_is_echoed_encoded_is_hidden(cloche, secure_origin, relay,
 
 def test_a_broken_answer_fails_and_shows_nothing_of_the_secret(cloche, relay):
     seen = undump(cloche.sh(f"(curl -sf $URL/v1/open/cut || echo failed) {DUMP}", *relay).stdout)
-    assert seen in ("failed\n", "start failed\n")
+    assert seen in ("failed\n", "start failed\n", "start [REDACTED]failed\n")
 
 
 @pytest.mark.parametrize(

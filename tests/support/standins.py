@@ -114,9 +114,9 @@ class Handler(SimpleHTTPRequestHandler):
             return self.reply(b"", 401, WWW_Authenticate='Basic realm="git"')
         path, _, query = self.path.partition("?")
         variables = {
-            "GIT_PROJECT_ROOT": self.server.folder,
+            "GIT_PROJECT_ROOT": str(self.server.folder),
             "GIT_HTTP_EXPORT_ALL": "1",
-            "HOME": self.server.folder,
+            "HOME": str(self.server.folder),
             "REMOTE_USER": "me",
             "REQUEST_METHOD": self.command,
             "CONTENT_TYPE": self.headers["Content-Type"] or "",
