@@ -8,8 +8,9 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 
 import harness
 from harness import Bench, Command
@@ -77,7 +78,7 @@ def nginx(bench: Bench, scheme: str, locations: str, upstream: str = "") -> Iter
         yield host
 
 
-def proxying_nginx(bench: Bench, scheme: str, origin: str):
+def proxying_nginx(bench: Bench, scheme: str, origin: str) -> AbstractContextManager[str]:
     location = f"""location / {{ proxy_pass {scheme}://origin; proxy_http_version 1.1;
         proxy_ssl_protocols TLSv1.3; proxy_set_header Connection "";
         proxy_set_header X-Api-Key {SECRET}; }}"""
@@ -125,7 +126,7 @@ def injected_requests(bench: Bench) -> None:
         command = f"""mitmdump -q --listen-host {ADDRESS} -p {port} --mode reverse:https://{origin}
             --set ssl_verify_upstream_trusted_ca=ca.pem --modify-headers /~q/X-Api-Key/{SECRET}"""
         with server(bench, command.split(), port) as mitmproxy:
-            loads = (injecting(bench, origin), origin), ([], mitmproxy), ([], peer)
+            loads = [(injecting(bench, origin), origin), ([], mitmproxy), ([], peer)]
             ours, slow, fast = requests_a_second(
                 bench, *[(launch, f"https://{host}") for launch, host in loads]
             )
@@ -148,7 +149,12 @@ def first_request(bench: Bench) -> None:
 def idle_connections(bench: Bench) -> None:
     with nginx(bench, "https", CHECKED) as origin:
         command = [*injecting(bench, origin), "python3", "-c", IDLE, origin]
-        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": bench.dir, **bench.user.switch}
+        options: dict[str, Any] = {
+            "stdin": subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "cwd": bench.dir,
+            **bench.user.switch,
+        }
         with subprocess.Popen(command, env={"PATH": harness.SYSTEM_PATH, **CALLER}, **options) as launch:
             assert launch.stdout and launch.stdout.readline() == b"idle\n"
             (helper,) = set(descendants(launch.pid)) & set(scan_proc("cmdline", "cloche-relay"))
@@ -182,11 +188,12 @@ def downloads(bench: Bench) -> None:
     with nginx(bench, "http", "") as origin, server(bench, publishing, port, "127.0.0.1") as published:
         launch: list[str | Path] = [bench.cloche, "run", "--allow-host", origin, "--"]
         direct = Command(fetch(origin))
-        for work, command in (
+        commands: list[tuple[str, Sequence[str | Path]]] = [
             ("1 GiB from an allowed host", [*launch, *fetch(origin, "--noproxy", "*")]),
             ("1 GiB through CONNECT", [*launch, *fetch(origin, "-p")]),
-            ("1 GiB through --publish", [*fetch(published)]),
-        ):
+            ("1 GiB through --publish", fetch(published)),
+        ]
+        for work, command in commands:
             bench.compare(work, Command(command), direct, "direct", faster=0.8)
 
 

@@ -4,6 +4,7 @@
 #include <netdb.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 enum {
         MOST_THREADS = 64,
@@ -72,7 +73,7 @@ static int start_errand(struct lookup *lookup, const char *host, struct task *ta
         if (!errand || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
                 return -1;
         errand->reply = ends[1];
-        memcpy(errand->host, host, strlen(host));
+        snprintf(errand->host, sizeof errand->host, "%s", host);
         if (!(lookup->reply = stream_open(ends[0], task)) ||
             (errno = pthread_create(&thread, NULL, run_errand, errand))) {
                 close_fd(&errand->reply);

@@ -30,3 +30,13 @@ def test_names_injection_and_publishing_work(cloche, backend, tmp_path):
         cloche.host("curl", "-sf", f"localhost:{port}")
     assert parent.requests == ["CONNECT api.example.org:443", "CONNECT a.test:8000"]
     assert origin.headers[0]["Authorization"] == SECRET
+
+
+@pytest.mark.needs("ssh-agent")
+def test_the_agent_and_the_known_hosts_are_lent(cloche, backend):
+    path = cloche.home / "agent"
+    cloche.write(cloche.home / ".ssh/known_hosts", "example.org ssh-ed25519 AAAA\n")
+    cloche.start_host("ssh-agent", "-D", "-a", path).expect("Agent pid")
+    script = "ssh-add -l; ssh-keygen -F example.org"
+    seen = cloche.sh(script, backend, "--ssh-agent", env={"SSH_AUTH_SOCK": str(path)}).stdout
+    assert "no identities" in seen and "ssh-ed25519 AAAA" in seen
