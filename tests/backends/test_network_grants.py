@@ -35,7 +35,7 @@ def test_names_injection_and_publishing_work(cloche, backend, tmp_path):
 @pytest.mark.needs("ssh-agent")
 def test_the_agent_and_the_known_hosts_are_lent(cloche, backend):
     path = cloche.home / "agent"
-    cloche.write(cloche.home / ".ssh/known_hosts", "example.org ssh-ed25519 AAAA\n")
+    cloche.write(f"{cloche.env['HOME']}/.ssh/known_hosts", "example.org ssh-ed25519 AAAA\n")
     cloche.start_host("ssh-agent", "-D", "-a", path).expect("Agent pid")
     script = "ssh-add -l; ssh-keygen -F example.org"
     seen = cloche.sh(script, backend, "--ssh-agent", env={"SSH_AUTH_SOCK": str(path)}).stdout
