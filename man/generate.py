@@ -62,7 +62,9 @@ class Command:
     def operands(self) -> str:
         """What to complete after the options."""
         if "PROGRAM" in self.usage:
-            return "program"
+            return "sandbox-program" if self.usage.startswith("NAME") else "program"
+        if self.usage.startswith("NAME"):
+            return "nothing" if self.name == "start" else "sandboxes"
         if " | " in self.usage:
             return "action"
         return "files" if self.usage[:1].isupper() else "nothing"
@@ -177,7 +179,7 @@ def fish(commands: list[Command]) -> Iterator[str]:
         yield f"complete -c cloche {condition}{letter} -l {option.name}{value} -d {quote(option.help)}"
     valued = dict.fromkeys(spelling for option in options if option.value for spelling in option.spellings)
     yield f"set -g __cloche_options_with_value {' '.join(valued)}"
-    launchers = (command.name for command in commands if command.operands == "program")
+    launchers = (command.name for command in commands if command.operands.endswith("program"))
     yield f"set -g __cloche_commands_with_program {' '.join(launchers)}"
 
 

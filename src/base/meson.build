@@ -11,6 +11,7 @@ base_sources = files(
   'path.c',
   'places.c',
   'process.c',
+  'shrink.c',
   'socket.c',
   'suggest.c',
   'text.c',

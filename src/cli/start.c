@@ -2,7 +2,6 @@
 #include "cli/cli.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -111,7 +110,6 @@ static int keep(const struct invocation *invocation, int caller)
                 channel_send(caller, 0, &error, sizeof error, CHANNEL_WAIT);
                 return error.status;
         }
-        malloc_trim(0);
         /* Nobody would know of a sandbox whose caller has gone. */
         if (channel_send(caller, 0, &(cloche_error){ 0 }, sizeof error, CHANNEL_WAIT) < 0)
                 cloche_keeper_stop(keeper);

@@ -12,7 +12,7 @@ enum {
 static int reach(const char *name, int *channel, int *pidfd, cloche_error *error)
 {
         TRY(name_connect(name, channel, error));
-        return peer_check(*channel, pidfd, error) < 0
+        return peer_check_keeper(*channel, pidfd, error) < 0
                        ? fail_within(error, "cannot reach the sandbox %s", name)
                        : 0;
 }

@@ -79,6 +79,8 @@ static int start(struct visit *visit, cloche_error *error)
         cloche_worker *worker = visit->worker;
         cloche_error failure;
 
+        if (worker->sandbox->network)
+                network_renew_notices(worker->sandbox->network);
         worker->tenant->announces_start = visit->is_detached;
         int opened = visit->is_detached ? streams_open(&worker->streams, &failure)
                                         : open_outputs(&worker->streams, &visit->request, &failure);

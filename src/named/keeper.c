@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
+#include "base/shrink.h"
 #include "named/peer.h"
 
 #define USUAL_LOG_LIMIT (256 * 1024)
@@ -132,7 +133,7 @@ static void admit(cloche_keeper *keeper)
 
         if (channel < 0)
                 set_full(keeper, errno == EMFILE);
-        else if (peer_check(channel, NULL, &error) < 0 || add_visit(keeper, &channel, &error) < 0)
+        else if (peer_check_caller(channel, &error) < 0 || add_visit(keeper, &channel, &error) < 0)
                 channel_send(channel, MESSAGE_FAILED, &error, sizeof error, CHANNEL_NO_WAIT);
 }
 
@@ -159,7 +160,11 @@ static bool has_visit_in(const cloche_keeper *keeper, unsigned states)
 static void follow_life(cloche_keeper *keeper)
 {
         int state = keeper->sandbox_has_ended ? 0 : cloche_sandbox_poll(keeper->sandbox, 0, NULL);
+        const cloche_error *failure = &keeper->sandbox->life->link->failure;
 
+        if (failure->status && !keeper->has_told_failure)
+                streams_notice(&keeper->sandbox->life->streams, failure->message);
+        keeper->has_told_failure = failure->status;
         if (!state)
                 return;
         keeper->sandbox_has_ended = true;
@@ -177,9 +182,8 @@ static void handle_visit(cloche_keeper *keeper, struct visit *visit, uint32_t ev
                 visit_hear(visit);
                 return;
         }
-        /* A refusal of the network must reach the command before the end that it has caused. */
-        if (keeper->sandbox->life->sandbox->network)
-                follow_life(keeper);
+        /* A refusal or a failure must reach the command before the end that it has caused. */
+        follow_life(keeper);
         command_move(visit);
 }
 
@@ -233,13 +237,16 @@ int cloche_keeper_poll(cloche_keeper *keeper, int timeout_ms, cloche_error *erro
 
         while (!is_done(keeper)) {
                 struct epoll_event ready[32];
-                int count =
-                        epoll_wait(keeper->events.epoll, ready, COUNT(ready), milliseconds_until(deadline));
+                uint64_t rest = keeper->owns_process ? shrink_when_due(&keeper->rest) : NEVER;
+                int count = epoll_wait(keeper->events.epoll, ready, COUNT(ready),
+                                       milliseconds_until(MIN(deadline, rest)));
 
                 if (count < 0 && errno != EINTR)
                         return fail_errno(error, "cannot serve the sandbox %s", keeper->claim.name);
                 for (int i = 0; i < count; i++)
                         handle(keeper, ready[i].data.u32);
+                if (count > 0)
+                        keeper->rest = rest_from_now();
                 tidy_up(keeper);
                 if (!is_done(keeper) && milliseconds_until(deadline) == 0)
                         return 0;

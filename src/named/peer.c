@@ -57,7 +57,7 @@ static int open_peer(int channel, pid_t pid)
         return pidfd;
 }
 
-int peer_check(int channel, int *pidfd, cloche_error *error)
+static int check(int channel, bool is_caller, int *pidfd, cloche_error *error)
 {
         struct ucred peer;
 
@@ -69,11 +69,21 @@ int peer_check(int channel, int *pidfd, cloche_error *error)
         scoped_fd int process = peer.pid ? open_peer(channel, peer.pid) : -1;
         if (peer.pid && process < 0)
                 return fail_errno(error, "cannot tell who is at the sandbox's socket");
-        if (!peer.pid || !shares_pid_namespace(process) || !shares_user_namespace(peer.pid))
+        if (!peer.pid || !shares_pid_namespace(process) || (is_caller && !shares_user_namespace(peer.pid)))
                 return fail(error,
                             "a sandbox can be reached only from the PID and user namespaces in which it "
                             "was started, and so from no worker");
         if (pidfd)
                 *pidfd = take_fd(&process);
         return 0;
+}
+
+int peer_check_keeper(int channel, int *pidfd, cloche_error *error)
+{
+        return check(channel, false, pidfd, error);
+}
+
+int peer_check_caller(int channel, cloche_error *error)
+{
+        return check(channel, true, NULL, error);
 }

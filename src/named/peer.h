@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
-/* Passes only a process of this user in this process's PID and user namespaces, which no sandboxed worker
- * is. Both ends ask it. `pidfd`, which may be NULL, gets the peer's. */
-int peer_check(int channel, int *pidfd, cloche_error *error);
+/* Passes only a process of this user in this process's PID namespace, which no sandboxed worker is. `pidfd`,
+ * which may be NULL, gets the keeper's. */
+int peer_check_keeper(int channel, int *pidfd, cloche_error *error);
+
+/* A caller must be in the same user namespace too. */
+int peer_check_caller(int channel, cloche_error *error);

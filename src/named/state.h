@@ -62,10 +62,11 @@ struct cloche_keeper {
         cloche_notice_handler notice; /* the host's */
         void *notice_context;
         time_t started;
+        uint64_t rest; /* for shrink_when_due */
         uint64_t idle, commands;
         int timer; /* of idleness, and after the sandbox's end of the deadline */
         uint64_t deadline;
-        bool is_idle, is_full, owns_process, sandbox_has_ended;
+        bool is_idle, is_full, owns_process, has_told_failure, sandbox_has_ended;
 };
 
 /* visit.c */

@@ -23,7 +23,7 @@ struct network_helper {
         int their_channel, their_handover; /* until the process runs */
         int pidfd;
         int last_words; /* its standard error, on which the loader names a library that is missing */
-        const struct tally *tally;
+        struct tally *tally;
         char path[PATH_MAX];
         atomic_bool finishing, finished, abandoned;
         bool started;
@@ -73,7 +73,7 @@ static int share_tally(struct network_helper *helper, int *fd, cloche_error *err
 
         *fd = memfd_create("cloche-tally", MFD_CLOEXEC);
         if (*fd >= 0 && ftruncate(*fd, sizeof *helper->tally) == 0)
-                memory = mmap(NULL, sizeof *helper->tally, PROT_READ, MAP_SHARED, *fd, 0);
+                memory = mmap(NULL, sizeof *helper->tally, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
         if (memory == MAP_FAILED)
                 return fail_errno(error, "cannot share memory with the network helper");
         helper->tally = memory;
@@ -177,6 +177,12 @@ void network_abandon(const struct network_helper *helper)
         process_signal(helper->pidfd, SIGKILL);
 }
 
+void network_renew_notices(struct network_helper *helper)
+{
+        if (helper->tally)
+                helper->tally->round++;
+}
+
 static json_t *describe_table(const struct tally_table *table)
 {
         scoped_json json_t *rows = json_array();
@@ -195,7 +201,7 @@ static json_t *describe_table(const struct tally_table *table)
 
 json_t *network_record(const struct network_helper *helper)
 {
-        const struct tally *tally = helper->tally;
+        struct tally *tally = helper->tally;
         scoped_json json_t *used = tally ? describe_table(&tally->used) : json_array();
         scoped_json json_t *refused = tally ? describe_table(&tally->refused) : json_array();
 
@@ -216,6 +222,6 @@ void network_free(struct network_helper *helper)
         for (size_t i = 0; i < COUNT(fds); i++)
                 close_fd(fds[i]);
         if (helper->tally)
-                munmap((void *)helper->tally, sizeof *helper->tally);
+                munmap(helper->tally, sizeof *helper->tally);
         free(helper);
 }

@@ -108,6 +108,9 @@ void network_finish(struct network_helper *helper);
  * in a signal handler and from another thread. */
 void network_abandon(const struct network_helper *helper);
 
+/* Each notice is given once. After this, it is given once more. */
+void network_renew_notices(struct network_helper *helper);
+
 /* For the record, after network_read is done and not redacted: {"used": [{"kind", "name", "count"}],
  * "refused": [the same], "unlisted": N}. NULL when memory runs out. */
 json_t *network_record(const struct network_helper *helper);

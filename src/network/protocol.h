@@ -80,6 +80,7 @@ enum {
 
 struct tally_row {
         uint64_t count;
+        uint64_t told_in; /* the round of its last notice */
         char kind[8];
         char name[368];
 };
@@ -95,6 +96,7 @@ struct tally {
          * say.
          */
         atomic_bool busy;
+        _Atomic uint64_t round; /* a notice is given once in each */
         /* Apart, so that a flood of refusals hides nothing that was used. */
         struct tally_table used, refused;
 };

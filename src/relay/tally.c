@@ -76,7 +76,8 @@ static struct tally_row *find_row(struct tally_table *table, const char *kind, c
 }
 
 /* Gives the new count. */
-static uint64_t count(struct tally_table *table, const char *kind, const char *name, bool *listed)
+/* Returns whether it is news. */
+static bool count(struct tally_table *table, const char *kind, const char *name, bool *listed)
 {
         struct tally_row *row = find_row(table, kind, name);
         uint64_t times = row ? ++row->count : ++table->unlisted;
@@ -84,7 +85,13 @@ static uint64_t count(struct tally_table *table, const char *kind, const char *n
         if (row && times == 1)
                 table->size++;
         *listed = row;
-        return times;
+        if (!row)
+                return times == 1;
+
+        const uint64_t round = tally->round;
+        bool is_news = times == 1 || row->told_in != round;
+        row->told_in = round;
+        return is_news;
 }
 
 void tally_used(const char *kind, const char *name)
@@ -96,7 +103,7 @@ void tally_refused(const char *kind, const char *name, const char *line)
 {
         bool listed;
 
-        if (count(&tally->refused, kind, name, &listed) == 1)
+        if (count(&tally->refused, kind, name, &listed))
                 tell(HELPER_NOTICE, listed ? line : "further network refusals are counted but not shown");
 }
 
@@ -105,7 +112,7 @@ void tally_failed(const char *line)
         static struct tally_table failed;
         bool listed;
 
-        if (count(&failed, "", line, &listed) == 1)
+        if (count(&failed, "", line, &listed))
                 tell(HELPER_NOTICE, listed ? line : "further network failures are not shown");
 }
 

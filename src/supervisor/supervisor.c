@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/shrink.h"
 #include "supervisor/command.h"
 #include "supervisor/start.h"
 
@@ -29,6 +30,7 @@ struct supervisor {
         struct limiter limiter;
         int signals;
         uint64_t next_mark;
+        uint64_t rest; /* for shrink_when_due */
         struct arena arena; /* of the lists, which grow to their largest size and stay so */
         LIST(struct live_command) commands;
         LIST(int) drained;
@@ -76,6 +78,8 @@ static _Noreturn void deputise(struct supervisor *supervisor, struct command_ord
         command_order_forget(order);
         if (watch_over(supervisor, &error) < 0)
                 report_failure(command.channel, &error);
+        /* A session's end hangs up on the group in the foreground, where `server &` has left its server. */
+        tcsetpgrp(open("/dev/tty", O_RDWR | O_CLOEXEC), getpgrp());
         _exit(0);
 }
 
@@ -153,6 +157,7 @@ static void hear(struct supervisor *supervisor, size_t index)
                 command_forward(command, signal);
         } else if (message.type == MESSAGE_COMMAND && !command->group) {
                 accept_command(supervisor, &message);
+                supervisor->rest = rest_from_now();
         } else if (message.type == MESSAGE_DRAIN && !command->group) {
                 accept_drain(supervisor, &message);
         }
@@ -324,6 +329,11 @@ static int watch_over(struct supervisor *supervisor, cloche_error *error)
 
                 if (whole(supervisor)->state == COMMAND_OVER)
                         break;
+                if (supervisor->order->lasting && !whole(supervisor)->group) {
+                        uint64_t rest = shrink_when_due(&supervisor->rest);
+
+                        next = MIN(next, rest);
+                }
                 TRY(await_events(supervisor, next, error));
                 handle_events(supervisor);
         }

@@ -19,6 +19,7 @@ SHELLS = {
 
 STAND_IN = r"""#!/bin/sh
 [ "$*" != "image ls" ] || exec printf 'NAME  DIGEST\npython:slim  sha256:0\n'
+[ "$*" != ps ] || exec printf 'NAME  PID\ndevelop  1\n'
 printf '<%s>\n' "$*"
 """
 
@@ -38,6 +39,12 @@ LINES = {
     "run -e A=b --profile=strict -- unusual-": "run -e A=b --profile=strict -- unusual-program",
     "run -C . cat notes": "run -C . cat notes.txt",
     "run unusual-program --secrets-f": "run unusual-program --secrets-f",
+    "start dev --idl": "start dev --idle",
+    "exec dev": "exec develop",
+    "exec develop --det": "exec develop --detach",
+    "exec develop -e A=b -- unusual-": "exec develop -e A=b -- unusual-program",
+    "exec develop cat notes": "exec develop cat notes.txt",
+    "stop dev": "stop develop",
     "redact --prof": "redact --prof",
     "batch --resu": "batch --resume",
     "batch notes": "batch notes.txt",

@@ -195,7 +195,7 @@ def test_a_record_says_what_ran(cloche, sandboxes, options):
 def test_each_command_hears_of_the_host_that_it_was_refused(sandboxes):
     sandboxes.start("--allow-host=allowed.invalid")
     fetch = "import urllib.request; urllib.request.urlopen('http://refused.invalid')"
-    for _ in range(1):
+    for _ in range(2):
         errors = sandboxes.exec("python3", "-c", fetch, status=1).stderr
         assert any("cloche: " in line and "refused.invalid" in line for line in errors.splitlines())
     sandboxes.await_log("refused.invalid")

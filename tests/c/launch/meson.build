@@ -1,4 +1,4 @@
-foreach name : ['host', 'pool', 'sandbox', 'streams', 'worker']
+foreach name : ['host', 'named', 'pool', 'sandbox', 'streams', 'worker']
   program = executable('test-' + name, 'test_@0@.c'.format(name), dependencies: [public, cmocka, libraries])
   test(name, program, suite: 'launch', timeout: 120)
 endforeach
