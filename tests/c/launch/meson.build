@@ -5,6 +5,8 @@ endforeach
 
 test('spec', executable('test-spec', 'test_spec.c', dependencies: [internal, cmocka]), suite: 'launch', timeout: 120)
 
+test('plan', executable('test-plan', 'test_plan.c', dependencies: [internal, cmocka]), suite: 'launch')
+
 # For tests/backends.
 executable('through-library', 'through_library.c', dependencies: public)
 
