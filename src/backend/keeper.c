@@ -7,6 +7,7 @@
 #include "backend/private.h"
 #include "base/modes.h"
 #include "base/process.h"
+#include "base/shrink.h"
 #include "supervisor/descendants.h"
 
 static int start_supervisor(struct order *order, const struct backend *backend, int *pidfd,
@@ -33,6 +34,8 @@ static int see_through(struct order *order, cloche_error *error)
         supervisor_order_forget(&order->supervisor);
         if (order->private_on_disk)
                 private_sweep(order->private_on_disk);
+        if (order->supervisor.lasting)
+                shrink_when_due(&(uint64_t){ 0 });
 
         int status = process_reap(&supervisor);
         /* If it was killed, its tree has come to this process. */
