@@ -17,7 +17,7 @@ int command_start(struct live_command *command, const struct command_order *orde
 
         command->started = clock_now();
         command->deadline = order->timeout ? command->started + order->timeout : NEVER;
-        command->ledger.next_look = command->started + SAMPLE_PERIOD;
+        command->timesheet.next_look = command->started + SAMPLE_PERIOD;
         limiter_note_start(command->limiter);
         if (!order->arguments.count)
                 return 0;
@@ -215,12 +215,12 @@ static uint64_t reaped_time(const struct live_command *command)
 }
 
 /* The only command of a sandbox has the limiter's tree, which need not be followed twice. */
-static struct ledger *ledger_of(struct live_command *command)
+static struct timesheet *timesheet_of(struct live_command *command)
 {
         bool has_whole_tree = command->group && !command->lineage.mark;
 
-        return has_whole_tree && limiter_samples(command->limiter) ? &command->limiter->ledger
-                                                                   : &command->ledger;
+        return has_whole_tree && limiter_samples(command->limiter) ? &command->limiter->timesheet
+                                                                   : &command->timesheet;
 }
 
 uint64_t command_advance(struct live_command *command)
@@ -228,25 +228,26 @@ uint64_t command_advance(struct live_command *command)
         uint64_t next = advance_state(command);
 
         if (!command->group || command->has_deputy || command->state >= COMMAND_KILLING ||
-            ledger_of(command) != &command->ledger)
+            timesheet_of(command) != &command->timesheet)
                 return next;
-        uint64_t look = ledger_follow(&command->ledger, command->lineage, reaped_time(command));
+        uint64_t look = timesheet_follow(&command->timesheet, command->lineage, reaped_time(command));
         return MIN(next, look);
 }
 
 static void complete_usage(struct live_command *command)
 {
         struct outcome *outcome = &command->outcome;
-        struct ledger *ledger = ledger_of(command);
+        struct timesheet *timesheet = timesheet_of(command);
 
-        if (ledger->now.processes.count)
-                ledger_look(ledger, command->lineage, reaped_time(command), false);
+        if (timesheet->now.processes.count)
+                timesheet_look(timesheet, command->lineage, reaped_time(command), false);
         if (command->group && !command->lineage.mark)
-                ledger->dropped_ns = MAX(ledger->dropped_ns,
-                                         excess(limiter_cgroup_time(command->limiter), reaped_time(command)));
-        ledger_add_dropped(ledger, &outcome->user_ns, &outcome->system_ns);
-        outcome->max_rss_bytes = MAX(outcome->max_rss_bytes, ledger->most_resident);
-        ledger_release(ledger);
+                timesheet->dropped_ns =
+                        MAX(timesheet->dropped_ns,
+                            excess(limiter_cgroup_time(command->limiter), reaped_time(command)));
+        timesheet_add_dropped(timesheet, &outcome->user_ns, &outcome->system_ns);
+        outcome->max_rss_bytes = MAX(outcome->max_rss_bytes, timesheet->most_resident);
+        timesheet_release(timesheet);
 }
 
 void command_report(struct live_command *command)

@@ -25,7 +25,7 @@ struct live_command {
         int forwarded; /* the last signal that came from the owner */
         bool has_deputy;
         struct linger linger;
-        struct ledger ledger;
+        struct timesheet timesheet;
         struct {
                 pid_t pid; /* while it runs, the command waits for it */
                 int signal;

@@ -70,13 +70,13 @@ void limiter_start(struct limiter *limiter, const struct supervisor_order *order
 
 void limiter_forget_tree(struct limiter *limiter)
 {
-        ledger_release(&limiter->ledger);
+        timesheet_release(&limiter->timesheet);
         limiter->peak = (struct peak){ 0 };
 }
 
 void limiter_note_start(struct limiter *limiter)
 {
-        limiter->ledger.now.is_still = false;
+        limiter->timesheet.now.is_still = false;
 }
 
 void limiter_note_end(struct limiter *limiter)
@@ -135,7 +135,7 @@ static bool ran_out_of_memory(const struct limiter *limiter)
 
 static bool is_above_memory(struct limiter *limiter, uint64_t *pause)
 {
-        const struct sample *sample = &limiter->ledger.now;
+        const struct sample *sample = &limiter->timesheet.now;
         uint64_t limit = limiter->order->limits[LIMIT_MEMORY], largest = 0, all = 0;
         uint64_t files = holdings_in_files(&limiter->holdings, sample, limiter->is_final);
         bool was_above = limiter->was_above_memory;
@@ -146,7 +146,7 @@ static bool is_above_memory(struct limiter *limiter, uint64_t *pause)
                 largest = MAX(largest, process->anonymous + process->swapped);
                 all += process->anonymous + process->swapped + process->shared;
         }
-        if (peak_passed(&limiter->peak, &limiter->ledger, limit))
+        if (peak_passed(&limiter->peak, &limiter->timesheet, limit))
                 return true;
         /* That sum is cheap, and too high: shared pages count for each process. */
         uint64_t held = all + files;
@@ -184,18 +184,19 @@ static enum limit judge_sample(struct limiter *limiter, uint64_t *pause)
         const enum limit_mechanism *mechanisms = limiter->mechanisms;
         const uint64_t *limits = limiter->order->limits;
         bool samples_memory = mechanisms[LIMIT_MEMORY] == MECHANISM_SAMPLED;
-        struct ledger *ledger = &limiter->ledger;
+        struct timesheet *timesheet = &limiter->timesheet;
         uint64_t reaped_ns = reaped_time();
 
-        ledger_look(ledger, ALL_DESCENDANTS, reaped_ns, samples_memory);
+        timesheet_look(timesheet, ALL_DESCENDANTS, reaped_ns, samples_memory);
         if (mechanisms[LIMIT_CPUS] == MECHANISM_SAMPLED)
-                sample_confine_threads(&ledger->now, &limiter->cpus);
+                sample_confine_threads(&timesheet->now, &limiter->cpus);
         if (samples_memory && is_above_memory(limiter, pause))
                 return LIMIT_MEMORY;
-        if (mechanisms[LIMIT_PIDS] == MECHANISM_SAMPLED && count_threads(&ledger->now) > limits[LIMIT_PIDS])
+        if (mechanisms[LIMIT_PIDS] == MECHANISM_SAMPLED &&
+            count_threads(&timesheet->now) > limits[LIMIT_PIDS])
                 return LIMIT_PIDS;
         if (mechanisms[LIMIT_CPU_TIME] == MECHANISM_SAMPLED &&
-            ledger_total(ledger, reaped_ns) >= limits[LIMIT_CPU_TIME])
+            timesheet_total(timesheet, reaped_ns) >= limits[LIMIT_CPU_TIME])
                 return LIMIT_CPU_TIME;
         return LIMIT_COUNT;
 }
@@ -220,7 +221,8 @@ uint64_t limiter_cgroup_time(const struct limiter *limiter)
 static bool is_at_rest(const struct limiter *limiter)
 {
         return !limiter->is_final && !limiter->was_above_memory &&
-               clock_now() >= limiter->last_look + SAMPLE_PERIOD && sample_is_current(&limiter->ledger.now);
+               clock_now() >= limiter->last_look + SAMPLE_PERIOD &&
+               sample_is_current(&limiter->timesheet.now);
 }
 
 bool limiter_check(struct limiter *limiter, enum limit *limit)
@@ -236,9 +238,9 @@ bool limiter_check(struct limiter *limiter, enum limit *limit)
                 limiter->last_look = clock_now();
         }
         limiter->is_final = false;
-        limiter->next_check =
-                clock_now() +
-                (limiter->was_above_memory ? MILLISECOND : ledger_pause(&limiter->ledger, pause, began));
+        limiter->next_check = clock_now() + (limiter->was_above_memory
+                                                     ? MILLISECOND
+                                                     : timesheet_pause(&limiter->timesheet, pause, began));
         if (passed != LIMIT_COUNT)
                 *limit = passed;
         return passed != LIMIT_COUNT;

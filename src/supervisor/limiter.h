@@ -12,7 +12,7 @@ struct limiter {
         uint64_t since;
         uint64_t next_check, last_look;
         bool is_final; /* the next check follows a worker's end, and takes no short cut */
-        struct ledger ledger;
+        struct timesheet timesheet;
         struct holdings holdings;
         struct peak peak;
         uint64_t held; /* memory, at the last look */
@@ -31,7 +31,7 @@ void limiter_forget_tree(struct limiter *limiter);
 void limiter_note_start(struct limiter *limiter);
 void limiter_note_end(struct limiter *limiter);
 
-/* Whether the checks keep `ledger`. */
+/* Whether the checks keep `timesheet`. */
 bool limiter_samples(const struct limiter *limiter);
 
 /* The exact processor time of the whole tree, or 0 without a cgroup. */

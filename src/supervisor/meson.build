@@ -13,7 +13,6 @@ library_sources += files(
   'detach.c',
   'full_file.c',
   'holdings.c',
-  'ledger.c',
   'limiter.c',
   'linger.c',
   'peak.c',
@@ -21,4 +20,5 @@ library_sources += files(
   'sample.c',
   'start.c',
   'supervisor.c',
+  'timesheet.c',
 )

@@ -31,10 +31,11 @@ static bool is_above_without_writes(pid_t pid, uint64_t own, uint64_t limit)
                own > limit + number_after(text, "\nwrite_bytes:");
 }
 
-static bool live_one_passed(const struct ledger *ledger, uint64_t limit)
+static bool live_one_passed(const struct timesheet *timesheet, uint64_t limit)
 {
-        list_each (process, &ledger->now.processes) {
-                const struct process *last = sample_match(&ledger->before, process) ?: &(struct process){ 0 };
+        list_each (process, &timesheet->now.processes) {
+                const struct process *last =
+                        sample_match(&timesheet->before, process) ?: &(struct process){ 0 };
 
                 if (process->high_water > last->high_water &&
                     is_above_without_writes(process->speaker,
@@ -60,19 +61,19 @@ static uint64_t reach(const struct process *process, uint64_t faults)
         return process->anonymous + faults * (uint64_t)getpagesize();
 }
 
-static void choose_suspect(struct peak *peak, const struct ledger *ledger, uint64_t limit)
+static void choose_suspect(struct peak *peak, const struct timesheet *timesheet, uint64_t limit)
 {
         const struct process *largest = &(struct process){ 0 };
-        uint64_t known = faults_of_reaped(&ledger->before);
+        uint64_t known = faults_of_reaped(&timesheet->before);
 
-        list_each (old, &ledger->before.processes) {
-                if (sample_match(&ledger->now, old))
+        list_each (old, &timesheet->before.processes) {
+                if (sample_match(&timesheet->now, old))
                         continue;
                 known += old->faults;
                 largest = old->anonymous > largest->anonymous ? old : largest;
         }
 
-        uint64_t faults = excess(faults_of_reaped(&ledger->now), known);
+        uint64_t faults = excess(faults_of_reaped(&timesheet->now), known);
         /* A run that ends before the first look has only the mark to go by. */
         bool is_plausible = !peak->has_looked || largest->anonymous >= limit / SUSPECT_SHARE;
         if (is_plausible && reach(largest, faults) > reach(&peak->suspect, peak->suspect_faults)) {
@@ -81,9 +82,9 @@ static void choose_suspect(struct peak *peak, const struct ledger *ledger, uint6
         }
 }
 
-static bool reaped_one_passed(const struct peak *peak, const struct ledger *ledger, uint64_t limit)
+static bool reaped_one_passed(const struct peak *peak, const struct timesheet *timesheet, uint64_t limit)
 {
-        const struct rusage *now = &ledger->now.reaped, *before = &ledger->before.reaped;
+        const struct rusage *now = &timesheet->now.reaped, *before = &timesheet->before.reaped;
         uint64_t written = (uint64_t)(now->ru_oublock - before->ru_oublock) * BYTES_PER_BLOCK;
 
         return now->ru_maxrss > before->ru_maxrss &&
@@ -91,15 +92,15 @@ static bool reaped_one_passed(const struct peak *peak, const struct ledger *ledg
                       peak->most_mapped) > limit + written;
 }
 
-bool peak_passed(struct peak *peak, const struct ledger *ledger, uint64_t limit)
+bool peak_passed(struct peak *peak, const struct timesheet *timesheet, uint64_t limit)
 {
-        list_each (process, &ledger->now.processes)
+        list_each (process, &timesheet->now.processes)
                 peak->most_mapped = MAX(peak->most_mapped, process->mapped);
-        choose_suspect(peak, ledger, limit);
+        choose_suspect(peak, timesheet, limit);
 
-        bool passed = live_one_passed(ledger, limit) || reaped_one_passed(peak, ledger, limit);
+        bool passed = live_one_passed(timesheet, limit) || reaped_one_passed(peak, timesheet, limit);
         peak->has_looked = true;
-        if (!ledger->now.processes.count)
+        if (!timesheet->now.processes.count)
                 *peak = (struct peak){ 0 };
         return passed;
 }

@@ -5,7 +5,7 @@
  * new memory a single page. Where the figures leave a doubt, the estimate is the lower one. */
 #pragma once
 
-#include "supervisor/ledger.h"
+#include "supervisor/timesheet.h"
 
 struct peak {
         uint64_t most_mapped; /* by any process at any look */
@@ -17,4 +17,4 @@ struct peak {
 };
 
 /* After each look with memory: whether one process is known to have been above the limit. */
-bool peak_passed(struct peak *peak, const struct ledger *ledger, uint64_t limit);
+bool peak_passed(struct peak *peak, const struct timesheet *timesheet, uint64_t limit);

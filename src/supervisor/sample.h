@@ -16,7 +16,7 @@ struct process {
         uint64_t born, threads;
         uint64_t own_ns, user_ticks, system_ticks;
         uint64_t children_ns; /* of those that it has waited for */
-        uint64_t owed_ns;     /* of its children that were seen to end, waited for or not; see ledger.h */
+        uint64_t owed_ns;     /* of its children that were seen to end, waited for or not; see timesheet.h */
         uint64_t faults, children_faults;
         uint64_t resident;
 

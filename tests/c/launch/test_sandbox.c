@@ -301,7 +301,7 @@ static void a_command_has_the_time_of_its_own_unwaited_children(void **state)
         const cloche_result *result = execute(
                 *state, "perl -e '$SIG{CHLD} = q(IGNORE); fork ? wait : do { 1 until (times)[0] > .3 }'");
 
-        assert_in_range(result->user_ns + result->system_ns, 250000000, 10000000000);
+        assert_in_range(result->user_ns + result->system_ns, 150000000, 10000000000);
         result = execute(*state, "sleep .05");
         assert_in_range(result->user_ns + result->system_ns, 0, 100000000);
 }

@@ -7,7 +7,7 @@
 
 #include "supervisor/sample.h"
 
-struct ledger {
+struct timesheet {
         struct sample before, now;
         uint64_t next_look, pause;
         uint64_t owed_ns; /* by the supervisor */
@@ -19,21 +19,22 @@ struct ledger {
 #define SAMPLE_PERIOD (10 * MILLISECOND)
 
 /* Replaces `before` and `now`. `reaped_ns` is the time that the supervisor has got from the lineage. */
-void ledger_look(struct ledger *ledger, struct lineage lineage, uint64_t reaped_ns, bool with_memory);
+void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns,
+                    bool with_memory);
 
-/* For a ledger that only feeds a record: looks if it is time to, and returns when it is next. */
-uint64_t ledger_follow(struct ledger *ledger, struct lineage lineage, uint64_t reaped_ns);
+/* For a timesheet that only feeds a record: looks if it is time to, and returns when it is next. */
+uint64_t timesheet_follow(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns);
 
 /* The time of the whole tree at the last look. */
-uint64_t ledger_total(const struct ledger *ledger, uint64_t reaped_ns);
+uint64_t timesheet_total(const struct timesheet *timesheet, uint64_t reaped_ns);
 
 /* Adds to the times that the supervisor has reaped those that were dropped. */
-void ledger_add_dropped(const struct ledger *ledger, uint64_t *user_ns, uint64_t *system_ns);
+void timesheet_add_dropped(const struct timesheet *timesheet, uint64_t *user_ns, uint64_t *system_ns);
 
 /* When to look again, if `wanted` is the pause to aim for and the look began at `effort_now()` = `began`. */
-uint64_t ledger_pause(const struct ledger *ledger, uint64_t wanted, uint64_t began);
+uint64_t timesheet_pause(const struct timesheet *timesheet, uint64_t wanted, uint64_t began);
 
 /* The supervisor's own processor time. Unlike the clock, it does not grow while others have the processor. */
 uint64_t effort_now(void);
 
-void ledger_release(struct ledger *ledger);
+void timesheet_release(struct timesheet *timesheet);

@@ -1,0 +1,157 @@
+#include "supervisor/timesheet.h"
+
+#include <sys/param.h>
+
+#define LONGEST_PAUSE (100 * MILLISECOND)
+/* While a process ignores its children, what they use after their last look is lost. */
+#define CLOSE_PAUSE MILLISECOND
+
+enum {
+        /* However large the tree, looking at it takes no more than these fractions of the time. */
+        LOOK_SHARE = 10,
+        RECORD_SHARE = 100,
+};
+
+/* /proc rounds the user and the system time of children down, each by itself. */
+static uint64_t rounding(void)
+{
+        return 2 * tick_ns();
+}
+
+static uint64_t time_of(const struct process *process)
+{
+        return process->own_ns + MAX(process->children_ns, process->owed_ns);
+}
+
+/* The nearest ancestor of a process from the sample before that is still there. NULL for the supervisor. */
+static struct process *find_heir(const struct timesheet *timesheet, const struct process *process)
+{
+        /* Bounded, because ids that were reused can make a circle. */
+        for (size_t left = timesheet->before.processes.count;
+             left && (process = sample_find(&timesheet->before, process->parent)); left--) {
+                struct process *heir = sample_match(&timesheet->now, process);
+
+                if (heir)
+                        return heir;
+        }
+        return NULL;
+}
+
+/* A process that went with its parent may have been an orphan first, and then a higher ancestor has reaped
+ * it. To charge the nearest one would count it twice. */
+static uint64_t *find_debtor(struct timesheet *timesheet, const struct process *gone, uint64_t reaped_ns)
+{
+        struct process *nearest = find_heir(timesheet, gone), *heir = nearest;
+        uint64_t debt = time_of(gone);
+
+        if (!nearest)
+                return &timesheet->owed_ns;
+        if (nearest->pid == gone->parent)
+                return &nearest->owed_ns;
+        for (size_t left = timesheet->before.processes.count; heir && left; left--) {
+                if (heir->children_ns + rounding() >= heir->owed_ns + debt)
+                        return &heir->owed_ns;
+                heir = find_heir(timesheet, sample_find(&timesheet->before, heir->pid));
+        }
+        return reaped_ns + rounding() >= timesheet->owed_ns + debt ? &timesheet->owed_ns : &nearest->owed_ns;
+}
+
+static void settle(struct timesheet *timesheet, uint64_t *owed_ns, uint64_t shown_ns)
+{
+        uint64_t dropped = excess(*owed_ns, shown_ns);
+
+        timesheet->dropped_ns += dropped;
+        *owed_ns -= dropped;
+}
+
+void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns, bool with_memory)
+{
+        struct sample sample = { 0 };
+
+        sample_take(&sample, &timesheet->now, lineage, with_memory);
+        sample_release(&timesheet->before);
+        timesheet->before = timesheet->now;
+        timesheet->now = sample;
+        list_each (old, &timesheet->before.processes) {
+                const struct process *parent = sample_find(&timesheet->before, old->parent);
+                /* The last look at a parent that has gone too may have included it already. */
+                bool in_parent = old->vanishing && parent && !sample_match(&timesheet->now, parent);
+
+                if (in_parent || sample_match(&timesheet->now, old))
+                        continue;
+                *find_debtor(timesheet, old, reaped_ns) += time_of(old);
+                timesheet->user_ticks += old->user_ticks;
+                timesheet->system_ticks += old->system_ticks;
+        }
+        list_each (process, &timesheet->now.processes) {
+                if (!process->vanishing)
+                        settle(timesheet, &process->owed_ns, process->children_ns + rounding());
+                timesheet->most_resident = MAX(timesheet->most_resident, process->resident);
+        }
+        settle(timesheet, &timesheet->owed_ns, reaped_ns);
+}
+
+uint64_t effort_now(void)
+{
+        return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static bool drops_children(const struct sample *sample)
+{
+        list_each (process, &sample->processes) {
+                const struct process *parent = sample_find(sample, process->parent);
+
+                if (parent && parent->ignores_children)
+                        return true;
+        }
+        return false;
+}
+
+uint64_t timesheet_pause(const struct timesheet *timesheet, uint64_t wanted, uint64_t began)
+{
+        bool drops = drops_children(&timesheet->now) || drops_children(&timesheet->before);
+
+        return MAX(drops ? MIN(wanted, CLOSE_PAUSE) : wanted, LOOK_SHARE * (effort_now() - began));
+}
+
+uint64_t timesheet_follow(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns)
+{
+        if (clock_now() < timesheet->next_look)
+                return timesheet->next_look;
+
+        uint64_t began = effort_now(), doubled = 2 * MAX(timesheet->pause, SAMPLE_PERIOD / 2);
+        bool at_rest = sample_is_current(&timesheet->now);
+
+        if (!at_rest)
+                timesheet_look(timesheet, lineage, reaped_ns, false);
+        /* Step by step, so that one slow look, as the first often is, does not leave a long gap. */
+        uint64_t affordable = RECORD_SHARE * (effort_now() - began);
+        uint64_t wanted = MIN(doubled, MAX(at_rest ? LONGEST_PAUSE : SAMPLE_PERIOD, affordable));
+        timesheet->pause = at_rest ? wanted : timesheet_pause(timesheet, wanted, began);
+        return timesheet->next_look = clock_now() + timesheet->pause;
+}
+
+uint64_t timesheet_total(const struct timesheet *timesheet, uint64_t reaped_ns)
+{
+        uint64_t total = reaped_ns + timesheet->dropped_ns;
+
+        list_each (process, &timesheet->now.processes)
+                total += process->vanishing ? 0 : time_of(process);
+        return total;
+}
+
+void timesheet_add_dropped(const struct timesheet *timesheet, uint64_t *user_ns, uint64_t *system_ns)
+{
+        uint64_t ticks = timesheet->user_ticks + timesheet->system_ticks;
+        uint64_t in_system = ticks ? timesheet->dropped_ns / ticks * timesheet->system_ticks : 0;
+
+        *user_ns += timesheet->dropped_ns - in_system;
+        *system_ns += in_system;
+}
+
+void timesheet_release(struct timesheet *timesheet)
+{
+        sample_release(&timesheet->before);
+        sample_release(&timesheet->now);
+        *timesheet = (struct timesheet){ 0 };
+}
