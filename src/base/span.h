@@ -1,8 +1,12 @@
-/* strspn and strcspn, for text that has no NUL at its end. */
+/* For walking through text that has no NUL at its end. */
 #pragma once
 
-#include <stdbool.h>
-#include <string.h>
+#include "base/text.h"
+
+static inline struct bytes between(const char *start, const char *end)
+{
+        return (struct bytes){ start, (size_t)(end - start) };
+}
 
 static inline bool is_one_of(char c, const char *set)
 {

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/ascii.h"
 #include "base/clock.h"
 #include "base/scoped.h"
 
@@ -15,11 +16,6 @@ bool ends_with(const char *text, const char *suffix)
 static bool is_space(char c)
 {
         return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static bool is_digit(char c)
-{
-        return c >= '0' && c <= '9';
 }
 
 struct bytes bytes_trim(struct bytes text)

@@ -198,9 +198,11 @@ static void add_contents(struct collector collector, struct bytes text)
         if (is_one_word(text))
                 return;
         add_lines(collector, text);
-        /* A shorter one is an entry, which is read above with more care for where it ends. */
+        /* Any other is an entry, which is read above with more care for where it ends. */
         struct bytes shaped = secret_within(text);
-        if (shaped.size >= SHORTEST_WORD)
+        bool precedes_host =
+                shaped.size && shaped.data + shaped.size < end && shaped.data[shaped.size] == '@';
+        if (shaped.size >= SHORTEST_WORD || precedes_host)
                 add_credential(collector, shaped);
 
         /* An object may also follow a comment, or be the value of an entry. */

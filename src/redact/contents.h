@@ -22,8 +22,3 @@ void collect_if_secret(struct collector collector, struct bytes name, struct byt
 /* In entries.c */
 void collect_entries(struct collector collector, struct bytes line, struct bytes line_before);
 void collect_json_values(struct collector collector, struct bytes json);
-
-static inline struct bytes between(const char *start, const char *end)
-{
-        return (struct bytes){ start, (size_t)(end - start) };
-}

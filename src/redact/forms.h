@@ -1,6 +1,7 @@
 /* The forms in which programs print a value. */
 #pragma once
 
+#include "base/ascii.h"
 #include "base/text.h"
 #include "redact/colour.h"
 
@@ -76,21 +77,6 @@ void encode_hex(const struct form *form, struct bytes value, struct writer *writ
 void encode_base64(const struct form *form, struct bytes value, struct writer *writer);
 void encode_strict_percent(const struct form *form, struct bytes value, struct writer *writer);
 void encode_escaped(const struct form *form, struct bytes value, struct writer *writer);
-
-static inline bool is_digit(char byte)
-{
-        return byte >= '0' && byte <= '9';
-}
-
-static inline bool is_letter(char byte)
-{
-        return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
-}
-
-static inline bool is_alphanumeric(char byte)
-{
-        return is_digit(byte) || is_letter(byte);
-}
 
 static inline bool is_hex_digit(char byte)
 {

@@ -57,11 +57,6 @@ static bool is_small(char c)
         return c >= 'a' && c <= 'z';
 }
 
-static bool is_alphanumeric(char c)
-{
-        return is_letter(c) || is_numeral(c);
-}
-
 static const char *skip_alphanumerics(const char *at, const char *end)
 {
         while (at < end && is_alphanumeric(*at))
@@ -91,7 +86,7 @@ static size_t count_oddities(const char *start, const char *end)
         size_t count = 0, consonants = 0;
 
         for (const char *at = start + 1; at < end; at++) {
-                bool changes = is_numeral(at[-1]) != is_numeral(*at) || is_small(at[-1]) != is_small(*at);
+                bool changes = is_digit(at[-1]) != is_digit(*at) || is_small(at[-1]) != is_small(*at);
                 bool is_capitalized_word = is_letter(at[-1]) && end - at > 2 && is_small(at[0]) &&
                                            is_small(at[1]) && is_small(at[2]);
 
@@ -166,7 +161,7 @@ static bool is_jwt(struct bytes word)
 static bool is_telegram_token(struct bytes before, struct bytes word)
 {
         return word.size == 35 && memcmp(word.data, "AA", 2) == 0 && before.size >= 2 &&
-               word.data[-1] == ':' && is_numeral(word.data[-2]);
+               word.data[-1] == ':' && is_digit(word.data[-2]);
 }
 
 static bool is_issued(struct bytes before, struct bytes word)
@@ -247,6 +242,24 @@ static struct bytes find_private_key(struct bytes text)
         return bytes_of("");
 }
 
+/* Go's driver for MySQL takes no URL, but user:password@tcp(host)/database. */
+static struct bytes find_dsn_password(struct bytes text)
+{
+        static const char *const addresses[] = { "@tcp(", "@unix(" };
+
+        for (size_t i = 0; i < COUNT(addresses) && memchr(text.data, '(', text.size); i++) {
+                const char *end = memmem(text.data, text.size, addresses[i], strlen(addresses[i]));
+                const char *start = end;
+
+                while (start && start > text.data && !is_one_of(start[-1], ENDS_URL ":"))
+                        start--;
+                /* With a $ it stands for a value that is elsewhere. */
+                if (start != end && start > text.data && start[-1] == ':' && *start != '$')
+                        return between(start, end);
+        }
+        return bytes_of("");
+}
+
 struct bytes find_token(struct bytes text)
 {
         const char *end = text.data + text.size;
@@ -263,5 +276,5 @@ struct bytes find_token(struct bytes text)
                 else
                         token = token_after_scheme(before, word, end);
         }
-        return token;
+        return token.size ? token : find_dsn_password(text);
 }

@@ -82,6 +82,7 @@ def test_a_token_within_a_secret_is_hidden(cloche, secret):
         "<user>admin1</user><password>p@ss-Zq8</password>",
         "machine example.org login admin1 password p@ss-Zq8",
         "db:5432:main:admin1:p@ss-Zq8",
+        "admin1:p@ss-Zq8@tcp(db:3306)/main",
         json.dumps({"auth": base64.b64encode(b"admin1:p@ss-Zq8").decode()}),
     ],
 )

@@ -111,6 +111,8 @@ static void finds_a_secret_by_its_shape(void **state)
                 { "https://example.org/webhook/", UUID, "" },
                 { "https://example.org/x?a=1&access_token=", "opensesame", "&b=2" },
                 { "https://example.org/blob?sv=2024&sig=", "abc%2Bdef", "" },
+                { "app:", "hunter@22", "@tcp(db:3306)/shop" },
+                { "--dsn=app:", "hunter22", "@unix(/run/mysql.sock)/shop" },
                 { "Server=db;User Id=app;Password=", "hunter22", ";Encrypt=true" },
                 { "AccountName=app;AccountKey=", RANDOM "==", "" },
         };
@@ -171,6 +173,9 @@ static void everyday_values_are_plain_even_in_files(void **state)
                 "ASIA_PACIFIC_REGION1",
                 "org.springframework.security.BCryptPasswordEncoder",
                 "https://" HEX ".example.org/api",
+                "root@tcp(db:3306)/shop",
+                "root:@tcp(db:3306)/shop",
+                "root:${PASSWORD}@tcp(db:3306)/shop",
                 "ssh://deployment@example.org/app.git",
                 "https://example.org/?token=${TOKEN}&max_tokens=100000",
                 "-Xmx2048m -XX:+UseG1GC -Dssl.key=/etc/app/key.pem",
