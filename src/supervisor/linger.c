@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/stream_kind.h"
 #include "supervisor/sample.h"
 
 #define LOOK_PERIOD (2 * MILLISECOND)
@@ -16,10 +16,6 @@
  */
 #define PATIENCE (50 * MILLISECOND)
 #define START_UP (5 * MILLISECOND) /* of processor time */
-
-enum {
-        PSEUDO_TERMINAL_MAJOR = 136,
-};
 
 struct look {
         struct arena arena;
@@ -48,9 +44,7 @@ static bool is_stream(const char *path)
 {
         struct stat status;
 
-        return stat(path, &status) == 0 &&
-               (S_ISFIFO(status.st_mode) ||
-                (S_ISCHR(status.st_mode) && major(status.st_rdev) == PSEUDO_TERMINAL_MAJOR));
+        return stat(path, &status) == 0 && is_pipe_or_pseudo_terminal(&status);
 }
 
 /* A shell may end before the filter that it has forked has put the pipe on its standard input. */
@@ -93,6 +87,16 @@ static void look_at_process(struct look *look, const struct linger *linger, pid_
                 look->activity += number_after(text, "\nsyscw:");
 }
 
+/* A filter that has slept over each line, as one that sends them somewhere does, will sleep over the last. */
+static uint64_t learn_patience(struct linger *linger, bool moved, uint64_t now)
+{
+        if (moved && linger->last_move)
+                linger->longest_pause = MAX(linger->longest_pause, now - linger->last_move);
+        if (moved)
+                linger->last_move = now;
+        return PATIENCE + 2 * linger->longest_pause;
+}
+
 uint64_t linger_look(struct linger *linger, struct lineage lineage)
 {
         scoped(look_release) struct look look = { 0 };
@@ -110,8 +114,9 @@ uint64_t linger_look(struct linger *linger, struct lineage lineage)
         if (moved || look.pending || !linger->last_activity)
                 linger->last_activity = start;
         linger->activity = look.activity;
+        uint64_t patience = learn_patience(linger, moved, start);
         bool at_rest =
-                !moved && !look.pending && !(look.undecided && start < linger->last_activity + PATIENCE);
+                !moved && !look.pending && !(look.undecided && start < linger->last_activity + patience);
         if (at_rest && (!linger->last || linger->flushing || !look.has_filters || !look.others.count))
                 return 0;
         if (at_rest) {

@@ -11,6 +11,7 @@ struct linger {
         bool last;     /* all that is left will be killed, so other writers are waited for too */
         bool flushing; /* those others have been killed, so that the filters see the end of their input */
         uint64_t activity, last_activity;
+        uint64_t last_move, longest_pause; /* of the changes in `activity` */
 };
 
 /* Looks at the processes once. Returns when to look again, or 0 if nothing is on its way. */

@@ -23,6 +23,11 @@ def test_a_filter_into_a_file_gets_to_finish(cloche, profile):
     assert cloche.host("zcat", "log.gz").stdout == NUMBERS
 
 
+def test_a_filter_that_is_slow_over_each_line_gets_to_its_last(cloche, profile):
+    script = "exec > >(while read line; do sleep 0.2; echo $line; done); seq 3"
+    assert cloche.run(profile, LONG_GRACE, "bash", "-c", script).stdout == "1\n2\n3\n"
+
+
 def test_an_idle_process_does_not_keep_a_filter_from_its_end(cloche, profile):
     script = "exec > >(sort -n); sleep 1000 & seq 1000"
     assert cloche.run(profile, LONG_GRACE, "bash", "-c", script).stdout == NUMBERS

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <linux/major.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+/* The streams that can be opened again through /proc, with no effect on them. A terminal's master is none. */
+static inline bool is_pipe_or_pseudo_terminal(const struct stat *status)
+{
+        return S_ISFIFO(status->st_mode) ||
+               (S_ISCHR(status->st_mode) && major(status->st_rdev) == UNIX98_PTY_SLAVE_MAJOR);
+}
