@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/sigpipe.h"
+#include "base/stream_kind.h"
 
 enum {
         MEMORY_DEVICES = 1, /* the major number of /dev/null and its like */
@@ -113,14 +114,17 @@ static int start_thread(struct sink *sink)
         return failure ? -1 : 0;
 }
 
-/* A named pipe refuses RWF_NOWAIT, as does one that was spliced to, and every pipe before Linux 6.4. Opening
- * it again is much faster than a thread, but fails if the pipe is another user's. */
+/* A terminal and a named pipe refuse RWF_NOWAIT, as does a pipe that was spliced to, and every pipe before
+ * Linux 6.4. Opening it again is much faster than a thread, but fails if it is another user's. */
 static void do_without_nowait(struct sink *sink)
 {
         char path[32];
+        struct stat status;
 
         snprintf(path, sizeof path, "/proc/self/fd/%d", sink->to.fd);
-        if (S_ISFIFO(sink->type) && (sink->reopened = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) >= 0)
+        /* Opening any other device may give a new one, as it does for a terminal's master. */
+        if (fstat(sink->to.fd, &status) == 0 && is_pipe_or_pseudo_terminal(&status) &&
+            (sink->reopened = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) >= 0)
                 return;
         sink->method = SINK_THREAD;
         events_close(sink->events, &sink->wakeup);

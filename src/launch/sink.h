@@ -23,11 +23,11 @@ struct sink {
         enum {
                 SINK_DIRECT, /* has no reader to wait for: a callback, a file, /dev/null */
                 SINK_NOWAIT, /* takes what fits, and says when there is room */
-                SINK_THREAD, /* cannot do that, as a terminal cannot: a thread waits in our place */
+                SINK_THREAD, /* cannot do that, as another user's terminal cannot: a thread waits */
         } method;
         struct events events; /* one number */
         int wakeup;           /* is watched: a copy of the descriptor, or what the thread signals */
-        int reopened;         /* the same pipe as an open file of our own, which does not block; or -1 */
+        int reopened;         /* the same stream as an open file of our own, which does not block; or -1 */
         bool is_full;
         struct buffer pending;
         size_t sent; /* of that */

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import random
+import select
 import signal
 import subprocess
 import termios
@@ -235,6 +236,21 @@ def test_a_stalled_terminal_does_not_keep_it_after_term(cloche):
 
 
 @pytest.mark.both_users
+def test_a_terminal_gets_all_in_order_and_keeps_its_flags(cloche):
+    """As an ordinary user the terminal is another's, and cannot be opened again."""
+    master, slave = os.openpty()
+    expected, shown = b"".join(b"%d\r\n" % number for number in range(1, 100_001)), b""
+    running = cloche.start("run", "seq", "100000", stdout=slave)
+    while len(shown) < len(expected) and select.select([master], [], [], DEADLINE)[0]:
+        shown += os.read(master, 2**16)
+        assert os.get_blocking(slave)
+    running.wait()
+    assert shown == expected
+    os.close(master)
+    os.close(slave)
+
+
+@pytest.mark.both_users
 def test_large_and_small_writes_keep_their_order(cloche):
     """As an ordinary user the pipe is another's, and cannot be opened again."""
     script = "for i in 1 2 3; do head -c 1M /dev/zero | tr '\\0' $i; sleep 0.01; echo; done"
@@ -271,6 +287,8 @@ def test_notices_count_against_the_log_limit(cloche, merged):
         ("tar c secret", "> out", 125),
         ("tar c secret", "| cat > out", 125),
         ("sh -c 'echo %PDF-1.4; cat secret'", "> out", 125),
+        (r"""sh -c 'printf "\201\241k\331("; cat secret'""", "> out", 125),
+        (r"""sh -c 'printf "\251 caf\303\251 "; cat secret'""", "> out", 0),
         ("env -0", "> out", 0),
         ("tar c plain", "> out", 0),
         ("tar c secret", "> out 2>&1", 0),
