@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import socket
 import subprocess
 import zlib
 from pathlib import Path
@@ -200,3 +201,32 @@ input("idle")"""
     assert sanitized or peak_bytes(helper) < 2**24
     wait_until(lambda: "State:\tS" in Path(f"/proc/{helper}/status").read_text(), "the helper sleeps")
     running.wait(input="\n")
+
+
+@pytest.mark.outside_ci
+def test_a_slow_upload_a_slow_reader_and_a_silent_half_closed_tunnel_outlast_a_minute(cloche, grants):
+    script = (
+        CONNECTED.format("URL")
+        + r"""
+import http.client, time
+download = http.client.HTTPConnection(*address)
+download.request("GET", "/v1/large")
+answer = download.getresponse()
+tunnel = socket.create_connection(("127.0.0.1", int(input())))
+tunnel.shutdown(socket.SHUT_WR)
+connection.send(b"PUT /v1/a HTTP/1.1\r\nContent-Length: 70\r\n\r\n")
+for _ in range(70):
+    time.sleep(1)
+    answer.read(1)
+    connection.send(b"x")
+print(connection.recv(12).decode(), len(answer.read()) + 70, flush=True)
+print(tunnel.recv(9).decode())"""
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        running = cloche.start("run", *grants, "--allow-port", port, "--", "python3", "-c", script)
+        running.send(f"{port}\n")
+        with listener.accept()[0] as tunnel:
+            running.expect(f"HTTP/1.1 200 {2**26}", seconds=120)
+            tunnel.send(b"late")
+    assert running.wait().stdout.endswith("late\n")
