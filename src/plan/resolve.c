@@ -132,8 +132,7 @@ static int resolve_settings(struct planner *planner, cloche_error *error)
         TRY(check_cpus(spec, error));
         TRY(resolve_exec_helpers(planner, error));
         TRY(resolve_directories(planner, error));
-        TRY(settle_network(planner, error));
-        return 0;
+        return settle_network(planner, error);
 }
 
 static int resolve(struct planner *planner, cloche_error *error)

@@ -144,7 +144,7 @@ static int tend_silence(struct answer *answer, struct stream *worker, cloche_err
         if (!answer->redactor || !redactor_awaits_pause(answer->redactor, false))
                 return 0;
         if (clock_now() < answer->last_heard + REDACTOR_PAUSE) {
-                task_wake_at(worker->watch.task, answer->last_heard + REDACTOR_PAUSE);
+                actor_wake_at(worker->watch.actor, answer->last_heard + REDACTOR_PAUSE);
                 return 0;
         }
         TRY(redactor_pause(answer->redactor, false, error));

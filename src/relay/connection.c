@@ -34,7 +34,7 @@ static void connection_free(struct connection *connection)
         dial_free(&connection->dial);
         stream_close(&connection->worker);
         stream_close(&connection->upstream);
-        task_end(&connection->task);
+        actor_end(&connection->actor);
         free(connection);
         count--;
 }
@@ -50,13 +50,13 @@ static bool has_stalled(struct connection *connection)
                 connection->confirmed = confirmed;
                 connection->confirmed_at = now;
         }
-        task_wake_at(&connection->task, now + SECOND);
+        actor_wake_at(&connection->actor, now + SECOND);
         return now - connection->confirmed_at >= PATIENCE;
 }
 
-static void advance(struct task *task)
+static void advance(struct actor *actor)
 {
-        struct connection *connection = (struct connection *)task;
+        struct connection *connection = (struct connection *)actor;
         enum step step = STEP_AGAIN;
 
         if (finishing && connection->worker)
@@ -72,7 +72,7 @@ static void advance(struct task *task)
         if (step == STEP_END)
                 connection_free(connection);
         else if (step == STEP_AGAIN)
-                task_wake(task);
+                actor_wake(actor);
 }
 
 struct connection *connection_new(const struct settings *settings)
@@ -82,7 +82,7 @@ struct connection *connection_new(const struct settings *settings)
         if (!connection)
                 return NULL;
         connection->settings = settings;
-        task_start(&connection->task, advance);
+        actor_start(&connection->actor, advance);
         count++;
         return connection;
 }
@@ -92,7 +92,7 @@ void connection_dial_ahead(struct connection *connection)
         struct stream *upstream;
         cloche_error error;
 
-        if (dial_advance(&connection->dial, &connection->course, &connection->task, &upstream, &error) > 0)
+        if (dial_advance(&connection->dial, &connection->course, &connection->actor, &upstream, &error) > 0)
                 pool_keep(&connection->course, &upstream);
 }
 
@@ -107,7 +107,7 @@ bool connection_awaits_receipt(struct connection *connection, const struct strea
         connection->awaiting_receipt_since = connection->awaiting_receipt_since ?: now;
         /* The longer it has taken, the less often it is worth a look. */
         uint64_t pause = MILLISECOND + (now - connection->awaiting_receipt_since) / 8;
-        task_wake_at(&connection->task, now + (pause < SECOND ? pause : SECOND));
+        actor_wake_at(&connection->actor, now + (pause < SECOND ? pause : SECOND));
         return true;
 }
 

@@ -19,7 +19,7 @@ struct service {
 };
 
 struct connection {
-        struct task task;
+        struct actor actor;
         const struct settings *settings;
         struct stream *worker, *upstream;
         struct course course;

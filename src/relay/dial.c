@@ -12,7 +12,7 @@
 
 struct dial {
         struct course course;
-        struct task *task;
+        struct actor *actor;
         uint64_t deadline;
         size_t step;
 
@@ -70,7 +70,7 @@ static int choose_parent(struct dial *dial, cloche_error *error)
 
 static int look_up(struct dial *dial, cloche_error *error)
 {
-        return lookup_advance(&dial->lookup, first_hop(dial)->host, dial->task, error);
+        return lookup_advance(&dial->lookup, first_hop(dial)->host, dial->actor, error);
 }
 
 /* The very addresses that are connected to, so a name cannot change in between. */
@@ -122,7 +122,7 @@ static int connect_to_any(struct dial *dial, cloche_error *error)
                 int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
                 if (!(dial->attempts[dial->attempt_count++] =
-                              stream_connect(fd, &address, sizeof address, dial->task))) {
+                              stream_connect(fd, &address, sizeof address, dial->actor))) {
                         dial->last_errno = dial->last_errno ?: errno;
                         continue;
                 }
@@ -130,7 +130,7 @@ static int connect_to_any(struct dial *dial, cloche_error *error)
                 dial->next_attempt = clock_now() + HEAD_START;
         }
         if (dial->attempt_count < found->count)
-                task_wake_at(dial->task, dial->next_attempt);
+                actor_wake_at(dial->actor, dial->next_attempt);
         return under_way ? 0 : fail(error, "%s", strerror(dial->last_errno));
 }
 
@@ -173,15 +173,15 @@ static int take_steps(struct dial *dial, cloche_error *error)
                 dial->step++;
         if (state)
                 return state;
-        task_wake_at(dial->task, dial->deadline);
+        actor_wake_at(dial->actor, dial->deadline);
         return clock_now() < dial->deadline ? 0 : fail(error, "%s", strerror(ETIMEDOUT));
 }
 
-int dial_advance(struct dial **dial, const struct course *course, struct task *task, struct stream **stream,
+int dial_advance(struct dial **dial, const struct course *course, struct actor *actor, struct stream **stream,
                  cloche_error *error)
 {
         if (!*dial && (*dial = malloc(sizeof **dial)))
-                **dial = (struct dial){ *course, task, .deadline = clock_now() + PATIENCE };
+                **dial = (struct dial){ *course, actor, .deadline = clock_now() + PATIENCE };
 
         int state = *dial ? take_steps(*dial, error) : fail_memory(error);
         if (!state)

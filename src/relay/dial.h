@@ -25,9 +25,9 @@ bool course_is_forwarded(const struct course *course, struct parent *parent);
 
 struct dial;
 
-/* Starts a dial if `*dial` is NULL, and frees it at its end. Gives 1 with `stream`, 0 while `task` has to
+/* Starts a dial if `*dial` is NULL, and frees it at its end. Gives 1 with `stream`, 0 while `actor` has to
  * wait, or the negated HTTP status of a failure. The caller has then been told of that too. */
-int dial_advance(struct dial **dial, const struct course *course, struct task *task, struct stream **stream,
+int dial_advance(struct dial **dial, const struct course *course, struct actor *actor, struct stream **stream,
                  cloche_error *error);
 
 void dial_free(struct dial **dial);

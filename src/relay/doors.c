@@ -18,7 +18,7 @@ enum {
 };
 
 struct listener {
-        struct task task;
+        struct actor actor;
         struct watch watch;
         struct door door;
         const struct settings *settings;
@@ -47,7 +47,7 @@ void doors_restock(struct inner_sockets sockets)
         stock.is_ordered = false;
         for (struct listener *each = listeners; each; each = each->next)
                 if (each->door.kind == DOOR_PUBLISHED)
-                        task_wake(&each->task);
+                        actor_wake(&each->actor);
 }
 
 static void tally_port(const char *kind, uint16_t port)
@@ -145,7 +145,7 @@ static int take_connection(const struct listener *listener)
         struct connection *connection = connection_new(listener->settings);
         if (!connection)
                 close(fd);
-        else if ((connection->worker = stream_open(fd, &connection->task)))
+        else if ((connection->worker = stream_open(fd, &connection->actor)))
                 admit(connection, &listener->door);
         return 1;
 }
@@ -161,15 +161,15 @@ static bool take_some(struct listener *listener)
                         : listener->door.kind == DOOR_KNOCKS ? notice_knock(network, listener->watch.fd)
                                                              : take_connection(listener);
         if (state > 0)
-                task_wake(&listener->task);
+                actor_wake(&listener->actor);
         else if (state < 0)
-                task_wake_at(&listener->task, clock_now() + RETRY_PAUSE);
+                actor_wake_at(&listener->actor, clock_now() + RETRY_PAUSE);
         return state == 0;
 }
 
-static void advance(struct task *task)
+static void advance(struct actor *actor)
 {
-        take_some((struct listener *)task);
+        take_some((struct listener *)actor);
 }
 
 int doors_add(const struct settings *settings, struct open_door door, cloche_error *error)
@@ -179,10 +179,10 @@ int doors_add(const struct settings *settings, struct open_door door, cloche_err
         if (!listener)
                 return fail_memory(error);
         *listener = (struct listener){
-                .watch = { .fd = door.fd, .task = &listener->task }, door.door, settings, listeners
+                .watch = { .fd = door.fd, .actor = &listener->actor }, door.door, settings, listeners
         };
         listeners = listener;
-        task_start(&listener->task, advance);
+        actor_start(&listener->actor, advance);
         if (door.door.kind == DOOR_PUBLISHED && !stock.is_filled)
                 order_sockets();
         return loop_watch(&listener->watch) < 0 ? fail_errno(error, "cannot watch a listener") : 0;

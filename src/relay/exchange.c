@@ -105,7 +105,7 @@ static void pass_head(struct connection *connection, struct exchange *exchange, 
         exchange->answer.for_old_client = request->is_old;
         exchange->answer.closes = request->is_old || !request->keeps_alive;
 
-        connection->upstream = pool_take(&verdict->course, &connection->task);
+        connection->upstream = pool_take(&verdict->course, &connection->actor);
         if (connection->upstream || !course_equals(&connection->course, &verdict->course))
                 dial_free(&connection->dial);
         connection->course = verdict->course;
@@ -268,7 +268,7 @@ static enum step serve_exchanges(struct connection *connection)
         if (!exchange->begun && connection->dial)
                 connection_dial_ahead(connection);
         if (exchange->begun && !connection->upstream) {
-                int state = dial_advance(&connection->dial, &connection->course, &connection->task,
+                int state = dial_advance(&connection->dial, &connection->course, &connection->actor,
                                          &connection->upstream, &error);
 
                 if (state == -HTTP_STATUS_BAD_GATEWAY)

@@ -64,7 +64,7 @@ static void *run_errand(void *argument)
         return NULL;
 }
 
-static int start_errand(struct lookup *lookup, const char *host, struct task *task)
+static int start_errand(struct lookup *lookup, const char *host, struct actor *actor)
 {
         scoped_free struct errand *errand = calloc(1, sizeof *errand);
         pthread_t thread;
@@ -74,7 +74,7 @@ static int start_errand(struct lookup *lookup, const char *host, struct task *ta
                 return -1;
         errand->reply = ends[1];
         snprintf(errand->host, sizeof errand->host, "%s", host);
-        if (!(lookup->reply = stream_open(ends[0], task)) ||
+        if (!(lookup->reply = stream_open(ends[0], actor)) ||
             (errno = pthread_create(&thread, NULL, run_errand, errand))) {
                 close_fd(&errand->reply);
                 return -1;
@@ -94,7 +94,7 @@ static bool is_known(const char *host, struct found *found)
         return true;
 }
 
-int lookup_advance(struct lookup *lookup, const char *host, struct task *task, cloche_error *error)
+int lookup_advance(struct lookup *lookup, const char *host, struct actor *actor, cloche_error *error)
 {
         struct reply reply;
 
@@ -102,8 +102,8 @@ int lookup_advance(struct lookup *lookup, const char *host, struct task *task, c
                 if (is_known(host, &lookup->found))
                         return 1;
                 if (thread_count >= MOST_THREADS)
-                        task_wake_at(task, clock_now() + RETRY_MILLISECONDS * MILLISECOND);
-                else if (start_errand(lookup, host, task) < 0)
+                        actor_wake_at(actor, clock_now() + RETRY_MILLISECONDS * MILLISECOND);
+                else if (start_errand(lookup, host, actor) < 0)
                         return fail_errno(error, "cannot look it up");
                 return 0;
         }

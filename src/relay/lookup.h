@@ -12,5 +12,5 @@ struct lookup {
         } found;
 };
 
-/* Gives 1 when `found` is filled, and 0 while `task` has to wait. To give up, close `reply`. */
-int lookup_advance(struct lookup *lookup, const char *host, struct task *task, cloche_error *error);
+/* Gives 1 when `found` is filled, and 0 while `actor` has to wait. To give up, close `reply`. */
+int lookup_advance(struct lookup *lookup, const char *host, struct actor *actor, cloche_error *error);

@@ -4,7 +4,7 @@
 
 #include "base/scoped.h"
 
-static TAILQ_HEAD(, task) all = TAILQ_HEAD_INITIALIZER(all), ready = TAILQ_HEAD_INITIALIZER(ready);
+static TAILQ_HEAD(, actor) all = TAILQ_HEAD_INITIALIZER(all), ready = TAILQ_HEAD_INITIALIZER(ready);
 static size_t ready_count;
 static uint64_t first_alarm = NEVER; /* or earlier, since alarms are cleared without regard to it */
 static int events = -1;
@@ -21,67 +21,67 @@ int loop_watch(struct watch *watch)
         return epoll_ctl(events, EPOLL_CTL_ADD, watch->fd, &entry);
 }
 
-void task_wake(struct task *task)
+void actor_wake(struct actor *actor)
 {
-        if (task->is_ready)
+        if (actor->is_ready)
                 return;
-        task->is_ready = true;
-        TAILQ_INSERT_TAIL(&ready, task, among_ready);
+        actor->is_ready = true;
+        TAILQ_INSERT_TAIL(&ready, actor, among_ready);
         ready_count++;
 }
 
-static void take_from_ready(struct task *task)
+static void take_from_ready(struct actor *actor)
 {
-        if (!task->is_ready)
+        if (!actor->is_ready)
                 return;
-        task->is_ready = false;
-        TAILQ_REMOVE(&ready, task, among_ready);
+        actor->is_ready = false;
+        TAILQ_REMOVE(&ready, actor, among_ready);
         ready_count--;
 }
 
-void task_wake_at(struct task *task, uint64_t time)
+void actor_wake_at(struct actor *actor, uint64_t time)
 {
-        if (time < task->alarm)
-                task->alarm = time;
+        if (time < actor->alarm)
+                actor->alarm = time;
         if (time < first_alarm)
                 first_alarm = time;
 }
 
-void task_start(struct task *task, void (*advance)(struct task *task))
+void actor_start(struct actor *actor, void (*advance)(struct actor *actor))
 {
-        *task = (struct task){ .advance = advance, .alarm = NEVER };
-        TAILQ_INSERT_TAIL(&all, task, among_all);
-        task_wake(task);
+        *actor = (struct actor){ .advance = advance, .alarm = NEVER };
+        TAILQ_INSERT_TAIL(&all, actor, among_all);
+        actor_wake(actor);
 }
 
-void task_end(struct task *task)
+void actor_end(struct actor *actor)
 {
-        take_from_ready(task);
-        TAILQ_REMOVE(&all, task, among_all);
+        take_from_ready(actor);
+        TAILQ_REMOVE(&all, actor, among_all);
 }
 
 void loop_wake_all(void)
 {
-        struct task *task;
+        struct actor *actor;
 
-        TAILQ_FOREACH(task, &all, among_all)
-        task_wake(task);
+        TAILQ_FOREACH(actor, &all, among_all)
+        actor_wake(actor);
 }
 
-/* Alarms are seldom due, so a look at every task costs less than keeping them in order. */
+/* Alarms are seldom due, so a look at every actor costs less than keeping them in order. */
 static void ring_alarms(uint64_t now)
 {
-        struct task *task;
+        struct actor *actor;
 
         first_alarm = NEVER;
-        TAILQ_FOREACH(task, &all, among_all)
-        if (task->alarm <= now)
-                task_wake(task);
+        TAILQ_FOREACH(actor, &all, among_all)
+        if (actor->alarm <= now)
+                actor_wake(actor);
         else
-                task_wake_at(task, task->alarm);
+                actor_wake_at(actor, actor->alarm);
 }
 
-/* No task runs in here, so none can free a watch that a later event names. */
+/* No actor runs in here, so none can free a watch that a later event names. */
 void loop_wait(void)
 {
         struct epoll_event seen[128];
@@ -95,7 +95,7 @@ void loop_wait(void)
                 watch->writable |= (what & (EPOLLOUT | EPOLLERR | EPOLLHUP)) != 0;
                 watch->hung_up |= (what & (EPOLLRDHUP | EPOLLERR | EPOLLHUP)) != 0;
                 watch->deaf |= (what & EPOLLERR) != 0;
-                task_wake(watch->task);
+                actor_wake(watch->actor);
         }
         uint64_t now = clock_now();
         if (first_alarm <= now)
@@ -105,10 +105,10 @@ void loop_wait(void)
 void loop_run(void)
 {
         for (size_t left = ready_count; left && ready_count; left--) {
-                struct task *task = TAILQ_FIRST(&ready);
+                struct actor *actor = TAILQ_FIRST(&ready);
 
-                take_from_ready(task);
-                task->alarm = NEVER;
-                task->advance(task);
+                take_from_ready(actor);
+                actor->alarm = NEVER;
+                actor->advance(actor);
         }
 }

@@ -11,7 +11,7 @@
 #include "relay/trust.h"
 
 struct peer {
-        struct task task;
+        struct actor actor;
         struct watch watch;
 };
 
@@ -78,24 +78,24 @@ static bool read_messages(int channel)
         }
 }
 
-static void hear_caller(struct task *task)
+static void hear_caller(struct actor *actor)
 {
-        (void)task;
+        (void)actor;
         if (!read_messages(HELPER_CALLER_FD))
                 _exit(0);
         tally_flush();
 }
 
-static void hear_sandbox(struct task *task)
+static void hear_sandbox(struct actor *actor)
 {
-        (void)task;
+        (void)actor;
         read_messages(HELPER_SANDBOX_FD);
 }
 
-static int listen_to(struct peer *peer, int channel, void (*hear)(struct task *), cloche_error *error)
+static int listen_to(struct peer *peer, int channel, void (*hear)(struct actor *), cloche_error *error)
 {
-        task_start(&peer->task, hear);
-        peer->watch = (struct watch){ .fd = channel, .task = &peer->task };
+        actor_start(&peer->actor, hear);
+        peer->watch = (struct watch){ .fd = channel, .actor = &peer->actor };
         return loop_watch(&peer->watch) < 0 ? fail_errno(error, "cannot watch its channels") : 0;
 }
 

@@ -14,7 +14,7 @@ static struct kept {
         uint64_t until;
 } kept[MOST_KEPT];
 static size_t count;
-static struct task tending;
+static struct actor tending;
 
 static struct stream *remove_at(size_t index)
 {
@@ -30,7 +30,7 @@ static bool is_fit(struct stream *stream)
         return !stream_peek(stream).size && !stream->ended && !stream->watch.deaf;
 }
 
-static void tend(struct task *task)
+static void tend(struct actor *actor)
 {
         uint64_t now = clock_now();
 
@@ -38,7 +38,7 @@ static void tend(struct task *task)
                 if (kept[i].until <= now || !is_fit(kept[i].stream))
                         stream_close(&(struct stream *){ remove_at(i) });
         if (count)
-                task_wake_at(task, kept[0].until);
+                actor_wake_at(actor, kept[0].until);
 }
 
 bool pool_has(const struct course *course)
@@ -49,11 +49,11 @@ bool pool_has(const struct course *course)
         return false;
 }
 
-struct stream *pool_take(const struct course *course, struct task *task)
+struct stream *pool_take(const struct course *course, struct actor *actor)
 {
         for (size_t i = count; i--;)
                 if (course_equals(&kept[i].course, course) && is_fit(kept[i].stream)) {
-                        kept[i].stream->watch.task = task;
+                        kept[i].stream->watch.actor = actor;
                         return remove_at(i);
                 }
         return NULL;
@@ -64,10 +64,10 @@ void pool_keep(const struct course *course, struct stream **stream)
         if (!is_fit(*stream))
                 return stream_close(stream);
         if (!tending.advance)
-                task_start(&tending, tend);
+                actor_start(&tending, tend);
         if (count == MOST_KEPT)
                 stream_close(&(struct stream *){ remove_at(0) });
-        (*stream)->watch.task = &tending;
+        (*stream)->watch.actor = &tending;
         kept[count++] = (struct kept){ *course, take(*stream), clock_now() + LONGEST_REST };
-        task_wake_at(&tending, kept[0].until);
+        actor_wake_at(&tending, kept[0].until);
 }

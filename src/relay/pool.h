@@ -5,8 +5,8 @@
 
 bool pool_has(const struct course *course);
 
-/* One that was made for this very course, or NULL. It then wakes `task`. */
-struct stream *pool_take(const struct course *course, struct task *task);
+/* One that was made for this very course, or NULL. It then wakes `actor`. */
+struct stream *pool_take(const struct course *course, struct actor *actor);
 
 /* Takes the stream. */
 void pool_keep(const struct course *course, struct stream **stream);

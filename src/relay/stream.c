@@ -13,14 +13,14 @@ enum {
         LARGEST_IDLE_BUFFER = 4096,
 };
 
-struct stream *stream_open(int fd, struct task *task)
+struct stream *stream_open(int fd, struct actor *actor)
 {
         scoped_fd int owned = fd;
         scoped_free struct stream *stream = fd < 0 ? NULL : calloc(1, sizeof *stream);
 
         if (!stream)
                 return NULL;
-        stream->watch = (struct watch){ .fd = fd, .task = task };
+        stream->watch = (struct watch){ .fd = fd, .actor = actor };
         if (loop_watch(&stream->watch) < 0)
                 return NULL;
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
@@ -30,11 +30,11 @@ struct stream *stream_open(int fd, struct task *task)
         return take(stream);
 }
 
-struct stream *stream_connect(int fd, const void *address, size_t size, struct task *task)
+struct stream *stream_connect(int fd, const void *address, size_t size, struct actor *actor)
 {
         if (fd >= 0 && connect(fd, address, (socklen_t)size) < 0 && errno != EINPROGRESS)
                 close_fd(&fd);
-        return stream_open(fd, task);
+        return stream_open(fd, actor);
 }
 
 bool stream_is_connected(const struct stream *stream)

@@ -28,10 +28,10 @@ struct stream {
 };
 
 /* Takes `fd`, which may be -1 to pass on a failure. Gives NULL with errno set. */
-struct stream *stream_open(int fd, struct task *task);
+struct stream *stream_open(int fd, struct actor *actor);
 
 /* Takes `fd` and begins to connect it. The stream turns writable when that is decided. */
-struct stream *stream_connect(int fd, const void *address, size_t size, struct task *task);
+struct stream *stream_connect(int fd, const void *address, size_t size, struct actor *actor);
 
 /* For one that has turned writable. False with errno set. */
 bool stream_is_connected(const struct stream *stream);

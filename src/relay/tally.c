@@ -12,25 +12,25 @@
 static struct tally *tally;
 static struct buffer unsent; /* a type and a string each; bounded, since the tables are */
 static struct {
-        struct task forgetting;
+        struct actor forgetting;
         cloche_error error; /* if it has a status */
         uint64_t until;
         bool is_final;
 } loss;
 
-static void forget_old_loss(struct task *task)
+static void forget_old_loss(struct actor *actor)
 {
         if (loss.is_final || !loss.error.status)
                 return;
         if (clock_now() < loss.until)
-                task_wake_at(task, loss.until);
+                actor_wake_at(actor, loss.until);
         else
                 loss.error.status = 0;
 }
 
 int tally_open(cloche_error *error)
 {
-        task_start(&loss.forgetting, forget_old_loss);
+        actor_start(&loss.forgetting, forget_old_loss);
         tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED, HELPER_TALLY_FD, 0);
         return tally == MAP_FAILED ? fail_errno(error, "cannot map its counters") : 0;
 }
@@ -121,7 +121,7 @@ void tally_lost(const struct endpoint *target, const char *cause)
         error_set(&loss.error, 0, "some of what the worker sent to %s:%u has not arrived: %s", target->host,
                   target->port, cause);
         loss.until = clock_now() + RECENT;
-        task_wake(&loss.forgetting);
+        actor_wake(&loss.forgetting);
 }
 
 void tally_begin_finishing(void)

@@ -18,7 +18,7 @@
 DEFINE_SCOPED(BIO *, BIO_free)
 
 static struct {
-        struct task task;
+        struct actor actor;
         uint64_t due;
         struct buffer bundle;
         int file;
@@ -99,13 +99,13 @@ static int fill_key_store(cloche_error *error)
         return fill(&key_store.file, &store, error);
 }
 
-static void fill_key_store_when_due(struct task *task)
+static void fill_key_store_when_due(struct actor *actor)
 {
         cloche_error error;
 
         if (clock_now() < key_store.due)
-                return task_wake_at(task, key_store.due);
-        task_end(task);
+                return actor_wake_at(actor, key_store.due);
+        actor_end(actor);
         if (fill_key_store(&error) < 0)
                 tally_failed(error.message);
 }
@@ -131,6 +131,6 @@ int trust_write(struct trust_files *files, cloche_error *error)
         if (files->awaited)
                 return fill_key_store(error);
         key_store.due = clock_now() + KEY_STORE_DELAY;
-        task_start(&key_store.task, fill_key_store_when_due);
+        actor_start(&key_store.actor, fill_key_store_when_due);
         return 0;
 }

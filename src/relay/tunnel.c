@@ -69,7 +69,7 @@ static enum step serve_dialling(struct connection *connection)
         if (worker->watch.deaf && !has_sent_something(worker) && (worker->ended || worker->unread.size))
                 return STEP_END;
 
-        int state = dial_advance(&connection->dial, &connection->course, &connection->task,
+        int state = dial_advance(&connection->dial, &connection->course, &connection->actor,
                                  &connection->upstream, &error);
         if (!state)
                 return STEP_WAIT;
@@ -128,7 +128,7 @@ static enum step serve_entering(struct connection *connection)
         struct in6_addr loopback =
                 next == &entry->sockets.ipv4 ? address_of_number(INADDR_LOOPBACK) : in6addr_loopback;
         union socket_address address = socket_address_of(&loopback, entry->port);
-        connection->worker = stream_connect(take_fd(next), &address, sizeof address, &connection->task);
+        connection->worker = stream_connect(take_fd(next), &address, sizeof address, &connection->actor);
         return STEP_AGAIN;
 }
 
@@ -185,7 +185,7 @@ void tunnel_to_agent(struct connection *connection)
 
         snprintf(address.sun_path, sizeof address.sun_path, "%s", getenv("SSH_AUTH_SOCK") ?: "/");
         connection->upstream = stream_connect(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
-                                              &address, sizeof address, &connection->task);
+                                              &address, sizeof address, &connection->actor);
         if (connection->upstream) {
                 tally_used("agent", "ssh");
                 connection_switch(connection, &lending);

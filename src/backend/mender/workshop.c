@@ -76,7 +76,7 @@ static int make_room_for_pins(struct workshop *workshop)
         return attach(fcntl(workshop->pins, F_DUPFD_CLOEXEC, 0), workshop->root, PINS_POINT);
 }
 
-/* As in plan/view/pins.c, the directory becomes a mount point in a second bind. */
+/* As in plan/view/mount.c, the directory becomes a mount point in a second bind. */
 int workshop_pin(struct workshop *workshop, struct name *name)
 {
         char path[32];
