@@ -167,14 +167,15 @@ int lasting_send_command(cloche_worker *worker, cloche_error *error)
 }
 
 int lasting_plan_command(const cloche_sandbox *lasting, const cloche_spec *command,
-                         struct stream_wishes wishes, cloche_worker **planned, cloche_error *error)
+                         struct stream_wishes wishes, struct digest_cache *digests, cloche_worker **planned,
+                         cloche_error *error)
 {
         scoped(cloche_worker_free_pointer) cloche_worker *worker = NULL;
 
         TRY(worker_create(wishes, &worker, error));
         TRY(plan_tenant(worker, lasting, command, error));
         if (command->record || command->keep_record)
-                TRY(record_begin(worker, command->record, NULL, error));
+                TRY(record_begin(worker, command->record, digests, error));
         *planned = take(worker);
         return 0;
 }
@@ -187,7 +188,7 @@ int cloche_sandbox_exec(const cloche_sandbox *sandbox, const cloche_spec *comman
         cloche_error failure;
 
         wishes.sandbox_root = &sandbox->life->link->root;
-        TRY(lasting_plan_command(sandbox, command, wishes, &worker, error));
+        TRY(lasting_plan_command(sandbox, command, wishes, NULL, &worker, error));
         bool sent =
                 streams_open(&worker->streams, &failure) == 0 && lasting_send_command(worker, &failure) == 0;
         TRY(worker_begin(worker, sent ? NULL : &failure, error));

@@ -23,7 +23,8 @@ int lasting_start(const cloche_spec *spec, const cloche_secrets *secrets,
 
 /* The steps of cloche_sandbox_exec. Between them the streams are opened, and worker_begin follows. */
 int lasting_plan_command(const cloche_sandbox *lasting, const cloche_spec *command,
-                         struct stream_wishes wishes, cloche_worker **planned, cloche_error *error);
+                         struct stream_wishes wishes, struct digest_cache *digests, cloche_worker **planned,
+                         cloche_error *error);
 int lasting_send_command(cloche_worker *worker, cloche_error *error);
 
 /* At a command's end. What it left in the background would get SIGPIPE if nobody read its output. */

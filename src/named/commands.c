@@ -59,7 +59,7 @@ static int plan(void *context, cloche_error *error)
         struct visit *visit = context;
 
         return lasting_plan_command(visit->keeper->sandbox, &visit->request.command, wishes_of(visit),
-                                    &visit->worker, error);
+                                    visit->digests, &visit->worker, error);
 }
 
 /* The caller has opened the input. */
@@ -112,6 +112,8 @@ void command_launch(struct visit *visit, int result, const cloche_error *failure
 
 static int send_to_hash(struct visit *visit, cloche_error *error)
 {
+        if (!(visit->digests = digest_cache_new()))
+                return fail_memory(error);
         visit->errand = (struct errand){ .run = plan, .context = visit };
         TRY(errands_send(&visit->keeper->errands, &visit->errand, error));
         visit->state = VISIT_HASHING;

@@ -93,6 +93,7 @@ static void visit_free(struct visit *visit)
         if (visit->has_request)
                 remote_request_close(&visit->request);
         visit_hang_up(visit);
+        digest_cache_free(visit->digests);
         message_release(&visit->message);
         free(visit);
 }
@@ -269,6 +270,9 @@ void cloche_keeper_free(cloche_keeper *keeper)
         if (!keeper)
                 return;
         release_name(keeper, false);
+        list_each (visit, &keeper->visits)
+                if (is_in(*visit, VISIT_HASHING))
+                        digest_cache_cancel((*visit)->digests);
         errands_join(&keeper->errands);
         list_each (visit, &keeper->visits)
                 if (*visit && (*visit)->state != VISIT_STOPPING)

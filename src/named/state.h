@@ -43,6 +43,7 @@ struct visit {
         struct message message; /* holds the request's strings */
         struct remote_request request;
         struct errand errand;
+        struct digest_cache *digests; /* through which the hashing can be cancelled; else NULL */
         cloche_worker *worker;
         bool has_request, is_detached, has_told_end;
 

@@ -121,7 +121,9 @@ static void see_off(struct visit *visit, const cloche_error *cause)
                 visit_refuse(visit, cause);
         else if (visit->state == VISIT_RUNNING)
                 command_abandon(visit);
-        else if (visit->state != VISIT_HASHING)
+        else if (visit->state == VISIT_HASHING)
+                digest_cache_cancel(visit->digests);
+        else
                 visit->state = VISIT_OVER;
         visit_hang_up(visit);
 }

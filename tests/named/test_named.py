@@ -8,7 +8,7 @@ import pytest
 
 from support.launches import HIDDEN, TOKEN
 from support.named import await_end, has_command_line
-from support.processes import is_running, scan_proc, wait_until
+from support.processes import is_running, scan_proc, state, wait_until
 
 SECRET = {"env": {"TOKEN": TOKEN}}
 SERVER = """import socket
@@ -159,7 +159,7 @@ def test_ending_a_command_ends_its_tree_and_no_other(sandboxes, profile, number)
 
 
 def test_neither_a_stalled_reader_nor_hashing_holds_up_others(cloche, sandboxes):
-    os.truncate(cloche.write("large"), 2**30)
+    os.truncate(cloche.write("large"), 2**40)
     sandboxes.start("-C.")
     stalled = sandboxes.begin("yes")
     stalled.expect("y")
@@ -170,6 +170,10 @@ def test_neither_a_stalled_reader_nor_hashing_holds_up_others(cloche, sandboxes)
     assert not (cloche.dir / "record.json").exists()
     hashing.signal(signal.SIGINT)
     hashing.wait(status=-signal.SIGINT)
+    wait_until(
+        lambda: all(state(int(each)) == "S" for each in os.listdir(f"/proc/{keeper}/task")), "it rests"
+    )
+    cloche("stop", "dev")
 
 
 def test_many_commands_run_at_once(sandboxes):
