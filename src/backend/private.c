@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/places.h"
 #include "base/tree.h"
 
 #define PREFIX "cloche-worker-"
@@ -19,15 +20,48 @@ enum {
 
 int private_name(struct arena *arena, const char *root, const char **path, cloche_error *error)
 {
-        const char *canonical = path_canonical(arena, root);
-        char name[sizeof PREFIX + RANDOM_DIGITS] = PREFIX;
+        const char *canonical = path_canonical(arena, root ?: temporary_folder());
+        char digits[RANDOM_DIGITS + 1];
 
         if (!canonical) {
-                error_set(error, errno, "cannot keep the private directory in %s", root);
+                error_set(error, errno, "cannot keep the private directory in %s",
+                          root ?: temporary_folder());
                 return fail_advising(error, "set TMPDIR or --private-root to a directory");
         }
-        TRY(random_name(name + strlen(PREFIX), RANDOM_DIGITS + 1, error));
-        *path = path_join(arena, canonical, name);
+        TRY(random_name(digits, sizeof digits, error));
+        /* Short, since the worker's sockets must fit their whole path into 107 bytes. */
+        *path = root ? path_join(arena, canonical, arena_format(arena, PREFIX "%s", digits))
+                     : path_join(arena, place_for_trusted(arena, canonical), digits);
+        return 0;
+}
+
+/* The place for trusted launches if `path` lies right in it, or else NULL. */
+static const char *trusted_place_of(struct arena *arena, const char *path)
+{
+        const char *parent = path_parent(arena, path);
+
+        return same(parent, place_for_trusted(arena, path_parent(arena, parent))) ? parent : NULL;
+}
+
+static int make_directory(const char *path)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        const char *place = trusted_place_of(&arena, path);
+
+        errno = ENOMEM;
+        return arena.exhausted ? -1 : place ? place_add_trusted(place, path_name(path)) : mkdir(path, 0700);
+}
+
+int private_remove_path(const char *path)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        const char *place = trusted_place_of(&arena, path);
+
+        if (remove_tree(AT_FDCWD, path) < 0 && errno != ENOENT)
+                return -1;
+        /* This fails while another launch uses it. */
+        if (place)
+                rmdir(place);
         return 0;
 }
 
@@ -56,16 +90,17 @@ static int lock_new(const char *path, const struct account *account, int *lock)
 
 int private_create(const char *path, const struct account *account, int *lock, cloche_error *error)
 {
-        for (int attempt = 0; attempt < ATTEMPTS && mkdir(path, 0700) == 0; attempt++) {
+        for (int attempt = 0; attempt < ATTEMPTS && make_directory(path) == 0; attempt++) {
                 if (lock_new(path, account, lock) == 0)
                         return 0;
                 int number = errno;
-                rmdir(path);
+                private_remove_path(path);
                 errno = number;
                 if (number != ENOENT)
                         break;
         }
-        return fail_errno(error, "cannot create the private directory %s", path);
+        error_set(error, errno, "cannot create the private directory %s", path);
+        return fail_advising(error, "set TMPDIR or --private-root to a directory of your own");
 }
 
 int private_remove(int lock, cloche_error *error)
@@ -78,14 +113,14 @@ int private_remove(int lock, cloche_error *error)
                 return fail_errno(error, "cannot find the private directory to remove it");
         if (!status.st_nlink)
                 return 0;
-        return remove_tree(AT_FDCWD, path) < 0
+        return private_remove_path(path) < 0
                        ? fail_errno(error, "cannot remove the private directory %s", path)
                        : 0;
 }
 
-static bool is_private_name(const char *name)
+static bool is_private_name(const char *name, const char *prefix)
 {
-        const char *digits = after(name, PREFIX);
+        const char *digits = after(name, prefix);
 
         return digits && strspn(digits, "0123456789abcdef") == RANDOM_DIGITS && !digits[RANDOM_DIGITS];
 }
@@ -110,8 +145,9 @@ void private_sweep(const char *path)
 {
         scoped(arena_release) struct arena arena = { 0 };
         scoped_dir DIR *root = opendir(path_parent(&arena, path));
+        const char *prefix = after(path_name(path), PREFIX) ? PREFIX : "";
 
         for (struct dirent *entry; root && (entry = readdir(root));)
-                if (is_private_name(entry->d_name) && !same(entry->d_name, path_name(path)))
+                if (is_private_name(entry->d_name, prefix) && !same(entry->d_name, path_name(path)))
                         remove_if_abandoned(dirfd(root), entry->d_name);
 }

@@ -3,13 +3,17 @@
 
 #include "backend/account.h"
 
-/* A path below `root` that nobody can guess. Nothing is created yet. */
+/* A path that nobody can guess: below `root`, or for NULL in the place for trusted launches, which no sandbox
+ * shows. Nothing is created yet. */
 int private_name(struct arena *arena, const char *root, const char **path, cloche_error *error);
 
 int private_create(const char *path, const struct account *account, int *lock, cloche_error *error);
 
 /* Wherever it is now: a worker may have renamed it, or a directory above it. */
 int private_remove(int lock, cloche_error *error);
+
+/* For one whose keeper is gone. Returns 0, or -1 with errno set. */
+int private_remove_path(const char *path);
 
 /* Removes this user's abandoned directories beside `path`. */
 void private_sweep(const char *path);

@@ -6,6 +6,10 @@
 #include "base/path.h"
 #include "base/scoped.h"
 
+enum {
+        ATTEMPTS = 100,
+};
+
 /* The XDG rules say to ignore a relative path. */
 static const char *below_variable(struct arena *arena, const char *name, const char *rest)
 {
@@ -36,18 +40,52 @@ const char *place_for_runtime(struct arena *arena)
         return below_variable(arena, "XDG_RUNTIME_DIR", "cloche") ?: runtime_in_tmp(arena);
 }
 
-int place_open_runtime(struct arena *arena, bool create)
+/* It must be this user's, and give others no more than `mode` does. */
+static int open_own(const char *path, mode_t mode, bool create)
 {
-        const char *path = place_for_runtime(arena);
         struct stat status;
 
-        if (create && mkdir(path, 0700) == 0)
-                TRY(chmod(path, 0700));
+        if (create && mkdir(path, mode) == 0)
+                TRY(chmod(path, mode));
+        else if (create && errno != EEXIST)
+                return -1;
         scoped_fd int folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (folder < 0 || fstat(folder, &status) < 0)
                 return -1;
         errno = EPERM;
-        return status.st_uid == geteuid() && !(status.st_mode & 077) ? take_fd(&folder) : -1;
+        return status.st_uid == geteuid() && !(status.st_mode & 077 & ~mode) ? take_fd(&folder) : -1;
+}
+
+int place_open_runtime(struct arena *arena, bool create)
+{
+        return open_own(place_for_runtime(arena), 0700, create);
+}
+
+const char *temporary_folder(void)
+{
+        const char *value = getenv("TMPDIR");
+
+        return value && *value ? value : "/tmp";
+}
+
+const char *place_for_trusted(struct arena *arena, const char *temporary)
+{
+        return path_join(arena, temporary, arena_format(arena, "cloche-trusted-%u", geteuid()));
+}
+
+int place_add_trusted(const char *place, const char *name)
+{
+        for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+                /* Root may run a worker as another user, who must be able to pass through. */
+                scoped_fd int folder = open_own(place, 0711, true);
+
+                if (folder >= 0 && mkdirat(folder, name, 0700) == 0)
+                        return 0;
+                /* A launch that was ending may just have removed it. */
+                if (errno != ENOENT)
+                        break;
+        }
+        return -1;
 }
 
 string_list other_places(struct arena *arena)

@@ -14,7 +14,18 @@ const char *place_for_runtime(struct arena *arena);
  * is a link, is another user's or is open to others gives ENOTDIR or EPERM. */
 int place_open_runtime(struct arena *arena, bool create);
 
-/* Where the two would be for a launch of the same user that lacks the variables, or has the usual ones. */
+/* $TMPDIR, or /tmp. It may be relative. */
+const char *temporary_folder(void);
+
+/* The folder in `temporary` for the private directories of launches without a sandbox. The last of them
+ * removes it, if nothing else is in it. */
+const char *place_for_trusted(struct arena *arena, const char *temporary);
+
+/* Makes a directory in that folder, and the folder if need be. Fails as place_open_runtime does. */
+int place_add_trusted(const char *place, const char *name);
+
+/* Where the first two would be for a launch of the same user that lacks the variables, or has the usual ones.
+ */
 string_list other_places(struct arena *arena);
 
 /* As `mkdir -p`, with mode 0700 whatever the umask. Returns 0, or -1 with errno set. */

@@ -6,18 +6,14 @@
 #include "backend/backend.h"
 #include "backend/private.h"
 #include "base/process.h"
-#include "base/tree.h"
 #include "launch/binding.h"
 #include "secret/secrets.h"
 
 static int place_private_directory(struct sandbox *sandbox, const char *root, cloche_error *error)
 {
         const bool sandboxed = sandbox->plan.profile->sandboxed;
-        const char *temporary = getenv("TMPDIR");
 
-        if (!root && !sandboxed)
-                root = temporary && *temporary ? temporary : "/tmp";
-        if (root)
+        if (root || !sandboxed)
                 TRY(private_name(&sandbox->arena, root, &sandbox->private_on_disk, error));
         sandbox->private_directory = sandboxed ? SANDBOX_PRIVATE_DIRECTORY : sandbox->private_on_disk;
         return arena_check(&sandbox->arena, 0, error);
@@ -195,7 +191,7 @@ void sandbox_end(struct sandbox *sandbox)
         forget_network(sandbox);
         /* In case the keeper was killed. */
         if (sandbox->private_on_disk && had_process && status != 0)
-                remove_tree(AT_FDCWD, sandbox->private_on_disk);
+                private_remove_path(sandbox->private_on_disk);
 }
 
 void sandbox_free(struct sandbox *sandbox)

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/words.h"
 #include "plan/steps.h"
+#include "plan/view/guards.h"
 
 /* Everything else belongs to the sandbox, so a command can widen nothing. */
 static const char *const settings_of_commands[] = {
@@ -79,12 +80,22 @@ int check_command_settings(const cloche_spec *command, cloche_error *error)
         return check_program_is_named(command, error);
 }
 
+/* The sandbox's earlier commands may have left links. */
+static int judge_files(struct planner *planner, const struct plan *sandbox, cloche_error *error)
+{
+        planner->view = (struct view){ .arena = planner->arena, .covers = sandbox->access.covers };
+        TRY(judge_destinations(planner, error));
+        return judge_sources(planner, error);
+}
+
 static int resolve_command(struct planner *planner, const struct plan *sandbox, cloche_error *error)
 {
         const cloche_spec *command = planner->spec;
         struct plan *plan = planner->plan;
 
         TRY(check_command_settings(command, error));
+        if (sandbox->profile->sandboxed)
+                TRY(judge_files(planner, sandbox, error));
         settle_command(planner);
         plan->program = arena_string(&plan->arena, command->program);
         if (command->workdir)

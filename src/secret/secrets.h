@@ -13,8 +13,9 @@ enum {
 
 struct secret {
         const char *name;
-        struct bytes value; /* followed by a NUL */
-        const char *file;   /* the canonical path of the regular file that gave it, or NULL */
+        struct bytes value;  /* followed by a NUL */
+        const char *file;    /* the canonical path of the regular file that gave it, or NULL */
+        const char *spelled; /* that file as the caller named it, absolute; NULL for a descriptor */
 };
 
 /* In the order of binding. */

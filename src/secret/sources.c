@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "base/span.h"
 #include "secret/env_file.h"
 #include "secret/names.h"
@@ -126,16 +127,20 @@ static int bind_content(cloche_secrets *secrets, const char *name, const struct 
                         cloche_error *error)
 {
         scoped_buffer struct buffer content = { 0 };
+        scoped(arena_release) struct arena arena = { 0 };
         scoped_free char *file = NULL;
+        const char *spelled = NULL;
 
         if (read_source(binding, &content, &file, error) < 0)
                 return content.size > SOURCE_SIZE_LIMIT ? secret_fail_too_large(error) : -1;
+        if (file && binding->path)
+                TRY(arena_check(&arena, path_absolute(&arena, NULL, binding->path, &spelled, error), error));
 
         struct bytes text = buffer_bytes(&content);
         if (is_utf16(text) && memchr(text.data, '\0', text.size))
                 return fail(error, "the value holds NUL bytes, as UTF-16 does; save it as UTF-8");
         text = sole_line(without_bom(text));
-        return secrets_add(secrets, (struct secret){ name, text, file }, error);
+        return secrets_add(secrets, (struct secret){ name, text, file, spelled }, error);
 }
 
 static int bind_variable(cloche_secrets *secrets, const char *name, const char *variable, cloche_error *error)
@@ -169,7 +174,7 @@ int cloche_secrets_read(cloche_secrets *secrets, const char *binding, cloche_err
 
 struct loading {
         cloche_secrets *secrets;
-        const char *file;
+        const char *file, *spelled;
 };
 
 bool entry_is_secret(const char *name, const char *value)
@@ -183,16 +188,21 @@ static int bind_entry(void *context, const char *name, const char *value, cloche
 
         if (!entry_is_secret(name, value))
                 return secrets_add_plain(loading->secrets, name, value, error);
-        return secrets_add(loading->secrets, (struct secret){ name, bytes_of(value), loading->file }, error);
+        return secrets_add(loading->secrets,
+                           (struct secret){ name, bytes_of(value), loading->file, loading->spelled }, error);
 }
 
 int cloche_secrets_load(cloche_secrets *secrets, const char *path, cloche_error *error)
 {
         size_t count = cloche_secrets_count(secrets), plain_count = secrets_plain(secrets)->count;
+        scoped(arena_release) struct arena arena = { 0 };
         scoped_free char *file = NULL;
+        const char *spelled = NULL;
 
         TRY(locate_regular_file(path, &file, error));
-        if (env_file_read(path, bind_entry, NULL, &(struct loading){ secrets, file }, error) == 0)
+        if (file)
+                TRY(arena_check(&arena, path_absolute(&arena, NULL, path, &spelled, error), error));
+        if (env_file_read(path, bind_entry, NULL, &(struct loading){ secrets, file, spelled }, error) == 0)
                 return 0;
         secrets_truncate(secrets, count, plain_count);
         return -1;

@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         /* The text starts with the second secret, and so always holds a match if that has any bytes. */
         struct bytes text = { secrets[1].data, size - 3 - data[1] };
 
-        struct secret guess = { "KEY", bytes_of("word"), NULL };
+        struct secret guess = { .name = "KEY", .value = bytes_of("word") };
         require(!matcher_of((struct matcher_sources){ .values = secrets,
                                                       .value_count = COUNT(secrets),
                                                       .guessed = { &guess, 1, 1 } },

@@ -77,3 +77,14 @@ print(b"only the user" in channel.recv(4096))"""
         result = Cloche(build, ORDINARY, scratch).host("python3", "-c", script, status=None)
     sandboxes.folder.parent.chmod(0o700)
     assert result.stdout == "True\n"
+
+
+@pytest.mark.parametrize("grant", ["-C.", "--write=."])
+def test_a_commands_link_leads_no_later_commands_file_astray(cloche, sandboxes, grant):
+    outside = cloche.write(cloche.dir.parent / "outside/values", "API_TOKEN=made-up-value").parent
+    cloche.write("masked", "API_TOKEN=made-up-value")
+    sandboxes.start(grant, "--mask=masked")
+    sandboxes.sh(f"cd {cloche.dir}; ln -s {outside} out; ln -s masked link")
+    for option in "--env-file=out/values", "--record=out/record", "--env-file=link":
+        assert "if you mean its target" in cloche.refused("exec", "dev", option, "true")
+    sandboxes.exec(f"--env-file={outside}/values", f"--record={outside}/record", "true")

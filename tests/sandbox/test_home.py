@@ -90,3 +90,36 @@ def test_the_folder_in_tmp_is_hidden_whatever_the_variables_say(cloche):
     for env in {}, {"XDG_RUNTIME_DIR": cloche.tmp}:
         result = cloche.sh(f"ls -A {own} && ! test -w {own}", "-v/tmp:/tmp", user, env=env)
         assert result.stdout == ""
+
+
+def test_a_trusted_launchs_private_directory_is_out_of_reach(cloche):
+    """The sandbox starts first, and a trusted launch comes and goes before the one that it looks for."""
+    script = (
+        f"echo started; read line; grep -r made-up {cloche.tmp}; find {cloche.tmp} -name home; touch seen"
+    )
+    worker = cloche.start("run", "-C", cloche.tmp, "sh", "-c", script)
+    worker.expect("started\n")
+    cloche.run("--profile=trusted", "true")
+    options = ["--profile=trusted", "--secret-as-file=TOKEN", "sh", "-c", "echo started; read line"]
+    trusted = cloche.start("run", *options, env={"TOKEN": "made-up-value"})
+    trusted.expect("started\n")
+    assert "made-up" in cloche.host("grep", "-r", "made-up", cloche.tmp).stdout
+    assert worker.wait(input="\n").stdout == "started\n"
+    trusted.wait(input="\n")
+
+
+def test_a_trusted_worker_can_grant_its_own_folders(cloche):
+    inner = f"TMPDIR={cloche.tmp} {cloche.path} run -C $XDG_DATA_HOME sh -c 'echo ran >note' && cat data/note"
+    assert cloche.sh(inner, "--profile=trusted").stdout == "ran\n"
+
+
+def test_trusted_launches_share_their_folder_and_leave_nothing(cloche):
+    cloche.mkdir(cloche.tmp / f"cloche-trusted-{cloche.user.uid}").chmod(0o700)
+    cloche.mkdir(cloche.tmp / f"cloche-trusted-{cloche.user.uid}/0123456789abcdef")
+    cloche.host("sh", "-c", f"seq 100 | xargs -P 4 -n 1 {cloche.path} run --profile=trusted true")
+    assert list(cloche.tmp.iterdir()) == []
+
+
+def test_a_trusted_launch_uses_no_folder_that_others_can_write(cloche):
+    cloche.mkdir(cloche.tmp / f"cloche-trusted-{cloche.user.uid}").chmod(0o777)
+    assert "set TMPDIR" in cloche.refused("run", "--profile=trusted", "true")

@@ -147,3 +147,14 @@ def test_a_link_leads_no_source_under_a_mask(cloche, option):
         (cloche.dir / f"to{name}").symlink_to(name)
     assert "hidden" in cloche.refused("run", "-C", ".", option.format("to.env.production"), "true")
     assert cloche.run("-C", ".", option.format("tosettings"), "cat", "settings").stdout == ""
+
+
+def test_the_library_judges_a_secrets_file_too(cloche, outside):
+    (cloche.dir / "link").symlink_to(cloche.write(outside / "token", "made-up-value"))
+    launch = [
+        cloche.build / "tests/c/launch/through-library",
+        "run",
+        "--workspace=.",
+        "--secret=TOKEN=file:link",
+    ]
+    assert "out of the workspace" in cloche.host(*launch, "--", "true", status=125).stderr

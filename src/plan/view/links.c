@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/view/view.h"
+#include "secret/secrets.h"
 
 static void note_changeable(struct planner *planner, const char *path)
 {
@@ -22,6 +23,10 @@ static const string_list *changeable_directories(struct planner *planner)
                 return &planner->changeable;
         if (planner->plan->workspace)
                 list_add(planner->arena, &planner->changeable, planner->plan->workspace);
+        /* A command has no grants of its own, and a launch has no rules yet. */
+        list_each (rule, &planner->plan->access.rules)
+                if (rule->kind == RULE_SHOW && rule->writable)
+                        list_add(planner->arena, &planner->changeable, rule->source);
         list_each (path, &spec->writes)
                 note_changeable(planner, *path);
         list_each (path, &spec->outputs)
@@ -157,12 +162,20 @@ static int judge_source(struct planner *planner, const char *spelled, cloche_err
 int judge_sources(struct planner *planner, cloche_error *error)
 {
         const cloche_spec *spec = planner->spec;
+        const cloche_secrets *secrets = planner->premises->secrets;
         size_t of_grants = planner->linked_paths.count;
 
         list_each (path, &spec->launch_files)
                 TRY(judge_source(planner, *path, error));
         list_each (path, &spec->secret_files)
                 TRY(judge_source(planner, *path, error));
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++) {
+                const char *path = secrets_at(secrets, i)->spelled;
+
+                /* The secrets of one file come in a row. */
+                if (path && !(i && same(path, secrets_at(secrets, i - 1)->spelled ?: "")))
+                        TRY(judge_source(planner, path, error));
+        }
         list_each (entry, &spec->entries)
                 if (entry->kind == ENTRY_ENV_FILE)
                         TRY(judge_source(planner, entry->value, error));

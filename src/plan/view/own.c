@@ -69,6 +69,35 @@ static int guard_place(struct planner *planner, const char *spelled, bool in_use
         return bind_holding(&planner->view, existing) ? make_and_mask(planner, spelled, existing, error) : 0;
 }
 
+/* A trusted worker may start a sandbox on a folder of its own, so here a grant of something inside is fine.
+ */
+static int guard_trusted_place(struct planner *planner, const char *temporary, cloche_error *error)
+{
+        struct view *view = &planner->view;
+        const char *folder = path_canonical(planner->arena, temporary);
+        const char *place = folder ? place_for_trusted(planner->arena, folder) : NULL;
+        struct stat status;
+
+        if (!place || !bind_holding(view, place))
+                return 0;
+        /* With something in it the folder outlasts the trusted launches, and so does its mask. */
+        const int cause = place_add_trusted(place, "kept") == 0 ? 0 : errno;
+        const bool exists = look_at(planner->arena, place, &status);
+
+        if (exists && !S_ISLNK(status.st_mode)) {
+                view_cover(view, place, COVER_MASK, NULL);
+                return 0;
+        }
+        /* A link or a locked folder bars trusted launches too, but the worker could clear one of the
+         * caller's. */
+        const bool is_own =
+                (exists || look_up(planner->arena, folder, &status)) && status.st_uid == geteuid();
+        if (!is_own || cause == EROFS)
+                return 0;
+        errno = cause;
+        return fail_errno(error, "cannot create %s in order to hide it", place);
+}
+
 int mask_own_places(struct planner *planner, cloche_error *error)
 {
         const char *data = place_for_data(planner->arena), *runtime = place_for_runtime(planner->arena);
@@ -81,7 +110,13 @@ int mask_own_places(struct planner *planner, cloche_error *error)
         /* The others never lie among the system's files, which is all that a plain launch shows. */
         list_each (grant, &planner->view.placements)
                 grants_any |= grant->rule.granted;
-        string_list others = grants_any ? other_places(planner->arena) : (string_list){ 0 };
+        if (!grants_any)
+                return 0;
+        TRY(guard_trusted_place(planner, "/tmp", error));
+        if (!same(temporary_folder(), "/tmp"))
+                TRY(guard_trusted_place(planner, temporary_folder(), error));
+
+        string_list others = other_places(planner->arena);
         list_each (other, &others)
                 if (!same(*other, runtime) && !same(*other, data ?: ""))
                         TRY(guard_place(planner, *other, false, error));

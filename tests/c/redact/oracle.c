@@ -319,8 +319,8 @@ static void check_case(const struct kernel *kernel)
                 "", "ab", "ab\n", "a1", "\033[1mK(B\r\na", "abcxyzABC0123", "abcdefghijklmnop0123 \n\"'<&/"
         };
         static struct trial trial;
-        struct secret guessed[] = { { "A_KEY", bytes_of("abba"), NULL },
-                                    { "DATABASE_PASSWORD", bytes_of("604800"), NULL } };
+        struct secret guessed[] = { { .name = "A_KEY", .value = bytes_of("abba") },
+                                    { .name = "DATABASE_PASSWORD", .value = bytes_of("604800") } };
         const char *alphabet = alphabets[below(COUNT(alphabets))];
         scoped_buffer struct buffer values = { 0 }, text = { 0 };
         scoped(matcher_free_pointer) struct matcher *matcher = NULL;

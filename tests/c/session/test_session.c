@@ -254,9 +254,10 @@ static void an_answer_is_whole_or_refused_when_memory_runs_out(void **state)
         bool ok;
 
         (void)state;
-        assert_done(filter_start(&filter, NULL,
-                                 &(guess_list){ &(struct secret){ "TOKEN", bytes_of(SECRET), NULL }, 1, 1 },
-                                 NULL, &error));
+        assert_done(filter_start(
+                &filter, NULL,
+                &(guess_list){ &(struct secret){ .name = "TOKEN", .value = bytes_of(SECRET) }, 1, 1 }, NULL,
+                &error));
         json_set_alloc_funcs(scarce_malloc, free);
         for (long allowed = 0; allocations_left <= 0; allowed++) {
                 scoped_buffer struct buffer answer = { 0 };
