@@ -1,37 +1,37 @@
 #include "redact/automaton.h"
 
-#include <limits.h>
-#include <stdalign.h>
 #include <sys/param.h>
 
 enum {
         GROWTH = 4,
-        FIRST_TABLE_SIZE = 64,
-        PAIR_COUNT = (UCHAR_MAX + 1) * (UCHAR_MAX + 2) + 1,
-        /* Ordinary text visits these states all the time, so even their dead ends are worth remembering. */
-        DEEPEST_BUSY_STATE = 2,
+        SMALLEST_CROWD = 32,
+        /* Few enough to stay in the processor's cache. */
+        ROOM_FOR_STATES = 512 * 1024,
 };
 
-void automaton_start(struct automaton *automaton, struct patterns patterns, size_t allowance)
+void automaton_start(struct automaton *automaton, const struct entrance *entrance, size_t allowance)
 {
-        *automaton =
-                (struct automaton){ .allowance = allowance,
-                                    .limit = allowance,
-                                    .parts = patterns.parts,
-                                    .root = { .patterns = patterns.items, .count = (uint32_t)patterns.count },
-                                    .state = &automaton->root };
+        *automaton = (struct automaton){ .entrance = entrance->patterns.count ? entrance : NULL,
+                                         .state = &automaton->root,
+                                         .allowance = allowance,
+                                         .states.limit = MIN(ROOM_FOR_STATES, allowance),
+                                         .crowds.limit = allowance };
 }
 
 void automaton_release(struct automaton *automaton)
 {
-        arena_release(&automaton->arena);
-        free(automaton->pairs);
+        arena_release(&automaton->states.arena);
+        arena_release(&automaton->crowds.arena);
 }
 
-static void *allocate(struct automaton *automaton, size_t size)
+static bool is_exhausted(const struct automaton *automaton)
 {
-        automaton->used += roundup(size, alignof(max_align_t));
-        return arena_allocate(&automaton->arena, size);
+        return automaton->states.arena.exhausted || automaton->crowds.arena.exhausted;
+}
+
+int automaton_check(const struct automaton *automaton, cloche_error *error)
+{
+        return is_exhausted(automaton) ? fail_memory(error) : 0;
 }
 
 /* How many of the state's patterns end there or go on with a smaller byte; `low` at least. */
@@ -49,46 +49,10 @@ static uint32_t count_below(const struct state *state, uint32_t low, int byte)
         return low;
 }
 
-/* `second` is -1 for a pattern of one byte. */
-static size_t pair_key(char first, int second)
-{
-        return (size_t)(unsigned char)first * (UCHAR_MAX + 2) + (unsigned)(second + 1);
-}
-
-static uint32_t *index_pairs(const struct state *root)
-{
-        uint32_t *pairs = calloc(PAIR_COUNT, sizeof *pairs);
-
-        for (uint32_t i = 0; pairs && i < root->count; i++) {
-                const struct pattern *pattern = &root->patterns[i];
-
-                pairs[pair_key(pattern->head[0], pattern->size > 1 ? (unsigned char)pattern->head[1] : -1) +
-                      1]++;
-        }
-        for (size_t key = 1; pairs && key < PAIR_COUNT; key++)
-                pairs[key] += pairs[key - 1];
-        return pairs;
-}
-
-static uint32_t find_place(const struct automaton *automaton, const struct state *state, uint32_t low,
-                           int byte)
-{
-        if (state->depth != 1 || !automaton->pairs)
-                return count_below(state, low, byte);
-        return automaton->pairs[pair_key(state->patterns->head[0], byte)] -
-               (uint32_t)(state->patterns - automaton->root.patterns);
-}
-
-bool automaton_may_start(const struct automaton *automaton, int low, int high)
-{
-        return count_below(&automaton->root, 0, low) < count_below(&automaton->root, 0, high + 1);
-}
-
 /* Gives the state its own patterns, with more of their text. */
-static void write_further(struct automaton *automaton, struct state *state)
+static void write_further(struct store *store, struct state *state, const struct part *parts)
 {
-        struct patterns longer = { allocate(automaton, state->count * sizeof *longer.items), 0,
-                                   automaton->parts };
+        struct patterns longer = { store_allocate(store, state->count * sizeof *longer.items), 0, parts };
         size_t size = MIN(GROWTH * (size_t)state->depth, LONGEST_PATTERN);
         char room[LONGEST_PATTERN + 1];
 
@@ -96,10 +60,10 @@ static void write_further(struct automaton *automaton, struct state *state)
                 struct pattern *pattern = &longer.items[longer.count];
 
                 *pattern = state->patterns[longer.count];
-                pattern_write(pattern, automaton->parts, room, size);
+                pattern_write(pattern, parts, room, size);
                 if (pattern->size <= HEAD_SIZE)
                         continue;
-                char *text = allocate(automaton, pattern->size);
+                char *text = store_allocate(store, pattern->size);
                 if (!text)
                         break;
                 pattern->longer_text = memcpy(text, room, pattern->size);
@@ -108,62 +72,6 @@ static void write_further(struct automaton *automaton, struct state *state)
         patterns_sort(&longer);
         state->patterns = longer.items;
         state->count = (uint32_t)longer.count;
-}
-
-static struct transition *find_transition(const struct automaton *automaton, uint64_t key)
-{
-        for (uint64_t hash = key * 0x9e3779b97f4a7c15 >> 32;; hash++) {
-                struct transition *transition = &automaton->table[hash & (automaton->table_size - 1)];
-
-                if (transition->key == key || !transition->key)
-                        return transition;
-        }
-}
-
-static uint64_t key_of(const struct state *state, char byte)
-{
-        return (uint64_t)(uintptr_t)state << CHAR_BIT | (unsigned char)byte;
-}
-
-static struct state *recall(const struct automaton *automaton, const struct state *state, char byte)
-{
-        if (!state->depth)
-                return automaton->first[(unsigned char)byte];
-        if (state->child && state->child_byte == byte)
-                return state->child;
-        if (!automaton->table || (!state->child && state->depth > DEEPEST_BUSY_STATE))
-                return NULL;
-        return find_transition(automaton, key_of(state, byte))->next;
-}
-
-static bool grow_table(struct automaton *automaton)
-{
-        struct transition *old = automaton->table;
-        size_t old_size = automaton->table_size, size = MAX(2 * old_size, FIRST_TABLE_SIZE);
-        struct transition *table = allocate(automaton, size * sizeof *table);
-
-        if (!table)
-                return false;
-        automaton->table = table;
-        automaton->table_size = size;
-        for (size_t i = 0; i < old_size; i++)
-                if (old[i].key)
-                        *find_transition(automaton, old[i].key) = old[i];
-        return true;
-}
-
-static void remember(struct automaton *automaton, struct state *state, char byte, struct state *next)
-{
-        if (!state->depth) {
-                automaton->first[(unsigned char)byte] = next;
-        } else if (!state->child && next->depth > state->depth) {
-                state->child = next;
-                state->child_byte = byte;
-        } else if (2 * automaton->table_count < automaton->table_size || grow_table(automaton)) {
-                *find_transition(automaton, key_of(state, byte)) =
-                        (struct transition){ key_of(state, byte), next };
-                automaton->table_count++;
-        }
 }
 
 static void find_matches(struct state *state)
@@ -181,26 +89,85 @@ static void find_matches(struct state *state)
                         state->matched = state->depth;
 }
 
-/* NULL if no pattern goes on so. The child lacks its fallback, and what follows from that. */
+static void describe(struct store *store, struct state *state, const struct part *parts)
+{
+        const struct pattern *last = &state->patterns[state->count - 1];
+
+        find_matches(state);
+        if (last->size == state->depth && last->goes_on)
+                write_further(store, state, parts);
+}
+
+/* The state lacks its fallback, and what follows from that. */
+static struct state *make_state(struct automaton *automaton, const struct pattern *patterns, size_t count,
+                                unsigned depth)
+{
+        const struct part *parts = automaton->entrance->patterns.parts;
+        struct state *state = store_allocate(&automaton->states, sizeof *state), *model;
+
+        if (!state)
+                return NULL;
+        state->patterns = patterns;
+        state->count = (uint32_t)count;
+        state->depth = (uint16_t)depth;
+        if (count < SMALLEST_CROWD) {
+                describe(&automaton->states, state, parts);
+        } else if ((model = store_find(&automaton->crowds, patterns, depth))) {
+                *state = *model;
+        } else if ((model = store_allocate(&automaton->crowds, sizeof *model))) {
+                describe(&automaton->crowds, state, parts);
+                *model = *state;
+                store_add(&automaton->crowds, patterns, depth, model);
+        }
+        return is_exhausted(automaton) ? NULL : state;
+}
+
+static struct state *known_child(const struct automaton *automaton, const struct state *parent, char byte)
+{
+        if (parent->child_byte == byte)
+                return parent->child;
+        return parent->has_more_children ? store_find(&automaton->states, parent, (unsigned char)byte) : NULL;
+}
+
+/* NULL if no pattern goes on so. */
 static struct state *make_child(struct automaton *automaton, struct state *parent, char byte)
 {
-        uint32_t first = find_place(automaton, parent, 0, (unsigned char)byte);
+        uint32_t first = count_below(parent, 0, (unsigned char)byte);
 
         if (first == parent->count || pattern_text(&parent->patterns[first])[parent->depth] != byte)
                 return NULL;
-        struct state *child = allocate(automaton, sizeof *child);
-        if (!child)
-                return NULL;
-        child->patterns = parent->patterns + first;
-        child->count = find_place(automaton, parent, first + 1, (unsigned char)byte + 1) - first;
-        child->depth = (uint16_t)(parent->depth + 1);
-        find_matches(child);
-
-        const struct pattern *last = &child->patterns[child->count - 1];
-        if (last->size == child->depth && last->goes_on)
-                write_further(automaton, child);
-        remember(automaton, parent, byte, child);
+        uint32_t end = count_below(parent, first + 1, (unsigned char)byte + 1);
+        struct state *child =
+                make_state(automaton, parent->patterns + first, end - first, parent->depth + 1U);
+        if (child && parent->child) {
+                store_add(&automaton->states, parent, (unsigned char)byte, child);
+                parent->has_more_children = true;
+        } else if (child) {
+                parent->child = child;
+                parent->child_byte = byte;
+        }
         return child;
+}
+
+/* The state that the latest bytes reach from the root. */
+static struct state *enter(struct automaton *automaton)
+{
+        const struct entrance *entrance = automaton->entrance;
+
+        if (!entrance_may_open(entrance, automaton->latest))
+                return &automaton->root;
+        struct patterns found = entrance_find(entrance, automaton->latest, entrance->size);
+        if (!found.count)
+                return &automaton->root;
+
+        struct state *state = store_find(&automaton->states, found.items, 0);
+        if (state)
+                return state;
+        if (!(state = make_state(automaton, found.items, found.count, entrance->size)))
+                return &automaton->root;
+        state->fallback = &automaton->root;
+        store_add(&automaton->states, found.items, 0, state);
+        return state;
 }
 
 /* Turns a chain of new states, linked from the shallowest, into fallbacks that lead to `known`. */
@@ -220,57 +187,93 @@ static struct state *link_fallbacks(struct state *chain, struct state *known)
         return known;
 }
 
-static struct state *follow(struct automaton *automaton, struct state *from, char byte)
+static struct state *follow(struct automaton *automaton)
 {
         struct state *chain = NULL, *known = NULL;
-        bool is_busy = from->depth <= DEEPEST_BUSY_STATE;
+        char byte = (char)automaton->latest;
 
-        if (!automaton->first)
-                automaton->first = allocate(automaton, (UCHAR_MAX + 1) * sizeof(struct state *));
-        if (automaton->arena.exhausted)
-                return &automaton->root;
-        for (struct state *state = from; state && !(known = recall(automaton, state, byte));
-             state = state->fallback) {
+        for (struct state *state = automaton->state;
+             state->depth && !(known = known_child(automaton, state, byte)); state = state->fallback) {
                 struct state *child = make_child(automaton, state, byte);
 
                 if (child) {
                         child->fallback = chain;
                         chain = child;
-                } else if (!state->depth) {
-                        remember(automaton, state, byte, state);
                 }
         }
-
-        struct state *next = link_fallbacks(chain, known ? known : &automaton->root);
-        /* Where memory has been short, dead ends would only use it up sooner. */
-        if (is_busy && !automaton->pairs && !recall(automaton, from, byte))
-                remember(automaton, from, byte, next);
-        return next;
+        return link_fallbacks(chain, known ? known : enter(automaton));
 }
 
-/* What the current state needs is not counted against the allowance, or it could be made again and again. */
+/* What the current state needs is not counted against the limits, or it could be made again and again. */
 static void start_afresh(struct automaton *automaton)
 {
-        struct patterns all = { (struct pattern *)automaton->root.patterns, automaton->root.count,
-                                automaton->parts };
+        bool drops_crowds = automaton->crowds.used > automaton->crowds.limit;
         size_t depth = automaton->state->depth;
-        uint32_t *pairs = automaton->pairs ? automaton->pairs : index_pairs(&automaton->root);
+        window latest = automaton->latest;
+        unsigned waiting = automaton->waiting;
         char text[LONGEST_PATTERN];
 
-        memcpy(text, pattern_text(automaton->state->patterns), depth);
-        arena_release(&automaton->arena);
-        automaton_start(automaton, all, automaton->allowance);
-        automaton->pairs = pairs;
-        automaton->arena.exhausted = !pairs;
-        for (size_t i = 0; i < depth; i++)
-                automaton->state = follow(automaton, automaton->state, text[i]);
-        automaton->limit += automaton->used;
+        if (depth)
+                memcpy(text, pattern_text(automaton->state->patterns), depth);
+        arena_release(&automaton->states.arena);
+        automaton->states = (struct store){ 0 };
+        if (drops_crowds) {
+                arena_release(&automaton->crowds.arena);
+                automaton->crowds = (struct store){ 0 };
+        }
+        automaton_forget(automaton);
+        for (size_t i = 0; i < depth; i++) {
+                automaton->latest = automaton->latest << CHAR_BIT | (unsigned char)text[i];
+                if (i + 1 >= automaton->entrance->size)
+                        automaton->state = follow(automaton);
+        }
+        automaton->latest = latest;
+        automaton->waiting = waiting;
+        automaton->states.limit = 2 * automaton->states.used + MIN(ROOM_FOR_STATES, automaton->allowance);
+        if (drops_crowds)
+                automaton->crowds.limit = automaton->crowds.used + automaton->allowance;
         explicit_bzero(text, depth);
 }
 
-struct state *automaton_follow(struct automaton *automaton, char byte)
+struct state *automaton_follow(struct automaton *automaton)
 {
-        if (automaton->used > automaton->limit && !automaton->arena.exhausted)
+        if (is_exhausted(automaton))
+                return &automaton->root;
+        if (automaton->states.used > automaton->states.limit)
                 start_afresh(automaton);
-        return follow(automaton, automaton->state, byte);
+        return follow(automaton);
+}
+
+/* The longest suffix of at most `depth` bytes that a pattern starts with, for a depth before the entrance. */
+static struct state find_waiting(const struct automaton *automaton, unsigned depth)
+{
+        for (; depth; depth--) {
+                struct patterns found = entrance_find(automaton->entrance, automaton->latest, depth);
+
+                if (found.count)
+                        return (struct state){ .patterns = found.items,
+                                               .count = (uint32_t)found.count,
+                                               .depth = (uint16_t)depth };
+        }
+        return (struct state){ 0 };
+}
+
+void automaton_settle(struct automaton *automaton)
+{
+        if (!automaton->state->open)
+                automaton->waiting = find_waiting(automaton, automaton->waiting).depth;
+}
+
+bool automaton_next_open(const struct automaton *automaton, struct state *suffix)
+{
+        const struct state *next = suffix->depth ? suffix->fallback : automaton->state;
+
+        while (next && next->open && next->open < next->depth)
+                next = next->fallback;
+        if (next && next->open)
+                *suffix = *next;
+        else
+                *suffix = find_waiting(automaton, suffix->depth ? MIN(automaton->waiting, suffix->depth - 1U)
+                                                                : automaton->waiting);
+        return suffix->depth;
 }

@@ -1,59 +1,78 @@
 /* An Aho-Corasick automaton over sorted patterns, whose states are made when a stream first reaches them.
- * When they have used up their memory, all are dropped but for those that the current one needs. */
+ * When they have used up their memory, all are dropped but for those that the current one needs.
+ *
+ * No state is shallower than the entrance: among many patterns, every byte of any text would make several
+ * such states. The latest bytes stand for them. */
 #pragma once
 
-#include "redact/patterns.h"
+#include <limits.h>
+
+#include "redact/entrance.h"
+#include "redact/store.h"
 
 /* Stands for the first `depth` bytes of its patterns. */
 struct state {
         const struct pattern *patterns;
         struct state *fallback; /* its longest proper suffix that is a state */
-        struct state *child;    /* the first that was made; the table has the others */
+        struct state *child;    /* the first that was made; the store has the others */
         uint32_t count;
         uint16_t depth;
-        uint16_t open;    /* the size of the longest suffix that more bytes could make a match */
+        uint16_t open;    /* the size of the longest suffix that is a state and may still become a match */
         uint16_t matched; /* the size of the longest match that ends here */
         uint16_t framed;  /* the same for FORM_FRAMED, whose first and last byte show */
         bool ends_token;
         char child_byte;
-};
-
-struct transition {
-        uint64_t key; /* a state's address and a byte */
-        struct state *next;
+        bool has_more_children;
 };
 
 struct automaton {
-        struct arena arena;
-        size_t used, allowance, limit; /* of the arena */
-        const struct part *parts;
+        const struct entrance *entrance; /* NULL if there are no patterns */
         struct state root, *state;
-        struct state **first; /* from the root, by byte */
-        /* Once states have been dropped: by two first bytes, how many patterns sort before them. */
-        uint32_t *pairs;
-        struct transition *table;
-        size_t table_count, table_size;
+        window latest;
+        unsigned waiting; /* so many of the latest bytes may be on their way to the entrance */
+        size_t allowance;
+        struct store states;
+        struct store crowds; /* models of the states with many patterns, which are dear to make again */
 };
 
-void automaton_start(struct automaton *automaton, struct patterns patterns, size_t allowance);
+void automaton_start(struct automaton *automaton, const struct entrance *entrance, size_t allowance);
 void automaton_release(struct automaton *automaton);
+int automaton_check(const struct automaton *automaton, cloche_error *error);
 
-/* Whether a pattern starts with a byte from `low` to `high`. */
-bool automaton_may_start(const struct automaton *automaton, int low, int high);
-
-/* Running out of memory is remembered in the arena. */
-struct state *automaton_follow(struct automaton *automaton, char byte);
+/* The slow part of a step, for the latest byte. */
+struct state *automaton_follow(struct automaton *automaton);
 
 static inline const struct state *automaton_step(struct automaton *automaton, char byte)
 {
-        struct state *state = automaton->state, *next = state->child_byte == byte ? state->child : NULL;
+        struct state *state = automaton->state;
 
-        if (!state->depth && automaton->first)
-                next = automaton->first[(unsigned char)byte];
-        return automaton->state = next ? next : automaton_follow(automaton, byte);
+        automaton->latest = automaton->latest << CHAR_BIT | (unsigned char)byte;
+        if (state->depth) {
+                state = state->child && state->child_byte == byte ? state->child
+                                                                  : automaton_follow(automaton);
+        } else if (automaton->waiting + 1 == automaton->entrance->size &&
+                   entrance_may_open(automaton->entrance, automaton->latest)) {
+                state = automaton_follow(automaton);
+        }
+        automaton->waiting += automaton->waiting + 1 < automaton->entrance->size;
+        return automaton->state = state;
 }
 
 static inline void automaton_forget(struct automaton *automaton)
 {
         automaton->state = &automaton->root;
+        automaton->waiting = 0;
 }
+
+/* The size of the longest suffix that more bytes could make a match. It may be too large until the automaton
+ * has been settled. */
+static inline unsigned automaton_open(const struct automaton *automaton)
+{
+        return automaton->state->open ? automaton->state->open : automaton->waiting;
+}
+
+void automaton_settle(struct automaton *automaton);
+
+/* Goes through the suffixes that more bytes could make a match, from the longest. `suffix` starts as zeros.
+ */
+bool automaton_next_open(const struct automaton *automaton, struct state *suffix);

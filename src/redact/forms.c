@@ -2,6 +2,7 @@
 
 #include "base/scoped.h"
 #include "base/span.h"
+#include "redact/bloom.h"
 
 #define BASE64(last_two, ...)                                                               \
         {                                                                                   \
@@ -169,8 +170,10 @@ static bool take_sample(struct bytes value, struct writer *sample)
 }
 
 /* Two escapes agree on a value if they agree on its sample, which is far cheaper to find out. */
-static size_t add_distinct_escapes(struct bytes sample, uint8_t *forms, size_t count)
+static uint64_t find_distinct_escapes(struct bytes sample)
 {
+        _Static_assert(COUNT(escapes) <= 64, "each escape has a bit");
+        uint64_t found = 0;
         char texts[(COUNT(escapes) + 1) * ESCAPED_SAMPLE_SIZE], *unused = texts;
         struct bytes distinct[COUNT(escapes) + 1] = { sample };
         size_t distinct_count = 1;
@@ -187,10 +190,28 @@ static size_t add_distinct_escapes(struct bytes sample, uint8_t *forms, size_t c
                         continue;
                 distinct[distinct_count++] = (struct bytes){ unused, writer.size };
                 unused += writer.size;
-                forms[count++] = (uint8_t)(FIRST_ESCAPE + (form - escapes));
+                found |= UINT64_C(1) << (form - escapes);
         }
         explicit_bzero(texts, (size_t)(unused - texts) + ESCAPED_SAMPLE_SIZE);
-        return count;
+        return found;
+}
+
+static uint64_t distinct_escapes(struct bytes sample, struct escapes_memo *memo)
+{
+        uint64_t characters[2] = { 0 };
+
+        for (size_t at = 0; at < sample.size; at++) {
+                if (sample.data[at] & 0x80)
+                        return find_distinct_escapes(sample);
+                characters[sample.data[at] / 64] |= UINT64_C(1) << sample.data[at] % 64;
+        }
+
+        struct known_escapes *known =
+                &memo->known[(hash_of_pair(characters[0], characters[1]) >> 48) % COUNT(memo->known)];
+        if (memcmp(known->characters, characters, sizeof characters) != 0)
+                *known = (struct known_escapes){ { characters[0], characters[1] },
+                                                 find_distinct_escapes(sample) };
+        return known->escapes;
 }
 
 static bool backslashes_differ(const struct form *form, struct bytes value)
@@ -227,7 +248,7 @@ static size_t add_range(uint8_t *forms, size_t count, int first, int end)
         return count;
 }
 
-size_t forms_of(struct bytes value, uint8_t forms[MOST_FORMS])
+size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t forms[MOST_FORMS])
 {
         _Static_assert((int)FORM_COUNT <= MOST_FORMS, "every form has room");
         size_t count = add_range(forms, 0, FIRST_ENCODING, FIRST_URL_ENCODING);
@@ -240,8 +261,10 @@ size_t forms_of(struct bytes value, uint8_t forms[MOST_FORMS])
         /* Colour would make the sample's characters depend on their neighbours. */
         if (!take_sample(value, &sample) || memchr(text, ESCAPE, sample.size))
                 count = add_range(forms, count, FIRST_ESCAPE, FIRST_BACKSLASH);
-        else if (sample.size)
-                count = add_distinct_escapes((struct bytes){ text, sample.size }, forms, count);
+        else
+                for (uint64_t bits = distinct_escapes((struct bytes){ text, sample.size }, memo); bits;
+                     bits &= bits - 1)
+                        forms[count++] = (uint8_t)(FIRST_ESCAPE + __builtin_ctzll(bits));
         if (alphabets_differ(value))
                 count = add_range(forms, count, FIRST_URL_ENCODING, FIRST_ESCAPE);
         for (size_t i = 0; i < COUNT(backslashes); i++)

@@ -60,8 +60,15 @@ enum {
 
 const struct form *form_at(uint8_t number);
 
+/* Which escapes differ for the latest sets of ASCII characters. The parts of a secret have few such sets. */
+struct escapes_memo {
+        struct known_escapes {
+                uint64_t characters[2], escapes;
+        } known[64];
+};
+
 /* Gives the encoded forms of `value`, leaving out most of those that would repeat another. */
-size_t forms_of(struct bytes value, uint8_t forms[MOST_FORMS]);
+size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t forms[MOST_FORMS]);
 
 static inline bool writer_is_full(const struct writer *writer)
 {

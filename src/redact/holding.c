@@ -7,7 +7,7 @@ enum {
 
 static bool holds_back(const struct tracker *tracker, enum view view)
 {
-        uint32_t open = tracker->automata[view].state->open;
+        uint32_t open = automaton_open(&tracker->automata[view]);
 
         if (view == VIEW_NAMED)
                 return !tracker->separator && open > tracker->word_size;
@@ -17,13 +17,14 @@ static bool holds_back(const struct tracker *tracker, enum view view)
 /* The digits of a group whose word has not ended wait from the first byte that may start a match. */
 static uint64_t held_digits_from(const struct tracker *tracker)
 {
+        const struct entrance *entrance = tracker->automata[VIEW_DECODED].entrance;
         const struct dump *dump = &tracker->dump;
 
         for (size_t digit = 0; dump_is_in_group(dump) && digit < dump->digits; digit += 2) {
                 bool is_whole = digit + 1 < dump->digits;
                 int low = dump->values[digit] << 4 | (is_whole ? dump->values[digit + 1] : 0);
 
-                if (automaton_may_start(&tracker->automata[VIEW_DECODED], low, is_whole ? low : low | 15))
+                if (entrance && entrance_has_first_byte(entrance, low, is_whole ? low : low | 15))
                         return dump->places[digit];
         }
         return tracker->position;
@@ -38,7 +39,7 @@ uint64_t held_from(const struct tracker *tracker)
                         start = MIN(start, view == VIEW_NAMED
                                                    ? tracker->word_start
                                                    : hiding_start(&tracker->trails[view],
-                                                                  tracker->automata[view].state->open));
+                                                                  automaton_open(&tracker->automata[view])));
         return start;
 }
 
@@ -69,9 +70,9 @@ static bool holds_only_short_prefixes(const struct tracker *tracker)
                         continue;
                 if (view == VIEW_NAMED && tracker->word_size > 1)
                         return false;
-                for (const struct state *state = tracker->automata[view].state;
-                     view != VIEW_NAMED && state->open; state = state->fallback)
-                        if (!is_harmless(state))
+                for (struct state suffix = { 0 };
+                     view != VIEW_NAMED && automaton_next_open(&tracker->automata[view], &suffix);)
+                        if (!is_harmless(&suffix))
                                 return false;
         }
         return true;
@@ -81,7 +82,7 @@ static bool starts_secret_itself(const struct automaton *automaton, const struct
 {
         for (const struct pattern *pattern = state->patterns; pattern < state->patterns + state->count;
              pattern++) {
-                enum part_kind kind = automaton->parts[pattern->part].kind;
+                enum part_kind kind = automaton->entrance->patterns.parts[pattern->part].kind;
 
                 if (is_unfinished(pattern, state) && pattern->form <= FORM_VISIBLE &&
                     (kind == PART_SECRET || kind == PART_SHORT))
@@ -106,15 +107,15 @@ static struct release release_lines(const struct tracker *tracker)
         for (enum view view = 0; view < VIEW_COUNT; view++) {
                 const struct automaton *automaton = &tracker->automata[view];
 
-                for (const struct state *state = automaton->state; view != VIEW_NAMED && state->open;
-                     state = state->fallback) {
-                        uint64_t start = hiding_start(&tracker->trails[view], state->depth);
+                for (struct state suffix = { 0 };
+                     view != VIEW_NAMED && automaton_next_open(automaton, &suffix);) {
+                        uint64_t start = hiding_start(&tracker->trails[view], suffix.depth);
 
-                        if (start >= tracker->line_end || state->open < state->depth)
+                        if (start >= tracker->line_end)
                                 continue;
-                        if (view <= VIEW_VISIBLE && starts_secret_itself(automaton, state))
+                        if (view <= VIEW_VISIBLE && starts_secret_itself(automaton, &suffix))
                                 return (struct release){ 0 };
-                        if (is_telling(view, state))
+                        if (is_telling(view, &suffix))
                                 release.hidden.start = MIN(release.hidden.start, start);
                 }
         }

@@ -94,9 +94,7 @@ TARGET static inline bool is_known_window(const struct size_class *class, const 
 
 TARGET static inline bool is_known_head(const struct size_class *class, const char *text)
 {
-        uint64_t hash = head_hash(class, text);
-
-        return !(head_bits(hash) & ~*bloom_word(&class->heads, hash));
+        return bloom_has_head(&class->heads, head_hash(class, text));
 }
 
 struct marks {

@@ -10,7 +10,9 @@
 enum {
         BASIC_ROOM = 1024 * 1024,
         ROOM_PER_SECRET = 1024,
-        ROOM_PER_BYTE = 4,
+        ROOM_PER_BYTE = 8,
+        /* For the states of a view that have many patterns. */
+        ALLOWANCE_PER_BYTE = 2,
         MOST_PLAIN_FORMS = 3,
 };
 
@@ -66,13 +68,16 @@ static void add_plain_forms(struct matcher *matcher, uint32_t index)
 static void add_encoded_forms(struct matcher *matcher, enum part_kind kind, size_t most)
 {
         const struct part *parts = parts_items(&matcher->parts);
+        struct escapes_memo memo = { 0 };
         uint8_t forms[MOST_FORMS];
 
         for (uint32_t index = 0; index < parts_count(&matcher->parts) && pattern_count(matcher) < most;
              index++)
                 if (parts[index].kind == kind && parts[index].size >= SHORTEST_PART)
-                        for (size_t i = 0, count = forms_of(part_bytes(&parts[index]), forms); i < count; i++)
+                        for (size_t i = 0, count = forms_of(part_bytes(&parts[index]), &memo, forms);
+                             i < count; i++)
                                 add_pattern(matcher, index, forms[i]);
+        explicit_bzero(&memo, sizeof memo);
 }
 
 static int add_patterns(struct matcher *matcher, cloche_error *error)
@@ -113,7 +118,9 @@ static void sort_into_views(struct matcher *matcher)
                 matcher->views[view] =
                         (struct patterns){ first, (size_t)(next - first), parts_items(&matcher->parts) };
                 patterns_sort(&matcher->views[view]);
+                entrance_build(&matcher->entrances[view], &matcher->parts.arena, matcher->views[view]);
         }
+        matcher->entrances[VIEW_DECODED] = matcher->entrances[VIEW_VISIBLE];
         matcher->views[VIEW_DECODED] = matcher->views[VIEW_VISIBLE];
 }
 
@@ -145,7 +152,7 @@ int matcher_of(struct matcher_sources sources, struct matcher **matcher, cloche_
         if (!parts_count(&made->parts))
                 return 0;
 
-        made->allowance = BASIC_ROOM / 2 + made->secrets_size;
+        made->allowance = BASIC_ROOM + ALLOWANCE_PER_BYTE * made->secrets_size;
         ends_build(&made->ends, &made->parts);
         TRY(add_patterns(made, error));
         sort_into_views(made);

@@ -1,15 +1,17 @@
 #pragma once
 
 #include "redact/ends.h"
+#include "redact/entrance.h"
 #include "redact/redact.h"
 #include "redact/sieve.h"
 
 struct matcher {
         struct parts parts;
         size_t secret_count, secrets_size; /* what its memory is measured by */
-        size_t allowance;                  /* for the states of each view of a stream */
+        size_t allowance;                  /* for the crowded states of each view of a stream */
         struct buffer patterns;            /* the storage of `views` */
         struct patterns views[VIEW_COUNT];
+        struct entrance entrances[VIEW_COUNT];
         struct ends ends;
         struct sieve sieve;
 };

@@ -5,6 +5,7 @@ library_sources += files(
   'dump.c',
   'encoders.c',
   'ends.c',
+  'entrance.c',
   'entries.c',
   'forms.c',
   'holding.c',
@@ -18,5 +19,6 @@ library_sources += files(
   'redactor.c',
   'scanner.c',
   'sieve.c',
+  'store.c',
   'tracker.c',
 )

@@ -34,6 +34,11 @@ static inline const char *pattern_text(const struct pattern *pattern)
         return pattern->size > HEAD_SIZE ? pattern->longer_text : pattern->head;
 }
 
+static inline unsigned pattern_shortest_match(const struct pattern *pattern)
+{
+        return pattern->beginning && pattern->beginning < pattern->size ? pattern->beginning : pattern->size;
+}
+
 static inline void patterns_swap(struct pattern *a, struct pattern *b)
 {
         struct pattern first = *a;

@@ -252,7 +252,8 @@ int matcher_finds_named(const struct matcher *matcher, const char *name, struct 
         scoped(tracker_release) struct tracker tracker;
         tracker_start(&tracker, matcher);
         for (enum view view = 0; view < VIEW_COUNT; view++)
-                tracker.automata[view].root.count *= view == VIEW_NAMED;
+                if (view != VIEW_NAMED)
+                        tracker.automata[view].entrance = NULL;
         TRY(scan(&matcher->sieve, &tracker, buffer_bytes(&entry), true, error));
 
         const struct run *run = runs_last(&tracker.runs);

@@ -64,5 +64,7 @@ int scan(const struct sieve *sieve, struct tracker *tracker, struct bytes text, 
                 scan_with_sieve(sieve, tracker, last);
         if (last && !remaining(tracker))
                 tracker_end_stream(tracker);
+        if (!last)
+                tracker_settle(tracker);
         return tracker_check(tracker, error);
 }

@@ -10,9 +10,6 @@
 
 enum {
         MOST_NIBBLE_PATTERNS = 32,
-        SMALLEST_BLOOM_BITS = 6,
-        /* A filter up to this size is kept nearly empty, and a larger one is kept small. */
-        GENEROUS_BLOOM_BITS = 15,
 };
 
 /* Asks libc, which has already paid for CPUID: in a virtual machine that instruction is slow. */
@@ -33,12 +30,19 @@ typedef void (*head_visitor)(struct size_class *class, const char *head, size_t 
 /* What the sieve sees of a pattern's shortest match. */
 static size_t write_head(const struct pattern *pattern, enum view view, char *head)
 {
-        size_t size = pattern->beginning ? MIN(pattern->beginning, pattern->size) : pattern->size;
+        size_t size = pattern_shortest_match(pattern);
 
         memcpy(head, pattern->head, HEAD_SIZE);
         for (char *at; view == VIEW_VISIBLE && (at = memchr(head, '\n', size));)
                 memmove(at, at + 1, --size - (size_t)(at - head));
         return view == VIEW_NAMED ? (size_t)(skip_to(head, head + size, " \n") - head) : size;
+}
+
+/* Many forms differ only further on. */
+static bool has_same_head(const struct pattern *a, const struct pattern *b)
+{
+        return memcmp(a->head, b->head, HEAD_SIZE) == 0 &&
+               pattern_shortest_match(a) == pattern_shortest_match(b);
 }
 
 static void visit_heads(struct sieve *sieve, const struct patterns views[VIEW_COUNT], head_visitor visit)
@@ -48,7 +52,11 @@ static void visit_heads(struct sieve *sieve, const struct patterns views[VIEW_CO
         for (enum view view = 0; view < VIEW_DECODED; view++)
                 for (size_t i = 0; i < views[view].count; i++) {
                         struct size_class *classes = view == VIEW_RAW ? sieve->raw : sieve->clean;
-                        size_t size = write_head(&views[view].items[i], view, head);
+                        const struct pattern *pattern = &views[view].items[i];
+
+                        if (i && has_same_head(pattern, pattern - 1))
+                                continue;
+                        size_t size = write_head(pattern, view, head);
 
                         sieve->shortest = MIN(sieve->shortest, size);
                         if (size)
@@ -62,16 +70,6 @@ static void measure_head(struct size_class *class, const char *head, size_t size
 {
         (void)head;
         class->shortest = class->count++ ? MIN(class->shortest, size) : size;
-}
-
-/* `crowd` keys share a word of a large filter. */
-static struct bloom make_bloom(struct arena *arena, size_t keys, size_t crowd)
-{
-        unsigned bits = SMALLEST_BLOOM_BITS;
-
-        while ((bits < GENEROUS_BLOOM_BITS ? 2 : crowd) << bits < keys)
-                bits++;
-        return (struct bloom){ arena_allocate(arena, sizeof(uint64_t) << bits), 64 - bits };
 }
 
 static uint64_t mask_of(size_t size)

@@ -10,6 +10,7 @@
  * Patterns are classed by size, lest a short one slow the others. */
 #pragma once
 
+#include "redact/bloom.h"
 #include "redact/patterns.h"
 
 enum {
@@ -25,12 +26,6 @@ enum {
         SIZE_CLASSES = 4,
         NIBBLE_BYTES = 4,
         LONGEST_RUN = 12,
-};
-
-/* A Bloom filter that keeps the bits of a key in one word. */
-struct bloom {
-        uint64_t *words;
-        unsigned shift; /* from a hash to its word */
 };
 
 struct size_class {
@@ -112,22 +107,5 @@ static inline uint64_t window_hash(const struct size_class *class, const char *t
 
 static inline uint64_t head_hash(const struct size_class *class, const char *text)
 {
-        uint64_t first = (word_at(text) & class->head_masks[0]) * 0x9e3779b97f4a7c15;
-
-        return (first ^ first >> 32 ^ (word_at(text + 8) & class->head_masks[1])) * 0xd6e8feb86659fd93;
-}
-
-static inline uint64_t *bloom_word(const struct bloom *bloom, uint64_t hash)
-{
-        return &bloom->words[hash >> bloom->shift];
-}
-
-static inline uint64_t window_bits(uint64_t hash)
-{
-        return UINT64_C(1) << (hash >> 32 & 63) | UINT64_C(1) << (hash >> 38 & 63);
-}
-
-static inline uint64_t head_bits(uint64_t hash)
-{
-        return window_bits(hash) | UINT64_C(1) << (hash >> 26 & 63) | UINT64_C(1) << (hash >> 20 & 63);
+        return hash_of_pair(word_at(text) & class->head_masks[0], word_at(text + 8) & class->head_masks[1]);
 }

@@ -14,7 +14,7 @@ void tracker_start(struct tracker *tracker, const struct matcher *matcher)
 {
         *tracker = (struct tracker){ .ends = &matcher->ends };
         for (enum view view = 0; view < VIEW_COUNT; view++)
-                automaton_start(&tracker->automata[view], matcher->views[view], matcher->allowance);
+                automaton_start(&tracker->automata[view], &matcher->entrances[view], matcher->allowance);
 }
 
 void tracker_release(struct tracker *tracker)
@@ -29,7 +29,7 @@ void tracker_release(struct tracker *tracker)
 int tracker_check(const struct tracker *tracker, cloche_error *error)
 {
         for (enum view view = 0; view < VIEW_COUNT; view++)
-                TRY(arena_check(&tracker->automata[view].arena, 0, error));
+                TRY(automaton_check(&tracker->automata[view], error));
         return tracker->exhausted ? fail_memory(error) : buffer_check(&tracker->runs.buffer, error);
 }
 
@@ -103,7 +103,7 @@ static void hide_match(struct tracker *tracker, enum view view, const struct sta
 
 static inline void advance(struct tracker *tracker, enum view view, char byte, bool doubtful)
 {
-        if (!tracker->automata[view].root.count)
+        if (!tracker->automata[view].entrance)
                 return;
         const struct state *state = step(tracker, view, byte, tracker->position, doubtful);
         if (state->matched)
@@ -136,7 +136,7 @@ static void take_group(struct tracker *tracker, size_t size)
 {
         const struct dump *dump = &tracker->dump;
 
-        for (size_t digit = 0; digit < 2 * size && tracker->automata[VIEW_DECODED].root.count; digit += 2) {
+        for (size_t digit = 0; digit < 2 * size && tracker->automata[VIEW_DECODED].entrance; digit += 2) {
                 char byte = (char)(dump->values[digit] << 4 | dump->values[digit + 1]);
                 uint32_t matched =
                         byte == '\r' ? 0
@@ -191,7 +191,7 @@ static void take_visible(struct tracker *tracker, char byte)
         bool is_break = byte == '\n';
 
         take_dumped(tracker, byte);
-        if (tracker->automata[VIEW_NAMED].root.count)
+        if (tracker->automata[VIEW_NAMED].entrance)
                 take_named(tracker, byte);
         advance(tracker, VIEW_VISIBLE, byte, false);
         if (!is_break) {
@@ -212,6 +212,13 @@ void tracker_feed(struct tracker *tracker, size_t size)
 {
         const char *at = tracker->write.data + (tracker->position - tracker->write_start);
 
+        for (enum view view = VIEW_VISIBLE; view <= VIEW_UNWRAPPED; view++) {
+                const struct automaton *automaton = &tracker->automata[view];
+
+                if (automaton->entrance && automaton->entrance->is_large)
+                        entrance_prefetch(automaton->entrance, automaton->latest, (struct bytes){ at, size },
+                                          view == VIEW_UNWRAPPED);
+        }
         for (const char *end = at + size; at < end; at++, tracker->position++) {
                 char byte = *at;
 
@@ -230,6 +237,12 @@ void tracker_feed(struct tracker *tracker, size_t size)
 void tracker_end_stream(struct tracker *tracker)
 {
         take_dumped(tracker, '\n');
+}
+
+void tracker_settle(struct tracker *tracker)
+{
+        for (enum view view = 0; view < VIEW_COUNT; view++)
+                automaton_settle(&tracker->automata[view]);
 }
 
 void tracker_skip(struct tracker *tracker, struct bytes text)
@@ -254,9 +267,9 @@ uint64_t tracker_earliest(const struct tracker *tracker)
         if (tracker->dump.phase != DUMP_OUTSIDE)
                 return 0;
         for (enum view view = 0; view < VIEW_COUNT; view++)
-                if (tracker->automata[view].state->open)
+                if (automaton_open(&tracker->automata[view]))
                         earliest = MIN(earliest, *trail_place(&tracker->trails[view],
-                                                              tracker->automata[view].state->open) /
+                                                              automaton_open(&tracker->automata[view])) /
                                                          2);
         return earliest;
 }

@@ -60,12 +60,15 @@ int tracker_check(const struct tracker *tracker, cloche_error *error);
 void tracker_feed(struct tracker *tracker, size_t size);
 void tracker_end_stream(struct tracker *tracker);
 
+/* Finds out what must be held back at the end of a write. */
+void tracker_settle(struct tracker *tracker);
+
 /* Passes over `text`, which is not empty and in which no match starts, and forgets what came before. Colour
  * must not go on after it.
  */
 void tracker_skip(struct tracker *tracker, struct bytes text);
 
-/* Where the earliest unfinished match starts; the position if there is none. */
+/* No unfinished match starts before this place. */
 uint64_t tracker_earliest(const struct tracker *tracker);
 
 static inline uint64_t *trail_place(const struct trail *trail, uint64_t back)

@@ -1,0 +1,53 @@
+/* A Bloom filter that keeps the bits of a key in one word. */
+#pragma once
+
+#include "base/arena.h"
+
+enum {
+        SMALLEST_BLOOM_BITS = 6,
+        /* A filter up to this size is kept nearly empty, and a larger one is kept small. */
+        GENEROUS_BLOOM_BITS = 15,
+};
+
+struct bloom {
+        uint64_t *words;
+        unsigned shift; /* from a hash to its word */
+};
+
+/* `crowd` keys share a word of a large filter. */
+static inline struct bloom make_bloom(struct arena *arena, size_t keys, size_t crowd)
+{
+        unsigned bits = SMALLEST_BLOOM_BITS;
+
+        while ((bits < GENEROUS_BLOOM_BITS ? 2 : crowd) << bits < keys)
+                bits++;
+        return (struct bloom){ arena_allocate(arena, sizeof(uint64_t) << bits), 64 - bits };
+}
+
+static inline uint64_t *bloom_word(const struct bloom *bloom, uint64_t hash)
+{
+        return &bloom->words[hash >> bloom->shift];
+}
+
+static inline uint64_t hash_of_pair(uint64_t first, uint64_t second)
+{
+        first *= 0x9e3779b97f4a7c15;
+        return (first ^ first >> 32 ^ second) * 0xd6e8feb86659fd93;
+}
+
+static inline uint64_t window_bits(uint64_t hash)
+{
+        return UINT64_C(1) << (hash >> 32 & 63) | UINT64_C(1) << (hash >> 38 & 63);
+}
+
+static inline uint64_t head_bits(uint64_t hash)
+{
+        return window_bits(hash) | UINT64_C(1) << (hash >> 26 & 63) | UINT64_C(1) << (hash >> 20 & 63);
+}
+
+static inline bool bloom_has_head(const struct bloom *bloom, uint64_t hash)
+{
+        uint64_t word = *bloom_word(bloom, hash);
+
+        return word >> (hash >> 32 & 63) & word >> (hash >> 38 & 63) & 1 && !(head_bits(hash) & ~word);
+}

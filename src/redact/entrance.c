@@ -1,0 +1,89 @@
+#include "redact/entrance.h"
+
+#include <endian.h>
+#include <limits.h>
+#include <sys/param.h>
+
+enum {
+        SMALLEST_LARGE_COUNT = 4096,
+};
+
+static inline window start_of(const struct pattern *pattern, unsigned size)
+{
+        uint64_t halves[2];
+
+        memcpy(halves, pattern->head, sizeof halves);
+        return ((window)be64toh(halves[0]) << 64 | be64toh(halves[1])) >> CHAR_BIT * (HEAD_SIZE - size);
+}
+
+static window mask_of(unsigned size)
+{
+        return ~(window)0 >> CHAR_BIT * (HEAD_SIZE - size);
+}
+
+void entrance_build(struct entrance *entrance, struct arena *arena, struct patterns patterns)
+{
+        *entrance = (struct entrance){ .patterns = patterns,
+                                       .size = HEAD_SIZE,
+                                       .is_large = patterns.count >= SMALLEST_LARGE_COUNT };
+        if (!patterns.count)
+                return;
+        for (size_t i = 0; i < patterns.count; i++)
+                entrance->size = MIN(entrance->size, pattern_shortest_match(&patterns.items[i]));
+        entrance->mask = mask_of(entrance->size);
+        entrance->filter = make_bloom(arena, patterns.count, 6);
+        for (size_t i = 0; entrance->filter.words && i < patterns.count; i++) {
+                uint64_t hash = entrance_hash(entrance, start_of(&patterns.items[i], entrance->size));
+
+                *bloom_word(&entrance->filter, hash) |= head_bits(hash);
+        }
+}
+
+void entrance_prefetch(const struct entrance *entrance, window latest, struct bytes text, bool skips_breaks)
+{
+        for (size_t at = 0; at < text.size; at++) {
+                if (text.data[at] == '\r' || (skips_breaks && text.data[at] == '\n'))
+                        continue;
+                latest = latest << CHAR_BIT | (unsigned char)text.data[at];
+                __builtin_prefetch(bloom_word(&entrance->filter, entrance_hash(entrance, latest)));
+        }
+}
+
+/* The first of `count` patterns whose `size` first bytes do not sort before `start`. */
+static struct pattern *skip_below(struct pattern *first, size_t count, window start, unsigned size)
+{
+        while (count) {
+                size_t half = count / 2;
+
+                __builtin_prefetch(first + half / 2);
+                __builtin_prefetch(first + half + half / 2);
+                first += (start_of(first + half, size) < start) * (count - half);
+                count = half;
+        }
+        return first;
+}
+
+struct patterns entrance_find(const struct entrance *entrance, window latest, unsigned size)
+{
+        struct patterns all = entrance->patterns;
+        window start = latest & mask_of(size);
+        struct pattern *first = skip_below(all.items, all.count, start, size);
+        size_t rest = all.count - (size_t)(first - all.items), count = 0;
+
+        /* Most ranges are short, so their end is sought in growing steps. */
+        for (size_t step = 1; step;) {
+                bool is_within = count + step <= rest && start_of(first + count + step - 1, size) == start;
+
+                count += is_within ? step : 0;
+                step = is_within ? 2 * step : step / 2;
+        }
+        return (struct patterns){ first, count, all.parts };
+}
+
+bool entrance_has_first_byte(const struct entrance *entrance, int low, int high)
+{
+        struct patterns all = entrance->patterns;
+        const struct pattern *first = skip_below(all.items, all.count, (window)low, 1);
+
+        return all.count && first < all.items + all.count && (unsigned char)first->head[0] <= high;
+}

@@ -1,0 +1,39 @@
+/* Finds the sorted patterns that start with the last bytes of a stream. No match is shorter than `size`, so
+ * an automaton needs no state until a stream has matched that much, which chance seldom does. */
+#pragma once
+
+#include "redact/bloom.h"
+#include "redact/patterns.h"
+
+/* Up to HEAD_SIZE bytes, with the latest in the lowest bits. */
+__extension__ typedef unsigned __int128 window;
+
+struct entrance {
+        struct patterns patterns;
+        unsigned size;
+        bool is_large; /* for the processor's cache */
+        window mask;
+        struct bloom filter;
+};
+
+void entrance_build(struct entrance *entrance, struct arena *arena, struct patterns patterns);
+
+/* The patterns that start with the last `size` bytes of `latest`. */
+struct patterns entrance_find(const struct entrance *entrance, window latest, unsigned size);
+
+/* Whether a pattern starts with a byte from `low` to `high`. */
+bool entrance_has_first_byte(const struct entrance *entrance, int low, int high);
+
+/* Asks for the words of a large filter that `text` will need after `latest`, so that the waits overlap. */
+void entrance_prefetch(const struct entrance *entrance, window latest, struct bytes text, bool skips_breaks);
+
+static inline uint64_t entrance_hash(const struct entrance *entrance, window latest)
+{
+        latest &= entrance->mask;
+        return hash_of_pair((uint64_t)latest, (uint64_t)(latest >> 64));
+}
+
+static inline bool entrance_may_open(const struct entrance *entrance, window latest)
+{
+        return bloom_has_head(&entrance->filter, entrance_hash(entrance, latest));
+}
