@@ -1,6 +1,7 @@
 library_sources += files(
   'binary.c',
   'binding.c',
+  'censor.c',
   'input.c',
   'lasting.c',
   'launch.c',

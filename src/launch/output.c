@@ -21,23 +21,6 @@ void output_init(struct output *output, struct destination to)
         sink_init(&output->sink, to);
 }
 
-static int take_redacted(void *context, const void *data, size_t size)
-{
-        struct output *output = context;
-        size_t fitting = MIN(size, output->room);
-
-        output->room -= fitting;
-        output->lost += size - fitting;
-        return fitting ? sink_write(&output->sink, data, fitting) : 0;
-}
-
-static int take_as_successor(void *context, const void *data, size_t size)
-{
-        const struct output *output = context;
-
-        return output->successor ? 0 : take_redacted(context, data, size);
-}
-
 static int fail_to_pass_on(cloche_error *error)
 {
         return fail_errno(error, "cannot pass on the output");
@@ -84,8 +67,8 @@ static bool is_stalled(const struct output *output)
 
 static bool awaits_pause(const struct output *output)
 {
-        return output->phase == OUTPUT_RUNNING && output->redactor && !sink_is_busy(&output->sink) &&
-               redactor_awaits_pause(output->redactor, output->interactive);
+        return output->phase == OUTPUT_RUNNING && output->censor.redactor && !sink_is_busy(&output->sink) &&
+               redactor_awaits_pause(output->censor.redactor, output->interactive);
 }
 
 /* Makes the epoll and the timer fit the state. A timer that fires early is set again, which costs less than
@@ -125,17 +108,14 @@ int output_start(struct output *output, const struct matcher *matcher, uint64_t 
 
         output->events = events;
         output->sink.events = events_from(events, OUTPUT_SINK);
-        output->room = limit;
+        censor_init(&output->censor, &output->sink, limit);
         if (output->source < 0)
                 return 0;
         /* Not into a file: splice moves its offset without the lock that other writers to one log rely on. */
         output->may_splice =
                 !matcher && limit == CLOCHE_NO_LIMIT && sink_pipe(output) >= 0 && !output->is_terminal;
-        int result = redactor_create(matcher, limit, take_redacted, output, &output->redactor, &cause);
-        if (result == 0 && output->continues && limit != CLOCHE_NO_LIMIT)
-                result = redactor_create(matcher, CLOCHE_NO_LIMIT, take_as_successor, output,
-                                         &output->successor, &cause);
-        return settle(output, result, &cause, error);
+        return settle(output, censor_start(&output->censor, matcher, output->continues, &cause), &cause,
+                      error);
 }
 
 /* These two return how many bytes they took out of the source. */
@@ -163,9 +143,7 @@ static ssize_t copy_through(struct output *output, size_t most, cloche_error *er
         head_add(&output->head, (struct bytes){ data, (size_t)size });
         if (output->raw && output->raw->size <= output->raw_limit)
                 buffer_append(output->raw, data, (size_t)size);
-        TRY(cloche_redactor_write(output->redactor, data, (size_t)size, error));
-        if (output->successor)
-                TRY(cloche_redactor_write(output->successor, data, (size_t)size, error));
+        TRY(censor_write(&output->censor, (struct bytes){ data, (size_t)size }, error));
         /* Past the limit nothing is written, so no write would fail. */
         if (output_counts(output).truncated && sink_has_lost_reader(&output->sink)) {
                 errno = EPIPE;
@@ -176,7 +154,7 @@ static ssize_t copy_through(struct output *output, size_t most, cloche_error *er
 
 static ssize_t move(struct output *output, size_t most, cloche_error *error)
 {
-        if (!can_read(output) || !output->redactor)
+        if (!can_read(output) || !output->censor.redactor)
                 return 0;
         size_t waiting =
                 output->may_splice && output->is_flowing && !output->raw ? waiting_in(output->source) : 0;
@@ -199,15 +177,14 @@ static int run(struct output *output, bool by_timer, bool was_busy, cloche_error
         if (size || was_busy)
                 output->deadline = now + REDACTOR_PAUSE;
         if (by_timer && now >= output->deadline && awaits_pause(output))
-                return redactor_pause(output->redactor, output->interactive, error);
+                return redactor_pause(output->censor.redactor, output->interactive, error);
         return 0;
 }
 
-/* A failure is left for the worker's own output to meet. */
 static void write_notice(struct output *output, struct bytes text)
 {
-        if (text.size && text.size <= output->room && output->sink.pending.size < NOTICE_BACKLOG)
-                take_redacted(output, text.data, text.size);
+        if (output->sink.pending.size < NOTICE_BACKLOG)
+                censor_write_notice(&output->censor, text);
 }
 
 static int drain(struct output *output, cloche_error *error)
@@ -223,9 +200,9 @@ static int drain(struct output *output, cloche_error *error)
         output->phase = OUTPUT_DRAINED;
         /* What is held may be the start of a secret whose rest a process in the background still writes. */
         output->is_unfinished = output->continues && output_has_writers(output);
-        if (output->redactor)
-                TRY(output->is_unfinished ? redactor_pause(output->redactor, true, error)
-                                          : cloche_redactor_finish(output->redactor, error));
+        if (output->censor.redactor)
+                TRY(output->is_unfinished ? redactor_pause(output->censor.redactor, true, error)
+                                          : cloche_redactor_finish(output->censor.redactor, error));
         write_notice(output, buffer_bytes(&output->last_notices));
         buffer_release(&output->last_notices);
         return 0;
@@ -317,31 +294,24 @@ int output_continue(struct output *output, struct destination to, cloche_error *
         sink_init(&output->sink, to);
         output->sink.events = events_from(output->events, OUTPUT_SINK);
         output->phase = OUTPUT_RUNNING;
-        if (output->successor) {
-                cloche_redactor_free(output->redactor);
-                output->redactor = take(output->successor);
-        }
-        output->room = CLOCHE_NO_LIMIT;
-        output->lost = 0;
+        censor_lift_limit(&output->censor);
         output->continues = output->may_splice = false;
         return settle(output, 0, &cause, error);
 }
 
 cloche_counts output_counts(const struct output *output)
 {
-        cloche_counts counts =
-                output->redactor ? cloche_redactor_counts(output->redactor) : (cloche_counts){ 0 };
+        cloche_counts counts = censor_counts(&output->censor);
 
         counts.total_bytes += output->spliced;
-        counts.retained_bytes += output->spliced - output->lost;
-        counts.truncated |= output->lost || output->was_dropped;
+        counts.retained_bytes += output->spliced;
+        counts.truncated |= output->was_dropped;
         return counts;
 }
 
 void output_release(struct output *output)
 {
         abandon(output);
-        cloche_redactor_free(take(output->redactor));
-        cloche_redactor_free(take(output->successor));
+        censor_release(&output->censor);
         buffer_release(&output->last_notices);
 }

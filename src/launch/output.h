@@ -3,9 +3,8 @@
 #pragma once
 
 #include "launch/binary.h"
-#include "launch/sink.h"
+#include "launch/censor.h"
 #include "launch/widening.h"
-#include "redact/redact.h"
 
 enum {
         OUTPUT_SOURCE,
@@ -39,13 +38,9 @@ struct output {
         bool timer_runs;
         uint64_t deadline;
 
-        cloche_redactor *redactor;
-        /* A redactor stops looking at its limit. If the output continues, this one has kept its place. */
-        cloche_redactor *successor;
+        struct censor censor;
         struct stream_head head;
         struct buffer last_notices; /* wait for the rest of the worker's output */
-        uint64_t room;              /* what the limit leaves, for output and notices together */
-        uint64_t lost;              /* of the redactor's output, since notices took its room */
         bool was_dropped;           /* since it was hurried */
 
         bool may_splice;  /* nothing is hidden or cut, and both ends are pipes */
