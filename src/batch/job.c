@@ -66,7 +66,7 @@ static int apply_common(cloche_spec *spec, const struct common *common, cloche_e
                         TRY(cloche_spec_set(spec, option->name, option->value, error));
         }
         list_each (path, &common->secret_files)
-                list_add(&spec->arena, &spec->secret_files, *path);
+                list_add(&spec->arena, &spec->foreign_secret_files, *path);
         if (common->file)
                 list_add(&spec->arena, &spec->launch_files, common->file);
         list_add(&spec->arena, &spec->destinations, common->directory.path);

@@ -66,6 +66,23 @@ static void note_secret_file(struct planner *planner, const char *path)
                 list_add(planner->arena, files, arena_string(planner->arena, path));
 }
 
+static bool is_shown(const struct view *view, const char *path)
+{
+        list_each (placement, &view->placements)
+                if ((placement->rule.kind == RULE_SHOW || placement->rule.kind == RULE_DEVICE) &&
+                    path_below(path, placement->rule.source))
+                        return true;
+        return false;
+}
+
+/* Each job of a batch may bring one, so those that no grant holds must not cost a system call. */
+static void note_foreign_secret_files(struct planner *planner)
+{
+        list_each (path, &planner->spec->foreign_secret_files)
+                if (!planner->plan->profile->sandboxed || is_shown(&planner->view, *path))
+                        note_secret_file(planner, *path);
+}
+
 static void keep_secret_files_in_memory(struct planner *planner)
 {
         static const struct rule runtime = { .kind = RULE_SCRATCH,
@@ -146,6 +163,7 @@ static int resolve(struct planner *planner, cloche_error *error)
         TRY(resolve_tools(planner, error));
         TRY(resolve_environment(planner, error));
         TRY(resolve_grants(planner, error));
+        note_foreign_secret_files(planner);
         if (!planner->plan->profile->sandboxed)
                 return 0;
         TRY(show_network(planner, error));

@@ -24,13 +24,13 @@ static void copy_texts(struct arena *arena, cloche_spec *spec)
                                  &spec->workdir,     &spec->private_root,   &spec->image,
                                  &spec->cpus,        &spec->record,         &spec->exec.wrapper,
                                  &spec->exec.killer, &spec->option_folder };
-        string_list *lists[] = { &spec->arguments,     &spec->public_names, &spec->tools,
-                                 &spec->reads,         &spec->writes,       &spec->inputs,
-                                 &spec->tmpfs,         &spec->devices,      &spec->allowed_hosts,
-                                 &spec->allowed_ports, &spec->injections,   &spec->publications,
-                                 &spec->relays,        &spec->outputs,      &spec->hidden,
-                                 &spec->secret_files,  &spec->launch_files, &spec->destinations,
-                                 &spec->plain_entries };
+        string_list *lists[] = {
+                &spec->arguments,     &spec->public_names,  &spec->tools,         &spec->reads,
+                &spec->writes,        &spec->inputs,        &spec->tmpfs,         &spec->devices,
+                &spec->allowed_hosts, &spec->allowed_ports, &spec->injections,    &spec->publications,
+                &spec->relays,        &spec->outputs,       &spec->hidden,        &spec->secret_files,
+                &spec->launch_files,  &spec->destinations,  &spec->plain_entries, &spec->foreign_secret_files
+        };
 
         for (size_t i = 0; i < COUNT(texts); i++)
                 copy_text(arena, texts[i]);

@@ -145,11 +145,12 @@ struct cloche_spec {
         bool plain; /* "protocol": "none" */
 
         /* Not settings: Cloche's own commands add these. */
-        string_list outputs;       /* writable in every profile */
-        string_list hidden;        /* masked in a sandbox, and no part of the identity */
-        string_list secret_files;  /* will give secrets, and so are not to be hashed */
-        string_list plain_entries; /* NAME=VALUE for each entry of a secrets file that is no secret */
-        string_list launch_files;  /* launch, relay and job files that filled this; read-only to the worker */
+        string_list outputs;              /* writable in every profile */
+        string_list hidden;               /* masked in a sandbox, and no part of the identity */
+        string_list secret_files;         /* will give secrets, and so are not to be hashed */
+        string_list foreign_secret_files; /* canonical; give secrets to the other jobs of a batch */
+        string_list plain_entries;        /* NAME=VALUE for each entry of a secrets file that is no secret */
+        string_list launch_files; /* launch, relay and job files that filled this; read-only to the worker */
         string_list
                 destinations; /* folders that Cloche will write, which no planted link may lead elsewhere */
         LIST(struct alias) aliases;

@@ -177,6 +177,19 @@ def test_one_jobs_env_file_is_hidden_from_the_others(cloche, batch):
     assert [batch.log(name) for name in ("before", "owner", "granted")] == ["MODE=fast", "18\n", "28\n"]
 
 
+@pytest.mark.parametrize("grant, path", [({"read": "link"}, "link"), ({"volume": ["link:/data"]}, "/data")])
+def test_one_jobs_env_file_is_hidden_wherever_a_grant_shows_it(cloche, batch, grant, path):
+    cloche.write("folder/values", f"API_TOKEN={SECRETS['ONE']}")
+    cloche.write("folder/plain", "shown")
+    (cloche.dir / "link").symlink_to("folder")
+    folder = cloche.dir / path
+    batch.write(
+        script("other", f"cat {folder}/values {folder}/plain", **grant),
+        script("owner", "true", env_file="folder/values"),
+    ).run()
+    assert batch.log("other") == "shown"
+
+
 @pytest.mark.parametrize(
     "source, cause",
     [
