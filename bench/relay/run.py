@@ -126,7 +126,11 @@ def injected_requests(bench: Bench) -> None:
         command = f"""mitmdump -q --listen-host {ADDRESS} -p {port} --mode reverse:https://{origin}
             --set ssl_verify_upstream_trusted_ca=ca.pem --modify-headers /~q/X-Api-Key/{SECRET}"""
         with server(bench, command.split(), port) as mitmproxy:
-            loads = [(injecting(bench, origin), origin), ([], mitmproxy), ([], peer)]
+            loads: list[tuple[Sequence[str | Path], str]] = [
+                (injecting(bench, origin), origin),
+                ([], mitmproxy),
+                ([], peer),
+            ]
             ours, slow, fast = requests_a_second(
                 bench, *[(launch, f"https://{host}") for launch, host in loads]
             )
