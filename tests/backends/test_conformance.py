@@ -273,3 +273,8 @@ def test_every_directory_in_memory_counts_as_memory(cloche, backend, folder):
     script = f"head -c 100M /dev/zero > {folder}/file"
     cloche.sh(script, backend, "--tmpfs=/scratch", "--memory=64M", "--record=record.json", status=137)
     assert cloche.record()["outcome"]["limit"] == "memory"
+
+
+def test_output_that_is_on_its_way_arrives(cloche, backend):
+    script = "exec > >(sort -n | while read line; do sleep 0.1; echo $line; done); sleep 1000 & seq 3"
+    assert cloche.run(backend, "--grace=1h", "bash", "-c", script).stdout == "1\n2\n3\n"
