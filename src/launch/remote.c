@@ -213,11 +213,23 @@ static int create(int *channel, const cloche_spec *command, cloche_worker **crea
         return 0;
 }
 
+/* Hashing may take long, so a caller holds its signals only afterwards, and the command must wait for that.
+ */
+static int await_hashing(const cloche_worker *worker, const cloche_spec *command, cloche_error *error)
+{
+        scoped_message struct message answer = { 0 };
+
+        TRY(remote_await(worker->link->channel, MESSAGE_HASHED, &answer, error));
+        if (command->fork.before_start)
+                command->fork.before_start();
+        link_request(worker->link, MESSAGE_HASHED, NULL, 0);
+        return 0;
+}
+
 int remote_exec(int *channel, const cloche_spec *command, cloche_worker **started, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
         scoped(cloche_worker_free_pointer) cloche_worker *worker = NULL;
-        scoped_message struct message hashed = { 0 };
         const bool is_recorded = command->record || command->keep_record;
         struct remote_request request;
 
@@ -227,9 +239,7 @@ int remote_exec(int *channel, const cloche_spec *command, cloche_worker **starte
                 command->fork.before_start();
         TRY(hand_over(worker, &request, error));
         if (is_recorded)
-                TRY(remote_await(worker->link->channel, MESSAGE_HASHED, &hashed, error));
-        if (is_recorded && command->fork.before_start)
-                command->fork.before_start();
+                TRY(await_hashing(worker, command, error));
         TRY(worker_begin(worker, NULL, error));
         *started = take(worker);
         return 0;

@@ -16,7 +16,7 @@ enum {
         MESSAGE_HURRY,
 
         /* From it. */
-        MESSAGE_HASHED, /* a command with a record is about to start */
+        MESSAGE_HASHED, /* a command with a record starts when this comes back */
         MESSAGE_NOTICE, /* a line, with its NUL */
         MESSAGE_REPORT, /* a struct remote_report; the last message */
 

@@ -100,12 +100,15 @@ void command_launch(struct visit *visit, int result, const cloche_error *failure
                 visit->state = VISIT_OVER;
                 return;
         }
+        if (result == 0 && caller_waits) {
+                tell(visit, MESSAGE_HASHED, NULL, 0);
+                visit->state = VISIT_HASHED;
+                return;
+        }
         if (result < 0 || start(visit, &error) < 0) {
                 visit_refuse(visit, result < 0 ? failure : &error);
                 return;
         }
-        if (caller_waits)
-                tell(visit, MESSAGE_HASHED, NULL, 0);
         visit->state = VISIT_RUNNING;
         visit->keeper->commands++;
 }

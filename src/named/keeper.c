@@ -222,7 +222,7 @@ static void tidy_up(cloche_keeper *keeper)
                         set_full(keeper, false);
                 }
         }
-        time_idleness(keeper, !has_visit_in(keeper, VISIT_HASHING | VISIT_RUNNING));
+        time_idleness(keeper, !has_visit_in(keeper, VISIT_HASHING | VISIT_HASHED | VISIT_RUNNING));
 }
 
 static bool is_done(const cloche_keeper *keeper)

@@ -32,12 +32,13 @@ struct visit {
         enum {
                 VISIT_NEW = 1 << 0,
                 VISIT_HASHING = 1 << 1, /* a helper thread plans the command */
-                VISIT_RUNNING = 1 << 2,
-                VISIT_ECHOING = 1 << 3, /* the command has ended, and what it left in the background writes to
+                VISIT_HASHED = 1 << 2,  /* and waits for the caller's word */
+                VISIT_RUNNING = 1 << 3,
+                VISIT_ECHOING = 1 << 4, /* the command has ended, and what it left in the background writes to
                                            the log */
-                VISIT_READING = 1 << 4, /* the log */
-                VISIT_STOPPING = 1 << 5,
-                VISIT_OVER = 1 << 6,
+                VISIT_READING = 1 << 5, /* the log */
+                VISIT_STOPPING = 1 << 6,
+                VISIT_OVER = 1 << 7,
         } state;
 
         struct message message; /* holds the request's strings */

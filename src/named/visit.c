@@ -140,6 +140,8 @@ void visit_hear(struct visit *visit)
                         see_off(visit, &error);
         } else if (visit->state == VISIT_RUNNING) {
                 command_hear(visit, &message);
+        } else if (visit->state == VISIT_HASHED) {
+                command_launch(visit, 0, NULL);
         } else if (visit->state == VISIT_NEW && serve(visit, &message, &error) < 0) {
                 visit_refuse(visit, &error);
         }

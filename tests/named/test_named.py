@@ -67,8 +67,8 @@ def test_statuses_are_those_of_run(sandboxes, command, status, message):
 def test_variables_and_files_are_the_callers(cloche, sandboxes):
     sandboxes.start("-C.", "-e", "A=start", "-e", "B=start", env={"C": "keeper"})
     cloche.mkdir("sub")
-    launch = f"""{cloche.path} exec dev -w sub -e B=exec -e C -e UNSET --env-file <(echo D=x; echo 'E=${{D}}y') \
-        sh -c 'echo $A $B $C $E ${{UNSET-none}} $PWD'"""
+    launch = f"""{cloche.path} exec dev -w sub -e B=exec -e C -e UNSET \
+        --env-file <(echo D=x; echo 'E=${{D}}y') sh -c 'echo $A $B $C $E ${{UNSET-none}} $PWD'"""
     printed = cloche.host("bash", "-c", launch, env={"C": "client"}).stdout
     assert printed == f"start exec client xy none {cloche.dir}/sub\n"
     assert sandboxes.sh('echo "$B $C"', "-e", "C").stdout == "start \n"

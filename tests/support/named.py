@@ -40,9 +40,8 @@ class Sandboxes:
         return [keeper, *descendants(keeper)]
 
     def await_log(self, text: str) -> str:
-        return wait_until(
-            lambda: text in (log := self.cloche("logs", "dev").stdout) and log, f"{text} is logged"
-        )
+        wait_until(lambda: text in self.cloche("logs", "dev").stdout, f"{text} is logged")
+        return self.cloche("logs", "dev").stdout
 
     def sockets(self) -> list[str]:
         return sorted(path.name for path in self.folder.glob("*"))
