@@ -85,18 +85,3 @@ struct dump_step dump_take_within_rows(struct dump *dump, char byte, uint64_t pl
         bool may_be_offset = dump->phase == DUMP_MARGIN && dump->digits != NOT_HEX;
         return dump_is_in_group(dump) || may_be_offset ? nothing : break_off(dump, nothing);
 }
-
-bool dump_starts_row(const char *text)
-{
-        for (size_t total = 0;;) {
-                size_t digits = 0;
-
-                while (digits < GROUP_DIGITS && is_hex_digit(text[digits]))
-                        digits++;
-                if ((total += digits) >= 2 * (size_t)SHORTEST_ROW)
-                        return true;
-                if ((digits != 2 && digits != GROUP_DIGITS) || (text[digits] != ' ' && text[digits] != ':'))
-                        return false;
-                text += digits + 1;
-        }
-}

@@ -67,6 +67,3 @@ static inline struct dump_step dump_take(struct dump *dump, char byte, uint64_t 
                 dump->digits = 0;
         return (struct dump_step){ 0 };
 }
-
-/* Whether `text`, which ends in a NUL, starts with enough groups for a row that matters. */
-bool dump_starts_row(const char *text);

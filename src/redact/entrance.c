@@ -6,6 +6,8 @@
 
 enum {
         SMALLEST_LARGE_COUNT = 4096,
+        /* The filter also knows starts of this size, which spares most searches for a longer one. */
+        STEM_SIZE = 3,
 };
 
 static inline window start_of(const struct pattern *pattern, unsigned size)
@@ -21,6 +23,13 @@ static window mask_of(unsigned size)
         return ~(window)0 >> CHAR_BIT * (HEAD_SIZE - size);
 }
 
+static void add_to_filter(struct entrance *entrance, window start)
+{
+        uint64_t hash = entrance_hash(entrance, start);
+
+        *bloom_word(&entrance->filter, hash) |= head_bits(hash);
+}
+
 void entrance_build(struct entrance *entrance, struct arena *arena, struct patterns patterns)
 {
         *entrance = (struct entrance){ .patterns = patterns,
@@ -33,9 +42,8 @@ void entrance_build(struct entrance *entrance, struct arena *arena, struct patte
         entrance->mask = mask_of(entrance->size);
         entrance->filter = make_bloom(arena, patterns.count, 6);
         for (size_t i = 0; entrance->filter.words && i < patterns.count; i++) {
-                uint64_t hash = entrance_hash(entrance, start_of(&patterns.items[i], entrance->size));
-
-                *bloom_word(&entrance->filter, hash) |= head_bits(hash);
+                add_to_filter(entrance, start_of(&patterns.items[i], entrance->size));
+                add_to_filter(entrance, start_of(&patterns.items[i], STEM_SIZE));
         }
 }
 
@@ -67,6 +75,9 @@ struct patterns entrance_find(const struct entrance *entrance, window latest, un
 {
         struct patterns all = entrance->patterns;
         window start = latest & mask_of(size);
+
+        if (size >= STEM_SIZE && !entrance_may_open(entrance, start >> CHAR_BIT * (size - STEM_SIZE)))
+                return (struct patterns){ 0 };
         struct pattern *first = skip_below(all.items, all.count, start, size);
         size_t rest = all.count - (size_t)(first - all.items), count = 0;
 

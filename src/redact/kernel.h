@@ -10,7 +10,7 @@
 
 #include <sys/param.h>
 
-#include "redact/dump.h"
+#include "redact/sieve.h"
 
 #ifndef HAS_COMPRESS
 /* Copies the bytes of a chunk but for those in `dropped`; writes up to two chunks. */
@@ -65,7 +65,7 @@ TARGET static bool clean(struct sifting *sifting, struct bytes text)
                 uint64_t escapes = find_byte(chunk, ESCAPE),
                          dropped = find_byte(chunk, '\n') | find_byte(chunk, '\r');
 
-                __builtin_prefetch(chunk + BLOCK_SIZE);
+                __builtin_prefetch(block->ahead + i * CHUNK_SIZE / 2);
                 if (i == BLOCK_CHUNKS)
                         sifting->carry = carry;
                 if (escapes | carry.escape | carry.parameters | carry.parenthesis) {
@@ -119,11 +119,6 @@ enum {
         BITMAP_WORDS = roundup(SEEN_CHUNKS, LANES) + LANES,
 };
 
-/* For each of the lanes at `word`, the bits from `shift` places further on, which is from 1 to 63. */
-#define SHIFTED(bitmap, word, shift)                                                              \
-        (*(const lanes *)((bitmap) + (word)) >> (shift) | *(const lanes *)((bitmap) + (word) + 1) \
-                                                                  << (64 - (shift)))
-
 /* Keeps the bits at which `size` in a row are set. Each half of a word is judged as the low half of a lane,
  * which has room for what follows it. */
 TARGET static inline void keep_runs(uint64_t *bitmap, size_t words, size_t size)
@@ -147,14 +142,19 @@ TARGET static inline void clear_tail(uint64_t *bitmap, size_t words)
 }
 
 /* Tries the `stride` places up to the one that a known window stands at. */
-TARGET static inline void try_window(const struct size_class *class, const struct block *block, size_t at,
-                                     struct marks *marks)
+TARGET __attribute__((noinline)) static void
+try_heads(const struct size_class *class, const struct block *block, size_t at, struct marks *marks)
 {
-        if (!is_known_window(class, block->data + at))
-                return;
         for (size_t start = at + 1 - class->stride; start <= at; start++)
                 if (is_known_head(class, block->data + start))
                         mark(marks, block, start, start);
+}
+
+TARGET static inline void try_window(const struct size_class *class, const struct block *block, size_t at,
+                                     struct marks *marks)
+{
+        if (is_known_window(class, block->data + at))
+                try_heads(class, block, at, marks);
 }
 
 TARGET static uint64_t search_few(const struct size_class *class, const struct block *block)
@@ -205,7 +205,8 @@ TARGET static uint64_t search(const struct size_class *class, const struct block
                 return search_few(class, block);
         /* For a short string, the bitmap would cost more than it saves. */
         if (words == 1) {
-                for (size_t at = class->stride - 1; at < size; at += class->stride)
+                for (size_t at = class->stride - 1; at + class->shortest < size + class->stride;
+                     at += class->stride)
                         try_window(class, block, at, &marks);
                 return marks.chunks;
         }
@@ -219,42 +220,58 @@ TARGET static uint64_t search(const struct size_class *class, const struct block
         return search_runs(class, block, starts, class->shortest, class->stride);
 }
 
-/* The shortest row that matters is "7361 6b2d 6d61". The first test is that ten bytes are digits or
- * separators, none of them the first of five digits or a separator before anything but a digit. */
+/* A joint is a separator with two digits on each side. A row that matters has twelve digits, so it has two
+ * joints around a group of four, or three joints in a row with more behind them. */
+#define PAIRS(digits) ((digits) & (digits) >> 1)
+#define JOINTS(digits, separators) (PAIRS(digits) & (separators) >> 2 & PAIRS(digits) >> 3)
+#define ROWS(pairs, joints) \
+        ((joints) & ((joints) >> 5 | ((joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))))
+#define FIND_ROWS(digits, separators) ROWS(PAIRS(digits), JOINTS(digits, separators))
+
+/* As in keep_runs, each half of a word is judged with the half that follows it. */
+TARGET static inline bool has_rows(const uint64_t *digits, const uint64_t *separators, size_t words)
+{
+        lanes rows = { 0 };
+        uint64_t any = 0;
+
+        for (size_t at = 0; at < words * sizeof *digits; at += sizeof(lanes)) {
+                const char *digit = (const char *)digits + at, *separator = (const char *)separators + at;
+
+                rows |= FIND_ROWS(*(const lanes *)digit, *(const lanes *)separator) |
+                        FIND_ROWS(*(const lanes *)(digit + 4), *(const lanes *)(separator + 4));
+        }
+        for (size_t lane = 0; lane < LANES; lane++)
+                any |= rows[lane];
+        return any;
+}
+
 TARGET static uint64_t search_dumps(const struct block *block)
 {
+        /* How far before the joints that were found a row, and the byte before it, may start. */
+        const size_t reach = 16;
         size_t words = howmany(block->offsets[block->chunks], CHUNK_SIZE);
-        uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS], starts[BITMAP_WORDS];
+        uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS];
         struct marks marks = { 0 };
 
-        for (size_t word = 0; word < words; word++)
+        for (size_t word = 0; word < words; word++) {
                 find_hex(block->data + word * CHUNK_SIZE, &digits[word], &separators[word]);
-        if (words == 1 &&
-            __builtin_popcountll(digits[0] << 2 & digits[0] << 1 & separators[0] & digits[0] >> 1) < 2)
+                __builtin_prefetch(block->ahead + BLOCK_SIZE / 2 + word * CHUNK_SIZE / 2);
+        }
+        if (words == 1 && !FIND_ROWS(digits[0], separators[0]))
                 return 0;
         clear_tail(digits, words);
         clear_tail(separators, words);
-        clear_tail(starts, words);
-        for (size_t word = 0; word < words; word += LANES) {
-                lanes digit = *(lanes *)(digits + word), next = SHIFTED(digits, word, 1);
-                lanes too_many = digit & next & SHIFTED(digits, word, 2) & SHIFTED(digits, word, 3) &
-                                 SHIFTED(digits, word, 4);
+        if (!has_rows(digits, separators, words))
+                return 0;
+        for (size_t at = 0; at < words * sizeof *digits; at += 4) {
+                uint64_t digit = word_at((const char *)digits + at),
+                         separator = word_at((const char *)separators + at);
 
-                *(lanes *)(starts + word) = (digit & ~too_many) | (*(lanes *)(separators + word) & next);
-        }
-        keep_runs(starts, words, 10);
-        for (size_t group = 0; group < words; group += LANES)
-                for (uint64_t found = ~find_byte((const char *)(starts + group), 0); found;
-                     found &= found - 1) {
-                        size_t first = group * CHUNK_SIZE + 8 * (size_t)__builtin_ctzll(found);
+                for (uint32_t rows = (uint32_t)FIND_ROWS(digit, separator); rows; rows &= rows - 1) {
+                        size_t joint = 8 * at + (size_t)__builtin_ctz(rows);
 
-                        /* The byte before tells the tracker whether a word starts. */
-                        for (unsigned bits = ((const uint8_t *)starts)[first / 8]; bits; bits &= bits - 1) {
-                                size_t start = first + (size_t)__builtin_ctz(bits);
-
-                                if (dump_starts_row(block->data + start))
-                                        mark(&marks, block, start - (start > 0), start);
-                        }
+                        mark(&marks, block, joint - MIN(joint, reach), joint);
                 }
+        }
         return marks.chunks;
 }

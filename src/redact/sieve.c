@@ -165,6 +165,14 @@ static uint64_t search(const struct sieve *sieve, const struct size_class *class
         return chunks;
 }
 
+/* Where a compiler knows a bound for the size, it copies with instructions that are slow to start. */
+__attribute__((noinline)) static const char *pad(char *padded, struct bytes text)
+{
+        memset(padded + text.size, 0, CHUNK_SIZE);
+        memset(padded + text.size + CHUNK_SIZE, 0, CHUNK_SIZE);
+        return memcpy(padded, text.data, text.size);
+}
+
 uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting)
 {
         struct bytes rest = sifting->rest, text = { rest.data, MIN(rest.size, SEEN_SIZE) };
@@ -174,11 +182,10 @@ uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting)
         sifting->rest = (struct bytes){ rest.data + taken, rest.size - taken };
         if (!sieve->shortest)
                 return UINT64_MAX >> (BLOCK_CHUNKS - howmany(taken, CHUNK_SIZE));
-        if (rest.size < PADDED_SIZE) {
-                text.data = memcpy(sifting->padded, text.data, text.size);
-                memset(sifting->padded + text.size, 0, 2 * (size_t)CHUNK_SIZE);
-        }
+        if (rest.size < PADDED_SIZE)
+                text.data = pad(sifting->padded, text);
 
+        sifting->cleaned.ahead = rest.data + MIN(rest.size, BLOCK_SIZE);
         bool has_colour = sieve->kernel->clean(sifting, text);
         uint64_t chunks = search(sieve, sieve->clean, &sifting->cleaned, follows);
         if (sieve->has_decoded)

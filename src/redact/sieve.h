@@ -49,6 +49,7 @@ struct carry {
 /* A block, and where each of its chunks starts in it. More than a chunk can be read beyond its end. */
 struct block {
         const char *data;
+        const char *ahead; /* a later block, half of which each of two passes fetches while it works */
         size_t chunks;
         uint16_t offsets[SEEN_CHUNKS + 1];
 };

@@ -57,8 +57,8 @@ static bool grow_trail(struct trail *trail)
         return true;
 }
 
-static inline const struct state *step(struct tracker *tracker, enum view view, char byte, uint64_t position,
-                                       bool doubtful)
+__attribute__((always_inline)) static inline const struct state *
+step(struct tracker *tracker, enum view view, char byte, uint64_t position, bool doubtful)
 {
         struct automaton *automaton = &tracker->automata[view];
         struct trail *trail = &tracker->trails[view];
@@ -101,7 +101,8 @@ static void hide_match(struct tracker *tracker, enum view view, const struct sta
                 hide_token_end(tracker);
 }
 
-static inline void advance(struct tracker *tracker, enum view view, char byte, bool doubtful)
+__attribute__((always_inline)) static inline void advance(struct tracker *tracker, enum view view, char byte,
+                                                          bool doubtful)
 {
         if (!tracker->automata[view].entrance)
                 return;
@@ -166,7 +167,7 @@ static inline void take_dumped(struct tracker *tracker, char byte)
                 runs_add(&tracker->runs, (struct run){ tracker->position, tracker->position + 1 });
 }
 
-static bool is_base64_digit(char byte)
+static inline bool is_base64_digit(char byte)
 {
         return (is_plain(byte) && byte != '.') || byte == '+' || byte == '/';
 }
