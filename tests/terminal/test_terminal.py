@@ -73,12 +73,13 @@ def terminal(cloche):
 @pytest.mark.parametrize("profile", ["governed", "trusted"])
 def test_the_worker_has_a_terminal_of_its_own_with_redaction(terminal, profile):
     script = r"""test -t 0 -a -t 1 -a -t 2 && echo "$TERM"; printf '\033[31m%s\033[0m\n' "$TOKEN"
-        echo "$TOKEN" > /dev/tty; echo reopened > /dev/stdout; stat -Lc '<%T>' /dev/stdin"""
+        echo "$TOKEN" > /dev/tty; echo reopened > /dev/stdout; stat -Lc '<%d:%T>' /dev/stdin"""
     running = terminal.run(script, "--profile", profile, *WITH_SECRET)
     terminal.expect("xterm-test\r\n\033[31m[REDACTED]\033[0m\r\n[REDACTED]\r\nreopened\r\n<")
     terminal.expect(">")
     running.wait()
-    assert f"<{os.minor(os.fstat(terminal.slave).st_rdev):x}>" not in terminal.seen
+    callers = os.fstat(terminal.slave)
+    assert f"<{callers.st_dev}:{os.minor(callers.st_rdev):x}>" not in terminal.seen
     assert terminal.is_as_at_first()
 
 
