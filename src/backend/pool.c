@@ -40,6 +40,7 @@ struct cloche_pool {
         size_t holders; /* the caller, and each entry that is lent */
         int host_mounts;
         uint64_t uses;
+        uint64_t retry_at; /* after a template could not be built, as on a host that allows only bubblewrap */
         struct digest kinds[REMEMBERED_KINDS];
         size_t next_kind, capacity;
         struct pool_template templates[MOST_TEMPLATES];
@@ -151,8 +152,10 @@ static void hear_from(struct pool_template *entry)
         if (channel_receive(entry->channel, CHANNEL_NO_WAIT, &message, &error) < 0 && error.number == EAGAIN)
                 return;
         if (message.type != MESSAGE_READY ||
-            message_read(&message, describe_descriptor, &entry->root, NULL) < 0)
+            message_read(&message, describe_descriptor, &entry->root, NULL) < 0) {
+                entry->pool->retry_at = 2 * entry->pool->uses;
                 retire(entry);
+        }
 }
 
 static void tend(cloche_pool *pool)
@@ -275,7 +278,7 @@ static struct pool_template *borrow(cloche_pool *pool, struct order *shared, con
                 chosen->state = TEMPLATE_LENT;
                 pool->holders++;
         }
-        if (spare < 2 && comes_again(pool, kind))
+        if (spare < 2 && pool->uses >= pool->retry_at && comes_again(pool, kind))
                 start_template(pool, shared, kind);
         pthread_mutex_unlock(&pool->lock);
         return chosen;

@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/steps.h"
@@ -13,12 +14,18 @@ DEFINE_SCOPED(FILE *, fclose)
 /* Not getpwuid, which loads libraries that a static program cannot use. */
 const char *home_in_passwd(struct arena *arena, const char *users, const char *user)
 {
-        scoped(fclose_pointer) FILE *file = fopen(users, "re");
+        scoped_buffer struct buffer text = { 0 };
         struct passwd entry, *found;
+        const uid_t own = geteuid();
         char line[4096];
 
+        /* From memory, since libc would make a system call for each line of a file. */
+        if (!looked_up(arena, read_file(users, 64 * MIB, &text, NULL) == 0) || !text.size)
+                return NULL;
+        scoped(fclose_pointer) FILE *file = fmemopen(text.data, text.size, "r");
+        looked_up(arena, file);
         while (file && fgetpwent_r(file, &entry, line, sizeof line, &found) == 0)
-                if (user ? same(entry.pw_name, user) : entry.pw_uid == geteuid())
+                if (user ? same(entry.pw_name, user) : entry.pw_uid == own)
                         return arena_string(arena, entry.pw_dir);
         return NULL;
 }
