@@ -35,34 +35,32 @@ int private_name(struct arena *arena, const char *root, const char **path, cloch
         return 0;
 }
 
-/* The place for trusted launches if `path` lies right in it, or else NULL. */
-static const char *trusted_place_of(struct arena *arena, const char *path)
+/* Whether `path` lies right in the place for trusted launches, which it then copies to `place`. This
+ * allocates nothing, so that a launch that is short of memory can still clear up. */
+static bool find_trusted_place(const char *path, char place[PATH_MAX])
 {
-        const char *parent = path_parent(arena, path);
-
-        return same(parent, place_for_trusted(arena, path_parent(arena, parent))) ? parent : NULL;
+        snprintf(place, PATH_MAX, "%.*s", (int)(path_name(path) - path - 1), path);
+        return after(path_name(place), TRUSTED_PLACE_PREFIX) && !after(path_name(path), PREFIX);
 }
 
 static int make_directory(const char *path)
 {
-        scoped(arena_release) struct arena arena = { 0 };
-        const char *place = trusted_place_of(&arena, path);
+        char place[PATH_MAX];
 
-        errno = ENOMEM;
-        return arena.exhausted ? -1 : place ? place_add_trusted(place, path_name(path)) : mkdir(path, 0700);
+        return find_trusted_place(path, place) ? place_add_trusted(place, path_name(path))
+                                               : mkdir(path, 0700);
 }
 
 int private_remove_path(const char *path)
 {
-        scoped(arena_release) struct arena arena = { 0 };
-        const char *place = trusted_place_of(&arena, path);
+        char place[PATH_MAX];
 
         if (remove_tree(AT_FDCWD, path) < 0 && errno != ENOENT)
                 return -1;
-        /* This fails while another launch uses it. */
-        if (place)
-                rmdir(place);
-        return 0;
+        if (!find_trusted_place(path, place) || rmdir(place) == 0)
+                return 0;
+        /* Another launch still uses it, or has removed it. */
+        return errno == ENOTEMPTY || errno == EEXIST || errno == EBUSY || errno == ENOENT ? 0 : -1;
 }
 
 static int open_directory(int parent, const char *name)

@@ -70,7 +70,7 @@ const char *temporary_folder(void)
 
 const char *place_for_trusted(struct arena *arena, const char *temporary)
 {
-        return path_join(arena, temporary, arena_format(arena, "cloche-trusted-%u", geteuid()));
+        return path_join(arena, temporary, arena_format(arena, TRUSTED_PLACE_PREFIX "%u", geteuid()));
 }
 
 int place_add_trusted(const char *place, const char *name)

@@ -3,6 +3,8 @@
 
 #include "base/arena.h"
 
+#define TRUSTED_PLACE_PREFIX "cloche-trusted-"
+
 /* CLOCHE_HOME or its default, for what lasts, such as images. It may be relative. NULL if no variable says
  * where. */
 const char *place_for_data(struct arena *arena);
