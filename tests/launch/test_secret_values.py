@@ -131,8 +131,8 @@ def test_public_lifts_the_suspicion(cloche):
 
 
 def test_an_imported_value_that_looks_secret_causes_no_refusal(cloche):
-    launch = ["-e", "DB_PASSWORD", "-e", "DB_USER=postgres", "--", "echo", "postgres"]
-    assert cloche.run(*launch, env={"DB_PASSWORD": "postgres"}).stdout == f"{HIDDEN}\n"
+    launch = ["-e", "DB_PASSWORD", "-e", "DB_USER=postgres1", "--", "echo", "postgres1"]
+    assert cloche.run(*launch, env={"DB_PASSWORD": "postgres1"}).stdout == f"{HIDDEN}\n"
 
 
 @pytest.mark.both_users
