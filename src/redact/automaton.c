@@ -5,6 +5,9 @@
 enum {
         GROWTH = 4,
         SMALLEST_CROWD = 32,
+        /* Crowds are dropped only after so many times their size in other states, which pays for making them
+         * again. */
+        WORK_PER_CROWD = 32,
         /* Few enough to stay in the processor's cache. */
         ROOM_FOR_STATES = 512 * 1024,
 };
@@ -34,18 +37,24 @@ int automaton_check(const struct automaton *automaton, cloche_error *error)
         return is_exhausted(automaton) ? fail_memory(error) : 0;
 }
 
+static bool sorts_below(const struct state *state, uint32_t index, int byte)
+{
+        const struct pattern *pattern = &state->patterns[index];
+
+        return pattern->size == state->depth || (unsigned char)pattern_text(pattern)[state->depth] < byte;
+}
+
 /* How many of the state's patterns end there or go on with a smaller byte; `low` at least. */
 static uint32_t count_below(const struct state *state, uint32_t low, int byte)
 {
-        for (uint32_t high = state->count, middle = low; low < high; middle = low + (high - low) / 2) {
-                const struct pattern *pattern = &state->patterns[middle];
-
-                if (pattern->size == state->depth ||
-                    (unsigned char)pattern_text(pattern)[state->depth] < byte)
+        /* Often all of them go on alike, so the last and the first are tried before the middle. */
+        if (sorts_below(state, state->count - 1, byte))
+                return state->count;
+        for (uint32_t high = state->count - 1, middle = low; low < high; middle = low + (high - low) / 2)
+                if (sorts_below(state, middle, byte))
                         low = middle + 1;
                 else
                         high = middle;
-        }
         return low;
 }
 
@@ -63,6 +72,13 @@ static void write_further(struct store *store, struct state *state, const struct
                 pattern_write(pattern, parts, room, size);
                 if (pattern->size <= HEAD_SIZE)
                         continue;
+                /* Many lines may start alike. */
+                if (longer.count && pattern[-1].size == pattern->size &&
+                    memcmp(pattern[-1].longer_text, room, pattern->size) == 0) {
+                        pattern->longer_text = pattern[-1].longer_text;
+                        store->shared += pattern->size;
+                        continue;
+                }
                 char *text = store_allocate(store, pattern->size);
                 if (!text)
                         break;
@@ -207,7 +223,10 @@ static struct state *follow(struct automaton *automaton)
 /* What the current state needs is not counted against the limits, or it could be made again and again. */
 static void start_afresh(struct automaton *automaton)
 {
-        bool drops_crowds = automaton->crowds.used > automaton->crowds.limit;
+        automaton->work += automaton->states.used;
+        bool drops_crowds =
+                automaton->crowds.used > automaton->crowds.limit &&
+                automaton->work / WORK_PER_CROWD > automaton->crowds.used + automaton->crowds.shared;
         size_t depth = automaton->state->depth;
         window latest = automaton->latest;
         unsigned waiting = automaton->waiting;
@@ -220,6 +239,7 @@ static void start_afresh(struct automaton *automaton)
         if (drops_crowds) {
                 arena_release(&automaton->crowds.arena);
                 automaton->crowds = (struct store){ 0 };
+                automaton->work = 0;
         }
         automaton_forget(automaton);
         for (size_t i = 0; i < depth; i++) {

@@ -31,6 +31,7 @@ struct automaton {
         window latest;
         unsigned waiting; /* so many of the latest bytes may be on their way to the entrance */
         size_t allowance;
+        uint64_t work; /* the size of the states that were made since the crowds were dropped */
         struct store states;
         struct store crowds; /* models of the states with many patterns, which are dear to make again */
 };

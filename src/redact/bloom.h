@@ -49,6 +49,7 @@ static inline bool bloom_has_head(const struct bloom *bloom, uint64_t hash)
 {
         uint64_t word = *bloom_word(bloom, hash);
 
-        return word >> (hash >> 32 & 63) & word >> (hash >> 38 & 63) & word >> (hash >> 26 & 63) &
-               word >> (hash >> 20 & 63) & 1;
+        if (__builtin_expect(!(word >> (hash >> 32 & 63) & word >> (hash >> 38 & 63) & 1), 1))
+                return false;
+        return word >> (hash >> 26 & 63) & word >> (hash >> 20 & 63) & 1;
 }

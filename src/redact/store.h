@@ -8,6 +8,7 @@ struct state;
 struct store {
         struct arena arena;
         size_t used, limit; /* of the arena */
+        size_t shared;      /* bytes that were worked out but took no room, since they were there already */
         struct store_slot *table;
         size_t table_count, table_size;
 };

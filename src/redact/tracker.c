@@ -8,6 +8,8 @@ enum {
         XXD_WIDTH = 60,
         PEM_WIDTH = 64,
         MIME_WIDTH = 76,
+        BASE64_DIGIT = 1,
+        HEX_DIGIT = 2,
 };
 
 void tracker_start(struct tracker *tracker, const struct matcher *matcher)
@@ -80,7 +82,9 @@ static void hide_token_end(struct tracker *tracker)
         size_t size = MIN(end - tracker->write_start, tracker->ends->longest);
         const struct run *last = runs_last(&tracker->runs);
 
-        if (last && last->start <= end - size)
+        /* Nothing is left to hide if the last run reaches back as far as a token can, or to white space. */
+        if (last && (last->start <= end - size ||
+                     (unsigned char)tracker->write.data[last->start - 1 - tracker->write_start] <= ' '))
                 return;
         size = ends_match(tracker->ends,
                           (struct bytes){ tracker->write.data + (end - size - tracker->write_start), size });
@@ -101,13 +105,26 @@ static void hide_match(struct tracker *tracker, enum view view, const struct sta
                 hide_token_end(tracker);
 }
 
+/* Every further byte of a token is a match, so this case is worth a shorter way. */
+static inline bool extends_last_run(struct tracker *tracker, enum view view, const struct state *state,
+                                    char byte)
+{
+        struct run *last = runs_last(&tracker->runs);
+
+        if (!last || last->end != tracker->position || byte == '\n' || state->ends_token ||
+            last->start > *trail_place(&tracker->trails[view], state->matched) / 2)
+                return false;
+        tracker->match_end = ++last->end;
+        return true;
+}
+
 __attribute__((always_inline)) static inline void advance(struct tracker *tracker, enum view view, char byte,
                                                           bool doubtful)
 {
         if (!tracker->automata[view].entrance)
                 return;
         const struct state *state = step(tracker, view, byte, tracker->position, doubtful);
-        if (state->matched)
+        if (state->matched && !extends_last_run(tracker, view, state, byte))
                 hide_match(tracker, view, state, byte);
         if (view == VIEW_VISIBLE && state->framed)
                 runs_add(&tracker->runs,
@@ -151,7 +168,7 @@ static void take_group(struct tracker *tracker, size_t size)
         }
 }
 
-static inline void take_dumped(struct tracker *tracker, char byte)
+__attribute__((always_inline)) static inline void take_dumped(struct tracker *tracker, char byte)
 {
         struct dump_step taken = dump_take(&tracker->dump, byte, tracker->position);
 
@@ -167,21 +184,34 @@ static inline void take_dumped(struct tracker *tracker, char byte)
                 runs_add(&tracker->runs, (struct run){ tracker->position, tracker->position + 1 });
 }
 
-static inline bool is_base64_digit(char byte)
+/* A table, since tests of random digits are mispredicted. */
+static inline unsigned digit_kind(char byte)
 {
-        return (is_plain(byte) && byte != '.') || byte == '+' || byte == '/';
+        static const uint8_t kinds[UCHAR_MAX + 1] = {
+                ['0' ... '9'] = BASE64_DIGIT | HEX_DIGIT,
+                ['A' ... 'F'] = BASE64_DIGIT | HEX_DIGIT,
+                ['a' ... 'f'] = BASE64_DIGIT | HEX_DIGIT,
+                ['G' ... 'Z'] = BASE64_DIGIT,
+                ['g' ... 'z'] = BASE64_DIGIT,
+                ['+'] = BASE64_DIGIT,
+                ['/'] = BASE64_DIGIT,
+                ['-'] = BASE64_DIGIT,
+                ['_'] = BASE64_DIGIT,
+        };
+
+        return kinds[(unsigned char)byte];
 }
 
-static void count_digit(struct tracker *tracker, char byte)
+static inline void count_digit(struct tracker *tracker, char byte)
 {
-        tracker->digits = (tracker->digits + 1) * is_base64_digit(byte);
-        tracker->hex_digits = (tracker->hex_digits + 1) * is_hex_digit(byte);
+        tracker->digits = digit_kind(byte) ? tracker->digits + 1 : 0;
+        tracker->hex_digits = (tracker->hex_digits + 1) * (digit_kind(byte) / HEX_DIGIT);
 }
 
 /* A secret of such a width ends its line, and so do the 64 hex digits of a SHA-256. */
 static bool is_at_wrap_column(const struct tracker *tracker)
 {
-        if (tracker->match_end > tracker->position)
+        if (tracker->digits < XXD_WIDTH || tracker->match_end > tracker->position)
                 return false;
         return tracker->digits == XXD_WIDTH || tracker->digits == MIME_WIDTH ||
                (tracker->digits == PEM_WIDTH && tracker->hex_digits < PEM_WIDTH);
@@ -196,7 +226,10 @@ static void take_visible(struct tracker *tracker, char byte)
                 take_named(tracker, byte);
         advance(tracker, VIEW_VISIBLE, byte, false);
         if (!is_break) {
-                advance(tracker, VIEW_UNWRAPPED, byte, tracker->after_doubtful_break);
+                if (digit_kind(byte) || byte == '=')
+                        advance(tracker, VIEW_UNWRAPPED, byte, tracker->after_doubtful_break);
+                else
+                        automaton_forget(&tracker->automata[VIEW_UNWRAPPED]);
                 tracker->may_wrap = is_at_wrap_column(tracker);
         } else {
                 tracker->line_end = tracker->position + 1;
@@ -251,7 +284,7 @@ void tracker_skip(struct tracker *tracker, struct bytes text)
         size_t at = text.size - 1;
 
         forget_from(tracker, VIEW_RAW);
-        while (at && text.size - at <= MIME_WIDTH && is_base64_digit(text.data[at]))
+        while (at && text.size - at <= MIME_WIDTH && digit_kind(text.data[at]))
                 at--;
         for (; at < text.size; at++)
                 count_digit(tracker, text.data[at]);

@@ -140,3 +140,30 @@ def test_a_guessed_word_is_hidden_in_a_session_s_answer(cloche):
     arguments = ["session", "--env-file", "settings", "--", "bash", "-c", script]
     got = json.loads(cloche(*arguments, input='{"method": "show"}\n').stdout)
     assert [got[key] for key in ("DB_PASSWORD", "TOKEN_EXPIRY", "image")] == [MARKER, MARKER, "postgres"]
+
+
+def long_secret(shape):
+    def word():
+        return base64.b64encode(generator.randbytes(57)).decode()
+
+    generator = random.Random(2)
+    if shape == "json":
+        return json.dumps([{"a_rather_long_name_of_a_token": word()} for _ in range(2000)], indent=1)
+    before = "the same words start every line " * 3 if shape == "alike" else ""
+    return "\n".join(before + word() for _ in range(4000 if before else 13000))
+
+
+@pytest.mark.parametrize("shape", ["base64", "alike", "json"])
+@pytest.mark.parametrize("producer", ["cat", "base64", "xxd -p"])
+def test_a_long_secret_is_hidden_whole(cloche, shape, producer):
+    cloche.write("secret", long_secret(shape))
+    printed = cloche.host("bash", "-c", f"{producer} secret").stdout
+    assert cloche("redact", "--secret", "S=file:secret", input=printed).stdout.strip() == MARKER
+
+
+def test_every_line_of_a_long_key_is_hidden_in_base64(cloche):
+    secret = long_secret("base64")
+    cloche.write("secret", secret)
+    printed = " ".join(base64.b64encode(line.encode()).decode() for line in secret.split())
+    output = cloche("redact", "--secret", "S=file:secret", input=printed).stdout
+    assert output.split() == [MARKER] * len(secret.split())
