@@ -1,6 +1,9 @@
 /* The calls that reach a sandbox by its name. */
 #include "named/names.h"
 
+#include <signal.h>
+
+#include "base/process.h"
 #include "named/peer.h"
 #include "named/protocol.h"
 
@@ -66,6 +69,8 @@ int cloche_named_stop(const char *name, cloche_error *error)
         cloche_error cause;
 
         TRY(ask(name, MESSAGE_STOP, &channel, &keeper, error));
+        /* One that is suspended would never read the request. */
+        process_signal(keeper, SIGCONT);
         /* A keeper that hangs up had begun to end by itself. */
         if (remote_await(channel, MESSAGE_STOP, &answer, &cause) < 0 && answer.type == MESSAGE_FAILED)
                 return fail_with(error, &cause);

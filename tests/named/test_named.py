@@ -289,3 +289,12 @@ def test_only_time_without_commands_is_idle(sandboxes):
     sandboxes.start("--idle=1s")
     sandboxes.sh("sleep 1.3; sleep 300 &", stdin=subprocess.DEVNULL)
     wait_until(lambda: not sandboxes.listed(), "it ends, however often it is listed")
+
+
+def test_stop_ends_a_sandbox_whose_keeper_is_suspended(cloche, sandboxes):
+    sandboxes.start()
+    processes = sandboxes.processes()
+    os.kill(processes[0], signal.SIGSTOP)
+    wait_until(lambda: state(processes[0]) == "T", "the keeper is suspended")
+    cloche("stop", "dev")
+    assert not any(map(is_running, processes))
