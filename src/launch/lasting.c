@@ -157,7 +157,8 @@ int lasting_send_command(cloche_worker *worker, cloche_error *error)
         TRY(account_give_streams(&sandbox->account, order.fds, WORKER_FD_COUNT, error));
         TRY(channel_open(&worker->link->channel, &far_end, error));
         order.directories = worker->plan->directories;
-        order.announces_start = worker->tenant->announces_start;
+        order.announces_start = worker->tenant->is_detached;
+        order.is_unmeasured = worker->tenant->is_detached && !worker->record.document;
         order.channel = far_end;
         if (channel_write(sandbox->link.channel, MESSAGE_COMMAND, describe_command_order, &order, error) == 0)
                 return 0;

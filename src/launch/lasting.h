@@ -14,7 +14,7 @@ struct tenant {
         cloche_sandbox *lasting;
         struct plan plan;
         struct link link;
-        bool announces_start;
+        bool is_detached;        /* its caller waits only for its start, and gets no result */
         struct matcher *matcher; /* if it has imported more values to hide than the sandbox */
 };
 

@@ -81,7 +81,7 @@ static int start(struct visit *visit, cloche_error *error)
 
         if (worker->sandbox->network)
                 network_renew_notices(worker->sandbox->network);
-        worker->tenant->announces_start = visit->is_detached;
+        worker->tenant->is_detached = visit->is_detached;
         int opened = visit->is_detached ? streams_open(&worker->streams, &failure)
                                         : open_outputs(&worker->streams, &visit->request, &failure);
         bool sent = opened == 0 && lasting_send_command(worker, &failure) == 0;

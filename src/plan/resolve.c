@@ -42,7 +42,7 @@ static int check_user(const cloche_spec *spec, cloche_error *error)
 {
         if (spec->user.given && geteuid() != 0 &&
             (spec->user.uid != geteuid() || spec->user.gid != getegid()))
-                return fail(error, "only root can pick another identity with --user");
+                return fail(error, "only root can pick another user with --user");
         return 0;
 }
 

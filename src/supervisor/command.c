@@ -17,7 +17,7 @@ int command_start(struct live_command *command, const struct command_order *orde
 
         command->started = clock_now();
         command->deadline = order->timeout ? command->started + order->timeout : NEVER;
-        command->timesheet.next_look = command->started + SAMPLE_PERIOD;
+        command->timesheet.next_look = order->is_unmeasured ? NEVER : command->started + SAMPLE_PERIOD;
         limiter_note_start(command->limiter);
         if (!order->arguments.count)
                 return 0;

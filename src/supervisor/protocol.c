@@ -9,6 +9,7 @@ static void describe_command_settings(struct wire *wire, struct command_order *o
         wire_strings(wire, &order->directories);
         wire_value(wire, &order->terminal);
         wire_value(wire, &order->announces_start);
+        wire_value(wire, &order->is_unmeasured);
         wire_value(wire, &order->timeout);
         wire_value(wire, &order->descriptor_limit);
 }

@@ -44,8 +44,9 @@ struct command_order {
         string_list directories; /* to make below the private directory, as "/a/b", parents first */
         bool terminal;           /* standard input is to become the controlling terminal */
         bool announces_start;
+        bool is_unmeasured; /* nobody will read its usage, so its tree need not be followed */
         uint64_t timeout;
-        uint64_t descriptor_limit; /* 0 to inherit it */
+        uint64_t descriptor_limit; /* 0 for that of the sandbox's order, and there to inherit it */
 
         int fds[WORKER_FD_COUNT]; /* -1 is /dev/null for a standard one, and none for the others */
         int channel;              /* -1 if it is the sandbox's */

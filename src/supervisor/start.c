@@ -95,7 +95,7 @@ static int place_descriptors(const int given[WORKER_FD_COUNT])
 struct child {
         const struct command_order *order;
         const struct limiter *limiter;
-        uint64_t mark;
+        uint64_t mark, descriptor_limit;
         mode_t umask;
         volatile int failure; /* an errno */
         volatile bool failed_in_exec;
@@ -113,8 +113,8 @@ static int prepare_child(const struct child *child)
         TRY(place_descriptors(order->fds));
         if (order->terminal)
                 TRY(tcsetpgrp(STDIN_FILENO, getpid()));
-        if (order->descriptor_limit)
-                TRY(set_soft_limit(RLIMIT_NOFILE, order->descriptor_limit));
+        if (child->descriptor_limit)
+                TRY(set_soft_limit(RLIMIT_NOFILE, child->descriptor_limit));
         if (child->mark)
                 TRY(take_mark(child->mark));
         return (int)syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof no_signals);
@@ -212,7 +212,13 @@ int start_process(const struct supervisor_order *sandbox, const struct command_o
                   const struct limiter *limiter, uint64_t mark, pid_t *pid, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
-        struct child child = { order, limiter, mark, sandbox->umask, 0, false };
+        struct child child = {
+                .order = order,
+                .limiter = limiter,
+                .mark = mark,
+                .descriptor_limit = order->descriptor_limit ?: sandbox->command.descriptor_limit,
+                .umask = sandbox->umask,
+        };
 
         TRY(make_directories(sandbox->private_directory, &order->directories, error));
         if (chdir(order->working_directory) < 0)

@@ -1,11 +1,13 @@
 """A cover comes back when the host replaces its file under a running worker."""
 
 import shlex
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from support.checkouts import checkout, git
+from support.named import Sandboxes
 from support.processes import descendants, wait_until
 
 SECRET = "c4nary-under-a-cover"
@@ -172,3 +174,12 @@ for _ in range(1000):
 @pytest.mark.both_users
 def test_the_mender_takes_none_of_the_workers_processes(cloche, project):
     cloche.sh("/bin/true; exit", "-C", project, "--pids", "2")
+
+
+def test_workers_keep_the_callers_limit_on_open_files_beside_many_masks(cloche, project):
+    cloche.host("sh", "-ec", "mkdir $(seq 300); for i in $(seq 300); do echo A=b >$i/.env; done", cwd=project)
+    limited = ["prlimit", "--nofile=500:", cloche.path]
+    assert cloche.host(*limited, "run", "-C", project, "sh", "-c", "ulimit -Sn").stdout == "500\n"
+    with closing(Sandboxes(cloche)) as sandboxes:
+        cloche.host(*limited, "start", "dev", "-C", project)
+        assert sandboxes.sh("ulimit -Sn").stdout == "500\n"

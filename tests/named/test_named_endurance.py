@@ -25,6 +25,22 @@ def total(processes, entry, key):
     )
 
 
+def await_rest(processes):
+    def rests():
+        before = total(processes, "status", r"\w+_ctxt_switches")
+        time.sleep(1.2)
+        return total(processes, "status", r"\w+_ctxt_switches") == before
+
+    wait_until(rests, "nothing wakes", seconds=10)
+
+
+def test_nothing_wakes_beside_servers_that_sleep(sandboxes):
+    sandboxes.start()
+    sandboxes.exec("--detach", "sleep", "600")
+    sandboxes.sh("sleep 600 &")
+    await_rest(sandboxes.processes())
+
+
 @pytest.mark.as_root
 @pytest.mark.parametrize("options", [[], ["--memory=1G", "--idle=1h"]], ids=["plain", "limited"])
 def test_an_idle_sandbox_never_wakes_and_is_small(sandboxes, options, sanitized):
@@ -32,13 +48,7 @@ def test_an_idle_sandbox_never_wakes_and_is_small(sandboxes, options, sanitized)
     sandboxes.exec("--detach", "seq", "100000")
     sandboxes.await_log("100000")
     processes = sandboxes.processes()
-
-    def rests():
-        before = total(processes, "status", r"\w+_ctxt_switches")
-        time.sleep(1.2)
-        return total(processes, "status", r"\w+_ctxt_switches") == before
-
-    wait_until(rests, "nothing wakes", seconds=10)
+    await_rest(processes)
     kibibytes = total(processes, "smaps_rollup", "Pss")
     print(f"idle, with a full log: {kibibytes} KiB")
     assert sanitized or kibibytes < 2048
