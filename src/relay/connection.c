@@ -2,7 +2,7 @@
 
 #include <sys/ioctl.h>
 
-#include "relay/pool.h"
+#include "relay/spares.h"
 #include "relay/tally.h"
 
 /* For an upstream that takes nothing more, once the worker has ended. */
@@ -93,7 +93,7 @@ void connection_dial_ahead(struct connection *connection)
         cloche_error error;
 
         if (dial_advance(&connection->dial, &connection->course, &connection->actor, &upstream, &error) > 0)
-                pool_keep(&connection->course, &upstream);
+                spares_keep(&connection->course, &upstream);
 }
 
 bool connection_awaits_receipt(struct connection *connection, const struct stream *stream)

@@ -39,7 +39,7 @@ struct connection *connection_new(const struct settings *settings);
 /* Frees the state so far, and gives the new one. If memory runs out that is NULL, and the connection ends. */
 void *connection_switch(struct connection *connection, const struct service *service);
 
-/* Dials along the course before there is a request, and gives the result to the pool. Call it again while
+/* Dials along the course before there is a request, and gives the result to the spares. Call it again while
  * there is a dial. */
 void connection_dial_ahead(struct connection *connection);
 

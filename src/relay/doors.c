@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "relay/exchange.h"
 #include "relay/impersonate.h"
 #include "relay/names.h"
+#include "relay/round_trip.h"
 #include "relay/tally.h"
 #include "relay/tunnel.h"
 
@@ -103,7 +103,7 @@ static void admit_by_address(struct connection *connection)
                 /* Its knock has been reported. */
                 stream_spoil(connection->worker);
         } else if (goes_through_http_parent(target)) {
-                exchanges_start(connection, &(struct entrance){ BY_NAME, .name = *target });
+                round_trips_start(connection, &(struct entrance){ BY_NAME, .name = *target });
         } else {
                 connection->course.grants = &network->hosts;
                 tunnel_out(connection, false);
@@ -117,10 +117,10 @@ static void admit(struct connection *connection, const struct door *door)
         switch (door->kind) {
         case DOOR_RELAY:
                 relay = &connection->settings->network.relays.items[door->index];
-                return exchanges_start(connection,
-                                       &(struct entrance){ BY_URL, relay, relay->endpoint, relay->secure });
+                return round_trips_start(connection,
+                                         &(struct entrance){ BY_URL, relay, relay->endpoint, relay->secure });
         case DOOR_PROXY:
-                return exchanges_start(connection, &(struct entrance){ .kind = BY_PROXY });
+                return round_trips_start(connection, &(struct entrance){ .kind = BY_PROXY });
         case DOOR_AGENT:
                 return tunnel_to_agent(connection);
         case DOOR_PUBLISHED:

@@ -155,7 +155,9 @@ static void put_first_lines(struct buffer *head, const char *method, const struc
         put_text(head, forwarded ? " http://" : " ");
         if (forwarded)
                 put_authority(head, &verdict->course);
-        buffer_append(head, verdict->target.data, verdict->target.size);
+        /* To a proxy, a URL without a path stands for the `*` of OPTIONS (RFC 9112, 3.2.4). */
+        if (!forwarded || !same(buffer_bytes(&verdict->target).data, "*"))
+                buffer_append(head, verdict->target.data, verdict->target.size);
         head->exhausted |= verdict->target.exhausted;
         put_text(head, " HTTP/1.1\r\nHost: ");
         put_authority(head, &verdict->course);
@@ -184,7 +186,7 @@ void write_request_head(struct buffer *head, const struct http_message *request,
         put_own_fields(head, verdict, settings);
         if (request->chunked)
                 put_field(head, "Transfer-Encoding", "chunked");
-        else if (request->has_length || method == HTTP_POST || method == HTTP_PUT || method == HTTP_PATCH)
+        else if (request->has_length || expects_body(method))
                 buffer_format(head, "Content-Length: %" PRIu64 "\r\n", request->length);
         put_text(head, "\r\n");
 }

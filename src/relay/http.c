@@ -180,6 +180,11 @@ bool has_plain_framing(const struct http_message *message)
         return !coding || (count == 1 && strcasecmp(coding, "chunked") == 0 && !message->has_length);
 }
 
+bool expects_body(llhttp_method_t method)
+{
+        return method == HTTP_POST || method == HTTP_PUT || method == HTTP_PATCH;
+}
+
 void http_write_piece(struct buffer *output, struct bytes piece, bool chunked)
 {
         if (chunked)

@@ -47,6 +47,8 @@ const char *http_find_field(const struct http_message *message, const char *name
 /* Whether it has no Transfer-Encoding but "chunked". Any other would hide the body from redaction. */
 bool has_plain_framing(const struct http_message *message);
 
+bool expects_body(llhttp_method_t method);
+
 /* A piece of a body. The last piece of a chunked one is an empty one. */
 void http_write_piece(struct buffer *output, struct bytes piece, bool chunked);
 

@@ -4,8 +4,8 @@
 #include <openssl/ssl.h>
 
 #include "relay/authority.h"
-#include "relay/exchange.h"
-#include "relay/pool.h"
+#include "relay/round_trip.h"
+#include "relay/spares.h"
 #include "relay/tally.h"
 
 /* A program that is merely interrupted sends no alert, and needs no advice. */
@@ -47,8 +47,8 @@ static enum step serve_greeting(struct connection *connection)
         }
         if (!state)
                 return STEP_WAIT;
-        exchanges_start(connection,
-                        &(struct entrance){ BY_NAME, .name = relay->endpoint, .secure = relay->secure });
+        round_trips_start(connection,
+                          &(struct entrance){ BY_NAME, .name = relay->endpoint, .secure = relay->secure });
         return STEP_AGAIN;
 }
 
@@ -61,6 +61,6 @@ void impersonate(struct connection *connection, const struct relay *relay)
                 *state = relay;
         /* The two handshakes then run side by side. */
         connection->course = (struct course){ relay->endpoint, .kind = COURSE_HTTPS };
-        if (relay->secure && !pool_has(&connection->course))
+        if (relay->secure && !spares_has(&connection->course))
                 connection_dial_ahead(connection);
 }

@@ -5,6 +5,9 @@ if not llhttp.found()
   if not import('fs').is_dir(shared_files / 'llhttp')
     shared_files = '../../.packages/node-llhttp/usr/share'
   endif
+  if not import('fs').is_dir(shared_files / 'llhttp')
+    error('llhttp 8.1 or later is missing. On Debian 12, run ./dev build once, or install node-llhttp.')
+  endif
   llhttp_headers = include_directories(shared_files / 'include/llhttp', is_system: true)
   llhttp = declare_dependency(
     include_directories: llhttp_headers,
@@ -26,7 +29,6 @@ helpers += {
       'decoder.c',
       'dial.c',
       'doors.c',
-      'exchange.c',
       'flow.c',
       'headers.c',
       'http.c',
@@ -37,8 +39,9 @@ helpers += {
       'names.c',
       'passage.c',
       'policy.c',
-      'pool.c',
+      'round_trip.c',
       'settings.c',
+      'spares.c',
       'stream.c',
       'tally.c',
       'tls.c',

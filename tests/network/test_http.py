@@ -85,6 +85,19 @@ def test_only_an_idempotent_request_is_repeated_after_a_kept_connection_closed(
     assert origin.requests.count(f"{method} /v1/dropped") == times
 
 
+@pytest.mark.parametrize("line", ["GET /v1/a", "DELETE /v1/a", "POST /v1/moved"])
+def test_a_body_that_the_server_leaves_unread_does_not_join_the_next_request(ask, origin, line):
+    body = "GET /admin HTTP/1.1\r\nX: "
+    first = f"{line} HTTP/1.1\r\nX-Answer-At-Once: 1\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    ask(first + "GET /v1/b HTTP/1.1\r\n\r\n")
+    assert "GET /v1/b" in origin.requests and sum(SECRET in str(each) for each in origin.headers) == 2
+
+
+def test_trace_gets_no_secret_to_mirror(ask):
+    answer = ask("TRACE /v1/a HTTP/1.1\r\n\r\n")
+    assert statuses(answer) == ["403"] and "refused TRACE" in answer
+
+
 @pytest.mark.parametrize("method, status", [("GET", "304 Not Modified"), ("HEAD", "200 OK")])
 def test_an_answer_without_a_body_keeps_its_length(ask, origin, method, status):
     origin.canned = f"HTTP/1.1 {status}\r\nContent-Length: 7\r\nConnection: close\r\n\r\n".encode()

@@ -175,6 +175,37 @@ def test_cargo_sends_its_token(cloche, secure_origin, parent):
     assert secure_origin.headers[-1]["Authorization"] == SECRET
 
 
+POM = "<project><modelVersion>4.0.0</modelVersion>{}<packaging>pom</packaging></project>"
+BASE = "<groupId>own</groupId><artifactId>base</artifactId><version>1</version>"
+MAVEN_SETTINGS = f"""<settings>
+<mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>{API}/files</url></mirror></mirrors>
+<servers><server><id>own</id><configuration><httpHeaders>
+    <property><name>Authorization</name><value>${{env.KEY}}</value></property>
+</httpHeaders></configuration></server></servers>
+</settings>"""
+
+
+@pytest.mark.needs("mvn")
+@pytest.mark.outside_ci
+@pytest.mark.parametrize("injected", [True, False], ids=["inject", "allow-host"])
+def test_maven_fetches_from_a_repository(cloche, secure_origin, inject, injected):
+    """A parent's POM, since that takes none of Maven's plugins."""
+    secure_origin.folder = cloche.dir
+    cloche.write("files/own/base/1/base-1.pom", POM.format(BASE))
+    cloche.write("pom.xml", POM.format(f"<parent>{BASE}<relativePath/></parent><artifactId>a</artifactId>"))
+    cloche.write("settings.xml", MAVEN_SETTINGS)
+    options = inject
+    if not injected:
+        keytool = (
+            "keytool -importcert -noprompt -file ca.pem -keystore roots -storetype JKS -storepass unused"
+        )
+        cloche.host(*keytool.split(), seconds=60)
+        options = "--allow-host=api.example.org", "-eMAVEN_OPTS=-Djavax.net.ssl.trustStore=roots"
+    cloche.run("-C", ".", *options, "--", "mvn", "-B", "-s", "settings.xml", "validate", seconds=120)
+    assert secure_origin.requests[0] == "GET /files/own/base/1/base-1.pom"
+    assert (secure_origin.headers[0]["Authorization"] == SECRET) == injected
+
+
 @pytest.mark.parametrize("also, status", [([], "403"), (["--allow-host=api.example.org"], "200")])
 @pytest.mark.parametrize("header, sent", [("X-Token: {secret}", "X-Token"), (None, "Authorization")])
 def test_a_relay_keeps_its_routes_under_its_upstreams_name(

@@ -8,7 +8,7 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from support.standins import AS_KNOWN_USER, OUTSIDE, free_port, join, serving
+from support.standins import AS_KNOWN_USER, OUTSIDE, Handler, free_port, join, serving
 
 CURL = "curl -sS --noproxy '*' --cacert ca.pem -o /dev/null -w '%{http_code} '"
 
@@ -28,6 +28,12 @@ CURL = "curl -sS --noproxy '*' --cacert ca.pem -o /dev/null -w '%{http_code} '"
 def test_an_allowed_name_resolves_and_connects(cloche, parent, sandbox, grant, url, asked):
     result = cloche.sh(f"{CURL} {url}", sandbox, "-C", ".", "--allow-host", grant)
     assert (result.stdout, result.stderr, parent.requests) == ("200 ", "", [asked])
+
+
+def test_a_question_about_the_whole_server_reaches_the_parent_as_a_url_without_a_path(cloche, parent):
+    parent.RequestHandlerClass = type("Handler", (Handler,), {"do_OPTIONS": Handler.answer})
+    cloche.sh("curl -s --noproxy '*' -X OPTIONS --request-target '*' example.org", "--allow-host=example.org")
+    assert parent.requests == ["OPTIONS http://example.org"]
 
 
 @pytest.mark.parametrize(

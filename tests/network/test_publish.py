@@ -87,17 +87,23 @@ def test_a_bad_publication_is_refused(cloche, options, advice):
     assert advice in cloche.refused("plan", *options, "true")
 
 
-@pytest.mark.needs("node", "npm")
-@pytest.mark.slow
-def test_vite_serves_a_page_and_announces_a_change(cloche):
-    port = free_port()
+def start_vite(cloche, port, script):
     shutil.copytree(
         Path(__file__).parent / "node_modules", cloche.dir / "modules/node_modules", symlinks=True
     )
     cloche.write("index.html", '<script type="module" src="/main.js"></script>')
-    cloche.write("main.js", "import.meta.hot.accept()")
+    cloche.write("main.js", script)
     command = "node", "modules/node_modules/vite/bin/vite.js"
-    cloche.start("run", "-C", ".", "-p", f"{port}:5173", "--", *command).expect("ready in", seconds=60)
+    vite = cloche.start("run", "-C", ".", "-p", f"{port}:5173", "--", *command)
+    vite.expect("ready in", seconds=60)
+    return vite
+
+
+@pytest.mark.needs("node", "npm")
+@pytest.mark.slow
+def test_vite_serves_a_page_and_announces_a_change(cloche):
+    port = free_port()
+    start_vite(cloche, port, "import.meta.hot.accept()")
 
     def fetch(path):
         return (
@@ -122,3 +128,33 @@ def test_vite_serves_a_page_and_announces_a_change(cloche):
         hear(b'"connected"')
         cloche.write("main.js", "import.meta.hot.accept(); console.log(2)")
         hear(b'"js-update"')
+
+
+# Prints what the page sends over its WebSocket.
+VITE_CONFIG = """export default {
+    plugins: [{name: "print", configureServer(server) { server.ws.on("say", text => console.log(text)) }}],
+    server: {watch: {ignored: ["**/browser/**"]}},
+}"""
+# A page that was loaded anew would count from 1 again.
+PAGE = """window.runs = (window.runs ?? 0) + 1
+import.meta.hot.accept()
+import.meta.hot.send("say", `{} version, run ${{window.runs}}`)"""
+# These keep it from contacting anything but the page.
+CHROMIUM = """chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+    --disable-component-update --disable-sync --no-proxy-server --user-data-dir=browser""".split() + [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost"
+]
+
+
+@pytest.mark.needs("node", "npm", "chromium")
+@pytest.mark.outside_ci
+def test_a_browser_on_the_host_gets_vites_hot_reload(cloche):
+    port = free_port()
+    cloche.write("vite.config.mjs", VITE_CONFIG)
+    vite = start_vite(cloche, port, PAGE.format("first"))
+    as_root = ["--no-sandbox"] if cloche.host("id", "-u").stdout == "0\n" else []
+    home = str(cloche.mkdir("browser"))
+    cloche.start_host(*CHROMIUM, *as_root, f"http://localhost:{port}", env={"HOME": home, "TMPDIR": None})
+    vite.expect("first version, run 1", seconds=120)
+    cloche.write("main.js", PAGE.format("second"))
+    vite.expect("second version, run 2", seconds=60)

@@ -1,13 +1,13 @@
-#include "relay/exchange.h"
+#include "relay/round_trip.h"
 
 #include "relay/answer.h"
 #include "relay/headers.h"
 #include "relay/impersonate.h"
-#include "relay/pool.h"
+#include "relay/spares.h"
 #include "relay/tally.h"
 #include "relay/tunnel.h"
 
-struct exchange {
+struct round_trip {
         struct entrance entrance; /* of the connection; the rest is of one request */
 
         struct http_message request;
@@ -20,20 +20,20 @@ struct exchange {
         bool was_answered_early;
 };
 
-static void release_exchange(void *state)
+static void release_round_trip(void *state)
 {
-        struct exchange *exchange = state;
+        struct round_trip *trip = state;
 
-        http_release(&exchange->request);
-        buffer_release(&exchange->outgoing);
-        answer_release(&exchange->answer);
+        http_release(&trip->request);
+        buffer_release(&trip->outgoing);
+        answer_release(&trip->answer);
 }
 
-static void await_request(struct exchange *exchange, struct entrance entrance)
+static void await_request(struct round_trip *trip, struct entrance entrance)
 {
-        release_exchange(exchange);
-        *exchange = (struct exchange){ .entrance = entrance };
-        http_begin(&exchange->request, HTTP_REQUEST);
+        release_round_trip(trip);
+        *trip = (struct round_trip){ .entrance = entrance };
+        http_begin(&trip->request, HTTP_REQUEST);
 }
 
 static enum step end_with(struct connection *connection, const struct service *last)
@@ -47,12 +47,12 @@ static enum step end_with(struct connection *connection, const struct service *l
  * send. */
 static enum step answer_ourselves(struct connection *connection, unsigned status, const char *text)
 {
-        struct exchange *exchange = connection->state;
-        const struct http_message *request = &exchange->request;
+        struct round_trip *trip = connection->state;
+        const struct http_message *request = &trip->request;
         bool closes = !request->complete || !request->keeps_alive || request->is_old ||
                       status == HTTP_STATUS_BAD_REQUEST;
 
-        if (exchange->answer.head_sent)
+        if (trip->answer.head_sent)
                 return end_with(connection, &breaking_off);
         http_write_own_answer(&connection->worker->output, status, text,
                               request->has_head && request->parser.method == HTTP_HEAD, closes);
@@ -60,7 +60,7 @@ static enum step answer_ourselves(struct connection *connection, unsigned status
                 return end_with(connection, &closing);
         dial_free(&connection->dial);
         stream_close(&connection->upstream);
-        await_request(exchange, exchange->entrance);
+        await_request(trip, trip->entrance);
         return STEP_AGAIN;
 }
 
@@ -95,62 +95,62 @@ static bool is_idempotent(llhttp_method_t method)
                method == HTTP_DELETE;
 }
 
-static void pass_head(struct connection *connection, struct exchange *exchange, const struct verdict *verdict)
+static void pass_head(struct connection *connection, struct round_trip *trip, const struct verdict *verdict)
 {
-        const struct http_message *request = &exchange->request;
+        const struct http_message *request = &trip->request;
 
-        write_request_head(&exchange->outgoing, request, verdict, connection->settings);
-        answer_begin(&exchange->answer, request->parser.method == HTTP_HEAD);
-        exchange->answer.matcher = verdict->relay_count ? connection->settings->matcher : NULL;
-        exchange->answer.for_old_client = request->is_old;
-        exchange->answer.closes = request->is_old || !request->keeps_alive;
+        write_request_head(&trip->outgoing, request, verdict, connection->settings);
+        answer_begin(&trip->answer, request->parser.method == HTTP_HEAD);
+        trip->answer.matcher = verdict->relay_count ? connection->settings->matcher : NULL;
+        trip->answer.for_old_client = request->is_old;
+        trip->answer.closes = request->is_old || !request->keeps_alive;
 
-        connection->upstream = pool_take(&verdict->course, &connection->actor);
+        connection->upstream = spares_take(&verdict->course, &connection->actor);
         if (connection->upstream || !course_equals(&connection->course, &verdict->course))
                 dial_free(&connection->dial);
         connection->course = verdict->course;
-        exchange->repeatable = connection->upstream && is_idempotent(request->parser.method);
+        trip->repeatable = connection->upstream && is_idempotent(request->parser.method);
         if (!request->complete && !request->is_old && http_find_field(request, "Expect", NULL))
                 buffer_format(&connection->worker->output, "HTTP/1.1 100 Continue\r\n\r\n");
 }
 
-/* Gives whether the request passes. If not, the exchange is gone. */
-static bool begin(struct connection *connection, struct exchange *exchange)
+/* Gives whether the request passes. If not, the round trip is gone. */
+static bool begin(struct connection *connection, struct round_trip *trip)
 {
-        const struct http_message *request = &exchange->request;
+        const struct http_message *request = &trip->request;
         struct verdict verdict = { 0 };
         cloche_error refusal;
 
-        exchange->begun = true;
-        if (request->parser.method == HTTP_CONNECT && exchange->entrance.kind == BY_PROXY) {
+        trip->begun = true;
+        if (request->parser.method == HTTP_CONNECT && trip->entrance.kind == BY_PROXY) {
                 open_tunnel(connection, request);
                 return false;
         }
-        unsigned status = judge_request(&connection->settings->network, &exchange->entrance, request,
-                                        &verdict, &refusal);
+        unsigned status =
+                judge_request(&connection->settings->network, &trip->entrance, request, &verdict, &refusal);
         if (status)
                 answer_ourselves(connection, status, refusal.message);
         else
-                pass_head(connection, exchange, &verdict);
+                pass_head(connection, trip, &verdict);
         buffer_release(&verdict.target);
         return !status;
 }
 
-static bool has_room(const struct connection *connection, const struct exchange *exchange)
+static bool has_room(const struct connection *connection, const struct round_trip *trip)
 {
-        if (!exchange->begun)
+        if (!trip->begun)
                 return stream_backlog(connection->worker) < WINDOW;
-        return exchange->outgoing.size - exchange->handed +
+        return trip->outgoing.size - trip->handed +
                        (connection->upstream ? stream_backlog(connection->upstream) : 0) <
                WINDOW;
 }
 
-/* Gives whether it has moved anything, or -1 if the exchange is gone. */
-static int take_request(struct connection *connection, struct exchange *exchange)
+/* Gives whether it has moved anything, or -1 if the round trip is gone. */
+static int take_request(struct connection *connection, struct round_trip *trip)
 {
-        struct http_message *request = &exchange->request;
+        struct http_message *request = &trip->request;
 
-        if (request->complete || !has_room(connection, exchange))
+        if (request->complete || !has_room(connection, trip))
                 return 0;
 
         int read = http_read(request, connection->worker);
@@ -162,41 +162,41 @@ static int take_request(struct connection *connection, struct exchange *exchange
                                                     : "the request is not well-formed HTTP/1");
                 return -1;
         }
-        exchange->is_cut_off = !read && connection->worker->ended;
+        trip->is_cut_off = !read && connection->worker->ended;
         if (!read || !request->has_head)
                 return read;
-        if (!exchange->begun && !begin(connection, exchange))
+        if (!trip->begun && !begin(connection, trip))
                 return -1;
         if (request->body.size)
-                http_write_piece(&exchange->outgoing, buffer_bytes(&request->body), request->chunked);
+                http_write_piece(&trip->outgoing, buffer_bytes(&request->body), request->chunked);
         if (request->complete && request->chunked)
-                http_write_piece(&exchange->outgoing, bytes_of(""), true);
+                http_write_piece(&trip->outgoing, bytes_of(""), true);
         buffer_release(&request->body);
         return 1;
 }
 
-static bool hand_on(struct exchange *exchange, struct stream *upstream)
+static bool hand_on(struct round_trip *trip, struct stream *upstream)
 {
-        struct buffer *outgoing = &exchange->outgoing;
+        struct buffer *outgoing = &trip->outgoing;
 
         upstream->output.exhausted |= outgoing->exhausted;
-        buffer_append(&upstream->output, buffer_bytes(outgoing).data + exchange->handed,
-                      outgoing->size - exchange->handed);
-        exchange->repeatable &= outgoing->size <= WINDOW && !exchange->answer.begun;
-        if (!exchange->repeatable)
+        buffer_append(&upstream->output, buffer_bytes(outgoing).data + trip->handed,
+                      outgoing->size - trip->handed);
+        trip->repeatable &= outgoing->size <= WINDOW && !trip->answer.begun;
+        if (!trip->repeatable)
                 buffer_release(outgoing);
-        exchange->handed = outgoing->size;
+        trip->handed = outgoing->size;
         return stream_flush(upstream);
 }
 
-static enum step fail_to_answer(struct connection *connection, struct exchange *exchange, cloche_error *error)
+static enum step fail_to_answer(struct connection *connection, struct round_trip *trip, cloche_error *error)
 {
         const struct endpoint *target = &connection->course.target;
 
-        if (exchange->repeatable && !exchange->answer.begun) {
+        if (trip->repeatable && !trip->answer.begun) {
                 stream_close(&connection->upstream);
-                exchange->repeatable = false;
-                exchange->handed = 0;
+                trip->repeatable = false;
+                trip->handed = 0;
                 return STEP_AGAIN;
         }
         connection_note_loss(connection, 0, "the server has closed the connection");
@@ -207,87 +207,93 @@ static enum step fail_to_answer(struct connection *connection, struct exchange *
 }
 
 /* Whether the upstream has all of the request that there will be. */
-static bool is_delivered(struct connection *connection, const struct exchange *exchange, bool needs_receipt)
+static bool is_delivered(struct connection *connection, const struct round_trip *trip, bool needs_receipt)
 {
-        return (exchange->request.complete || exchange->is_cut_off) &&
-               !stream_backlog(connection->upstream) &&
+        return (trip->request.complete || trip->is_cut_off) && !stream_backlog(connection->upstream) &&
                !(needs_receipt && connection_awaits_receipt(connection, connection->upstream));
 }
 
-static enum step conclude(struct connection *connection, struct exchange *exchange)
+/* A server that has no use for a body may leave it unread, and take it for the start of the next request.
+ * That request's head would then lend its secret to a method and a path that nobody has judged. */
+static bool may_have_left_body(const struct round_trip *trip)
 {
-        if (exchange->answer.closes || exchange->is_cut_off)
+        return trip->request.has_body &&
+               (!expects_body(trip->request.parser.method) ||
+                trip->answer.message.parser.status_code >= HTTP_STATUS_MULTIPLE_CHOICES);
+}
+
+static enum step conclude(struct connection *connection, struct round_trip *trip)
+{
+        if (trip->answer.closes || trip->is_cut_off)
                 return end_with(connection, &closing);
-        if (exchange->answer.message.keeps_alive)
-                pool_keep(&connection->course, &connection->upstream);
+        if (trip->answer.message.keeps_alive && !may_have_left_body(trip))
+                spares_keep(&connection->course, &connection->upstream);
         stream_close(&connection->upstream);
-        await_request(exchange, exchange->entrance);
+        await_request(trip, trip->entrance);
         return STEP_AGAIN;
 }
 
 /* Both directions move at once, since a server may answer before it has read everything. */
-static enum step pass_on(struct connection *connection, struct exchange *exchange, bool moved)
+static enum step pass_on(struct connection *connection, struct round_trip *trip, bool moved)
 {
         struct stream *worker = connection->worker, *upstream = connection->upstream;
-        struct answer *answer = &exchange->answer;
+        struct answer *answer = &trip->answer;
         bool had_head = answer->head_sent;
         cloche_error error;
 
-        moved |= hand_on(exchange, upstream);
+        moved |= hand_on(trip, upstream);
         int answered = answer_advance(answer, upstream, worker, &error);
         if (answered < 0)
-                return fail_to_answer(connection, exchange, &error);
+                return fail_to_answer(connection, trip, &error);
         if (answer->head_sent && !had_head && connection->course.grants)
                 tally_host(&connection->course.target);
         moved |= stream_flush(worker) || answered;
 
-        exchange->was_answered_early |= answer->done && !is_delivered(connection, exchange, false);
-        if (answer->done && is_delivered(connection, exchange, exchange->was_answered_early))
-                return conclude(connection, exchange);
+        trip->was_answered_early |= answer->done && !is_delivered(connection, trip, false);
+        if (answer->done && is_delivered(connection, trip, trip->was_answered_early))
+                return conclude(connection, trip);
         /* Nobody waits for the answer, and no further request has to wait behind it. */
-        bool is_abandoned =
-                !answer->done && (worker->watch.deaf || exchange->is_cut_off) &&
-                (exchange->is_cut_off || (exchange->request.complete && !stream_peek(worker).size)) &&
-                worker->ended;
-        if (is_abandoned && !upstream->watch.deaf && is_delivered(connection, exchange, true))
+        bool is_abandoned = !answer->done && (worker->watch.deaf || trip->is_cut_off) &&
+                            (trip->is_cut_off || (trip->request.complete && !stream_peek(worker).size)) &&
+                            worker->ended;
+        if (is_abandoned && !upstream->watch.deaf && is_delivered(connection, trip, true))
                 return end_with(connection, &breaking_off);
         return moved ? STEP_AGAIN : STEP_WAIT;
 }
 
-static enum step serve_exchanges(struct connection *connection)
+static enum step serve_round_trips(struct connection *connection)
 {
-        struct exchange *exchange = connection->state;
+        struct round_trip *trip = connection->state;
         bool flushed = stream_flush(connection->worker);
-        int moved = take_request(connection, exchange);
+        int moved = take_request(connection, trip);
         cloche_error error;
 
         if (moved < 0)
                 return STEP_AGAIN;
-        if (!exchange->begun && exchange->is_cut_off)
+        if (!trip->begun && trip->is_cut_off)
                 return end_with(connection, &closing);
-        if (!exchange->begun && connection->dial)
+        if (!trip->begun && connection->dial)
                 connection_dial_ahead(connection);
-        if (exchange->begun && !connection->upstream) {
+        if (trip->begun && !connection->upstream) {
                 int state = dial_advance(&connection->dial, &connection->course, &connection->actor,
                                          &connection->upstream, &error);
 
                 if (state == -HTTP_STATUS_BAD_GATEWAY)
-                        connection_note_loss(connection, exchange->outgoing.size,
-                                             "the server cannot be reached");
+                        connection_note_loss(connection, trip->outgoing.size, "the server cannot be reached");
                 if (state < 0)
                         return answer_ourselves(connection, (unsigned)-state, error.message);
         }
         if (connection->upstream)
-                return pass_on(connection, exchange, moved);
+                return pass_on(connection, trip, moved);
         return moved || flushed ? STEP_AGAIN : STEP_WAIT;
 }
 
-void exchanges_start(struct connection *connection, const struct entrance *entrance)
+void round_trips_start(struct connection *connection, const struct entrance *entrance)
 {
-        static const struct service exchanging = { serve_exchanges, sizeof(struct exchange),
-                                                   release_exchange };
-        struct exchange *exchange = connection_switch(connection, &exchanging);
+        static const struct service making_round_trips = { serve_round_trips, sizeof(struct round_trip),
+                                                           release_round_trip };
+        struct round_trip *trip = connection_switch(connection, &making_round_trips);
 
-        if (exchange)
-                await_request(exchange, *entrance);
+        if (trip)
+                await_request(trip, *entrance);
 }

@@ -3,10 +3,10 @@
 
 #include "relay/dial.h"
 
-bool pool_has(const struct course *course);
+bool spares_has(const struct course *course);
 
 /* One that was made for this very course, or NULL. It then wakes `actor`. */
-struct stream *pool_take(const struct course *course, struct actor *actor);
+struct stream *spares_take(const struct course *course, struct actor *actor);
 
 /* Takes the stream. */
-void pool_keep(const struct course *course, struct stream **stream);
+void spares_keep(const struct course *course, struct stream **stream);

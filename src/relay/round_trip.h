@@ -5,4 +5,4 @@
 #include "relay/policy.h"
 
 /* Serves the connection from now on. */
-void exchanges_start(struct connection *connection, const struct entrance *entrance);
+void round_trips_start(struct connection *connection, const struct entrance *entrance);

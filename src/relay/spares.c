@@ -1,4 +1,4 @@
-#include "relay/pool.h"
+#include "relay/spares.h"
 
 /* A request that meets a closing connection cannot always be repeated, and many servers close after 5 s. */
 #define LONGEST_REST (4 * SECOND)
@@ -41,7 +41,7 @@ static void tend(struct actor *actor)
                 actor_wake_at(actor, kept[0].until);
 }
 
-bool pool_has(const struct course *course)
+bool spares_has(const struct course *course)
 {
         for (size_t i = 0; i < count; i++)
                 if (course_equals(&kept[i].course, course))
@@ -49,7 +49,7 @@ bool pool_has(const struct course *course)
         return false;
 }
 
-struct stream *pool_take(const struct course *course, struct actor *actor)
+struct stream *spares_take(const struct course *course, struct actor *actor)
 {
         for (size_t i = count; i--;)
                 if (course_equals(&kept[i].course, course) && is_fit(kept[i].stream)) {
@@ -59,7 +59,7 @@ struct stream *pool_take(const struct course *course, struct actor *actor)
         return NULL;
 }
 
-void pool_keep(const struct course *course, struct stream **stream)
+void spares_keep(const struct course *course, struct stream **stream)
 {
         if (!is_fit(*stream))
                 return stream_close(stream);
