@@ -28,7 +28,13 @@ unpack_llhttp() {
     ! pkgconf --exists libllhttp || return 0
     echo "Unpacking: node-llhttp"
     rm -rf .packages && mkdir .packages
-    (cd .packages && quietly apt-get download node-llhttp && dpkg-deb --extract node-llhttp_*.deb node-llhttp)
+    if ! (cd .packages && quietly apt-get download node-llhttp); then
+        echo "Run this as root, then try again: apt-get update" >&2
+        exit 1
+    fi
+    # Under another name first, so that an interrupted run is not taken for a finished one.
+    dpkg-deb --extract .packages/node-llhttp_*.deb .packages/unfinished
+    mv .packages/unfinished .packages/node-llhttp
 }
 
 install_groups() {

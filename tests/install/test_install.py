@@ -85,7 +85,7 @@ def test_the_package_has_every_part_and_names_what_it_needs(package, tmp_path):
     depends = subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
     for library in "libc6", "libjansson", "libsodium", "libnettle", "libarchive", "libssl":
         assert library in depends
-    for source in "glibc", "jansson", "libsodium", "nettle":
+    for source in "glibc", "jansson", "libsodium", "nettle", "llhttp":
         assert f"==== {source} " in (share / "doc/cloche/copyright").read_text()
 
 
