@@ -12,7 +12,6 @@ base_sources = files(
   'places.c',
   'process.c',
   'shrink.c',
-  'socket.c',
   'suggest.c',
   'text.c',
   'tree.c',

@@ -7,12 +7,11 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/channel.h"
 #include "base/scoped.h"
-#include "base/socket.h"
 #include "base/text.h"
 
 /* These cannot fail, or leave no way to go on or to clear up if they do. */
@@ -79,11 +78,15 @@ static _Noreturn void run_watched(int socket, char **command)
                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
                 BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
         };
+        cloche_error error;
 
+        /* The heap must exist by then, since nobody would answer the calls that make it. */
+        void *volatile first_block = malloc(1);
+        free(first_block);
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
         int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
                                     &(struct sock_fprog){ COUNT(steps), steps });
-        if (send_descriptors(socket, &listener, 1) == 0)
+        if (channel_write(socket, 0, describe_descriptor, &listener, &error) == 0)
                 execv(command[0], command);
         _exit(99);
 }
@@ -91,9 +94,11 @@ static _Noreturn void run_watched(int socket, char **command)
 int main(int count, char **arguments)
 {
         struct pollfd listener = { .events = POLLIN };
+        scoped_message struct message message = { 0 };
         int ends[2], status = 0, ended = 0;
+        cloche_error error;
 
-        if (count < 4 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        if (count < 4 || channel_open(&ends[0], &ends[1], &error) < 0)
                 return 99;
         struct injector injector = { strtol(arguments[1], NULL, 10), strtol(arguments[2], NULL, 10),
                                      .failed = -1 };
@@ -102,7 +107,8 @@ int main(int count, char **arguments)
         if (child == 0)
                 run_watched(ends[1], arguments + 3);
         close(ends[1]);
-        if (receive_descriptors(ends[0], &listener.fd, 1) < 0)
+        if (channel_receive(ends[0], CHANNEL_WAIT, &message, &error) < 0 ||
+            message_read(&message, describe_descriptor, &listener.fd, &error) < 0)
                 return 99;
 
         while ((reaped = waitpid(-1, &ended, WNOHANG)) >= 0) {
