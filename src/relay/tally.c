@@ -75,8 +75,7 @@ static struct tally_row *find_row(struct tally_table *table, const char *kind, c
         return row;
 }
 
-/* Gives the new count. */
-/* Returns whether it is news. */
+/* Gives whether it is news. */
 static bool count(struct tally_table *table, const char *kind, const char *name, bool *listed)
 {
         struct tally_row *row = find_row(table, kind, name);
