@@ -4,7 +4,7 @@ import pytest
 
 from sandbox.test_promises import *  # noqa: F401, F403
 
-pytestmark = [pytest.mark.both_users, pytest.mark.slow]
+pytestmark = [pytest.mark.both_users, pytest.mark.slow]  # type: ignore[assignment]
 
 
 @pytest.fixture(autouse=True)
