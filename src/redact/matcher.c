@@ -10,7 +10,7 @@
 enum {
         BASIC_ROOM = 1024 * 1024,
         ROOM_PER_SECRET = 1024,
-        ROOM_PER_BYTE = 8,
+        ROOM_PER_BYTE = 7,
         /* Of each view's automaton, for the states that have many patterns. */
         ALLOWANCE_PER_BYTE = 2,
         MOST_PLAIN_FORMS = 3,
