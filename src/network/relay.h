@@ -56,3 +56,6 @@ void replace_placeholder(struct buffer *value, const char *placeholder, const ch
 
 /* "Basic " and the encoded "USER:PASSWORD". */
 void append_basic(struct buffer *value, const struct buffer *credentials);
+
+/* A route must name TRACE, whose answer is the request itself with its secret (RFC 9110, 9.3.8). */
+bool star_covers_method(const char *method);

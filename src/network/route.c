@@ -121,12 +121,18 @@ static bool path_matches(const char *pattern, const char *path)
         return fnmatch(pattern, path, FNM_PATHNAME | (open_ended ? FNM_LEADING_DIR : 0)) == 0;
 }
 
+bool star_covers_method(const char *method)
+{
+        return !same(method, "TRACE");
+}
+
 const char *relay_find_route(const struct relay *relay, const char *method, const char *path)
 {
         const char *below = after(path, relay->base);
+        bool star = star_covers_method(method);
 
         list_each (route, &relay->routes) {
-                const char *pattern = after(*route, "*") ?: after(*route, method);
+                const char *pattern = after(*route, star && **route == '*' ? "*" : method);
 
                 if (below && pattern && pattern[0] == ' ' && path_matches(pattern + 1, below))
                         return *route;

@@ -104,18 +104,10 @@ static int refuse_unnamed(const struct relay *relay, const char *what, cloche_er
         return -1;
 }
 
-/* The answer to TRACE is the request itself, so it must hold no secret (RFC 9110, 9.3.8). */
-static bool mirrors_request(const char *method)
-{
-        return same(method, "TRACE");
-}
-
 /* `path` is NULL if it cannot be normalised. */
 static int refuse_route(const struct relay *relay, const char *method, const char *path,
                         cloche_error *refusal)
 {
-        if (mirrors_request(method))
-                return refuse_unnamed(relay, "TRACE (which no route covers)", refusal);
         if (!path)
                 return refuse_unnamed(relay, "a malformed or ambiguous path", refusal);
         /* Shown whole or not at all: redaction cannot know the cut end of a secret. */
@@ -127,11 +119,11 @@ static int refuse_route(const struct relay *relay, const char *method, const cha
 static void consider_relay(const struct relay *relay, const char *method, const char *path,
                            struct verdict *verdict)
 {
-        bool takes_all = relay_has_every_route(relay);
+        bool takes_all = relay_has_every_route(relay) && star_covers_method(method);
         const char *route = takes_all ? EVERY_ROUTE : path ? relay_find_route(relay, method, path) : NULL;
         char name[NAME_SIZE];
 
-        if (!route || mirrors_request(method) || (relay->header && verdict->adding))
+        if (!route || (relay->header && verdict->adding))
                 return;
         tally_used("route", name_route(relay, route, name));
         verdict->relays[verdict->relay_count++] = relay;

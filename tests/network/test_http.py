@@ -93,9 +93,11 @@ def test_a_body_that_the_server_leaves_unread_does_not_join_the_next_request(ask
     assert "GET /v1/b" in origin.requests and sum(SECRET in str(each) for each in origin.headers) == 2
 
 
-def test_trace_gets_no_secret_to_mirror(ask):
-    answer = ask("TRACE /v1/a HTTP/1.1\r\n\r\n")
-    assert statuses(answer) == ["403"] and "refused TRACE" in answer
+@pytest.mark.parametrize("route, status", [("* /*", "403"), ("* /v1/*", "403"), ("TRACE /v1/a", "501")])
+def test_trace_passes_only_where_a_route_names_it(cloche, ask, origin, route, status):
+    """501 is the server's own answer."""
+    cloche.write("relay.json", definition(origin, routes=[route]))
+    assert statuses(ask("TRACE /v1/a HTTP/1.1\r\n\r\n")) == [status]
 
 
 @pytest.mark.parametrize("method, status", [("GET", "304 Not Modified"), ("HEAD", "200 OK")])
