@@ -38,14 +38,18 @@ int read_stream(int fd, const char *name, size_t limit, struct buffer *content, 
         return fail_errno(error, "%s is above the limit of %zu bytes", name, limit);
 }
 
-int read_file(const char *path, size_t limit, struct buffer *content, cloche_error *error)
+int open_to_read(const char *path)
 {
         /* Opened anew, a file would be read at another offset, and its secrets still be there for the worker.
          */
         if (same(path, "/dev/stdin") || same(path, "/dev/fd/0") || same(path, "/proc/self/fd/0"))
-                return read_stream(STDIN_FILENO, path, limit, content, error);
+                return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+        return open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+}
 
-        scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+int read_file(const char *path, size_t limit, struct buffer *content, cloche_error *error)
+{
+        scoped_fd int fd = open_to_read(path);
 
         if (fd < 0)
                 return fail_errno(error, "cannot read %s", path);

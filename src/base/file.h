@@ -13,6 +13,9 @@ int read_file(const char *path, size_t limit, struct buffer *content, cloche_err
 
 /* The rest return 0, or -1 with errno set. */
 
+/* A descriptor for what read_file would read. */
+int open_to_read(const char *path);
+
 /* Waits for room on a non-blocking descriptor. A closed pipe gives EPIPE and never SIGPIPE. */
 int write_all(int fd, const void *data, size_t size);
 

@@ -12,6 +12,7 @@ base_sources = files(
   'places.c',
   'process.c',
   'shrink.c',
+  'source.c',
   'suggest.c',
   'text.c',
   'tree.c',

@@ -1,6 +1,7 @@
 /* What all jobs of a batch have in common. */
 #pragma once
 
+#include "base/source.h"
 #include "batch/ledger.h"
 #include "launch/launch.h"
 
@@ -12,7 +13,7 @@ struct common_option {
 
 /* All that a Slurm node knows of its batch. */
 struct common {
-        const char *file;   /* the jobs' own, or NULL if they came from memory */
+        struct source file; /* the jobs' own, or all NULL if they came from memory */
         const char *folder; /* where the lines' relative paths start */
         LIST(struct common_option) options;
         string_list secret_files; /* the env files that give some job something secret */

@@ -67,8 +67,10 @@ static int apply_common(cloche_spec *spec, const struct common *common, cloche_e
         }
         list_each (path, &common->secret_files)
                 list_add(&spec->arena, &spec->foreign_secret_files, *path);
-        if (common->file)
-                list_add(&spec->arena, &spec->launch_files, common->file);
+        if (common->file.spelled) {
+                list_add(&spec->arena, &spec->sources, common->file);
+                list_add(&spec->arena, &spec->launch_files, common->file.spelled);
+        }
         list_add(&spec->arena, &spec->destinations, common->directory.path);
         /* They may lie in its workspace, where it could forge results or ask for another job's secrets. */
         for (size_t i = 0; i < COUNT(own_files); i++)

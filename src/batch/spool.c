@@ -24,7 +24,7 @@ static int begin_spool(cloche_batch *batch, const char *source, const char *fold
         if (batch->source)
                 return fail(error, "this batch has its jobs already");
         TRY(path_absolute(&batch->arena, NULL, folder ? folder : ".", &batch->common.folder, error));
-        batch->common.file = NULL;
+        batch->common.file = (struct source){ 0 };
         close_fd(&batch->spool);
         if ((batch->spool = memfd_create("jobs", MFD_CLOEXEC)) < 0)
                 return fail_errno(error, "cannot keep a copy of %s", source);
@@ -73,7 +73,7 @@ int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error
         if (fd < 0)
                 return fail_errno(error, "cannot read %s", source);
         TRY(begin_spool(batch, source, launch_file_folder(&batch->arena, path), error));
-        TRY(path_absolute(&batch->arena, NULL, piped ? "/dev/stdin" : path, &batch->common.file, error));
+        TRY(source_note(&batch->arena, piped ? "/dev/stdin" : path, fd, &batch->common.file, error));
         TRY(fill_spool(batch->spool, fd, source, error));
         return end_spool(batch, source, error);
 }

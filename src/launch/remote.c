@@ -17,6 +17,11 @@ static void describe_command(struct wire *wire, cloche_spec *command)
                 wire_string(wire, &entry->content);
                 wire_value(wire, &entry->from_file);
         }
+        wire_list(wire, &command->sources);
+        list_each (source, &command->sources) {
+                wire_string(wire, &source->spelled);
+                wire_string(wire, &source->opened);
+        }
         wire_strings(wire, &command->public_names);
         wire_string(wire, &command->workdir);
         wire_value(wire, &command->timeout);
@@ -86,12 +91,16 @@ static int read_imports(cloche_spec *command, struct arena *arena, cloche_error 
         typeof(command->entries) given = command->entries;
 
         command->entries = (typeof(given)){ 0 };
+        /* The list is borrowed, so it must move before it grows. */
+        command->sources.capacity = command->sources.count;
         list_each (entry, &given) {
                 scoped_buffer struct buffer text = { 0 };
                 struct entry read = *entry;
+                struct source source;
 
                 if (entry->kind == ENTRY_ENV_FILE) {
-                        TRY(env_file_load(entry->value, &text, error));
+                        TRY(env_file_load(arena, entry->value, &source, &text, error));
+                        list_add(arena, &command->sources, source);
                         read.content = arena_copy(arena, buffer_bytes(&text));
                 }
                 if (entry->kind != ENTRY_IMPORT || (read.content = getenv(entry->name)))

@@ -94,8 +94,6 @@ static int resolve_command(struct planner *planner, const struct plan *sandbox, 
         struct plan *plan = planner->plan;
 
         TRY(check_command_settings(command, error));
-        if (sandbox->profile->sandboxed)
-                TRY(judge_files(planner, sandbox, error));
         settle_command(planner);
         plan->program = arena_string(&plan->arena, command->program);
         if (command->workdir)
@@ -106,6 +104,8 @@ static int resolve_command(struct planner *planner, const struct plan *sandbox, 
                 TRY(resolve_environment(planner, error));
                 TRY(lay_over(plan, sandbox, command, error));
         }
+        if (sandbox->profile->sandboxed)
+                TRY(judge_files(planner, sandbox, error));
         if (command->record || command->keep_record)
                 find_program_to_hash(plan);
         return 0;
@@ -126,6 +126,7 @@ int plan_command(const struct plan *sandbox, const cloche_spec *command, struct 
         plan->directories = (string_list){ 0 };
         /* With no room to spare, so that adding to them leaves the sandbox's lists as they are. */
         plan->hidden_imports.capacity = plan->hidden_imports.count;
+        plan->env_files = (source_list){ 0 };
         plan->secret_files.capacity = plan->secret_files.count;
         return arena_check(&plan->arena, resolve_command(&planner, sandbox, error), error);
 }

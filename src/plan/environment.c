@@ -139,6 +139,7 @@ static int propose_env_file(struct gathering *gathering, const struct entry *fil
         struct planner *planner = gathering->planner;
         size_t hidden = planner->plan->hidden_imports.count;
         const char *path = file->value;
+        struct source source = { 0 };
 
         gathering->file = file;
         /* On a cluster's node, a file also stands in for each -e KEY. It is not `from_file`, and keeps the
@@ -146,8 +147,12 @@ static int propose_env_file(struct gathering *gathering, const struct entry *fil
         env_finder find = file->from_file ? find_earlier : NULL;
         TRY(file->content ? env_file_visit(bytes_of(file->content), path, propose_file_entry, find, gathering,
                                            error)
-                          : env_file_read(path, propose_file_entry, find, gathering, error));
-        if (planner->plan->hidden_imports.count > hidden && (path = path_canonical(planner->arena, path)))
+                          : env_file_read(planner->arena, path, &source, propose_file_entry, find, gathering,
+                                          error));
+        if (source.opened)
+                list_add(planner->arena, &planner->plan->env_files, source);
+        if (planner->plan->hidden_imports.count > hidden &&
+            (path = source.is_file ? source.opened : path_canonical(planner->arena, path)))
                 list_add(planner->arena, &planner->plan->secret_files, path);
         return 0;
 }

@@ -51,6 +51,7 @@ struct plan {
         LIST(struct variable) variables; /* sorted by name */
         string_list directories;         /* below {worker}, as "/a/b", parents first */
         guess_list hidden_imports;       /* the imported values that look secret */
+        source_list env_files;           /* those that were read for it, in order */
         string_list secret_files;        /* canonical paths of the files that gave secrets */
         uint64_t timeout, log_limit;
         bool log_limit_given;

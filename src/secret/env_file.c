@@ -273,9 +273,10 @@ int env_parse(struct bytes text, const char *path, env_visitor visit, void *cont
         return parse(text, path, visit, (struct expansion){ .context = context }, error);
 }
 
-int env_file_load(const char *path, struct buffer *content, cloche_error *error)
+int env_file_load(struct arena *arena, const char *path, struct source *source, struct buffer *content,
+                  cloche_error *error)
 {
-        TRY(read_file(path, FILE_SIZE_LIMIT, content, error));
+        TRY(source_read(arena, path, FILE_SIZE_LIMIT, content, source, error));
         return check_encoding(buffer_bytes(content), path, error);
 }
 
@@ -286,10 +287,11 @@ int env_file_visit(struct bytes content, const char *path, env_visitor visit, en
                      (struct expansion){ find, context, FILE_SIZE_LIMIT - content.size }, error);
 }
 
-int env_file_read(const char *path, env_visitor visit, env_finder find, void *context, cloche_error *error)
+int env_file_read(struct arena *arena, const char *path, struct source *source, env_visitor visit,
+                  env_finder find, void *context, cloche_error *error)
 {
         scoped_buffer struct buffer content = { 0 };
 
-        TRY(read_file(path, FILE_SIZE_LIMIT, &content, error));
+        TRY(source_read(arena, path, FILE_SIZE_LIMIT, &content, source, error));
         return env_file_visit(buffer_bytes(&content), path, visit, find, context, error);
 }

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/handles.h"
+#include "base/source.h"
 #include "base/text.h"
 
 enum {
@@ -13,9 +14,9 @@ enum {
 
 struct secret {
         const char *name;
-        struct bytes value;  /* followed by a NUL */
-        const char *file;    /* the canonical path of the regular file that gave it, or NULL */
-        const char *spelled; /* that file as the caller named it, absolute; NULL for a descriptor */
+        struct bytes value;   /* followed by a NUL */
+        const char *file;     /* the canonical path of the regular file that gave it, or NULL */
+        struct source source; /* all NULL if it was not read */
 };
 
 /* In the order of binding. */

@@ -1,9 +1,7 @@
 /* Binding secrets from variables, files, descriptors and env files. */
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
-#include "base/path.h"
 #include "base/span.h"
 #include "secret/env_file.h"
 #include "secret/names.h"
@@ -67,17 +65,12 @@ int secret_binding_name(const char *binding, struct bytes *name, cloche_error *e
         return 0;
 }
 
-/* Leaves `*file` NULL for a pipe, a deleted file and whatever else no path leads to. */
-static int locate_regular_file(const char *path, char **file, cloche_error *error)
+static int add_read(cloche_secrets *secrets, const char *name, struct bytes value, struct source source,
+                    cloche_error *error)
 {
-        struct stat status;
-
-        if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-                return 0;
-        *file = realpath(path, NULL);
-        if (!*file && errno != ENOENT && errno != EACCES)
-                return fail_errno(error, "cannot resolve %s", path);
-        return 0;
+        return secrets_add(secrets,
+                           (struct secret){ name, value, source.is_file ? source.opened : NULL, source },
+                           error);
 }
 
 /* A password may begin or end with a space on purpose, but a token does not. */
@@ -108,19 +101,17 @@ static struct bytes sole_line(struct bytes text)
         return (struct bytes){ start, (size_t)(end - start) };
 }
 
-static int read_source(const struct binding *binding, struct buffer *content, char **file,
-                       cloche_error *error)
+static int read_source(struct arena *arena, const struct binding *binding, struct buffer *content,
+                       struct source *source, cloche_error *error)
 {
         char label[32], link[32];
 
-        if (binding->path) {
-                TRY(read_file(binding->path, SOURCE_SIZE_LIMIT, content, error));
-                return locate_regular_file(binding->path, file, error);
-        }
+        if (binding->path)
+                return source_read(arena, binding->path, SOURCE_SIZE_LIMIT, content, source, error);
         snprintf(label, sizeof label, "descriptor %d", binding->fd);
         snprintf(link, sizeof link, "/proc/self/fd/%d", binding->fd);
         TRY(read_stream(binding->fd, label, SOURCE_SIZE_LIMIT, content, error));
-        return locate_regular_file(link, file, error);
+        return source_note(arena, link, binding->fd, source, error);
 }
 
 static int bind_content(cloche_secrets *secrets, const char *name, const struct binding *binding,
@@ -128,19 +119,16 @@ static int bind_content(cloche_secrets *secrets, const char *name, const struct 
 {
         scoped_buffer struct buffer content = { 0 };
         scoped(arena_release) struct arena arena = { 0 };
-        scoped_free char *file = NULL;
-        const char *spelled = NULL;
+        struct source source;
 
-        if (read_source(binding, &content, &file, error) < 0)
+        if (read_source(&arena, binding, &content, &source, error) < 0)
                 return content.size > SOURCE_SIZE_LIMIT ? secret_fail_too_large(error) : -1;
-        if (file && binding->path)
-                TRY(arena_check(&arena, path_absolute(&arena, NULL, binding->path, &spelled, error), error));
 
         struct bytes text = buffer_bytes(&content);
         if (is_utf16(text) && memchr(text.data, '\0', text.size))
                 return fail(error, "the value holds NUL bytes, as UTF-16 does; save it as UTF-8");
         text = sole_line(without_bom(text));
-        return secrets_add(secrets, (struct secret){ name, text, file, spelled }, error);
+        return add_read(secrets, name, text, source, error);
 }
 
 static int bind_variable(cloche_secrets *secrets, const char *name, const char *variable, cloche_error *error)
@@ -174,7 +162,7 @@ int cloche_secrets_read(cloche_secrets *secrets, const char *binding, cloche_err
 
 struct loading {
         cloche_secrets *secrets;
-        const char *file, *spelled;
+        struct source source;
 };
 
 bool entry_is_secret(const char *name, const char *value)
@@ -188,21 +176,16 @@ static int bind_entry(void *context, const char *name, const char *value, cloche
 
         if (!entry_is_secret(name, value))
                 return secrets_add_plain(loading->secrets, name, value, error);
-        return secrets_add(loading->secrets,
-                           (struct secret){ name, bytes_of(value), loading->file, loading->spelled }, error);
+        return add_read(loading->secrets, name, bytes_of(value), loading->source, error);
 }
 
 int cloche_secrets_load(cloche_secrets *secrets, const char *path, cloche_error *error)
 {
         size_t count = cloche_secrets_count(secrets), plain_count = secrets_plain(secrets)->count;
         scoped(arena_release) struct arena arena = { 0 };
-        scoped_free char *file = NULL;
-        const char *spelled = NULL;
+        struct loading loading = { .secrets = secrets };
 
-        TRY(locate_regular_file(path, &file, error));
-        if (file)
-                TRY(arena_check(&arena, path_absolute(&arena, NULL, path, &spelled, error), error));
-        if (env_file_read(path, bind_entry, NULL, &(struct loading){ secrets, file, spelled }, error) == 0)
+        if (env_file_read(&arena, path, &loading.source, bind_entry, NULL, &loading, error) == 0)
                 return 0;
         secrets_truncate(secrets, count, plain_count);
         return -1;

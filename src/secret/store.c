@@ -128,7 +128,7 @@ int secrets_add(cloche_secrets *secrets, struct secret secret, cloche_error *err
                 return fail_memory(error);
         copy->name = arena_string(&secrets->arena, secret.name);
         copy->file = secret.file ? arena_string(&secrets->arena, secret.file) : NULL;
-        copy->spelled = secret.file && secret.spelled ? arena_string(&secrets->arena, secret.spelled) : NULL;
+        copy->source = source_copy(&secrets->arena, secret.source);
         copy->value = (struct bytes){ vault_store(&secrets->vault, secret.value), secret.value.size };
         if (!copy->value.data)
                 return fail_errno(error, "cannot get guarded memory");

@@ -10,7 +10,7 @@ enum {
         READ_SIZE = 64 * 1024,
 };
 
-enum source {
+enum event_source {
         SOURCE_WORKER,
         SOURCE_ANSWERS,
         SOURCE_REQUESTS,

@@ -251,6 +251,7 @@ int apply_relay(const struct assignment *assignment, cloche_error *error)
         cloche_spec *spec = assignment->spec;
         scoped_buffer struct buffer text = { 0 };
         scoped_json json_t *relay = NULL;
+        struct source source;
         const char *path;
 
         if (network_is_preset(assignment->value)) {
@@ -258,9 +259,10 @@ int apply_relay(const struct assignment *assignment, cloche_error *error)
                 return 0;
         }
         TRY(assignment_path(assignment, assignment->value, &path, error));
-        if (read_file(path, SPEC_SIZE_LIMIT, &text, error) < 0)
+        if (source_read(&spec->values, path, SPEC_SIZE_LIMIT, &text, &source, error) < 0)
                 return fail_advising(error, "expected %s", assignment->setting->value);
         TRY(json_parse(buffer_bytes(&text), path, 0, &relay, error));
+        list_add(&spec->values, &spec->sources, source);
         list_add(&spec->values, &spec->launch_files, path);
         return spec_add_relay(spec, relay, error);
 }

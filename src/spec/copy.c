@@ -54,6 +54,9 @@ static void copy_paths(struct arena *arena, cloche_spec *spec)
                 copy_text(arena, &volume->source);
                 copy_text(arena, &volume->target);
         }
+        copy_items(arena, &spec->sources);
+        list_each (source, &spec->sources)
+                *source = source_copy(arena, *source);
         copy_items(arena, &spec->aliases);
         list_each (alias, &spec->aliases) {
                 copy_text(arena, &alias->path);

@@ -240,16 +240,19 @@ const char *launch_file_folder(struct arena *arena, const char *path)
 static int load_file(cloche_spec *spec, const char *path, cloche_error *error)
 {
         scoped_buffer struct buffer text = { 0 };
-        const char *folder = launch_file_folder(&spec->values, path), *absolute;
+        const char *folder = launch_file_folder(&spec->values, path);
+        const bool is_piped = same(path, "-");
+        struct source source;
 
-        TRY(path_absolute(&spec->values, NULL, same(path, "-") ? "/dev/stdin" : path, &absolute, error));
-        list_add(&spec->values, &spec->launch_files, absolute);
-        if (same(path, "-")) {
+        if (is_piped) {
                 path = "standard input";
+                TRY(source_note(&spec->values, "/dev/stdin", STDIN_FILENO, &source, error));
                 TRY(read_stream(STDIN_FILENO, path, SPEC_SIZE_LIMIT, &text, error));
         } else {
-                TRY(read_file(path, SPEC_SIZE_LIMIT, &text, error));
+                TRY(source_read(&spec->values, path, SPEC_SIZE_LIMIT, &text, &source, error));
         }
+        list_add(&spec->values, &spec->sources, source);
+        list_add(&spec->values, &spec->launch_files, source.spelled);
         return apply_file(spec, buffer_bytes(&text), path, folder, error);
 }
 

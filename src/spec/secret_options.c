@@ -45,8 +45,13 @@ int cloche_spec_declare_secret(cloche_spec *spec, const char *option, const char
         const char *name;
 
         TRY(note_option(spec, option, value, &arena, &name, error));
-        return name ? cloche_spec_set(spec, option, name, error)
-                    : env_file_read(value, declare_entry, NULL, spec, error);
+        if (name)
+                return cloche_spec_set(spec, option, name, error);
+
+        struct source source;
+        TRY(env_file_read(&arena, value, &source, declare_entry, NULL, spec, error));
+        list_add(&spec->values, &spec->sources, source_copy(&spec->values, source));
+        return spec_finish_change(spec, 0, error);
 }
 
 static bool declares(const cloche_spec *spec, const char *name, const char *placeholder)

@@ -8,6 +8,7 @@
 #include "base/handles.h"
 #include "base/json.h"
 #include "base/limit.h"
+#include "base/source.h"
 
 #define WORKER_PLACEHOLDER "{worker}"
 #define SECRET_PLACEHOLDER "{secret}"
@@ -150,6 +151,7 @@ struct cloche_spec {
         string_list secret_files;         /* will give secrets, and so are not to be hashed */
         string_list foreign_secret_files; /* canonical; give secrets to the other jobs of a batch */
         string_list plain_entries;        /* NAME=VALUE for each entry of a secrets file that is no secret */
+        source_list sources;              /* every file that was read for this, for its links to be judged */
         string_list launch_files; /* launch, relay and job files that filled this; read-only to the worker */
         string_list
                 destinations; /* folders that Cloche will write, which no planted link may lead elsewhere */

@@ -83,12 +83,17 @@ static int check_secrets(const cloche_task *task, const struct needs *needs, clo
 /* Neither role may rewrite what the other is launched from. */
 static void share_launch_files(cloche_spec *first, cloche_spec *second)
 {
+        const source_list own_sources = first->sources;
         const string_list own = first->launch_files;
 
         list_each (file, &second->launch_files)
                 list_add(&first->arena, &first->launch_files, arena_string(&first->arena, *file));
         list_each (file, &own)
                 list_add(&second->arena, &second->launch_files, arena_string(&second->arena, *file));
+        list_each (source, &second->sources)
+                list_add(&first->arena, &first->sources, source_copy(&first->arena, *source));
+        list_each (source, &own_sources)
+                list_add(&second->arena, &second->sources, source_copy(&second->arena, *source));
 }
 
 int roles_prepare(cloche_task *task, const char *dataset, const char *result, cloche_error *error)

@@ -3,6 +3,7 @@
 import pytest
 
 from support.cloche import Cloche
+from support.gate import start_held
 from support.stage import ORDINARY, scratch_folder
 
 
@@ -88,3 +89,12 @@ def test_a_commands_link_leads_no_later_commands_file_astray(cloche, sandboxes, 
     for option in "--env-file=out/values", "--record=out/record", "--env-file=link":
         assert "if you mean its target" in cloche.refused("exec", "dev", option, "true")
     sandboxes.exec(f"--env-file={outside}/values", f"--record={outside}/record", "true")
+
+
+def test_a_link_that_is_swapped_under_a_command_is_refused(cloche, sandboxes):
+    sandboxes.start("--workspace=.")
+    (cloche.dir / "link").symlink_to(cloche.write(cloche.dir.parent / "outside", "API_TOKEN=made-up-value"))
+    running, gate = start_held(cloche, "exec", "dev", "--env-file=link")
+    with gate:
+        (cloche.dir / "link").unlink()
+    assert "no longer leads" in running.wait(125).stderr

@@ -1,8 +1,11 @@
 """What an earlier worker leaves in the workspace widens no later launch: links, and launch files."""
 
 import json
+import subprocess
 
 import pytest
+
+from support.gate import start_held
 
 pytestmark = pytest.mark.both_users
 
@@ -158,3 +161,35 @@ def test_the_library_judges_a_secrets_file_too(cloche, outside):
         "--secret=TOKEN=file:link",
     ]
     assert "out of the workspace" in cloche.host(*launch, "--", "true", status=125).stderr
+
+
+@pytest.mark.parametrize("option", [*SOURCES, "--spec={}"])
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_link_that_is_swapped_after_the_read_is_refused(cloche, outside, option, replaced):
+    target = cloche.write(outside / "source", "{}" if "spec" in option else "API_TOKEN=made-up-value")
+    (cloche.dir / "link").symlink_to(target)
+    running, gate = start_held(cloche, "run", "-C", ".", option.format("link"))
+    with gate:
+        (cloche.dir / "link").unlink()
+        if replaced:
+            cloche.write("link", target.read_text())
+    assert f"name it: {target}" in running.wait(125).stderr
+
+
+@pytest.mark.parametrize("option", SOURCES)
+@pytest.mark.parametrize("change", ["rm real", "cp real new; mv new real", "ln -sf file ../outside/sub/link"])
+def test_a_source_may_be_removed_or_saved_anew_or_rotated_out_of_reach(cloche, outside, option, change):
+    rotates = change.startswith("ln")
+    real = cloche.write(outside / "real" if rotates else "real", "API_TOKEN=made-up-value")
+    (outside / "sub/link").symlink_to(real)
+    running, gate = start_held(cloche, "run", "-C", ".", option.format(outside / "sub/link"))
+    with gate:
+        subprocess.run(change, shell=True, check=True, cwd=cloche.dir)
+    running.wait(0)
+
+
+@pytest.mark.parametrize("option", SOURCES)
+@pytest.mark.parametrize("path", ["/dev/stdin", "/dev/fd/3"])
+def test_a_source_may_be_a_pipe(cloche, option, path):
+    launch = f"{cloche.path} run -C . {option.format(path)} sh -c 'test -n \"$API_TOKEN\"'"
+    cloche.host("sh", "-c", f"echo API_TOKEN=made-up-value | {launch} 3<&0")

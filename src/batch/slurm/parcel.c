@@ -30,14 +30,27 @@ static void write_as_env_file(const char *name, const char *value, struct buffer
         buffer_append(text, "\"\n", 2);
 }
 
-static int add_import(struct parcel *parcel, const struct entry *entry, string_list *imports,
-                      cloche_error *error)
+/* The plan has judged the way to the file, so this must be the same one. */
+static int read_again(const struct plan *plan, const char *path, struct buffer *text, cloche_error *error)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        struct source source;
+
+        TRY(source_read(&arena, path, SPEC_SIZE_LIMIT, text, &source, error));
+        list_each (judged, &plan->env_files)
+                if (same(judged->spelled, source.spelled) && same(judged->opened, source.opened))
+                        return 0;
+        return fail(error, "cannot use %s: it no longer leads to the file that was read", path);
+}
+
+static int add_import(struct parcel *parcel, const struct plan *plan, const struct entry *entry,
+                      string_list *imports, cloche_error *error)
 {
         scoped_buffer struct buffer text = { 0 };
         const char *value = entry->kind == ENTRY_IMPORT ? getenv(entry->name) : NULL;
 
         if (entry->kind == ENTRY_ENV_FILE)
-                TRY(read_file(entry->value, SPEC_SIZE_LIMIT, &text, error));
+                TRY(read_again(plan, entry->value, &text, error));
         if (value)
                 write_as_env_file(entry->name, value, &text);
         list_add(&parcel->arena, imports, arena_copy(&parcel->arena, buffer_bytes(&text)));
@@ -69,7 +82,7 @@ int parcel_add(struct parcel *parcel, struct job *job, struct bytes text, struct
         packed.env_files = job->fingerprint.env_files;
         list_each (entry, &job->spec->entries)
                 if (entry_imports(entry))
-                        TRY(add_import(parcel, entry, &packed.imports, error));
+                        TRY(add_import(parcel, &job->plan, entry, &packed.imports, error));
         list_each (path, &job->plan.secret_files)
                 list_add(arena, &packed.secret_files, arena_string(arena, *path));
 
@@ -97,7 +110,7 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
 
         wire_string(wire, &version);
         wire->broken |= !version || !same(version, CLOCHE_VERSION);
-        wire_string(wire, &parcel->common.file);
+        wire_string(wire, &parcel->common.file.spelled);
         wire_string(wire, &parcel->common.folder);
         wire_string(wire, &parcel->common.directory.path);
         wire_value(wire, &parcel->common.directory.key);

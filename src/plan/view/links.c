@@ -149,14 +149,32 @@ int check_links_lift_nothing(struct planner *planner, cloche_error *error)
         return 0;
 }
 
-static int judge_source(struct planner *planner, const char *spelled, cloche_error *error)
+/* Whether a worker could change where the path that view_locate has just followed to `target` leads. */
+static bool is_way_changeable(struct planner *planner, const char *target)
 {
-        TRY(path_absolute(planner->arena, NULL, spelled, &spelled, error));
-        const char *target = view_locate(&planner->view, spelled);
+        list_each (link, &planner->view.followed)
+                if (changeable_around(planner, *link))
+                        return true;
+        return changeable_around(planner, target);
+}
 
-        return target ? judge_followed(planner, (struct linked_path){ .spelled = spelled, .target = target },
-                                       error)
-                      : 0;
+/* The path is followed only once, since a worker could change it between two looks. */
+static int judge_source(struct planner *planner, struct source source, cloche_error *error)
+{
+        if (names_descriptor(source.spelled))
+                return 0;
+        const char *found = view_locate(&planner->view, source.spelled),
+                   *target = found ?: planner->view.dead_end;
+
+        if (found || source.opened)
+                TRY(judge_followed(
+                        planner, (struct linked_path){ .spelled = source.spelled, .target = target }, error));
+        if (source.opened && !same(source.opened, target) && is_way_changeable(planner, target))
+                return fail(error,
+                            "cannot use %s: it no longer leads to the file that was read, and a worker could "
+                            "have swapped a link; if you mean that file, name it: %s",
+                            source.spelled, source.opened);
+        return 0;
 }
 
 int judge_sources(struct planner *planner, cloche_error *error)
@@ -164,21 +182,27 @@ int judge_sources(struct planner *planner, cloche_error *error)
         const cloche_spec *spec = planner->spec;
         const cloche_secrets *secrets = planner->premises->secrets;
         size_t of_grants = planner->linked_paths.count;
+        struct source last = { 0 };
 
-        list_each (path, &spec->launch_files)
-                TRY(judge_source(planner, *path, error));
-        list_each (path, &spec->secret_files)
-                TRY(judge_source(planner, *path, error));
+        list_each (source, &spec->sources)
+                TRY(judge_source(planner, *source, error));
+        list_each (source, &planner->plan->env_files)
+                TRY(judge_source(planner, *source, error));
+        list_each (path, &spec->secret_files) {
+                struct source unread = { 0 };
+
+                TRY(path_absolute(planner->arena, NULL, *path, &unread.spelled, error));
+                TRY(judge_source(planner, unread, error));
+        }
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++) {
-                const char *path = secrets_at(secrets, i)->spelled;
+                const struct source source = secrets_at(secrets, i)->source;
 
                 /* The secrets of one file come in a row. */
-                if (path && !(i && same(path, secrets_at(secrets, i - 1)->spelled ?: "")))
-                        TRY(judge_source(planner, path, error));
+                if (source.opened &&
+                    !(last.opened && same(source.spelled, last.spelled) && same(source.opened, last.opened)))
+                        TRY(judge_source(planner, source, error));
+                last = source;
         }
-        list_each (entry, &spec->entries)
-                if (entry->kind == ENTRY_ENV_FILE)
-                        TRY(judge_source(planner, entry->value, error));
         TRY(check_links_lift_nothing(planner, error));
         planner->linked_paths.count = of_grants;
         return 0;

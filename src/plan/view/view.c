@@ -88,8 +88,10 @@ static const char *follow_links(struct view *view, const char *path, bool keep_l
                 }
                 /* Paths come in runs from one directory, which is examined once. */
                 bool known = view->last_resolved && path_below(view->last_resolved, next);
-                if (!known && !(link = read_link(view, examined = next, status)))
+                if (!known && !(link = read_link(view, examined = next, status))) {
+                        view->dead_end = arena_format(view->arena, "%s%s", next, path);
                         return NULL;
+                }
                 if (!*link) {
                         resolved = next;
                         continue;
@@ -111,6 +113,8 @@ static const char *follow_links(struct view *view, const char *path, bool keep_l
 const char *view_locate(struct view *view, const char *path)
 {
         struct stat status;
+
+        view->dead_end = path;
         const char *canonical = follow_links(view, path, false, &status);
 
         if (canonical || errno != EACCES)

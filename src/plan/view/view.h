@@ -36,6 +36,7 @@ struct view {
         cover_list covers;
         const char *last_resolved;
         string_list followed; /* where each link lies that the last view_show or view_locate went through */
+        const char *dead_end; /* where the last view_locate that failed would have led */
         const char *locked;   /* see view_locate */
 };
 

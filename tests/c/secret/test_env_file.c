@@ -105,6 +105,8 @@ static void a_no_break_space_is_never_misread(void **state)
 
 static void a_file_may_have_16_mib(void **state)
 {
+        scoped(arena_release) struct arena arena = { 0 };
+        struct source source;
         scoped_buffer struct buffer entries = { 0 };
         scoped_free char *text = malloc(16 * MIB + 1);
         cloche_error error;
@@ -115,10 +117,10 @@ static void a_file_may_have_16_mib(void **state)
         text[16 * MIB - 2] = 'A';
         text[16 * MIB - 1] = '=';
         put_bytes("env", (struct bytes){ text, 16 * MIB });
-        assert_int_equal(env_file_read("env", collect, NULL, &entries, &error), 0);
+        assert_int_equal(env_file_read(&arena, "env", &source, collect, NULL, &entries, &error), 0);
         assert_string_equal(entries.data, "A<>");
         put_bytes("env", (struct bytes){ text, 16 * MIB + 1 });
-        assert_int_equal(env_file_read("env", collect, NULL, &entries, &error), -1);
+        assert_int_equal(env_file_read(&arena, "env", &source, collect, NULL, &entries, &error), -1);
         assert_contains(error.message, "env is above the limit of 16 MiB");
 }
 
