@@ -12,7 +12,8 @@ int cover_open(struct arena *arena, int root, const char *path, struct mount *co
 
         if (point < 0 ? errno != ENOENT && errno != ENOTDIR : file_mark_read(point, "", 0, &found) < 0)
                 return -1;
-        if (cover->kind != MOUNT_PIN && !file_mark_equal(&found, &cover->mark))
+        /* Without an inode it was planned before its folder was made, so there is nothing to look for. */
+        if (cover->kind != MOUNT_PIN && cover->mark.inode && !file_mark_equal(&found, &cover->mark))
                 list_add(arena, lost, *cover);
         errno = ENOENT;
         if (point < 0)

@@ -11,10 +11,8 @@
 #include "base/places.h"
 #include "base/tree.h"
 
-#define PREFIX "cloche-worker-"
-
 enum {
-        RANDOM_DIGITS = 16,
+        RANDOM_DIGITS = 10,
         ATTEMPTS = 100,
 };
 
@@ -30,25 +28,15 @@ int private_name(struct arena *arena, const char *root, const char **path, cloch
         }
         TRY(random_name(digits, sizeof digits, error));
         /* Short, since the worker's sockets must fit their whole path into 107 bytes. */
-        *path = root ? path_join(arena, canonical, arena_format(arena, PREFIX "%s", digits))
-                     : path_join(arena, place_for_trusted(arena, canonical), digits);
+        *path = path_join(arena, place_for_private(arena, canonical), digits);
         return 0;
 }
 
-/* Whether `path` lies right in the place for trusted launches, which it then copies to `place`. This
- * allocates nothing, so that a launch that is short of memory can still clear up. */
-static bool find_trusted_place(const char *path, char place[PATH_MAX])
+/* This allocates nothing, so that a launch that is short of memory can still clear up. */
+static const char *copy_parent(const char *path, char parent[PATH_MAX])
 {
-        snprintf(place, PATH_MAX, "%.*s", (int)(path_name(path) - path - 1), path);
-        return after(path_name(place), TRUSTED_PLACE_PREFIX) && !after(path_name(path), PREFIX);
-}
-
-static int make_directory(const char *path)
-{
-        char place[PATH_MAX];
-
-        return find_trusted_place(path, place) ? place_add_trusted(place, path_name(path))
-                                               : mkdir(path, 0700);
+        snprintf(parent, PATH_MAX, "%.*s", (int)(path_name(path) - path - 1), path);
+        return parent;
 }
 
 int private_remove_path(const char *path)
@@ -57,7 +45,8 @@ int private_remove_path(const char *path)
 
         if (remove_tree(AT_FDCWD, path) < 0 && errno != ENOENT)
                 return -1;
-        if (!find_trusted_place(path, place) || rmdir(place) == 0)
+        /* A trusted worker may have moved it into a folder that is not Cloche's. */
+        if (!after(path_name(copy_parent(path, place)), PRIVATE_PLACE_PREFIX) || rmdir(place) == 0)
                 return 0;
         /* Another launch still uses it, or has removed it. */
         return errno == ENOTEMPTY || errno == EEXIST || errno == EBUSY || errno == ENOENT ? 0 : -1;
@@ -88,7 +77,11 @@ static int lock_new(const char *path, const struct account *account, int *lock)
 
 int private_create(const char *path, const struct account *account, int *lock, cloche_error *error)
 {
-        for (int attempt = 0; attempt < ATTEMPTS && make_directory(path) == 0; attempt++) {
+        char place[PATH_MAX];
+
+        copy_parent(path, place);
+        for (int attempt = 0; attempt < ATTEMPTS && place_add_private(place, path_name(path)) == 0;
+             attempt++) {
                 if (lock_new(path, account, lock) == 0)
                         return 0;
                 int number = errno;
@@ -116,11 +109,9 @@ int private_remove(int lock, cloche_error *error)
                        : 0;
 }
 
-static bool is_private_name(const char *name, const char *prefix)
+static bool is_private_name(const char *name)
 {
-        const char *digits = after(name, prefix);
-
-        return digits && strspn(digits, "0123456789abcdef") == RANDOM_DIGITS && !digits[RANDOM_DIGITS];
+        return strspn(name, "0123456789abcdef") == RANDOM_DIGITS && !name[RANDOM_DIGITS];
 }
 
 static void remove_if_abandoned(int root, const char *name)
@@ -143,9 +134,8 @@ void private_sweep(const char *path)
 {
         scoped(arena_release) struct arena arena = { 0 };
         scoped_dir DIR *root = opendir(path_parent(&arena, path));
-        const char *prefix = after(path_name(path), PREFIX) ? PREFIX : "";
 
         for (struct dirent *entry; root && (entry = readdir(root));)
-                if (is_private_name(entry->d_name, prefix) && !same(entry->d_name, path_name(path)))
+                if (is_private_name(entry->d_name) && !same(entry->d_name, path_name(path)))
                         remove_if_abandoned(dirfd(root), entry->d_name);
 }

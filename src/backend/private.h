@@ -3,8 +3,7 @@
 
 #include "backend/account.h"
 
-/* A path that nobody can guess: below `root`, or for NULL in the place for trusted launches, which no sandbox
- * shows. Nothing is created yet. */
+/* A new path in Cloche's own folder in `root`, or for NULL in $TMPDIR. Nothing is created yet. */
 int private_name(struct arena *arena, const char *root, const char **path, cloche_error *error);
 
 int private_create(const char *path, const struct account *account, int *lock, cloche_error *error);

@@ -68,12 +68,12 @@ const char *temporary_folder(void)
         return value && *value ? value : "/tmp";
 }
 
-const char *place_for_trusted(struct arena *arena, const char *temporary)
+const char *place_for_private(struct arena *arena, const char *root)
 {
-        return path_join(arena, temporary, arena_format(arena, TRUSTED_PLACE_PREFIX "%u", geteuid()));
+        return path_join(arena, root, arena_format(arena, PRIVATE_PLACE_PREFIX "%u", geteuid()));
 }
 
-int place_add_trusted(const char *place, const char *name)
+int place_add_private(const char *place, const char *name)
 {
         for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
                 /* Root may run a worker as another user, who must be able to pass through. */

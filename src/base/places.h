@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 
-#define TRUSTED_PLACE_PREFIX "cloche-trusted-"
+#define PRIVATE_PLACE_PREFIX "cloche-private-"
 
 /* CLOCHE_HOME or its default, for what lasts, such as images. It may be relative. NULL if no variable says
  * where. */
@@ -19,12 +19,12 @@ int place_open_runtime(struct arena *arena, bool create);
 /* $TMPDIR, or /tmp. It may be relative. */
 const char *temporary_folder(void);
 
-/* The folder in `temporary` for the private directories of launches without a sandbox. The last of them
+/* The folder in `root` for private directories on disk. The last launch to use it
  * removes it, if nothing else is in it. */
-const char *place_for_trusted(struct arena *arena, const char *temporary);
+const char *place_for_private(struct arena *arena, const char *root);
 
 /* Makes a directory in that folder, and the folder if need be. Fails as place_open_runtime does. */
-int place_add_trusted(const char *place, const char *name);
+int place_add_private(const char *place, const char *name);
 
 /* Where the first two would be for a launch of the same user that lacks the variables, or has the usual ones.
  */

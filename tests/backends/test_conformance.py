@@ -178,13 +178,27 @@ def test_signals_reach_the_worker(cloche, backend):
     running.wait(7)
 
 
+def test_workers_with_one_private_root_do_not_see_each_other(cloche, backend):
+    root = cloche.mkdir("root")
+    launch = ["run", backend, "--workspace=.", "--private-root", root, "sh", "-c"]
+    script = "echo mine > ~/note; echo ready; read go; find root -name note; cat ~/note"
+    workers = []
+    for _ in range(2):
+        workers.append(cloche.start(*launch, script))
+        workers[-1].expect("ready\n")
+    assert len(list(root.rglob("note"))) == 2
+    for worker in workers:
+        assert worker.wait(input="\n").stdout == "ready\nmine\n"
+    assert list(root.iterdir()) == []
+
+
 def test_nothing_outlives_a_killed_caller(cloche, backend):
     mark = uuid.uuid4().hex
     options = ["--private-root", cloche.tmp, "--env=MARK"]
     running = cloche.start("run", backend, *options, "sh", "-c", "echo ready; sleep 300", env={"MARK": mark})
     running.expect("ready")
     processes = descendants(running.pid) + scan_proc("environ", mark)
-    assert len(list(cloche.tmp.glob("cloche-worker-*/home"))) == 1
+    assert len(list(cloche.tmp.glob("cloche-private-*/*/home"))) == 1
 
     running.signal(signal.SIGKILL)
 

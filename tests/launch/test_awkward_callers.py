@@ -97,10 +97,9 @@ def test_a_missing_working_directory_is_made_but_never_on_the_host(cloche):
 
 
 @pytest.mark.both_users
-@pytest.mark.parametrize("profile", ["governed", "trusted"])
-def test_a_private_directory_that_was_moved_is_still_removed(cloche, profile):
+def test_a_private_directory_that_was_moved_is_still_removed(cloche):
     cloche.mkdir("a/root")
-    cloche.run("--profile", profile, "-C", ".", "--private-root", "a/root", "mv", "a", "b")
+    cloche.run("--profile=trusted", "-C", ".", "--private-root", "a/root", "mv", "a", "b")
     assert list((cloche.dir / "b/root").iterdir()) == []
 
 

@@ -78,7 +78,7 @@ def test_a_private_root_puts_it_on_disk_out_of_others_reach(cloche, profile, pri
     )
     running.expect("ready")
     [note] = private.rglob("note")
-    top = private / note.relative_to(private).parts[0]
+    top = note.parent.parent
     assert stat.S_IMODE(top.stat().st_mode) == 0o700
     running.wait(input="go\n")
     assert is_empty(private)
@@ -172,11 +172,11 @@ def test_a_later_launch_removes_what_a_killed_supervisor_left_and_nothing_else(c
     keep = cloche.write("private/cloche-notes/keep", "kept")
     living = cloche.start("run", *options, "sh", "-c", "echo mine > ~/note; echo ready; read go; cat ~/note")
     living.expect("ready")
-    in_use = set(private.iterdir())
+    in_use = set(private.glob("*/*"))
     start_and_kill_all(cloche, *options)
-    assert set(private.iterdir()) > in_use
+    assert set(private.glob("*/*")) > in_use
     cloche.run(*options, "true")
-    assert set(private.iterdir()) == in_use
+    assert set(private.glob("*/*")) == in_use
     assert living.wait(input="go\n").stdout == "ready\nmine\n"
     assert keep.read_text() == "kept"
 

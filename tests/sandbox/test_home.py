@@ -114,12 +114,12 @@ def test_a_trusted_worker_can_grant_its_own_folders(cloche):
 
 
 def test_trusted_launches_share_their_folder_and_leave_nothing(cloche):
-    cloche.mkdir(cloche.tmp / f"cloche-trusted-{cloche.user.uid}").chmod(0o700)
-    cloche.mkdir(cloche.tmp / f"cloche-trusted-{cloche.user.uid}/0123456789abcdef")
+    cloche.mkdir(cloche.tmp / f"cloche-private-{cloche.user.uid}").chmod(0o700)
+    cloche.mkdir(cloche.tmp / f"cloche-private-{cloche.user.uid}/0123abcdef")
     cloche.host("sh", "-c", f"seq 100 | xargs -P 4 -n 1 {cloche.path} run --profile=trusted true")
     assert list(cloche.tmp.iterdir()) == []
 
 
 def test_a_trusted_launch_uses_no_folder_that_others_can_write(cloche):
-    cloche.mkdir(cloche.tmp / f"cloche-trusted-{cloche.user.uid}").chmod(0o777)
+    cloche.mkdir(cloche.tmp / f"cloche-private-{cloche.user.uid}").chmod(0o777)
     assert "set TMPDIR" in cloche.refused("run", "--profile=trusted", "true")

@@ -75,13 +75,13 @@ static int guard_trusted_place(struct planner *planner, const char *temporary, c
 {
         struct view *view = &planner->view;
         const char *folder = path_canonical(planner->arena, temporary);
-        const char *place = folder ? place_for_trusted(planner->arena, folder) : NULL;
+        const char *place = folder ? place_for_private(planner->arena, folder) : NULL;
         struct stat status;
 
         if (!place || !bind_holding(view, place))
                 return 0;
         /* With something in it the folder outlasts the trusted launches, and so does its mask. */
-        const int cause = place_add_trusted(place, "kept") == 0 ? 0 : errno;
+        const int cause = place_add_private(place, "kept") == 0 ? 0 : errno;
         const bool exists = look_at(planner->arena, place, &status);
 
         if (exists && !S_ISLNK(status.st_mode)) {
@@ -98,6 +98,20 @@ static int guard_trusted_place(struct planner *planner, const char *temporary, c
         return fail_errno(error, "cannot create %s in order to hide it", place);
 }
 
+/* The launch's own private directory will make this folder before anything is mounted, and keep it in being.
+ */
+static void guard_private_root(struct planner *planner)
+{
+        struct view *view = &planner->view;
+        const char *root = view_locate(view, planner->spec->private_root);
+        const char *place = root ? place_for_private(planner->arena, root) : NULL;
+
+        if (place && bind_holding(view, place))
+                list_add(planner->arena, &view->covers,
+                         (struct cover){
+                                 .path = place, .content = "", .kind = COVER_MASK, .mark.type = S_IFDIR });
+}
+
 int mask_own_places(struct planner *planner, cloche_error *error)
 {
         const char *data = place_for_data(planner->arena), *runtime = place_for_runtime(planner->arena);
@@ -106,6 +120,8 @@ int mask_own_places(struct planner *planner, cloche_error *error)
         if (data)
                 TRY(guard_place(planner, data, true, error));
         TRY(guard_place(planner, runtime, true, error));
+        if (planner->spec->private_root)
+                guard_private_root(planner);
 
         /* The others never lie among the system's files, which is all that a plain launch shows. */
         list_each (grant, &planner->view.placements)
