@@ -444,6 +444,29 @@ def test_what_a_hook_links_to_is_read_only(cloche, project, link):
     cloche.sh(f"touch {hook}", "-C", project, "--write", hook)
 
 
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "git config core.hooksPath tools/link",
+        "rm -rf .git/hooks; ln -s ../tools/link .git/hooks",
+        "mkdir -p .git/hooks; ln -s ../../tools/link/pre-commit .git/hooks",
+    ],
+)
+def test_a_replaceable_link_on_the_way_to_the_hooks_is_refused(cloche, project, setup):
+    cloche.write(project / "scripts/pre-commit", "true")
+    cloche.host("sh", "-c", f"mkdir tools; ln -s ../scripts tools/link; {setup}", cwd=project)
+    assert f"--write {project}/tools" in cloche.refused("run", "-C", project, "true")
+    for option in f"--write={project}/tools", "--profile=strict":
+        cloche.run("-C", project, option, "true")
+
+
+def test_links_among_the_hooks_are_fine(cloche, project):
+    cloche.write(project / "hooks/pre-commit", "true")
+    setup = "rm -rf .git/hooks; ln -s ../hooks .git/hooks; ln -s pre-commit hooks/pre-push"
+    cloche.host("sh", "-c", setup, cwd=project)
+    cloche.sh("! rm hooks/pre-push", "-C", project)
+
+
 def test_an_included_config_is_read_only_even_if_missing_or_empty(cloche, project):
     git(cloche, project, "config", "include.path", "../shared.config")
     for _ in range(2):

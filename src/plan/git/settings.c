@@ -214,5 +214,7 @@ void cover_named(const struct guard *guard, const struct git_named *named, const
                 /* A build must be able to delete a checkout that it has made. */
                 if (hooks)
                         reserve_path(view, hooks, checkout && guard->writable ? 0 : S_IFDIR);
+                if (hooks && !guard->writable)
+                        list_add(guard->arena, &guard->planner->git.hooks, hooks);
         }
 }

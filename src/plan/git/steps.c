@@ -1,5 +1,6 @@
 /* Decides which checkouts are guarded: those that are granted, and those nested in the workspace. */
 #include "plan/git/guard.h"
+#include "plan/view/guards.h"
 
 #include "base/path.h"
 #include "base/untrusted.h"
@@ -54,5 +55,7 @@ int finish_git(struct planner *planner, cloche_error *error)
                         TRY(guard_directory(planner, *checkout, planner->plan->profile->writable_workspace,
                                             may_write_nested(planner, *checkout), error));
         keep_unseen_worktrees(planner);
+        list_each (hooks, &planner->git.hooks)
+                TRY(check_way_to_hooks(&planner->view, *hooks, error));
         return 0;
 }
