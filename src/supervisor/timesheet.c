@@ -74,8 +74,9 @@ void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_
         timesheet->now = sample;
         list_each (old, &timesheet->before.processes) {
                 const struct process *parent = sample_find(&timesheet->before, old->parent);
-                /* The last look at a parent that has gone too may have included it already. */
-                bool in_parent = old->vanishing && parent && !sample_match(&timesheet->now, parent);
+                /* The last look at a parent that has gone too may have included it, if that waits. */
+                bool in_parent = old->vanishing && parent && !parent->ignores_children &&
+                                 !sample_match(&timesheet->now, parent);
 
                 if (in_parent || sample_match(&timesheet->now, old))
                         continue;
