@@ -12,7 +12,7 @@ import time
 
 import pytest
 from support.launches import HIDDEN, TOKEN
-from support.processes import DEADLINE
+from support.processes import DEADLINE, wait_until
 
 SECRET = {"env": {"TOKEN": TOKEN}}
 
@@ -227,6 +227,7 @@ def test_a_stalled_terminal_does_not_keep_it_after_term(cloche):
     master, slave = os.openpty()
     running = cloche.start("run", "--record=record.json", "yes", stdout=slave)
     assert os.read(master, 1) == b"y"
+    wait_until(lambda: not select.select([], [slave], [], 0)[1], "the terminal is full")
     running.signal(signal.SIGTERM)
     running.wait(status=143)
     assert os.get_blocking(slave)

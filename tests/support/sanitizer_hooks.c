@@ -54,10 +54,12 @@ void __sanitizer_on_print(const char *text)
         }
 }
 
-/* Tests give Cloche an LD_PRELOAD of their own, and expect a failed allocation to be survived. */
+/* Tests give Cloche an LD_PRELOAD of their own, and expect a failed allocation to be survived.
+ * A thread that is cancelled leaves the red zones of its frames behind. As it ends, ASan's own call that
+ * removes the signal stack would be reported for writing to them. */
 const char *__asan_default_options(void)
 {
-        return "verify_asan_link_order=0:allocator_may_return_null=1";
+        return "verify_asan_link_order=0:allocator_may_return_null=1:use_sigaltstack=0";
 }
 
 const char *__ubsan_default_options(void)
