@@ -12,7 +12,7 @@ import time
 
 import pytest
 from support.launches import HIDDEN, TOKEN
-from support.processes import DEADLINE, wait_until
+from support.processes import DEADLINE
 
 SECRET = {"env": {"TOKEN": TOKEN}}
 
@@ -225,9 +225,10 @@ def test_busy_workers_widen_few_pipes_and_give_them_back(cloche):
 @pytest.mark.both_users
 def test_a_stalled_terminal_does_not_keep_it_after_term(cloche):
     master, slave = os.openpty()
-    running = cloche.start("run", "--record=record.json", "yes", stdout=slave)
-    assert os.read(master, 1) == b"y"
-    wait_until(lambda: not select.select([], [slave], [], 0)[1], "the terminal is full")
+    termios.tcflow(slave, termios.TCOOFF)
+    script = "echo y; echo written >&2; exec yes"
+    running = cloche.start("run", "--record=record.json", "sh", "-c", script, stdout=slave)
+    running.expect("written", "stderr")
     running.signal(signal.SIGTERM)
     running.wait(status=143)
     assert os.get_blocking(slave)
