@@ -9,6 +9,16 @@
 
 #define DELETED " (deleted)"
 
+/* path_absolute would resolve a link before a "..", and so hide it from being judged. */
+static int spell(struct arena *arena, const char *path, const char **spelled, cloche_error *error)
+{
+        if (!strstr(path, "../"))
+                return path_absolute(arena, NULL, path, spelled, error);
+        TRY(path_absolute(arena, NULL, *path == '/' ? "/" : ".", spelled, error));
+        *spelled = path_join(arena, *spelled, path + strspn(path, "/"));
+        return 0;
+}
+
 int source_note(struct arena *arena, const char *path, int fd, struct source *source, cloche_error *error)
 {
         char link[32], opened[PATH_MAX] = "";
@@ -26,7 +36,7 @@ int source_note(struct arena *arena, const char *path, int fd, struct source *so
                 opened[strlen(opened) - strlen(DELETED)] = '\0';
         source->opened = arena_string(arena, opened);
         source->is_file = S_ISREG(status.st_mode) && !is_deleted;
-        return arena_check(arena, path_absolute(arena, NULL, path, &source->spelled, error), error);
+        return arena_check(arena, spell(arena, path, &source->spelled, error), error);
 }
 
 int source_read(struct arena *arena, const char *path, size_t limit, struct buffer *content,

@@ -152,6 +152,14 @@ def test_a_link_leads_no_source_under_a_mask(cloche, option):
     assert cloche.run("-C", ".", option.format("tosettings"), "cat", "settings").stdout == ""
 
 
+@pytest.mark.parametrize("option", [*SOURCES, "--spec={}"])
+def test_dots_behind_a_link_lead_no_source_out_of_the_workspace(cloche, outside, option):
+    cloche.write(outside / "source", "{}" if "spec" in option else "API_TOKEN=made-up-value")
+    (cloche.dir / "out").symlink_to(outside / "sub")
+    assert f": {outside}" in cloche.refused("run", "-C", ".", option.format("out/../source"), "true")
+    cloche.run("-C", ".", option.format("../outside/source"), "true")
+
+
 def test_the_library_judges_a_secrets_file_too(cloche, outside):
     (cloche.dir / "link").symlink_to(cloche.write(outside / "token", "made-up-value"))
     launch = [

@@ -149,13 +149,13 @@ int check_links_lift_nothing(struct planner *planner, cloche_error *error)
         return 0;
 }
 
-/* Whether a worker could change where the path that view_locate has just followed to `target` leads. */
-static bool is_way_changeable(struct planner *planner, const char *target)
+/* Whether a worker could change where `spelled` leads, which view_locate has just followed. */
+static bool is_way_changeable(struct planner *planner, const char *spelled, const char *target)
 {
         list_each (link, &planner->view.followed)
                 if (changeable_around(planner, *link))
                         return true;
-        return changeable_around(planner, target);
+        return changeable_around(planner, target) || changeable_around(planner, spelled);
 }
 
 /* The path is followed only once, since a worker could change it between two looks. */
@@ -169,7 +169,8 @@ static int judge_source(struct planner *planner, struct source source, cloche_er
         if (found || source.opened)
                 TRY(judge_followed(
                         planner, (struct linked_path){ .spelled = source.spelled, .target = target }, error));
-        if (source.opened && !same(source.opened, target) && is_way_changeable(planner, target))
+        if (source.opened && !same(source.opened, target) &&
+            is_way_changeable(planner, source.spelled, target))
                 return fail(error,
                             "cannot use %s: it no longer leads to the file that was read, and a worker could "
                             "have swapped a link; if you mean that file, name it: %s",
