@@ -30,7 +30,7 @@ struct supervisor {
         struct limiter limiter;
         int signals;
         uint64_t next_mark;
-        uint64_t rest; /* for shrink_when_due */
+        uint64_t rest;      /* for shrink_when_due */
         struct arena arena; /* of the lists, which grow to their largest size and stay so */
         LIST(struct live_command) commands;
         LIST(int) drained;
