@@ -41,7 +41,8 @@ def library(bench: Bench) -> None:
         peer = bench.time(Command([*DEFAULT_VIEW, "/bin/true"]), runs=RUNS)
         return [*peer, median("sandbox"), median("pool"), median("cold"), median("cold", 4096, 16)]
 
-    peer, live, pooled, small, large = map(statistics.median, zip(*(one_round() for _ in range(3))))
+    rounds = [one_round() for _ in range(3)]
+    peer, live, pooled, small, large = (float(statistics.median(times)) for times in zip(*rounds))
     bench.row("the library: a command in a live sandbox", live, peer, "bubblewrap", faster=6)
     bench.row("the library: a fresh sandbox from a pool", pooled, peer, "bubblewrap", faster=4)
     bench.row("the library, from a small host", small, peer, "bubblewrap")
