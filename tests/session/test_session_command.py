@@ -114,10 +114,10 @@ def test_output_flows_during_and_between_requests(cloche):
             '"[REDACTED]":1,"[REDACTED]#2":2,"[REDACTED]#3":3',
         ),
         (
-            '"a":[987654321,-0.9987654321,7.654321e6,765432]',
+            '"a":[987654321,-0.9987654321,9.87654321e8,765432]',
             '"a":["[REDACTED]","[REDACTED]","[REDACTED]",765432]',
         ),
-        ('"a":7.654321e6', '"a":"[REDACTED]"'),
+        ('"a":9.87654321e8', '"a":"[REDACTED]"'),
         ('"a":9999999999999999999987654321', '"a":"[REDACTED]"'),
         ('"a":"back\\nslash"', '"a":"[REDACTED]"'),
     ],
