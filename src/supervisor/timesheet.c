@@ -72,15 +72,18 @@ void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_
         sample_release(&timesheet->before);
         timesheet->before = timesheet->now;
         timesheet->now = sample;
-        list_each (old, &timesheet->before.processes) {
-                const struct process *parent = sample_find(&timesheet->before, old->parent);
-                /* The last look at a parent that has gone too may have included it, if that waits. */
-                bool in_parent = old->vanishing && parent && !parent->ignores_children &&
-                                 !sample_match(&timesheet->now, parent);
+        /* Backwards, since children mostly have higher ids and must come before their parents. */
+        for (size_t i = timesheet->before.processes.count; i-- > 0;) {
+                const struct process *old = &timesheet->before.processes.items[i];
+                struct process *parent = sample_find(&timesheet->before, old->parent);
 
-                if (in_parent || sample_match(&timesheet->now, old))
+                if (sample_match(&timesheet->now, old))
                         continue;
-                *find_debtor(timesheet, old, reaped_ns) += time_of(old);
+                /* The last look at a parent that has gone too may have included it. What a parent owes counts
+                 * only where it is more than the parent showed. */
+                bool via_parent = old->vanishing && parent && parent->pid < old->pid &&
+                                  !sample_match(&timesheet->now, parent);
+                *(via_parent ? &parent->owed_ns : find_debtor(timesheet, old, reaped_ns)) += time_of(old);
                 timesheet->user_ticks += old->user_ticks;
                 timesheet->system_ticks += old->system_ticks;
         }
