@@ -23,6 +23,12 @@ static uint64_t time_of(const struct process *process)
         return process->own_ns + MAX(process->children_ns, process->owed_ns);
 }
 
+/* Whether the time of its children, as /proc gave it, has room for this debt too. */
+static bool can_show(const struct process *process, uint64_t debt)
+{
+        return process->children_ns + rounding() >= process->owed_ns + debt;
+}
+
 /* The nearest ancestor of a process from the sample before that is still there. NULL for the supervisor. */
 static struct process *find_heir(const struct timesheet *timesheet, const struct process *process)
 {
@@ -49,7 +55,7 @@ static uint64_t *find_debtor(struct timesheet *timesheet, const struct process *
         if (nearest->pid == gone->parent)
                 return &nearest->owed_ns;
         for (size_t left = timesheet->before.processes.count; heir && left; left--) {
-                if (heir->children_ns + rounding() >= heir->owed_ns + debt)
+                if (can_show(heir, debt))
                         return &heir->owed_ns;
                 heir = find_heir(timesheet, sample_find(&timesheet->before, heir->pid));
         }
@@ -79,10 +85,9 @@ void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_
 
                 if (sample_match(&timesheet->now, old))
                         continue;
-                /* The last look at a parent that has gone too may have included it. What a parent owes counts
-                 * only where it is more than the parent showed. */
+                /* The last look at a parent that has gone too may have included it. */
                 bool via_parent = old->vanishing && parent && parent->pid < old->pid &&
-                                  !sample_match(&timesheet->now, parent);
+                                  !sample_match(&timesheet->now, parent) && can_show(parent, time_of(old));
                 *(via_parent ? &parent->owed_ns : find_debtor(timesheet, old, reaped_ns)) += time_of(old);
                 timesheet->user_ticks += old->user_ticks;
                 timesheet->system_ticks += old->system_ticks;
