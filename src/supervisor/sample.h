@@ -18,7 +18,7 @@ struct process {
         uint64_t children_ns; /* of those that it has waited for */
         uint64_t owed_ns;     /* of its children that were seen to end, waited for or not; see timesheet.h */
         uint64_t faults, children_faults;
-        uint64_t resident;
+        uint64_t resident; /* 0 for a zombie */
 
         /* Only in a sample with memory. */
         bool has_exited; /* it holds none now; these figures and `faults` are from when it last did */

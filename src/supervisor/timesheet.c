@@ -43,7 +43,7 @@ static struct process *find_heir(const struct timesheet *timesheet, const struct
         return NULL;
 }
 
-/* A process that went with its parent may have been an orphan first, and then a higher ancestor has reaped
+/* A process whose parent has ended too may have been an orphan first, and then a higher ancestor has reaped
  * it. To charge the nearest one would count it twice. */
 static uint64_t *find_debtor(struct timesheet *timesheet, const struct process *gone, uint64_t reaped_ns)
 {
@@ -52,7 +52,7 @@ static uint64_t *find_debtor(struct timesheet *timesheet, const struct process *
 
         if (!nearest)
                 return &timesheet->owed_ns;
-        if (nearest->pid == gone->parent)
+        if (nearest->pid == gone->parent && nearest->resident && !nearest->vanishing)
                 return &nearest->owed_ns;
         for (size_t left = timesheet->before.processes.count; heir && left; left--) {
                 if (can_show(heir, debt))

@@ -48,8 +48,9 @@ def test_children_that_nobody_waits_for_use_up_the_limit(cloche, profile):
     assert seconds_used(cloche) >= 0.3
 
 
-def test_a_child_that_dies_with_its_parent_counts_once(cloche):
-    script = """
+@pytest.mark.parametrize("seconds_as_zombie", [0, 0.1])
+def test_a_child_that_dies_with_its_parent_counts_once(cloche, seconds_as_zombie):
+    script = f"""
 if os.fork() == 0:
     os.setpgid(0, 0)
     if os.fork() == 0:
@@ -57,6 +58,8 @@ if os.fork() == 0:
             pass
         os.killpg(0, signal.SIGKILL)
     signal.pause()
+os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+time.sleep({seconds_as_zombie})
 os.wait()
 time.sleep(0.1)
 """
