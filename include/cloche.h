@@ -48,6 +48,39 @@ typedef struct cloche_error {
         cloche_error_kind kind;
 } cloche_error;
 
+/* Options: the tables behind the `_set` calls, for a host's own parser, help or keywords */
+
+/* The heading that help shows an option under. Later versions may add groups. */
+typedef enum cloche_group {
+        CLOCHE_GROUP_OWN = 0, /* of one command only */
+        CLOCHE_GROUP_ENVIRONMENT = 1 << 0,
+        CLOCHE_GROUP_SECRETS = 1 << 1,
+        CLOCHE_GROUP_SANDBOX = 1 << 2,
+        CLOCHE_GROUP_NETWORK = 1 << 3,
+        CLOCHE_GROUP_EXEC = 1 << 4,
+        CLOCHE_GROUP_LIMITS = 1 << 5,
+        CLOCHE_GROUP_OUTPUT = 1 << 6,
+        CLOCHE_GROUP_LAUNCH = 1 << 7,
+        CLOCHE_GROUP_SESSION = 1 << 8,
+        CLOCHE_GROUPS_OF_RUN = CLOCHE_GROUP_SESSION - 1,
+        /* What a batch passes on to each of its jobs. */
+        CLOCHE_GROUPS_OF_JOBS = CLOCHE_GROUPS_OF_RUN & ~(CLOCHE_GROUP_SECRETS | CLOCHE_GROUP_LAUNCH),
+} cloche_group;
+
+typedef struct cloche_option {
+        const char *name;  /* without its dashes */
+        const char *value; /* its placeholder in help, or its choices as a|b; NULL for a flag */
+        const char *help;
+        char letter; /* of its short form, or 0 */
+        cloche_group group;
+} cloche_option;
+
+/* Each lists its handle's options from index 0 on. The one past the last has no name. */
+cloche_option cloche_spec_option(size_t index);
+cloche_option cloche_batch_option(size_t index);
+cloche_option cloche_dataset_option(size_t index);
+cloche_option cloche_attempt_option(size_t index);
+
 /* Specs: what to launch */
 
 typedef struct cloche_spec cloche_spec;
@@ -335,6 +368,9 @@ int cloche_pool_spawn(cloche_pool *pool, const cloche_spec *spec, const cloche_s
 
 typedef struct cloche_session cloche_session;
 
+/* The most bytes in a request or an answer, without the line end. */
+#define CLOCHE_LONGEST_LINE ((size_t)1 << 20)
+
 /* Owned by its session, until the next call on that. Later versions add fields at the end only. */
 typedef struct cloche_answer {
         bool ok;          /* false for the worker's error answer, which leaves the session usable */
@@ -423,6 +459,9 @@ const char *cloche_task_document(const cloche_task *task);
 /* Batches: many launches, here or on Slurm */
 
 typedef struct cloche_batch cloche_batch;
+
+/* The file in the output directory that has a line for each job. */
+#define CLOCHE_RESULTS_NAME "results.jsonl"
 
 /* Later versions add fields at the end only. */
 typedef struct cloche_progress {

@@ -1,6 +1,7 @@
 /* Finding the name that a mistyped one was meant to be. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 
 struct suggestion {
@@ -10,3 +11,6 @@ struct suggestion {
 };
 
 void suggestion_consider(struct suggestion *best, const char *name);
+
+/* Fails with the suggestion, spelled as an option or as a launch file's key. */
+int fail_unknown_option(const struct suggestion *best, bool is_key, cloche_error *error);

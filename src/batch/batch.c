@@ -180,7 +180,7 @@ static int close_down(void *context, cloche_error *error)
         (void)error;
         /* A network file system may only now say that it is full. */
         if (!batch->failure.status && fdatasync(batch->ledger.results) < 0)
-                error_set(&batch->failure, errno, "cannot write %s/" RESULTS_NAME,
+                error_set(&batch->failure, errno, "cannot write %s/" CLOCHE_RESULTS_NAME,
                           batch->common.directory.path);
         release_runner(batch);
         return 0;

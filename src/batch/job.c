@@ -56,13 +56,13 @@ static int take_name(struct job *job, json_t *launch, uint32_t repeat, cloche_er
 
 static int apply_common(cloche_spec *spec, const struct common *common, cloche_error *error)
 {
-        static const char *const own_files[] = { RESULTS_NAME, SUPERSEDED_NAME, LOGS_NAME, EXCHANGE_NAME,
-                                                 KEY_NAME };
+        static const char *const own_files[] = { CLOCHE_RESULTS_NAME, SUPERSEDED_NAME, LOGS_NAME,
+                                                 EXCHANGE_NAME, KEY_NAME };
         const bool has_exec = spec->exec_given;
 
         list_each (option, &common->options) {
                 spec->option_folder = option->folder;
-                if (!has_exec || setting_find(settings, bytes_of(option->name))->group != GROUP_EXEC)
+                if (!has_exec || setting_find(settings, bytes_of(option->name))->group != CLOCHE_GROUP_EXEC)
                         TRY(cloche_spec_set(spec, option->name, option->value, error));
         }
         list_each (path, &common->secret_files)

@@ -123,11 +123,11 @@ int ledger_open(struct ledger *ledger, struct directory *directory, bool resume,
 
         TRY(open_folders(directory, error));
         TRY(take_lock(ledger, directory, error));
-        if (!resume && fstatat(directory->fd, RESULTS_NAME, &status, 0) == 0 && status.st_size > 0)
+        if (!resume && fstatat(directory->fd, CLOCHE_RESULTS_NAME, &status, 0) == 0 && status.st_size > 0)
                 return fail(error, "%s holds results already; go on with --resume, or give another --out",
                             directory->path);
         TRY(load_key(ledger, directory, error));
-        return open_lines(directory, RESULTS_NAME, &ledger->results, error);
+        return open_lines(directory, CLOCHE_RESULTS_NAME, &ledger->results, error);
 }
 
 void ledger_close(struct ledger *ledger, struct directory *directory)
@@ -143,7 +143,7 @@ int ledger_append(const struct ledger *ledger, const struct directory *directory
 {
         if (write_all(ledger->results, line.data, line.size) == 0)
                 return 0;
-        fail_to_write(directory, RESULTS_NAME, error);
+        fail_to_write(directory, CLOCHE_RESULTS_NAME, error);
         cut_unfinished_line(ledger->results);
         return -1;
 }
@@ -177,7 +177,9 @@ static int sieve_open(struct sieve *sieve, const struct ledger *ledger, const st
 static int sift_lines(struct sieve *sieve, const struct ledger *ledger, const struct directory *directory,
                       ledger_judge judge, void *context, cloche_error *error)
 {
-        scoped_lines struct lines lines = { .fd = ledger->results, .name = RESULTS_NAME, .limit = SIZE_MAX };
+        scoped_lines struct lines lines = { .fd = ledger->results,
+                                            .name = CLOCHE_RESULTS_NAME,
+                                            .limit = SIZE_MAX };
         struct bytes line;
         int more;
 
@@ -193,8 +195,8 @@ static int sift_lines(struct sieve *sieve, const struct ledger *ledger, const st
         }
         if (more == 0 && sieve->kept >= 0 &&
             (fdatasync(sieve->retired) < 0 || fdatasync(sieve->kept) < 0 ||
-             renameat(directory->fd, SIFTED_NAME, directory->fd, RESULTS_NAME) < 0))
-                return fail_to_write(directory, RESULTS_NAME, error);
+             renameat(directory->fd, SIFTED_NAME, directory->fd, CLOCHE_RESULTS_NAME) < 0))
+                return fail_to_write(directory, CLOCHE_RESULTS_NAME, error);
         return more;
 }
 
@@ -208,5 +210,5 @@ int ledger_sift(struct ledger *ledger, const struct directory *directory, ledger
                 return -1;
         }
         close_fd(&ledger->results);
-        return open_lines(directory, RESULTS_NAME, &ledger->results, error);
+        return open_lines(directory, CLOCHE_RESULTS_NAME, &ledger->results, error);
 }

@@ -5,7 +5,6 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
-#define RESULTS_NAME "results.jsonl"
 #define SUPERSEDED_NAME "superseded.jsonl"
 #define LOGS_NAME "logs"
 #define EXCHANGE_NAME "exchange"

@@ -1,11 +1,11 @@
-#include "batch/options.h"
-
+/* The options of a batch: its own, and those that it passes on to each job. */
 #include "base/path.h"
 #include "batch/local.h"
 #include "batch/slurm/slurm.h"
+#include "spec/settings.h"
 
 /* clang-format off */
-const struct setting batch_options[] = {
+static const struct setting batch_options[] = {
         { .name = "out", .value = "DIR", .help = "write results.jsonl and logs/ here" },
         { .name = "jobs", .value = "N", .letter = 'j',
           .help = "run this many at once (default: the usable processors; on Slurm, all)" },
@@ -20,6 +20,11 @@ const struct setting batch_options[] = {
         { 0 },
 };
 /* clang-format on */
+
+cloche_option cloche_batch_option(size_t index)
+{
+        return setting_describe(batch_options, COUNT(batch_options), index);
+}
 
 static int set_count(const char *value, uint64_t *count, cloche_error *error)
 {
@@ -82,7 +87,7 @@ static int set_for_jobs(cloche_batch *batch, const struct setting *setting, cons
 {
         scoped(cloche_spec_free_pointer) cloche_spec *trial = cloche_spec_new();
 
-        if (!(setting->group & GROUPS_OF_JOBS))
+        if (!(setting->group & CLOCHE_GROUPS_OF_JOBS))
                 return fail(error, "a batch does not take --%s", setting->name);
         if (!trial)
                 return fail_memory(error);

@@ -70,7 +70,7 @@ static int note_result(struct output_history *history, struct bytes line, uint64
         scoped_json json_t *result = NULL;
         struct output_file file;
 
-        if (json_parse(line, RESULTS_NAME, 0, &result, error) < 0)
+        if (json_parse(line, CLOCHE_RESULTS_NAME, 0, &result, error) < 0)
                 return error->number == ENOMEM ? -1 : 0;
 
         const bool had_script =
@@ -86,7 +86,9 @@ static int note_result(struct output_history *history, struct bytes line, uint64
 
 static int read_history(struct output_history *history, cloche_error *error)
 {
-        scoped_lines struct lines lines = { .fd = history->results, .name = RESULTS_NAME, .limit = SIZE_MAX };
+        scoped_lines struct lines lines = { .fd = history->results,
+                                            .name = CLOCHE_RESULTS_NAME,
+                                            .limit = SIZE_MAX };
         struct bytes line;
         int more;
 

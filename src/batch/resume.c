@@ -69,7 +69,7 @@ static int judge(void *context, struct bytes line, uint64_t offset, cloche_error
         scoped_json json_t *result = NULL;
 
         /* A crash of the machine may leave anything. What is no result proves no success. */
-        if (json_parse(line, RESULTS_NAME, 0, &result, error) < 0)
+        if (json_parse(line, CLOCHE_RESULTS_NAME, 0, &result, error) < 0)
                 return error->number == ENOMEM ? -1 : 0;
 
         const char *name = json_string_value(json_object_get(result, "name"));

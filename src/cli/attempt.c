@@ -11,7 +11,7 @@ const struct cli_command command_attempt = {
         .name = "attempt",
         .usage = "--implementation SPEC --evaluator SPEC --dataset DIR [--params JSON] --out DIR",
         .summary = "run an implementation on a dataset, evaluate it, and record both",
-        .groups = GROUP_SECRETS | GROUP_EXEC,
-        .options = attempt_options,
+        .groups = CLOCHE_GROUP_SECRETS | CLOCHE_GROUP_EXEC,
+        .library_option = cloche_attempt_option,
         .run = run,
 };

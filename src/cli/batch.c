@@ -11,8 +11,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "batch/ledger.h"
-#include "batch/options.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -149,8 +147,8 @@ static int summarize(const struct watch *watch)
                 buffer_format(&line, ", %zu failed", progress->failed);
         if (unfinished)
                 buffer_format(&line, ", %zu did not finish", unfinished);
-        print_message("%s; the results are in %s/" RESULTS_NAME "%s", buffer_bytes(&line).data, watch->out,
-                      good < progress->total ? ", and --resume runs the others" : "");
+        print_message("%s; the results are in %s/" CLOCHE_RESULTS_NAME "%s", buffer_bytes(&line).data,
+                      watch->out, good < progress->total ? ", and --resume runs the others" : "");
         return good < progress->total;
 }
 
@@ -178,7 +176,7 @@ static int configure(const struct invocation *invocation, cloche_batch *batch, c
                         return fail(error,
                                     "--secret-as-file: a job declares that as \"{secret_file}\" in its "
                                     "env; bind it with --secret");
-                if (option->setting->group != GROUP_SECRETS)
+                if (option->setting->group != CLOCHE_GROUP_SECRETS)
                         TRY(cloche_batch_set(batch, option->setting->name, option->value, error));
         }
         raise_descriptor_limit(batch);
@@ -215,7 +213,7 @@ const struct cli_command command_batch = {
         .name = "batch",
         .usage = "JOBS --out DIR [OPTIONS]",
         .summary = "run many launches, here or on Slurm",
-        .groups = GROUPS_OF_JOBS | GROUP_SECRETS,
-        .options = batch_options,
+        .groups = CLOCHE_GROUPS_OF_JOBS | CLOCHE_GROUP_SECRETS,
+        .library_option = cloche_batch_option,
         .run = run,
 };

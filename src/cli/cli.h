@@ -1,18 +1,19 @@
 /* The command line: arguments in, library calls out. One file a command. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/handles.h"
-#include "spec/settings.h"
 
 struct given_option {
-        const struct setting *setting;
+        const cloche_option *setting;
         const char *value; /* NULL for a flag */
 };
 
 struct invocation {
         struct arena *arena;
         const struct cli_command *command;
+        LIST(cloche_option) known; /* the command's own options, and then every shared one */
         LIST(struct given_option) options;
         string_list operands;      /* followed by a NULL */
         struct bytes process_text; /* for spec_allow_fork */
@@ -23,10 +24,11 @@ struct cli_command {
         const char *name;
         const char *usage; /* what follows the name */
         const char *summary;
-        unsigned groups;               /* of the shared settings that it takes */
-        const struct setting *options; /* its own, or NULL */
-        bool takes_program;            /* its options end at the first operand */
-        size_t names_before_program;   /* or after so many more */
+        unsigned groups;                               /* of the shared options that it takes */
+        const cloche_option *options;                  /* its own, ended by one without a name; or NULL */
+        cloche_option (*library_option)(size_t index); /* lists its own where the library has them; or NULL */
+        bool takes_program;                            /* its options end at the first operand */
+        size_t names_before_program;                   /* or after so many more */
 
         /* Returns the exit status, or -1 with the error to print. */
         int (*run)(const struct invocation *invocation, cloche_error *error);
@@ -41,6 +43,7 @@ extern const struct cli_command *const cli_commands[];
 
 /* options.c */
 
+bool command_takes(const struct cli_command *command, const cloche_option *option);
 int invocation_parse(struct invocation *invocation, char **arguments, cloche_error *error);
 
 /* The last value of an option, "" for a flag, or NULL if it was not given. */
@@ -65,9 +68,8 @@ int wait_for_worker(cloche_worker *worker, cloche_error *error);
 
 /* help.c */
 
-const char *group_heading(enum group group);
 int print_overview(cloche_error *error);
-int print_help(const struct cli_command *command, cloche_error *error);
+int print_help(const struct invocation *invocation, cloche_error *error);
 
 /* main.c */
 

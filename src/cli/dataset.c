@@ -29,10 +29,10 @@ static void catch_signals(void)
                         sigaction(cancelling[i], &action, NULL);
 }
 
-static bool chooses_exec_helpers(const cloche_spec *spec)
+static bool chooses_exec_helpers(const struct invocation *invocation, const cloche_spec *spec)
 {
-        for (const struct setting *setting = settings; setting->name; setting++)
-                if (setting->group == GROUP_EXEC && cloche_spec_has(spec, setting->name))
+        list_each (option, &invocation->known)
+                if (option->group == CLOCHE_GROUP_EXEC && cloche_spec_has(spec, option->name))
                         return true;
         return false;
 }
@@ -43,13 +43,16 @@ static int configure(const struct invocation *invocation, cloche_task *task, clo
                 return fail(error, "%s takes only options; a program belongs in a launch file",
                             invocation->command->name);
         list_each (option, &invocation->options)
-                if (option->setting->group == GROUP_OWN)
+                if (option->setting->group == CLOCHE_GROUP_OWN)
                         TRY(cloche_task_set(task, option->setting->name, option->value, error));
-        for (size_t i = 0; i < ROLE_COUNT; i++) {
-                cloche_spec *spec = cloche_task_spec(task, invocation->command->options[i].name);
+        /* Each role has an option of its name. */
+        list_each (option, &invocation->known) {
+                cloche_spec *spec = cloche_task_spec(task, option->name);
 
-                if (!chooses_exec_helpers(spec))
-                        TRY(invocation_apply(invocation, GROUP_EXEC, spec, error));
+                if (!spec)
+                        continue;
+                if (!chooses_exec_helpers(invocation, spec))
+                        TRY(invocation_apply(invocation, CLOCHE_GROUP_EXEC, spec, error));
                 /* An attempt sends these to its logs instead. */
                 TRY(cloche_spec_connect(spec, CLOCHE_STDOUT, STDERR_FILENO, error));
                 TRY(cloche_spec_connect(spec, CLOCHE_STDERR, STDERR_FILENO, error));
@@ -86,7 +89,7 @@ const struct cli_command command_dataset = {
         .name = "dataset",
         .usage = "--materializer SPEC [--checker SPEC] [--params JSON] --out DIR",
         .summary = "make a dataset, with a receipt of how it was made",
-        .groups = GROUP_SECRETS | GROUP_EXEC,
-        .options = dataset_options,
+        .groups = CLOCHE_GROUP_SECRETS | CLOCHE_GROUP_EXEC,
+        .library_option = cloche_dataset_option,
         .run = run,
 };

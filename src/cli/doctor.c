@@ -1,5 +1,7 @@
 #include "cli/cli.h"
 
+#include "base/json.h"
+
 static int print_checks(struct arena *arena, json_t *checks, cloche_error *error)
 {
         for (size_t i = 0; i < json_array_size(checks); i++) {
@@ -31,8 +33,8 @@ static int run(const struct invocation *invocation, cloche_error *error)
         return json_is_true(json_object_get(findings, "ok")) ? 0 : CLOCHE_STATUS_FAILED;
 }
 
-static const struct setting options[] = {
-        { .name = "json", .help = "print the findings as JSON", .shape = SHAPE_FLAG },
+static const cloche_option options[] = {
+        { .name = "json", .help = "print the findings as JSON" },
         { 0 },
 };
 
@@ -40,7 +42,7 @@ const struct cli_command command_doctor = {
         .name = "doctor",
         .usage = "[OPTIONS] [--json] [[--] PROGRAM [ARG...]]",
         .summary = "check that a launch would work on this host, and say how to fix what fails",
-        .groups = GROUPS_OF_RUN,
+        .groups = CLOCHE_GROUPS_OF_RUN,
         .options = options,
         .takes_program = true,
         .run = run,

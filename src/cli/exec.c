@@ -33,7 +33,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
 }
 
 // clang-format off
-static const struct setting options[] = {
+static const cloche_option options[] = {
         { .name = "env", .letter = 'e', .value = "KEY[=VALUE]", .help = "set a public value, or import KEY from this environment" },
         { .name = "env-file", .value = "FILE", .help = "import the values of an env file" },
         { .name = "public", .value = "NAME", .help = "this variable never looks secret" },

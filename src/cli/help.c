@@ -5,16 +5,16 @@ enum {
         HELP_COLUMN = 34,
 };
 
-const char *group_heading(enum group group)
+static const char *group_heading(cloche_group group)
 {
         static const char *const headings[] = { "Environment", "Secrets",      "Sandbox",
                                                 "Network",     "Exec helpers", "Limits",
                                                 "Output",      "Launch",       "Sessions" };
 
-        return group == GROUP_OWN ? "Options" : headings[__builtin_ctz(group)];
+        return group == CLOCHE_GROUP_OWN ? "Options" : headings[__builtin_ctz(group)];
 }
 
-static void describe_option(struct buffer *text, const struct setting *setting)
+static void describe_option(struct buffer *text, const cloche_option *setting)
 {
         size_t start = text->size;
 
@@ -33,25 +33,25 @@ static void describe_option(struct buffer *text, const struct setting *setting)
         buffer_format(text, "%*s%s\n", HELP_COLUMN - width, "", setting->help);
 }
 
-static void describe_options(struct buffer *text, const struct setting *table, unsigned groups)
+static void describe_options(struct buffer *text, const struct invocation *invocation)
 {
-        for (const struct setting *setting = table; setting && setting->name; setting++) {
-                if (setting->group != GROUP_OWN && !(setting->group & groups))
+        list_each (option, &invocation->known) {
+                if (!command_takes(invocation->command, option))
                         continue;
-                if (setting == table || setting->group != setting[-1].group)
-                        buffer_format(text, "\n%s:\n", group_heading(setting->group));
-                describe_option(text, setting);
+                if (option == invocation->known.items || option->group != option[-1].group)
+                        buffer_format(text, "\n%s:\n", group_heading(option->group));
+                describe_option(text, option);
         }
 }
 
-int print_help(const struct cli_command *command, cloche_error *error)
+int print_help(const struct invocation *invocation, cloche_error *error)
 {
+        const struct cli_command *command = invocation->command;
         scoped_buffer struct buffer text = { 0 };
 
         buffer_format(&text, "Usage: cloche %s %s\n%c%s.\n", command->name, command->usage,
                       command->summary[0] & ~0x20, command->summary + 1);
-        describe_options(&text, command->options, 0);
-        describe_options(&text, settings, command->groups);
+        describe_options(&text, invocation);
         buffer_format(&text, "\nThe manual: man cloche");
         TRY(buffer_check(&text, error));
         return print_line(text.data, error);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json.h"
 
 #define USAGE "load FILE [NAME] | ls | rm NAME..."
 #define CLEAR_LINE "\r\033[K"
@@ -116,7 +117,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
         return fail(error, "image: expected " USAGE);
 }
 
-static const struct setting options[] = {
+static const cloche_option options[] = {
         { .name = "json", .help = "print the images as JSON" },
         { .name = "quiet", .help = "show no progress", .letter = 'q' },
         { 0 },

@@ -15,7 +15,7 @@ const struct cli_command command_logs = {
         .usage = "NAME [--follow]",
         .summary = "print the output of what runs in a sandbox's background",
         .options =
-                (const struct setting[]){
+                (const cloche_option[]){
                         { .name = "follow", .letter = 'f', .help = "go on until the sandbox ends" }, { 0 } },
         .run = run,
 };

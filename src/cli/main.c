@@ -92,7 +92,7 @@ static int dispatch(int count, char **arguments, cloche_error *error)
         TRY(find_command(arguments[1 + help], &invocation.command, error));
         TRY(invocation_parse(&invocation, arguments + 2 + help, error));
         if (help || invocation.wants_help)
-                return print_help(invocation.command, error);
+                return print_help(&invocation, error);
         invocation.process_text = find_process_text(arguments);
         return invocation.command->run(&invocation, error);
 }

@@ -2,45 +2,62 @@
  * abbreviations that it accepts would break as options are added. */
 #include "cli/cli.h"
 
-static const struct setting *find_letter(const struct setting *table, char letter)
+#include "base/suggest.h"
+
+static void list_known_options(struct invocation *invocation)
 {
-        for (; table && table->name; table++)
-                if (table->letter == letter)
-                        return table;
-        return NULL;
+        const struct cli_command *command = invocation->command;
+
+        for (const cloche_option *option = command->options; option && option->name; option++)
+                list_add(invocation->arena, &invocation->known, *option);
+        for (size_t i = 0; command->library_option && command->library_option(i).name; i++)
+                list_add(invocation->arena, &invocation->known, command->library_option(i));
+        for (size_t i = 0; cloche_spec_option(i).name; i++)
+                list_add(invocation->arena, &invocation->known, cloche_spec_option(i));
 }
 
-static int find_option(const struct cli_command *command, const char *word, struct given_option *option,
-                       cloche_error *error)
+bool command_takes(const struct cli_command *command, const cloche_option *option)
 {
-        const struct setting *own = command->options;
+        return option->group == CLOCHE_GROUP_OWN || (option->group & command->groups);
+}
 
-        if (word[1] != '-') {
-                option->setting = find_letter(own, word[1]) ?: find_letter(settings, word[1]);
-                option->value = word[2] ? word + 2 : NULL;
-                if (!option->setting)
-                        return fail(error, "unknown option %.2s; `cloche %s --help` lists them", word,
-                                    command->name);
-        } else {
-                struct bytes name = { word + 2, strcspn(word + 2, "=") };
+static int find_short(const struct invocation *invocation, const char *word, struct given_option *option,
+                      cloche_error *error)
+{
+        list_each (known, &invocation->known)
+                if (known->letter == word[1]) {
+                        *option = (struct given_option){ known, word[2] ? word + 2 : NULL };
+                        return 0;
+                }
+        return fail(error, "unknown option %.2s; `cloche %s --help` lists them", word,
+                    invocation->command->name);
+}
 
-                option->setting = (own ? setting_find(own, name) : NULL) ?: setting_find(settings, name);
-                option->value = name.data[name.size] ? name.data + name.size + 1 : NULL;
-                if (!option->setting)
-                        return setting_unknown(name, "option",
-                                               (const struct setting *[]){ settings, own, NULL }, error);
-        }
-        if (option->setting->group != GROUP_OWN && !(option->setting->group & command->groups))
-                return fail(error, "%s does not take --%s", command->name, option->setting->name);
-        return 0;
+static int find_long(const struct invocation *invocation, const char *word, struct given_option *option,
+                     cloche_error *error)
+{
+        const struct bytes name = { word + 2, strcspn(word + 2, "=") };
+        const char *rest = name.data + name.size;
+        struct suggestion best = { .typed = name };
+
+        list_each (known, &invocation->known)
+                if (strncmp(known->name, name.data, name.size) == 0 && !known->name[name.size]) {
+                        *option = (struct given_option){ known, *rest ? rest + 1 : NULL };
+                        return 0;
+                }
+        list_each (known, &invocation->known)
+                suggestion_consider(&best, known->name);
+        return fail_unknown_option(&best, false, error);
 }
 
 static int parse_option(struct invocation *invocation, char ***word, cloche_error *error)
 {
-        struct given_option option;
+        struct given_option option = { 0 };
 
-        TRY(find_option(invocation->command, **word, &option, error));
-        const struct setting *setting = option.setting;
+        TRY(((**word)[1] == '-' ? find_long : find_short)(invocation, **word, &option, error));
+        const cloche_option *setting = option.setting;
+        if (!command_takes(invocation->command, setting))
+                return fail(error, "%s does not take --%s", invocation->command->name, setting->name);
         if (setting->value && !option.value && (*word)[1])
                 option.value = *++*word;
         if (setting->value && (!option.value || !*option.value))
@@ -55,6 +72,8 @@ int invocation_parse(struct invocation *invocation, char **arguments, cloche_err
 {
         bool options_ended = false;
 
+        list_known_options(invocation);
+        TRY(arena_check(invocation->arena, 0, error));
         for (char **word = arguments; *word; word++) {
                 if (options_ended || **word != '-' || same(*word, "-")) {
                         list_add(invocation->arena, &invocation->operands, *word);
@@ -88,7 +107,7 @@ int invocation_apply(const struct invocation *invocation, unsigned groups, cloch
                      cloche_error *error)
 {
         list_each (option, &invocation->options)
-                if ((option->setting->group & groups & ~(unsigned)GROUP_SECRETS) &&
+                if ((option->setting->group & groups & ~(unsigned)CLOCHE_GROUP_SECRETS) &&
                     !same(option->setting->name, "spec"))
                         TRY(cloche_spec_set(spec, option->setting->name, option->value, error));
         return 0;
@@ -103,7 +122,7 @@ int invocation_secrets(const struct invocation *invocation, cloche_secrets **bou
         list_each (option, &invocation->options) {
                 if (same(option->setting->name, "secrets-file"))
                         TRY(cloche_secrets_load(secrets, option->value, error));
-                else if (option->setting->group == GROUP_SECRETS)
+                else if (option->setting->group == CLOCHE_GROUP_SECRETS)
                         TRY(cloche_secrets_read(secrets, option->value, error));
         }
         *bound = take(secrets);
@@ -118,7 +137,7 @@ static int declare_options(const struct invocation *invocation, bool files_were_
                 const char *name = option->setting->name, *value = option->value;
                 bool is_file = same(name, "secrets-file");
 
-                if (option->setting->group != GROUP_SECRETS)
+                if (option->setting->group != CLOCHE_GROUP_SECRETS)
                         continue;
                 TRY(only_binds || (is_file && files_were_read)
                             ? cloche_spec_expect_secret(spec, name, value, error)

@@ -4,7 +4,7 @@
 static int blank_secret_sources(const struct invocation *invocation, cloche_error *error)
 {
         list_each (option, &invocation->options) {
-                const char *source = option->setting->group == GROUP_SECRETS
+                const char *source = option->setting->group == CLOCHE_GROUP_SECRETS
                                              ? after(strchrnul(option->value, '='), "=env:")
                                              : NULL;
 
@@ -29,7 +29,7 @@ const struct cli_command command_plan = {
         .name = "plan",
         .usage = "[OPTIONS] [--] PROGRAM [ARG...]",
         .summary = "validate a launch and print it with its identity, starting nothing",
-        .groups = GROUPS_OF_RUN | GROUP_SESSION,
+        .groups = CLOCHE_GROUPS_OF_RUN | CLOCHE_GROUP_SESSION,
         .takes_program = true,
         .run = run,
 };

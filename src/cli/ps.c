@@ -51,6 +51,6 @@ const struct cli_command command_ps = {
         .name = "ps",
         .usage = "[--json]",
         .summary = "list the started sandboxes",
-        .options = (const struct setting[]){ { .name = "json", .help = "print JSON" }, { 0 } },
+        .options = (const cloche_option[]){ { .name = "json", .help = "print JSON" }, { 0 } },
         .run = run,
 };

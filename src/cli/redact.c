@@ -52,6 +52,6 @@ const struct cli_command command_redact = {
         .name = "redact",
         .usage = "[SECRET OPTIONS]",
         .summary = "filter secrets out of standard input",
-        .groups = GROUP_SECRETS | GROUP_OUTPUT,
+        .groups = CLOCHE_GROUP_SECRETS | CLOCHE_GROUP_OUTPUT,
         .run = run,
 };

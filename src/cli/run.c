@@ -39,7 +39,7 @@ const struct cli_command command_run = {
         .name = "run",
         .usage = "[OPTIONS] [--] PROGRAM [ARG...]",
         .summary = "launch one worker and wait for it",
-        .groups = GROUPS_OF_RUN,
+        .groups = CLOCHE_GROUPS_OF_RUN,
         .takes_program = true,
         .run = run,
 };

@@ -3,7 +3,6 @@
 #include <poll.h>
 
 #include "cli/signals.h"
-#include "session/framing.h"
 #include "spec/hook.h"
 
 enum {
@@ -79,7 +78,7 @@ static int relay_whole_lines(struct conversation *conversation, cloche_error *er
         for (; (end = memchr(start, '\n', (size_t)(input->data + input->size - start))); start = end + 1)
                 TRY(relay_line(conversation, (struct bytes){ start, (size_t)(end - start) }, error));
         buffer_drop(input, (size_t)(start - input->data));
-        if (input->size > LONGEST_LINE)
+        if (input->size > CLOCHE_LONGEST_LINE)
                 return fail(error, "line %zu is above the limit of 1 MiB; pass large data in files",
                             conversation->line_number + 1);
         return 0;
@@ -141,7 +140,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
         return converse(&conversation, error);
 }
 
-static const struct setting own_options[] = {
+static const cloche_option own_options[] = {
         { .name = "role", .value = "NAME", .help = "the role that hello names (default worker)" },
         { 0 },
 };
@@ -150,7 +149,7 @@ const struct cli_command command_session = {
         .name = "session",
         .usage = "[OPTIONS] [--] PROGRAM [ARG...]",
         .summary = "send requests to a protocol worker and print its answers",
-        .groups = GROUPS_OF_RUN | GROUP_SESSION,
+        .groups = CLOCHE_GROUPS_OF_RUN | CLOCHE_GROUP_SESSION,
         .options = own_options,
         .takes_program = true,
         .run = run,

@@ -146,9 +146,9 @@ const struct cli_command command_start_sandbox = {
         .name = "start",
         .usage = "NAME [OPTIONS]",
         .summary = "start a sandbox that lasts, for the commands of exec",
-        .groups = GROUPS_OF_RUN,
+        .groups = CLOCHE_GROUPS_OF_RUN,
         .options =
-                (const struct setting[]){
+                (const cloche_option[]){
                         { .name = "idle", .value = "T", .help = "end the sandbox after T without commands" },
                         { 0 } },
         .run = run,

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "task/options.h"
 
 /* Takes a NULL task as being out of memory. */
 int run_task(const struct invocation *invocation, cloche_task *task, cloche_error *error);

@@ -41,7 +41,7 @@ int request_frame(struct bytes request, const char *id, struct buffer *line, clo
         buffer_append(line, after_id, strlen(after_id));
         buffer_append(line, request.data + 1, request.size - 1);
         TRY(buffer_check(line, error));
-        if (line->size > LONGEST_LINE)
+        if (line->size > CLOCHE_LONGEST_LINE)
                 return fail(error, "the request is above the limit of 1 MiB; pass large data in files");
         /* In valid JSON these can only be white space. */
         for (char *at = line->data; (at = strpbrk(at, "\r\n"));)

@@ -4,9 +4,6 @@
 #include "base/file.h"
 #include "session/filter.h"
 
-/* Without its line end. */
-#define LONGEST_LINE MIB
-
 /* Refuses what a caller may not send. */
 int request_check(struct bytes request, cloche_error *error);
 

@@ -108,7 +108,7 @@ static enum transport_state find_answer(struct transport *transport, size_t sear
 
         if (!transport->awaits_answer || transport->unsent.size)
                 return TRANSPORT_UNASKED;
-        if (end ? end > received->data + LONGEST_LINE : received->size > LONGEST_LINE)
+        if (end ? end > received->data + CLOCHE_LONGEST_LINE : received->size > CLOCHE_LONGEST_LINE)
                 return TRANSPORT_OVERLONG;
         if (!end)
                 return TRANSPORT_PENDING;

@@ -17,7 +17,7 @@ static int note_option(cloche_spec *spec, const char *option, const char *value,
         struct bytes given;
 
         *name = NULL;
-        if (!setting || setting->group != GROUP_SECRETS || !value)
+        if (!setting || setting->group != CLOCHE_GROUP_SECRETS || !value)
                 return fail(error, "expected secret, secret-as-file or secrets-file, and its value");
         if (same(option, "secrets-file")) {
                 note_file(spec, value);

@@ -8,109 +8,109 @@
 // clang-format off
 const struct setting settings[] = {
         { "env", "KEY[=VALUE]", "set a public value, or import KEY from this environment",
-          'e', GROUP_ENVIRONMENT, SHAPE_MAP, apply_env, 0 },
+          'e', CLOCHE_GROUP_ENVIRONMENT, SHAPE_MAP, apply_env, 0 },
         { "env-file", "FILE", "import the values of an env file",
-          0, GROUP_ENVIRONMENT, SHAPE_LIST, apply_env_file, 0 },
+          0, CLOCHE_GROUP_ENVIRONMENT, SHAPE_LIST, apply_env_file, 0 },
         { "public", "NAME", "this variable never looks secret",
-          0, GROUP_ENVIRONMENT, SHAPE_LIST, apply_public, 0 },
+          0, CLOCHE_GROUP_ENVIRONMENT, SHAPE_LIST, apply_public, 0 },
         { "override", "KEY=VALUE", "replace a fixed variable on purpose",
-          0, GROUP_ENVIRONMENT, SHAPE_MAP, apply_override, 0 },
+          0, CLOCHE_GROUP_ENVIRONMENT, SHAPE_MAP, apply_override, 0 },
         { "umask", "MODE", "the worker's umask (default 077)",
-          0, GROUP_ENVIRONMENT, SHAPE_TEXT, apply_umask, 0 },
+          0, CLOCHE_GROUP_ENVIRONMENT, SHAPE_TEXT, apply_umask, 0 },
         { "private-root", "DIR", "keep the private directory on disk below DIR",
-          0, GROUP_ENVIRONMENT, SHAPE_TEXT, apply_path, FIELD(private_root) },
+          0, CLOCHE_GROUP_ENVIRONMENT, SHAPE_TEXT, apply_path, FIELD(private_root) },
 
         { "secret", "NAME[=SOURCE]", "a secret from env:VAR (default env:NAME), file:PATH or fd:N",
-          0, GROUP_SECRETS, SHAPE_LIST, declare_secret, 0 },
+          0, CLOCHE_GROUP_SECRETS, SHAPE_LIST, declare_secret, 0 },
         { "secret-as-file", "NAME[=SOURCE]", "a secret delivered as a file, whose path the variable holds",
-          0, GROUP_SECRETS, SHAPE_LIST, declare_secret_file, 0 },
+          0, CLOCHE_GROUP_SECRETS, SHAPE_LIST, declare_secret_file, 0 },
         { "secrets-file", "FILE", "every entry of an env file as a secret",
-          0, GROUP_SECRETS, SHAPE_LIST, refuse_secrets_file, 0 },
+          0, CLOCHE_GROUP_SECRETS, SHAPE_LIST, refuse_secrets_file, 0 },
 
         { "profile", "governed|strict|restricted|trusted", "how much of the host is there (default governed)",
-          0, GROUP_SANDBOX, SHAPE_TEXT, apply_choice, FIELD(profile) },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_TEXT, apply_choice, FIELD(profile) },
         { "workspace", "DIR", "show DIR at its own path and start there",
-          'C', GROUP_SANDBOX, SHAPE_TEXT, apply_path, FIELD(workspace) },
+          'C', CLOCHE_GROUP_SANDBOX, SHAPE_TEXT, apply_path, FIELD(workspace) },
         { "tool", "NAME", "make a program from PATH usable, with its installation",
-          0, GROUP_SANDBOX, SHAPE_LIST, append_program, FIELD(tools) },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_LIST, append_program, FIELD(tools) },
         { "read", "PATH", "show a file or directory read-only",
-          0, GROUP_SANDBOX, SHAPE_LIST, append_path, FIELD(reads) },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_LIST, append_path, FIELD(reads) },
         { "write", "PATH", "show a file or directory writable",
-          0, GROUP_SANDBOX, SHAPE_LIST, append_path, FIELD(writes) },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_LIST, append_path, FIELD(writes) },
         { "mask", "PATH", "make a path or glob look empty",
-          0, GROUP_SANDBOX, SHAPE_LIST, apply_mask, 0 },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_LIST, apply_mask, 0 },
         { "volume", "SRC:DEST[:ro|rw]", "show SRC at DEST",
-          'v', GROUP_SANDBOX, SHAPE_LIST, apply_volume, 0 },
+          'v', CLOCHE_GROUP_SANDBOX, SHAPE_LIST, apply_volume, 0 },
         { "tmpfs", "DEST", "an empty writable directory in memory",
-          0, GROUP_SANDBOX, SHAPE_LIST, append_view_path, FIELD(tmpfs) },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_LIST, append_view_path, FIELD(tmpfs) },
         { "workdir", "DIR", "start in DIR",
-          'w', GROUP_SANDBOX, SHAPE_TEXT, apply_view_path, FIELD(workdir) },
+          'w', CLOCHE_GROUP_SANDBOX, SHAPE_TEXT, apply_view_path, FIELD(workdir) },
         { "device", "PATH", "show a device",
-          0, GROUP_SANDBOX, SHAPE_LIST, append_path, FIELD(devices) },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_LIST, append_path, FIELD(devices) },
         { "user", "UID[:GID]", "for root: who the worker is on the host",
-          0, GROUP_SANDBOX, SHAPE_NUMBER, apply_user, 0 },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_NUMBER, apply_user, 0 },
         { "backend", "auto|native|bwrap|docker|podman", "who builds the sandbox (default auto)",
-          0, GROUP_SANDBOX, SHAPE_TEXT, apply_choice, FIELD(backend) },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_TEXT, apply_choice, FIELD(backend) },
         { "image", "NAME", "run on this root file system",
-          0, GROUP_SANDBOX, SHAPE_TEXT, apply_text, FIELD(image) },
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_TEXT, apply_text, FIELD(image) },
 
         { "network", "none|host", "the network (default none)",
-          0, GROUP_NETWORK, SHAPE_TEXT, apply_choice, FIELD(network) },
+          0, CLOCHE_GROUP_NETWORK, SHAPE_TEXT, apply_choice, FIELD(network) },
         { "allow-host", "HOST[:PORT]", "reach this host; *.example.org for all below it",
-          0, GROUP_NETWORK, SHAPE_LIST, append_text, FIELD(allowed_hosts) },
+          0, CLOCHE_GROUP_NETWORK, SHAPE_LIST, append_text, FIELD(allowed_hosts) },
         { "allow-port", "PORT", "reach this TCP port of the host's loopback",
-          0, GROUP_NETWORK, SHAPE_LIST, append_text, FIELD(allowed_ports) },
+          0, CLOCHE_GROUP_NETWORK, SHAPE_LIST, append_text, FIELD(allowed_ports) },
         { "publish", "[HOSTPORT:]PORT", "open this port of the worker's on the host's loopback",
-          'p', GROUP_NETWORK, SHAPE_LIST, append_text, FIELD(publications) },
+          'p', CLOCHE_GROUP_NETWORK, SHAPE_LIST, append_text, FIELD(publications) },
         { "inject", "NAME@HOST[:PORT]", "reach this host, and put the secret NAME into requests to it alone",
-          0, GROUP_NETWORK, SHAPE_LIST, append_text, FIELD(injections) },
+          0, CLOCHE_GROUP_NETWORK, SHAPE_LIST, append_text, FIELD(injections) },
         { "relay", "anthropic|openai|FILE", "reach an API through a relay that adds the credential",
-          0, GROUP_NETWORK, SHAPE_LIST, apply_relay, 0 },
+          0, CLOCHE_GROUP_NETWORK, SHAPE_LIST, apply_relay, 0 },
         { "ssh-agent", NULL, "lend the caller's ssh agent and known hosts",
-          0, GROUP_NETWORK, SHAPE_FLAG, apply_ssh_agent, 0 },
+          0, CLOCHE_GROUP_NETWORK, SHAPE_FLAG, apply_ssh_agent, 0 },
 
         { "exec-wrapper", "FILE", "start the worker as FILE PROGRAM ARG...",
-          0, GROUP_EXEC, SHAPE_TEXT, apply_exec_helper, FIELD(exec.wrapper) },
+          0, CLOCHE_GROUP_EXEC, SHAPE_TEXT, apply_exec_helper, FIELD(exec.wrapper) },
         { "exec-killer", "FILE", "cancel a wrapped worker with FILE PGID TERM|INT|KILL",
-          0, GROUP_EXEC, SHAPE_TEXT, apply_exec_helper, FIELD(exec.killer) },
+          0, CLOCHE_GROUP_EXEC, SHAPE_TEXT, apply_exec_helper, FIELD(exec.killer) },
         { "no-exec", NULL, "use no wrapper or killer, not even CLOCHE_EXEC_WRAPPER",
-          0, GROUP_EXEC, SHAPE_FLAG, apply_no_exec, 0 },
+          0, CLOCHE_GROUP_EXEC, SHAPE_FLAG, apply_no_exec, 0 },
 
         { "timeout", "T", "end the worker after T: 500ms, 30s, 5m, 1h",
-          0, GROUP_LIMITS, SHAPE_NUMBER, apply_duration, FIELD(timeout) },
+          0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_duration, FIELD(timeout) },
         { "grace", "T", "the time between TERM and KILL (default 2s)",
-          0, GROUP_LIMITS, SHAPE_NUMBER, apply_duration, FIELD(grace) },
+          0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_duration, FIELD(grace) },
         { "memory", "SIZE", "limit the tree's memory: 512M, 2G",
-          0, GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_MEMORY]) },
+          0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_MEMORY]) },
         { "pids", "N", "limit the tree's processes and threads",
-          0, GROUP_LIMITS, SHAPE_NUMBER, apply_count_limit, FIELD(limits[LIMIT_PIDS]) },
+          0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_count_limit, FIELD(limits[LIMIT_PIDS]) },
         { "cpu-time", "T", "limit the tree's processor time",
-          0, GROUP_LIMITS, SHAPE_NUMBER, apply_time_limit, FIELD(limits[LIMIT_CPU_TIME]) },
+          0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_time_limit, FIELD(limits[LIMIT_CPU_TIME]) },
         { "cpus", "LIST", "run on these processors only: 0,2-3",
-          0, GROUP_LIMITS, SHAPE_NUMBER, apply_cpus, FIELD(cpus) },
+          0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_cpus, FIELD(cpus) },
         { "file-size", "SIZE", "limit the size of each file written",
-          0, GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_FILE_SIZE]) },
+          0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_FILE_SIZE]) },
         { "tmp-size", "SIZE", "limit what the directories in memory hold together",
-          0, GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_TMP_SIZE]) },
+          0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_TMP_SIZE]) },
 
         { "log-limit", "BYTES", "show no more of each stream",
-          0, GROUP_OUTPUT, SHAPE_NUMBER, apply_log_limit, 0 },
+          0, CLOCHE_GROUP_OUTPUT, SHAPE_NUMBER, apply_log_limit, 0 },
 
         { "tty", NULL, "give the worker a pseudo-terminal (default: if input and output are terminals)",
-          0, GROUP_LAUNCH, SHAPE_FLAG, apply_tty, 0 },
+          0, CLOCHE_GROUP_LAUNCH, SHAPE_FLAG, apply_tty, 0 },
         { "no-tty", NULL, "give it none",
-          0, GROUP_LAUNCH, SHAPE_FLAG, apply_no_tty, 0 },
+          0, CLOCHE_GROUP_LAUNCH, SHAPE_FLAG, apply_no_tty, 0 },
         { "spec", "FILE", "apply a launch file; - is standard input",
-          0, GROUP_LAUNCH, SHAPE_NONE, apply_spec, 0 },
+          0, CLOCHE_GROUP_LAUNCH, SHAPE_NONE, apply_spec, 0 },
         { "input", "PATH", "hash a file or tree into the identity, and show it read-only",
-          0, GROUP_LAUNCH, SHAPE_LIST, append_path, FIELD(inputs) },
+          0, CLOCHE_GROUP_LAUNCH, SHAPE_LIST, append_path, FIELD(inputs) },
         { "record", "FILE", "write a record of what ran",
-          0, GROUP_LAUNCH, SHAPE_TEXT, apply_path, FIELD(record) },
+          0, CLOCHE_GROUP_LAUNCH, SHAPE_TEXT, apply_path, FIELD(record) },
 
         { "request-timeout", "T", "end the session if an answer takes longer",
-          0, GROUP_SESSION, SHAPE_NUMBER, apply_duration, FIELD(request_timeout) },
+          0, CLOCHE_GROUP_SESSION, SHAPE_NUMBER, apply_duration, FIELD(request_timeout) },
         { "protocol", "1|none", "in a role, none runs a plain program that speaks no protocol",
-          0, GROUP_SESSION, SHAPE_NUMBER, apply_protocol, 0 },
+          0, CLOCHE_GROUP_SESSION, SHAPE_NUMBER, apply_protocol, 0 },
         { 0 },
 };
 // clang-format on
@@ -125,23 +125,27 @@ const struct setting *setting_find(const struct setting *table, struct bytes nam
         return NULL;
 }
 
+cloche_option setting_describe(const struct setting *table, size_t count, size_t index)
+{
+        const struct setting *row = &table[index < count ? index : count - 1];
+
+        return (cloche_option){ row->name, row->value, row->help, row->letter, row->group };
+}
+
+cloche_option cloche_spec_option(size_t index)
+{
+        return setting_describe(settings, COUNT(settings), index);
+}
+
 int setting_unknown(struct bytes name, const char *noun, const struct setting *const *tables,
                     cloche_error *error)
 {
         struct suggestion best = { .typed = name };
-        bool is_key = same(noun, "key");
-        char spelled[32] = "";
 
         for (; *tables; tables++)
                 for (const struct setting *row = *tables; row->name; row++)
                         suggestion_consider(&best, row->name);
-        error_set(error, 0, is_key ? "unknown %s \"%.*s\"" : "unknown %s --%.*s", noun, (int)name.size,
-                  name.data);
-        if (!best.name)
-                return fail_advising(error, "`cloche run --help` lists the options");
-        for (size_t i = 0; best.name[i]; i++)
-                spelled[i] = (char)(is_key && best.name[i] == '-' ? '_' : best.name[i]);
-        return fail_advising(error, is_key ? "did you mean \"%s\"?" : "did you mean --%s?", spelled);
+        return fail_unknown_option(&best, same(noun, "key"), error);
 }
 
 int setting_apply(const struct assignment *assignment, cloche_error *error)

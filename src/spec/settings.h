@@ -13,21 +13,6 @@ enum shape {
         SHAPE_NONE, /* not at all */
 };
 
-/* Under which heading help shows it, and so which commands take it. */
-enum group {
-        GROUP_OWN = 0, /* one command's */
-        GROUP_ENVIRONMENT = 1 << 0,
-        GROUP_SECRETS = 1 << 1,
-        GROUP_SANDBOX = 1 << 2,
-        GROUP_NETWORK = 1 << 3,
-        GROUP_EXEC = 1 << 4,
-        GROUP_LIMITS = 1 << 5,
-        GROUP_OUTPUT = 1 << 6,
-        GROUP_LAUNCH = 1 << 7,
-        GROUP_SESSION = 1 << 8,
-        GROUPS_OF_RUN = GROUP_SESSION - 1,
-};
-
 struct assignment {
         cloche_spec *spec;
         const struct setting *setting;
@@ -40,7 +25,7 @@ struct setting {
         const char *value; /* its placeholder in help, or its choices as a|b; NULL for a flag */
         const char *help;
         char letter;
-        enum group group;
+        cloche_group group;
         enum shape shape;
         int (*apply)(const struct assignment *assignment, cloche_error *error);
         size_t offset; /* of the field that `apply` fills */
@@ -50,6 +35,9 @@ struct setting {
 extern const struct setting settings[];
 
 const struct setting *setting_find(const struct setting *table, struct bytes name);
+
+/* The public part of a row, for any index. */
+cloche_option setting_describe(const struct setting *table, size_t count, size_t index);
 
 /* Fails, and suggests the nearest name in `tables`, which end with NULL. `noun` is "option" or "key". */
 int setting_unknown(struct bytes name, const char *noun, const struct setting *const *tables,

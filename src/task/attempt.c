@@ -161,7 +161,7 @@ static void capture_printed_metrics(struct attempt *attempt)
         cloche_worker *worker = attempt->evaluator->worker;
 
         worker->streams.outputs.each[0].raw = &attempt->task->printed_metrics;
-        worker->streams.outputs.each[0].raw_limit = LONGEST_LINE;
+        worker->streams.outputs.each[0].raw_limit = CLOCHE_LONGEST_LINE;
 }
 
 static int read_printed_metrics(struct attempt *attempt, cloche_error *error)
@@ -170,7 +170,7 @@ static int read_printed_metrics(struct attempt *attempt, cloche_error *error)
         const struct buffer *text = &attempt->task->printed_metrics;
 
         TRY(buffer_check(text, error));
-        if (text->size > LONGEST_LINE)
+        if (text->size > CLOCHE_LONGEST_LINE)
                 error_set(error, 0, "%s is above the limit of 1 MiB", name);
         else if (filter_parse(&attempt->task->filter, buffer_bytes(text), name, &attempt->metrics, error) ==
                  0)

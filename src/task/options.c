@@ -18,3 +18,13 @@ const struct setting attempt_options[] = {
         { .name = "out", .value = "DIR", .help = "a new folder for result/, logs/ and attempt.json" },
         { 0 },
 };
+
+cloche_option cloche_dataset_option(size_t index)
+{
+        return setting_describe(dataset_options, COUNT(dataset_options), index);
+}
+
+cloche_option cloche_attempt_option(size_t index)
+{
+        return setting_describe(attempt_options, COUNT(attempt_options), index);
+}

@@ -56,17 +56,10 @@ def test_the_command_drives_the_library_through_the_public_header():
     defined = set().union(*(symbols(path, "--defined-only") for path in library))
     used = set().union(*(symbols(path, "--undefined-only") for path in command)) & defined
     public = set(re.findall(r"\bcloche_\w+", (REPOSITORY / "include/cloche.h").read_text()))
-    tables = {
-        "settings",
-        "setting_find",
-        "setting_unknown",
-        "batch_options",
-        "dataset_options",
-        "attempt_options",
-    }
-    assert used - public - tables == {"spec_allow_fork"}
-    # The table of settings brings the definition of a spec with it.
-    assert not [path for path in command if "spec->" in path.read_text()]
+    assert used - public == {"spec_allow_fork"}
+    for path in (REPOSITORY / "src/cli").glob("*.[ch]"):
+        included = set(re.findall(r'#include "((?!cli/|base/).*)"', path.read_text()))
+        assert included <= {"cloche.h", "spec/hook.h"}, path
 
 
 def test_only_the_back_ends_folder_tells_them_apart():

@@ -41,7 +41,7 @@ static int on_result(void *context, uint64_t number, struct bytes line, cloche_e
         scoped_json json_t *parsed = NULL;
 
         /* A damaged one counts as lost when its chunk ends. */
-        if (json_parse(line, RESULTS_NAME, 0, &parsed, error) < 0)
+        if (json_parse(line, CLOCHE_RESULTS_NAME, 0, &parsed, error) < 0)
                 return error->number == ENOMEM ? -1 : 0;
 
         struct ticket *ticket = ticket_find(batch, json_string_value(json_object_get(parsed, "name")) ?: "");

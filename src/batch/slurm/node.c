@@ -189,7 +189,7 @@ static int run_job(struct node_run *node, const struct parcel_job *packed, struc
 
         const bool interrupted = job.worker && is_ending(signals);
         TRY(job_result(&job, common, &made, error));
-        TRY(json_parse(buffer_bytes(&made.line), RESULTS_NAME, 0, &result, error));
+        TRY(json_parse(buffer_bytes(&made.line), CLOCHE_RESULTS_NAME, 0, &result, error));
         if (interrupted)
                 TRY(mark_cancelled(result, error));
         return hand_in(node, packed, result, error);
