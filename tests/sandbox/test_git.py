@@ -186,9 +186,9 @@ def test_credentials_are_left_out_of_every_config(cloche, project, submodule, wo
 
 
 def test_an_included_config_is_read_only(cloche, project):
-    cloche.write(project / "shared.config", "[a]\nb = c\n")
-    git(cloche, project, "config", "include.path", "../shared.config")
-    cloche.sh("echo x > shared.config", "-C", project, status=2)
+    cloche.write(project / "team.config", "[a]\nb = c\n")
+    git(cloche, project, "config", "include.path", "../team.config")
+    cloche.sh("echo x > team.config", "-C", project, status=2)
 
 
 def test_a_writable_repository_keeps_its_credentials(cloche, project):
@@ -450,6 +450,8 @@ def test_what_a_hook_links_to_is_read_only(cloche, project, link):
         "git config core.hooksPath tools/link",
         "rm -rf .git/hooks; ln -s ../tools/link .git/hooks",
         "mkdir -p .git/hooks; ln -s ../../tools/link/pre-commit .git/hooks",
+        "mkdir own; ln -s ../tools/link/pre-commit own; git config core.hooksPath own",
+        "touch scripts/config; git config include.path ../tools/link/config",
     ],
 )
 def test_a_replaceable_link_on_the_way_to_the_hooks_is_refused(cloche, project, setup):
@@ -460,6 +462,13 @@ def test_a_replaceable_link_on_the_way_to_the_hooks_is_refused(cloche, project, 
         cloche.run("-C", project, option, "true")
 
 
+def test_what_a_hook_in_the_named_directory_links_to_is_read_only(cloche, project):
+    hook = cloche.write(project / "scripts/pre-commit", "true")
+    setup = "mkdir own; ln -s ../scripts/pre-commit own; git config core.hooksPath own"
+    cloche.host("sh", "-c", setup, cwd=project)
+    cloche.sh(f"! touch {hook} && ! mv scripts aside && touch scripts/other", "-C", project)
+
+
 def test_links_among_the_hooks_are_fine(cloche, project):
     cloche.write(project / "hooks/pre-commit", "true")
     setup = "rm -rf .git/hooks; ln -s ../hooks .git/hooks; ln -s pre-commit hooks/pre-push"
@@ -468,7 +477,7 @@ def test_links_among_the_hooks_are_fine(cloche, project):
 
 
 def test_an_included_config_is_read_only_even_if_missing_or_empty(cloche, project):
-    git(cloche, project, "config", "include.path", "../shared.config")
+    git(cloche, project, "config", "include.path", "../team.config")
     for _ in range(2):
-        cloche.sh("! touch shared.config", "-C", project)
-    cloche.sh("touch shared.config", "-C", project, "--write", project / "shared.config")
+        cloche.sh("! touch team.config", "-C", project)
+    cloche.sh("touch team.config", "-C", project, "--write", project / "team.config")

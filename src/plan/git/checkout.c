@@ -92,7 +92,7 @@ static int guard_repository(const struct guard *guard, const char *directory, in
                 return 0;
         struct git_config config = guard_config(guard, path_join(arena, directory, "config"));
         guard_config(guard, path_join(arena, directory, "config.worktree"));
-        note_linked_hooks(guard, directory);
+        protect_own_hooks(guard, directory);
         TRY(guard_logs(guard, directory, error));
         shield_pointer(guard, locate_from(&guard->planner->view, directory,
                                           git_config_value(&config, "core", "worktree")));

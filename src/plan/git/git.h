@@ -15,7 +15,7 @@ struct git_state {
         LIST(struct git_index *) indexes;
         struct git_named named_by_caller; /* in the caller's and the system's config */
         string_list checkouts;            /* that are guarded */
-        string_list hooks;     /* absolute, as git will spell them; those that no worker may change */
+        string_list obeyed;    /* hooks and included configs that no worker may change, as git spells them */
         string_list nested;    /* directories in the workspace that have a .git */
         string_list worktrees; /* their directories in repositories that the worker can write */
         size_t first_mask;     /* the number of covers before those of --mask */

@@ -49,8 +49,8 @@ struct git_config guard_config(const struct guard *guard, const char *path);
  * files can be seen only through a grant. */
 void guard_callers_config(struct planner *planner, bool has_grants);
 
-/* Notes what the repository's own hooks are links to, as it notes core.hooksPath. */
-void note_linked_hooks(const struct guard *guard, const char *repository);
+/* Makes read-only what the repository's own hooks are links to. */
+void protect_own_hooks(const struct guard *guard, const char *repository);
 
 /* Masks the files with credentials and makes the hooks read-only. With a checkout it takes the
  * relative paths, and without one the others. */

@@ -115,12 +115,19 @@ static void filter_config(const struct guard *guard, const char *path, const str
                 view_cover(view, path, COVER_CONTENT, may_copy ? clean : "");
 }
 
+/* For a path from which git takes commands: the worker can change neither it nor a link on the way to it. */
+static void protect_obeyed(const struct guard *guard, const char *spelling, mode_t type)
+{
+        reserve_path(&guard->planner->view, spelling, type);
+        list_add(guard->arena, &guard->planner->git.obeyed, spelling);
+}
+
 static struct git_config guard_included(const struct guard *guard, const char *spelling, int depth)
 {
         struct arena *arena = guard->arena;
 
         if (depth && !guard->writable && guard->findings->visited.count <= MAXIMUM_VISITS)
-                reserve_path(&guard->planner->view, spelling, S_IFREG);
+                protect_obeyed(guard, spelling, S_IFREG);
         /* Most do not exist, and one call says so. */
         bool is_absent = !look_up(arena, spelling, &(struct stat){ 0 }) && errno == ENOENT;
         const char *path = is_absent ? NULL : view_locate(&guard->planner->view, spelling);
@@ -167,20 +174,26 @@ void guard_callers_config(struct planner *planner, bool has_grants)
         cover_named(&guard, &findings.named, NULL);
 }
 
-void note_linked_hooks(const struct guard *guard, const char *repository)
+/* A hook that is a link runs its target, which may lie anywhere. */
+static void protect_linked_hooks(const struct guard *guard, const char *folder)
+{
+        scoped_dir DIR *listing = opendir(folder);
+
+        for (struct dirent *entry; listing && (entry = next_entry(guard->arena, listing));)
+                if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
+                        protect_obeyed(guard, path_join(guard->arena, folder, entry->d_name), S_IFDIR);
+}
+
+void protect_own_hooks(const struct guard *guard, const char *repository)
 {
         const char *hooks = path_join(guard->arena, repository, "hooks");
-        scoped_dir DIR *listing = guard->writable ? NULL : opendir(hooks);
         struct stat status;
 
-        if (!listing)
+        if (guard->writable || !look_at(guard->arena, hooks, &status))
                 return;
-        if (look_at(guard->arena, hooks, &status) && S_ISLNK(status.st_mode))
-                note_path(guard, &guard->findings->named.hooks, hooks);
-        for (struct dirent *entry; (entry = next_entry(guard->arena, listing));)
-                if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
-                        note_path(guard, &guard->findings->named.hooks,
-                                  path_join(guard->arena, hooks, entry->d_name));
+        if (S_ISLNK(status.st_mode))
+                protect_obeyed(guard, hooks, S_IFDIR);
+        protect_linked_hooks(guard, hooks);
 }
 
 /* Husky's hooks lie in .husky/_, and only call the scripts of the same name in .husky. */
@@ -211,10 +224,12 @@ void cover_named(const struct guard *guard, const struct git_named *named, const
         list_each (path, &named->hooks) {
                 const char *hooks = full_path(guard->arena, checkout, holder_of_hooks(guard->arena, *path));
 
-                /* A build must be able to delete a checkout that it has made. */
-                if (hooks)
-                        reserve_path(view, hooks, checkout && guard->writable ? 0 : S_IFDIR);
-                if (hooks && !guard->writable)
-                        list_add(guard->arena, &guard->planner->git.hooks, hooks);
+                if (hooks && guard->writable) {
+                        /* A build must be able to delete a checkout that it has made. */
+                        reserve_path(view, hooks, checkout ? 0 : S_IFDIR);
+                } else if (hooks) {
+                        protect_obeyed(guard, hooks, S_IFDIR);
+                        protect_linked_hooks(guard, hooks);
+                }
         }
 }

@@ -55,7 +55,7 @@ int finish_git(struct planner *planner, cloche_error *error)
                         TRY(guard_directory(planner, *checkout, planner->plan->profile->writable_workspace,
                                             may_write_nested(planner, *checkout), error));
         keep_unseen_worktrees(planner);
-        list_each (hooks, &planner->git.hooks)
-                TRY(check_way_to_hooks(&planner->view, *hooks, error));
+        list_each (path, &planner->git.obeyed)
+                TRY(check_way_to_obeyed(&planner->view, *path, error));
         return 0;
 }

@@ -28,8 +28,9 @@ bool worker_may_replace(const struct view *view, const char *path);
  * Cloche does so first: `type` is S_IFDIR or S_IFREG, or 0 to leave it missing. */
 void reserve_path(struct view *view, const char *path, mode_t type);
 
-/* Refuses a link on the way to `hooks` that the worker could replace. The covers must be complete. */
-int check_way_to_hooks(struct view *view, const char *hooks, cloche_error *error);
+/* Refuses a link on the way to `path`, which git obeys, that the worker could replace. The covers must be
+ * complete. */
+int check_way_to_obeyed(struct view *view, const char *path, cloche_error *error);
 
 /* home.c */
 

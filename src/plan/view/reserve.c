@@ -62,18 +62,19 @@ void reserve_path(struct view *view, const char *path, mode_t type)
                 view_cover(view, canonical, COVER_READ_ONLY, NULL);
 }
 
-int check_way_to_hooks(struct view *view, const char *hooks, cloche_error *error)
+int check_way_to_obeyed(struct view *view, const char *path, cloche_error *error)
 {
-        view_locate(view, hooks);
+        view_locate(view, path);
         /* No mount can hold a link in place. */
         list_each (link, &view->followed) {
                 const char *folder = path_parent(view->arena, *link);
 
                 if (worker_may_write(view, folder) && !view_grants(view, folder, RANK_WRITE))
-                        return fail(error,
-                                    "cannot protect git's hooks at %s: the worker could replace the link %s; "
-                                    "point git at its target, or allow that with --write %s",
-                                    hooks, *link, folder);
+                        return fail(
+                                error,
+                                "cannot protect %s, which git obeys: the worker could replace the link %s; "
+                                "point git at its target, or allow that with --write %s",
+                                path, *link, folder);
         }
         return 0;
 }
