@@ -52,6 +52,7 @@ foreach folder : [
   'store',
   'spec',
   'plan',
+  'broker',
   'supervisor',
   'backend',
   'launch',

@@ -182,6 +182,7 @@ static struct order template_order(const struct order *order)
                                                 .directories = given->directories,
                                                 .sandboxed = true,
                                                 .host_network = given->host_network,
+                                                .broker.sets = given->broker.sets,
                                                 .limits[LIMIT_TMP_SIZE] = given->limits[LIMIT_TMP_SIZE],
                                                 .command = NO_COMMAND_ORDER,
                                                 .backend = BACKEND_NATIVE,

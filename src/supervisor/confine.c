@@ -1,17 +1,12 @@
 #include "supervisor/confine.h"
 
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/scoped.h"
-
-/* Compiled at build time by filter_compiler.c. */
-static const struct sock_filter filter[] = {
-#include "seccomp_filter.h"
-};
+#include "broker/broker.h"
+#include "broker/filter.h"
 
 int empty_bounding_set(void)
 {
@@ -67,15 +62,17 @@ int give_up_privileges(bool host_network, cloche_error *error)
         return 0;
 }
 
-int install_filter(cloche_error *error)
+int install_filter(unsigned sets, cloche_error *error)
 {
-        struct sock_fprog program = { COUNT(filter), (struct sock_filter *)filter };
+        scoped(arena_release) struct arena arena = { 0 };
 
-        if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-                return fail_errno(error, "cannot give up privileges");
-        /* Without the flag, kernels before 5.16 slow the whole worker down with a mitigation that guards a
-         * process against code inside itself. */
-        if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) < 0)
-                return fail_errno(error, "cannot install the seccomp filter");
-        return 0;
+        if (broker_is_needed(sets))
+                return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
+                               ? fail_errno(error, "cannot give up privileges")
+                               : 0;
+        struct rulebook book = rulebook_for(&arena, sets);
+        filter_program filter = filter_compile(&arena, &book.rules, 0);
+        TRY(arena_check(&arena, 0, error));
+        return filter_install(&filter, false) < 0 ? fail_errno(error, "cannot install the seccomp filter")
+                                                  : 0;
 }

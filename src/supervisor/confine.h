@@ -3,8 +3,9 @@
 
 #include "base/error.h"
 
-/* Sets no_new_privs, and installs the seccomp filter. */
-int install_filter(cloche_error *error);
+/* Sets no_new_privs, and installs the seccomp filter with these sets of rules (broker/order.h). If they need
+ * a broker, each worker installs the filter instead. */
+int install_filter(unsigned sets, cloche_error *error);
 
 /* After that: gives up every capability for good. */
 int give_up_privileges(bool host_network, cloche_error *error);

@@ -1,11 +1,3 @@
-filter_compiler = executable(
-  'filter-compiler',
-  'filter_compiler.c',
-  include_directories: includes,
-  dependencies: dependency('libseccomp'),
-  override_options: ['b_sanitize=none'],
-)
-library_sources += custom_target(output: 'seccomp_filter.h', command: filter_compiler, capture: true)
 library_sources += files(
   'command.c',
   'confine.c',

@@ -57,6 +57,7 @@ void describe_supervisor_order(struct wire *wire, void *supervisor_order)
         wire_value(wire, &order->host_network);
         network_setup_describe(wire, &order->network);
         wire_value(wire, &order->listens);
+        describe_broker_order(wire, &order->broker);
         wire_value(wire, &order->grace);
         wire_value(wire, &order->limits);
         wire_string(wire, &order->cpus);

@@ -8,6 +8,7 @@
 
 #include "base/channel.h"
 #include "base/limit.h"
+#include "broker/order.h"
 #include "network/setup.h"
 #include "plan/view/mount.h"
 
@@ -70,6 +71,7 @@ struct supervisor_order {
         bool host_network;
         struct network_setup network;
         bool listens; /* network_listen has been called */
+        struct broker_order broker;
 
         uint64_t grace;
         uint64_t limits[LIMIT_COUNT];
@@ -94,6 +96,7 @@ struct supervisor_order {
         /* Set in the supervisor's own process, once the view is built. */
         mount_list view;
         bool private_in_memory;
+        struct broker *running_broker; /* NULL if the launch needs none */
 };
 
 #define NO_COMMAND_ORDER ((struct command_order){ .fds = { -1, -1, -1, -1, -1 }, .channel = -1 })

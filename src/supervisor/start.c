@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "broker/broker.h"
 #include "plan/program.h"
 #include "supervisor/descendants.h"
 
@@ -95,21 +96,27 @@ static int place_descriptors(const int given[WORKER_FD_COUNT])
 struct child {
         const struct command_order *order;
         const struct limiter *limiter;
+        const struct broker *broker;
         uint64_t mark, descriptor_limit;
         mode_t umask;
         volatile int failure; /* an errno */
-        volatile bool failed_in_exec;
+        volatile bool failed_in_broker, failed_in_exec;
 };
 
-static int prepare_child(const struct child *child)
+static int prepare_child(struct child *child)
 {
         const struct command_order *order = child->order;
 
         umask(child->umask);
         TRY(setpgid(0, 0));
-        /* Before the descriptors move, since one of them may take the place of the cgroup's. */
+        /* Before the descriptors move, since one of them may take the place of the cgroup's or the broker's.
+         */
         if (child->limiter)
                 TRY(limiter_bind(child->limiter));
+        if (child->broker && broker_enter(child->broker) < 0) {
+                child->failed_in_broker = true;
+                return -1;
+        }
         TRY(place_descriptors(order->fds));
         if (order->terminal)
                 TRY(tcsetpgrp(STDIN_FILENO, getpid()));
@@ -205,6 +212,8 @@ static int fork_and_execute(struct child *child, bool on_a_copy, pid_t *pid, clo
         if (child->failed_in_exec)
                 return fail_to_execute(child->order->arguments.items[0], child->failure, error);
         errno = child->failure;
+        if (child->failed_in_broker)
+                return broker_fail(child->broker, error);
         return fail_errno(error, "cannot prepare the worker's process");
 }
 
@@ -215,6 +224,7 @@ int start_process(const struct supervisor_order *sandbox, const struct command_o
         struct child child = {
                 .order = order,
                 .limiter = limiter,
+                .broker = sandbox->running_broker,
                 .mark = mark,
                 .descriptor_limit = order->descriptor_limit ?: sandbox->command.descriptor_limit,
                 .umask = sandbox->umask,

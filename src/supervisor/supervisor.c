@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/shrink.h"
+#include "broker/broker.h"
 #include "supervisor/command.h"
 #include "supervisor/start.h"
 
@@ -22,6 +23,7 @@ enum {
         EVENT_CHILDREN,
         EVENT_OWNER,
         EVENT_RELAY,
+        EVENT_BROKER,
         FIRST_COMMAND_EVENT,
 };
 
@@ -273,6 +275,8 @@ static int await_events(struct supervisor *supervisor, uint64_t deadline, cloche
         list_add(arena, &supervisor->events,
                  (struct pollfd){ hears_owner ? supervisor->order->owner : -1, POLLIN, 0 });
         list_add(arena, &supervisor->events, (struct pollfd){ supervisor->order->relay, POLLIN, 0 });
+        list_add(arena, &supervisor->events,
+                 (struct pollfd){ broker_descriptor(supervisor->order->running_broker), POLLIN, 0 });
         list_each (command, &supervisor->commands) {
                 bool listens =
                         command->state < COMMAND_KILLING && !command->killer.pid && !command->has_deputy;
@@ -315,6 +319,8 @@ static void handle_events(struct supervisor *supervisor)
                 reap(supervisor);
         if (events[EVENT_RELAY].revents && !network_serve(supervisor->order->relay))
                 close_fd(&supervisor->order->relay);
+        if (events[EVENT_BROKER].revents)
+                broker_attend(supervisor->order->running_broker);
         if (events[EVENT_OWNER].revents)
                 command_kill(whole(supervisor), CLOCHE_CANCELLED);
         for (size_t i = 0; i < commands; i++)
@@ -363,6 +369,8 @@ static int run(struct supervisor *supervisor, cloche_error *error)
         TRY(prepare_sandbox(order, error));
         if (poll(&owner, 1, 0) > 0)
                 return fail(error, "the caller has gone");
+        TRY(broker_open((struct call_context){ &order->broker, &order->view }, &order->running_broker,
+                        error));
         limiter_start(&supervisor->limiter, order);
         TRY(add_command(supervisor, order->channel, 0, error));
         TRY(command_start(whole(supervisor), &order->command, error));

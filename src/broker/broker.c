@@ -1,0 +1,189 @@
+#include "broker/broker.h"
+
+#include <stdalign.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+
+#include "base/channel.h"
+#include "broker/filter.h"
+#include "broker/listener.h"
+
+struct broker {
+        struct arena arena;
+        struct call_context context;
+        struct rulebook book;
+        filter_program filter, fallback;
+        uint64_t password;
+        int inbox, sender; /* the ends of the socket on which listeners come */
+        int events;        /* an epoll set of the inbox and the listeners */
+        pid_t process;     /* a copy of the supervisor starts workers too, and leaves the rest to this one */
+};
+
+/* What the epoll set holds for a listener. For the inbox it holds NULL. */
+struct watched {
+        int fd;
+        struct listener *listener;
+};
+
+/* A message of one byte and one descriptor. */
+struct parcel {
+        struct msghdr message;
+        struct iovec body;
+        char byte;
+        alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct cmsghdr *parcel_prepare(struct parcel *parcel)
+{
+        *parcel = (struct parcel){ .message = { .msg_iov = &parcel->body,
+                                                .msg_iovlen = 1,
+                                                .msg_control = parcel->control,
+                                                .msg_controllen = sizeof parcel->control },
+                                   .body = { &parcel->byte, 1 } };
+        return (struct cmsghdr *)parcel->control;
+}
+
+static int send_listener(const struct broker *broker, int listener)
+{
+        struct parcel parcel;
+        struct cmsghdr *rights = parcel_prepare(&parcel);
+
+        *rights = (struct cmsghdr){ CMSG_LEN(sizeof listener), SOL_SOCKET, SCM_RIGHTS };
+        memcpy(CMSG_DATA(rights), &listener, sizeof listener);
+        return (int)syscall(SYS_sendmsg, broker->sender, &parcel.message, MSG_NOSIGNAL | MSG_DONTWAIT,
+                            broker->password);
+}
+
+static int receive_listener(const struct broker *broker)
+{
+        struct parcel parcel;
+        struct cmsghdr *rights = parcel_prepare(&parcel);
+        int listener = -1;
+
+        if (recvmsg(broker->inbox, &parcel.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) > 0 &&
+            parcel.message.msg_controllen)
+                memcpy(&listener, CMSG_DATA(rights), sizeof listener);
+        return listener;
+}
+
+int broker_enter(const struct broker *broker)
+{
+        /* It closes when the program starts. */
+        int listener = filter_install(&broker->filter, true);
+
+        if (listener >= 0)
+                return send_listener(broker, listener);
+        return errno == EBUSY && !broker->book.needed_for ? filter_install(&broker->fallback, false) : -1;
+}
+
+int broker_fail(const struct broker *broker, cloche_error *error)
+{
+        if (errno != EBUSY)
+                return fail_errno(error, "cannot install the seccomp filter");
+        return fail_as(
+                error, CLOCHE_ERROR_UNSUPPORTED,
+                "%s must watch the worker's system calls, but another program watches Cloche's already, "
+                "and Linux allows only one; launch from outside that sandbox or container",
+                broker->book.needed_for);
+}
+
+static int watch(const struct broker *broker, int operation, int fd, uint32_t events, struct watched *watched)
+{
+        return epoll_ctl(broker->events, operation, fd, &(struct epoll_event){ events, { .ptr = watched } });
+}
+
+static void forget(const struct broker *broker, struct watched *watched)
+{
+        watch(broker, EPOLL_CTL_DEL, watched->fd, 0, NULL);
+        listener_retire(watched->listener);
+        free(watched);
+}
+
+/* If a step fails, the listener closes, and the calls that it would have got fail. */
+static void admit(struct broker *broker)
+{
+        scoped_fd int fd = receive_listener(broker);
+        scoped_free struct watched *watched = fd < 0 ? NULL : malloc(sizeof *watched);
+
+        if (!watched)
+                return;
+        watched->fd = fd;
+        if (!(watched->listener = listener_new(take_fd(&fd), &broker->book.rules, &broker->context)))
+                return;
+        if (watch(broker, EPOLL_CTL_ADD, watched->fd, EPOLLIN, watched) < 0)
+                listener_retire(watched->listener);
+        else
+                (void)take(watched);
+}
+
+/* Threads start only at a listener's first call. From then on, only its end is of interest here. */
+static void handle_event(struct broker *broker, int timeout)
+{
+        struct epoll_event event;
+
+        if (epoll_wait(broker->events, &event, 1, timeout) < 1)
+                return;
+        struct watched *watched = event.data.ptr;
+        if (!watched)
+                admit(broker);
+        else if (!(event.events & EPOLLIN) || watch(broker, EPOLL_CTL_MOD, watched->fd, 0, watched) < 0 ||
+                 listener_serve(watched->listener) < 0)
+                forget(broker, watched);
+}
+
+void broker_attend(struct broker *broker)
+{
+        handle_event(broker, 0);
+}
+
+static _Noreturn void *attend_for_ever(void *broker)
+{
+        for (;;)
+                handle_event(broker, -1);
+}
+
+int broker_descriptor(const struct broker *broker)
+{
+        return broker && !broker->book.watches_start && broker->process == getpid() ? broker->events : -1;
+}
+
+bool broker_is_needed(unsigned sets)
+{
+        return sets_without_handlers(sets) != sets;
+}
+
+static int compile_filters(struct broker *broker, cloche_error *error)
+{
+        struct arena *arena = &broker->arena;
+        unsigned sets = broker->context.order->sets;
+
+        if (getrandom(&broker->password, sizeof broker->password, 0) < 0)
+                return fail_errno(error, "cannot start the broker");
+        broker->book = rulebook_for(arena, sets);
+        broker->filter = filter_compile(arena, &broker->book.rules, broker->password);
+        if (!broker->book.needed_for) {
+                struct rulebook plain = rulebook_for(arena, sets_without_handlers(sets));
+
+                broker->fallback = filter_compile(arena, &plain.rules, 0);
+        }
+        return arena_check(arena, 0, error);
+}
+
+int broker_open(struct call_context context, struct broker **opened, cloche_error *error)
+{
+        if (!broker_is_needed(context.order->sets))
+                return 0;
+        struct broker *broker = *opened = calloc(1, sizeof *broker);
+        if (!broker)
+                return fail_memory(error);
+        broker->context = context;
+        broker->process = getpid();
+        TRY(compile_filters(broker, error));
+        TRY(channel_open(&broker->inbox, &broker->sender, error));
+        if ((broker->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+            watch(broker, EPOLL_CTL_ADD, broker->inbox, EPOLLIN, NULL) < 0 ||
+            (broker->book.watches_start && start_broker_thread(attend_for_ever, broker) < 0))
+                return fail_errno(error, "cannot start the broker");
+        return 0;
+}

@@ -1,0 +1,72 @@
+/* A worker's system call, as a handler sees it. The caller waits meanwhile.
+ *
+ * A handler runs on one of the broker's threads, beside others. It may block without holding up other calls.
+ * It has the worker's user, view and network, but neither its filter nor its limits, and a umask of 0. The
+ * functions here return -1 with errno set. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "broker/rule.h"
+#include "plan/view/mount.h"
+
+/* What every handler of a sandbox may know. */
+struct call_context {
+        const struct broker_order *order;
+        const mount_list *view;
+};
+
+struct call {
+        int number;
+        uint64_t arguments[6];
+        pid_t thread;
+        const struct call_rule *rule; /* the one whose handler runs */
+        const struct call_context *context;
+
+        int listener;
+        uint64_t id;
+};
+
+/* Whether the caller still waits. If it has been killed, `thread` may be another process's id by now. So ask
+ * after reading from the caller, and before acting on what was read. */
+bool call_is_valid(const struct call *call);
+
+/* The caller's memory at `address`. A caller that is not dumpable gives EPERM. */
+int call_read(const struct call *call, uint64_t address, void *data, size_t size);
+int call_read_path(const struct call *call, uint64_t address, char path[PATH_MAX]);
+int call_write(const struct call *call, uint64_t address, const void *data, size_t size);
+
+/* An O_PATH descriptor for the file behind one of the caller's descriptors, or for its working directory if
+ * `fd` is AT_FDCWD. */
+int call_open_descriptor(const struct call *call, int fd);
+
+/* A number from the caller's /proc/PID/status, such as "Umask" in base 8 or "Tgid" in base 10. */
+long call_status(const struct call *call, const char *field, int base);
+
+/* An O_PATH descriptor for what the caller means by `path`, starting at its descriptor `directory`. `flags`
+ * may have AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH. /proc/self and /dev/fd are the caller's, and the links in
+ * other processes' folders of /proc give EACCES. The result may still be a file in the supervisor's folder
+ * there, which a handler must not open for the worker. */
+int call_resolve(const struct call *call, int directory, const char *path, int flags);
+
+/* The same for the folder that holds the last component, to which `name` then points. Slashes after it stay.
+ */
+int call_resolve_parent(const struct call *call, int directory, const char *path, const char **name);
+
+/* Gives the caller a copy of `fd`. With `answers`, its number is also the call's result, and the handler
+ * returns VERDICT_GIVEN. Returns that number. */
+int call_inject(const struct call *call, int fd, bool close_on_exec, bool answers);
+
+/* The verdict for what one of libc's functions has just returned. */
+static inline verdict verdict_of(int64_t result)
+{
+        return result < 0 ? -errno : result;
+}
+
+/* A path that leads to one of the broker's own descriptors, for calls that refuse one with O_PATH. */
+struct descriptor_path {
+        char text[32];
+};
+
+struct descriptor_path descriptor_path(int fd);

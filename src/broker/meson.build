@@ -1,0 +1,9 @@
+library_sources += files(
+  'broker.c',
+  'call.c',
+  'filter.c',
+  'listener.c',
+  'refusals.c',
+  'resolve.c',
+  'table.c',
+)

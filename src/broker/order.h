@@ -1,0 +1,24 @@
+/* What a launch asks of its seccomp filter and its broker. */
+#pragma once
+
+#include "base/wire.h"
+
+/* The sets of rules that a launch can add to the refusals. table.c says in which order they apply. */
+enum {
+        RULES_EXPLAIN = 1 << 0,
+        RULES_PERF = 1 << 1,
+        RULES_SET_GROUP_ID = 1 << 2,
+        RULES_OWNERS = 1 << 3,
+        RULES_AS_ROOT = 1 << 4,
+        RULES_LAYER = 1 << 5,
+        RULES_LANDLOCK = 1 << 6,
+};
+
+struct broker_order {
+        unsigned sets;
+};
+
+static inline void describe_broker_order(struct wire *wire, struct broker_order *order)
+{
+        wire_value(wire, &order->sets);
+}

@@ -1,0 +1,83 @@
+/* Rules about system calls. One table gives both the seccomp filter and the broker's choice of a handler, so
+ * the two cannot disagree. A call meets the rules in order until one decides, and goes on if none does. */
+#pragma once
+
+#include "broker/numbers.h"
+#include "broker/order.h"
+
+struct call;
+
+/* What a handler decides: the call's result, a negated errno, or one of these. */
+typedef int64_t verdict;
+
+/* The next rule decides. */
+#define VERDICT_PASS INT64_MIN
+/* The kernel makes the call, whatever later rules say. It reads the caller's memory anew, and another thread
+ * may have changed that meanwhile, so this is safe only if the registers alone justify it. */
+#define VERDICT_CONTINUE (INT64_MIN + 1)
+/* The call has had its answer, or its caller has gone. */
+#define VERDICT_GIVEN (INT64_MIN + 2)
+
+/* Looks at 32 bits of an argument. The kernel ignores the upper half of an int, so a rule must too; a pointer
+ * takes a test for each half. A test without a mask always holds. */
+struct argument_test {
+        uint8_t argument;
+        bool upper_half, differs;
+        uint32_t mask, value;
+};
+
+#define HAS_BITS(position, bits)                                        \
+        {                                                               \
+                .argument = (position), .mask = (bits), .value = (bits) \
+        }
+#define HAS_ANY_BIT(position, bits)                                     \
+        {                                                               \
+                .argument = (position), .mask = (bits), .differs = true \
+        }
+#define IS_INT(position, number)                                                        \
+        {                                                                               \
+                .argument = (position), .mask = UINT32_MAX, .value = (uint32_t)(number) \
+        }
+#define IS_NOT_INT(position, number)                                                                     \
+        {                                                                                                \
+                .argument = (position), .mask = UINT32_MAX, .value = (uint32_t)(number), .differs = true \
+        }
+
+struct call_rule {
+        int number;
+        struct argument_test tests[3]; /* all must hold */
+
+        /* With a handler the broker decides. Without one the filter does: the call fails with `error`, or
+         * goes on if that is 0. */
+        verdict (*handler)(struct call *call);
+        int error;
+        const void *data; /* for the handler */
+};
+
+struct rule_set {
+        const struct call_rule *rules;
+        size_t count;
+        /* A process tree can have one broker at most. Under another one, such as a container manager's, a
+         * launch fails with this text, which names the feature. Without a text it goes on without the set. */
+        const char *needed_for;
+        /* Its handlers may get calls before the worker's program runs, or execve itself. The supervisor waits
+         * for the worker in that time, so the broker starts a thread at once. */
+        bool watches_start;
+};
+
+typedef LIST(const struct call_rule *) call_rule_list;
+
+struct rulebook {
+        call_rule_list rules; /* by number, and for one number in the order in which they apply */
+        const char *needed_for;
+        bool has_handlers, watches_start;
+};
+
+/* `sets` are from order.h. */
+struct rulebook rulebook_for(struct arena *arena, unsigned sets);
+
+/* The same without the sets that have handlers. */
+unsigned sets_without_handlers(unsigned sets);
+
+/* The sets, each in a file of its own. */
+extern const struct rule_set refusals;
