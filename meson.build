@@ -50,6 +50,7 @@ foreach folder : [
   'digest',
   'network',
   'store',
+  'stage',
   'spec',
   'plan',
   'broker',
