@@ -31,8 +31,8 @@ add_project_arguments(
 add_project_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro,-z,now', language: 'c')
 
 includes = include_directories('include', 'src')
-libraries = [dependency('threads')]
-static_libraries = [dependency('threads')]
+libraries = [dependency('threads'), compiler.find_library('m')]
+static_libraries = libraries
 headers = []
 foreach name : ['jansson', 'nettle', 'libsodium']
   libraries += dependency(name)
@@ -61,6 +61,7 @@ foreach folder : [
   'session',
   'task',
   'batch',
+  'report',
   'doctor',
   'cli',
   'relay',

@@ -529,6 +529,13 @@ const cloche_progress *cloche_batch_progress(const cloche_batch *batch);
  * an end. */
 int cloche_batch_run_chunk(const char *path, int continued, int terminated, cloche_error *error);
 
+/* Reports */
+
+/* Sums up the output folders of suites, batches and attempts, ended by NULL, and gives the text to `sink`.
+ * `baseline` and `format` are as the options of `cloche report`, and may be NULL. */
+int cloche_report(const char *const folders[], const char *baseline, const char *format, cloche_sink sink,
+                  void *context, cloche_error *error);
+
 /* Images: the root file systems that --image names, kept below CLOCHE_HOME */
 
 /* Hears how many bytes of a step ("reading", "layer 2 of 5") are done; `total` is 0 for a stream. Returns 0

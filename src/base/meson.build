@@ -7,6 +7,7 @@ base_sources = files(
   'error.c',
   'file.c',
   'json.c',
+  'lines.c',
   'parallel.c',
   'path.c',
   'places.c',

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/lines.h"
 #include "base/path.h"
-#include "batch/lines.h"
 
 #define SIFTED_NAME ".results.new"
 

@@ -4,7 +4,6 @@ library_sources += files(
   'fingerprint.c',
   'job.c',
   'ledger.c',
-  'lines.c',
   'local.c',
   'options.c',
   'outputs.c',

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/lines.h"
 #include "base/path.h"
-#include "batch/lines.h"
 
 /* With the batch's key, so that a result cannot be used to guess a file. */
 static struct digest keyed(const struct common *common, const char *path_hash, const struct digest *digest)

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/lines.h"
 #include "base/path.h"
-#include "batch/lines.h"
 #include "batch/state.h"
 #include "spec/launch_file.h"
 

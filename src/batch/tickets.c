@@ -4,7 +4,7 @@
 
 #include "base/cpus.h"
 #include "base/file.h"
-#include "batch/lines.h"
+#include "base/lines.h"
 
 enum {
         /* Far below what the kernel allows for arguments. */

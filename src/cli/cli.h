@@ -35,8 +35,8 @@ struct cli_command {
 };
 
 extern const struct cli_command command_run, command_plan, command_redact, command_session, command_dataset,
-        command_attempt, command_batch, command_image, command_doctor, command_start_sandbox, command_exec,
-        command_logs, command_ps, command_stop_sandbox;
+        command_attempt, command_batch, command_write_report, command_image, command_doctor,
+        command_start_sandbox, command_exec, command_logs, command_ps, command_stop_sandbox;
 
 /* Ended by NULL. */
 extern const struct cli_command *const cli_commands[];

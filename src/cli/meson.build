@@ -12,6 +12,7 @@ cli_sources = files(
   'plan.c',
   'ps.c',
   'redact.c',
+  'report.c',
   'run.c',
   'session.c',
   'signals.c',

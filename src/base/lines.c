@@ -1,4 +1,4 @@
-#include "batch/lines.h"
+#include "base/lines.h"
 
 #include "base/file.h"
 
