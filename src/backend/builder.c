@@ -137,7 +137,7 @@ static int make_tree(struct builder *builder, const struct mount *mount, int poi
 static int create_entry(const struct builder *builder, int parent, const char *name,
                         const struct mount *mount, bool is_parent)
 {
-        mode_t mode = is_private(mount) ? 0700 : 0755;
+        mode_t mode = is_private(mount) ? 0700 : mount->kind == MOUNT_FOLDER && !is_parent ? 01777 : 0755;
 
         if (is_parent || mount->directory)
                 TRY(mkdirat(parent, name, mode));

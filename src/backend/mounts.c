@@ -28,7 +28,7 @@ static int attach_cover(struct builder *builder, struct mount cover, cloche_erro
                 scoped_fd int point =
                         cover_open(&builder->arena, builder->root, cover.target + 1, &cover, &builder->lost);
 
-                if (point < 0 && errno == ENOENT)
+                if (point < 0 && (errno == ENOENT || (errno == EACCES && cover.stands_in)))
                         return 0;
                 if (attach_to(builder, &cover, point, error) == 0)
                         return 0;
@@ -39,7 +39,7 @@ static int attach_cover(struct builder *builder, struct mount cover, cloche_erro
 
 static int attach(struct builder *builder, struct mount mount, bool holds_next, cloche_error *error)
 {
-        if (mount.kind == MOUNT_LINK)
+        if (mount.kind == MOUNT_LINK || mount.kind == MOUNT_FOLDER)
                 return 0;
         /* It stays writable until its mount points are made. */
         if (mount.kind == MOUNT_EMPTY && holds_next) {
@@ -49,7 +49,7 @@ static int attach(struct builder *builder, struct mount mount, bool holds_next, 
         /* The host's root needs no capability to write to /proc/sys or /proc/sysrq-trigger. */
         if (mount.kind == MOUNT_PROC && builder->account->is_host_root)
                 list_add(&builder->arena, &builder->unsealed, mount.target);
-        if (lies_on_host(&mount))
+        if (is_on_hosts_file(&mount))
                 return attach_cover(builder, mount, error);
 
         scoped_fd int point = open_point(builder, mount.target);

@@ -34,6 +34,7 @@ void describe_order(struct wire *wire, void *object)
                 wire_value(wire, &mount->directory);
                 wire_value(wire, &mount->granted);
                 wire_value(wire, &mount->create);
+                wire_value(wire, &mount->stands_in);
                 wire_value(wire, &mount->mark);
                 wire_string(wire, &mount->source);
                 wire_string(wire, &mount->target);

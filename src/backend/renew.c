@@ -21,7 +21,7 @@ bool view_is_renewable(const mount_list *mounts)
         list_each (renewed, mounts)
                 for (const struct mount *other = mounts->items; is_renewed(renewed) && other < renewed;
                      other++)
-                        if (!is_renewed(other) && !is_beneath_proc(other) &&
+                        if (!is_renewed(other) && other->kind != MOUNT_FOLDER && !is_beneath_proc(other) &&
                             path_below(renewed->target, other->target))
                                 return false;
         return true;
@@ -62,7 +62,7 @@ static int carry_over(struct builder *builder, const struct mount *mount, const 
                       cloche_error *error)
 {
         TRY(create_mount_point(builder, mount, error));
-        if (mount->kind == MOUNT_LINK)
+        if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_FOLDER)
                 return 0;
         scoped_fd int tree = clone_tree(renewal->beneath, path_below(mount->target, renewal->target) + 1);
         if (tree < 0 || move_mount(tree, "", builder->root, mount->target + 1, MOVE_MOUNT_F_EMPTY_PATH) < 0)
@@ -84,7 +84,7 @@ static int renew_all(struct builder *builder, cloche_error *error)
                 } else if (renewal.target && path_below(mount->target, renewal.target) &&
                            !(carried && path_below(mount->target, carried))) {
                         TRY(carry_over(builder, mount, &renewal, error));
-                        carried = mount->target;
+                        carried = mount->kind == MOUNT_FOLDER ? carried : mount->target;
                 }
         }
         return proc ? renew(builder, proc, &renewal, error) : fail(error, "the view has no /proc");
@@ -121,7 +121,7 @@ bool view_is_current(int root, const mount_list *mounts)
 {
         list_each (mount, mounts) {
                 bool is_from_host =
-                        mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE || lies_on_host(mount);
+                        mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE || is_on_hosts_file(mount);
 
                 if (is_from_host && !is_beneath_proc(mount) && !is_current(root, mount))
                         return false;

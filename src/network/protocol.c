@@ -82,9 +82,7 @@ int set_start_timer(int timer, uint64_t delay)
 
 int open_system_roots(void)
 {
-        static const char *const bundles[] = { "/etc/ssl/certs/ca-certificates.crt",
-                                               "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-                                               "/etc/ssl/cert.pem" };
+        static const char *const bundles[] = { SYSTEM_BUNDLES };
         struct stat status;
 
         for (size_t i = 0; i < COUNT(bundles); i++) {

@@ -10,6 +10,11 @@
 #define KEY_STORE_FILE NETWORK_FOLDER "/roots.jks"
 #define AGENT_SOCKET NETWORK_FOLDER "/ssh-agent"
 
+/* Where systems keep their certificate authorities in one file. */
+#define SYSTEM_BUNDLES                                                                                      \
+        "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", \
+                "/etc/ssl/cert.pem"
+
 struct door;
 
 struct network_setup {

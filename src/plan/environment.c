@@ -243,6 +243,7 @@ static const char *default_path(struct planner *planner, const char *of_image)
                 list_add(planner->arena, &seen, *directory);
                 path = arena_format(planner->arena, "%s%s:", path, *directory);
         }
+        planner->tool_path = path;
         if (of_image)
                 return arena_format(planner->arena, "%s%s", path, of_image);
         /* Otherwise the caller's PATH has found the program, and its directory is among the others. */

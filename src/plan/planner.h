@@ -26,11 +26,13 @@ struct planner {
         struct arena *arena; /* the plan's */
 
         string_list search_path;              /* the default PATH, before /usr/bin:/bin */
+        const char *tool_path;                /* the same as it stands there, with a final colon */
         LIST(struct variable) tool_variables; /* defaults, like PATH */
 
         const char *home;       /* the caller's, canonical; NULL without one or without a sandbox */
         string_list changeable; /* see links.c */
         LIST(struct linked_path) linked_paths;
+        const char *ssh_settings; /* to add to the system's, or NULL */
         struct view view;
         struct git_state git;
 };

@@ -7,9 +7,17 @@
 
 static const char *const whole_system[] = { PROGRAMS_AND_LIBRARIES, "/etc", "/opt", "/nix/store", NULL };
 
+#define FILES_OF_LIBC                                                                           \
+        "/etc/group", "/etc/hosts", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", \
+                "/etc/nsswitch.conf", "/etc/passwd"
+
+/* Distributions move these parts of an installation to /etc, and it does not start without them. R's files
+ * for a site's own settings may hold tokens, and stay out. */
+#define PARTS_OF_JAVA "/etc/java", "/etc/java*-openjdk", "/etc/crypto-policies/back-ends/java.config"
+#define PARTS_OF_R "/etc/R/Makeconf", "/etc/R/Renviron", "/etc/R/ldpaths", "/etc/R/repositories"
+
 static const char *const bare_system[] = {
-        PROGRAMS_AND_LIBRARIES, "/etc/alternatives", "/etc/group",         "/etc/hosts",  "/etc/ld.so.cache",
-        "/etc/ld.so.conf",      "/etc/ld.so.conf.d", "/etc/nsswitch.conf", "/etc/passwd", NULL,
+        PROGRAMS_AND_LIBRARIES, "/etc/alternatives", FILES_OF_LIBC, PARTS_OF_JAVA, PARTS_OF_R, NULL,
 };
 
 static const struct profile profiles[] = {

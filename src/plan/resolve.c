@@ -104,31 +104,22 @@ static int provide_working_directory(struct planner *planner, cloche_error *erro
 
         if (!path || *path != '/' || same(path, "/"))
                 return 0;
-        rule_list *rules = &planner->plan->access.rules;
-        size_t position = 0;
-
-        list_each (rule, rules) {
+        list_each (rule, &planner->plan->access.rules)
                 if (path_below(rule->target, path))
                         return 0;
-                position += path_compare(rule->target, path) < 0;
-        }
         const struct rule *holder = access_holder(&planner->plan->access, path);
         if (holder && holder->kind == RULE_SHOW &&
             access(path_join(planner->arena, holder->source, path_below(path, holder->target)), F_OK) < 0)
                 return fail(error, "cannot start in %s: it would have to be created in %s; create it first",
                             path, holder->source);
-        if (holder && holder->kind != RULE_SCRATCH)
+        if (holder && holder->kind != RULE_SCRATCH && holder->kind != RULE_FOLDER)
                 return 0;
 
         const struct rule scratch = { .kind = RULE_SCRATCH,
                                       .writable = true,
                                       .directory = true,
                                       .target = planner->plan->working_directory };
-        list_add(planner->arena, rules, scratch);
-        TRY(arena_check(planner->arena, 0, error));
-        memmove(rules->items + position + 1, rules->items + position,
-                (rules->count - position - 1) * sizeof scratch);
-        rules->items[position] = scratch;
+        access_insert(&planner->plan->access, planner->arena, scratch);
         return 0;
 }
 
@@ -166,15 +157,16 @@ static int resolve(struct planner *planner, cloche_error *error)
         note_foreign_secret_files(planner);
         if (!planner->plan->profile->sandboxed)
                 return 0;
+        TRY(complete_system(planner, error));
         TRY(show_network(planner, error));
         keep_secret_files_in_memory(planner);
         TRY(resolve_masks(planner, error));
-        if (!spec->image) {
-                TRY(view_finish(&planner->view, &planner->plan->access, error));
-                return provide_working_directory(planner, error);
-        }
-        TRY(fit_view_to_image(planner, error));
+        if (spec->image)
+                TRY(fit_view_to_image(planner, error));
         TRY(view_finish(&planner->view, &planner->plan->access, error));
+        provide_stand_ins(planner);
+        if (!spec->image)
+                return provide_working_directory(planner, error);
         return planner->plan->program ? find_program_in_view(planner, error) : 0;
 }
 

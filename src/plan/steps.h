@@ -14,6 +14,10 @@ int resolve_grants(struct planner *planner, cloche_error *error);
 int show_network(struct planner *planner, cloche_error *error);
 int resolve_masks(struct planner *planner, cloche_error *error);
 
+/* machine.c: the first comes after the grants, and the second when the view is finished. */
+int complete_system(struct planner *planner, cloche_error *error);
+void provide_stand_ins(struct planner *planner);
+
 /* For an image: after the grants and masks, and before the view is finished. */
 int fit_view_to_image(struct planner *planner, cloche_error *error);
 

@@ -1,12 +1,10 @@
 /* Makes the program and each --tool usable: finds the installation around it, and its interpreter's. */
 #include "plan/steps.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "base/lookup.h"
-#include "base/path.h"
+#include "base/matches.h"
 #include "base/untrusted.h"
 #include "base/words.h"
 #include "plan/program.h"
@@ -46,18 +44,10 @@ static string_list expand(struct arena *arena, const char *root, const char *pat
         string_list words = split_words(arena, patterns, " "), paths = { 0 };
 
         list_each (word, &words) {
-                const char *pattern = path_join(arena, root, *word), *name = path_name(pattern);
+                string_list matches = path_matches(arena, path_join(arena, root, *word));
 
-                if (!strchr(name, '*')) {
-                        if (looked_up(arena, access(pattern, F_OK) == 0))
-                                list_add(arena, &paths, pattern);
-                        continue;
-                }
-                scoped_dir DIR *listing = opendir(path_parent(arena, pattern));
-                for (struct dirent *entry; looked_up(arena, listing) && (entry = next_entry(arena, listing));)
-                        if (fnmatch(name, entry->d_name, FNM_PERIOD) == 0)
-                                list_add(arena, &paths,
-                                         path_join(arena, path_parent(arena, pattern), entry->d_name));
+                list_each (match, &matches)
+                        list_add(arena, &paths, *match);
         }
         return paths;
 }
@@ -299,7 +289,10 @@ static int examine(struct search *search, const char *path, cloche_error *error)
 
         if (!canonical)
                 return fail_errno(error, "cannot show %s", path);
-        if (search->depth >= MAXIMUM_DEPTH)
+        /* An image has its own interpreters, and the host's would lack their libraries there. */
+        bool is_left_to_image =
+                search->planner->spec->image && search->depth && path_below(canonical, "/usr");
+        if (search->depth >= MAXIMUM_DEPTH || is_left_to_image)
                 return 0;
         search->depth++;
         TRY(show(search, (struct grant){ .path = path }, error));

@@ -189,7 +189,9 @@ def test_the_images_links_do_not_count_inside_a_volume(cloche):
     cloche.mkdir("data/run")
     cloche.write("inner/a", "inner")
     assert (
-        cloche.sh("cat /var/run/a; test ! -e /run", *IMAGE, "-v", "data:/var", "-v", "inner:/var/run").stdout
+        cloche.sh(
+            "cat /var/run/a; test ! -e /run/a", *IMAGE, "-v", "data:/var", "-v", "inner:/var/run"
+        ).stdout
         == "inner"
     )
 

@@ -83,6 +83,9 @@ static int add_mount(struct bwrap *bwrap, const struct mount *mount, cloche_erro
                         return add_bind(bwrap, mount, on_disk, error);
                 engine_add(run, "--perms", tmpfs_mode(mount), "--tmpfs", mount->target);
                 break;
+        case MOUNT_FOLDER:
+                engine_add(run, "--perms", tmpfs_mode(mount), "--dir", mount->target);
+                break;
         case MOUNT_DEVICE:
                 engine_add(run, "--dev-bind", mount->source, mount->target);
                 break;

@@ -10,7 +10,7 @@
 #include "backend/native.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "plan/view/layout.h"
+#include "plan/view/stand_ins.h"
 #include "supervisor/confine.h"
 #include "supervisor/start.h"
 #include "supervisor/supervisor.h"
@@ -61,7 +61,7 @@ static int fit_to_container(struct handover *handover, struct arena *arena, cloc
         TRY(check_sources(handover, arena, error));
         if (order->image.digest) {
                 order->image.root = "/";
-                TRY(layout_fit_late(arena, order->image.root, &order->mounts, error));
+                TRY(fit_to_engines_image(arena, order->image.root, &order->mounts, error));
         }
         redirect_sources(order, handover->host_root, arena);
         return 0;

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "base/path.h"
+#include "base/matches.h"
 #include "plan/view/guards.h"
 
 static const struct rule frame[] = {
@@ -31,6 +31,15 @@ static int show_system_path(struct planner *planner, const char *path, cloche_er
                          &(struct grant){ .path = path, .rank = RANK_SYSTEM, .optional = true }, error);
 }
 
+static int show_system_matches(struct planner *planner, const char *pattern, cloche_error *error)
+{
+        string_list paths = path_matches(planner->arena, pattern);
+
+        list_each (path, &paths)
+                TRY(show_system_path(planner, *path, error));
+        return 0;
+}
+
 static int show_system(struct planner *planner, cloche_error *error)
 {
         /* These are often links into /run. */
@@ -41,7 +50,8 @@ static int show_system(struct planner *planner, cloche_error *error)
         TRY(show_system_path(planner, "/sys/devices/system/cpu", error));
         for (const char *const *path = planner->plan->profile->system_paths; !planner->spec->image && *path;
              path++)
-                TRY(show_system_path(planner, *path, error));
+                TRY(strchr(*path, '*') ? show_system_matches(planner, *path, error)
+                                       : show_system_path(planner, *path, error));
         for (size_t i = 0; planner->plan->host_network && i < COUNT(for_host_network); i++)
                 TRY(show_system_path(planner, for_host_network[i], error));
         return 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/planner.h"
+#include "plan/view/stand_ins.h"
 
 /* links.c: a worker, or a pull request, may have put any link into the workspace or a writable grant. */
 
@@ -43,8 +44,6 @@ int mask_own_places(struct planner *planner, cloche_error *error);
 
 /* workspace.c. After all masks of folders, which it need not search. */
 int mask_in_workspace(struct planner *planner, cloche_error *error);
-
-#define SYSTEM_USERS "/etc/passwd"
 
 /* The home of this user, or of the caller for NULL. NULL if the file `users` has none. */
 const char *home_in_passwd(struct arena *arena, const char *users, const char *user);

@@ -87,7 +87,8 @@ const char *layout_host_path(const struct layout *layout, const char *path)
 /* What the image has at these places is hidden, even a link. */
 static bool is_in_frame(const char *target)
 {
-        static const char *const frame[] = { "/dev", "/proc", "/sys", "/tmp", SANDBOX_PRIVATE_DIRECTORY };
+        static const char *const frame[] = { "/dev", "/proc",    "/sys",     "/tmp",
+                                             "/run", "/var/run", "/var/tmp", SANDBOX_PRIVATE_DIRECTORY };
 
         for (size_t i = 0; i < COUNT(frame); i++)
                 if (path_below(target, frame[i]))

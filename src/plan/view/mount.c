@@ -13,13 +13,13 @@ struct derivation {
         mount_list mounts;
 };
 
-static struct mount mount_of(const struct rule *rule, bool create)
+struct mount mount_of(const struct rule *rule, bool create)
 {
         static const enum mount_kind kinds[] = {
                 [RULE_SHOW] = MOUNT_BIND, [RULE_DEVICE] = MOUNT_DEVICE,       [RULE_READ_ONLY] = MOUNT_REBIND,
                 [RULE_HIDE] = MOUNT_FILE, [RULE_FILTER] = MOUNT_FILE,         [RULE_LINK] = MOUNT_LINK,
                 [RULE_FILE] = MOUNT_FILE, [RULE_SCRATCH] = MOUNT_SCRATCH,     [RULE_PRIVATE] = MOUNT_PRIVATE,
-                [RULE_PROC] = MOUNT_PROC, [RULE_TERMINALS] = MOUNT_TERMINALS,
+                [RULE_PROC] = MOUNT_PROC, [RULE_TERMINALS] = MOUNT_TERMINALS, [RULE_FOLDER] = MOUNT_FOLDER,
         };
 
         return (struct mount){ .kind = rule->kind == RULE_HIDE && rule->directory ? MOUNT_EMPTY
@@ -28,6 +28,7 @@ static struct mount mount_of(const struct rule *rule, bool create)
                                .directory = rule->directory,
                                .granted = rule->granted,
                                .create = create,
+                               .stands_in = rule->stands_in,
                                .mark = rule->mark,
                                .source = rule->source,
                                .target = rule->target,

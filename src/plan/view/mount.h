@@ -14,6 +14,7 @@ enum mount_kind {
         MOUNT_PIN,       /* the same, only so that the directory cannot be renamed */
         MOUNT_LINK,      /* a link whose text is `source` */
         MOUNT_SCRATCH,   /* an empty directory in memory */
+        MOUNT_FOLDER,    /* a plain directory in such a one, and no mount */
         MOUNT_EMPTY,     /* an empty read-only directory, but for the mount points of later steps */
         MOUNT_FILE,      /* a read-only file whose content is `source` */
         MOUNT_PRIVATE,   /* the private directory */
@@ -25,8 +26,9 @@ struct mount {
         enum mount_kind kind;
         bool writable;
         bool directory;
-        bool granted; /* the user's and not the system's, so ID-mapped when root launches */
-        bool create;  /* the target lies in a directory of Cloche's own, where a mount point may be made */
+        bool granted;   /* the user's and not the system's, so ID-mapped when root launches */
+        bool create;    /* the target lies in a directory of Cloche's own, where a mount point may be made */
+        bool stands_in; /* see struct rule */
         struct file_mark mark; /* of `covered`, when the plan was made; none for a pin */
         const char *source, *target;
         /* Set for a cover, that is a mask, a filtered file, a read-only rule or a pin: its path on the host.
@@ -40,7 +42,15 @@ static inline bool lies_on_host(const struct mount *mount)
         return mount->covered && !mount->create;
 }
 
+/* The same for a cover or a stand-in. Only a cover is put back. */
+static inline bool is_on_hosts_file(const struct mount *mount)
+{
+        return lies_on_host(mount) || (mount->stands_in && !mount->create);
+}
+
 typedef LIST(struct mount) mount_list;
+
+struct mount mount_of(const struct rule *rule, bool create);
 
 /* The steps that give a worker this access. They borrow its strings. */
 mount_list mounts_for(const struct access *access, struct arena *arena);

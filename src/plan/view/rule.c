@@ -12,6 +12,23 @@ const struct rule *access_holder(const struct access *access, const char *path)
         return holder;
 }
 
+void access_insert(struct access *access, struct arena *arena, struct rule rule)
+{
+        rule_list *rules = &access->rules;
+        size_t position = 0, count = rules->count;
+
+        while (position < count && path_compare(rules->items[position].target, rule.target) < 0)
+                position++;
+        if (position == count || !same(rules->items[position].target, rule.target)) {
+                list_add(arena, rules, rule);
+                if (rules->count == count)
+                        return;
+                memmove(rules->items + position + 1, rules->items + position,
+                        (count - position) * sizeof rule);
+        }
+        rules->items[position] = rule;
+}
+
 bool access_shows(const struct access *access, const char *path)
 {
         const struct rule *holder = access_holder(access, path);

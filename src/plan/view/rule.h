@@ -7,6 +7,7 @@
 
 /* {worker} in a sandbox. */
 #define SANDBOX_PRIVATE_DIRECTORY "/worker"
+#define SANDBOX_HOME SANDBOX_PRIVATE_DIRECTORY "/home"
 
 enum rule_kind {
         /* These grant the host's `source`: to read, and to write if the rule is `writable`. */
@@ -22,6 +23,7 @@ enum rule_kind {
         RULE_LINK,      /* a link whose text is `source` */
         RULE_FILE,      /* a read-only file whose content is `source` */
         RULE_SCRATCH,   /* an empty directory */
+        RULE_FOLDER,    /* the same inside such a one, of which it is a plain part */
         RULE_PRIVATE,   /* the private directory */
         RULE_PROC,      /* its own processes */
         RULE_TERMINALS, /* its own terminals */
@@ -34,6 +36,7 @@ struct rule {
         bool writable;
         bool directory;
         bool granted;          /* the user's and not the system's */
+        bool stands_in;        /* for a file of the system's: a help, which guards nothing; see stand_ins.h */
         struct file_mark mark; /* of `covered`, when the plan was made */
         const char *source, *target;
         const char *covered; /* for a rule that narrows: the host's file that lies at `target`, or NULL */
@@ -79,6 +82,9 @@ static inline bool shows_host(const struct rule *rule)
 
 /* The rule that holds for this path of the worker's, or NULL. */
 const struct rule *access_holder(const struct access *access, const char *path);
+
+/* Adds a rule to a finished list, in place of one with the same target. */
+void access_insert(struct access *access, struct arena *arena, struct rule rule);
 
 /* Whether the worker has the host's file at this same canonical path. */
 bool access_shows(const struct access *access, const char *path);

@@ -221,6 +221,19 @@ const struct rule *bind_holding(const struct view *view, const char *path)
         return outermost;
 }
 
+bool view_is_free(const struct view *view, const char *path)
+{
+        list_each (placement, &view->placements) {
+                const char *below = path_below(path, placement->rule.target);
+                bool is_own = placement->rule.kind == RULE_SCRATCH || placement->rule.kind == RULE_FOLDER ||
+                              placement->rule.kind == RULE_PRIVATE;
+
+                if (below && !(*below && is_own))
+                        return false;
+        }
+        return true;
+}
+
 bool view_names(const struct view *view, const char *path)
 {
         list_each (grant, &view->placements)

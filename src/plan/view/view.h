@@ -78,6 +78,9 @@ bool view_grants(const struct view *view, const char *path, enum rank rank);
 /* The outermost bind that shows this canonical path of the host, or NULL. */
 const struct rule *bind_holding(const struct view *view, const char *path);
 
+/* Whether nothing is placed at this path of the worker's, nor above it but a directory of Cloche's own. */
+bool view_is_free(const struct view *view, const char *path);
+
 /* Whether the user named this canonical path in a grant of any kind. */
 bool view_names(const struct view *view, const char *path);
 
