@@ -14,7 +14,7 @@ static const char opening[] =
         "th, td { padding: .15rem 1.2rem .15rem 0; text-align: left }\n"
         "thead th { border-bottom: 1px solid #8886; font-weight: normal; color: #777 }\n"
         "thead th:first-child { font-weight: bold; color: inherit }\n"
-        "tr > :first-child { width: 14rem; overflow-wrap: anywhere }\n"
+        "tr > :first-child { width: 14rem; min-width: 14rem; overflow-wrap: anywhere }\n"
         ".figure { text-align: right; white-space: nowrap }\n"
         "svg { display: block }\n"
         "rect { fill: #4a90d9 }\n"

@@ -7,6 +7,7 @@ library_sources += files(
   'read.c',
   'report.c',
   'results.c',
+  'skim.c',
   'statistics.c',
   'text.c',
 )

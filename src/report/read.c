@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/path.h"
+#include "report/skim.h"
 
 #define LARGEST_RESULT (64 * MIB)
 
@@ -223,7 +224,7 @@ static int read_lines(struct results *results, const char *folder, struct lines 
 
                 if (!bytes_trim(line).size)
                         continue;
-                if (json_parse(line, "JSON", 0, &result, error) == 0 &&
+                if (parse_result(line, "JSON", &result, error) == 0 &&
                     add_result(results, result, folder, text_at(result, "name"), error) == 0)
                         continue;
                 /* A batch that still runs, or was killed, may have written half of its last line. */
