@@ -8,6 +8,7 @@
 #include "base/tree.h"
 #include "image/layer.h"
 #include "image/manifest.h"
+#include "image/platform.h"
 #include "image/report.h"
 #include "image/root.h"
 #include "store/store.h"
@@ -74,6 +75,7 @@ static int unpack(struct arena *arena, json_t **images, cloche_error *error)
         TRY(make_root(arena, ARCHIVE_FOLDER, &unpacked, error));
         TRY(layer_unpack(LOADER_ARCHIVE, TAR_ARCHIVE, "reading", unpacked, &digest, error));
         if (!holds_saved_images(unpacked)) {
+                TRY(platform_check_root(unpacked, error));
                 *images = json_pack("[{ss+s[]s[]}]", "digest", DIGEST_PREFIX, digest.hex, "names", "env");
                 return complete(arena, ARCHIVE_FOLDER, json_array_get(*images, 0), error);
         }

@@ -6,18 +6,13 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "digest/digest.h"
+#include "image/platform.h"
 #include "image/root.h"
 #include "store/store.h"
 
 #define DOCKER_MANIFEST "manifest.json"
 #define OCI_INDEX "index.json"
 #define SAVE_AGAIN "; save the image again"
-
-#ifdef __aarch64__
-#define ARCHITECTURE "arm64"
-#else
-#define ARCHITECTURE "amd64"
-#endif
 
 enum {
         DEEPEST_INDEX = 4,
@@ -27,6 +22,7 @@ struct reading {
         int directory;
         struct arena arena;
         json_t *images;
+        json_t *foreign; /* the platform of each name that has an image for another; "" for no name */
 };
 
 static bool has(int directory, const char *name)
@@ -95,6 +91,13 @@ static int pair_layers(const json_t *paths, const json_t *digests, json_t *layer
         return count ? 0 : fail(error, "its manifest lists no layers" SAVE_AGAIN);
 }
 
+static void note_foreign(struct reading *reading, const char *name, const json_t *platform)
+{
+        reading->arena.exhausted |=
+                json_object_set_new(reading->foreign, name ?: "",
+                                    json_string_nocheck(platform_name(&reading->arena, platform))) < 0;
+}
+
 /* `names` is an array or nothing. */
 static int add_image(struct reading *reading, const char *configuration_path, const json_t *layer_paths,
                      json_t *names, cloche_error *error)
@@ -105,6 +108,10 @@ static int add_image(struct reading *reading, const char *configuration_path, co
         if (!configuration_path)
                 return fail(error, "its manifest names no configuration" SAVE_AGAIN);
         TRY(read_document(reading, configuration_path, &configuration, &hash, error));
+        if (!platform_fits(configuration)) {
+                note_foreign(reading, json_string_value(json_array_get(names, 0)), configuration);
+                return 0;
+        }
         TRY(pair_layers(layer_paths, json_object_get(json_object_get(configuration, "rootfs"), "diff_ids"),
                         layers, error));
 
@@ -154,35 +161,108 @@ static int read_oci_manifest(struct reading *reading, const json_t *manifest, co
                          error);
 }
 
-/* An index also lists other processors' images, and attestations. */
-static bool is_for_this_host(const json_t *descriptor)
+/* An SBOM, a signature or an attestation, as its descriptor or its manifest shows. */
+static bool is_artifact(const json_t *object)
 {
-        const json_t *platform = json_object_get(descriptor, "platform");
+        const char *type = entry_text(object, "artifactType")
+                                   ?: entry_text(json_object_get(object, "config"), "mediaType");
+        bool has_other_type = type && !same(type, "application/vnd.oci.image.config.v1+json") &&
+                              !same(type, "application/vnd.docker.container.image.v1+json");
+        const json_t *annotations = json_object_get(object, "annotations");
 
-        return same(entry_text(platform, "architecture") ?: ARCHITECTURE, ARCHITECTURE) &&
-               same(entry_text(platform, "os") ?: "linux", "linux");
+        return has_other_type || json_object_get(object, "subject") ||
+               json_object_get(annotations, "vnd.docker.reference.type") ||
+               json_object_get(annotations, "io.containerd.manifest.subject");
+}
+
+static const char *name_in(const json_t *descriptor)
+{
+        const json_t *annotations = json_object_get(descriptor, "annotations");
+
+        return entry_text(annotations, "io.containerd.image.name")
+                       ?: entry_text(annotations, "org.opencontainers.image.ref.name");
+}
+
+static bool is_saved(struct reading *reading, const json_t *descriptor)
+{
+        return has(reading->directory, blob_path(reading, descriptor));
+}
+
+/* Of the variants of one name, the one is taken that runs on most processors, since a store or a batch may be
+ * shared by several machines. An engine saves only those that it has pulled. */
+static bool is_better_variant(struct reading *reading, const json_t *first, const json_t *second)
+{
+        if (is_saved(reading, first) != is_saved(reading, second))
+                return is_saved(reading, first);
+        return platform_is_plainer(json_object_get(first, "platform"), json_object_get(second, "platform"));
+}
+
+/* Gives the best variant for each name in an index. */
+static json_t *choose_variants(struct reading *reading, const json_t *descriptors)
+{
+        json_t *chosen = json_object(), *descriptor;
+        size_t index;
+
+        json_array_foreach (descriptors, index, descriptor) {
+                const json_t *platform = json_object_get(descriptor, "platform");
+                const char *name = name_in(descriptor) ?: "";
+                const json_t *rival = json_object_get(chosen, name);
+
+                if (platform && platform_fits(platform) && !is_artifact(descriptor) &&
+                    (!rival || is_better_variant(reading, descriptor, rival)))
+                        reading->arena.exhausted |= json_object_set(chosen, name, descriptor) < 0;
+        }
+        return chosen;
 }
 
 static int read_oci_index(struct reading *reading, const json_t *list, const char *outer_name, int depth,
                           cloche_error *error)
 {
+        scoped_json json_t *chosen = choose_variants(reading, json_object_get(list, "manifests"));
         json_t *descriptor;
         size_t index;
 
         json_array_foreach (json_object_get(list, "manifests"), index, descriptor) {
-                const json_t *annotations = json_object_get(descriptor, "annotations");
-                const char *name = outer_name ?: entry_text(annotations, "io.containerd.image.name") ?: entry_text(annotations, "org.opencontainers.image.ref.name");
+                const json_t *platform = json_object_get(descriptor, "platform");
+                const json_t *best = json_object_get(chosen, name_in(descriptor) ?: "");
+                const char *name = outer_name ?: name_in(descriptor);
                 scoped_json json_t *document = NULL;
                 struct digest digest;
 
-                if (!is_for_this_host(descriptor))
+                if (is_artifact(descriptor) ||
+                    (platform && best && is_better_variant(reading, best, descriptor)))
                         continue;
+                if (!platform_fits(platform)) {
+                        note_foreign(reading, name, platform);
+                        continue;
+                }
                 TRY(read_document(reading, blob_path(reading, descriptor), &document, &digest, error));
-                TRY(json_object_get(document, "manifests") && depth < DEEPEST_INDEX
-                            ? read_oci_index(reading, document, name, depth + 1, error)
-                            : read_oci_manifest(reading, document, name, error));
+                if (!is_artifact(document))
+                        TRY(json_object_get(document, "manifests") && depth < DEEPEST_INDEX
+                                    ? read_oci_index(reading, document, name, depth + 1, error)
+                                    : read_oci_manifest(reading, document, name, error));
         }
         return 0;
+}
+
+/* Another platform's image is passed over only if this one has its own of that name. */
+static int check_nothing_is_left_out(const struct reading *reading, cloche_error *error)
+{
+        const char *name;
+        json_t *image, *item;
+        size_t outer, inner;
+
+        json_array_foreach (reading->images, outer, image) {
+                json_object_del(reading->foreign, "");
+                json_array_foreach (json_object_get(image, "names"), inner, item)
+                        json_object_del(reading->foreign, json_string_value(item) ?: "");
+        }
+        json_object_foreach (reading->foreign, name, item)
+                return fail(error,
+                            "%.200s is made for %s, which this machine cannot run; save it for "
+                            "linux/" HOST_ARCHITECTURE,
+                            *name ? name : "its image", json_string_value(item));
+        return json_array_size(reading->images) ? 0 : fail(error, "it holds no image" SAVE_AGAIN);
 }
 
 static int read_layout(struct reading *reading, cloche_error *error)
@@ -194,18 +274,19 @@ static int read_layout(struct reading *reading, cloche_error *error)
 
         TRY(read_document(reading, is_oci ? OCI_INDEX : DOCKER_MANIFEST, &top, &digest, error));
         TRY(is_oci ? read_oci_index(reading, top, NULL, 0, error) : read_docker_layout(reading, top, error));
-        if (!json_array_size(reading->images))
-                return fail(error,
-                            "it holds no image for linux/" ARCHITECTURE "; save one for this platform");
-        return 0;
+        return check_nothing_is_left_out(reading, error);
 }
 
 int manifest_read(int directory, json_t **images, cloche_error *error)
 {
-        struct reading reading = { .directory = directory, .images = *images = json_array() };
-        int result = arena_check(&reading.arena, *images ? read_layout(&reading, error) : fail_memory(error),
-                                 error);
+        struct reading reading = { .directory = directory,
+                                   .images = *images = json_array(),
+                                   .foreign = json_object() };
+        int result = arena_check(
+                &reading.arena,
+                *images && reading.foreign ? read_layout(&reading, error) : fail_memory(error), error);
 
+        json_decref(reading.foreign);
         arena_release(&reading.arena);
         return result;
 }
