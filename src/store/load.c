@@ -1,4 +1,5 @@
-/* Has cloche-image unpack an archive in a work directory, and then moves the images into the store. */
+/* Has cloche-image unpack an archive in a work directory, or a builder fill one, and then moves the images
+ * into the store. */
 #include "store/store.h"
 
 #include <fcntl.h>
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "base/places.h"
 #include "base/process.h"
 #include "base/tree.h"
 
@@ -16,6 +18,8 @@ struct load {
         const char *path, *name;
         cloche_image_progress progress;
         void *context;
+        image_builder build; /* in place of an archive */
+        const string_list *variables;
 
         struct arena arena;
         struct store store;
@@ -141,6 +145,25 @@ static int unpack(struct load *load, cloche_error *error)
         return result;
 }
 
+/* Leaves what cloche-image would, and its report. */
+static int build(struct load *load, cloche_error *error)
+{
+        const char *root =
+                arena_format(&load->arena, "%s/%s/built/" IMAGE_ROOT, load->store.path, load->work_path);
+        scoped_json json_t *variables = json_array();
+        struct built_image image = { 0 };
+
+        if (make_private_directories(&load->arena, root) < 0 || chmod(root, 0755) < 0)
+                return fail_errno(error, "cannot write to %s", load->store.path);
+        TRY(load->build(load->context, root, &image, error));
+        list_each (variable, load->variables)
+                if (json_array_append_new(variables, json_string(*variable)) < 0)
+                        return fail_memory(error);
+        load->images = json_pack("[{ssss+sOsI}]", "folder", "built", "digest", DIGEST_PREFIX,
+                                 image.digest.hex, "env", variables, "size", (json_int_t)image.size);
+        return load->images ? 0 : fail_memory(error);
+}
+
 /* "alpine-3.19" for "images/alpine-3.19.tar.gz". */
 static const char *name_after_file(struct load *load)
 {
@@ -254,12 +277,13 @@ static int run(struct load *load, char **json, cloche_error *error)
 
         if (load->name)
                 TRY(name_check(load->name, error));
-        TRY(open_archive(load, error));
+        if (!load->build)
+                TRY(open_archive(load, error));
         TRY(store_open(&load->store, &load->arena, true, error));
         /* First: what a killed load left may take the room that this one needs. */
         TRY(store_sweep(&load->store, error));
         TRY(begin_work(load, error));
-        TRY(unpack(load, error));
+        TRY(load->build ? build(load, error) : unpack(load, error));
         TRY(prepare(load, entries, error));
         TRY(json_export(entries, JSON_INDENT(2), &listing, error));
         TRY(commit(load, entries, error));
@@ -271,6 +295,24 @@ static int run(struct load *load, char **json, cloche_error *error)
         return 0;
 }
 
+static int explain_failure(const struct load *load, cloche_error *error)
+{
+        arena_check(&load->arena, -1, error);
+        if (error && (error->number == ENOSPC || error->number == EDQUOT))
+                error_advise(error, "make room, or set CLOCHE_HOME to a directory on another disk");
+        return -1;
+}
+
+int image_add(const char *name, const string_list *variables, image_builder builder, void *context,
+              cloche_error *error)
+{
+        scoped(load_release) struct load load = { "-",           name,       NULL,
+                                                  context,       builder,    variables,
+                                                  .archive = -1, .work = -1, .store.directory = -1 };
+
+        return run(&load, NULL, error) < 0 ? explain_failure(&load, error) : 0;
+}
+
 int cloche_image_load(const char *path, const char *name, cloche_image_progress progress, void *context,
                       char **json, cloche_error *error)
 {
@@ -280,8 +322,6 @@ int cloche_image_load(const char *path, const char *name, cloche_image_progress 
 
         if (run(&load, json, error) == 0)
                 return 0;
-        arena_check(&load.arena, -1, error);
-        if (error && (error->number == ENOSPC || error->number == EDQUOT))
-                error_advise(error, "make room, or set CLOCHE_HOME to a directory on another disk");
+        explain_failure(&load, error);
         return fail_within(error, "cannot load %s", same(path, "-") ? "standard input" : path);
 }

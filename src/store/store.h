@@ -12,6 +12,7 @@
 
 #include "base/arena.h"
 #include "base/json.h"
+#include "store/add.h"
 #include "store/loader.h"
 
 #define STORE_NAMES "names"
@@ -49,7 +50,6 @@ int store_work_path(const struct store *store, const char **path, cloche_error *
 
 /* names.c; the caller holds the store's lock. */
 
-int name_check(const char *name, cloche_error *error);
 const char *name_path(const struct store *store, const char *name);
 
 /* The entries that `name` stands for: its own, or else all with that digest or the start of it. */
