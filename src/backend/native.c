@@ -116,7 +116,7 @@ static int build_sandbox(struct order *order, int *user_namespace, cloche_error 
         if (result == 0)
                 result = prepare_inheritance(error);
         if (result == 0)
-                result = install_filter(order->supervisor.broker.sets, error);
+                result = install_filter(&order->supervisor.broker, error);
         if (result == 0 && !privileged && !order->is_template)
                 result = native_confine(order, -1, error);
         pthread_join(thread, NULL);

@@ -183,6 +183,8 @@ static struct order template_order(const struct order *order)
                                                 .sandboxed = true,
                                                 .host_network = given->host_network,
                                                 .broker.sets = given->broker.sets,
+                                                .broker.uid = given->broker.uid,
+                                                .broker.gid = given->broker.gid,
                                                 .limits[LIMIT_TMP_SIZE] = given->limits[LIMIT_TMP_SIZE],
                                                 .command = NO_COMMAND_ORDER,
                                                 .backend = BACKEND_NATIVE,

@@ -156,14 +156,15 @@ bool broker_is_needed(unsigned sets)
 static int compile_filters(struct broker *broker, cloche_error *error)
 {
         struct arena *arena = &broker->arena;
-        unsigned sets = broker->context.order->sets;
+        struct broker_order order = *broker->context.order;
 
         if (getrandom(&broker->password, sizeof broker->password, 0) < 0)
                 return fail_errno(error, "cannot start the broker");
-        broker->book = rulebook_for(arena, sets);
+        broker->book = rulebook_for(arena, &order);
         broker->filter = filter_compile(arena, &broker->book.rules, broker->password);
         if (!broker->book.needed_for) {
-                struct rulebook plain = rulebook_for(arena, sets_without_handlers(sets));
+                order.sets = sets_without_handlers(order.sets);
+                struct rulebook plain = rulebook_for(arena, &order);
 
                 broker->fallback = filter_compile(arena, &plain.rules, 0);
         }

@@ -114,8 +114,9 @@ static label emit_return(struct assembly *assembly, uint32_t action)
 static label emit_rule(struct assembly *assembly, const struct call_rule *rule, label next_rule)
 {
         label start = emit_return(assembly, rule->handler ? SECCOMP_RET_USER_NOTIF
-                                            : rule->error ? SECCOMP_RET_ERRNO | (uint32_t)rule->error
-                                                          : SECCOMP_RET_ALLOW);
+                                            : rule->error || rule->is_skipped
+                                                    ? SECCOMP_RET_ERRNO | (uint32_t)rule->error
+                                                    : SECCOMP_RET_ALLOW);
 
         for (size_t i = COUNT(rule->tests); i-- > 0;)
                 start = emit_test(assembly, &rule->tests[i], start, next_rule);

@@ -61,7 +61,7 @@ static verdict judge(const call_rule_list *rules, struct call *call)
                 if (rule->number != call->number || !rule_matches(rule, call->arguments))
                         continue;
                 if (!rule->handler)
-                        return rule->error ? -rule->error : VERDICT_CONTINUE;
+                        return rule->error || rule->is_skipped ? -rule->error : VERDICT_CONTINUE;
                 verdict decided = rule->handler(call);
                 if (decided != VERDICT_PASS)
                         return decided;

@@ -3,6 +3,8 @@ library_sources += files(
   'call.c',
   'filter.c',
   'listener.c',
+  'owners.c',
+  'perf.c',
   'refusals.c',
   'resolve.c',
   'table.c',

@@ -1,6 +1,8 @@
 /* What a launch asks of its seccomp filter and its broker. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/wire.h"
 
 /* The sets of rules that a launch can add to the refusals. table.c says in which order they apply. */
@@ -12,13 +14,18 @@ enum {
         RULES_AS_ROOT = 1 << 4,
         RULES_LAYER = 1 << 5,
         RULES_LANDLOCK = 1 << 6,
+        RULES_ROOTS_OWNERS = 1 << 7,
 };
 
 struct broker_order {
         unsigned sets;
+        uid_t uid; /* as the worker sees them */
+        gid_t gid;
 };
 
 static inline void describe_broker_order(struct wire *wire, struct broker_order *order)
 {
         wire_value(wire, &order->sets);
+        wire_value(wire, &order->uid);
+        wire_value(wire, &order->gid);
 }

@@ -23,6 +23,11 @@ typedef int64_t verdict;
 struct argument_test {
         uint8_t argument;
         bool upper_half, differs;
+        enum {
+                CONSTANT,
+                OWN_USER,
+                OWN_GROUP
+        } source; /* of `value`; the rulebook fills in the worker's ids */
         uint32_t mask, value;
 };
 
@@ -42,6 +47,10 @@ struct argument_test {
         {                                                                                                \
                 .argument = (position), .mask = UINT32_MAX, .value = (uint32_t)(number), .differs = true \
         }
+#define IS_NOT_OWN(position, id)                                                            \
+        {                                                                                   \
+                .argument = (position), .mask = UINT32_MAX, .source = (id), .differs = true \
+        }
 
 struct call_rule {
         int number;
@@ -51,6 +60,7 @@ struct call_rule {
          * goes on if that is 0. */
         verdict (*handler)(struct call *call);
         int error;
+        bool is_skipped;  /* it succeeds, and is not made */
         const void *data; /* for the handler */
 };
 
@@ -73,11 +83,12 @@ struct rulebook {
         bool has_handlers, watches_start;
 };
 
-/* `sets` are from order.h. */
-struct rulebook rulebook_for(struct arena *arena, unsigned sets);
+struct rulebook rulebook_for(struct arena *arena, const struct broker_order *order);
 
-/* The same without the sets that have handlers. */
+/* Of the sets in order.h, those that have no handlers. */
 unsigned sets_without_handlers(unsigned sets);
 
 /* The sets, each in a file of its own. */
 extern const struct rule_set refusals;
+extern const struct rule_set judged_modes_and_owners, refused_owners, pretended_owners;
+extern const struct rule_set perf_events;

@@ -10,7 +10,11 @@ static const struct {
         unsigned chosen_by;
         const struct rule_set *set;
 } table[] = {
+        { RULES_PERF, &perf_events },
+        { RULES_SET_GROUP_ID | RULES_AS_ROOT, &judged_modes_and_owners },
         { ALWAYS, &refusals },
+        { RULES_OWNERS, &refused_owners },
+        { RULES_ROOTS_OWNERS, &pretended_owners },
 };
 
 static bool has_handlers(const struct rule_set *set)
@@ -42,18 +46,34 @@ static void add_rule(struct arena *arena, call_rule_list *rules, const struct ca
         rules->items[place] = rule;
 }
 
-struct rulebook rulebook_for(struct arena *arena, unsigned sets)
+static const struct call_rule *with_own_ids(struct arena *arena, const struct call_rule *rule,
+                                            const struct broker_order *order)
+{
+        struct call_rule *copy = NULL;
+
+        for (size_t i = 0; i < COUNT(rule->tests); i++) {
+                if (rule->tests[i].source == CONSTANT)
+                        continue;
+                if (!copy && (copy = arena_allocate(arena, sizeof *copy)))
+                        *copy = *rule;
+                if (copy)
+                        copy->tests[i].value = rule->tests[i].source == OWN_USER ? order->uid : order->gid;
+        }
+        return copy ?: rule;
+}
+
+struct rulebook rulebook_for(struct arena *arena, const struct broker_order *order)
 {
         struct rulebook book = { 0 };
 
         for (size_t i = 0; i < COUNT(table); i++) {
                 const struct rule_set *set = table[i].set;
 
-                if (table[i].chosen_by != ALWAYS && !(sets & table[i].chosen_by))
+                if (table[i].chosen_by != ALWAYS && !(order->sets & table[i].chosen_by))
                         continue;
                 for (size_t j = 0; j < set->count; j++)
                         if (set->rules[j].number != NO_SUCH_CALL)
-                                add_rule(arena, &book.rules, &set->rules[j]);
+                                add_rule(arena, &book.rules, with_own_ids(arena, &set->rules[j], order));
                 book.needed_for = book.needed_for ?: set->needed_for;
                 book.has_handlers |= has_handlers(set);
                 book.watches_start |= set->watches_start;

@@ -34,6 +34,17 @@ int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cl
         return place_private_directory(sandbox, start->spec->private_root, error);
 }
 
+static void choose_call_rules(const struct sandbox *sandbox, struct broker_order *broker)
+{
+        const struct plan *plan = &sandbox->plan;
+
+        broker->uid = sandbox->account.inner_uid;
+        broker->gid = sandbox->account.inner_gid;
+        if (!plan->profile->sandboxed)
+                return;
+        broker->sets |= broker->uid == 0 ? RULES_ROOTS_OWNERS : RULES_OWNERS;
+}
+
 static int write_order(const struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
                        cloche_error *error)
 {
@@ -52,6 +63,7 @@ static int write_order(const struct sandbox *sandbox, const struct sandbox_start
         supervisor->grace = plan->grace;
         supervisor->cpus = plan->cpus;
         memcpy(supervisor->limits, plan->limits, sizeof plan->limits);
+        choose_call_rules(sandbox, &supervisor->broker);
         write_secret_files(plan, start->secrets, start->arena, supervisor);
 
         order->account = sandbox->account;

@@ -62,15 +62,15 @@ int give_up_privileges(bool host_network, cloche_error *error)
         return 0;
 }
 
-int install_filter(unsigned sets, cloche_error *error)
+int install_filter(const struct broker_order *order, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
 
-        if (broker_is_needed(sets))
+        if (broker_is_needed(order->sets))
                 return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
                                ? fail_errno(error, "cannot give up privileges")
                                : 0;
-        struct rulebook book = rulebook_for(&arena, sets);
+        struct rulebook book = rulebook_for(&arena, order);
         filter_program filter = filter_compile(&arena, &book.rules, 0);
         TRY(arena_check(&arena, 0, error));
         return filter_install(&filter, false) < 0 ? fail_errno(error, "cannot install the seccomp filter")

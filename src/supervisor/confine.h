@@ -1,11 +1,11 @@
 /* The last steps into a sandbox, which every process in it inherits. */
 #pragma once
 
-#include "base/error.h"
+#include "broker/order.h"
 
-/* Sets no_new_privs, and installs the seccomp filter with these sets of rules (broker/order.h). If they need
+/* Sets no_new_privs, and installs the seccomp filter with the order's sets of rules. If they need
  * a broker, each worker installs the filter instead. */
-int install_filter(unsigned sets, cloche_error *error);
+int install_filter(const struct broker_order *order, cloche_error *error);
 
 /* After that: gives up every capability for good. */
 int give_up_privileges(bool host_network, cloche_error *error);

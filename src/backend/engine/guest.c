@@ -108,7 +108,7 @@ static int settle_in(struct handover *handover, struct arena *arena, cloche_erro
                 return fail(error, "the engine did not make the supervisor the first process of its sandbox");
         if (handover->engine_built_view) {
                 TRY(prepare_inheritance(error));
-                TRY(install_filter(handover->order.supervisor.broker.sets, error));
+                TRY(install_filter(&handover->order.supervisor.broker, error));
                 return give_up_privileges(handover->order.supervisor.host_network, error);
         }
         if (!handover->host_root)
