@@ -172,7 +172,7 @@ void command_note(struct live_command *command, pid_t child, int status, const s
 static void linger(struct live_command *command, uint64_t now)
 {
         if (now >= command->deadline ||
-            !(command->next_look = linger_look(&command->linger, command->lineage)))
+            !(command->next_look = linger_look(&command->linger, command->lineage, command->deadline)))
                 command->state = command->linger.last ? COMMAND_KILLING : COMMAND_OVER;
 }
 

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/stream_kind.h"
 #include "supervisor/sample.h"
+#include "supervisor/waiting.h"
 
 #define LOOK_PERIOD (2 * MILLISECOND)
 /* How long a filter whose input has ended may sleep, and how long any other process may run without writing.
@@ -17,13 +18,25 @@
 #define PATIENCE (50 * MILLISECOND)
 #define START_UP (5 * MILLISECOND) /* of processor time */
 
+/* A process that wakes more often than this, and neither reads nor writes, is only keeping time. */
+#define IDLE_WAKINGS 2
+
+struct filter {
+        pid_t pid;
+        int input; /* what poll says of it */
+};
+
 struct look {
         struct arena arena;
-        pid_list others; /* that are no filters */
-        bool has_filters;
-        bool pending;      /* output is certainly on its way */
-        bool undecided;    /* it may be, if something happens soon */
-        uint64_t activity; /* a sum of counters, which changes when something happens */
+        uint64_t horizon; /* the time until the deadline */
+        LIST(struct filter) filters;
+        pid_list others;
+        LIST(ino_t) inputs, full_outputs;
+        bool pending;   /* output is certainly on its way */
+        bool undecided; /* it may be, if something happens soon */
+        uint64_t timer; /* until the last filter wakes by itself */
+        /* Sums of counters, which change when something happens. */
+        uint64_t wakings, transfers;
 };
 
 static void look_release(struct look *look)
@@ -40,13 +53,6 @@ static int probe(const char *path, int mode, short awaited)
         return fd < 0 || poll(&event, 1, 0) < 0 ? POLLERR : event.revents;
 }
 
-static bool is_stream(const char *path)
-{
-        struct stat status;
-
-        return stat(path, &status) == 0 && is_pipe_or_pseudo_terminal(&status);
-}
-
 /* A shell may end before the filter that it has forked has put the pipe on its standard input. */
 static bool is_starting(pid_t pid)
 {
@@ -57,51 +63,151 @@ static bool is_starting(pid_t pid)
                (uint64_t)used.tv_nsec < START_UP;
 }
 
+/* Returns whether the process writes to a stream. */
+static bool look_at_output(struct look *look, pid_t pid)
+{
+        const char *path = arena_format(&look->arena, "/proc/%d/fd/1", pid);
+        struct stat status;
+
+        if (stat(path, &status) < 0 || !is_pipe_or_pseudo_terminal(&status))
+                return false;
+        if (!probe(path, O_WRONLY, POLLOUT))
+                list_add(&look->arena, &look->full_outputs, status.st_ino);
+        return true;
+}
+
+static bool is_input(const struct look *look, ino_t pipe)
+{
+        list_each (input, &look->inputs)
+                if (*input == pipe)
+                        return true;
+        return false;
+}
+
+/* Where the reader of a full pipe is one of the processes, it is that one which counts. */
+static bool waits_for_caller(const struct look *look)
+{
+        list_each (output, &look->full_outputs)
+                if (!is_input(look, *output))
+                        return true;
+        return false;
+}
+
+static void count_transfers(struct look *look, pid_t pid, bool with_reads)
+{
+        char text[512];
+
+        if (read_about(pid, "io", text, sizeof text) == 0)
+                look->transfers +=
+                        number_after(text, "\nsyscw:") + (with_reads ? number_after(text, "\nsyscr:") : 0);
+}
+
+static void look_at_sleeper(struct look *look, struct filter filter)
+{
+        enum waiting waiting = waiting_of(&look->arena, filter.pid, look->horizon, &look->timer);
+
+        look->undecided = true;
+        look->pending |=
+                waiting == WAITING_FOR_ANSWER || (waiting == WAITING_UNKNOWN && filter.input & POLLIN);
+}
+
+static bool is_running(const char *status)
+{
+        return strstr(status, "\nState:\tR") || strstr(status, "\nState:\tD");
+}
+
+static void look_at_filter(struct look *look, const struct linger *linger, struct filter filter,
+                           const char *status)
+{
+        list_add(&look->arena, &look->filters, filter);
+        look_at_output(look, filter.pid);
+        count_transfers(look, filter.pid, true);
+        look->wakings += 1 + number_after(status, "\nvoluntary_ctxt_switches:");
+        look->undecided |= linger->flushing;
+        if (is_running(status))
+                look->pending = true;
+        else if (filter.input & (POLLIN | POLLHUP))
+                look_at_sleeper(look, filter);
+}
+
+static void look_at_other(struct look *look, const struct linger *linger, pid_t pid, const char *status,
+                          bool is_orphan)
+{
+        list_add(&look->arena, &look->others, pid);
+        look->pending |= is_running(status) && is_orphan && !linger->flushing && is_starting(pid);
+        look->undecided |= is_running(status) && linger->last;
+        if (linger->last && look_at_output(look, pid))
+                count_transfers(look, pid, false);
+}
+
+static const struct filter *find_filter(const struct look *look, uint64_t pid)
+{
+        list_each (filter, &look->filters)
+                if ((uint64_t)filter->pid == pid)
+                        return filter;
+        return NULL;
+}
+
 static void look_at_process(struct look *look, const struct linger *linger, pid_t pid, bool is_orphan)
 {
-        const char *input = arena_format(&look->arena, "/proc/%d/fd/0", pid),
-                   *output = arena_format(&look->arena, "/proc/%d/fd/1", pid);
-        struct stat status;
-        char text[4096];
+        const char *path = arena_format(&look->arena, "/proc/%d/fd/0", pid);
+        struct stat input;
+        char status[4096];
 
-        read_about(pid, "status", text, sizeof text);
-        bool runs = strstr(text, "\nState:\tR") || strstr(text, "\nState:\tD");
-        bool is_filter =
-                stat(input, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_ino != linger->input;
-        bool writes_stream = (is_filter || linger->last) && is_stream(output);
+        read_about(pid, "status", status, sizeof status);
+        const struct filter *parent = is_orphan ? NULL : find_filter(look, number_after(status, "\nPPid:"));
+        bool has_pipe = stat(path, &input) == 0 && S_ISFIFO(input.st_mode) && input.st_ino != linger->input;
+        /* The program `sleep` never reads, however soon it wakes. It matters only to a filter that runs it.
+         */
+        bool reads_pipe = has_pipe && !strstr(status, "Name:\tsleep\n");
 
-        look->pending |= writes_stream && !probe(output, O_WRONLY, POLLOUT);
-        if (is_filter) {
-                int waiting = probe(input, O_RDONLY, POLLIN);
+        if (has_pipe)
+                list_add(&look->arena, &look->inputs, input.st_ino);
+        if (reads_pipe || parent)
+                look_at_filter(
+                        look, linger,
+                        (struct filter){ pid, reads_pipe ? probe(path, O_RDONLY, POLLIN) : parent->input },
+                        status);
+        else
+                look_at_other(look, linger, pid, status, is_orphan);
+}
 
-                look->has_filters = true;
-                look->pending |= runs || (waiting & POLLIN);
-                look->undecided |= (waiting & POLLHUP) || linger->flushing;
-                look->activity += 1 + number_after(text, "\nvoluntary_ctxt_switches:");
-                return;
+/* A filter that has paused over each line, for whatever reason, will pause over the last. */
+static uint64_t learn_patience(struct linger *linger, const struct look *look, uint64_t now)
+{
+        if (look->transfers != linger->transfers) {
+                if (linger->last_transfer)
+                        linger->extra_patience =
+                                MAX(linger->extra_patience, 2 * (now - linger->last_transfer));
+                linger->last_transfer = now;
         }
-        list_add(&look->arena, &look->others, pid);
-        look->pending |= runs && is_orphan && !linger->flushing && is_starting(pid);
-        look->undecided |= runs && linger->last;
-        if (writes_stream && read_about(pid, "io", text, sizeof text) == 0)
-                look->activity += number_after(text, "\nsyscw:");
+        linger->extra_patience = MAX(linger->extra_patience, look->timer);
+        return PATIENCE + linger->extra_patience;
 }
 
-/* A filter that has slept over each line, as one that sends them somewhere does, will sleep over the last. */
-static uint64_t learn_patience(struct linger *linger, bool moved, uint64_t now)
+static bool is_at_rest(struct linger *linger, const struct look *look, uint64_t now)
 {
-        if (moved && linger->last_move)
-                linger->longest_pause = MAX(linger->longest_pause, now - linger->last_move);
-        if (moved)
-                linger->last_move = now;
-        return PATIENCE + 2 * linger->longest_pause;
+        /* Data may have moved on between the looks at two processes, so only two equal looks prove rest. */
+        bool has_transferred = look->transfers != linger->transfers,
+             has_woken = look->wakings != linger->wakings;
+        bool pending = look->pending || waits_for_caller(look);
+        uint64_t patience = learn_patience(linger, look, now);
+
+        linger->idle_wakings = has_transferred ? 0 : linger->idle_wakings + has_woken;
+        if (!linger->last_busy ||
+            ((has_transferred || has_woken || pending) && linger->idle_wakings <= IDLE_WAKINGS))
+                linger->last_busy = now;
+        linger->transfers = look->transfers;
+        linger->wakings = look->wakings;
+        return !has_transferred && !has_woken && !pending &&
+               !(look->undecided && now < linger->last_busy + patience);
 }
 
-uint64_t linger_look(struct linger *linger, struct lineage lineage)
+uint64_t linger_look(struct linger *linger, struct lineage lineage, uint64_t deadline)
 {
-        scoped(look_release) struct look look = { 0 };
-        pid_list pids = { 0 };
         uint64_t start = clock_now();
+        scoped(look_release) struct look look = { .horizon = excess(deadline, start) };
+        pid_list pids = { 0 };
 
         size_t orphans = has_children() ? list_descendants(&look.arena, lineage, &pids) : 0;
         if (!pids.count)
@@ -109,19 +215,13 @@ uint64_t linger_look(struct linger *linger, struct lineage lineage)
         list_each (pid, &pids)
                 look_at_process(&look, linger, *pid, pid < pids.items + orphans);
 
-        /* Data may have moved on between the looks at two processes, so only two equal looks prove rest. */
-        bool moved = look.activity != linger->activity;
-        if (moved || look.pending || !linger->last_activity)
-                linger->last_activity = start;
-        linger->activity = look.activity;
-        uint64_t patience = learn_patience(linger, moved, start);
-        bool at_rest =
-                !moved && !look.pending && !(look.undecided && start < linger->last_activity + patience);
-        if (at_rest && (!linger->last || linger->flushing || !look.has_filters || !look.others.count))
+        bool at_rest = is_at_rest(linger, &look, start);
+        if (at_rest && (!linger->last || linger->flushing || !look.filters.count || !look.others.count))
                 return 0;
         if (at_rest) {
                 linger->flushing = true;
-                linger->last_activity = start;
+                linger->last_busy = start;
+                linger->idle_wakings = 0;
                 list_each (pid, &look.others)
                         kill(*pid, SIGKILL);
         }

@@ -13,4 +13,5 @@ library_sources += files(
   'start.c',
   'supervisor.c',
   'timesheet.c',
+  'waiting.c',
 )
