@@ -34,7 +34,7 @@ includes = include_directories('include', 'src')
 libraries = [dependency('threads'), compiler.find_library('m')]
 static_libraries = libraries
 headers = []
-foreach name : ['jansson', 'nettle', 'libsodium']
+foreach name : ['jansson', 'nettle', 'libsodium', 'zlib']
   libraries += dependency(name)
   headers += dependency(name).partial_dependency(compile_args: true)
   static_libraries += dependency(name, static: static)

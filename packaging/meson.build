@@ -23,7 +23,7 @@ import('pkgconfig').generate(
   name: 'cloche',
   description: 'Launch workers that inherit nothing and leak nothing',
   libraries: ['-L${libdir}', '-lcloche'],
-  libraries_private: ['-ljansson', '-lnettle', '-lsodium', '-pthread'],
+  libraries_private: ['-ljansson', '-lnettle', '-lsodium', '-lz', '-pthread'],
 )
 
 # Not in /etc/apparmor.d, where it would keep an older AppArmor from starting.

@@ -65,7 +65,7 @@ fuzz_target() {
     local options=(-seed=1 -runs=50000 -max_total_time=10)
     [[ -z ${FUZZ_SECONDS:-} ]] || options=(-max_total_time="$FUZZ_SECONDS")
     [[ ! -f $source.dict ]] || options+=(-dict="$source.dict")
-    read -ra libraries < <(pkgconf --libs jansson libsodium nettle)
+    read -ra libraries < <(pkgconf --libs jansson libsodium nettle zlib)
     clang -O1 -g -D_GNU_SOURCE -Iinclude -Isrc -fsanitize=fuzzer,address,undefined \
         -fno-sanitize-recover=all "$source.c" build-fuzz/libcloche.a "${libraries[@]}" -o "$program"
     rm -rf "$program.corpus"

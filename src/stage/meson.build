@@ -1,1 +1,13 @@
-library_sources += files('records.c', 'scan.c', 'stage.c', 'store.c', 'tree.c')
+library_sources += files(
+  'bases.c',
+  'inflate.c',
+  'overlay.c',
+  'records.c',
+  'refs.c',
+  'scan.c',
+  'snapshot.c',
+  'stage.c',
+  'staged_index.c',
+  'store.c',
+  'tree.c',
+)

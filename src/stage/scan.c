@@ -1,7 +1,10 @@
 #include "stage/scan.h"
 
 #include <linux/limits.h>
+#include <sys/mman.h>
 #include <sys/xattr.h>
+
+#include "stage/inflate.h"
 
 enum {
         READ_SIZE = 64 * 1024,
@@ -34,6 +37,20 @@ static int feed_attributes(int file, cloche_redactor *redactor, cloche_error *er
         return 0;
 }
 
+static int feed_inflated(int file, cloche_redactor *redactor, cloche_error *error)
+{
+        off_t size = lseek(file, 0, SEEK_END);
+        char *content = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, file, 0) : NULL;
+
+        if (content == MAP_FAILED)
+                return fail_errno(error, "cannot read git's objects");
+        if (!content)
+                return 0;
+        int result = feed_git_storage((struct bytes){ content, (size_t)size }, redactor, error);
+        munmap(content, (size_t)size);
+        return result;
+}
+
 static int feed_file(struct tree *tree, const char *path, cloche_redactor *redactor, cloche_error *error)
 {
         scoped_fd int file = tree_open_entry(tree, path, O_RDONLY);
@@ -55,6 +72,8 @@ static int feed_file(struct tree *tree, const char *path, cloche_redactor *redac
                 if (size < READ_SIZE)
                         break;
         }
+        if (is_git_storage(path))
+                TRY(feed_inflated(file, redactor, error));
         return feed_attributes(file, redactor, error);
 }
 
@@ -80,7 +99,6 @@ int scan_entry(struct tree *tree, const struct tree_entry *entry, const struct m
                struct leak *leak, cloche_error *error)
 {
         scoped_buffer struct buffer redacted = { 0 };
-        struct statx status;
 
         *leak = (struct leak){ .path = entry->path };
         if (!matcher || S_ISCHR(entry->type))
@@ -94,11 +112,6 @@ int scan_entry(struct tree *tree, const struct tree_entry *entry, const struct m
         if (S_ISREG(entry->type) || S_ISLNK(entry->type))
                 TRY(count_in_content(tree, entry, matcher, &leak->count, error));
         leak->count += leak->is_in_name + entry->is_too_deep;
-        if (!leak->count)
-                return 0;
-        TRY(tree_look(tree, entry->path, &status, error));
-        leak->inode = status.stx_ino;
-        leak->born = nanoseconds_of(status.stx_btime);
         return 0;
 }
 

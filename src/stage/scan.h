@@ -7,8 +7,9 @@
 struct leak {
         const char *path; /* redacted, if the secret is in the name */
         bool is_in_name;
-        uint64_t count; /* of the secrets' appearances */
-        /* These find the file again under another name. */
+        uint64_t count;     /* of the secrets' appearances */
+        bool is_recognized; /* by the launch that has its stage open */
+        /* In a stage, these find the file again under another name. */
         uint64_t inode;
         int64_t born;
 };

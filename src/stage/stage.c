@@ -2,6 +2,8 @@
 
 #include "base/path.h"
 #include "base/places.h"
+#include "stage/bases.h"
+#include "stage/snapshot.h"
 
 const struct stage_layer *stage_layer_over(const struct stage *stage, const char *lower)
 {
@@ -40,27 +42,181 @@ static void add_copies(struct arena *arena, string_list *list, const string_list
         list_sort_unique(list);
 }
 
-int stage_open(struct stage *stage, const struct stage_request *request, cloche_error *error)
+static int read_clock(const struct stage *stage, int64_t *now, cloche_error *error)
 {
-        TRY(stage_find(stage, request->name, STAGE_CREATE, error));
-        TRY(stage_read(stage, error));
+        struct statx status;
+
+        if (futimens(stage->lock, NULL) < 0 ||
+            statx(stage->lock, "", AT_EMPTY_PATH, STATX_CTIME, &status) < 0)
+                return fail_errno(error, "cannot write to %s", stage->path);
+        *now = nanoseconds_of(status.stx_ctime);
+        return 0;
+}
+
+/* Gives a time that no earlier change of a file exceeds, and every later one does. Since Linux 6.13 a file
+ * whose ctime was just read gets a new one at once; before, that takes until the clock's next tick. */
+static int mark_time(const struct stage *stage, int64_t *time, cloche_error *error)
+{
+        int64_t later;
+
+        TRY(read_clock(stage, time, error));
+        TRY(read_clock(stage, time, error));
+        for (;; usleep(200)) {
+                TRY(read_clock(stage, &later, error));
+                if (later != *time)
+                        return 0;
+        }
+}
+
+static int scan_pair(struct overlay *overlay, const struct pair *pair, const struct matcher *matcher,
+                     struct leak *leak, cloche_error *error)
+{
+        const struct tree_entry entry = { pair->path, pair->type, pair->is_too_deep };
+
+        *leak = (struct leak){ 0 };
+        return pair->type ? scan_entry(&overlay->upper, &entry, matcher, leak, error) : 0;
+}
+
+/* Only a launch that knows a file's secrets can tell at its end that they are gone. */
+static int recognize_leaks(struct overlay *overlay, const struct matcher *matcher, cloche_error *error)
+{
+        struct leak found;
+
+        if (!matcher || !overlay->stage->leaks.count)
+                return 0;
+        TRY(overlay_list(overlay, error));
+        list_each (pair, &overlay->pairs)
+                if (pair->leak) {
+                        TRY(scan_pair(overlay, pair, matcher, &found, error));
+                        pair->leak->is_recognized = found.count >= pair->leak->count;
+                }
+        return 0;
+}
+
+static int each_snapshot(struct overlay *overlay, int (*step)(struct snapshot *, cloche_error *),
+                         cloche_error *error)
+{
+        struct snapshot snapshot;
+
+        list_each (repository, &overlay->stage->repositories)
+                if (snapshot_locate(&snapshot, overlay, repository))
+                        TRY(step(&snapshot, error));
+        return 0;
+}
+
+static int begin_layer(struct stage *stage, const struct stage_layer *layer, const struct matcher *matcher,
+                       cloche_error *error)
+{
+        scoped_overlay struct overlay overlay = NO_OVERLAY;
+
+        TRY(overlay_open(&overlay, stage, layer, error));
+        overlay.upper.may_unlock = true;
+        TRY(recognize_leaks(&overlay, matcher, error));
+        return each_snapshot(&overlay, snapshot_begin, error);
+}
+
+static int begin(struct stage *stage, const struct stage_request *request, cloche_error *error)
+{
+        struct arena *arena = &stage->arena;
+        int64_t now;
+
         TRY(add_layers(stage, &request->lowers, error));
-        add_copies(&stage->arena, &stage->masked, &request->masked);
-        add_copies(&stage->arena, &stage->unscanned, &request->secret_names);
+        add_copies(arena, &stage->masked, &request->masked);
+        add_copies(arena, &stage->guarded, &request->guarded);
+        add_copies(arena, &stage->secret_names, &request->secret_names);
+        list_each (directory, &request->repositories)
+                stage_add_repository(stage, *directory);
+        TRY(arena_check(arena, 0, error));
+        TRY(mark_time(stage, &now, error));
+        list_each (layer, &stage->layers)
+                TRY(begin_layer(stage, layer, request->matcher, error));
+
+        if (stage->is_new)
+                stage->created = now;
+        /* The changes of a killed launch have no bases yet, and are judged by its beginning. */
+        if (!stage->is_unclosed)
+                stage->began = now;
+        stage->before = (struct stage_doubts){ stage->is_unclosed, stage->unscanned };
+        stage->unscanned = (string_list){ 0 };
+        add_copies(arena, &stage->unscanned, &stage->before.unscanned);
+        add_copies(arena, &stage->unscanned, &request->secret_names);
         stage->is_unclosed = true;
         return stage_write(stage, error);
 }
 
+int stage_open(struct stage *stage, const struct stage_request *request, cloche_error *error)
+{
+        TRY(stage_find(stage, request->name, STAGE_CREATE, error));
+        TRY(stage_read(stage, error));
+        if (begin(stage, request, error) == 0)
+                return 0;
+        if (stage->is_new)
+                stage_discard(stage, NULL);
+        return -1;
+}
+
+static int note_leak(struct overlay *overlay, struct pair *pair, const struct matcher *matcher,
+                     leak_list *leaks, cloche_error *error)
+{
+        struct arena *arena = &overlay->stage->arena;
+        struct leak *found = arena_allocate(arena, sizeof *found);
+        const struct leak *old = pair->leak && !pair->leak->is_recognized ? pair->leak : NULL;
+        struct facts facts;
+
+        if (!found)
+                return fail_memory(error);
+        TRY(scan_pair(overlay, pair, matcher, found, error));
+        pair->leak = old || found->count ? found : NULL;
+        if (!pair->leak)
+                return 0;
+        TRY(facts_of(&overlay->upper, pair->path, &facts, error));
+        found->path = old && old->is_in_name ? old->path : overlay_path(overlay, found->path);
+        found->is_in_name |= old && old->is_in_name;
+        found->count += old ? old->count : 0;
+        found->inode = facts.inode;
+        found->born = facts.born;
+        list_add(arena, leaks, *found);
+        return 0;
+}
+
+static int end_layer(struct stage *stage, const struct stage_layer *layer, const struct matcher *matcher,
+                     leak_list *leaks, cloche_error *error)
+{
+        scoped_overlay struct overlay overlay = NO_OVERLAY;
+
+        TRY(overlay_open(&overlay, stage, layer, error));
+        overlay.upper.may_unlock = true;
+        TRY(overlay_list(&overlay, error));
+        TRY(each_snapshot(&overlay, snapshot_end, error));
+        list_each (pair, &overlay.pairs)
+                if (matcher || pair->leak)
+                        TRY(note_leak(&overlay, pair, matcher, leaks, error));
+        TRY(bases_load(&overlay, error));
+        return bases_store(&overlay, error);
+}
+
 int stage_close(struct stage *stage, const struct matcher *matcher, cloche_error *error)
 {
+        string_list unscanned = { 0 };
+        leak_list leaks = { 0 };
+
         list_each (layer, &stage->layers)
-                TRY(scan_folder(&stage->arena, layer->upper, matcher, &stage->leaks, error));
+                TRY(end_layer(stage, layer, matcher, &leaks, error));
+        list_each (name, &stage->unscanned)
+                if (!list_has(&stage->secret_names, *name))
+                        list_add(&stage->arena, &unscanned, *name);
+        stage->leaks = leaks;
+        stage->unscanned = unscanned;
         stage->is_unclosed = false;
         return stage_write(stage, error);
 }
 
 void stage_cancel(struct stage *stage)
 {
+        stage->is_unclosed = stage->before.is_unclosed;
+        stage->unscanned = stage->before.unscanned;
         if (stage->is_new)
                 stage_discard(stage, NULL);
+        else
+                stage_write(stage, NULL);
 }

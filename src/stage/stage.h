@@ -9,6 +9,7 @@ struct stage_request {
         const char *name;
         string_list lowers;       /* the workspace, and then any folder outside it that is staged with it */
         string_list masked;       /* what the worker finds hidden or filtered */
+        string_list guarded;      /* what git runs or obeys: hooks and included config, wherever they lie */
         string_list repositories; /* git's directories in the lowers; a linked worktree has two */
         string_list secret_names; /* the variables whose values `matcher` finds */
         const struct matcher *matcher;

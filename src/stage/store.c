@@ -121,6 +121,22 @@ void stage_add_layer(struct stage *stage, const char *lower)
                                        path_join(arena, folder, "work") });
 }
 
+void stage_add_repository(struct stage *stage, const char *directory)
+{
+        list_each (repository, &stage->repositories)
+                if (same(repository->directory, directory))
+                        return;
+        list_add(&stage->arena, &stage->repositories,
+                 (struct stage_repository){ arena_string(&stage->arena, directory), false, -1 });
+}
+
+static struct stage_repository read_repository(const char *rest)
+{
+        bool is_applied = record_number(&rest);
+
+        return (struct stage_repository){ rest, is_applied, -1 };
+}
+
 static struct leak read_leak(const char *rest)
 {
         struct leak leak = { 0 };
@@ -149,9 +165,11 @@ static bool read_record(struct stage *stage, const char *record)
         else if ((rest = after(record, "layer ")))
                 stage_add_layer(stage, rest);
         else if ((rest = after(record, "repository ")))
-                list_add(arena, &stage->repositories, (struct stage_repository){ rest, -1 });
+                list_add(arena, &stage->repositories, read_repository(rest));
         else if ((rest = after(record, "masked ")))
                 list_add(arena, &stage->masked, rest);
+        else if ((rest = after(record, "guarded ")))
+                list_add(arena, &stage->guarded, rest);
         else if ((rest = after(record, "unscanned ")))
                 list_add(arena, &stage->unscanned, rest);
         else if ((rest = after(record, "leak ")))
@@ -188,9 +206,11 @@ int stage_write(struct stage *stage, cloche_error *error)
         list_each (layer, &stage->layers)
                 record_add(&records, "layer %s", layer->lower);
         list_each (repository, &stage->repositories)
-                record_add(&records, "repository %s", repository->directory);
+                record_add(&records, "repository %d %s", repository->is_applied, repository->directory);
         list_each (masked, &stage->masked)
                 record_add(&records, "masked %s", *masked);
+        list_each (guarded, &stage->guarded)
+                record_add(&records, "guarded %s", *guarded);
         list_each (name, &stage->unscanned)
                 record_add(&records, "unscanned %s", *name);
         list_each (leak, &stage->leaks)

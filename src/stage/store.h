@@ -18,7 +18,13 @@ struct stage_layer {
 
 struct stage_repository {
         const char *directory;
-        int index; /* the host's, as it was when the launch began; or -1 */
+        bool is_applied; /* the host has its refs and index, and the stage has yet to drop its own */
+        int index;       /* the host's, as it was when the launch began; or -1 */
+};
+
+struct stage_doubts {
+        bool is_unclosed;
+        string_list unscanned;
 };
 
 struct stage {
@@ -26,17 +32,18 @@ struct stage {
         const char *name, *path;
         int lock; /* the stage's folder, open; locked or not */
         bool is_new;
-        string_list secret_names; /* of the launch that has it open */
+        string_list secret_names;   /* of the launch that has it open */
+        struct stage_doubts before; /* as that launch found them */
 
         /* The description. Times are in nanoseconds, on the clock of the files' ctime. */
         int64_t created;
-        int64_t began;    /* of the last launch */
-        bool is_unclosed; /* that launch still runs, or was killed */
+        int64_t began;    /* of the earliest launch whose changes have no bases yet, or else of the last */
+        bool is_unclosed; /* the last launch still runs, or was killed */
         bool is_applying; /* the same for the last apply */
         LIST(struct stage_layer) layers;
         LIST(struct stage_repository) repositories;
-        string_list masked;    /* by any launch */
-        string_list unscanned; /* the names of the secrets that killed launches had */
+        string_list masked, guarded; /* by any launch */
+        string_list unscanned;       /* the names of the secrets that killed launches had */
         leak_list leaks;
 };
 
@@ -62,6 +69,7 @@ int stage_read(struct stage *stage, cloche_error *error);
 int stage_write(struct stage *stage, cloche_error *error);
 
 void stage_add_layer(struct stage *stage, const char *lower);
+void stage_add_repository(struct stage *stage, const char *directory);
 
 /* Whether a launch or an apply has the lock. Only for a stage that was found to be read. */
 bool stage_is_in_use(const struct stage *stage);

@@ -87,6 +87,15 @@ int tree_read_link(struct tree *tree, const char *path, const char **text)
         return 0;
 }
 
+int tree_read(struct tree *tree, const char *path, size_t limit, struct buffer *content, cloche_error *error)
+{
+        scoped_fd int file = tree_open_entry(tree, path, O_RDONLY);
+
+        if (file < 0)
+                return errno == ENOENT ? 0 : tree_fail(tree, path, error);
+        return read_stream(file, path, limit, content, error);
+}
+
 int tree_look(struct tree *tree, const char *path, struct statx *status, cloche_error *error)
 {
         scoped_fd int entry = open_beneath(tree, path, O_PATH);
@@ -106,8 +115,9 @@ static int read_folder(struct tree *tree, const char *folder, typeof(tree->entri
 
         scoped_fd int fd = open_beneath(tree, folder, O_RDONLY | O_DIRECTORY);
         scoped_dir DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+        /* The host may just have removed it. */
         if (!listing)
-                return tree_fail(tree, folder, error);
+                return errno == ENOENT ? 0 : tree_fail(tree, folder, error);
         take_fd(&fd);
         for (struct dirent *found; errno = 0, found = readdir(listing);) {
                 if (same(found->d_name, ".") || same(found->d_name, ".."))

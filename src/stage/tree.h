@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/arena.h"
-#include "base/scoped.h"
+#include "base/buffer.h"
 
 struct tree_entry {
         const char *path;
@@ -36,6 +36,9 @@ int tree_list(struct tree *tree, const char *folder, cloche_error *error);
 /* These return -1 with errno set. Opening never blocks. */
 int tree_open_entry(struct tree *tree, const char *path, int flags);
 int tree_read_link(struct tree *tree, const char *path, const char **text);
+
+/* Appends a regular file, unless it has gone, or fails with EFBIG above `limit` bytes. */
+int tree_read(struct tree *tree, const char *path, size_t limit, struct buffer *content, cloche_error *error);
 
 /* The mode is 0 if nothing is there, or if something other than a folder lies on the way. */
 int tree_look(struct tree *tree, const char *path, struct statx *status, cloche_error *error);

@@ -43,22 +43,31 @@ static bool *take_bitmap(struct arena *arena, struct bytes *data, size_t count)
         return bits;
 }
 
-/* The extension names the shared file, and marks the entries there that are deleted and those that are
- * replaced. The replacements come first among the `changes`, without names, and the additions follow. */
-static bool merge(struct arena *arena, const char *directory, struct git_index *index, git_entry_list changes,
-                  struct bytes link)
+static bool read_shared(struct arena *arena, const char *const *directories, struct bytes name,
+                        git_entry_list *shared)
 {
         char hash[2 * GIT_HASH_LIMIT + 1];
+        struct index_file *file = NULL;
+
+        text_hex(name.data, name.size, hash);
+        for (; *directories && !file; directories++)
+                file = index_file_open(arena, arena_format(arena, "%s/sharedindex.%s", *directories, hash),
+                                       name.size);
+        bool complete = file ? index_file_read_all(file, shared) : !hash[strspn(hash, "0")];
+        index_file_close(file);
+        return complete;
+}
+
+/* The extension names the shared file, and marks the entries there that are deleted and those that are
+ * replaced. The replacements come first among the `changes`, without names, and the additions follow. */
+static bool merge(struct arena *arena, const char *const *directories, size_t hash_size,
+                  git_entry_list changes, struct bytes link, git_entry_list *merged)
+{
         git_entry_list shared = { 0 };
+        bool complete = read_shared(arena, directories, (struct bytes){ link.data, hash_size }, &shared);
         size_t used = 0;
 
-        text_hex(link.data, index->hash_size, hash);
-        link = (struct bytes){ link.data + index->hash_size, link.size - index->hash_size };
-        struct index_file *file = index_file_open(
-                arena, arena_format(arena, "%s/sharedindex.%s", directory, hash), index->hash_size);
-        bool complete = file ? index_file_read_all(file, &shared) : !hash[strspn(hash, "0")];
-        index_file_close(file);
-
+        link = (struct bytes){ link.data + hash_size, link.size - hash_size };
         const bool *deleted = take_bitmap(arena, &link, shared.count);
         const bool *replaced = take_bitmap(arena, &link, shared.count);
         if (!complete || !deleted || !replaced)
@@ -69,12 +78,27 @@ static bool merge(struct arena *arena, const char *directory, struct git_index *
 
                 entry.name = shared.items[i].name;
                 if (!deleted[i])
-                        list_add(arena, &index->merged, entry);
+                        list_add(arena, merged, entry);
         }
         while (used < changes.count)
-                list_add(arena, &index->merged, changes.items[used++]);
-        list_sort(&index->merged, compare_strings);
+                list_add(arena, merged, changes.items[used++]);
+        list_sort(merged, compare_strings);
         return true;
+}
+
+bool git_index_read(struct arena *arena, const char *path, const char *const *directories, size_t hash_size,
+                    git_entry_list *entries)
+{
+        struct index_file *file = index_file_open(arena, path, hash_size);
+        git_entry_list own = { 0 };
+        bool complete = file && index_file_read_all(file, &own);
+        struct bytes link = complete ? index_file_extension(file, "link") : bytes_of("");
+
+        index_file_close(file);
+        if (link.size >= hash_size)
+                return merge(arena, directories, hash_size, own, link, entries);
+        *entries = own;
+        return complete;
 }
 
 /* The index itself says so only behind its last entry. */
@@ -90,20 +114,15 @@ static bool may_be_split(struct arena *arena, const char *directory)
 
 static bool open_entries(struct arena *arena, const char *directory, struct git_index *index)
 {
-        git_entry_list changes = { 0 };
+        const char *path = path_join(arena, directory, "index");
 
-        if (!(index->file = index_file_open(arena, path_join(arena, directory, "index"), index->hash_size)))
+        if (!(index->file = index_file_open(arena, path, index->hash_size)))
                 return errno == ENOENT || errno == ENOTDIR;
         if (!may_be_split(arena, directory))
                 return true;
-
-        bool complete = index_file_read_all(index->file, &changes);
-        struct bytes link = index_file_extension(index->file, "link");
-        if (complete && link.size < index->hash_size)
-                return true;
-        index_file_close(index->file);
-        index->file = NULL;
-        return complete && merge(arena, directory, index, changes, link);
+        index_file_close(take(index->file));
+        return git_index_read(arena, path, (const char *[]){ directory, NULL }, index->hash_size,
+                              &index->merged);
 }
 
 static void open_index(struct planner *planner, struct git_index *index, const struct stat *entry)

@@ -20,6 +20,11 @@ struct git_index {
         git_entry_list merged; /* in place of `file`, if the index is split in two */
 };
 
+/* Every entry of any index file; false if it is damaged. The other half of a split one is looked for in the
+ * `directories`, which end with NULL. */
+bool git_index_read(struct arena *arena, const char *path, const char *const *directories, size_t hash_size,
+                    git_entry_list *entries);
+
 /* The index of the nearest checkout that holds this canonical path strictly below its top, or NULL. */
 struct git_index *git_index_above(struct planner *planner, const char *path);
 

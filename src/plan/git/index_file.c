@@ -10,13 +10,12 @@
 enum {
         HEADER_SIZE = 12,
         MODE_OFFSET = 24,
-        STAT_SIZE = 40,
         FLAGS_SIZE = 2,
         EXTENDED_FLAG = 0x40, /* in the first byte of the flags */
         NAME_SIZE_MASK = 0xfff,
         ALIGNMENT = 8,
         CONVINCING_RUN = 4,
-        ENTRY_LIMIT = STAT_SIZE + GIT_HASH_LIMIT + 2 * FLAGS_SIZE + PATH_MAX + ALIGNMENT,
+        ENTRY_LIMIT = GIT_STATUS_SIZE + GIT_HASH_LIMIT + 2 * FLAGS_SIZE + PATH_MAX + ALIGNMENT,
         WINDOW_SIZE = 4 * ENTRY_LIMIT,
         EXTENSION_HEADER_SIZE = 8,
         MOST_EXTENSIONS = 64,
@@ -86,13 +85,15 @@ static size_t read_dropped_size(const unsigned char *entry, size_t *used)
 
 static bool read_entry(struct index_file *index)
 {
-        size_t available = refill(index), used = STAT_SIZE + index->hash_size;
+        size_t available = refill(index), used = GIT_STATUS_SIZE + index->hash_size;
         const unsigned char *entry = index->window + index->start;
 
         /* The checksum at the end of the file makes this hold for the last entry too. */
         if (available < used + 2 * FLAGS_SIZE + ALIGNMENT || !is_git_mode(number_at(entry + MODE_OFFSET)))
                 return false;
-        size_t stated_size = (entry[used] << 8 | entry[used + 1]) & NAME_SIZE_MASK;
+        uint32_t stored = number_at(entry + used);
+        uint32_t flags = stored >> 16 | (entry[used] & EXTENDED_FLAG ? stored << 16 : 0);
+        size_t stated_size = flags & NAME_SIZE_MASK;
         used += entry[used] & EXTENDED_FLAG ? 2 * FLAGS_SIZE : FLAGS_SIZE;
         size_t dropped = index->compresses_names ? read_dropped_size(entry, &used) : index->name_size;
         size_t added = strnlen((const char *)entry + used, available - used),
@@ -104,8 +105,9 @@ static bool read_entry(struct index_file *index)
                 return false;
         memcpy(index->name + kept, entry + used, added + 1);
         index->name_size = kept + added;
-        index->entry = (struct git_entry){ index->name, number_at(entry + MODE_OFFSET), { 0 } };
-        memcpy(index->entry.hash, entry + STAT_SIZE, index->hash_size);
+        index->entry = (struct git_entry){ index->name, number_at(entry + MODE_OFFSET), .flags = flags };
+        memcpy(index->entry.status, entry, GIT_STATUS_SIZE);
+        memcpy(index->entry.hash, entry + GIT_STATUS_SIZE, index->hash_size);
         index->start += size;
         return true;
 }

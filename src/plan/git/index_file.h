@@ -6,12 +6,21 @@
 
 enum {
         GIT_HASH_LIMIT = 32,
+        GIT_STATUS_SIZE = 40,
+
+        /* An entry's flags, with the extended ones in the upper half. */
+        GIT_ENTRY_SIDE = 0x3000, /* of an unfinished merge */
+        GIT_ENTRY_ASSUMED = 0x8000,
+        GIT_ENTRY_INTENDED = 0x2000 << 16,
+        GIT_ENTRY_SKIPPED = 0x4000 << 16,
 };
 
 struct git_entry {
         const char *name;
         uint32_t mode; /* S_IFDIR for a directory outside a sparse checkout, whose name ends with a slash */
         unsigned char hash[GIT_HASH_LIMIT];
+        uint32_t flags;
+        unsigned char status[GIT_STATUS_SIZE]; /* the file's times, inode, mode and size, as stored */
 };
 
 typedef LIST(struct git_entry) git_entry_list;
