@@ -26,7 +26,8 @@ static bool may_mount(void)
         return syscall(SYS_capget, &header, held) == 0 && (held[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
 }
 
-int account_choose(const struct user *user, bool sandboxed, struct account *account, cloche_error *error)
+int account_choose(const struct user *user, bool sandboxed, bool as_root, struct account *account,
+                   cloche_error *error)
 {
         uid_t uid = geteuid();
         gid_t gid = getegid();
@@ -43,8 +44,8 @@ int account_choose(const struct user *user, bool sandboxed, struct account *acco
                                      .gid = user->given  ? user->gid
                                             : hides_root ? NOBODY
                                                          : gid,
-                                     .inner_uid = uid,
-                                     .inner_gid = gid,
+                                     .inner_uid = as_root ? 0 : uid,
+                                     .inner_gid = as_root ? 0 : gid,
                                      .maps_grants = hides_root };
         account->is_host_root = root && account->uid == 0;
         if (root && sandboxed && may_mount())

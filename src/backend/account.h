@@ -20,7 +20,9 @@ struct account {
 /* Fails with errno, and says what on this host may be in the way. */
 #define fail_in_namespaces(error, step) (error_set(error, errno, step), fail_for_namespaces(error))
 
-int account_choose(const struct user *user, bool sandboxed, struct account *account, cloche_error *error);
+/* With `as_root` the worker seems to be root, whoever it is on the host. */
+int account_choose(const struct user *user, bool sandboxed, bool as_root, struct account *account,
+                   cloche_error *error);
 
 /* Makes the worker the owner of `name` in `directory`, or of the descriptor itself for "". Sets errno. */
 int account_give(const struct account *account, int directory, const char *name);

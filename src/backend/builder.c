@@ -20,6 +20,7 @@ void builder_release(struct builder *builder)
         close_fd(&builder->store);
         close_fd(&builder->root);
         close_fd(&builder->proc);
+        close_fd(&builder->tied);
         arena_release(&builder->arena);
 }
 
@@ -43,7 +44,8 @@ int new_file_system(const char *type, const char *const *options, unsigned attri
         TRY(context);
         TRY(fsconfig(context, FSCONFIG_SET_STRING, "source", type, 0));
         for (; *options; options += 2)
-                TRY(fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0));
+                TRY(fsconfig(context, options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, options[0],
+                             options[1], 0));
         TRY(fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0));
         return fsmount(context, FSMOUNT_CLOEXEC, attributes);
 }
@@ -54,7 +56,7 @@ static bool is_private(const struct mount *mount)
 }
 
 /* The mount makes it read-only, and not the mode, which a build would pass on to its copies of the file. */
-static int write_piece(int store, const char *name, const char *content)
+int write_piece(int store, const char *name, const char *content)
 {
         scoped_fd int file = openat(store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
@@ -85,19 +87,30 @@ int find_id_map(struct builder *builder, uid_t uid, gid_t gid, int *namespace, c
         return arena_check(&builder->arena, 0, error);
 }
 
+const char *layer_name(struct builder *builder, unsigned layer)
+{
+        return arena_format(&builder->arena, "layer-%u", layer);
+}
+
 int clone_from_host(struct builder *builder, const struct mount *mount, const char *path, int *tree,
                     cloche_error *error)
 {
         /* A device stays writable on a read-only mount, but its mode and times do not. */
         uint64_t attributes = (mount->kind == MOUNT_DEVICE ? MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC : PLAIN) |
                               (mount->writable ? 0 : MOUNT_ATTR_RDONLY);
-        scoped_fd int source = open_canonical(AT_FDCWD, path);
+        const struct layered *staged = &mount->staged;
+        scoped_fd int source =
+                staged->layer ? open_canonical(builder->store,
+                                               path_join(&builder->arena, layer_name(builder, staged->layer),
+                                                         staged->path))
+                              : open_canonical(AT_FDCWD, path);
         struct stat owner;
         int id_map = -1;
 
         if (source < 0 || (*tree = clone_tree(source, "")) < 0)
                 return fail_errno(error, "cannot show %s", path);
-        if (mount->granted && builder->account->maps_grants) {
+        /* An overlay lies over directories that are mapped already. */
+        if (mount->granted && builder->account->maps_grants && !staged->layer) {
                 if (fstat(source, &owner) < 0)
                         return fail_errno(error, "cannot show %s", path);
                 TRY(find_id_map(builder, owner.st_uid, owner.st_gid, &id_map, error));
@@ -196,6 +209,17 @@ int create_proc(struct builder *builder, cloche_error *error)
         return fail_for_proc(error);
 }
 
+static size_t count_veiled(const struct order *order)
+{
+        size_t count = 0;
+
+        list_each (layer, &order->layers)
+                list_each (entry, &layer->veil)
+                        for (const char *slash = entry->path; slash; slash = strchr(slash + 1, '/'))
+                                count++;
+        return count;
+}
+
 int create_store(struct builder *builder, cloche_error *error)
 {
         uint64_t limit = builder->order->supervisor.limits[LIMIT_TMP_SIZE];
@@ -204,7 +228,8 @@ int create_store(struct builder *builder, cloche_error *error)
         snprintf(size, sizeof size, "%" PRIu64, limit);
         /* An empty file takes memory too. */
         snprintf(inodes, sizeof inodes, "%" PRIu64,
-                 limit / BYTES_PER_INODE + OWN_INODES + 8 * builder->order->mounts.count);
+                 limit / BYTES_PER_INODE + OWN_INODES + 8 * builder->order->mounts.count +
+                         count_veiled(builder->order));
         builder->store = new_file_system(
                 "tmpfs", (const char *[]){ limit ? "size" : NULL, size, "nr_inodes", inodes, NULL }, PLAIN);
         if (builder->store < 0 ||

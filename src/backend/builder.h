@@ -26,6 +26,7 @@ struct builder {
         const struct account *account;
         struct arena arena;
         int store, root, proc;
+        int tied; /* see overlay.c */
         unsigned pieces;
         LIST(struct id_map) id_maps;
         mount_list lost; /* covers whose files were not where the plan saw them */
@@ -37,17 +38,23 @@ struct builder {
 
 static inline struct builder builder_for(const struct order *order)
 {
-        return (struct builder){ order, &order->account, .store = -1, .root = -1, .proc = -1 };
+        return (struct builder){ order, &order->account, .store = -1, .root = -1, .proc = -1, .tied = -1 };
 }
 
 void builder_release(struct builder *builder);
 
-/* These give a descriptor, or -1 with errno set. `options` are pairs of key and value, ended by NULL. A piece
- * is a new directory or file in the store, as a mount of its own. */
+/* These give a descriptor, or -1 with errno set. `options` are pairs of key and value or NULL, ended by NULL.
+ * A piece is a new directory or file in the store, as a mount of its own. */
 int clone_tree(int directory, const char *name);
 int new_file_system(const char *type, const char *const *options, unsigned attributes);
 int new_piece(struct builder *builder, const struct mount *mount);
 int open_point(const struct builder *builder, const char *target);
+
+/* A file in the store that is no mount. Sets errno. */
+int write_piece(int store, const char *name, const char *content);
+
+/* Where in the store a layer's overlay is mounted. */
+const char *layer_name(struct builder *builder, unsigned layer);
 
 /* On all the mounts of a tree. `id_map` may be -1. Sets errno. */
 int set_attributes(int tree, uint64_t attributes, int id_map);

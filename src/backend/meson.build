@@ -22,6 +22,7 @@ library_sources += files(
   'native.c',
   'obstacles.c',
   'order.c',
+  'overlay.c',
   'pool.c',
   'private.c',
   'renew.c',

@@ -6,6 +6,7 @@
 
 #include "backend/builder.h"
 #include "backend/covers.h"
+#include "backend/overlay.h"
 #include "base/path.h"
 
 enum {
@@ -24,6 +25,14 @@ static bool lies_on_root(const struct mount *mount, const char **outermost)
 /* The host may replace the file even after it was opened, and the kernel mounts nothing on a removed one. */
 static int attach_cover(struct builder *builder, struct mount cover, cloche_error *error)
 {
+        if (cover.staged.layer) {
+                int is_needed = overlay_prepare_cover(builder, &cover, error);
+
+                if (is_needed <= 0)
+                        return is_needed;
+                /* The file has another number in the overlay, and cannot get away there. */
+                cover.mark.inode = 0;
+        }
         for (int attempt = 1;; attempt++) {
                 scoped_fd int point =
                         cover_open(&builder->arena, builder->root, cover.target + 1, &cover, &builder->lost);
@@ -107,46 +116,30 @@ static int create_root(struct builder *builder, cloche_error *error)
         return 0;
 }
 
-/* A path of our own needs no quoting among the overlay's options, and can be ID-mapped. */
-static int stage_image(struct builder *builder, cloche_error *error)
-{
-        const struct mount stored = { .kind = MOUNT_BIND, .granted = true };
-        scoped_fd int tree = -1;
-
-        TRY(clone_from_host(builder, &stored, builder->order->image.root, &tree, error));
-        if (mkdirat(builder->store, "image", 0700) < 0 ||
-            move_mount(tree, "", builder->store, "image", MOVE_MOUNT_F_EMPTY_PATH) < 0)
-                return fail_errno(error, "cannot show the image");
-        return 0;
-}
-
-/* The root so far becomes the upper of two layers, with the mount points that the image lacks. Neither layer
- * is writable, so nothing can reach the stored files and the tmpfs needs no extended attributes. */
+/* The root so far becomes the image's veil, with the mount points that the image lacks. So nothing has to be
+ * written to the stored files, nor among the worker's changes. */
 static int lay_root_over_image(struct builder *builder, cloche_error *error)
 {
-        bool is_container = same(builder->order->image.root, "/");
-        const char *layers = is_container ? STAGE "/0:/" : STAGE "/0:" STAGE "/image", *outermost = NULL;
+        const char *outermost = NULL;
+        string_list points = { 0 };
 
         list_each (mount, &builder->order->mounts)
-                if (lies_on_root(mount, &outermost))
+                if (lies_on_root(mount, &outermost)) {
                         TRY(create_mount_point(builder, mount, error));
-        if (!is_container)
-                TRY(stage_image(builder, error));
-        scoped_fd int upper = take_fd(&builder->root);
-        builder->root = new_file_system("overlay", (const char *[]){ "lowerdir", layers, NULL }, PLAIN);
-        if (builder->root >= 0 &&
-            move_mount(builder->root, "", upper, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0)
-                return 0;
-        error_set(error, errno, "cannot mount the image as an overlay");
-        return fail_advising(error,
-                             "the kernel needs overlayfs, and CLOCHE_HOME a file system that it accepts");
+                        list_add(&builder->arena, &points, mount->target);
+                }
+        scoped_fd int veil = take_fd(&builder->root);
+        TRY(overlay_for_image(builder, "0", &points, &builder->root, error));
+        if (move_mount(builder->root, "", veil, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
+                return fail_errno(error, "cannot mount the image");
+        return 0;
 }
 
 static int seal_own_directories(const struct builder *builder, cloche_error *error)
 {
         list_each (target, &builder->unsealed)
                 TRY(seal(builder, *target, error));
-        return seal(builder, "/", error);
+        return builder->order->image.writable ? 0 : seal(builder, "/", error);
 }
 
 /* The old root ends up on top of the new one, from where it is taken off. */
@@ -168,6 +161,7 @@ int enter_view(const struct order *order, int *user_namespace, cloche_error *err
         TRY(create_root(&builder, error));
         if (order->image.root)
                 TRY(arena_check(&builder.arena, lay_root_over_image(&builder, error), error));
+        TRY(arena_check(&builder.arena, overlays_mount(&builder, error), error));
         TRY(arena_check(&builder.arena, attach_all(&builder, error), error));
         if (account->route == ROUTE_PRIVILEGED) {
                 TRY(find_id_map(&builder, account->inner_uid, account->inner_gid, &namespace, error));

@@ -15,6 +15,20 @@ static void describe_account(struct wire *wire, struct account *account)
         wire_value(wire, &account->is_host_root);
 }
 
+static void describe_layers(struct wire *wire, layer_list *layers)
+{
+        wire_list(wire, layers);
+        list_each (layer, layers) {
+                wire_string(wire, &layer->lower);
+                wire_string(wire, &layer->folder);
+                wire_list(wire, &layer->veil);
+                list_each (entry, &layer->veil) {
+                        wire_string(wire, &entry->path);
+                        wire_string(wire, &entry->content);
+                }
+        }
+}
+
 void describe_order(struct wire *wire, void *object)
 {
         struct order *order = object;
@@ -27,6 +41,9 @@ void describe_order(struct wire *wire, void *object)
         wire_strings(wire, &order->engine.run_options);
         wire_string(wire, &order->image.root);
         wire_string(wire, &order->image.digest);
+        wire_value(wire, &order->image.writable);
+        wire_value(wire, &order->image.is_committed);
+        describe_layers(wire, &order->layers);
         wire_list(wire, &order->mounts);
         list_each (mount, &order->mounts) {
                 wire_value(wire, &mount->kind);
@@ -39,6 +56,8 @@ void describe_order(struct wire *wire, void *object)
                 wire_string(wire, &mount->source);
                 wire_string(wire, &mount->target);
                 wire_string(wire, &mount->covered);
+                wire_value(wire, &mount->staged.layer);
+                wire_string(wire, &mount->staged.path);
         }
         wire_string(wire, &order->private_on_disk);
 

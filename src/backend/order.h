@@ -13,6 +13,7 @@ struct order {
         struct account account;
         struct engine engine;
         struct image image;
+        layer_list layers;
         mount_list mounts;
         const char *private_on_disk; /* where to make the private directory; NULL for one in memory */
 

@@ -191,6 +191,7 @@ static struct order template_order(const struct order *order)
                                                 .channel = -1,
                                                 .owner = -1,
                                                 .relay = -1,
+                                                .stage_lock = -1,
                                                 .cgroup = -1,
                                                 .cgroup_processes = -1 },
                                 .account = order->account,
@@ -289,9 +290,12 @@ static struct pool_template *borrow(cloche_pool *pool, struct order *shared, con
 
 static bool fits_a_template(const cloche_pool *pool, const struct order *order)
 {
-        return pool->host_mounts >= 0 && !order->supervisor.lasting && !order->supervisor.command.terminal &&
-               order->supervisor.relay < 0 && backend_needs_no_keeper(order) &&
-               view_is_renewable(&order->mounts);
+        /* Its copies would share the changes. */
+        bool has_layers = order->layers.count || order->image.writable;
+
+        return !has_layers && pool->host_mounts >= 0 && !order->supervisor.lasting &&
+               !order->supervisor.command.terminal && order->supervisor.relay < 0 &&
+               backend_needs_no_keeper(order) && view_is_renewable(&order->mounts);
 }
 
 struct pool_template *pool_dispatch(cloche_pool *pool, const struct order *order)

@@ -92,3 +92,4 @@ unsigned sets_without_handlers(unsigned sets);
 extern const struct rule_set refusals;
 extern const struct rule_set judged_modes_and_owners, refused_owners, pretended_owners;
 extern const struct rule_set perf_events;
+extern const struct rule_set pretended_identities, renames_in_layers;

@@ -15,6 +15,8 @@ static const struct {
         { ALWAYS, &refusals },
         { RULES_OWNERS, &refused_owners },
         { RULES_ROOTS_OWNERS, &pretended_owners },
+        { RULES_AS_ROOT, &pretended_identities },
+        { RULES_LAYER, &renames_in_layers },
 };
 
 static bool has_handlers(const struct rule_set *set)

@@ -8,6 +8,7 @@ struct link {
         int channel;
         struct events events; /* that watch it */
         int root;             /* of a lasting sandbox, once that is ready; else -1 */
+        int changes;          /* see MESSAGE_CHANGES; else -1 */
         bool has_started, stopped, closed, has_outcome;
         struct outcome outcome;
         cloche_error failure;     /* the first, if it has a status */
@@ -18,7 +19,7 @@ struct link {
         void *context;
 };
 
-#define NO_LINK ((struct link){ .channel = -1, .events.epoll = -1, .root = -1 })
+#define NO_LINK ((struct link){ .channel = -1, .events.epoll = -1, .root = -1, .changes = -1 })
 
 /* Takes the first number of `events`. */
 int link_watch(struct link *link, struct events events, cloche_error *error);

@@ -7,6 +7,7 @@
 #include "backend/private.h"
 #include "base/process.h"
 #include "launch/binding.h"
+#include "launch/staging.h"
 #include "secret/secrets.h"
 
 static int place_private_directory(struct sandbox *sandbox, const char *root, cloche_error *error)
@@ -25,7 +26,7 @@ int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cl
 
         if (!sandbox)
                 return fail_memory(error);
-        *sandbox = (struct sandbox){ .link = NO_LINK, .events.epoll = -1, .process = -1 };
+        *sandbox = (struct sandbox){ .stage = NO_STAGE, .link = NO_LINK, .events.epoll = -1, .process = -1 };
         if (prepare_plan(start->spec, start->secrets, &sandbox->image, &sandbox->plan, error) < 0 ||
             check_secrets(&sandbox->plan, start->secrets, start->options->shared_secrets, error) < 0 ||
             prepare_engine(start->spec, start->secrets, &sandbox->image, &sandbox->plan, &sandbox->arena,
@@ -43,6 +44,10 @@ static void choose_call_rules(const struct sandbox *sandbox, struct broker_order
         if (!plan->profile->sandboxed)
                 return;
         broker->sets |= broker->uid == 0 ? RULES_ROOTS_OWNERS : RULES_OWNERS;
+        if (plan->as_root)
+                broker->sets |= RULES_AS_ROOT;
+        if (plan->stage.name || plan->image.writable)
+                broker->sets |= RULES_LAYER;
 }
 
 static int write_order(const struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
@@ -110,9 +115,11 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
         struct supervisor_order *supervisor = &order->supervisor;
         scoped_fd int channel = -1, relay = -1;
 
-        TRY(account_choose(&sandbox->plan.user, sandbox->plan.profile->sandboxed, &sandbox->account, error));
+        TRY(account_choose(&sandbox->plan.user, sandbox->plan.profile->sandboxed, sandbox->plan.as_root,
+                           &sandbox->account, error));
         TRY(account_give_streams(&sandbox->account, supervisor->command.fds, WORKER_FD_COUNT, error));
         TRY(write_order(sandbox, start, order, error));
+        TRY(staging_begin(sandbox, start, order, error));
         if (sandbox->plan.network.setup.needed)
                 TRY(network_start(&sandbox->plan.network, start->secrets, &sandbox->network, &relay, error));
         /* A library's host may wait for the worker's connection before it polls. */
@@ -130,10 +137,11 @@ int sandbox_build_matcher(struct sandbox *sandbox, const struct sandbox_start *s
         struct matcher_sources sources = secrets_to_hide(&sandbox->plan, start->secrets);
 
         sandbox->matcher = start->options->matcher;
-        if (sandbox->matcher && !sources.guessed.count && !sources.in_host_names)
-                return 0;
-        TRY(matcher_of(sources, &sandbox->own_matcher, error));
-        sandbox->matcher = sandbox->own_matcher;
+        if (!sandbox->matcher || sources.guessed.count || sources.in_host_names) {
+                TRY(matcher_of(sources, &sandbox->own_matcher, error));
+                sandbox->matcher = sandbox->own_matcher;
+        }
+        sandbox->has_matcher = true;
         return 0;
 }
 
@@ -190,6 +198,7 @@ int sandbox_has_ended(struct sandbox *sandbox, bool cut_short, cloche_error *err
 void sandbox_end(struct sandbox *sandbox)
 {
         bool had_process = sandbox->process >= 0;
+        cloche_error error;
 
         link_cut(&sandbox->link);
         pool_give_back(take(sandbox->borrowed));
@@ -204,6 +213,8 @@ void sandbox_end(struct sandbox *sandbox)
         /* In case the keeper was killed. */
         if (sandbox->private_on_disk && had_process && status != 0)
                 private_remove_path(sandbox->private_on_disk);
+        if (staging_end(sandbox, &error) < 0 && !sandbox->link.failure.status)
+                sandbox->link.failure = error;
 }
 
 void sandbox_free(struct sandbox *sandbox)

@@ -6,6 +6,7 @@
 #include "launch/launch.h"
 #include "launch/link.h"
 #include "launch/prepare.h"
+#include "stage/stage.h"
 
 enum {
         SANDBOX_EVENT_PROCESS,
@@ -16,6 +17,7 @@ enum {
 struct sandbox {
         struct held_image image;
         struct plan plan;
+        struct stage stage;
         struct engine engine;
         struct arena arena;
         struct account account;
@@ -24,6 +26,7 @@ struct sandbox {
 
         const struct matcher *matcher;
         struct matcher *own_matcher;
+        bool has_matcher; /* it has been built, though it may be NULL */
 
         struct link link;
         struct events events;

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "launch/binding.h"
+#include "launch/commit.h"
 #include "launch/lasting.h"
 #include "launch/remote.h"
 
@@ -186,12 +187,22 @@ static void begin_draining(cloche_worker *worker)
         worker->draining = true;
 }
 
+/* A worker that is cancelled or meets a limit may still exit with 0. */
+static bool has_succeeded(const cloche_result *result)
+{
+        return result->status == 0 && result->reason == CLOCHE_EXITED;
+}
+
 static void worker_finish(cloche_worker *worker)
 {
         cloche_error error;
 
         if (!worker->link->has_outcome && !worker->failure.status)
                 error_set(&worker->failure, 0, "the supervisor was killed before the worker had ended");
+        conclude(worker);
+        if (owns_sandbox(worker) && worker->plan->commit && has_succeeded(&worker->result) &&
+            commit_image(worker->sandbox, &error) < 0)
+                note_failure(worker, &error);
         if (worker->failure.status)
                 redact_error(worker->matcher, &worker->failure);
 

@@ -195,6 +195,21 @@ static void describe_sandbox(struct describer *describer, json_t *launch)
                 json_object_update_new(launch, network_describe(&describer->plan->network)) < 0;
 }
 
+/* Only what is used, so that other launches keep their identity. */
+static void describe_layers(struct describer *describer, json_t *launch)
+{
+        const struct plan *plan = describer->plan;
+
+        if (plan->stage.name)
+                set(describer, launch, "stage", json_text(bytes_of(plan->stage.name)));
+        if (plan->image.writable)
+                set(describer, launch, "writable_image", json_true());
+        if (plan->commit)
+                set(describer, launch, "commit", json_text(bytes_of(plan->commit)));
+        if (plan->as_root)
+                set(describer, launch, "as_root", json_true());
+}
+
 static json_t *describe_time(uint64_t nanoseconds)
 {
         return json_integer((json_int_t)((nanoseconds + MILLISECOND - 1) / MILLISECOND));
@@ -288,7 +303,7 @@ static const char *program_file(struct describer *describer)
 {
         if (describer->plan->program_error.status || *describer->plan->program != '/')
                 return NULL;
-        if (!describer->plan->image.digest && !describer->plan->is_of_command)
+        if (!describer->plan->image.digest && !describer->plan->is_of_command && !describer->plan->stage.name)
                 return describer->plan->program;
         const char *file = plan_host_path(describer->plan, &describer->arena, describer->plan->program);
         return file && access(file, F_OK) == 0 ? file : NULL;
@@ -327,6 +342,7 @@ int describe_launch(struct describer *describer, struct digest_cache *cache, jso
 
         describe_process(describer, launch);
         describe_sandbox(describer, launch);
+        describe_layers(describer, launch);
         describe_limits(describer, launch);
         TRY(arena_check(&describer->arena, describe_content(describer, cache, launch, error), error));
         *described = take(launch);

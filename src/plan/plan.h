@@ -39,6 +39,13 @@ struct spellings {
         LIST(struct alias) aliases;
 };
 
+/* What --stage needs besides the layers. Paths are canonical. */
+struct staging {
+        const char *name;         /* NULL for none */
+        string_list withheld;     /* never to be applied: what is masked or filtered, and what git obeys */
+        string_list repositories; /* git's directories in the layers */
+};
+
 struct plan {
         struct arena arena;
 
@@ -61,12 +68,15 @@ struct plan {
         enum profile_name profile_name;
         const char *workspace; /* canonical, or NULL */
         struct image image;
+        const char *commit; /* the name of the image that the launch is to leave, or NULL */
         struct access access;
+        struct staging stage;
         struct spellings spelled;
         bool host_network;
         struct network network;
         struct exec_helpers exec;
         struct user user;
+        bool as_root;
         unsigned umask;
         uint64_t grace, request_timeout, limits[LIMIT_COUNT];
         const char *cpus;

@@ -69,6 +69,8 @@ int resolve_profile(struct planner *planner, cloche_error *error)
                 { "--tmpfs", spec->tmpfs.count, sandboxed },
                 { "--tmp-size", spec->limits[LIMIT_TMP_SIZE], sandboxed },
                 { "--image", spec->image, sandboxed },
+                { "--stage", spec->stage, sandboxed },
+                { "--as-root", spec->as_root, sandboxed },
                 { "--backend", planner->premises->uses_engine, sandboxed },
         };
 

@@ -6,7 +6,9 @@
 #include "base/cpus.h"
 #include "base/path.h"
 #include "plan/steps.h"
+#include "plan/view/staging.h"
 #include "secret/secrets.h"
+#include "store/add.h"
 
 static int resolve_directory(struct planner *planner, const char *path, const char *role,
                              const char **canonical, cloche_error *error)
@@ -44,6 +46,24 @@ static int check_user(const cloche_spec *spec, cloche_error *error)
             (spec->user.uid != geteuid() || spec->user.gid != getegid()))
                 return fail(error, "only root can pick another user with --user");
         return 0;
+}
+
+static int check_layers(const cloche_spec *spec, cloche_error *error)
+{
+        const char *writes_image = spec->commit           ? "--commit"
+                                   : spec->writable_image ? "--writable-image"
+                                                          : NULL;
+
+        if (spec->stage && !spec->workspace)
+                return fail(error, "--stage keeps the changes to a workspace; name one with -C");
+        if (writes_image && !spec->image)
+                return fail(error, "%s needs an image; name one with --image", writes_image);
+        if (spec->is_role && (spec->stage || spec->commit))
+                return fail(error, "a task's role takes neither \"stage\" nor \"commit\", since it may run "
+                                   "many times at once");
+        if (spec->is_lasting && spec->commit)
+                return fail(error, "--commit needs a worker that succeeds; use it with `cloche run`");
+        return spec->commit ? name_check(spec->commit, error) : 0;
 }
 
 static int check_cpus(const cloche_spec *spec, cloche_error *error)
@@ -108,7 +128,8 @@ static int provide_working_directory(struct planner *planner, cloche_error *erro
                 if (path_below(rule->target, path))
                         return 0;
         const struct rule *holder = access_holder(&planner->plan->access, path);
-        if (holder && holder->kind == RULE_SHOW &&
+        /* In a stage an earlier worker may have made it. */
+        if (holder && holder->kind == RULE_SHOW && !holder->staged.layer &&
             access(path_join(planner->arena, holder->source, path_below(path, holder->target)), F_OK) < 0)
                 return fail(error, "cannot start in %s: it would have to be created in %s; create it first",
                             path, holder->source);
@@ -137,6 +158,7 @@ static int resolve_settings(struct planner *planner, cloche_error *error)
 
         TRY(resolve_profile(planner, error));
         TRY(check_user(spec, error));
+        TRY(check_layers(spec, error));
         TRY(check_cpus(spec, error));
         TRY(resolve_exec_helpers(planner, error));
         TRY(resolve_directories(planner, error));
@@ -161,13 +183,18 @@ static int resolve(struct planner *planner, cloche_error *error)
         TRY(show_network(planner, error));
         keep_secret_files_in_memory(planner);
         TRY(resolve_masks(planner, error));
+        fit_view_to_stage(planner);
         if (spec->image)
                 TRY(fit_view_to_image(planner, error));
         TRY(view_finish(&planner->view, &planner->plan->access, error));
+        settle_stage(planner);
         provide_stand_ins(planner);
         if (!spec->image)
-                return provide_working_directory(planner, error);
-        return planner->plan->program ? find_program_in_view(planner, error) : 0;
+                TRY(provide_working_directory(planner, error));
+        else if (planner->plan->program)
+                TRY(find_program_in_view(planner, error));
+        leave_program_to_stage(planner);
+        return 0;
 }
 
 static struct planner begin(const cloche_spec *spec, const struct premises *premises, struct plan *plan)

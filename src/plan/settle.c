@@ -33,9 +33,13 @@ int settle_network(struct planner *planner, cloche_error *error)
 void settle_image(struct planner *planner)
 {
         const struct found_image *found = planner->premises->image;
+        const cloche_spec *spec = planner->spec;
 
-        planner->plan->image =
-                (struct image){ keep(planner->arena, found->root), keep(planner->arena, found->digest) };
+        planner->plan->image = (struct image){ .root = keep(planner->arena, found->root),
+                                               .digest = keep(planner->arena, found->digest),
+                                               .writable = spec->writable_image || spec->commit,
+                                               .is_committed = spec->commit };
+        planner->plan->commit = keep(planner->arena, spec->commit);
 }
 
 void settle_command(struct planner *planner)
@@ -83,6 +87,7 @@ void settle_sandbox(struct planner *planner)
         plan->profile_name = (enum profile_name)spec->profile;
         plan->spelled = keep_spellings(planner->arena, spec);
         plan->user = spec->user;
+        plan->as_root = spec->as_root;
         plan->umask = spec->umask;
         plan->grace = spec->grace;
         plan->request_timeout = spec->request_timeout;

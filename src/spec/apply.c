@@ -267,10 +267,10 @@ int apply_relay(const struct assignment *assignment, cloche_error *error)
         return spec_add_relay(spec, relay, error);
 }
 
-int apply_ssh_agent(const struct assignment *assignment, cloche_error *error)
+int apply_switch(const struct assignment *assignment, cloche_error *error)
 {
         (void)error;
-        assignment->spec->ssh_agent = true;
+        *(bool *)field(assignment) = true;
         return 0;
 }
 

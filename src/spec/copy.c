@@ -23,7 +23,8 @@ static void copy_texts(struct arena *arena, cloche_spec *spec)
         const char **texts[] = { &spec->program,     &spec->program_folder, &spec->workspace,
                                  &spec->workdir,     &spec->private_root,   &spec->image,
                                  &spec->cpus,        &spec->record,         &spec->exec.wrapper,
-                                 &spec->exec.killer, &spec->option_folder };
+                                 &spec->exec.killer, &spec->option_folder,  &spec->stage,
+                                 &spec->commit };
         string_list *lists[] = {
                 &spec->arguments,     &spec->public_names,  &spec->tools,         &spec->reads,
                 &spec->writes,        &spec->inputs,        &spec->tmpfs,         &spec->devices,

@@ -122,6 +122,8 @@ struct cloche_spec {
 
         int profile, backend, network;
         const char *workspace, *workdir, *private_root, *image;
+        const char *stage, *commit;
+        bool writable_image, as_root;
         string_list tools, reads, writes, inputs, tmpfs, devices;
         LIST(struct mask) masks;
         LIST(struct volume) volumes;

@@ -35,6 +35,7 @@ void describe_supervisor_descriptors(struct wire *wire, void *supervisor_order)
         wire_descriptor(wire, &order->channel);
         wire_descriptor(wire, &order->owner);
         wire_descriptor(wire, &order->relay);
+        wire_descriptor(wire, &order->stage_lock);
         wire_descriptor(wire, &order->cgroup);
         wire_descriptor(wire, &order->cgroup_processes);
 }

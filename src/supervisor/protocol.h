@@ -22,6 +22,7 @@ enum {
 
         /* To the owner. */
         MESSAGE_READY,   /* a lasting sandbox takes commands; with a descriptor of its root */
+        MESSAGE_CHANGES, /* a descriptor of the upper layer of an image that is to be committed */
         MESSAGE_STARTED, /* the program runs; only if the order `announces_start` */
         MESSAGE_STOPPED, /* the worker's main process has stopped */
         MESSAGE_ENDED,   /* a struct outcome; the processes are gone */
@@ -85,6 +86,7 @@ struct supervisor_order {
         int channel;
         int owner; /* a pidfd, because a child that the owner forked would keep the channel open */
         int relay;
+        int stage_lock; /* or -1; only held, so that the stage stays locked if the owner is killed */
 
         /* Set by the back end. */
         unsigned backend; /* for the outcome */

@@ -107,6 +107,8 @@ static int add_sources(struct engine_run *run, const struct order *order, cloche
                 if (is_device && !after(mount->source, "/dev/pts/"))
                         engine_add(run, "--device", mount->source);
         }
+        list_each (layer, &order->layers)
+                TRY(note_source(run, layer->folder, error));
         return order->private_on_disk ? note_source(run, order->private_on_disk, error) : 0;
 }
 

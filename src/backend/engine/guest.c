@@ -50,6 +50,10 @@ static void redirect_sources(struct order *order, const char *host_root, struct 
         list_each (mount, &order->mounts)
                 if (mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE)
                         mount->source = path_join(arena, host_root, mount->source);
+        list_each (layer, &order->layers) {
+                layer->lower = path_join(arena, host_root, layer->lower);
+                layer->folder = path_join(arena, host_root, layer->folder);
+        }
         if (order->private_on_disk)
                 order->private_on_disk = path_join(arena, host_root, order->private_on_disk);
 }

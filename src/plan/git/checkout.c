@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/git/repository.h"
-#include "plan/view/view.h"
+#include "plan/view/staging.h"
 
 /* NULL if there is none. The view is told if a locked directory hides the answer. */
 static const char *find_git_entry(struct view *view, const char *checkout, struct stat *status)
@@ -43,7 +43,9 @@ static void shield(const struct guard *guard, const char *path)
         if (guard->writable || view_grants(view, path, RANK_WRITE))
                 return;
         bool hidden = !guard->planner->plan->profile->shows_git && !view_grants(view, path, RANK_READ);
-        view_cover(view, path, hidden ? COVER_MASK : COVER_READ_ONLY, NULL);
+        /* Nothing that makes git run code is ever brought over from a stage. */
+        if (hidden || !view_is_staged(view, path))
+                view_cover(view, path, hidden ? COVER_MASK : COVER_READ_ONLY, NULL);
 }
 
 /* The .git file of another checkout of the same repository, which may lie in this one. */
@@ -73,7 +75,8 @@ static int guard_below(const struct guard *guard, const char *parent, int depth,
                 const char *child = path_canonical(guard->arena, *spelling);
 
                 if (child && look_at(guard->arena, path_join(guard->arena, child, "HEAD"), &status)) {
-                        if (guard->writable && same(path_name(parent), "worktrees"))
+                        if ((guard->writable || view_is_staged(&guard->planner->view, child)) &&
+                            same(path_name(parent), "worktrees"))
                                 list_add(guard->arena, &guard->planner->git.worktrees, child);
                         shield_pointer(guard, git_worktree_of(&guard->planner->view, child));
                         TRY(guard_repository(guard, child, depth + 1, error));
@@ -90,6 +93,8 @@ static int guard_repository(const struct guard *guard, const char *directory, in
 
         if (!is_first_visit(guard, directory))
                 return 0;
+        if (view_is_staged(&guard->planner->view, directory))
+                list_add(arena, &guard->planner->plan->stage.repositories, directory);
         struct git_config config = guard_config(guard, path_join(arena, directory, "config"));
         guard_config(guard, path_join(arena, directory, "config.worktree"));
         protect_own_hooks(guard, directory);
@@ -100,6 +105,21 @@ static int guard_repository(const struct guard *guard, const char *directory, in
         return guard_below(guard, path_join(arena, directory, "modules"), depth, error);
 }
 
+/* That of a linked worktree or a submodule lies outside the workspace, and is staged with it. */
+static int show_repository(const struct guard *guard, const char *repository, cloche_error *error)
+{
+        struct planner *planner = guard->planner;
+        const bool commits_to_stage = planner->spec->stage && planner->plan->profile->writable_workspace;
+
+        TRY(stage_directory(planner, repository, error));
+        return view_show(&planner->view,
+                         &(struct grant){ .path = repository,
+                                          .within = repository,
+                                          .rank = RANK_REPOSITORY,
+                                          .writable = guard->writable || commits_to_stage },
+                         error);
+}
+
 static int guard_behind_pointer(const struct guard *guard, const struct stat *entry, cloche_error *error)
 {
         struct planner *planner = guard->planner;
@@ -108,12 +128,7 @@ static int guard_behind_pointer(const struct guard *guard, const struct stat *en
 
         if (location.vouches && planner->plan->profile->shows_git && planner->plan->workspace &&
             same(guard->checkout, planner->plan->workspace))
-                TRY(view_show(&planner->view,
-                              &(struct grant){ .path = repository,
-                                               .within = repository,
-                                               .rank = RANK_REPOSITORY,
-                                               .writable = guard->writable },
-                              error));
+                TRY(show_repository(guard, repository, error));
         if (!repository || !git_is_repository(guard->arena, repository))
                 return 0;
         /* The same repository may be writable through another of its checkouts. */
@@ -167,7 +182,8 @@ static bool is_empty_directory(struct arena *arena, const char *path)
 
 static void make_read_only(const struct guard *guard, const char *path)
 {
-        if (!guard->writable && !view_grants(&guard->planner->view, path, RANK_WRITE))
+        if (!guard->writable && !view_grants(&guard->planner->view, path, RANK_WRITE) &&
+            !view_is_staged(&guard->planner->view, path))
                 view_cover(&guard->planner->view, path, COVER_READ_ONLY, NULL);
 }
 

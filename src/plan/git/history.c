@@ -22,6 +22,7 @@ static bool is_granted_for_writing(const struct view *view, const char *entry, c
 {
         list_each (grant, &view->placements)
                 if (grant->rule.kind == RULE_SHOW && grant->rule.writable &&
+                    !(grant->rank == RANK_REPOSITORY && view_is_staged(view, repository)) &&
                     (same(grant->rule.source, entry) || path_below(grant->rule.source, repository)))
                         return true;
         return false;
@@ -65,16 +66,6 @@ static int hide_history(struct planner *planner, const char *masked, cloche_erro
         return 0;
 }
 
-/* The canonical form of a path whose last parts need not exist. */
-static const char *locate_absent(struct view *view, const char *path)
-{
-        const char *canonical = view_locate(view, path);
-
-        if (canonical || same(path, "/") || view->arena->exhausted)
-                return canonical ?: path;
-        return path_join(view->arena, locate_absent(view, path_parent(view->arena, path)), path_name(path));
-}
-
 int guard_masked_history(struct planner *planner, cloche_error *error)
 {
         struct view *view = &planner->view;
@@ -87,7 +78,7 @@ int guard_masked_history(struct planner *planner, cloche_error *error)
         /* What a task keeps from its implementation. */
         list_each (path, &planner->spec->hidden)
                 if (planner->spec->is_role)
-                        TRY(hide_history(planner, locate_absent(view, *path), error));
+                        TRY(hide_history(planner, view_locate_absent(view, *path), error));
         return 0;
 }
 
@@ -155,7 +146,7 @@ static bool lists_a_match(struct arena *arena, struct git_index *index, const ch
 static int hide_matched_history(struct planner *planner, const struct mask *mask, cloche_error *error)
 {
         struct arena *arena = planner->arena;
-        const char *folder = locate_absent(&planner->view, mask->folder);
+        const char *folder = view_locate_absent(&planner->view, mask->folder);
         const char *prefix = same(folder, "/") ? folder : arena_format(arena, "%s/", folder);
 
         list_each (checkout, &planner->git.checkouts)
@@ -185,5 +176,5 @@ int guard_absent_history(struct planner *planner, const struct mask *mask, cloch
                 return hide_matched_history(planner, mask, error);
         return look_at(planner->arena, mask->path, &(struct stat){ 0 })
                        ? 0
-                       : hide_history(planner, locate_absent(&planner->view, mask->path), error);
+                       : hide_history(planner, view_locate_absent(&planner->view, mask->path), error);
 }

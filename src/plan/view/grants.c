@@ -5,6 +5,7 @@
 
 #include "base/matches.h"
 #include "plan/view/guards.h"
+#include "plan/view/staging.h"
 
 static const struct rule frame[] = {
         { .kind = RULE_PROC, .target = "/proc", .source = "/proc", .directory = true, .writable = true },
@@ -91,6 +92,7 @@ static int show_workspace(struct planner *planner, cloche_error *error)
                 writable = writable || (granted && path_below(planner->plan->workspace, granted));
         }
         planner->plan->home_is_read_only &= !writable;
+        TRY(stage_directory(planner, planner->plan->workspace, error));
         return show(planner,
                     (struct grant){
                             .path = planner->spec->workspace, .rank = RANK_WORKSPACE, .writable = writable },

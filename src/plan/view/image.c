@@ -120,6 +120,17 @@ static void name_loopback(struct planner *planner)
                 place_file(planner, spot.path, "resolv.conf", RESOLVER_SETTINGS);
 }
 
+/* apt would hand its downloads to a user of its own, and check that it has become that user. */
+static void keep_apt_root(struct planner *planner)
+{
+        struct spot spot;
+
+        if (planner->plan->image.writable && (planner->spec->as_root || geteuid() == 0) &&
+            follow(planner, "/etc/apt/apt.conf.d", &spot) == 0 && !spot.holder &&
+            access(spot.on_host, F_OK) == 0)
+                place_file(planner, spot.path, "99cloche", "APT::Sandbox::User \"root\";\n");
+}
+
 int fit_view_to_image(struct planner *planner, cloche_error *error)
 {
         if (planner->plan->image.root) {
@@ -130,9 +141,14 @@ int fit_view_to_image(struct planner *planner, cloche_error *error)
                 planner->git.first_mask = planner->view.covers.count;
                 TRY(mask_in_image(planner, error));
                 TRY(guard_masked_history(planner, error));
+        } else if (planner->plan->image.writable) {
+                return fail(error, "an engine's image cannot be written, since its files are not the "
+                                   "worker's; store it with "
+                                   "`cloche image load` and leave --backend out");
         } else {
                 TRY(check_masks_lie_in_grants(planner, error));
         }
         name_loopback(planner);
+        keep_apt_root(planner);
         return 0;
 }

@@ -114,12 +114,16 @@ static void ask_for(struct planner *planner, const char *path, const char *addit
 void provide_stand_ins(struct planner *planner)
 {
         const char *name = user_name(planner->plan);
-        const uid_t uid = geteuid();
-        const gid_t gid = getegid();
+        const uid_t uid = planner->spec->as_root ? 0 : geteuid();
+        const gid_t gid = planner->spec->as_root ? 0 : getegid();
+        /* A stand-in is read-only, and packages add users and bring settings for ssh. */
+        const bool installs = planner->plan->image.writable && uid == 0;
 
-        ask_for(planner, SYSTEM_USERS,
-                arena_format(planner->arena, "%s:x:%u:%u::" SANDBOX_HOME ":/bin/sh", name, uid, gid));
-        ask_for(planner, SYSTEM_GROUPS, arena_format(planner->arena, "%s:x:%u:", name, gid));
+        if (!installs) {
+                ask_for(planner, SYSTEM_USERS,
+                        arena_format(planner->arena, "%s:x:%u:%u::" SANDBOX_HOME ":/bin/sh", name, uid, gid));
+                ask_for(planner, SYSTEM_GROUPS, arena_format(planner->arena, "%s:x:%u:", name, gid));
+        }
         ask_for(planner, LOGIN_SCRIPT, restoring_tools(planner));
-        ask_for(planner, SSH_SETTINGS, planner->ssh_settings ?: "");
+        ask_for(planner, SSH_SETTINGS, planner->ssh_settings ?: installs ? NULL : "");
 }

@@ -7,7 +7,7 @@
 #include "base/lookup.h"
 #include "base/path.h"
 #include "plan/view/guards.h"
-#include "plan/view/view.h"
+#include "plan/view/staging.h"
 
 static void mask(struct planner *planner, const char *path)
 {
@@ -69,6 +69,9 @@ static int mask_spelling(struct planner *planner, const struct mask *given, cloc
         struct glob_walk walk = { planner, locate_on_host, mask_match };
 
         mask(planner, given->path);
+        stage_veil_if_missing(&planner->view, given->glob ? given->folder : given->path);
+        if (!given->glob)
+                stage_withhold(&planner->view, given->path);
         return given->glob ? glob_each(&walk, given->folder, given->glob, error) : 0;
 }
 

@@ -32,7 +32,8 @@ struct mount mount_of(const struct rule *rule, bool create)
                                .mark = rule->mark,
                                .source = rule->source,
                                .target = rule->target,
-                               .covered = rule->covered };
+                               .covered = rule->covered,
+                               .staged = rule->staged };
 }
 
 /* Parents first. `previous` is the last path whose parents were pinned, or the bind's own. */
@@ -49,6 +50,9 @@ static void pin_parents(struct derivation *derivation, const struct mount *secon
                                  .directory = true,
                                  .source = parent,
                                  .covered = parent,
+                                 .staged = second->staged.layer
+                                                   ? layers_locate(&derivation->access->layers, parent)
+                                                   : second->staged,
                                  .target = path_join(derivation->arena, second->target,
                                                      path_below(parent, second->source)) });
 }

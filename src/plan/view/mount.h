@@ -34,18 +34,19 @@ struct mount {
         /* Set for a cover, that is a mask, a filtered file, a read-only rule or a pin: its path on the host.
          */
         const char *covered;
+        struct layered staged; /* see struct rule */
 };
 
 /* Whether this is a cover whose mount point is the host's file, so that the host can take it away. */
 static inline bool lies_on_host(const struct mount *mount)
 {
-        return mount->covered && !mount->create;
+        return mount->covered && !mount->create && !mount->staged.layer;
 }
 
-/* The same for a cover or a stand-in. Only a cover is put back. */
+/* The same for any cover, also in a layer, and for a stand-in. Only the first kind is put back. */
 static inline bool is_on_hosts_file(const struct mount *mount)
 {
-        return lies_on_host(mount) || (mount->stands_in && !mount->create);
+        return (mount->covered || mount->stands_in) && !mount->create;
 }
 
 typedef LIST(struct mount) mount_list;

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/untrusted.h"
-#include "plan/view/view.h"
+#include "plan/view/staging.h"
 
 static bool worker_may_write(const struct view *view, const char *folder)
 {
@@ -54,7 +54,10 @@ static const char *provide(struct view *view, const char *path, mode_t type)
 
 void reserve_path(struct view *view, const char *path, mode_t type)
 {
-        const char *canonical = strlen(path) < PATH_MAX ? provide(view, path, type) : NULL;
+        if (strlen(path) >= PATH_MAX)
+                return;
+        /* A stage leaves the workspace as it is, and keeps what the worker makes there to itself. */
+        const char *canonical = provide(view, path, type && stage_withhold(view, path) ? 0 : type);
         struct stat status;
 
         if (canonical && !view_grants(view, canonical, RANK_WRITE) &&
@@ -69,7 +72,9 @@ int check_way_to_obeyed(struct view *view, const char *path, cloche_error *error
         list_each (link, &view->followed) {
                 const char *folder = path_parent(view->arena, *link);
 
-                if (worker_may_write(view, folder) && !view_grants(view, folder, RANK_WRITE))
+                if (view_is_staged(view, *link))
+                        list_add(view->arena, &view->withheld, *link);
+                else if (worker_may_write(view, folder) && !view_grants(view, folder, RANK_WRITE))
                         return fail(
                                 error,
                                 "cannot protect %s, which git obeys: the worker could replace the link %s; "

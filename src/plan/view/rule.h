@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "plan/view/file_mark.h"
+#include "plan/view/layer.h"
 
 /* {worker} in a sandbox. */
 #define SANDBOX_PRIVATE_DIRECTORY "/worker"
@@ -39,7 +40,8 @@ struct rule {
         bool stands_in;        /* for a file of the system's: a help, which guards nothing; see stand_ins.h */
         struct file_mark mark; /* of `covered`, when the plan was made */
         const char *source, *target;
-        const char *covered; /* for a rule that narrows: the host's file that lies at `target`, or NULL */
+        const char *covered;   /* for a rule that narrows: the host's file that lies at `target`, or NULL */
+        struct layered staged; /* the worker has that file, or a grant's `source`, through a layer */
 };
 
 typedef LIST(struct rule) rule_list;
@@ -67,12 +69,15 @@ typedef LIST(struct cover) cover_list;
 struct access {
         rule_list rules;
         cover_list covers; /* the worker must not rename a directory above one */
+        layer_list layers;
 };
 
 /* A root file system to lay the rules over, in place of an empty root. */
 struct image {
         const char *root;   /* its directory in the store; NULL for none, or for an engine's own */
         const char *digest; /* NULL for none */
+        bool writable;
+        bool is_committed; /* the owner wants the changes afterwards */
 };
 
 static inline bool shows_host(const struct rule *rule)

@@ -129,6 +129,16 @@ const char *view_locate(struct view *view, const char *path)
         return NULL;
 }
 
+const char *view_locate_absent(struct view *view, const char *path)
+{
+        const char *canonical = view_locate(view, path);
+
+        if (canonical || same(path, "/") || view->arena->exhausted)
+                return canonical ?: path;
+        return path_join(view->arena, view_locate_absent(view, path_parent(view->arena, path)),
+                         path_name(path));
+}
+
 int view_search(struct view *view, const char *directory, DIR **listing, cloche_error *error)
 {
         if ((*listing = opendir(directory)) || errno == ENOENT || errno == ENOTDIR || errno == ELOOP)

@@ -34,6 +34,8 @@ struct view {
         struct arena *arena;
         LIST(struct placement) placements;
         cover_list covers;
+        layer_list layers;    /* see staging.h */
+        string_list withheld; /* the same */
         const char *last_resolved;
         string_list followed; /* where each link lies that the last view_show or view_locate went through */
         const char *dead_end; /* where the last view_locate that failed would have led */
@@ -69,6 +71,9 @@ void view_cover(struct view *view, const char *path, enum cover_kind kind, const
  * own directory bars the way: one worker could have locked it for the next to unlock. */
 const char *view_locate(struct view *view, const char *path);
 
+/* The same for a path whose last parts need not exist. Never NULL. */
+const char *view_locate_absent(struct view *view, const char *path);
+
 /* Lists a directory in search of what to cover. `listing` stays NULL if a worker can reach nothing there. */
 int view_search(struct view *view, const char *directory, DIR **listing, cloche_error *error);
 
@@ -83,6 +88,13 @@ bool view_is_free(const struct view *view, const char *path);
 
 /* Whether the user named this canonical path in a grant of any kind. */
 bool view_names(const struct view *view, const char *path);
+
+/* Whether the worker has this canonical path through a layer, so that no change of its own reaches the host.
+ */
+static inline bool view_is_staged(const struct view *view, const char *path)
+{
+        return layers_locate(&view->layers, path).layer;
+}
 
 /* Settles which wishes stand. Afterwards the placements are those of the rules. */
 int view_finish(struct view *view, struct access *access, cloche_error *error);

@@ -1,0 +1,180 @@
+/* An ordinary user's overlay cannot rename a folder that its lower directory has, and answers EXDEV. So the
+ * broker makes a new folder and moves the entries over. It does nothing that the worker could not do itself,
+ * and so a race with the worker is harmless. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+#include "base/scoped.h"
+#include "broker/call.h"
+
+#define SPARE_PREFIX ".cloche-"
+
+struct place {
+        int parent;
+        const char *name;
+};
+
+struct spare_name {
+        char text[sizeof SPARE_PREFIX + 16];
+};
+
+static int choose_spare_name(struct spare_name *name)
+{
+        char *digits = stpcpy(name->text, SPARE_PREFIX);
+
+        return random_name(digits, sizeof name->text - strlen(SPARE_PREFIX), NULL);
+}
+
+/* Moving entries takes rights to a folder that renaming it does not. */
+static int open_unlocked(struct place folder, struct stat *status)
+{
+        TRY(fstatat(folder.parent, folder.name, status, AT_SYMLINK_NOFOLLOW));
+        if ((status->st_mode & S_IRWXU) != S_IRWXU)
+                TRY(fchmodat(folder.parent, folder.name, status->st_mode | S_IRWXU, 0));
+        return openat(folder.parent, folder.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static void restore_status(int folder, const struct stat *status)
+{
+        int number = errno;
+
+        fchmod(folder, status->st_mode);
+        futimens(folder, (struct timespec[]){ status->st_atim, status->st_mtim });
+        errno = number;
+}
+
+static int merge_folder(struct place from, struct place to);
+
+static int move_entries(DIR *from, int to)
+{
+        for (struct dirent *entry; errno = 0, (entry = readdir(from));) {
+                const char *name = entry->d_name;
+
+                if (same(name, ".") || same(name, "..") ||
+                    renameat2(dirfd(from), name, to, name, RENAME_NOREPLACE) == 0 || errno == ENOENT)
+                        continue;
+                /* EACCES is for a read-only folder, and EEXIST for one whose move is being undone. */
+                if (entry->d_type != DT_DIR || (errno != EXDEV && errno != EACCES && errno != EEXIST) ||
+                    (mkdirat(to, name, 0700) < 0 && errno != EEXIST))
+                        return -1;
+                TRY(merge_folder((struct place){ dirfd(from), name }, (struct place){ to, name }));
+        }
+        return errno ? -1 : 0;
+}
+
+/* Moves all that one folder holds into another, gives that its mode and times, and removes it. */
+static int merge_folder(struct place from, struct place to)
+{
+        struct stat status;
+        scoped_fd int target = open_unlocked(to, &status), source = open_unlocked(from, &status);
+        scoped_dir DIR *listing = target < 0 || source < 0 ? NULL : fdopendir(source);
+
+        if (!listing)
+                return -1;
+        source = -1;
+        bool moved =
+                move_entries(listing, target) == 0 && unlinkat(from.parent, from.name, AT_REMOVEDIR) == 0;
+        if (!moved)
+                restore_status(dirfd(listing), &status);
+        restore_status(target, &status);
+        return moved ? 0 : -1;
+}
+
+/* An empty folder takes the new name first, so that the kernel refuses what it would have refused. If the
+ * sandbox is killed meanwhile, each file is under the old name or the new one. */
+static int move_folder(struct place from, struct place to, unsigned flags)
+{
+        struct spare_name spare;
+
+        TRY(choose_spare_name(&spare));
+        TRY(mkdirat(to.parent, spare.text, 0700));
+        bool is_named = renameat2(to.parent, spare.text, to.parent, to.name, flags) == 0;
+        if (is_named && merge_folder(from, to) == 0)
+                return 0;
+
+        int cause = errno;
+        if (is_named)
+                merge_folder(to, from);
+        else
+                unlinkat(to.parent, spare.text, AT_REMOVEDIR);
+        errno = cause;
+        return -1;
+}
+
+static bool is_folder(struct place place)
+{
+        struct stat status;
+
+        return fstatat(place.parent, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+               S_ISDIR(status.st_mode);
+}
+
+/* Leaves a folder of the upper layer under the same name, which the kernel can exchange with another. */
+static int renew_folder(struct place place)
+{
+        struct spare_name spare;
+
+        if (!is_folder(place))
+                return 0;
+        TRY(choose_spare_name(&spare));
+        TRY(move_folder(place, (struct place){ place.parent, spare.text }, RENAME_NOREPLACE));
+        return renameat(place.parent, spare.text, place.parent, place.name);
+}
+
+static bool share_an_overlay(int first, int second)
+{
+        struct statx one, other;
+        struct statfs system;
+
+        return fstatfs(first, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC &&
+               statx(first, "", AT_EMPTY_PATH, STATX_MNT_ID, &one) == 0 &&
+               statx(second, "", AT_EMPTY_PATH, STATX_MNT_ID, &other) == 0 &&
+               one.stx_mnt_id == other.stx_mnt_id;
+}
+
+static int open_parent(const struct call *call, int directory, uint64_t address, char path[PATH_MAX],
+                       const char **name)
+{
+        TRY(call_read_path(call, address, path));
+        return call_resolve_parent(call, directory, path, name);
+}
+
+static verdict handle_rename(struct call *call)
+{
+        const uint64_t *given = call->arguments;
+        const bool has_directories = call->number != SYS_rename;
+        const unsigned flags = call->number == SYS_renameat2 ? (unsigned)given[4] : 0;
+        char old_path[PATH_MAX], new_path[PATH_MAX];
+        struct place from, to;
+
+        scoped_fd int old_parent = from.parent = open_parent(call, has_directories ? (int)given[0] : AT_FDCWD,
+                                                             given[has_directories], old_path, &from.name);
+        if (old_parent < 0 || !(is_folder(from) || flags & RENAME_EXCHANGE))
+                return VERDICT_PASS;
+        scoped_fd int new_parent = to.parent =
+                open_parent(call, has_directories ? (int)given[2] : AT_FDCWD, given[has_directories ? 3 : 1],
+                            new_path, &to.name);
+        if (new_parent < 0 || !share_an_overlay(old_parent, new_parent) || !call_is_valid(call))
+                return VERDICT_PASS;
+
+        if (renameat2(from.parent, from.name, to.parent, to.name, flags) == 0)
+                return 0;
+        if (errno != EXDEV)
+                return VERDICT_PASS;
+        if (!(flags & RENAME_EXCHANGE))
+                return verdict_of(move_folder(from, to, flags));
+        return renew_folder(from) < 0 || renew_folder(to) < 0 ? -errno : VERDICT_PASS;
+}
+
+static const struct call_rule rules[] = {
+        { SYS_rename, .handler = handle_rename },
+        { SYS_renameat, .handler = handle_rename },
+        { SYS_renameat2, .handler = handle_rename },
+};
+
+/* Under another broker a rename gives EXDEV, which `mv` answers with a copy. */
+const struct rule_set renames_in_layers = { .rules = rules, .count = COUNT(rules) };

@@ -1,0 +1,98 @@
+#include "launch/staging.h"
+
+#include <sys/file.h>
+
+#include "launch/binding.h"
+
+static string_list name_secrets(struct arena *arena, struct matcher_sources sources)
+{
+        string_list names = { 0 };
+
+        for (size_t i = 0; i < cloche_secrets_count(sources.bound); i++)
+                list_add(arena, &names, secrets_at(sources.bound, i)->name);
+        list_each (guess, &sources.guessed)
+                list_add(arena, &names, guess->name);
+        return names;
+}
+
+static int open_stage(struct sandbox *sandbox, const struct sandbox_start *start, cloche_error *error)
+{
+        const struct plan *plan = &sandbox->plan;
+        const struct matcher_sources sources = secrets_to_hide(plan, start->secrets);
+        struct stage_request request = { .name = plan->stage.name,
+                                         .masked = plan->stage.withheld,
+                                         .repositories = plan->stage.repositories,
+                                         .secret_names = name_secrets(&sandbox->arena, sources) };
+        /* The sandbox's own is built later, so that a forked supervisor never has it. */
+        scoped(matcher_free_pointer) struct matcher *matcher = NULL;
+
+        list_each (layer, &plan->access.layers)
+                list_add(&sandbox->arena, &request.lowers, layer->lower);
+        TRY(arena_check(&sandbox->arena, 0, error));
+        TRY(matcher_of(sources, &matcher, error));
+        request.matcher = matcher;
+        return stage_open(&sandbox->stage, &request, error);
+}
+
+int staging_begin(struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
+                  cloche_error *error)
+{
+        order->supervisor.stage_lock = -1;
+        if (!sandbox->plan.stage.name)
+                return 0;
+        if (open_stage(sandbox, start, error) < 0) {
+                stage_release(&sandbox->stage);
+                sandbox->stage = NO_STAGE;
+                return -1;
+        }
+        list_each (layer, &sandbox->plan.access.layers) {
+                struct layer opened = *layer;
+
+                opened.folder = stage_layer_over(&sandbox->stage, layer->lower)->folder;
+                list_add(start->arena, &order->layers, opened);
+        }
+        order->supervisor.stage_lock = sandbox->stage.lock;
+        return arena_check(start->arena, 0, error);
+}
+
+static bool holds_only_folders(struct stage *stage)
+{
+        list_each (layer, &stage->layers) {
+                scoped_tree struct tree upper = NO_TREE;
+
+                if (tree_open(&upper, &stage->arena, layer->upper, NULL) < 0 ||
+                    tree_list(&upper, "", NULL) < 0)
+                        return false;
+                list_each (entry, &upper.entries)
+                        if (!S_ISDIR(entry->type))
+                                return false;
+        }
+        return true;
+}
+
+/* A sandbox can also fail long after its worker has started, and that work must stay. */
+static bool was_made_in_vain(struct sandbox *sandbox)
+{
+        const struct link *link = &sandbox->link;
+
+        return sandbox->stage.is_new &&
+               (!link->has_outcome || link->outcome.reason == CLOCHE_LAUNCH_FAILED) &&
+               holds_only_folders(&sandbox->stage);
+}
+
+int staging_end(struct sandbox *sandbox, cloche_error *error)
+{
+        int result = 0;
+
+        if (sandbox->stage.lock < 0)
+                return 0;
+        if (was_made_in_vain(sandbox))
+                stage_cancel(&sandbox->stage);
+        else if (sandbox->has_matcher)
+                result = stage_close(&sandbox->stage, sandbox->matcher, error);
+        /* Closing is not enough while another thread's child has a copy of the descriptor. */
+        flock(sandbox->stage.lock, LOCK_UN);
+        stage_release(&sandbox->stage);
+        sandbox->stage = NO_STAGE;
+        return result;
+}

@@ -1,0 +1,12 @@
+/* A sandbox's stage: open from before the sandbox is built until nothing runs in it any more. Without
+ * --stage these do nothing. */
+#pragma once
+
+#include "launch/sandbox.h"
+
+/* Opens it, and gives the order its layers and its lock. */
+int staging_begin(struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
+                  cloche_error *error);
+
+/* Has it scanned for the sandbox's secrets, and lets go of it. */
+int staging_end(struct sandbox *sandbox, cloche_error *error);
