@@ -35,6 +35,12 @@ const char *place_for_data(struct arena *arena)
         return own && *own ? own : below_variable(arena, "XDG_DATA_HOME", "cloche") ?: data_in_home(arena);
 }
 
+const char *place_for_presets(struct arena *arena)
+{
+        return below_variable(arena, "XDG_CONFIG_HOME", "cloche/presets")
+                       ?: below_variable(arena, "HOME", ".config/cloche/presets");
+}
+
 const char *place_for_runtime(struct arena *arena)
 {
         return below_variable(arena, "XDG_RUNTIME_DIR", "cloche") ?: runtime_in_tmp(arena);

@@ -9,6 +9,9 @@
  * where. */
 const char *place_for_data(struct arena *arena);
 
+/* $XDG_CONFIG_HOME/cloche/presets or its default. NULL if no variable says where. */
+const char *place_for_presets(struct arena *arena);
+
 /* $XDG_RUNTIME_DIR/cloche or /tmp/cloche-UID, for what a restart may lose: sockets and caches. */
 const char *place_for_runtime(struct arena *arena);
 

@@ -104,9 +104,7 @@ int process_reap(int *pidfd)
         return child.si_code == CLD_EXITED ? child.si_status : 128 + child.si_status;
 }
 
-/* In a build tree the helpers lie beside the library or program that holds this code. They count only if they
- * have its owner: that folder may be a shared one. */
-static bool locate_beside(const char *name, char *path)
+bool locate_beside(const char *name, char *path)
 {
         struct stat module, helper;
         Dl_info object;

@@ -10,6 +10,13 @@ static const struct preset {
                        " \"url_variable\": \"ANTHROPIC_BASE_URL\", \"header\": \"x-api-key: {secret}\","
                        " \"routes\": [\"POST /v1/messages\", \"POST /v1/messages/count_tokens\","
                        " \"GET /v1/models\", \"GET /v1/models/*\"]}" },
+        { "google",
+          "{\"secret\": \"GEMINI_API_KEY\", \"upstream\": "
+          "\"https://generativelanguage.googleapis.com/v1beta\","
+          " \"header\": \"x-goog-api-key: {secret}\", \"routes\": [\"POST /models/*:generateContent\","
+          " \"POST /models/*:streamGenerateContent\", \"POST /models/*:countTokens\","
+          " \"POST /models/*:embedContent\", \"POST /models/*:batchEmbedContents\", \"GET /models\","
+          " \"GET /models/*\"]}" },
         { "openai",
           "{\"secret\": \"OPENAI_API_KEY\", \"upstream\": \"https://api.openai.com/v1\","
           " \"url_variable\": \"OPENAI_BASE_URL\", \"header\": \"Authorization: Bearer {secret}\","

@@ -59,11 +59,12 @@ def scratch_folder(owner: User) -> Iterator[Path]:
 
 @contextmanager
 def staged_build() -> Iterator[Path]:
-    """The build's programs and libraries, laid out as in the build folder."""
+    """The build's programs, libraries and presets, laid out as in the build folder."""
     with scratch_folder(User(os.getuid(), os.getgid())) as stage:
         for source in BUILD.rglob("*"):
             relative = source.relative_to(BUILD)
-            if source.is_file() and os.access(source, os.X_OK) and relative.parts[0] != "meson-private":
+            is_wanted = os.access(source, os.X_OK) or relative.parts[0] == "presets"
+            if source.is_file() and is_wanted and relative.parts[0] != "meson-private":
                 (stage / relative).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(source, stage / relative, follow_symlinks=False)
         subprocess.run(["chmod", "-R", "a+rX", stage], check=True)

@@ -49,13 +49,13 @@ def find_helper(running) -> int:
     return helper
 
 
-def make_certificates(folder: Path) -> ssl.SSLContext:
+def make_certificates(folder: Path, names: str = NAMES) -> ssl.SSLContext:
     """Writes ca.pem, and gives a server's context."""
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     for options in (
         "-subj /CN=authority -keyout ca.key -out ca.pem",
         f"-subj /CN=server -keyout key.pem -out server.pem -CA ca.pem -CAkey ca.key"
-        f" -addext subjectAltName={NAMES}",
+        f" -addext subjectAltName={names}",
     ):
         subprocess.run(f"{new} {options}".split(), cwd=folder, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -61,3 +61,14 @@ int guard_logs(const struct guard *guard, const char *directory, cloche_error *e
 
 /* Keeps git from pruning the worktrees that the finished view will not show. */
 void keep_unseen_worktrees(struct planner *planner);
+
+/* ~/a or ~user/a */
+const char *git_expand_home(struct arena *arena, const char *path);
+
+const char *git_in_config_home(struct arena *arena, const char *name);
+
+/* What the value of include.path in `file` names. */
+const char *git_included_path(struct arena *arena, const char *file, const char *value);
+
+/* Whether it has this section and key, whatever its subsection, and a value. */
+bool git_is_setting(const struct git_setting *setting, const char *section, const char *key);

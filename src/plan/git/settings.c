@@ -9,8 +9,7 @@
 
 #define VARIABLE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-/* ~/a or ~user/a */
-static const char *expand_home(struct arena *arena, const char *path)
+const char *git_expand_home(struct arena *arena, const char *path)
 {
         if (*path != '~')
                 return path;
@@ -52,16 +51,23 @@ static const char *first_shell_word(struct arena *arena, const char *at)
         return arena_copy(arena, buffer_bytes(&word));
 }
 
-static const char *in_config_home(struct arena *arena, const char *name)
+const char *git_in_config_home(struct arena *arena, const char *name)
 {
         const char *folder = getenv("XDG_CONFIG_HOME");
 
-        return path_join(arena, folder && *folder ? folder : expand_home(arena, "~/.config"), name);
+        return path_join(arena, folder && *folder ? folder : git_expand_home(arena, "~/.config"), name);
+}
+
+const char *git_included_path(struct arena *arena, const char *file, const char *value)
+{
+        const char *path = git_expand_home(arena, value);
+
+        return *path == '/' ? path : path_join(arena, path_parent(arena, file), path);
 }
 
 static void note_path(const struct guard *guard, string_list *paths, const char *spelling)
 {
-        const char *path = expand_home(guard->arena, spelling);
+        const char *path = git_expand_home(guard->arena, spelling);
 
         /* Each costs a look-up in every checkout, so guard_directory refuses more than the limit. */
         if (*path && paths->count <= MAXIMUM_VISITS && !list_has(paths, path))
@@ -75,7 +81,7 @@ static void note_credential_store(const struct guard *guard, const char *helper)
 
         if (!option && strstr(helper, "store")) {
                 note_path(guard, files, "~/.git-credentials");
-                note_path(guard, files, in_config_home(guard->arena, "git/credentials"));
+                note_path(guard, files, git_in_config_home(guard->arena, "git/credentials"));
         }
         if (option) {
                 option += strlen("--file");
@@ -83,7 +89,7 @@ static void note_credential_store(const struct guard *guard, const char *helper)
         }
 }
 
-static bool is_setting(const struct git_setting *setting, const char *section, const char *key)
+bool git_is_setting(const struct git_setting *setting, const char *section, const char *key)
 {
         return same(setting->section, section) && same(setting->key, key) && setting->value;
 }
@@ -92,11 +98,11 @@ static void note_named_path(const struct guard *guard, const struct git_setting 
 {
         struct git_named *named = &guard->findings->named;
 
-        if (is_setting(setting, "credential", "helper"))
+        if (git_is_setting(setting, "credential", "helper"))
                 note_credential_store(guard, setting->value);
-        else if (is_setting(setting, "http", "cookiefile") || is_setting(setting, "http", "sslkey"))
+        else if (git_is_setting(setting, "http", "cookiefile") || git_is_setting(setting, "http", "sslkey"))
                 note_path(guard, &named->credentials, setting->value);
-        else if (is_setting(setting, "core", "hookspath"))
+        else if (git_is_setting(setting, "core", "hookspath"))
                 note_path(guard, &named->hooks, setting->value);
 }
 
@@ -137,19 +143,13 @@ static struct git_config guard_included(const struct guard *guard, const char *s
         struct git_config config = git_config_read(arena, path);
         filter_config(guard, path, &config);
         list_each (setting, &config.settings) {
-                bool includes =
-                        is_setting(setting, "include", "path") || is_setting(setting, "includeif", "path");
-                const char *included =
-                        includes && depth < MAXIMUM_DEPTH ? expand_home(arena, setting->value) : NULL;
+                bool includes = git_is_setting(setting, "include", "path") ||
+                                git_is_setting(setting, "includeif", "path");
 
                 guard->findings->has_login |= git_setting_has_login(arena, setting);
                 note_named_path(guard, setting);
-                if (included)
-                        guard_included(guard,
-                                       *included == '/'
-                                               ? included
-                                               : path_join(arena, path_parent(arena, spelling), included),
-                                       depth + 1);
+                if (includes && depth < MAXIMUM_DEPTH)
+                        guard_included(guard, git_included_path(arena, spelling, setting->value), depth + 1);
         }
         return config;
 }
@@ -165,7 +165,8 @@ void guard_callers_config(struct planner *planner, bool has_grants)
         struct findings findings = { 0 };
         struct guard guard = { planner, arena, .owner = geteuid(), .writable = true, .findings = &findings };
         const char *paths[] = { "/etc/gitconfig", getenv("GIT_CONFIG_SYSTEM"), getenv("GIT_CONFIG_GLOBAL"),
-                                expand_home(arena, "~/.gitconfig"), in_config_home(arena, "git/config") };
+                                git_expand_home(arena, "~/.gitconfig"),
+                                git_in_config_home(arena, "git/config") };
 
         for (size_t i = 0; i < (has_grants ? COUNT(paths) : 1); i++)
                 if (paths[i] && *paths[i] == '/')
