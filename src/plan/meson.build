@@ -18,6 +18,7 @@ library_sources += files(
   'git/worktrees.c',
   'hints.c',
   'identity.c',
+  'libraries.c',
   'plan.c',
   'planner.c',
   'profile.c',

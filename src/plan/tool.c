@@ -1,17 +1,20 @@
 /* Makes the program and each --tool usable: finds the installation around it, and its interpreter's. */
 #include "plan/steps.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <sys/stat.h>
 
 #include "base/matches.h"
 #include "base/untrusted.h"
 #include "base/words.h"
+#include "plan/libraries.h"
 #include "plan/program.h"
 
 enum {
         MAXIMUM_DEPTH = 8,
         FIRST_LINE_SIZE = 256, /* as much as the kernel reads */
+        SHIM_SIZE = 2048,
 };
 
 struct search {
@@ -19,6 +22,7 @@ struct search {
         struct arena *arena;
         string_list roots;        /* those that were examined already */
         string_list interpreters; /* the directories in which `env` is to find them */
+        const char *program;      /* canonical: the one that is being examined */
         int depth;
         bool is_program; /* and not a --tool */
 };
@@ -106,12 +110,26 @@ static int complete_pyenv(struct search *search, const char *root, cloche_error 
         return 0;
 }
 
-static bool has_own_cargo_home(const cloche_spec *spec)
+/* rbenv, nodenv and their like, in ~/.NAME. Their shims know the root. */
+static int complete_like_pyenv(struct search *search, const char *root, cloche_error *error)
+{
+        const char *name = path_name(root) + (*path_name(root) == '.');
+        char *variable = (char *)arena_format(search->arena, "%s_VERSION", name);
+
+        (void)error;
+        for (char *letter = variable; *letter; letter++)
+                *letter = (char)toupper((unsigned char)*letter);
+        if (ends_with(name, "env") && is_variable_name(bytes_of(variable)))
+                set_variable(search, variable, getenv(variable));
+        return 0;
+}
+
+/* Whether a volume holds this part of the worker's home, or lies in it. */
+static bool has_volume_for(const cloche_spec *spec, const char *part)
 {
         list_each (volume, &spec->volumes)
                 if (path_below(WORKER_PLACEHOLDER "/home", volume->target) ||
-                    path_below(volume->target, WORKER_PLACEHOLDER "/home/.cargo") ||
-                    path_below(volume->target, SANDBOX_PRIVATE_DIRECTORY))
+                    path_below(volume->target, part) || path_below(volume->target, SANDBOX_PRIVATE_DIRECTORY))
                         return true;
         return false;
 }
@@ -124,7 +142,8 @@ static int show_downloaded_crates(struct search *search, const char *root, cloch
         const char *within = path_canonical(search->arena, root);
 
         if (!within || planner->plan->host_network || planner->spec->allowed_hosts.count ||
-            planner->spec->injections.count || has_own_cargo_home(planner->spec))
+            planner->spec->injections.count ||
+            has_volume_for(planner->spec, WORKER_PLACEHOLDER "/home/.cargo"))
                 return 0;
         list_each (path, &paths) {
                 const char *target = path_join(
@@ -153,6 +172,72 @@ static int complete_rustup(struct search *search, const char *root, cloche_error
         return show_downloaded_crates(search, root, error);
 }
 
+/* The versions that the caller has chosen for itself: in its shell, and in its home. */
+static int pass_on_versions(struct search *search, const char *prefix, cloche_error *error)
+{
+        const char *chosen = path_join(search->arena, getenv("HOME") ?: "/", ".tool-versions");
+
+        for (char **entry = environ; *entry; entry++) {
+                const char *name =
+                        after(*entry, prefix)
+                                ? arena_copy(search->arena, (struct bytes){ *entry, strcspn(*entry, "=") })
+                                : "";
+
+                if (ends_with(name, "_VERSION") && is_variable_name(bytes_of(name)))
+                        set_variable(search, name, getenv(name));
+        }
+        /* A home in a volume has no place for it, but a workspace in the caller's home finds it above. */
+        bool fits = !has_volume_for(search->planner->spec, WORKER_PLACEHOLDER "/home/.tool-versions");
+        return show(search,
+                    (struct grant){ .path = chosen,
+                                    .target = fits ? SANDBOX_HOME "/.tool-versions" : NULL,
+                                    .optional = true },
+                    error);
+}
+
+/* Only the table of tools, since others set variables, which may be secret. */
+static void pass_on_mises_tools(struct search *search)
+{
+        static const char copy[] = SANDBOX_PRIVATE_DIRECTORY "/mise.toml";
+        const char *folder =
+                getenv("XDG_CONFIG_HOME") ?: path_join(search->arena, getenv("HOME") ?: "/", ".config");
+        const char *config = path_join(search->arena, folder, "mise/config.toml"), *tools = "";
+        char text[16 * 1024];
+        bool in_tools = false;
+
+        if (!read_start(search->arena, config, text, sizeof text))
+                return;
+        string_list lines = split_words(search->arena, text, "\r\n");
+        list_each (line, &lines) {
+                const char *start = *line + strspn(*line, " \t");
+
+                in_tools = *start == '[' ? after(start, "[tools]") || after(start, "[tools.") : in_tools;
+                if (in_tools && *start != '#')
+                        tools = arena_format(search->arena, "%s%s\n", tools, start);
+        }
+        view_place(&search->planner->view,
+                   (struct rule){ .kind = RULE_FILE, .source = tools, .target = copy }, RANK_TOOL);
+        set_variable(search, "MISE_GLOBAL_CONFIG_FILE",
+                     search->planner->plan->profile->sandboxed ? copy : config);
+}
+
+/* mise took over asdf's folders, but its shims are links to itself and not scripts. */
+static int complete_asdf_or_mise(struct search *search, const char *root, cloche_error *error)
+{
+        const struct plan *plan = search->planner->plan;
+
+        if (!same(path_name(search->program), "mise")) {
+                set_variable(search, "ASDF_DATA_DIR", root);
+                return pass_on_versions(search, "ASDF_", error);
+        }
+        set_variable(search, "MISE_DATA_DIR", root);
+        /* What the workspace's settings make it run stays in the sandbox. */
+        if (plan->profile->sandboxed)
+                set_variable(search, "MISE_TRUSTED_CONFIG_PATHS", plan->workspace);
+        pass_on_mises_tools(search);
+        return pass_on_versions(search, "MISE_", error);
+}
+
 /* The first that fits is taken. */
 static const struct layout layouts[] = {
         { "bin", "pyvenv.cfg", "bin lib lib64 include share pyvenv.cfg", complete_virtual_environment },
@@ -160,6 +245,8 @@ static const struct layout layouts[] = {
           "bin sbin condabin lib* include share ssl etc/fonts conda-meta *-conda*", NULL },
         { "shims bin libexec", "shims/.pyenv-shim libexec/pyenv shims/python*",
           "shims bin libexec plugins pyenv.d versions version", complete_pyenv },
+        { "shims", "versions", "shims bin libexec plugins *env.d versions version", complete_like_pyenv },
+        { "shims", "installs", "shims bin lib libexec plugins installs version.txt", complete_asdf_or_mise },
         { "bin", "bin/rustup", "bin", complete_rustup },
         /* Python, Node, Java and Go as their version managers and their own archives lay them out. */
         { "bin", "lib/python3*", "bin lib lib64 include share", NULL },
@@ -201,6 +288,86 @@ static int examine_root(struct search *search, const char *program, cloche_error
         return 0;
 }
 
+/* As in maven/3.9.6, ruby-3.3.0 or node/20. */
+static bool names_a_version(const char *name)
+{
+        return fnmatch("*[0-9].[0-9]*", name, 0) == 0 || fnmatch("[0-9]*", name, 0) == 0;
+}
+
+/* `path` up to the end of so many names after `end`, or NULL if nothing follows them. */
+static const char *cut_after(struct arena *arena, const char *path, const char *end, int names)
+{
+        for (; names && *end; names--)
+                end = strchrnul(end + 1, '/');
+        return *end ? arena_copy(arena, (struct bytes){ path, (size_t)(end - path) }) : NULL;
+}
+
+/* asdf, mise and SDKMAN unpack whatever a tool's makers ship into .../NAME/VERSION. All of it is the tool's,
+ * but the user's settings may have been added. */
+static int examine_managed(struct search *search, const char *canonical, cloche_error *error)
+{
+        static const char *const settings[] = { "etc", "conf", "config", "var" };
+        const char *anchor = strstr(canonical, "/installs/") ?: strstr(canonical, "/candidates/");
+        const char *root = anchor ? cut_after(search->arena, canonical, anchor, 3) : NULL;
+
+        if (!root || !names_a_version(path_name(root)))
+                return 0;
+        string_list entries = expand(search->arena, root, "*");
+        list_each (entry, &entries) {
+                bool holds_settings = false;
+
+                for (size_t i = 0; i < COUNT(settings); i++)
+                        holds_settings |= same(path_name(*entry), settings[i]);
+                if (!holds_settings)
+                        TRY(show(search, (struct grant){ .path = *entry, .within = root, .optional = true },
+                                 error));
+        }
+        return 0;
+}
+
+/* A formula finds the others through links in Homebrew's prefix. */
+static int examine_homebrew(struct search *search, const char *canonical, cloche_error *error)
+{
+        const char *cellar = strstr(canonical, "/Cellar/");
+        const char *root = cellar ? cut_after(search->arena, canonical, cellar, 0) : "";
+
+        if (!*root || is_shared(search->arena, root))
+                return 0;
+        return show_parts(search, root,
+                          "Cellar opt bin sbin lib* include share etc/ca-certificates etc/fonts "
+                          "etc/openssl@3/cert.pem",
+                          error);
+}
+
+/* A prefix of no known kind counts as the program's own if it is named after a version, or if the program is
+ * linked against a library there. A checkout is a project, and no installation. */
+static int examine_prefix(struct search *search, const char *canonical, const string_list *libraries,
+                          cloche_error *error)
+{
+        struct arena *arena = search->arena;
+        const char *folder = path_parent(arena, canonical), *root = path_parent(arena, folder);
+        bool is_own = names_a_version(path_name(root));
+
+        if (!same(path_name(folder), "bin") && !same(path_name(folder), "sbin"))
+                return 0;
+        list_each (library, libraries)
+                is_own = is_own || path_below(path_canonical(arena, *library) ?: "", root);
+        if (!is_own || is_shared(arena, root) || expand(arena, root, ".git").count)
+                return 0;
+        return show_parts(search, root, "bin sbin lib* include share boot conf/logging", error);
+}
+
+static int examine_libraries(struct search *search, const char *canonical, cloche_error *error)
+{
+        string_list libraries = own_libraries(search->arena, canonical);
+
+        list_each (library, &libraries)
+                TRY(show(search, (struct grant){ .path = *library, .optional = true }, error));
+        TRY(examine_homebrew(search, canonical, error));
+        TRY(examine_managed(search, canonical, error));
+        return examine_prefix(search, canonical, &libraries, error);
+}
+
 /* A global package holds what it depends on. Anywhere else that is spread over the outermost node_modules. */
 static int examine_npm_package(struct search *search, const char *canonical, cloche_error *error)
 {
@@ -230,10 +397,34 @@ static void reject_program(struct search *search, cloche_error_kind kind, const 
         error_classify(&planner->plan->program_error, kind);
 }
 
+/* For a program that a script starts by its path, or by a name that the worker must then find too. */
+static int examine_named(struct search *search, const char *name, cloche_error *error)
+{
+        const char *path;
+
+        if (strchr(name, '/'))
+                return examine_needed(search, name, error);
+        if (find_program(search->arena, name, NULL, &path, NULL) < 0)
+                return 0;
+        list_add(search->arena, &search->interpreters, path_parent(search->arena, path));
+        return examine(search, path, error);
+}
+
+/* A version manager's shim ends in `exec MANAGER ...`, and the manager may be installed elsewhere. */
+static int examine_shim(struct search *search, const char *script, cloche_error *error)
+{
+        char text[SHIM_SIZE];
+
+        if (!ends_with(path_parent(search->arena, script), "/shims"))
+                return 0;
+        read_start(search->arena, script, text, sizeof text);
+        string_list words = split_words(search->arena, strstr(text, "\nexec ") ?: "", " \n\"'");
+        return words.count > 1 ? examine_named(search, words.items[1], error) : 0;
+}
+
 static int examine_interpreter(struct search *search, const char *script, cloche_error *error)
 {
         char line[FIRST_LINE_SIZE];
-        const char *path;
 
         read_start(search->arena, script, line, sizeof line);
         if (after(line, "\xef\xbb\xbf#!"))
@@ -251,18 +442,9 @@ static int examine_interpreter(struct search *search, const char *script, cloche
                                "its #! line ends in a carriage return; save it with LF line endings");
         TRY(examine_needed(search, words.items[0], error));
 
-        for (size_t i = 1; i < words.count && uses_env; i++) {
-                const char *name = words.items[i];
-
-                if (*name == '-' || strchr(name, '='))
-                        continue;
-                if (strchr(name, '/'))
-                        return examine_needed(search, name, error);
-                if (find_program(search->arena, name, NULL, &path, NULL) < 0)
-                        return 0;
-                list_add(search->arena, &search->interpreters, path_parent(search->arena, path));
-                return examine(search, path, error);
-        }
+        for (size_t i = 1; i < words.count && uses_env; i++)
+                if (*words.items[i] != '-' && !strchr(words.items[i], '='))
+                        return examine_named(search, words.items[i], error);
         return 0;
 }
 
@@ -295,10 +477,14 @@ static int examine(struct search *search, const char *path, cloche_error *error)
         if (search->depth >= MAXIMUM_DEPTH || is_left_to_image)
                 return 0;
         search->depth++;
+        search->program = canonical;
         TRY(show(search, (struct grant){ .path = path }, error));
         TRY(examine_roots(search, path, error));
         TRY(examine_root(search, canonical, error));
         TRY(examine_npm_package(search, canonical, error));
+        if (!path_below(canonical, "/usr"))
+                TRY(examine_libraries(search, canonical, error));
+        TRY(examine_shim(search, canonical, error));
         /* A distribution's rustup keeps its toolchains in the home directory too. */
         if (same(canonical, "/usr/bin/rustup"))
                 TRY(complete_rustup(search, path_join(search->arena, getenv("HOME") ?: "/", ".cargo"),
