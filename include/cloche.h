@@ -135,17 +135,17 @@ size_t cloche_secrets_count(const cloche_secrets *secrets);
 /* NULL past the last one. */
 const char *cloche_secrets_name(const cloche_secrets *secrets, size_t index);
 
-/* Tells a spec of one secret option of `cloche run`: ("secret", "TOKEN=file:token.txt"), ("secret-as-file",
- * "KEY") or ("secrets-file", "keys.env"). It declares the names and binds no value. A file that the option
- * names is masked and never hashed, also by cloche_plan. */
-int cloche_spec_declare_secret(cloche_spec *spec, const char *option, const char *value, cloche_error *error);
+/* An option with its value, as cloche_spec_set takes them. */
+typedef struct cloche_argument {
+        const char *option, *value;
+} cloche_argument;
 
-/* The same for a spec that has its declarations already, as from a launch file: refuses a name that it lacks,
- * and reads no file. */
-int cloche_spec_expect_secret(cloche_spec *spec, const char *option, const char *value, cloche_error *error);
-
-/* Passes on the entries that cloche_secrets_load did not bind: empty ones, the time zone and the locale. */
-int cloche_spec_import_plain(cloche_spec *spec, const cloche_secrets *secrets, cloche_error *error);
+/* Applies options together, as `cloche run` does: launch files first, and then the rest in order. A secret
+ * option, such as ("secret", "TOKEN=file:token.txt"), binds no value here; the file that it names is masked
+ * and never hashed. `bound` has the values, and may be NULL for a plan. Each of its secrets is declared as a
+ * variable, unless an option says otherwise or a launch file does the declaring. */
+int cloche_spec_configure(cloche_spec *spec, const cloche_argument arguments[], size_t count,
+                          const cloche_secrets *bound, cloche_error *error);
 
 /* Redaction without a launch */
 
@@ -155,6 +155,9 @@ typedef struct cloche_redactor cloche_redactor;
 
 /* Takes filtered bytes. Returns 0, or -1 with errno set. */
 typedef int (*cloche_sink)(void *context, const void *data, size_t size);
+
+/* A sink that writes everything to the descriptor that `fd` points to. */
+int cloche_fd_sink(void *fd, const void *data, size_t size);
 
 typedef struct cloche_counts {
         uint64_t total_bytes;    /* of the raw stream */

@@ -73,7 +73,7 @@ int write_all(int fd, const void *data, size_t size)
         return 0;
 }
 
-int fd_sink(void *fd, const void *data, size_t size)
+int cloche_fd_sink(void *fd, const void *data, size_t size)
 {
         return write_all(*(int *)fd, data, size);
 }

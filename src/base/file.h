@@ -19,9 +19,6 @@ int open_to_read(const char *path);
 /* Waits for room on a non-blocking descriptor. A closed pipe gives EPIPE and never SIGPIPE. */
 int write_all(int fd, const void *data, size_t size);
 
-/* A cloche_sink whose context points to a descriptor. */
-int fd_sink(void *fd, const void *data, size_t size);
-
 /* openat2, which libc lacks; close-on-exec. */
 int open_resolving(int directory, const char *path, int flags, uint64_t resolve);
 

@@ -49,14 +49,9 @@ int invocation_parse(struct invocation *invocation, char **arguments, cloche_err
 /* The last value of an option, "" for a flag, or NULL if it was not given. */
 const char *invocation_value(const struct invocation *invocation, const char *name);
 
-/* Applies the launch files, then the shared options and the program. Without a launch file a secret option
- * declares its channel; it is bound by invocation_secrets. */
+/* Applies the shared options and the program. */
 int invocation_spec(const struct invocation *invocation, const cloche_secrets *bound, cloche_spec **made,
                     cloche_error *error);
-
-/* Applies the options of these groups, but for secrets and launch files. */
-int invocation_apply(const struct invocation *invocation, unsigned groups, cloche_spec *spec,
-                     cloche_error *error);
 
 /* Reads the values that the secret options name. */
 int invocation_secrets(const struct invocation *invocation, cloche_secrets **bound, cloche_error *error);

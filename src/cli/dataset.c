@@ -37,6 +37,14 @@ static bool chooses_exec_helpers(const struct invocation *invocation, const cloc
         return false;
 }
 
+static int pass_on_exec_options(const struct invocation *invocation, cloche_spec *spec, cloche_error *error)
+{
+        list_each (option, &invocation->options)
+                if (option->setting->group == CLOCHE_GROUP_EXEC)
+                        TRY(cloche_spec_set(spec, option->setting->name, option->value, error));
+        return 0;
+}
+
 static int configure(const struct invocation *invocation, cloche_task *task, cloche_error *error)
 {
         if (invocation->operands.count)
@@ -52,7 +60,7 @@ static int configure(const struct invocation *invocation, cloche_task *task, clo
                 if (!spec)
                         continue;
                 if (!chooses_exec_helpers(invocation, spec))
-                        TRY(invocation_apply(invocation, CLOCHE_GROUP_EXEC, spec, error));
+                        TRY(pass_on_exec_options(invocation, spec, error));
                 /* An attempt sends these to its logs instead. */
                 TRY(cloche_spec_connect(spec, CLOCHE_STDOUT, STDERR_FILENO, error));
                 TRY(cloche_spec_connect(spec, CLOCHE_STDERR, STDERR_FILENO, error));

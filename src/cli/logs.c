@@ -1,13 +1,11 @@
 #include "cli/cli.h"
 
-#include "base/file.h"
-
 static int run(const struct invocation *invocation, cloche_error *error)
 {
         if (invocation->operands.count != 1)
                 return fail(error, "logs takes one sandbox's name");
         return cloche_named_logs(invocation->operands.items[0], invocation_value(invocation, "follow"),
-                                 fd_sink, &(int){ STDOUT_FILENO }, error);
+                                 cloche_fd_sink, &(int){ STDOUT_FILENO }, error);
 }
 
 const struct cli_command command_logs = {

@@ -103,16 +103,6 @@ const char *invocation_value(const struct invocation *invocation, const char *na
         return value;
 }
 
-int invocation_apply(const struct invocation *invocation, unsigned groups, cloche_spec *spec,
-                     cloche_error *error)
-{
-        list_each (option, &invocation->options)
-                if ((option->setting->group & groups & ~(unsigned)CLOCHE_GROUP_SECRETS) &&
-                    !same(option->setting->name, "spec"))
-                        TRY(cloche_spec_set(spec, option->setting->name, option->value, error));
-        return 0;
-}
-
 int invocation_secrets(const struct invocation *invocation, cloche_secrets **bound, cloche_error *error)
 {
         scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = cloche_secrets_new();
@@ -129,60 +119,20 @@ int invocation_secrets(const struct invocation *invocation, cloche_secrets **bou
         return 0;
 }
 
-/* A secrets file that was read is not read again for its names: it may be a pipe. */
-static int declare_options(const struct invocation *invocation, bool files_were_read, bool only_binds,
-                           cloche_spec *spec, string_list *names, cloche_error *error)
-{
-        list_each (option, &invocation->options) {
-                const char *name = option->setting->name, *value = option->value;
-                bool is_file = same(name, "secrets-file");
-
-                if (option->setting->group != CLOCHE_GROUP_SECRETS)
-                        continue;
-                TRY(only_binds || (is_file && files_were_read)
-                            ? cloche_spec_expect_secret(spec, name, value, error)
-                            : cloche_spec_declare_secret(spec, name, value, error));
-                if (!is_file)
-                        list_add(invocation->arena, names,
-                                 arena_copy(invocation->arena, (struct bytes){ value, strcspn(value, "=") }));
-        }
-        return arena_check(invocation->arena, 0, error);
-}
-
-static int declare_secrets(const struct invocation *invocation, const cloche_secrets *bound,
-                           cloche_spec *spec, cloche_error *error)
-{
-        bool only_binds = invocation_value(invocation, "spec");
-        string_list names = { 0 };
-
-        TRY(declare_options(invocation, bound, only_binds, spec, &names, error));
-        list_sort(&names, compare_strings);
-        for (size_t i = 1; i < names.count; i++)
-                if (same(names.items[i], names.items[i - 1]))
-                        return fail(error, "the secret %s is bound twice; keep one", names.items[i]);
-        if (only_binds)
-                return 0;
-        for (size_t i = 0; i < cloche_secrets_count(bound); i++) {
-                const char *name = cloche_secrets_name(bound, i);
-
-                if (!names.count || !bsearch(&name, names.items, names.count, sizeof name, compare_strings))
-                        TRY(cloche_spec_set(spec, "secret", name, error));
-        }
-        return cloche_spec_import_plain(spec, bound, error);
-}
-
 int invocation_spec(const struct invocation *invocation, const cloche_secrets *bound, cloche_spec **made,
                     cloche_error *error)
 {
         scoped(cloche_spec_free_pointer) cloche_spec *spec = cloche_spec_new();
+        LIST(cloche_argument) arguments = { 0 };
 
         if (!spec)
                 return fail_memory(error);
         list_each (option, &invocation->options)
-                if (same(option->setting->name, "spec"))
-                        TRY(cloche_spec_load(spec, option->value, error));
-        TRY(invocation_apply(invocation, invocation->command->groups, spec, error));
-        TRY(declare_secrets(invocation, bound, spec, error));
+                if (option->setting->group != CLOCHE_GROUP_OWN)
+                        list_add(invocation->arena, &arguments,
+                                 (cloche_argument){ option->setting->name, option->value });
+        TRY(arena_check(invocation->arena, 0, error));
+        TRY(cloche_spec_configure(spec, arguments.items, arguments.count, bound, error));
         if (invocation->operands.count)
                 TRY(cloche_spec_command(spec, invocation->operands.items, error));
         *made = take(spec);

@@ -44,7 +44,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
         /* The spec has refused a bad one. */
         if (given_limit)
                 parse_size(given_limit, &limit);
-        TRY(cloche_redactor_new(secrets, limit, fd_sink, &output, &redactor, error));
+        TRY(cloche_redactor_new(secrets, limit, cloche_fd_sink, &output, &redactor, error));
         return filter(redactor, error);
 }
 

@@ -1,13 +1,12 @@
 #include "cli/cli.h"
 
-#include "base/file.h"
-
 static int run(const struct invocation *invocation, cloche_error *error)
 {
         if (!invocation->operands.count)
                 return fail(error, "report takes the --out folders of suites, batches or attempts");
         return cloche_report(invocation->operands.items, invocation_value(invocation, "baseline"),
-                             invocation_value(invocation, "format"), fd_sink, &(int){ STDOUT_FILENO }, error);
+                             invocation_value(invocation, "format"), cloche_fd_sink, &(int){ STDOUT_FILENO },
+                             error);
 }
 
 static const cloche_option options[] = {

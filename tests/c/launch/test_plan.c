@@ -111,13 +111,13 @@ static void a_declared_secrets_file_is_masked(void **state)
         cloche_spec *spec = fixture->spec;
         cloche_error *error = &fixture->error;
         scoped_plan struct plan plan = { 0 };
+        const cloche_argument file = { "secrets-file", within("keys.env") };
 
-        assert_int_equal(cloche_spec_expect_secret(spec, "secret", "TOKEN", error), -1);
-        assert_int_equal(cloche_spec_declare_secret(spec, "env", "TOKEN", error), -1);
+        assert_int_equal(cloche_spec_configure(spec, &(cloche_argument){ "secret", NULL }, 1, NULL, error),
+                         -1);
         assert_false(cloche_spec_has(spec, "secret"));
-        assert_succeeds(fixture, cloche_spec_declare_secret(spec, "secrets-file", within("keys.env"), error));
+        assert_succeeds(fixture, cloche_spec_configure(spec, &file, 1, NULL, error));
         assert_true(cloche_spec_has(spec, "secret"));
-        assert_succeeds(fixture, cloche_spec_expect_secret(spec, "secret", "TOKEN", error));
         make_plan(fixture, &plan);
         assert_int_equal(plan_variable(&plan, "TOKEN")->kind, VARIABLE_SECRET);
         assert_true(list_has(&plan.secret_files, within("keys.env")));
