@@ -9,6 +9,7 @@ library_sources += files(
   'git/history.c',
   'git/index.c',
   'git/index_file.c',
+  'git/lfs.c',
   'git/logins.c',
   'git/logs.c',
   'git/repository.c',

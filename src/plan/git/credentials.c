@@ -41,10 +41,10 @@ static void write_quoted(struct buffer *text, const char *before, const char *va
         buffer_append(text, "\"", 1);
 }
 
-const char *git_config_without_credentials(struct arena *arena, const struct git_config *config,
-                                           bool keeps_helpers)
+/* Says whether anything had to be left out. */
+static bool write_config(struct arena *arena, const struct git_config *config, bool keeps_helpers,
+                         struct buffer *text)
 {
-        scoped_buffer struct buffer text = { 0 };
         bool found = config->unreadable || config->has_telling_comment;
         const char *section = NULL;
 
@@ -56,14 +56,31 @@ const char *git_config_without_credentials(struct arena *arena, const struct git
                 if (dropped)
                         continue;
                 if (section != setting.section) {
-                        buffer_format(&text, "[%s", section = setting.section);
-                        write_quoted(&text, " ", setting.subsection);
-                        buffer_format(&text, "]\n");
+                        buffer_format(text, "[%s", section = setting.section);
+                        write_quoted(text, " ", setting.subsection);
+                        buffer_format(text, "]\n");
                 }
-                buffer_format(&text, "\t%s", setting.key);
-                write_quoted(&text, " = ", setting.value);
-                buffer_format(&text, "\n");
+                buffer_format(text, "\t%s", setting.key);
+                write_quoted(text, " = ", setting.value);
+                buffer_format(text, "\n");
         }
-        arena->exhausted |= text.exhausted;
-        return found ? arena_copy(arena, buffer_bytes(&text)) : NULL;
+        arena->exhausted |= text->exhausted;
+        return found;
+}
+
+const char *git_config_without_credentials(struct arena *arena, const struct git_config *config,
+                                           bool keeps_helpers)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        return write_config(arena, config, keeps_helpers, &text) ? arena_copy(arena, buffer_bytes(&text))
+                                                                 : NULL;
+}
+
+const char *git_config_extended(struct arena *arena, const struct git_config *config, const char *addition)
+{
+        scoped_buffer struct buffer text = { 0 };
+
+        write_config(arena, config, false, &text);
+        return arena_format(arena, "%s%s", buffer_bytes(&text).data, addition);
 }

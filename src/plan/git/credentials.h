@@ -10,3 +10,6 @@ bool git_setting_has_login(struct arena *arena, const struct git_setting *settin
  * a setting in a `credential` section counts only if it looks secret. */
 const char *git_config_without_credentials(struct arena *arena, const struct git_config *config,
                                            bool keeps_helpers);
+
+/* A repository's file without any credentials, and with more settings at its end. */
+const char *git_config_extended(struct arena *arena, const struct git_config *config, const char *addition);

@@ -56,6 +56,9 @@ void protect_own_hooks(const struct guard *guard, const char *repository);
  * relative paths, and without one the others. */
 void cover_named(const struct guard *guard, const struct git_named *named, const char *checkout);
 
+/* What to add to this config file so that Git LFS works in the sandbox, or NULL. */
+const char *settings_for_lfs(const struct guard *guard, const char *path, const struct git_config *config);
+
 /* Hides a remote's credentials where git has noted its URL: in FETCH_HEAD and the reflogs. */
 int guard_logs(const struct guard *guard, const char *directory, cloche_error *error);
 

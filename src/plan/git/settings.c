@@ -109,7 +109,9 @@ static void note_named_path(const struct guard *guard, const struct git_setting 
 static void filter_config(const struct guard *guard, const char *path, const struct git_config *config)
 {
         struct view *view = &guard->planner->view;
-        const char *clean = git_config_without_credentials(guard->arena, config, !guard->checkout);
+        const char *addition = settings_for_lfs(guard, path, config);
+        const char *clean = addition ? git_config_extended(guard->arena, config, addition)
+                                     : git_config_without_credentials(guard->arena, config, !guard->checkout);
         /* Root can read what the worker cannot, and must not copy that out for it. */
         bool may_copy = config->owner == guard->owner || config->is_public || geteuid() != 0;
 
