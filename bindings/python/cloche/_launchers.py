@@ -1,0 +1,147 @@
+"""The three ways to start a worker: cold, from a pool, and in a lasting sandbox."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Literal, overload
+
+from ._library import Handle, call, call_for_text, native
+from ._result import Result
+from ._spec import Command, Secrets, make_spec, words_of
+from ._waiting import Closable, off_the_loop
+from ._worker import STDERR, STDOUT, Streams, Worker
+
+
+class Launcher:
+    """Each call takes the long options of `cloche run` as keywords, and `secrets`, `input`, `stdin`,
+    `stdout`, `stderr`, `text` and `check`."""
+
+    def _start(self, spec: Handle, secrets: Secrets, worker: object) -> None:
+        call(native.cloche_spawn, spec, secrets.handle, worker)
+
+    def _prepare(
+        self, args: Command, text: bool, options: dict[str, Any], streamed: bool
+    ) -> Callable[[], Worker[Any]]:
+        secrets, words = Secrets(options), words_of(args)
+        input, stdin, stdout, stderr, check, _ = (
+            options.pop(name, None)
+            for name in ["input", "stdin", "stdout", "stderr", "check", "capture_output"]
+        )
+
+        def launch() -> Worker[Any]:
+            spec = make_spec(words, secrets, options)
+            streams = Streams(spec, text)
+
+            def start(worker: object) -> None:
+                streams.feed(input, stdin)
+                if streamed and stdout is None:
+                    streams.connect_pipe()
+                else:
+                    streams.connect(STDOUT, stdout)
+                streams.connect(STDERR, stderr)
+                self._start(spec, secrets, worker)
+
+            try:
+                return Worker(words, streams, start, bool(check))
+            finally:
+                spec.close()
+                secrets.handle.close()
+
+        return launch
+
+    @overload
+    def run(self, args: Command, *, text: Literal[False] = False, **options: Any) -> Result[bytes]:
+        ...
+
+    @overload
+    def run(self, args: Command, *, text: Literal[True], **options: Any) -> Result[str]:
+        ...
+
+    def run(self, args: Command, *, text: bool = False, **options: Any) -> Result[Any]:
+        """Runs a worker to its end, as subprocess.run does, and captures its redacted output."""
+        with self._prepare(args, text, options, streamed=False)() as worker:
+            return worker.wait()
+
+    @overload
+    async def run_async(
+        self, args: Command, *, text: Literal[False] = False, **options: Any
+    ) -> Result[bytes]:
+        ...
+
+    @overload
+    async def run_async(self, args: Command, *, text: Literal[True], **options: Any) -> Result[str]:
+        ...
+
+    async def run_async(self, args: Command, *, text: bool = False, **options: Any) -> Result[Any]:
+        worker = await off_the_loop(self._prepare(args, text, options, streamed=False), Worker.close)
+        return await worker.wait_async()
+
+    @overload
+    def spawn(self, args: Command, *, text: Literal[False] = False, **options: Any) -> Worker[bytes]:
+        ...
+
+    @overload
+    def spawn(self, args: Command, *, text: Literal[True], **options: Any) -> Worker[str]:
+        ...
+
+    def spawn(self, args: Command, *, text: bool = False, **options: Any) -> Worker[Any]:
+        """Starts a worker whose output can be read as it comes."""
+        return self._prepare(args, text, options, streamed=True)()
+
+    @overload
+    async def spawn_async(
+        self, args: Command, *, text: Literal[False] = False, **options: Any
+    ) -> Worker[bytes]:
+        ...
+
+    @overload
+    async def spawn_async(self, args: Command, *, text: Literal[True], **options: Any) -> Worker[str]:
+        ...
+
+    async def spawn_async(self, args: Command, *, text: bool = False, **options: Any) -> Worker[Any]:
+        return await off_the_loop(self._prepare(args, text, options, streamed=True), Worker.close)
+
+
+class Pool(Launcher, Closable):
+    """Gives each worker a fresh sandbox, and is faster once launches with the same view have come before."""
+
+    def __init__(self) -> None:
+        self._handle = Handle(native.cloche_pool_free, address=native.cloche_pool_new())
+
+    def _start(self, spec: Handle, secrets: Secrets, worker: object) -> None:
+        with self._handle as pool:
+            call(native.cloche_pool_spawn, pool, spec, secrets.handle, worker)
+
+    def close(self) -> None:
+        """Its workers go on."""
+        self._handle.close()
+
+
+class Sandbox(Launcher, Closable):
+    """One sandbox for many commands, which share its files, its loopback and its background processes."""
+
+    def __init__(self, **options: Any) -> None:
+        secrets = Secrets(options)
+        self._handle = Handle(native.cloche_sandbox_free)
+        call(
+            native.cloche_sandbox_start, make_spec([], secrets, options), secrets.handle, self._handle.target
+        )
+
+    def _start(self, spec: Handle, secrets: Secrets, worker: object) -> None:
+        with self._handle as sandbox:
+            call(native.cloche_sandbox_exec, sandbox, spec, worker)
+
+    exec = Launcher.run
+    exec_async = Launcher.run_async
+
+    def close(self) -> None:
+        """Kills all that runs in it, and returns when it is gone."""
+        self._handle.close()
+
+
+def plan(args: Command, **options: Any) -> dict[str, Any]:
+    """Validates a launch and gives its `identity` and its `launch`, starting nothing."""
+    secrets = Secrets(options)
+    description: dict[str, Any] = json.loads(
+        call_for_text(native.cloche_plan, make_spec(words_of(args), secrets, options))
+    )
+    return description

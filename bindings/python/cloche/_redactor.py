@@ -1,0 +1,50 @@
+"""Redaction without a launch."""
+
+import ctypes
+from typing import Any
+
+from ._capture import Capture
+from ._library import NO_LIMIT, Handle, call, native
+from ._spec import Secrets
+from ._waiting import Closable
+
+
+class Redactor(Closable):
+    """Hides `secrets`, and their encoded forms, in one stream of bytes."""
+
+    def __init__(self, **options: Any) -> None:
+        secrets = Secrets(options)
+        if options:
+            raise TypeError("a redactor takes only the keyword secrets")
+        self._output = output = Capture()
+        self._handle = Handle(native.cloche_redactor_free, lambda _: output.close())
+        call(
+            native.cloche_redactor_new,
+            secrets.handle,
+            ctypes.c_uint64(NO_LIMIT),
+            *output.sink,
+            self._handle.target
+        )
+
+    def write(self, data: bytes) -> bytes:
+        """Gives all that cannot become part of a secret any more."""
+        try:
+            with self._handle as redactor:
+                call(
+                    native.cloche_redactor_write,
+                    redactor,
+                    bytes(memoryview(data)),
+                    ctypes.c_size_t(memoryview(data).nbytes),
+                )
+                return self._output.take()
+        finally:
+            del data  # A traceback can show this frame's variables.
+
+    def finish(self) -> bytes:
+        """Ends the stream, and gives what was held back."""
+        with self._handle as redactor:
+            call(native.cloche_redactor_finish, redactor)
+            return self._output.take()
+
+    def close(self) -> None:
+        self._handle.close()

@@ -1,0 +1,45 @@
+"""The Python package, laid out as `pip install --target` would, on the built library."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from support import REPOSITORY
+
+USES = Path(__file__).with_name("uses.py")
+
+
+@pytest.fixture
+def python(cloche, sanitized):
+    if sanitized:
+        pytest.skip("Python is built without a sanitizer")
+    shutil.copytree(REPOSITORY / "bindings/python/cloche", cloche.home / "cloche")
+    (cloche.mkdir(cloche.home / "libexec") / "cloche").symlink_to(cloche.build)
+    env = {"PYTHONPATH": cloche.home, "CLOCHE": cloche.path, "SAMPLE": "sample-5c1d9e7b3a"}
+    return lambda *arguments: cloche.host("python3", "-Xdev", "-Werror", *arguments, env=env)
+
+
+@pytest.mark.parametrize("use", re.findall(r"^def (use_\w+)", USES.read_text(), re.MULTILINE))
+def test_use(cloche, python, use):
+    assert python(cloche.write(cloche.home / "uses.py", USES.read_text()), use).stderr == ""
+
+
+def test_the_structures_are_those_of_the_header(cloche, python):
+    script = """
+import ctypes, cloche._library as library
+names = dict(Failure="error", Option="option", Argument="argument", Counts="counts", Output="output", Outcome="result", Answer="answer")
+for ours, theirs in names.items():
+    structure = getattr(library, ours)
+    print(f"_Static_assert(sizeof(cloche_{theirs}) == {ctypes.sizeof(structure)});")
+    for field, _ in structure._fields_:
+        print(f"_Static_assert(offsetof(cloche_{theirs}, {field}) == {getattr(structure, field).offset});")
+for number, reason in enumerate(library.REASONS):
+    print(f"_Static_assert(CLOCHE_{reason.upper()} == {number});")
+print(f"_Static_assert(CLOCHE_GROUP_SECRETS == {library.SECRET_OPTIONS});")
+"""
+    checks = python("-c", script).stdout
+    assert checks.count("_Static_assert") > 40
+    cloche.host(
+        "cc", "-fsyntax-only", "-xc", "-", input=(REPOSITORY / "include/cloche.h").read_text() + checks
+    )
