@@ -13,8 +13,16 @@ enum {
         OWN_INODES = 1024,
 };
 
+static void forget_folder(struct builder *builder)
+{
+        if (builder->folder.path)
+                close_fd(&builder->folder.fd);
+        builder->folder.path = NULL;
+}
+
 void builder_release(struct builder *builder)
 {
+        forget_folder(builder);
         list_each (map, &builder->id_maps)
                 close_fd(&map->namespace);
         close_fd(&builder->store);
@@ -167,17 +175,28 @@ int open_point(const struct builder *builder, const char *target)
                                : open_canonical(builder->root, target + 1);
 }
 
+/* The descriptor stays the builder's. */
+static int open_folder(struct builder *builder, const char *path)
+{
+        if (same(path, "/"))
+                return builder->root;
+        if (builder->folder.path && builder->folder.root == builder->root && same(builder->folder.path, path))
+                return builder->folder.fd;
+        forget_folder(builder);
+        TRY(builder->folder.fd = open_point(builder, path));
+        builder->folder.path = path;
+        builder->folder.root = builder->root;
+        return builder->folder.fd;
+}
+
 /* Creates `path`, and its parents if they are missing. */
 static int create_path(struct builder *builder, const char *path, const struct mount *mount, bool is_parent)
 {
         const char *parent_path = path_parent(&builder->arena, path);
+        int parent = open_folder(builder, parent_path);
 
-        if (same(parent_path, "/"))
-                return create_entry(builder, builder->root, path_name(path), mount, is_parent);
-
-        scoped_fd int parent = open_point(builder, parent_path);
         if (parent < 0 && errno == ENOENT && create_path(builder, parent_path, mount, true) == 0)
-                parent = open_point(builder, parent_path);
+                parent = open_folder(builder, parent_path);
         return parent < 0 ? -1 : create_entry(builder, parent, path_name(path), mount, is_parent);
 }
 
@@ -194,6 +213,8 @@ int attach_to(struct builder *builder, const struct mount *mount, int point, clo
 
         if (point < 0)
                 return fail_errno(error, "cannot mount on %s", mount->target);
+        if (builder->folder.path && path_below(builder->folder.path, mount->target))
+                forget_folder(builder);
         TRY(make_tree(builder, mount, point, &tree, error));
         if (move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
                 return fail_errno(error, "cannot mount on %s", mount->target);

@@ -28,6 +28,11 @@ struct builder {
         int store, root, proc;
         int tied; /* see overlay.c */
         unsigned pieces;
+        /* Where the last mount point was made, since they come in runs. */
+        struct {
+                const char *path; /* NULL for none */
+                int root, fd;
+        } folder;
         LIST(struct id_map) id_maps;
         mount_list lost; /* covers whose files were not where the plan saw them */
         string_list unsealed;
