@@ -16,8 +16,9 @@ static struct dump_step break_off(struct dump *dump, struct dump_step step)
         return step;
 }
 
-static void add_group(struct dump *dump, size_t size)
+static void add_group(struct dump *dump, size_t size, bool is_octal)
 {
+        dump->may_be_swapped = size > 1 && dump_may_swap(dump);
         if (dump->phase != DUMP_ROW) {
                 dump->is_continued = dump->phase == DUMP_MARGIN;
                 dump->size = 0;
@@ -26,7 +27,29 @@ static void add_group(struct dump *dump, size_t size)
         dump->phase = DUMP_ROW;
         dump->size += size;
         dump->has_wide_groups = size > 1;
+        dump->is_octal = is_octal;
         dump->gap = 0;
+}
+
+/* An offset may have as many digits, but starts its line. */
+static bool is_octal_group(const struct dump *dump)
+{
+        if (dump->digits != GROUP_DIGITS || !dump_may_swap(dump) ||
+            (dump->phase != DUMP_OUTSIDE && !dump->is_octal))
+                return false;
+        for (size_t digit = 0; digit < GROUP_DIGITS; digit++)
+                if (dump->values[digit] > (digit ? 7 : 1))
+                        return false;
+        return true;
+}
+
+uint16_t dump_value(const struct dump *dump, size_t size)
+{
+        unsigned value = 0;
+
+        for (size_t digit = 0; digit < (dump->is_octal ? GROUP_DIGITS : 2 * size); digit++)
+                value = value << (dump->is_octal ? 3 : 4) | dump->values[digit];
+        return (uint16_t)value;
 }
 
 /* After a group comes one separator, or the line's end, or the wider space before a column. */
@@ -53,12 +76,14 @@ struct dump_step dump_take_separator(struct dump *dump, char byte)
 {
         struct dump_step step = { 0 };
         uint8_t digits = dump->digits;
-        bool is_offset = dump->phase == DUMP_MARGIN && digits == GROUP_DIGITS + 1;
+        bool is_offset = dump->phase == DUMP_MARGIN && digits > HEX_GROUP_DIGITS && digits != NOT_HEX;
 
-        dump->digits = 0;
-        if (digits == 2 || digits == GROUP_DIGITS)
-                add_group(dump, step.size = digits / 2);
-        else if (digits && !is_offset)
+        if (digits == 2 || digits == HEX_GROUP_DIGITS)
+                add_group(dump, step.size = digits / 2, false);
+        else if (is_octal_group(dump))
+                add_group(dump, step.size = 2, true);
+        dump_end_word(dump, byte);
+        if (digits && !step.size && !is_offset)
                 return break_off(dump, step);
         if (dump->phase == DUMP_ROW)
                 return take_in_row(dump, byte, step);
@@ -71,9 +96,11 @@ struct dump_step dump_take_within_rows(struct dump *dump, char byte, uint64_t pl
 
         if (dump->phase != DUMP_ROW && ++dump->gap > WIDEST_GAP) {
                 dump->digits = is_alphanumeric(byte) ? NOT_HEX : 0;
+                dump->lead = byte == '\n' ? DUMP_LINE_START : DUMP_OTHER;
                 return break_off(dump, nothing);
         }
         if (dump->phase == DUMP_COLUMN) {
+                dump->lead = DUMP_LINE_START;
                 if (byte == '\n' && dump->size < SHORTEST_ROW)
                         return break_off(dump, nothing);
                 dump->phase = byte == '\n' ? DUMP_MARGIN : DUMP_COLUMN;

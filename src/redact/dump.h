@@ -1,6 +1,6 @@
 /* Reads hex that has spaces or colons between its bytes, as in "73 6b", "73:6B" and the rows of od, xxd,
- * hexdump and openssl. A row is groups of two or four digits. One of some length goes on in the next line,
- * past a column of text and an offset. */
+ * hexdump and openssl. A row is groups of two or four hex digits, or of six octal ones. One of some length
+ * goes on in the next line, past a column of text and an offset. */
 #pragma once
 
 #include "redact/forms.h"
@@ -13,19 +13,29 @@ enum dump_phase {
         DUMP_MARGIN, /* the next line, before its first group */
 };
 
+/* What stands before a word. */
+enum dump_lead {
+        DUMP_LINE_START,
+        DUMP_INDENT, /* spaces after that, or after an offset, as od and hexdump start their rows */
+        DUMP_OTHER,
+};
+
 enum {
-        GROUP_DIGITS = 4,
+        HEX_GROUP_DIGITS = 4,
+        GROUP_DIGITS = 6,
         NOT_HEX = UINT8_MAX,
 };
 
 struct dump {
         enum dump_phase phase;
+        enum dump_lead lead;
         uint8_t digits; /* of the current word; one above GROUP_DIGITS for any more, or NOT_HEX */
         uint8_t values[GROUP_DIGITS];
         uint64_t places[GROUP_DIGITS];
         size_t size; /* of the row, in bytes */
         size_t gap;  /* the characters since its last group */
-        bool is_continued, has_colon, has_wide_groups;
+        bool is_continued, has_colon, has_wide_groups, is_octal;
+        bool may_be_swapped; /* only the layout tells which byte of a wide group comes first */
 };
 
 /* What one character brought. The group's digits stay in `values` and `places` until the next. */
@@ -47,11 +57,29 @@ static inline void dump_take_digit(struct dump *dump, char byte, uint64_t place)
         if (!is_hex_digit(byte)) {
                 dump->digits = NOT_HEX;
         } else if (dump->digits < GROUP_DIGITS) {
-                dump->values[dump->digits] = (uint8_t)((byte & 15) + (is_digit(byte) ? 0 : 9));
+                dump->values[dump->digits] = hex_value(byte);
                 dump->places[dump->digits++] = place;
         } else if (dump->digits == GROUP_DIGITS) {
                 dump->digits++;
         }
+}
+
+/* The group that has just ended, as a number. */
+uint16_t dump_value(const struct dump *dump, size_t size);
+
+/* Whether the current word, if it turns out to be a wide group, may have its low byte first. */
+static inline bool dump_may_swap(const struct dump *dump)
+{
+        return dump->phase == DUMP_ROW ? dump->may_be_swapped : dump->lead == DUMP_INDENT;
+}
+
+static inline void dump_end_word(struct dump *dump, char byte)
+{
+        bool indents = dump->digits ? dump->digits >= GROUP_DIGITS && dump->digits != NOT_HEX
+                                    : dump->lead != DUMP_OTHER;
+
+        dump->lead = byte == '\n' ? DUMP_LINE_START : byte == ' ' && indents ? DUMP_INDENT : DUMP_OTHER;
+        dump->digits = 0;
 }
 
 /* Takes the visible byte at `place` in the stream. */
@@ -64,6 +92,6 @@ static inline struct dump_step dump_take(struct dump *dump, char byte, uint64_t 
         else if (dump_is_in_group(dump))
                 return dump_take_separator(dump, byte);
         else
-                dump->digits = 0;
+                dump_end_word(dump, byte);
         return (struct dump_step){ 0 };
 }

@@ -13,7 +13,10 @@ enum view {
         VIEW_VISIBLE,   /* without colour and carriage returns */
         VIEW_UNWRAPPED, /* also without line feeds */
         VIEW_NAMED,     /* the visible words, with one space or line feed for all that stands between two */
-        VIEW_DECODED, /* the bytes that hex with separators stands for; it has the visible view's patterns */
+        /* These have the visible view's patterns. */
+        VIEW_DECODED, /* the bytes that the rows of a dump stand for */
+        VIEW_SWAPPED, /* the same where its words have their low byte first */
+        VIEW_LISTED,  /* the bytes that a list of hex stands for */
         VIEW_COUNT,
 };
 
@@ -88,6 +91,11 @@ void encode_escaped(const struct form *form, struct bytes value, struct writer *
 static inline bool is_hex_digit(char byte)
 {
         return is_digit(byte) || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'f');
+}
+
+static inline uint8_t hex_value(char digit)
+{
+        return (uint8_t)((digit & 15) + (is_digit(digit) ? 0 : 9));
 }
 
 /* No escape touches these. */

@@ -14,19 +14,27 @@ static bool holds_back(const struct tracker *tracker, enum view view)
         return open > (view == VIEW_UNWRAPPED && tracker->after_doubtful_break ? HARMLESS_PREFIX : 0);
 }
 
+/* Whether a match may start with a byte of which one or two `digits` have come. */
+static bool may_start_match(const struct tracker *tracker, const uint8_t *digits, bool is_whole)
+{
+        const struct entrance *entrance = tracker->automata[VIEW_DECODED].entrance;
+        int low = digits[0] << 4 | (is_whole ? digits[1] : 0);
+
+        return entrance && entrance_has_first_byte(entrance, low, is_whole ? low : low | 15);
+}
+
 /* The digits of a group whose word has not ended wait from the first byte that may start a match. */
 static uint64_t held_digits_from(const struct tracker *tracker)
 {
-        const struct entrance *entrance = tracker->automata[VIEW_DECODED].entrance;
         const struct dump *dump = &tracker->dump;
 
-        for (size_t digit = 0; dump_is_in_group(dump) && digit < dump->digits; digit += 2) {
-                bool is_whole = digit + 1 < dump->digits;
-                int low = dump->values[digit] << 4 | (is_whole ? dump->values[digit + 1] : 0);
-
-                if (entrance && entrance_has_first_byte(entrance, low, is_whole ? low : low | 15))
+        if (dump_is_in_group(dump) && dump_may_swap(dump) && tracker->automata[VIEW_SWAPPED].entrance)
+                return dump->places[0];
+        for (size_t digit = 0; dump->digits <= HEX_GROUP_DIGITS && digit < dump->digits; digit += 2)
+                if (may_start_match(tracker, &dump->values[digit], digit + 1 < dump->digits))
                         return dump->places[digit];
-        }
+        if (tracker->list.digits == 1 && may_start_match(tracker, &tracker->list.value, false))
+                return tracker->list.place;
         return tracker->position;
 }
 
@@ -95,7 +103,7 @@ static bool is_telling(enum view view, const struct state *state)
 {
         const struct pattern *first = state->patterns;
 
-        return state->depth * (view == VIEW_DECODED ? 3 : 1) >= TELLING_PREFIX ||
+        return state->depth * (view >= VIEW_DECODED ? 3 : 1) >= TELLING_PREFIX ||
                (!first->goes_on && 2 * state->depth > first->size);
 }
 

@@ -8,8 +8,10 @@
  * It may also define compress(), and then HAS_COMPRESS; and likewise find_hex() and HAS_FIND_HEX. */
 #pragma once
 
+#include <limits.h>
 #include <sys/param.h>
 
+#include "redact/hex_list.h"
 #include "redact/sieve.h"
 
 #ifndef HAS_COMPRESS
@@ -221,11 +223,12 @@ TARGET static uint64_t search(const struct size_class *class, const struct block
 }
 
 /* A joint is a separator with two digits on each side. A row that matters has twelve digits, so it has two
- * joints around a group of four, or three joints in a row with more behind them. */
+ * joints around a group of four or six, or three joints in a row with more behind them. */
 #define PAIRS(digits) ((digits) & (digits) >> 1)
 #define JOINTS(digits, separators) (PAIRS(digits) & (separators) >> 2 & PAIRS(digits) >> 3)
-#define ROWS(pairs, joints) \
-        ((joints) & ((joints) >> 5 | ((joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))))
+#define ROWS(pairs, joints)                                           \
+        ((joints) & ((joints) >> 5 | ((joints) >> 7 & (pairs) >> 5) | \
+                     ((joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))))
 #define FIND_ROWS(digits, separators) ROWS(PAIRS(digits), JOINTS(digits, separators))
 
 /* As in keep_runs, each half of a word is judged with the half that follows it. */
@@ -245,22 +248,13 @@ TARGET static inline bool has_rows(const uint64_t *digits, const uint64_t *separ
         return any;
 }
 
-TARGET static uint64_t search_dumps(const struct block *block)
+TARGET static inline uint64_t search_rows(const struct block *block, const uint64_t *digits,
+                                          const uint64_t *separators, size_t words)
 {
-        /* How far before the joints that were found a row, and the byte before it, may start. */
+        /* How far before the joints that were found a row, and what leads to it, may start. */
         const size_t reach = 16;
-        size_t words = howmany(block->offsets[block->chunks], CHUNK_SIZE);
-        uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS];
         struct marks marks = { 0 };
 
-        for (size_t word = 0; word < words; word++) {
-                find_hex(block->data + word * CHUNK_SIZE, &digits[word], &separators[word]);
-                __builtin_prefetch(block->ahead + BLOCK_SIZE / 2 + word * CHUNK_SIZE / 2);
-        }
-        if (words == 1 && !FIND_ROWS(digits[0], separators[0]))
-                return 0;
-        clear_tail(digits, words);
-        clear_tail(separators, words);
         if (!has_rows(digits, separators, words))
                 return 0;
         for (size_t at = 0; at < words * sizeof *digits; at += 4) {
@@ -274,4 +268,91 @@ TARGET static uint64_t search_dumps(const struct block *block)
                 }
         }
         return marks.chunks;
+}
+
+/* The places after which exactly two digits stand. */
+#define FIND_BYTES(leads, digits) ((leads) & ~(digits)&PAIRS(digits) >> 1 & ~((digits) >> 3))
+
+enum {
+        /* From one byte of a list to the next, past a carriage return's. */
+        LIST_STEP = 2 * (WIDEST_LIST_GAP + 2),
+};
+
+/* The latest bytes of what may be a list, and where they stand. */
+struct listed {
+        uint32_t key;
+        size_t count, places[LIST_KEY_SIZE];
+        struct marks marks;
+};
+
+static inline void mark_list(struct listed *listed, const struct block *block)
+{
+        size_t first = listed->places[listed->count < LIST_KEY_SIZE ? 0 : listed->count % LIST_KEY_SIZE];
+
+        mark(&listed->marks, block, first - MIN(first, LIST_STEP),
+             listed->places[(listed->count - 1) % LIST_KEY_SIZE]);
+}
+
+static inline void take_listed(struct listed *listed, const struct list_keys *keys, const struct block *block,
+                               size_t at)
+{
+        unsigned value = (unsigned)hex_value(block->data[at]) << 4 | hex_value(block->data[at + 1]);
+
+        if (value == '\r')
+                return;
+        if (listed->count && at - listed->places[(listed->count - 1) % LIST_KEY_SIZE] > LIST_STEP)
+                listed->count = 0;
+        listed->key = listed->key << CHAR_BIT | value;
+        listed->places[listed->count++ % LIST_KEY_SIZE] = at;
+        if (listed->count >= LIST_KEY_SIZE && bloom_has_head(&keys->filter, list_key_hash(listed->key)))
+                mark_list(listed, block);
+}
+
+/* Source code has many lists, so they are decoded here, whatever stands between their bytes. */
+TARGET static inline uint64_t search_lists(const struct list_keys *keys, const struct block *block,
+                                           const uint64_t *digits, uint64_t *leads, size_t words)
+{
+        struct listed listed = { 0 };
+
+        for (size_t word = 0; word < words; word += LANES) {
+                const char *digit = (const char *)(digits + word);
+                lanes *lead = (lanes *)(leads + word);
+
+                *lead = (FIND_BYTES(*lead, *(const lanes *)digit) & UINT32_MAX) |
+                        FIND_BYTES(*lead >> 32, *(const lanes *)(digit + 4)) << 32;
+                for (uint64_t found = ~find_byte((const char *)lead, 0); found; found &= found - 1) {
+                        size_t eighth = word * sizeof *leads + (size_t)__builtin_ctzll(found);
+
+                        for (unsigned bits = ((const uint8_t *)leads)[eighth]; bits; bits &= bits - 1)
+                                take_listed(&listed, keys, block,
+                                            8 * eighth + (size_t)__builtin_ctz(bits) + 1);
+                }
+        }
+        if (listed.count && block->goes_on &&
+            listed.places[(listed.count - 1) % LIST_KEY_SIZE] + LIST_STEP >= block->offsets[block->chunks])
+                mark_list(&listed, block);
+        return listed.marks.chunks;
+}
+
+TARGET static uint64_t search_hex(const struct list_keys *keys, const struct block *block)
+{
+        size_t words = howmany(block->offsets[block->chunks], CHUNK_SIZE);
+        uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS], leads[BITMAP_WORDS];
+        char lowest = keys->lowest_digit, highest = keys->highest_digit;
+
+        for (size_t word = 0; word < words; word++) {
+                const char *chunk = block->data + word * CHUNK_SIZE;
+
+                find_hex(chunk, &digits[word], &separators[word]);
+                /* Leaves out the likes of int32. */
+                leads[word] = find_range(chunk + 1, lowest, highest) & ~find_range(chunk, 'g', 'w');
+                __builtin_prefetch(block->ahead + BLOCK_SIZE / 2 + word * CHUNK_SIZE / 2);
+        }
+        if (words == 1 && !(FIND_ROWS(digits[0], separators[0]) | FIND_BYTES(leads[0], digits[0])))
+                return 0;
+        clear_tail(digits, words);
+        clear_tail(separators, words);
+        clear_tail(leads, words);
+        return search_rows(block, digits, separators, words) |
+               search_lists(keys, block, digits, leads, words);
 }

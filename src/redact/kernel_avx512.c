@@ -64,5 +64,5 @@ TARGET static inline void compress(char *output, const char *chunk, uint64_t dro
 
 #include "redact/kernel.h"
 
-const struct kernel kernel_avx512 = { clean, search, search_dumps };
+const struct kernel kernel_avx512 = { clean, search, search_hex };
 #endif

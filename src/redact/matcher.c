@@ -120,8 +120,10 @@ static void sort_into_views(struct matcher *matcher)
                 patterns_sort(&matcher->views[view]);
                 entrance_build(&matcher->entrances[view], &matcher->parts.arena, matcher->views[view]);
         }
-        matcher->entrances[VIEW_DECODED] = matcher->entrances[VIEW_VISIBLE];
-        matcher->views[VIEW_DECODED] = matcher->views[VIEW_VISIBLE];
+        for (enum view view = VIEW_DECODED; view < VIEW_COUNT; view++) {
+                matcher->entrances[view] = matcher->entrances[VIEW_VISIBLE];
+                matcher->views[view] = matcher->views[VIEW_VISIBLE];
+        }
 }
 
 static void add_secret(struct matcher *matcher, struct bytes value, const char *guessed_name,

@@ -22,7 +22,7 @@ static void follow(struct tracker *tracker, size_t end)
                              MIN(offset(tracker) < end ? end - offset(tracker) : STEP, remaining(tracker)));
 }
 
-static void skip_to(struct tracker *tracker, size_t start)
+static void pass_to(struct tracker *tracker, size_t start)
 {
         size_t at = offset(tracker);
 
@@ -47,7 +47,7 @@ static void scan_with_sieve(const struct sieve *sieve, struct tracker *tracker, 
                 for (uint64_t chunks = sift_block(sieve, &sifting); chunks; chunks &= chunks - 1) {
                         size_t chunk = start + CHUNK_SIZE * (size_t)__builtin_ctzll(chunks);
 
-                        skip_to(tracker, chunk);
+                        pass_to(tracker, chunk);
                         follow(tracker, chunk + CHUNK_SIZE);
                 }
         sifting_release(&sifting);

@@ -1,5 +1,6 @@
 #include "redact/sieve.h"
 
+#include <limits.h>
 #include <sys/param.h>
 #ifdef __x86_64__
 #include <sys/platform/x86.h>
@@ -114,13 +115,37 @@ static void add_head(struct size_class *class, const char *head, size_t size)
         }
 }
 
+static void add_list_key(struct list_keys *keys, const struct pattern *pattern)
+{
+        uint32_t key = 0;
+
+        for (const char *at = pattern->head + 1; at <= pattern->head + LIST_KEY_SIZE; at++) {
+                key = key << CHAR_BIT | (unsigned char)*at;
+                if (*at < ' ' || *at & 0x80) {
+                        keys->lowest_digit = '0';
+                        keys->highest_digit = 'f';
+                }
+        }
+        *bloom_word(&keys->filter, list_key_hash(key)) |= head_bits(list_key_hash(key));
+}
+
+static void build_list_keys(struct list_keys *keys, struct arena *arena, struct patterns patterns)
+{
+        if (!patterns.count)
+                return;
+        *keys = (struct list_keys){ make_bloom(arena, patterns.count, 16), '2', '7' };
+        for (size_t i = 0; keys->filter.words && i < patterns.count; i++)
+                if (patterns.items[i].form != FORM_FRAMED)
+                        add_list_key(keys, &patterns.items[i]);
+}
+
 void sieve_build(struct sieve *sieve, struct arena *arena, const struct patterns views[VIEW_COUNT])
 {
         *sieve = (struct sieve){ .kernel = best_kernel(),
                                  .shortest = SIZE_MAX,
                                  .has_raw = views[VIEW_RAW].count,
-                                 .raw_needs_colour = true,
-                                 .has_decoded = views[VIEW_DECODED].count };
+                                 .raw_needs_colour = true };
+        build_list_keys(&sieve->list_keys, arena, views[VIEW_LISTED]);
         for (size_t i = 0; i < views[VIEW_RAW].count; i++) {
                 struct bytes part = part_bytes(&views[VIEW_RAW].parts[views[VIEW_RAW].items[i].part]);
 
@@ -150,9 +175,8 @@ void sifting_release(struct sifting *sifting)
         explicit_bzero(sifting->padded, sifting->used);
 }
 
-/* Also gives the chunks that are followed by too little to judge them, unless nothing more `follows`. */
-static uint64_t search(const struct sieve *sieve, const struct size_class *classes, const struct block *block,
-                       bool follows)
+/* Also gives the chunks that are followed by too little to judge them. */
+static uint64_t search(const struct sieve *sieve, const struct size_class *classes, const struct block *block)
 {
         uint64_t chunks = 0;
 
@@ -160,7 +184,8 @@ static uint64_t search(const struct sieve *sieve, const struct size_class *class
                 if (class->count)
                         chunks |= sieve->kernel->search(class, block);
         for (size_t chunk = MIN(block->chunks, BLOCK_CHUNKS);
-             follows && chunk && block->offsets[chunk] + LOOKAHEAD > block->offsets[block->chunks]; chunk--)
+             block->goes_on && chunk && block->offsets[chunk] + LOOKAHEAD > block->offsets[block->chunks];
+             chunk--)
                 chunks |= UINT64_C(1) << (chunk - 1);
         return chunks;
 }
@@ -176,7 +201,6 @@ __attribute__((noinline)) static const char *pad(char *padded, struct bytes text
 uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting)
 {
         struct bytes rest = sifting->rest, text = { rest.data, MIN(rest.size, SEEN_SIZE) };
-        bool follows = !sifting->last || rest.size > SEEN_SIZE;
         size_t taken = MIN(rest.size, BLOCK_SIZE);
 
         sifting->rest = (struct bytes){ rest.data + taken, rest.size - taken };
@@ -186,19 +210,21 @@ uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting)
                 text.data = pad(sifting->padded, text);
 
         sifting->cleaned.ahead = rest.data + MIN(rest.size, BLOCK_SIZE);
+        sifting->cleaned.goes_on = !sifting->last || rest.size > SEEN_SIZE;
         bool has_colour = sieve->kernel->clean(sifting, text);
-        uint64_t chunks = search(sieve, sieve->clean, &sifting->cleaned, follows);
-        if (sieve->has_decoded)
-                chunks |= sieve->kernel->search_dumps(&sifting->cleaned);
+        uint64_t chunks = search(sieve, sieve->clean, &sifting->cleaned);
+        if (sieve->list_keys.filter.words)
+                chunks |= sieve->kernel->search_hex(&sieve->list_keys, &sifting->cleaned);
         if (!sieve->has_raw || (sieve->raw_needs_colour && !has_colour))
                 return chunks;
 
         struct block raw;
         raw.data = text.data;
+        raw.goes_on = sifting->cleaned.goes_on;
         raw.chunks = sifting->cleaned.chunks;
         for (size_t chunk = 0; chunk <= raw.chunks; chunk++)
                 raw.offsets[chunk] = (uint16_t)MIN(chunk * CHUNK_SIZE, text.size);
-        return chunks | search(sieve, sieve->raw, &raw, follows);
+        return chunks | search(sieve, sieve->raw, &raw);
 }
 
 bool sieve_suspects(const struct sieve *sieve, struct bytes text)

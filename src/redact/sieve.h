@@ -26,6 +26,13 @@ enum {
         SIZE_CLASSES = 4,
         NIBBLE_BYTES = 4,
         LONGEST_RUN = 12,
+        LIST_KEY_SIZE = 4,
+};
+
+/* A list of hex is known by some of its first bytes. The very first may touch a word in the line before. */
+struct list_keys {
+        struct bloom filter;
+        char lowest_digit, highest_digit; /* with which those bytes start */
 };
 
 struct size_class {
@@ -51,6 +58,7 @@ struct block {
         const char *data;
         const char *ahead; /* a later block, half of which each of two passes fetches while it works */
         size_t chunks;
+        bool goes_on; /* the stream may, beyond what is seen */
         uint16_t offsets[SEEN_CHUNKS + 1];
 };
 
@@ -68,7 +76,7 @@ struct kernel {
         /* Fills `cleaned`, and tells whether there was any colour. */
         bool (*clean)(struct sifting *sifting, struct bytes text);
         uint64_t (*search)(const struct size_class *class, const struct block *block);
-        uint64_t (*search_dumps)(const struct block *block);
+        uint64_t (*search_hex)(const struct list_keys *keys, const struct block *block);
 };
 
 extern const struct kernel kernel_avx512, kernel_avx2, kernel_baseline;
@@ -77,7 +85,7 @@ struct sieve {
         const struct kernel *kernel;
         struct size_class clean[SIZE_CLASSES], raw[SIZE_CLASSES];
         bool has_raw, raw_needs_colour; /* the latter: without colour, `clean` finds all that `raw` does */
-        bool has_decoded;
+        struct list_keys list_keys;     /* without words if nothing is decoded */
         size_t shortest; /* 0 if a pattern starts with nothing but line breaks; all is then suspect */
 };
 
@@ -104,6 +112,11 @@ static inline uint64_t word_at(const char *text)
 static inline uint64_t window_hash(const struct size_class *class, const char *text)
 {
         return (word_at(text) & class->window_mask) * 0x9e3779b97f4a7c15;
+}
+
+static inline uint64_t list_key_hash(uint32_t key)
+{
+        return hash_of_pair(key, 0);
 }
 
 static inline uint64_t head_hash(const struct size_class *class, const char *text)

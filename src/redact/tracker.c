@@ -40,7 +40,9 @@ static void forget_from(struct tracker *tracker, enum view first)
         for (enum view view = first; view < VIEW_COUNT; view++)
                 automaton_forget(&tracker->automata[view]);
         tracker->dump.phase = DUMP_OUTSIDE;
+        tracker->dump.lead = DUMP_OTHER;
         tracker->dump.digits = 0;
+        tracker->list = (struct hex_list){ 0 };
         tracker->hides_column = false;
 }
 
@@ -150,22 +152,48 @@ static void take_named(struct tracker *tracker, char byte)
                 runs_add(&tracker->runs, (struct run){ tracker->word_start, tracker->position + 1 });
 }
 
+/* Takes a byte that is written from `start` to `end`, and tells whether it ends a match. */
+static bool take_decoded(struct tracker *tracker, enum view view, unsigned byte, uint64_t start, uint64_t end)
+{
+        if (!tracker->automata[view].entrance || byte == '\r')
+                return false;
+        uint32_t matched = step(tracker, view, (char)byte, start, false)->matched;
+        if (matched)
+                runs_add(&tracker->runs, (struct run){ hiding_start(&tracker->trails[view], matched), end });
+        return matched;
+}
+
 static void take_group(struct tracker *tracker, size_t size)
 {
         const struct dump *dump = &tracker->dump;
+        const uint64_t *places = dump->places;
+        uint64_t end = places[dump->is_octal ? GROUP_DIGITS - 1 : 2 * size - 1] + 1;
+        unsigned value = dump_value(dump, size);
 
-        for (size_t digit = 0; digit < 2 * size && tracker->automata[VIEW_DECODED].entrance; digit += 2) {
-                char byte = (char)(dump->values[digit] << 4 | dump->values[digit + 1]);
-                uint32_t matched =
-                        byte == '\r' ? 0
-                                     : step(tracker, VIEW_DECODED, byte, dump->places[digit], false)->matched;
-
-                if (!matched)
-                        continue;
-                runs_add(&tracker->runs, (struct run){ hiding_start(&tracker->trails[VIEW_DECODED], matched),
-                                                       dump->places[digit + 1] + 1 });
-                tracker->hides_column = true;
+        for (size_t i = 0; i < size; i++) {
+                if (dump->is_octal)
+                        automaton_forget(&tracker->automata[VIEW_DECODED]);
+                else
+                        tracker->hides_column |= take_decoded(tracker, VIEW_DECODED,
+                                                              value >> CHAR_BIT * (size - 1 - i) & UCHAR_MAX,
+                                                              places[2 * i], places[2 * i + 1] + 1);
+                if (!dump->may_be_swapped)
+                        automaton_forget(&tracker->automata[VIEW_SWAPPED]);
+                else
+                        tracker->hides_column |= take_decoded(
+                                tracker, VIEW_SWAPPED, value >> CHAR_BIT * i & UCHAR_MAX, places[0], end);
         }
+}
+
+static inline void take_listed(struct tracker *tracker, char byte)
+{
+        struct hex_list *list = &tracker->list;
+        enum list_step taken = hex_list_take(list, byte, tracker->position);
+
+        if (taken == LIST_HAS_BYTE)
+                take_decoded(tracker, VIEW_LISTED, list->value, list->place, tracker->position + 1);
+        else if (taken == LIST_BREAKS_OFF)
+                automaton_forget(&tracker->automata[VIEW_LISTED]);
 }
 
 __attribute__((always_inline)) static inline void take_dumped(struct tracker *tracker, char byte)
@@ -174,8 +202,8 @@ __attribute__((always_inline)) static inline void take_dumped(struct tracker *tr
 
         if (taken.size)
                 take_group(tracker, taken.size);
-        if (taken.breaks_off)
-                automaton_forget(&tracker->automata[VIEW_DECODED]);
+        for (enum view view = VIEW_DECODED; taken.breaks_off && view <= VIEW_SWAPPED; view++)
+                automaton_forget(&tracker->automata[view]);
         if (!tracker->hides_column)
                 return;
         if (taken.breaks_off || byte == '\n')
@@ -222,6 +250,7 @@ static void take_visible(struct tracker *tracker, char byte)
         bool is_break = byte == '\n';
 
         take_dumped(tracker, byte);
+        take_listed(tracker, byte);
         if (tracker->automata[VIEW_NAMED].entrance)
                 take_named(tracker, byte);
         advance(tracker, VIEW_VISIBLE, byte, false);
@@ -297,6 +326,8 @@ uint64_t tracker_earliest(const struct tracker *tracker)
 {
         uint64_t earliest = dump_is_in_group(&tracker->dump) ? tracker->dump.places[0] : tracker->position;
 
+        if (tracker->list.digits == 1)
+                earliest = MIN(earliest, tracker->list.place);
         /* The sieve names only the start of a dump. */
         if (tracker->dump.phase != DUMP_OUTSIDE)
                 return 0;

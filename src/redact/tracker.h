@@ -4,6 +4,7 @@
 
 #include "redact/automaton.h"
 #include "redact/dump.h"
+#include "redact/hex_list.h"
 #include "redact/matcher.h"
 #include "redact/runs.h"
 
@@ -47,8 +48,9 @@ struct tracker {
         size_t word_size;
         char separator; /* that stands for all since the last word, or 0 within one */
 
-        /* For VIEW_DECODED: */
+        /* For the views that decode: */
         struct dump dump;
+        struct hex_list list;
         bool hides_column; /* a match ends in this row */
 };
 

@@ -51,6 +51,28 @@ def test_a_hex_dump_is_hidden_at_every_alignment(cloche, producer):
     assert not any(pair in output or pair.encode().hex() in digits for pair in (TOKEN[:2], TOKEN[-2:]))
 
 
+@pytest.mark.parametrize(
+    "producer",
+    [
+        "busybox hexdump",
+        "od",
+        "od -An",
+        "od -Ax",
+        "od -x",
+        "od -tx2z",
+        "xxd -i",
+        "xxd -p -c99 | sed 's/../\\\\x&/g'",
+        "xxd -p -c99 -u | sed 's/../%&/g'",
+        "python3 -c 'print(input().encode().hex(\"-\"))'",
+        "python3 -c 'print([hex(byte) for byte in input().encode()])'",
+    ],
+)
+def test_hex_in_other_layouts_tells_nothing_of_the_secret(cloche, producer):
+    script = f'for n in $(seq 0 16); do printf "%*s%s\\n" $n "" "$S" | {producer}; done'
+    output = shown(cloche, TOKEN, script)
+    assert output.count(MARKER) >= 17 and output == shown(cloche, TOKEN[::-1], script)
+
+
 @pytest.mark.parametrize("script", ['printf %b "$S"', "echo \"$S\" | sed 's/\\\\n/\\n/g' | cat -n"])
 def test_a_key_that_is_stored_on_one_line_is_hidden(cloche, script):
     output = shown(cloche, "\\n".join(["-----BEGIN KEY-----", *LINES, "-----END KEY-----"]), script)

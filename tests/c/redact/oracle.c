@@ -7,6 +7,7 @@
 #endif
 
 #include "redact/dump.h"
+#include "redact/hex_list.h"
 #include "redact/matcher.h"
 
 #define CHECK(condition) \
@@ -14,7 +15,7 @@
 
 enum {
         LONGEST_TEXT = 10000,
-        TEXT_ROOM = 6 * LONGEST_TEXT,
+        TEXT_ROOM = 24 * LONGEST_TEXT,
 };
 
 static uint64_t seed = 1;
@@ -54,6 +55,34 @@ static void append_dumped(struct buffer *text, struct bytes value)
         }
 }
 
+/* As plain od and hexdump lay it out. */
+static void append_swapped(struct buffer *text, struct bytes value)
+{
+        bool is_octal = below(2), has_offsets = below(4);
+        size_t before = below(20), word = 0;
+
+        for (size_t i = 0, size = before + value.size + 1 + below(3); i < size; i++) {
+                word = word >> 8 |
+                       (i - before < value.size ? (unsigned char)value.data[i - before] : below(256)) << 8;
+                if (i % 16 == 0)
+                        buffer_format(text, has_offsets ? "\n%07zx" : "\n", i);
+                if (i % 2)
+                        buffer_format(text, is_octal ? " %06zo" : " %04zx", word);
+        }
+}
+
+static void append_listed(struct buffer *text, struct bytes value)
+{
+        static const char *const joints[] = { "-", ", 0x", "\\x", "%", "', '0X", "\033[m," };
+        const char *joint = joints[below(COUNT(joints))];
+
+        for (size_t i = 0, rate = 1 + below(30); i < value.size; i++) {
+                if (!below(rate))
+                        buffer_format(text, ",\n%*s", (int)below(24), "");
+                buffer_format(text, "%s%02X", joint, (unsigned char)value.data[i]);
+        }
+}
+
 static void append_disguised(struct buffer *text, const struct matcher *matcher)
 {
         static const char *const noise[] = { "\n",           "\r\n",  "\r",  "\033[01;31m\033[K",
@@ -68,6 +97,10 @@ static void append_disguised(struct buffer *text, const struct matcher *matcher)
         pattern_write(&pattern, patterns.parts, room, LONGEST_PATTERN);
         if (view == VIEW_DECODED)
                 return append_dumped(text, (struct bytes){ room, pattern.size });
+        if (view == VIEW_SWAPPED)
+                return append_swapped(text, (struct bytes){ room, pattern.size });
+        if (view == VIEW_LISTED)
+                return append_listed(text, (struct bytes){ room, pattern.size });
         if (pattern.beginning && below(2)) {
                 size_t start = below(pattern.size);
 
@@ -131,15 +164,25 @@ static void see(struct seen *seen, char byte, size_t place, size_t end)
         seen->breaks[seen->size] = 0;
 }
 
-static void see_dumped(struct trial *trial, struct seen *seen, struct dump *dump, size_t at, size_t *row)
+static void see_dumped(struct trial *trial, enum view view, struct seen *seen, struct dump *dump, size_t at,
+                       size_t *row)
 {
         char byte = at < trial->text.size ? trial->text.data[at] : '\n';
         struct dump_step step = dump_take(dump, byte, at);
 
-        for (size_t i = 0; i < 2U * step.size; i += 2)
-                if (dump->values[i] != 0 || dump->values[i + 1] != '\r')
-                        see(seen, (char)(dump->values[i] << 4 | dump->values[i + 1]), dump->places[i],
-                            dump->places[i + 1] + 1);
+        for (size_t i = 0; i < step.size; i++) {
+                bool swaps = view == VIEW_SWAPPED;
+                char value = (char)(dump_value(dump, step.size) >> 8 * (swaps ? i : step.size - 1 - i));
+
+                if (swaps ? !dump->may_be_swapped : dump->is_octal)
+                        seen->breaks[seen->size] += 2;
+                else if (value != '\r')
+                        see(seen, value, dump->places[swaps ? 0 : 2 * i],
+                            dump->places[dump->is_octal ? 5
+                                         : swaps        ? 3
+                                                        : 2 * i + 1] +
+                                    1);
+        }
         seen->breaks[seen->size] += step.breaks_off ? 2 : 0;
         trial->in_column[at] = dump->phase == DUMP_COLUMN;
         trial->ends_column[at] = !trial->in_column[at];
@@ -147,10 +190,20 @@ static void see_dumped(struct trial *trial, struct seen *seen, struct dump *dump
                 seen->columns[*row] = trial->in_column[at] ? at : 0;
 }
 
+static void see_listed(struct seen *seen, struct hex_list *list, char byte, size_t at)
+{
+        enum list_step step = hex_list_take(list, byte, at);
+
+        if (step == LIST_HAS_BYTE && list->value != '\r')
+                see(seen, (char)list->value, list->place, at + 1);
+        seen->breaks[seen->size] += step == LIST_BREAKS_OFF ? 2 : 0;
+}
+
 static void look(struct trial *trial, enum view view, struct seen *seen)
 {
         enum colour_state colour = IN_TEXT;
         struct dump dump = { 0 };
+        struct hex_list list = { 0 };
         size_t row = 0;
 
         seen->size = seen->breaks[0] = 0;
@@ -159,8 +212,10 @@ static void look(struct trial *trial, enum view view, struct seen *seen)
 
                 if (view != VIEW_RAW && !is_visible(&colour, byte))
                         continue;
-                if (view == VIEW_DECODED)
-                        see_dumped(trial, seen, &dump, at, &row);
+                if (view == VIEW_LISTED)
+                        see_listed(seen, &list, byte, at);
+                else if (view >= VIEW_DECODED)
+                        see_dumped(trial, view, seen, &dump, at, &row);
                 else if (view == VIEW_UNWRAPPED && byte == '\n')
                         seen->breaks[seen->size]++;
                 else if (view != VIEW_NAMED || is_plain(byte))
@@ -170,8 +225,8 @@ static void look(struct trial *trial, enum view view, struct seen *seen)
                 else if (byte == '\n')
                         *last = '\n';
         }
-        if (view == VIEW_DECODED)
-                see_dumped(trial, seen, &dump, trial->text.size, &row);
+        if (view == VIEW_DECODED || view == VIEW_SWAPPED)
+                see_dumped(trial, view, seen, &dump, trial->text.size, &row);
 }
 
 static void hide(struct trial *trial, size_t start, size_t end)
@@ -208,7 +263,7 @@ static void hide_match(struct trial *trial, enum view view, const struct seen *s
                         first--;
                 return hide(trial, seen->places[first], end);
         }
-        if (view == VIEW_DECODED) {
+        if (view >= VIEW_DECODED) {
                 for (size_t at = seen->columns[last]; at && !trial->ends_column[at]; at++)
                         trial->hidden[at] |= trial->in_column[at];
                 return hide(trial, start, end);
