@@ -116,11 +116,12 @@ int main(int count, char **arguments)
                 list_add(&arena, &work.secrets, bytes_of(arguments[i]));
         require(!matcher_create(work.secrets.items, work.secrets.count, &matcher, &error));
         for (enum view view = VIEW_VISIBLE; view <= VIEW_UNWRAPPED; view++)
-                for (size_t i = 0; i < matcher->views[view].count; i++) {
-                        struct pattern pattern = matcher->views[view].items[i];
+                for (size_t i = 0; i < matcher->entrances[view].patterns.count; i++) {
+                        struct pattern pattern = matcher->entrances[view].patterns.items[i];
                         char room[LONGEST_PATTERN + 1];
 
-                        pattern_write(&pattern, matcher->views[view].parts, room, LONGEST_PATTERN);
+                        pattern_write(&pattern, matcher->entrances[view].patterns.parts, room,
+                                      LONGEST_PATTERN);
                         list_add(&arena, &work.patterns,
                                  arena_copy(&arena, (struct bytes){ room, pattern.size }));
                         list_add(&arena, &work.sizes, pattern.size);

@@ -165,6 +165,27 @@ static struct state *make_child(struct automaton *automaton, struct state *paren
         return child;
 }
 
+/* Writes out the spares, and sorts them in among the patterns that start alike. */
+static struct patterns join_spares(struct automaton *automaton, struct patterns found, struct reserve spares)
+{
+        size_t count = found.count + spares.count;
+        struct store *store = count < SMALLEST_CROWD ? &automaton->states : &automaton->crowds;
+        struct state *known = store_find(store, spares.items, 0);
+
+        if (known)
+                return (struct patterns){ (struct pattern *)known->patterns, known->count, spares.parts };
+        struct patterns all = { store_allocate(store, count * sizeof *all.items), count, spares.parts };
+        if (!all.items || !(known = store_allocate(store, sizeof *known)))
+                return (struct patterns){ 0 };
+        for (size_t i = 0; i < count; i++)
+                all.items[i] =
+                        i < spares.count ? reserve_next_pattern(&spares, i) : found.items[i - spares.count];
+        patterns_sort(&all);
+        *known = (struct state){ .patterns = all.items, .count = (uint32_t)all.count };
+        store_add(store, spares.items, 0, known);
+        return all;
+}
+
 /* The state that the latest bytes reach from the root. */
 static struct state *enter(struct automaton *automaton)
 {
@@ -173,6 +194,9 @@ static struct state *enter(struct automaton *automaton)
         if (!entrance_may_open(entrance, automaton->latest))
                 return &automaton->root;
         struct patterns found = entrance_find(entrance, automaton->latest, entrance->size);
+        struct reserve spares = entrance_find_spares(entrance, automaton->latest, entrance->size, SIZE_MAX);
+        if (spares.count)
+                found = join_spares(automaton, found, spares);
         if (!found.count)
                 return &automaton->root;
 
@@ -267,6 +291,11 @@ struct state *automaton_follow(struct automaton *automaton)
 /* The longest suffix of at most `depth` bytes that a pattern starts with, for a depth before the entrance. */
 static struct state find_waiting(const struct automaton *automaton, unsigned depth)
 {
+        /* Of a spare, holding needs to know only that it is an encoded form. */
+        static const struct pattern any_spare = { .size = HEAD_SIZE,
+                                                  .form = FORM_FIRST_ENCODED,
+                                                  .goes_on = true };
+
         for (; depth; depth--) {
                 struct patterns found = entrance_find(automaton->entrance, automaton->latest, depth);
 
@@ -274,6 +303,8 @@ static struct state find_waiting(const struct automaton *automaton, unsigned dep
                         return (struct state){ .patterns = found.items,
                                                .count = (uint32_t)found.count,
                                                .depth = (uint16_t)depth };
+                if (entrance_find_spares(automaton->entrance, automaton->latest, depth, 1).count)
+                        return (struct state){ .patterns = &any_spare, .count = 1, .depth = (uint16_t)depth };
         }
         return (struct state){ 0 };
 }

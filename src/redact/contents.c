@@ -253,6 +253,8 @@ void collect_secret(struct parts *parts, struct bytes value, const char *guessed
         value.data = arena_copy(&parts->arena, value);
         if (!value.size || parts->arena.exhausted)
                 return;
+        if (value.size >= LONG_SECRET)
+                list_add(&parts->arena, &parts->long_secrets, value);
         if (guessed_name && is_everyday(value)) {
                 add_after_name(parts, bytes_of(guessed_name), value);
         } else if (value.size < SHORTEST_DISTINCT_SECRET) {

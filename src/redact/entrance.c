@@ -30,21 +30,26 @@ static void add_to_filter(struct entrance *entrance, window start)
         *bloom_word(&entrance->filter, hash) |= head_bits(hash);
 }
 
-void entrance_build(struct entrance *entrance, struct arena *arena, struct patterns patterns)
+void entrance_measure(struct entrance *entrance, const struct pattern *pattern)
 {
-        *entrance = (struct entrance){ .patterns = patterns,
-                                       .size = HEAD_SIZE,
-                                       .is_large = patterns.count >= SMALLEST_LARGE_COUNT };
-        if (!patterns.count)
+        entrance->size = MIN(entrance->size ? entrance->size : HEAD_SIZE, pattern_shortest_match(pattern));
+}
+
+void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t most_keys)
+{
+        size_t count = entrance->patterns.count + entrance->reserve.count;
+
+        if (!count)
                 return;
-        for (size_t i = 0; i < patterns.count; i++)
-                entrance->size = MIN(entrance->size, pattern_shortest_match(&patterns.items[i]));
+        entrance->is_large = count >= SMALLEST_LARGE_COUNT;
         entrance->mask = mask_of(entrance->size);
-        entrance->filter = make_bloom(arena, patterns.count, 6);
-        for (size_t i = 0; entrance->filter.words && i < patterns.count; i++) {
-                add_to_filter(entrance, start_of(&patterns.items[i], entrance->size));
-                add_to_filter(entrance, start_of(&patterns.items[i], STEM_SIZE));
-        }
+        entrance->filter = make_bloom(arena, MIN(count, most_keys), 6);
+}
+
+void entrance_add(struct entrance *entrance, const struct pattern *pattern)
+{
+        add_to_filter(entrance, start_of(pattern, entrance->size));
+        add_to_filter(entrance, start_of(pattern, STEM_SIZE));
 }
 
 void entrance_prefetch(const struct entrance *entrance, window latest, struct bytes text, bool skips_breaks)
@@ -71,12 +76,29 @@ static struct pattern *skip_below(struct pattern *first, size_t count, window st
         return first;
 }
 
+static bool may_have_stem(const struct entrance *entrance, window start, unsigned size)
+{
+        return size < STEM_SIZE || entrance_may_open(entrance, start >> CHAR_BIT * (size - STEM_SIZE));
+}
+
+struct reserve entrance_find_spares(const struct entrance *entrance, window latest, unsigned size,
+                                    size_t most)
+{
+        char start[HEAD_SIZE];
+
+        if (!entrance->reserve.count || !may_have_stem(entrance, latest & mask_of(size), size))
+                return (struct reserve){ 0 };
+        for (unsigned i = size; i--; latest >>= CHAR_BIT)
+                start[i] = (char)latest;
+        return reserve_find(&entrance->reserve, (struct bytes){ start, size }, most);
+}
+
 struct patterns entrance_find(const struct entrance *entrance, window latest, unsigned size)
 {
         struct patterns all = entrance->patterns;
         window start = latest & mask_of(size);
 
-        if (size >= STEM_SIZE && !entrance_may_open(entrance, start >> CHAR_BIT * (size - STEM_SIZE)))
+        if (!may_have_stem(entrance, start, size))
                 return (struct patterns){ 0 };
         struct pattern *first = skip_below(all.items, all.count, start, size);
         size_t rest = all.count - (size_t)(first - all.items), count = 0;
@@ -95,6 +117,9 @@ bool entrance_has_first_byte(const struct entrance *entrance, int low, int high)
 {
         struct patterns all = entrance->patterns;
         const struct pattern *first = skip_below(all.items, all.count, (window)low, 1);
+        size_t spare = reserve_count_below(&entrance->reserve, (struct bytes){ &(char){ (char)low }, 1 });
 
-        return all.count && first < all.items + all.count && (unsigned char)first->head[0] <= high;
+        return (all.count && first < all.items + all.count && (unsigned char)first->head[0] <= high) ||
+               (spare < entrance->reserve.count &&
+                (unsigned char)reserve_pattern(&entrance->reserve, spare).head[0] <= high);
 }

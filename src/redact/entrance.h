@@ -3,23 +3,32 @@
 #pragma once
 
 #include "redact/bloom.h"
-#include "redact/patterns.h"
+#include "redact/reserve.h"
 
 /* Up to HEAD_SIZE bytes, with the latest in the lowest bits. */
 __extension__ typedef unsigned __int128 window;
 
 struct entrance {
         struct patterns patterns;
+        struct reserve reserve;
         unsigned size;
         bool is_large; /* for the processor's cache */
         window mask;
         struct bloom filter;
 };
 
-void entrance_build(struct entrance *entrance, struct arena *arena, struct patterns patterns);
+/* It is built in three steps: each pattern is measured, the filter is made for at most `most_keys`, and each
+ * pattern is added. */
+void entrance_measure(struct entrance *entrance, const struct pattern *pattern);
+void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t most_keys);
+void entrance_add(struct entrance *entrance, const struct pattern *pattern);
 
 /* The patterns that start with the last `size` bytes of `latest`. */
 struct patterns entrance_find(const struct entrance *entrance, window latest, unsigned size);
+
+/* The same for the reserve; `most` at most. */
+struct reserve entrance_find_spares(const struct entrance *entrance, window latest, unsigned size,
+                                    size_t most);
 
 /* Whether a pattern starts with a byte from `low` to `high`. */
 bool entrance_has_first_byte(const struct entrance *entrance, int low, int high);

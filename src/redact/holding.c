@@ -1,5 +1,7 @@
 #include "redact/holding.h"
 
+#include "redact/echo.h"
+
 enum {
         /* From this many characters on, the start of a form is no accident. */
         TELLING_PREFIX = 12,
@@ -40,7 +42,7 @@ static uint64_t held_digits_from(const struct tracker *tracker)
 
 uint64_t held_from(const struct tracker *tracker)
 {
-        uint64_t start = held_digits_from(tracker);
+        uint64_t start = tracker->echo.is_ahead ? echo_hidden_end(&tracker->echo) : held_digits_from(tracker);
 
         for (enum view view = 0; view < VIEW_COUNT; view++)
                 if (holds_back(tracker, view))

@@ -5,12 +5,12 @@
 
 #include "redact/contents.h"
 
-/* The room for the patterns of parts, in bytes. Keys and files of settings stay below it; of a long list of
- * short lines, the last ones are hidden only as they stand. */
 enum {
+        /* The room for the encoded forms of parts, in bytes. Keys and files of settings stay below it. */
         BASIC_ROOM = 1024 * 1024,
         ROOM_PER_SECRET = 1024,
-        ROOM_PER_BYTE = 7,
+        /* Beyond one key for so many bytes of secrets, filters get fuller and not larger. */
+        BYTES_PER_KEY = 4,
         /* Of each view's automaton, for the states that have many patterns. */
         ALLOWANCE_PER_BYTE = 2,
         MOST_PLAIN_FORMS = 3,
@@ -35,18 +35,52 @@ static size_t pattern_count(const struct matcher *matcher)
         return matcher->patterns.size / sizeof(struct pattern);
 }
 
-static void add_pattern(struct matcher *matcher, uint32_t index, uint8_t form)
+/* Returns false if the pattern is too short to be told from chance. */
+static bool make_pattern(const struct matcher *matcher, uint32_t index, uint8_t form, struct pattern *pattern)
 {
         const struct part *parts = parts_items(&matcher->parts);
-        struct pattern *pattern = (struct pattern *)matcher->patterns.data + pattern_count(matcher);
-        char room[HEAD_SIZE + 1];
 
         *pattern = (struct pattern){ .part = index,
                                      .form = form,
                                      .beginning = form == FORM_VISIBLE ? parts[index].beginning & 0x7f : 0 };
-        pattern_write(pattern, parts, room, HEAD_SIZE);
-        if (pattern->size >= SHORTEST_PART || form == FORM_RAW || form == FORM_NAMED || form == FORM_FRAMED)
-                matcher->patterns.size += sizeof *pattern;
+        pattern_write_head(pattern, parts);
+        return pattern->size >= SHORTEST_PART || form == FORM_RAW || form == FORM_NAMED ||
+               form == FORM_FRAMED;
+}
+
+static void add_pattern(struct matcher *matcher, uint32_t index, uint8_t form)
+{
+        if (make_pattern(matcher, index, form,
+                         (struct pattern *)matcher->patterns.data + pattern_count(matcher)))
+                matcher->patterns.size += sizeof(struct pattern);
+}
+
+static void measure(struct matcher *matcher, const struct pattern *pattern)
+{
+        entrance_measure(&matcher->entrances[form_at(pattern->form)->view], pattern);
+        sieve_measure(&matcher->sieve, pattern);
+}
+
+static void add_to_filters(struct matcher *matcher, const struct pattern *pattern)
+{
+        entrance_add(&matcher->entrances[form_at(pattern->form)->view], pattern);
+        sieve_add(&matcher->sieve, pattern);
+}
+
+/* It is measured at once, since writing it out again is dear. */
+static void add_spare(struct matcher *matcher, uint32_t index, uint8_t form)
+{
+        struct buffer *spares = &matcher->spares[form_at(form)->view];
+        struct pattern pattern;
+
+        /* As for the patterns, all the memory at once. */
+        if (!spares->data)
+                buffer_reserve(spares, parts_count(&matcher->parts) * MOST_FORMS * sizeof(struct spare));
+        if (!make_pattern(matcher, index, form, &pattern))
+                return;
+        struct spare spare = spare_of(&pattern);
+        measure(matcher, &pattern);
+        buffer_append(spares, &spare, sizeof spare);
 }
 
 static void add_plain_forms(struct matcher *matcher, uint32_t index)
@@ -64,35 +98,33 @@ static void add_plain_forms(struct matcher *matcher, uint32_t index)
                 add_pattern(matcher, index, FORM_END);
 }
 
-/* Stops when there are `most` patterns. */
+/* Once there are `most` patterns, the others become spares. */
 static void add_encoded_forms(struct matcher *matcher, enum part_kind kind, size_t most)
 {
         const struct part *parts = parts_items(&matcher->parts);
         struct escapes_memo memo = { 0 };
         uint8_t forms[MOST_FORMS];
 
-        for (uint32_t index = 0; index < parts_count(&matcher->parts) && pattern_count(matcher) < most;
-             index++)
+        for (uint32_t index = 0; index < parts_count(&matcher->parts); index++)
                 if (parts[index].kind == kind && parts[index].size >= SHORTEST_PART)
                         for (size_t i = 0, count = forms_of(part_bytes(&parts[index]), &memo, forms);
                              i < count; i++)
-                                add_pattern(matcher, index, forms[i]);
+                                (pattern_count(matcher) < most ? add_pattern : add_spare)(matcher, index,
+                                                                                          forms[i]);
         explicit_bzero(&memo, sizeof memo);
 }
 
 static int add_patterns(struct matcher *matcher, cloche_error *error)
 {
         size_t count = parts_count(&matcher->parts), whole_count = 0;
-        size_t room = (BASIC_ROOM + ROOM_PER_SECRET * matcher->secret_count +
-                       ROOM_PER_BYTE * matcher->secrets_size) /
-                      sizeof(struct pattern);
+        size_t room = (BASIC_ROOM + ROOM_PER_SECRET * matcher->secret_count) / sizeof(struct pattern);
 
         for (size_t i = 0; i < count; i++)
                 whole_count += parts_items(&matcher->parts)[i].kind <= PART_PIECE;
         /* All at once, since growing would need the memory twice. What is not used is never touched. */
-        size_t most =
-                MIN(count * MOST_FORMS, count * MOST_PLAIN_FORMS + (whole_count + 1) * MOST_FORMS + room);
-        if (!buffer_reserve(&matcher->patterns, (most + 1) * sizeof(struct pattern)))
+        size_t most = MIN(count * MOST_FORMS, count * MOST_PLAIN_FORMS + whole_count * MOST_FORMS + room);
+        if (count > MOST_SPARE_PARTS ||
+            !buffer_reserve(&matcher->patterns, (most + 1) * sizeof(struct pattern)))
                 return fail_memory(error);
 
         add_encoded_forms(matcher, PART_SECRET, SIZE_MAX);
@@ -105,25 +137,77 @@ static int add_patterns(struct matcher *matcher, cloche_error *error)
         return 0;
 }
 
-static void sort_into_views(struct matcher *matcher)
+static int sort_into_views(struct matcher *matcher, cloche_error *error)
 {
         struct pattern *next = (struct pattern *)matcher->patterns.data, *end = next + pattern_count(matcher);
+        const struct part *parts = parts_items(&matcher->parts);
 
         for (enum view view = 0; view < VIEW_DECODED; view++) {
+                struct entrance *entrance = &matcher->entrances[view];
+                const struct buffer *spares = &matcher->spares[view];
                 struct pattern *first = next;
 
                 for (struct pattern *pattern = first; pattern < end; pattern++)
                         if (form_at(pattern->form)->view == view)
                                 patterns_swap(pattern, next++);
-                matcher->views[view] =
-                        (struct patterns){ first, (size_t)(next - first), parts_items(&matcher->parts) };
-                patterns_sort(&matcher->views[view]);
-                entrance_build(&matcher->entrances[view], &matcher->parts.arena, matcher->views[view]);
+                entrance->patterns = (struct patterns){ first, (size_t)(next - first), parts };
+                entrance->reserve = (struct reserve){ (struct spare *)spares->data,
+                                                      spares->size / sizeof(struct spare), parts };
+                patterns_sort(&entrance->patterns);
+                TRY(buffer_check(spares, error));
+                TRY(reserve_sort(entrance->reserve, error));
         }
-        for (enum view view = VIEW_DECODED; view < VIEW_COUNT; view++) {
+        return 0;
+}
+
+/* Many forms differ only further on. */
+static bool has_same_head(const struct pattern *a, const struct pattern *b)
+{
+        return memcmp(a->head, b->head, HEAD_SIZE) == 0 &&
+               pattern_shortest_match(a) == pattern_shortest_match(b);
+}
+
+static void visit_heads(struct matcher *matcher, void (*visit)(struct matcher *, const struct pattern *))
+{
+        for (enum view view = 0; view < VIEW_DECODED; view++) {
+                struct patterns all = matcher->entrances[view].patterns;
+
+                for (size_t i = 0; i < all.count; i++)
+                        if (!i || !has_same_head(&all.items[i], &all.items[i - 1]))
+                                visit(matcher, &all.items[i]);
+        }
+}
+
+static void add_spares_to_filters(struct matcher *matcher, const struct reserve *reserve)
+{
+        struct pattern before = { 0 };
+
+        for (size_t i = 0; i < reserve->count; i++) {
+                struct pattern pattern = reserve_next_pattern(reserve, i);
+
+                if (!has_same_head(&pattern, &before))
+                        add_to_filters(matcher, &pattern);
+                before = pattern;
+        }
+}
+
+static int build_filters(struct matcher *matcher, cloche_error *error)
+{
+        size_t most_keys = MAX(pattern_count(matcher), matcher->secrets_size / BYTES_PER_KEY);
+        struct arena *arena = &matcher->parts.arena;
+
+        visit_heads(matcher, measure);
+        sieve_measure_raw(&matcher->sieve, matcher->entrances[VIEW_RAW].patterns);
+        sieve_make_filters(&matcher->sieve, arena, most_keys);
+        for (enum view view = 0; view < VIEW_DECODED; view++)
+                entrance_make_filter(&matcher->entrances[view], arena, most_keys);
+        TRY(arena_check(arena, 0, error));
+        visit_heads(matcher, add_to_filters);
+        for (enum view view = 0; view < VIEW_DECODED; view++)
+                add_spares_to_filters(matcher, &matcher->entrances[view].reserve);
+        for (enum view view = VIEW_DECODED; view < VIEW_COUNT; view++)
                 matcher->entrances[view] = matcher->entrances[VIEW_VISIBLE];
-                matcher->views[view] = matcher->views[VIEW_VISIBLE];
-        }
+        return 0;
 }
 
 static void add_secret(struct matcher *matcher, struct bytes value, const char *guessed_name,
@@ -156,10 +240,10 @@ int matcher_of(struct matcher_sources sources, struct matcher **matcher, cloche_
 
         made->allowance = BASIC_ROOM + ALLOWANCE_PER_BYTE * made->secrets_size;
         ends_build(&made->ends, &made->parts);
+        sieve_start(&made->sieve);
         TRY(add_patterns(made, error));
-        sort_into_views(made);
-        sieve_build(&made->sieve, &made->parts.arena, made->views);
-        TRY(arena_check(&made->parts.arena, 0, error));
+        TRY(sort_into_views(made, error));
+        TRY(build_filters(made, error));
         *matcher = take(made);
         return 0;
 }
@@ -169,6 +253,8 @@ void matcher_free(struct matcher *matcher)
         if (!matcher)
                 return;
         buffer_release(&matcher->patterns);
+        for (enum view view = 0; view < VIEW_DECODED; view++)
+                buffer_release(&matcher->spares[view]);
         parts_release(&matcher->parts);
         explicit_bzero(matcher, sizeof *matcher);
         free(matcher);

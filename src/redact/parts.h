@@ -9,9 +9,10 @@ enum {
         SHORTEST_FRAGMENT = 8, /* half of the shortest token */
         /* A longer one is cut into pieces, which bounds what a match can hold back and cost. */
         LONGEST_PART = 1024,
+        LONG_SECRET = 16 * LONGEST_PART,
 };
 
-/* Where memory is too short for every part's encoded forms, the earlier kinds get theirs first. */
+/* Where room is short, the encoded forms of the later kinds go into the reserve. */
 enum part_kind {
         PART_SECRET, /* as it was given, or its first piece */
         PART_PIECE,  /* the rest of it, and the same with other white space or case */
@@ -36,6 +37,7 @@ struct parts {
         struct buffer list;
         uint32_t *slots; /* a hash table of indexes in the list, counted from 1 */
         size_t slot_count;
+        LIST(struct bytes) long_secrets; /* whose pieces lie within them */
 };
 
 static inline struct bytes part_bytes(const struct part *part)

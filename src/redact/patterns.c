@@ -22,6 +22,13 @@ void pattern_write(struct pattern *pattern, const struct part *parts, char *room
                 memcpy(pattern->head, room, HEAD_SIZE);
 }
 
+void pattern_write_head(struct pattern *pattern, const struct part *parts)
+{
+        char room[HEAD_SIZE + 1];
+
+        pattern_write(pattern, parts, room, HEAD_SIZE);
+}
+
 static inline uint64_t first_bytes(const struct pattern *pattern)
 {
         uint64_t bytes;
@@ -43,7 +50,7 @@ static inline bool precedes(const struct pattern *a, const struct pattern *b)
 }
 
 /* A quicksort. qsort would double the memory, and leave the copy with its pieces of secrets unwiped. */
-static void sort(struct pattern *items, size_t count)
+void patterns_order(struct pattern *items, size_t count)
 {
         while (count > 1) {
                 /* Any place will do that no ordinary order of the input favours. */
@@ -62,7 +69,7 @@ static void sort(struct pattern *items, size_t count)
                 size_t left = high + 1, right = count - left;
 
                 /* Recursion into the smaller side keeps the stack shallow. */
-                sort(left < right ? items : items + left, MIN(left, right));
+                patterns_order(left < right ? items : items + left, MIN(left, right));
                 items += left < right ? left : 0;
                 count = MAX(left, right);
         }
@@ -80,7 +87,7 @@ void patterns_sort(struct patterns *patterns)
         struct pattern *items = patterns->items;
         size_t kept = 0;
 
-        sort(items, patterns->count);
+        patterns_order(items, patterns->count);
         for (size_t i = 0; i < patterns->count; i++)
                 if (!kept || !repeats(&items[i], &items[kept - 1]))
                         items[kept++] = items[i];

@@ -50,5 +50,9 @@ static inline void patterns_swap(struct pattern *a, struct pattern *b)
 /* Writes out the first `size` bytes, at least a head's. `room` has one more, and holds a longer text. */
 void pattern_write(struct pattern *pattern, const struct part *parts, char *room, size_t size);
 
+void pattern_write_head(struct pattern *pattern, const struct part *parts);
+
+void patterns_order(struct pattern *items, size_t count);
+
 /* Also drops duplicates. */
 void patterns_sort(struct patterns *patterns);

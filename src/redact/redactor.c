@@ -1,4 +1,5 @@
 /* A stream on its way from the scanner's findings to the sink. */
+#include "redact/echo.h"
 #include "redact/holding.h"
 #include "redact/output.h"
 #include "redact/scanner.h"
@@ -185,19 +186,22 @@ cloche_counts cloche_redactor_counts(const cloche_redactor *redactor)
 bool redactor_awaits_pause(const cloche_redactor *redactor, bool interactive)
 {
         return !redactor->closed && queue_bytes(&redactor->held).size &&
-               release_after_pause(&redactor->tracker, interactive).end > redactor->passed;
+               (redactor->tracker.echo.is_ahead ||
+                release_after_pause(&redactor->tracker, interactive).end > redactor->passed);
 }
 
 int redactor_pause(cloche_redactor *redactor, bool interactive, cloche_error *error)
 {
         if (!redactor_awaits_pause(redactor, interactive))
                 return 0;
+        if (redactor->tracker.echo.is_ahead)
+                echo_catch_up(&redactor->tracker);
         struct release release = release_after_pause(&redactor->tracker, interactive);
         redactor->closed = true;
         if (release.hidden.start < release.hidden.end)
                 runs_add(&redactor->tracker.runs, release.hidden);
         TRY(tracker_check(&redactor->tracker, error));
-        TRY(pass_on(redactor, bytes_of(""), release.end, error));
+        TRY(pass_on(redactor, bytes_of(""), MAX(release.end, held_from(&redactor->tracker)), error));
         redactor->closed = false;
         return 0;
 }
@@ -243,7 +247,7 @@ int matcher_finds_named(const struct matcher *matcher, const char *name, struct 
         scoped_buffer struct buffer entry = { 0 };
 
         *found = false;
-        if (!matcher || !matcher->views[VIEW_NAMED].count)
+        if (!matcher || !matcher->entrances[VIEW_NAMED].patterns.count)
                 return 0;
         buffer_format(&entry, "%s=", name);
         buffer_append(&entry, value.data, value.size);

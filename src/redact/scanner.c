@@ -1,5 +1,7 @@
 #include "redact/scanner.h"
 
+#include "redact/echo.h"
+
 enum {
         STEP = 16,
 };
@@ -32,25 +34,29 @@ static void pass_to(struct tracker *tracker, size_t start)
                 tracker_skip(tracker, (struct bytes){ tracker->write.data + at, start - at });
 }
 
-static void scan_with_sieve(const struct sieve *sieve, struct tracker *tracker, bool last)
+/* Returns false if an echo has moved the tracker, so that sifting must start anew. */
+static bool scan_with_sieve(const struct sieve *sieve, struct tracker *tracker, bool last)
 {
         struct bytes text = tracker->write;
-        struct sifting sifting;
 
         while (remaining(tracker) && tracker->colour != IN_TEXT)
                 tracker_feed(tracker, 1);
 
         size_t start = offset(tracker);
         follow(tracker, start);
+        scoped(sifting_release) struct sifting sifting;
         sifting_start(&sifting, (struct bytes){ text.data + start, text.size - start }, last);
-        for (; start < text.size; start += BLOCK_SIZE)
+        for (; start < text.size; start += BLOCK_SIZE) {
+                if (echo_pass_over(tracker, last))
+                        return false;
                 for (uint64_t chunks = sift_block(sieve, &sifting); chunks; chunks &= chunks - 1) {
                         size_t chunk = start + CHUNK_SIZE * (size_t)__builtin_ctzll(chunks);
 
                         pass_to(tracker, chunk);
                         follow(tracker, chunk + CHUNK_SIZE);
                 }
-        sifting_release(&sifting);
+        }
+        return true;
 }
 
 int scan(const struct sieve *sieve, struct tracker *tracker, struct bytes text, bool last,
@@ -58,10 +64,12 @@ int scan(const struct sieve *sieve, struct tracker *tracker, struct bytes text, 
 {
         tracker->write = text;
         tracker->write_start = tracker->position;
-        if (!last && text.size <= CHUNK_SIZE)
-                tracker_feed(tracker, text.size);
-        else
-                scan_with_sieve(sieve, tracker, last);
+        echo_pass_over(tracker, last);
+        for (bool is_done = false; !is_done;)
+                if ((is_done = !last && remaining(tracker) <= CHUNK_SIZE))
+                        tracker_feed(tracker, remaining(tracker));
+                else
+                        is_done = scan_with_sieve(sieve, tracker, last);
         if (last && !remaining(tracker))
                 tracker_end_stream(tracker);
         if (!last)

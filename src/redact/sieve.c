@@ -26,8 +26,6 @@ static const struct kernel *best_kernel(void)
 #endif
 }
 
-typedef void (*head_visitor)(struct size_class *class, const char *head, size_t size);
-
 /* What the sieve sees of a pattern's shortest match. */
 static size_t write_head(const struct pattern *pattern, enum view view, char *head)
 {
@@ -39,38 +37,24 @@ static size_t write_head(const struct pattern *pattern, enum view view, char *he
         return view == VIEW_NAMED ? (size_t)(skip_to(head, head + size, " \n") - head) : size;
 }
 
-/* Many forms differ only further on. */
-static bool has_same_head(const struct pattern *a, const struct pattern *b)
+static struct size_class *class_of(struct sieve *sieve, enum view view, size_t size)
 {
-        return memcmp(a->head, b->head, HEAD_SIZE) == 0 &&
-               pattern_shortest_match(a) == pattern_shortest_match(b);
+        return (view == VIEW_RAW ? sieve->raw : sieve->clean) + (size >= 4) + (size >= 8) +
+               (size >= LONGEST_RUN);
 }
 
-static void visit_heads(struct sieve *sieve, const struct patterns views[VIEW_COUNT], head_visitor visit)
+void sieve_measure(struct sieve *sieve, const struct pattern *pattern)
 {
+        enum view view = form_at(pattern->form)->view;
         char head[HEAD_SIZE];
+        size_t size = write_head(pattern, view, head);
+        struct size_class *class = class_of(sieve, view, size);
 
-        for (enum view view = 0; view < VIEW_DECODED; view++)
-                for (size_t i = 0; i < views[view].count; i++) {
-                        struct size_class *classes = view == VIEW_RAW ? sieve->raw : sieve->clean;
-                        const struct pattern *pattern = &views[view].items[i];
-
-                        if (i && has_same_head(pattern, pattern - 1))
-                                continue;
-                        size_t size = write_head(pattern, view, head);
-
-                        sieve->shortest = MIN(sieve->shortest, size);
-                        if (size)
-                                visit(&classes[(size >= 4) + (size >= 8) + (size >= LONGEST_RUN)], head,
-                                      size);
-                }
+        sieve->shortest = MIN(sieve->shortest, size);
+        sieve->list_keys.count += view == VIEW_VISIBLE;
+        if (size)
+                class->shortest = class->count++ ? MIN(class->shortest, size) : size;
         explicit_bzero(head, sizeof head);
-}
-
-static void measure_head(struct size_class *class, const char *head, size_t size)
-{
-        (void)head;
-        class->shortest = class->count++ ? MIN(class->shortest, size) : size;
 }
 
 static uint64_t mask_of(size_t size)
@@ -78,9 +62,9 @@ static uint64_t mask_of(size_t size)
         return size >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * size) - 1;
 }
 
-static void size_filters(struct size_class *class, struct arena *arena)
+static void size_filters(struct size_class *class, struct arena *arena, size_t most_keys)
 {
-        size_t shortest = class->shortest;
+        size_t shortest = class->shortest, keys = MIN(class->count, most_keys);
 
         if (!class->count)
                 return;
@@ -90,8 +74,8 @@ static void size_filters(struct size_class *class, struct arena *arena)
         class->window_mask = mask_of(shortest - class->stride + 1);
         class->head_masks[0] = mask_of(shortest);
         class->head_masks[1] = mask_of(MAX(shortest, 8) - 8);
-        class->windows = make_bloom(arena, class->count * class->stride, 16);
-        class->heads = make_bloom(arena, class->count, 3);
+        class->windows = make_bloom(arena, keys * class->stride, 16);
+        class->heads = make_bloom(arena, keys, 3);
         for (size_t i = shortest; i < NIBBLE_BYTES; i++)
                 memset(class->nibbles[i], 0xff, sizeof class->nibbles[i]);
         class->count = 0;
@@ -121,7 +105,7 @@ static void add_list_key(struct list_keys *keys, const struct pattern *pattern)
 
         for (const char *at = pattern->head + 1; at <= pattern->head + LIST_KEY_SIZE; at++) {
                 key = key << CHAR_BIT | (unsigned char)*at;
-                if (*at < ' ' || *at & 0x80) {
+                if (pattern->form != FORM_FRAMED && (*at < ' ' || *at & 0x80)) {
                         keys->lowest_digit = '0';
                         keys->highest_digit = 'f';
                 }
@@ -129,36 +113,46 @@ static void add_list_key(struct list_keys *keys, const struct pattern *pattern)
         *bloom_word(&keys->filter, list_key_hash(key)) |= head_bits(list_key_hash(key));
 }
 
-static void build_list_keys(struct list_keys *keys, struct arena *arena, struct patterns patterns)
+void sieve_add(struct sieve *sieve, const struct pattern *pattern)
 {
-        if (!patterns.count)
-                return;
-        *keys = (struct list_keys){ make_bloom(arena, patterns.count, 16), '2', '7' };
-        for (size_t i = 0; keys->filter.words && i < patterns.count; i++)
-                if (patterns.items[i].form != FORM_FRAMED)
-                        add_list_key(keys, &patterns.items[i]);
+        enum view view = form_at(pattern->form)->view;
+        char head[HEAD_SIZE];
+        size_t size = write_head(pattern, view, head);
+
+        if (size)
+                add_head(class_of(sieve, view, size), head, size);
+        if (view == VIEW_VISIBLE)
+                add_list_key(&sieve->list_keys, pattern);
+        explicit_bzero(head, sizeof head);
 }
 
-void sieve_build(struct sieve *sieve, struct arena *arena, const struct patterns views[VIEW_COUNT])
+void sieve_start(struct sieve *sieve)
 {
         *sieve = (struct sieve){ .kernel = best_kernel(),
                                  .shortest = SIZE_MAX,
-                                 .has_raw = views[VIEW_RAW].count,
-                                 .raw_needs_colour = true };
-        build_list_keys(&sieve->list_keys, arena, views[VIEW_LISTED]);
-        for (size_t i = 0; i < views[VIEW_RAW].count; i++) {
-                struct bytes part = part_bytes(&views[VIEW_RAW].parts[views[VIEW_RAW].items[i].part]);
+                                 .raw_needs_colour = true,
+                                 .list_keys = { .lowest_digit = '2', .highest_digit = '7' } };
+}
+
+void sieve_measure_raw(struct sieve *sieve, struct patterns raw)
+{
+        sieve->has_raw = raw.count;
+        for (size_t i = 0; i < raw.count; i++) {
+                struct bytes part = part_bytes(&raw.parts[raw.items[i].part]);
 
                 if (part.size < SHORTEST_DISTINCT_SECRET || memchr(part.data, '\r', part.size))
                         sieve->raw_needs_colour = false;
         }
-        visit_heads(sieve, views, measure_head);
+}
+
+void sieve_make_filters(struct sieve *sieve, struct arena *arena, size_t most_keys)
+{
         for (size_t i = 0; i < SIZE_CLASSES; i++) {
-                size_filters(&sieve->clean[i], arena);
-                size_filters(&sieve->raw[i], arena);
+                size_filters(&sieve->clean[i], arena, most_keys);
+                size_filters(&sieve->raw[i], arena, most_keys);
         }
-        if (!arena->exhausted)
-                visit_heads(sieve, views, add_head);
+        if (sieve->list_keys.count)
+                sieve->list_keys.filter = make_bloom(arena, MIN(sieve->list_keys.count, most_keys), 16);
 }
 
 void sifting_start(struct sifting *sifting, struct bytes text, bool last)

@@ -31,6 +31,7 @@ enum {
 
 /* A list of hex is known by some of its first bytes. The very first may touch a word in the line before. */
 struct list_keys {
+        size_t count;
         struct bloom filter;
         char lowest_digit, highest_digit; /* with which those bytes start */
 };
@@ -89,7 +90,12 @@ struct sieve {
         size_t shortest; /* 0 if a pattern starts with nothing but line breaks; all is then suspect */
 };
 
-void sieve_build(struct sieve *sieve, struct arena *arena, const struct patterns views[VIEW_COUNT]);
+/* It is built as an entrance is. */
+void sieve_start(struct sieve *sieve);
+void sieve_measure_raw(struct sieve *sieve, struct patterns raw);
+void sieve_measure(struct sieve *sieve, const struct pattern *pattern);
+void sieve_make_filters(struct sieve *sieve, struct arena *arena, size_t most_keys);
+void sieve_add(struct sieve *sieve, const struct pattern *pattern);
 
 /* `text` starts outside of colour. Unless it is the `last` of its stream, its end is always suspect. */
 void sifting_start(struct sifting *sifting, struct bytes text, bool last);

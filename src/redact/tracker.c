@@ -14,7 +14,7 @@ enum {
 
 void tracker_start(struct tracker *tracker, const struct matcher *matcher)
 {
-        *tracker = (struct tracker){ .ends = &matcher->ends };
+        *tracker = (struct tracker){ .parts = &matcher->parts, .ends = &matcher->ends };
         for (enum view view = 0; view < VIEW_COUNT; view++)
                 automaton_start(&tracker->automata[view], &matcher->entrances[view], matcher->allowance);
 }
@@ -308,18 +308,23 @@ void tracker_settle(struct tracker *tracker)
                 automaton_settle(&tracker->automata[view]);
 }
 
+void tracker_restart(struct tracker *tracker, uint64_t position)
+{
+        forget_from(tracker, VIEW_RAW);
+        tracker->position = position;
+        tracker->colour = IN_TEXT;
+        tracker->word_size = 0;
+}
+
 void tracker_skip(struct tracker *tracker, struct bytes text)
 {
         size_t at = text.size - 1;
 
-        forget_from(tracker, VIEW_RAW);
         while (at && text.size - at <= MIME_WIDTH && digit_kind(text.data[at]))
                 at--;
         for (; at < text.size; at++)
                 count_digit(tracker, text.data[at]);
-        tracker->position += text.size;
-        tracker->colour = IN_TEXT;
-        tracker->word_size = 0;
+        tracker_restart(tracker, tracker->position + text.size);
 }
 
 uint64_t tracker_earliest(const struct tracker *tracker)

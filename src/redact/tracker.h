@@ -19,13 +19,23 @@ struct trail {
         uint64_t count, capacity;
 };
 
+/* A stretch of the stream that equals the start of `text`, which is the rest of a long secret. */
+struct echo {
+        struct bytes text;
+        uint64_t start, end;
+        bool has_ended;
+        bool is_ahead; /* the tracker has been spared its end */
+};
+
 struct tracker {
+        const struct parts *parts;
         const struct ends *ends;
         struct automaton automata[VIEW_COUNT];
         struct trail trails[VIEW_COUNT];
         struct queue runs;
         uint64_t position, match_end;
         bool exhausted;
+        struct echo echo;
 
         /* The write that is being scanned: the end of a token is followed backwards only within it. */
         struct bytes write;
@@ -69,6 +79,9 @@ void tracker_settle(struct tracker *tracker);
  * must not go on after it.
  */
 void tracker_skip(struct tracker *tracker, struct bytes text);
+
+/* Goes on at `position`, and forgets what came before. */
+void tracker_restart(struct tracker *tracker, uint64_t position);
 
 /* No unfinished match starts before this place. */
 uint64_t tracker_earliest(const struct tracker *tracker);

@@ -3,6 +3,8 @@
 import base64
 import json
 import random
+import string
+from urllib.parse import quote
 
 import pytest
 
@@ -181,6 +183,25 @@ def test_a_long_secret_is_hidden_whole(cloche, shape, producer):
     cloche.write("secret", long_secret(shape))
     printed = cloche.host("bash", "-c", f"{producer} secret").stdout
     assert cloche("redact", "--secret", "S=file:secret", input=printed).stdout.strip() == MARKER
+
+
+@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, string.printable[:94]])
+def test_the_lines_of_a_long_list_keep_their_forms(cloche, alphabet):
+    generator = random.Random(3)
+    lines = ["".join(generator.choices(alphabet, k=16)) for _ in range(12000)]
+    cloche.write("secret", "\n".join(lines))
+    forms = [
+        form
+        for line in lines[::-7]
+        for form in (
+            base64.b64encode(line.encode()).decode(),
+            line.encode().hex(),
+            quote(line, safe=""),
+            json.dumps(line)[1:-1],
+        )
+    ]
+    output = cloche("redact", "--secret", "S=file:secret", input=" ".join(forms)).stdout
+    assert output.split() == [MARKER] * len(forms)
 
 
 def test_every_line_of_a_long_key_is_hidden_in_base64(cloche):

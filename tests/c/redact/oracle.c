@@ -88,7 +88,7 @@ static void append_disguised(struct buffer *text, const struct matcher *matcher)
         static const char *const noise[] = { "\n",           "\r\n",  "\r",  "\033[01;31m\033[K",
                                              "\033(B\033[m", "\033[", "\n\n" };
         enum view view = (enum view)below(VIEW_COUNT);
-        struct patterns patterns = matcher->views[view];
+        struct patterns patterns = matcher->entrances[view].patterns;
         char room[LONGEST_PATTERN + 1];
 
         if (!patterns.count)
@@ -305,7 +305,7 @@ static void hide_all(struct trial *trial)
         memset(trial->in_column, false, trial->text.size);
         memset(trial->ends_column, false, trial->text.size);
         for (enum view view = 0; view < VIEW_COUNT; view++) {
-                struct patterns patterns = trial->matcher->views[view];
+                struct patterns patterns = trial->matcher->entrances[view].patterns;
 
                 look(trial, view, &seen);
                 for (size_t i = 0; i < patterns.count; i++) {
@@ -406,9 +406,49 @@ static void check_case(const struct kernel *kernel)
         check_stream(&trial, below(4) ? CLOCHE_NO_LIMIT : below(LONGEST_TEXT / 4));
 }
 
+/* The cuts and the pauses follow from `seed`. */
+static void redact_in_writes(const struct matcher *matcher, struct bytes text, struct buffer *output)
+{
+        scoped(cloche_redactor_free_pointer) cloche_redactor *redactor = NULL;
+
+        CHECK(redactor_create(matcher, CLOCHE_NO_LIMIT, buffer_sink, output, &redactor, NULL) == 0);
+        for (size_t at = 0, size, largest = (size_t)16 << below(14); at < text.size; at += size) {
+                size = 1 + below(MIN(largest, text.size - at));
+                CHECK(cloche_redactor_write(redactor, text.data + at, size, NULL) == 0);
+                if (!below(1 + 20000 / largest))
+                        CHECK(cloche_redactor_pause(redactor, NULL) == 0);
+        }
+        CHECK(cloche_redactor_finish(redactor, NULL) == 0);
+}
+
+/* Passing over the echo of a long secret must give what searching it gives. */
+static void check_echo(void)
+{
+        static const char *const alphabets[] = { "", "abcdef \n", "abcdefghijklmnopqrstuvwxyz\r\n" };
+        scoped_buffer struct buffer secret = { 0 }, text = { 0 }, passed = { 0 }, searched = { 0 };
+        scoped(matcher_free_pointer) struct matcher *matcher = NULL;
+
+        append_random(&secret, alphabets[below(COUNT(alphabets))], 50000);
+        CHECK(matcher_create(&(struct bytes){ secret.data, secret.size }, 1, &matcher, NULL) == 0);
+        for (int i = 0; i < 3; i++) {
+                size_t start = below(2) * below(20000);
+
+                append_random(&text, "wxyz\n", below(100));
+                buffer_append(&text, secret.data + start, secret.size - start - below(2) * below(20000));
+        }
+        uint64_t cuts = seed;
+        redact_in_writes(matcher, buffer_bytes(&text), &passed);
+        seed = cuts;
+        matcher->parts.long_secrets.count = 0;
+        redact_in_writes(matcher, buffer_bytes(&text), &searched);
+        CHECK(are_equal(&passed, &searched));
+}
+
 int main(int count, char **arguments)
 {
         for (long left = count > 1 ? strtol(arguments[1], NULL, 10) : 500; left; left--) {
+                if (left % 10 == 0)
+                        check_echo();
                 check_case(&kernel_baseline);
 #ifdef __x86_64__
                 if (CPU_FEATURE_ACTIVE(AVX2))
