@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/tree.h"
 
 /* The directories of one overlay, by their names in the store. Paths of our own need no quoting among its
  * options, and can be ID-mapped. */
@@ -39,15 +40,16 @@ static int bind_in_store(struct builder *builder, const char *path, bool writabl
         return attach_in_store(builder, tree, name) < 0 ? fail_errno(error, "cannot show %s", path) : 0;
 }
 
-/* An overlay writes in the name of whoever mounted it, and root has no name on an ID-mapped mount. This
- * changes the name for the calling thread, and keeps the capabilities that the kernel would drop with it. */
+/* An overlay writes in the name of whoever mounted it, and root has no name on an ID-mapped mount, nor may it
+ * leave files in a user's stage. This changes the name for the calling thread, and keeps the capabilities
+ * that the kernel would drop with it. */
 static int write_as(const struct account *account, uid_t uid, gid_t gid)
 {
         struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
         struct __user_cap_data_struct held[2] = { 0 };
         int number = errno;
 
-        if (!account->maps_grants)
+        if (account->route != ROUTE_PRIVILEGED)
                 return 0;
         TRY(syscall(SYS_capget, &header, held));
         setfsgid(gid);
@@ -141,9 +143,11 @@ static int fit_folder(const struct builder *builder, const struct layer *layer)
 
         if (folder < 0 || stat(layer->lower, &top) < 0 || fstatat(folder, "upper", &upper, 0) < 0)
                 return -1;
-        if (builder->account->route == ROUTE_PRIVILEGED &&
+        if (builder->account->maps_grants &&
             (fchownat(folder, "", top.st_uid, top.st_gid, AT_EMPTY_PATH) < 0 ||
-             fchownat(folder, "work", top.st_uid, top.st_gid, 0) < 0))
+             fchownat(folder, "work", top.st_uid, top.st_gid, 0) < 0 ||
+             /* The kernel could not clear what it has left under another --user. */
+             remove_tree(folder, "work/work") < 0))
                 return -1;
         bool fits = top.st_mode == upper.st_mode && top.st_uid == upper.st_uid && top.st_gid == upper.st_gid;
         return fits ? 0 : resemble(builder, folder, "upper", &top);

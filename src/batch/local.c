@@ -71,12 +71,22 @@ static int local_prepare(cloche_batch *batch, cloche_error *error)
         return 0;
 }
 
+/* A stage has one worker at a time, so the jobs that share one take turns. */
+static bool is_in_use(const struct local *local, uint32_t stage)
+{
+        for (size_t i = 0; stage && i < local->slot_count; i++)
+                if (local->slots[i].ticket && local->slots[i].ticket->stage == stage)
+                        return true;
+        return false;
+}
+
 static bool fits(const cloche_batch *batch, const struct ticket *ticket)
 {
         const struct local *local = batch->runner_state;
         cpu_set_t contested;
 
-        if (ticket->state != JOB_WAITING || ticket->memory > local->memory_left)
+        if (ticket->state != JOB_WAITING || ticket->memory > local->memory_left ||
+            is_in_use(local, ticket->stage))
                 return false;
         if (!ticket->cpus)
                 return true;

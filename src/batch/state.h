@@ -13,6 +13,7 @@ struct ticket {
         uint64_t name_hash;
         uint64_t offset; /* of its line in the spool */
         uint64_t memory;
+        uint32_t stage; /* a hash of its name, or 0 for none */
         uint32_t size;
         struct job_place place;
         uint16_t cpus; /* 0, or 1 + its index in cpu_sets */

@@ -179,6 +179,7 @@ static int check_job(cloche_batch *batch, struct validation *validation, struct 
         ticket->name_hash = hash_name(job->name);
         ticket->named = job->named;
         ticket->memory = job->spec->limits[LIMIT_MEMORY];
+        ticket->stage = job->spec->stage ? (uint32_t)hash_name(job->spec->stage) | 1 : 0;
         TRY(check_name(job, validation->distinct, error));
         TRY(alike = is_like_the_last(validation, ticket, job, error));
         if (!alike)

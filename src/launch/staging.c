@@ -20,7 +20,8 @@ static int open_stage(struct sandbox *sandbox, const struct sandbox_start *start
         const struct plan *plan = &sandbox->plan;
         const struct matcher_sources sources = secrets_to_hide(plan, start->secrets);
         struct stage_request request = { .name = plan->stage.name,
-                                         .masked = plan->stage.withheld,
+                                         .masked = plan->stage.masked,
+                                         .guarded = plan->stage.guarded,
                                          .repositories = plan->stage.repositories,
                                          .secret_names = name_secrets(&sandbox->arena, sources) };
         /* The sandbox's own is built later, so that a forked supervisor never has it. */

@@ -39,13 +39,6 @@ struct spellings {
         LIST(struct alias) aliases;
 };
 
-/* What --stage needs besides the layers. Paths are canonical. */
-struct staging {
-        const char *name;         /* NULL for none */
-        string_list withheld;     /* never to be applied: what is masked or filtered, and what git obeys */
-        string_list repositories; /* git's directories in the layers */
-};
-
 struct plan {
         struct arena arena;
 

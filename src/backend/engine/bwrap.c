@@ -145,7 +145,7 @@ static bool can_build_view(const struct order *order)
         list_each (mount, &order->mounts)
                 if (mount->kind == MOUNT_DEVICE && mount->directory)
                         return false;
-        return order->account.route != ROUTE_PRIVILEGED && !order->image.root &&
+        return order->account.route != ROUTE_PRIVILEGED && !order->image.root && !order->layers.count &&
                !order->supervisor.limits[LIMIT_TMP_SIZE] && has_room_for(order->mounts.count);
 }
 

@@ -93,8 +93,13 @@ static int guard_repository(const struct guard *guard, const char *directory, in
 
         if (!is_first_visit(guard, directory))
                 return 0;
-        if (view_is_staged(&guard->planner->view, directory))
-                list_add(arena, &guard->planner->plan->stage.repositories, directory);
+        /* A stage lets git write anyway, so there --write .git lifts nothing. */
+        struct guard in_stage = *guard;
+        if (view_is_staged(&guard->planner->view, directory)) {
+                list_add(arena, &guard->planner->view.stage.repositories, directory);
+                in_stage.writable = false;
+                guard = &in_stage;
+        }
         struct git_config config = guard_config(guard, path_join(arena, directory, "config"));
         guard_config(guard, path_join(arena, directory, "config.worktree"));
         protect_own_hooks(guard, directory);

@@ -22,7 +22,7 @@ static bool is_granted_for_writing(const struct view *view, const char *entry, c
 {
         list_each (grant, &view->placements)
                 if (grant->rule.kind == RULE_SHOW && grant->rule.writable &&
-                    !(grant->rank == RANK_REPOSITORY && view_is_staged(view, repository)) &&
+                    !(grant->rank == RANK_REPOSITORY && view_is_staged(view, grant->rule.source)) &&
                     (same(grant->rule.source, entry) || path_below(grant->rule.source, repository)))
                         return true;
         return false;

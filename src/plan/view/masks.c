@@ -71,7 +71,7 @@ static int mask_spelling(struct planner *planner, const struct mask *given, cloc
         mask(planner, given->path);
         stage_veil_if_missing(&planner->view, given->glob ? given->folder : given->path);
         if (!given->glob)
-                stage_withhold(&planner->view, given->path);
+                stage_note(&planner->view, &planner->view.stage.masked, given->path);
         return given->glob ? glob_each(&walk, given->folder, given->glob, error) : 0;
 }
 

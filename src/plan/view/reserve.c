@@ -57,7 +57,7 @@ void reserve_path(struct view *view, const char *path, mode_t type)
         if (strlen(path) >= PATH_MAX)
                 return;
         /* A stage leaves the workspace as it is, and keeps what the worker makes there to itself. */
-        const char *canonical = provide(view, path, type && stage_withhold(view, path) ? 0 : type);
+        const char *canonical = provide(view, path, stage_note(view, &view->stage.guarded, path) ? 0 : type);
         struct stat status;
 
         if (canonical && !view_grants(view, canonical, RANK_WRITE) &&
@@ -73,7 +73,7 @@ int check_way_to_obeyed(struct view *view, const char *path, cloche_error *error
                 const char *folder = path_parent(view->arena, *link);
 
                 if (view_is_staged(view, *link))
-                        list_add(view->arena, &view->withheld, *link);
+                        list_add(view->arena, &view->stage.guarded, *link);
                 else if (worker_may_write(view, folder) && !view_grants(view, folder, RANK_WRITE))
                         return fail(
                                 error,

@@ -67,13 +67,13 @@ int stage_directory(struct planner *planner, const char *directory, cloche_error
         return 0;
 }
 
-bool stage_withhold(struct view *view, const char *path)
+bool stage_note(struct view *view, string_list *list, const char *path)
 {
         const char *canonical = view->layers.count ? view_locate_absent(view, path) : NULL;
 
         if (!canonical || !view_is_staged(view, canonical))
                 return false;
-        list_add(view->arena, &view->withheld, canonical);
+        list_add(view->arena, list, canonical);
         return true;
 }
 
@@ -197,12 +197,11 @@ void settle_stage(struct planner *planner)
                 plan->access.rules.items[i].staged = locate_rule(view, &view->placements.items[i]);
         list_each (cover, &view->covers)
                 if (cover->kind != COVER_READ_ONLY && view_is_staged(view, cover->path))
-                        list_add(view->arena, &view->withheld, cover->path);
+                        list_add(view->arena, &view->stage.masked, cover->path);
         list_each (layer, &view->layers)
                 list_sort(&layer->veil, compare_veiled);
-        list_sort_unique(&view->withheld);
         plan->access.layers = view->layers;
-        plan->stage.withheld = view->withheld;
+        plan->stage = view->stage;
         list_sort_unique(&plan->stage.repositories);
         plan->stage.name = arena_string(planner->arena, planner->spec->stage);
 }

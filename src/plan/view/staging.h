@@ -7,9 +7,8 @@
 /* Puts a canonical directory under a layer, or refuses one that the kernel cannot. */
 int stage_directory(struct planner *planner, const char *directory, cloche_error *error);
 
-/* A path that need not exist, and that the stage must never bring into the workspace. Says whether it lies in
- * the stage. */
-bool stage_withhold(struct view *view, const char *path);
+/* Adds a path that need not exist to a list of `view->stage`, if it lies in the stage, and says whether. */
+bool stage_note(struct view *view, string_list *list, const char *path);
 
 /* For a mask: if nothing is at `path`, the worker will not see what the host puts there later. */
 void stage_veil_if_missing(struct view *view, const char *path);

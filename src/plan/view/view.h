@@ -34,8 +34,8 @@ struct view {
         struct arena *arena;
         LIST(struct placement) placements;
         cover_list covers;
-        layer_list layers;    /* see staging.h */
-        string_list withheld; /* the same */
+        layer_list layers;
+        struct staging stage;
         const char *last_resolved;
         string_list followed; /* where each link lies that the last view_show or view_locate went through */
         const char *dead_end; /* where the last view_locate that failed would have led */

@@ -1,0 +1,57 @@
+"""A folder of the lower layer can be renamed, as the kernel's overlay alone does not allow."""
+
+import pytest
+
+from support.layers import snapshot
+
+PRELUDE = """
+import ctypes, errno, os
+libc = ctypes.CDLL(None, use_errno=True)
+
+def rename(old, new, flags=0):
+    failed = libc.renameat2(-100, old.encode(), -100, new.encode(), flags)
+    print(errno.errorcode[ctypes.get_errno()] if failed else "done")
+"""
+LISTING = """
+for folder, _, names in sorted(os.walk(".")):
+    print(folder, oct(os.stat(folder).st_mode))
+    for path in sorted(os.path.join(folder, name) for name in names):
+        print(path, oct(os.lstat(path).st_mode), os.path.isfile(path) and open(path).read())
+"""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "os.rename('folder', 'new')",
+        "os.rename('folder/', 'empty/')",
+        "os.rename('folder/inner', 'full/new'); os.rename('full', 'folder/inner')",
+        "open('folder/inner/added', 'w'); os.remove('folder/other'); os.rename('folder', 'new')",
+        "os.rename('folder', 'new'); os.rename('new', 'folder'); os.rename('folder', 'again')",
+        "os.rename('inner', 'new', src_dir_fd=os.open('folder', 0), dst_dir_fd=os.open('empty', 0))",
+        "t = os.stat('folder/inner').st_mtime_ns; os.rename('folder', 'a'); print(t - os.stat('a/inner').st_mtime_ns)",
+        "f = open('folder/other', 'a'); os.rename('folder', 'new'); f.write('late'); f.close()",
+        "rename('folder', 'full'); rename('folder', 'kept'); rename('folder', 'folder/inner/x')",
+        "rename('folder', 'none/x'); rename('folder/.', 'x'); rename('folder', '/tmp/x'); rename('folder', 'folder')",
+        "rename('folder', 'empty', 1); rename('folder', 'new', 1)",
+        "rename('folder', 'full', 2); rename('kept', 'empty', 2)",
+        "rename('folder/locked', 'folder/still-locked'); rename('folder/still-locked', 'elsewhere')",
+    ],
+)
+def test_a_rename_does_what_it_does_without_a_stage(cloche, project, script):
+    cloche.mkdir(project / "empty")
+    cloche.write(project / "full/file")
+    cloche.write(project / "folder/locked/tool", "text", 0o555)
+    cloche.mkdir(project / "folder/locked", 0o555)
+    cloche.host("ln", "-s", "../kept", project / "folder/link")
+    before = snapshot(project)
+    in_stage = cloche.python(PRELUDE + script + LISTING, "-C", project, "--stage=try").stdout
+    assert snapshot(project) == before
+    assert in_stage == cloche.python(PRELUDE + script + LISTING, "-C", project).stdout
+
+
+def test_a_rename_that_cannot_be_finished_is_undone(cloche, project):
+    cloche.write(project / "folder/inner/more/file")
+    options = ["-C", project, "--stage=try", "--read", project / "folder/inner/more"]
+    before = cloche.python(PRELUDE + LISTING, *options).stdout
+    assert cloche.python(f"{PRELUDE}rename('folder', 'new'){LISTING}", *options).stdout == f"EBUSY\n{before}"
