@@ -1,11 +1,11 @@
 """The Python package, laid out as `pip install --target` would, on the built library."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 from support import REPOSITORY
+from support.python import lay_out_package
 
 USES = Path(__file__).with_name("uses.py")
 
@@ -14,8 +14,7 @@ USES = Path(__file__).with_name("uses.py")
 def python(cloche, sanitized):
     if sanitized:
         pytest.skip("Python is built without a sanitizer")
-    shutil.copytree(REPOSITORY / "bindings/python/cloche", cloche.home / "cloche")
-    (cloche.mkdir(cloche.home / "libexec") / "cloche").symlink_to(cloche.build)
+    lay_out_package(cloche.home, cloche.build)
     env = {"PYTHONPATH": cloche.home, "CLOCHE": cloche.path, "SAMPLE": "sample-5c1d9e7b3a"}
     return lambda *arguments: cloche.host("python3", "-Xdev", "-Werror", *arguments, env=env)
 
@@ -23,6 +22,15 @@ def python(cloche, sanitized):
 @pytest.mark.parametrize("use", re.findall(r"^def (use_\w+)", USES.read_text(), re.MULTILINE))
 def test_use(cloche, python, use):
     assert python(cloche.write(cloche.home / "uses.py", USES.read_text()), use).stderr == ""
+
+
+def test_the_manuals_examples(cloche, python):
+    page = (REPOSITORY / "docs/python.md").read_text()
+    script = "\n".join(re.findall(r"^```python\n(.*?)^```$", page, re.MULTILINE | re.DOTALL))
+    cloche.write("calculator.py", (REPOSITORY / "tests/manual/project/calculator.py").read_text())
+    assert python("-c", script.replace('environ["TOKEN"]', 'environ["SAMPLE"]')).stdout.startswith(
+        "1\n2\n3\n"
+    )
 
 
 def test_the_structures_are_those_of_the_header(cloche, python):
