@@ -10,24 +10,35 @@ static const struct {
         int number; /* the errno that it leads to */
         const char *advice;
 } switches[] = {
-        { "user/max_user_namespaces", "0\n", ENOSPC,
+        { "/proc/sys/user/max_user_namespaces", "0\n", ENOSPC,
           "user namespaces are turned off; allow them with `sysctl user.max_user_namespaces=16384`" },
-        { "kernel/unprivileged_userns_clone", "0\n", EPERM,
+        { "/proc/sys/kernel/unprivileged_userns_clone", "0\n", EPERM,
           "user namespaces are turned off; allow them with `sysctl kernel.unprivileged_userns_clone=1`" },
-        { "kernel/apparmor_restrict_unprivileged_userns", "1\n", EPERM,
+        { "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n", EPERM,
           "AppArmor restricts user namespaces; install Cloche's package, or load the profile "
           "share/cloche/apparmor-profile as docs/install.md shows" },
 };
 
-static const char *namespace_advice(int number)
+static bool is_thrown(size_t index)
 {
-        scoped_fd int settings = open("/proc/sys", O_PATH | O_CLOEXEC);
         char value[24];
 
+        return read_setting(AT_FDCWD, switches[index].name, value, sizeof value) == 0 &&
+               same(value, switches[index].value);
+}
+
+bool namespaces_are_switched_off(void)
+{
         for (size_t i = 0; i < COUNT(switches); i++)
-                if (number == switches[i].number &&
-                    read_setting(settings, switches[i].name, value, sizeof value) == 0 &&
-                    same(value, switches[i].value))
+                if (is_thrown(i))
+                        return true;
+        return false;
+}
+
+static const char *namespace_advice(int number)
+{
+        for (size_t i = 0; i < COUNT(switches); i++)
+                if (number == switches[i].number && is_thrown(i))
                         return switches[i].advice;
         if (number == ENOSPC)
                 return "a limit on namespaces is reached; raise the user.max_*_namespaces settings with "

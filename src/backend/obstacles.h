@@ -9,3 +9,6 @@ int fail_for_namespaces(cloche_error *error);
 
 /* For a failure to mount a fresh /proc. */
 int fail_for_proc(cloche_error *error);
+
+/* Whether one of the kernel's settings turns user namespaces off or restricts them. */
+bool namespaces_are_switched_off(void);

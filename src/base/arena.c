@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/buffer.h"
+
 enum {
         BLOCK_SIZE = 16 * 1024,
 };
@@ -83,6 +85,19 @@ const char *arena_format(struct arena *arena, const char *format, ...)
         vsnprintf(text, size, format, arguments);
         va_end(arguments);
         return text;
+}
+
+const char *arena_replace(struct arena *arena, const char *text, const char *part, const char *with)
+{
+        scoped_buffer struct buffer result = { 0 };
+
+        if (!strstr(text, part))
+                return text;
+        for (const char *found; (found = strstr(text, part)); text = found + strlen(part))
+                buffer_format(&result, "%.*s%s", (int)(found - text), text, with);
+        buffer_format(&result, "%s", text);
+        arena->exhausted |= result.exhausted;
+        return arena_copy(arena, buffer_bytes(&result));
 }
 
 bool arena_grow(struct arena *arena, void *items, size_t *capacity, size_t item_size)

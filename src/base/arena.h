@@ -28,6 +28,9 @@ void *arena_allocate(struct arena *arena, size_t size);
 const char *arena_copy(struct arena *arena, struct bytes text);
 const char *arena_format(struct arena *arena, const char *format, ...) PRINTF(2);
 
+/* `text` with `with` in place of each `part`, or `text` itself if it has none. */
+const char *arena_replace(struct arena *arena, const char *text, const char *part, const char *with);
+
 static inline const char *arena_string(struct arena *arena, const char *text)
 {
         return arena_copy(arena, bytes_of(text));

@@ -174,18 +174,29 @@ void write_secret_files(const struct plan *plan, const cloche_secrets *secrets, 
                                          arena_copy(arena, secrets_find(secrets, variable->name)->value) });
 }
 
+const char *variable_value(const struct plan *plan, const struct variable *variable,
+                           const char *private_directory, struct arena *arena)
+{
+        bool lacks_mounts = plan->profile->sandboxed && !same(private_directory, SANDBOX_PRIVATE_DIRECTORY);
+
+        if (variable->kind == VARIABLE_PRIVATE_PATH)
+                return arena_format(arena, "%s%s", private_directory, variable->value);
+        return variable->kind == VARIABLE_PUBLIC && lacks_mounts
+                       ? network_relocate(arena, variable->value, private_directory)
+                       : variable->value;
+}
+
 void write_environment(const struct plan *plan, const cloche_secrets *secrets, const char *private_directory,
                        struct arena *arena, string_list *environment)
 {
         list_each (variable, &plan->variables) {
-                const char *value = variable->value, *prefix = "";
+                const char *value = variable_value(plan, variable, private_directory, arena);
 
                 if (variable->kind == VARIABLE_SECRET)
                         value = secrets_find(secrets, variable->name)->value.data;
                 if (variable->kind == VARIABLE_SECRET_FILE)
-                        value = secret_file_path(arena, variable);
-                if (variable->kind == VARIABLE_SECRET_FILE || variable->kind == VARIABLE_PRIVATE_PATH)
-                        prefix = private_directory;
-                list_add(arena, environment, arena_format(arena, "%s=%s%s", variable->name, prefix, value));
+                        value = arena_format(arena, "%s%s", private_directory,
+                                             secret_file_path(arena, variable));
+                list_add(arena, environment, arena_format(arena, "%s=%s", variable->name, value));
         }
 }

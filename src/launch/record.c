@@ -1,4 +1,5 @@
 /* The record of what ran. */
+#include "launch/binding.h"
 #include "launch/worker.h"
 
 #include <fcntl.h>
@@ -49,11 +50,11 @@ static json_t *describe_environment(const cloche_worker *worker)
         scoped_json json_t *variables = json_object();
 
         list_each (variable, &worker->plan->variables) {
-                const char *value =
-                        variable->kind == VARIABLE_IMPORTED ? IMPORTED_PLACEHOLDER : variable->value;
+                const char *value = variable->kind == VARIABLE_IMPORTED
+                                            ? IMPORTED_PLACEHOLDER
+                                            : variable_value(worker->plan, variable,
+                                                             worker->sandbox->private_directory, &arena);
 
-                if (variable->kind == VARIABLE_PRIVATE_PATH)
-                        value = path_join(&arena, worker->sandbox->private_directory, value);
                 bool may_hold_secret =
                         variable->kind == VARIABLE_PRIVATE_PATH ||
                         (variable->kind == VARIABLE_PUBLIC && (variable->is_given || *value == '/'));

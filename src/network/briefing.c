@@ -58,17 +58,20 @@ static int send_settings(int channel, const struct network *network, const cloch
 }
 
 /* On both addresses of `localhost`, so that a browser cannot end up at another program's server. */
-static int publish(int channel, int watch, uint16_t port, size_t index, cloche_error *error)
+static int publish(int channel, int watch, const struct network *network, size_t index, cloche_error *error)
 {
+        const uint16_t port = network->publications.items[index].outer;
+        /* The worker's server then has the very port, which need only be free. */
+        const bool is_direct = network->shares_loopback && network->publications.items[index].inner == port;
         const struct in6_addr addresses[] = { address_of_number(INADDR_LOOPBACK), IN6ADDR_LOOPBACK_INIT };
 
         for (size_t i = 0; i < COUNT(addresses); i++) {
                 struct door door = { DOOR_PUBLISHED, addresses[i], port, (uint16_t)index };
                 scoped_fd int fd = open_bound_socket(SOCK_STREAM, &door.address, port);
 
-                if (fd >= 0) {
+                if (fd >= 0 && !is_direct) {
                         TRY(hand_over_door(channel, watch, (struct open_door){ door, fd }, error));
-                } else if (errno != EAFNOSUPPORT) {
+                } else if (fd < 0 && errno != EAFNOSUPPORT) {
                         error_set(error, errno, "cannot publish on the host's port %u", port);
                         return fail_advising(error, "choose another with --publish HOSTPORT:PORT");
                 }
@@ -83,6 +86,6 @@ int brief_helper(int channel, int watch, const struct network *network, const cl
                 TRY(check_agent(error));
         TRY(send_settings(channel, network, secrets, error));
         for (size_t i = 0; i < network->publications.count; i++)
-                TRY(publish(channel, watch, network->publications.items[i].outer, i, error));
+                TRY(publish(channel, watch, network, i, error));
         return 0;
 }

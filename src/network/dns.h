@@ -4,6 +4,7 @@
 #include "network/host.h"
 
 enum {
+        DNS_PORT = 53,
         DNS_PACKET_SIZE = 512,
 };
 

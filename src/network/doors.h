@@ -24,6 +24,7 @@ enum door_kind {
         DOOR_KNOCKS,    /* sees attempts to connect, also those that no door takes */
         DOOR_AGENT,     /* leads to the caller's ssh agent */
         DOOR_PUBLISHED, /* on the host's loopback, and leads in */
+        DOOR_HATCH,     /* gives connections that were made for the other doors; see hatch.h */
 };
 
 struct door {

@@ -4,11 +4,11 @@
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 
+#include "network/dns.h"
 #include "network/netlink.h"
 #include "network/protocol.h"
 
 enum {
-        DNS_PORT = 53,
         /* With more addresses on one port, a single listener takes them all. */
         MOST_LISTENERS_ON_A_PORT = 8,
 };

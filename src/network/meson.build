@@ -6,6 +6,7 @@ library_sources += files(
   'doors.c',
   'enter.c',
   'furnish.c',
+  'hatch.c',
   'helper.c',
   'host.c',
   'listen.c',

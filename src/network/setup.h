@@ -29,6 +29,10 @@ struct network_setup {
 
 void network_setup_describe(struct wire *wire, struct network_setup *setup);
 
+/* A sandbox without mounts has NETWORK_FOLDER in its private directory, and so `text` must name it there. For
+ * any other sandbox `private_directory` is NULL. */
+const char *network_relocate(struct arena *arena, const char *text, const char *private_directory);
+
 /* Whether network_listen needs the capabilities of the namespace's owner. */
 bool network_needs_privilege(const struct network_setup *setup);
 
@@ -40,8 +44,10 @@ int network_listen(int handover, const struct network_setup *setup, cloche_error
 /* The same from outside, for a process that has one thread and owns the namespace. */
 int network_listen_in(int namespace, int handover, const struct network_setup *setup, cloche_error *error);
 
-/* In the finished view, as the worker's user. Unless the setup publishes, `handover` can be closed then. */
-int network_furnish(int handover, const struct network_setup *setup, cloche_error *error);
+/* In the finished view, as the worker's user. Unless the setup publishes, `handover` can be closed then.
+ * `private_directory` is as for network_relocate. */
+int network_furnish(int handover, const struct network_setup *setup, const char *private_directory,
+                    cloche_error *error);
 
 /* Whenever `handover` is readable. Never blocks. Gives false once the helper has gone. */
 bool network_serve(int handover);

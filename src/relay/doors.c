@@ -81,21 +81,19 @@ static bool goes_through_http_parent(const struct endpoint *target)
         return forwarded;
 }
 
-static void admit_by_address(struct connection *connection)
+static void admit_by_address(struct connection *connection, const struct door *dialled)
 {
         const struct network *network = &connection->settings->network;
         struct endpoint *target = &connection->course.target;
-        union socket_address dialled = { 0 };
-        uint16_t port;
+        const uint16_t port = dialled->port;
 
-        getsockname(connection->worker->watch.fd, &dialled.any, &(socklen_t){ sizeof dialled });
-        struct in6_addr address = address_of_socket(&dialled, &port);
-        find_meaning(network, &address, port, target);
+        find_meaning(network, &dialled->address, port, target);
 
         const struct relay *relay = find_relay(network, target);
         if (relay) {
                 impersonate(connection, relay);
-        } else if (address_number(&address) == INADDR_LOOPBACK && network_grants_port(network, port)) {
+        } else if (address_number(&dialled->address) == INADDR_LOOPBACK &&
+                   network_grants_port(network, port)) {
                 *target = (struct endpoint){ "localhost", port };
                 tally_port("port", port);
                 tunnel_out(connection, false);
@@ -126,8 +124,40 @@ static void admit(struct connection *connection, const struct door *door)
         case DOOR_PUBLISHED:
                 return admit_from_host(connection, door);
         default:
-                return admit_by_address(connection);
+                return admit_by_address(connection, door);
         }
+}
+
+/* Both give a connection with the door that was dialled, or -1 with errno set. */
+
+static int accept_at_door(const struct listener *listener, struct open_door *arrival)
+{
+        union socket_address dialled = { 0 };
+
+        arrival->door = listener->door;
+        TRY(arrival->fd = accept4(listener->watch.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+        if (arrival->door.kind == DOOR_HOST) {
+                getsockname(arrival->fd, &dialled.any, &(socklen_t){ sizeof dialled });
+                arrival->door.address = address_of_socket(&dialled, &arrival->door.port);
+        }
+        return 0;
+}
+
+static int receive_at_hatch(const struct listener *listener, struct open_door *arrival)
+{
+        scoped_message struct message message = { 0 };
+        cloche_error error;
+
+        if (channel_receive(listener->watch.fd, CHANNEL_NO_WAIT, &message, &error) < 0 ||
+            message_read(&message, describe_open_door, arrival, &error) < 0) {
+                errno = error.number;
+                return -1;
+        }
+        if (arrival->fd >= 0)
+                return 0;
+        report_knock(&listener->settings->network, &arrival->door.address, arrival->door.port);
+        errno = ECONNABORTED;
+        return -1;
 }
 
 /* Gives 1 if it has taken something, 0 if nothing is there to take, and -1 if it cannot take it now. */
@@ -138,15 +168,15 @@ static int take_connection(const struct listener *listener)
         if (connection_count() >= MOST_CONNECTIONS)
                 return -1;
 
-        int fd = accept4(listener->watch.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd < 0)
+        struct open_door arrival;
+        if ((listener->door.kind == DOOR_HATCH ? receive_at_hatch : accept_at_door)(listener, &arrival) < 0)
                 return errno == EAGAIN ? 0 : errno == ECONNABORTED ? 1 : -1;
 
         struct connection *connection = connection_new(listener->settings);
         if (!connection)
-                close(fd);
-        else if ((connection->worker = stream_open(fd, &connection->actor)))
-                admit(connection, &listener->door);
+                close(arrival.fd);
+        else if ((connection->worker = stream_open(arrival.fd, &connection->actor)))
+                admit(connection, &arrival.door);
         return 1;
 }
 

@@ -108,14 +108,24 @@ void find_meaning(const struct network *network, const struct in6_addr *address,
                 snprintf(target->host, sizeof target->host, "%s", name);
 }
 
+void report_knock(const struct network *network, const struct in6_addr *address, uint16_t port)
+{
+        struct endpoint target;
+        cloche_error refusal;
+
+        find_meaning(network, address, port, &target);
+        /* The worker's own servers are reached at that one too. */
+        if (address_number(address) != OWN_ADDRESS && !find_relay(network, &target) &&
+            !is_granted(network, &target))
+                refuse_host(&target, &refusal);
+}
+
 bool notice_knock(const struct network *network, int knocks)
 {
         union {
                 struct iphdr header;
                 uint8_t bytes[128];
         } packet = { 0 };
-        struct endpoint target;
-        cloche_error refusal;
         uint16_t port;
 
         if (recv(knocks, &packet, sizeof packet, 0) < 0)
@@ -123,10 +133,6 @@ bool notice_knock(const struct network *network, int knocks)
         struct in6_addr address = address_of_number(ntohl(packet.header.daddr));
         memcpy(&port, packet.bytes + packet.header.ihl * sizeof(uint32_t) + offsetof(struct tcphdr, dest),
                sizeof port);
-        find_meaning(network, &address, ntohs(port), &target);
-        /* The worker's own servers are reached at that one too. */
-        if (address_number(&address) != OWN_ADDRESS && !find_relay(network, &target) &&
-            !is_granted(network, &target))
-                refuse_host(&target, &refusal);
+        report_knock(network, &address, ntohs(port));
         return true;
 }

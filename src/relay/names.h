@@ -7,6 +7,9 @@
 bool answer_question(const struct network *network, int resolver);
 bool notice_knock(const struct network *network, int knocks);
 
+/* For an attempt to connect there: says so if it is not allowed. */
+void report_knock(const struct network *network, const struct in6_addr *address, uint16_t port);
+
 /* What a worker means that connects there. It may be something that is not allowed. */
 void find_meaning(const struct network *network, const struct in6_addr *address, uint16_t port,
                   struct endpoint *target);

@@ -47,7 +47,8 @@ int prepare_sandbox(struct supervisor_order *order, cloche_error *error)
                         return fail_errno(error, "cannot write the secret file {worker}%s", file->path);
         if (!order->listens)
                 TRY(network_listen(order->relay, &order->network, error));
-        return network_furnish(order->relay, &order->network, error);
+        return network_furnish(order->relay, &order->network,
+                               order->sandboxed ? NULL : order->private_directory, error);
 }
 
 static int set_soft_limit(__rlimit_resource_t resource, uint64_t value)

@@ -14,6 +14,17 @@ struct file_mark {
         uint64_t type;  /* as S_IFMT */
 };
 
+static inline struct file_mark file_mark_of(const struct statx *status)
+{
+        struct file_mark mark = { .device = makedev(status->stx_dev_major, status->stx_dev_minor),
+                                  .inode = status->stx_ino,
+                                  .type = status->stx_mode & S_IFMT };
+
+        if (status->stx_mask & STATX_BTIME)
+                mark.birth = (uint64_t)status->stx_btime.tv_sec * 1000000000 + status->stx_btime.tv_nsec;
+        return mark;
+}
+
 /* Of `path`, which starts at `directory` and may be empty. Returns 0, or -1 with errno set. */
 static inline int file_mark_read(int directory, const char *path, int flags, struct file_mark *mark)
 {
@@ -22,11 +33,7 @@ static inline int file_mark_read(int directory, const char *path, int flags, str
         if (statx(directory, path, flags | AT_EMPTY_PATH | AT_NO_AUTOMOUNT,
                   STATX_TYPE | STATX_INO | STATX_BTIME, &status) < 0)
                 return -1;
-        *mark = (struct file_mark){ .device = makedev(status.stx_dev_major, status.stx_dev_minor),
-                                    .inode = status.stx_ino,
-                                    .type = status.stx_mode & S_IFMT };
-        if (status.stx_mask & STATX_BTIME)
-                mark->birth = (uint64_t)status.stx_btime.tv_sec * 1000000000 + status.stx_btime.tv_nsec;
+        *mark = file_mark_of(&status);
         return 0;
 }
 
