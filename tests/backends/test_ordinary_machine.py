@@ -74,7 +74,7 @@ def test_a_login_shell_keeps_the_tools(cloche, backend):
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_an_image_is_an_ordinary_machine_too(cloche, on_image, system):
     options = on_image(system)
-    name = "root" if cloche.user.is_root and system == "furnished" else "worker"
+    name = "root" if cloche.user.is_root else "worker"
     script = f"id -un; id -gn; echo ~{name}; {PRIVATE_PLACES}"
     assert cloche.sh(script, *options).stdout.split() == [name, name, "/worker/home", *IN_PRIVATE_PLACES]
 

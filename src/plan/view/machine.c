@@ -121,8 +121,10 @@ void provide_stand_ins(struct planner *planner)
 
         if (!installs) {
                 ask_for(planner, SYSTEM_USERS,
-                        arena_format(planner->arena, "%s:x:%u:%u::" SANDBOX_HOME ":/bin/sh", name, uid, gid));
-                ask_for(planner, SYSTEM_GROUPS, arena_format(planner->arena, "%s:x:%u:", name, gid));
+                        arena_format(planner->arena, "%s:x:%u:%u::" SANDBOX_HOME ":/bin/sh",
+                                     uid ? name : "root", uid, gid));
+                ask_for(planner, SYSTEM_GROUPS,
+                        arena_format(planner->arena, "%s:x:%u:", gid ? name : "root", gid));
         }
         ask_for(planner, LOGIN_SCRIPT, restoring_tools(planner));
         ask_for(planner, SSH_SETTINGS, planner->ssh_settings ?: installs ? NULL : "");

@@ -27,7 +27,7 @@ struct original {
         const char *path; /* in the sandbox, without links */
         const char *text; /* NULL if the worker could not read it */
         struct stat status;
-        bool is_missing; /* from a directory where a file can be added */
+        bool can_be_replaced; /* it is a regular file, or missing from a directory where one can be added */
 };
 
 /* A grant of the file itself, a volume, a mask and a place that the worker can write stay as they are. */
@@ -52,7 +52,7 @@ static struct original read_original(const struct amending *amending, const char
                 spot.on_host ? open_regular(amending->arena, spot.on_host, &original.status) : -1;
 
         original.path = spot.path;
-        original.is_missing = file < 0 && errno == ENOENT && !spot.holder;
+        original.can_be_replaced = S_ISREG(original.status.st_mode) || (errno == ENOENT && !spot.holder);
         /* Root can read what the worker cannot, and must not copy that out for it. */
         if (file >= 0 && (original.status.st_mode & S_IROTH) &&
             read_stream(file, path, 64 * MIB, &text, NULL) == 0)
@@ -94,6 +94,15 @@ static const char *find_entry(const char *text, const char *entry, int number)
         return NULL;
 }
 
+/* Podman adds an entry for a root that an image lacks, with the number for a name. That one does not count.
+ */
+static const char *find_own_entry(const struct original *original, const char *entry)
+{
+        const char *own = original->text ? find_entry(original->text, entry, ID_FIELD) : NULL;
+
+        return own && !after(own, "0:") ? own : NULL;
+}
+
 /* `entry` takes the place of `former`, which may be NULL. */
 static void replace_entry(struct amending *amending, const struct original *original, const char *former,
                           const char *entry)
@@ -117,14 +126,14 @@ static void add_entry(struct amending *amending, const struct original *original
 
         if (name_is_taken)
                 entry = arena_format(amending->arena, DEFAULT_USER_NAME "%s", strchrnul(entry, ':'));
-        if (original->text || original->is_missing)
+        if (original->can_be_replaced)
                 replace_entry(amending, original, NULL, entry);
 }
 
 /* Java, ssh and others look for the home here, whatever HOME says. */
 static void amend_users(struct amending *amending, const struct original *users, const char *entry)
 {
-        const char *own = users->text ? find_entry(users->text, entry, ID_FIELD) : NULL;
+        const char *own = find_own_entry(users, entry);
         struct bytes home = own ? field_of(own, HOME_FIELD) : (struct bytes){ 0 };
         struct bytes new_home = field_of(entry, HOME_FIELD);
 
@@ -140,7 +149,7 @@ static void amend_users(struct amending *amending, const struct original *users,
 
 static void amend_groups(struct amending *amending, const struct original *groups, const char *entry)
 {
-        if (!groups->text || !find_entry(groups->text, entry, ID_FIELD))
+        if (!find_own_entry(groups, entry))
                 add_entry(amending, groups, entry);
 }
 
