@@ -63,6 +63,7 @@ foreach folder : [
   'batch',
   'report',
   'doctor',
+  'explain',
   'cli',
   'relay',
   'image',

@@ -557,6 +557,16 @@ int cloche_image_list(char **json, cloche_error *error);
 /* Removes a name, and the files once no other name and no running worker needs them. */
 int cloche_image_remove(const char *name, cloche_error *error);
 
+/* Explaining a launch */
+
+/* Has the launch note what its worker tries, and changes nothing that the worker may do. */
+void cloche_spec_watch(cloche_spec *spec);
+
+/* Says what the sandbox denied a worker that was spawned from `spec`, was watched, and has ended. Gives
+ * {"denied": [{"kind", "name", "count", "options", "suggested", "note"}], "launch", "complete"} as JSON, to
+ * be released with free(). "launch" is a launch file with the options that are suggested. */
+int cloche_explain(const cloche_worker *worker, const cloche_spec *spec, char **json, cloche_error *error);
+
 /* Probing a host */
 
 /* Tries the spec's launch with a shell in place of its program, which may be left out, and then each optional

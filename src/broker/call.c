@@ -54,30 +54,95 @@ int call_read_path(const struct call *call, uint64_t address, char path[PATH_MAX
         return -1;
 }
 
-int call_open_descriptor(const struct call *call, int fd)
+struct proc_path {
+        char text[64];
+};
+
+static struct proc_path link_of_descriptor(const struct call *call, int fd)
 {
-        char path[64];
+        struct proc_path path;
 
         if (fd == AT_FDCWD)
-                snprintf(path, sizeof path, "/proc/%d/cwd", call->thread);
+                snprintf(path.text, sizeof path.text, "/proc/%d/cwd", call->thread);
         else
-                snprintf(path, sizeof path, "/proc/%d/fd/%d", call->thread, fd);
-        int opened = open(path, O_PATH | O_CLOEXEC);
+                snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", call->thread, fd);
+        return path;
+}
+
+int call_open_descriptor(const struct call *call, int fd)
+{
+        int opened = open(link_of_descriptor(call, fd).text, O_PATH | O_CLOEXEC);
+
         if (opened < 0 && errno == ENOENT)
                 errno = EBADF;
         return opened;
 }
 
-long call_status(const struct call *call, const char *field, int base)
+int read_link_at(int directory, const char *name, char target[PATH_MAX])
 {
-        char path[64], label[32], text[4096];
+        ssize_t size = readlinkat(directory, name, target, PATH_MAX - 1);
 
-        snprintf(path, sizeof path, "/proc/%d/status", call->thread);
+        TRY(size);
+        target[size] = '\0';
+        return 0;
+}
+
+int call_name_descriptor(const struct call *call, int fd, char path[PATH_MAX])
+{
+        return read_link_at(AT_FDCWD, link_of_descriptor(call, fd).text, path);
+}
+
+/* For a field that is not on the file's first line. */
+static long read_field(const char *path, const char *field, int base)
+{
+        char label[32], text[4096];
         int size = snprintf(label, sizeof label, "\n%s:", field);
+
         TRY(read_setting(AT_FDCWD, path, text, sizeof text));
         const char *found = strstr(text, label);
         errno = ESRCH;
         return found ? strtol(found + size, NULL, base) : -1;
+}
+
+long call_descriptor_flags(const struct call *call, int fd)
+{
+        struct proc_path path;
+
+        snprintf(path.text, sizeof path.text, "/proc/%d/fdinfo/%d", call->thread, fd);
+        return read_field(path.text, "flags", 8);
+}
+
+long call_status(const struct call *call, const char *field, int base)
+{
+        struct proc_path path;
+
+        snprintf(path.text, sizeof path.text, "/proc/%d/status", call->thread);
+        return read_field(path.text, field, base);
+}
+
+void call_answer(const struct call *call, verdict decided)
+{
+        struct seccomp_notif_resp response = { .id = call->id };
+
+        if (decided == VERDICT_CONTINUE)
+                response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+        else if (decided < 0)
+                response.error = (int32_t)decided;
+        else
+                response.val = decided;
+        /* It fails only if the caller has gone. */
+        ioctl(call->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+int call_replace_descriptor(const struct call *call, int number, int fd, bool close_on_exec)
+{
+        struct seccomp_notif_addfd request = { .id = call->id,
+                                               .flags = SECCOMP_ADDFD_FLAG_SETFD,
+                                               .srcfd = (uint32_t)fd,
+                                               .newfd = (uint32_t)number,
+                                               .newfd_flags = close_on_exec ? O_CLOEXEC : 0 };
+
+        return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request);
 }
 
 int call_inject(const struct call *call, int fd, bool close_on_exec, bool answers)

@@ -41,6 +41,10 @@ int call_write(const struct call *call, uint64_t address, const void *data, size
  * `fd` is AT_FDCWD. */
 int call_open_descriptor(const struct call *call, int fd);
 
+/* The path of that file, and the descriptor's flags as open takes them. */
+int call_name_descriptor(const struct call *call, int fd, char path[PATH_MAX]);
+long call_descriptor_flags(const struct call *call, int fd);
+
 /* A number from the caller's /proc/PID/status, such as "Umask" in base 8 or "Tgid" in base 10. */
 long call_status(const struct call *call, const char *field, int base);
 
@@ -53,6 +57,16 @@ int call_resolve(const struct call *call, int directory, const char *path, int f
 /* The same for the folder that holds the last component, to which `name` then points. Slashes after it stay.
  */
 int call_resolve_parent(const struct call *call, int directory, const char *path, const char **name);
+
+/* Spells an absolute path without links, as far as it exists. Returns 0 if all of it does, 1 if only its last
+ * name does not, and else more. */
+int call_locate(const struct call *call, const char *path, bool follows, char located[PATH_MAX]);
+
+/* Answers now, for a handler that has more to do. It then returns VERDICT_GIVEN. */
+void call_answer(const struct call *call, verdict decided);
+
+/* Puts a copy of `fd` in the place of the caller's descriptor `number`. */
+int call_replace_descriptor(const struct call *call, int number, int fd, bool close_on_exec);
 
 /* Gives the caller a copy of `fd`. With `answers`, its number is also the call's result, and the handler
  * returns VERDICT_GIVEN. Returns that number. */
@@ -70,3 +84,6 @@ struct descriptor_path {
 };
 
 struct descriptor_path descriptor_path(int fd);
+
+/* readlinkat, with a NUL after the text. */
+int read_link_at(int directory, const char *name, char target[PATH_MAX]);

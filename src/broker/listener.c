@@ -76,20 +76,11 @@ static void answer(const struct listener *listener, const struct seccomp_notif *
                              .context = listener->context,
                              .listener = listener->fd,
                              .id = notice->id };
-        struct seccomp_notif_resp response = { .id = notice->id };
 
         memcpy(call.arguments, notice->data.args, sizeof call.arguments);
         verdict decided = judge(listener->rules, &call);
-        if (decided == VERDICT_GIVEN)
-                return;
-        if (decided == VERDICT_CONTINUE)
-                response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-        else if (decided < 0)
-                response.error = (int32_t)decided;
-        else
-                response.val = decided;
-        /* It fails only if the caller has gone. */
-        ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, &response);
+        if (decided != VERDICT_GIVEN)
+                call_answer(&call, decided);
 }
 
 static bool has_no_callers(const struct listener *listener)

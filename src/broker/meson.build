@@ -9,5 +9,9 @@ library_sources += files(
   'refusals.c',
   'renames.c',
   'resolve.c',
+  'sighting.c',
   'table.c',
+  'watch_calls.c',
+  'watch_files.c',
+  'watch_network.c',
 )

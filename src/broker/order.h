@@ -21,6 +21,11 @@ struct broker_order {
         unsigned sets;
         uid_t uid; /* as the worker sees them */
         gid_t gid;
+
+        /* For RULES_EXPLAIN. */
+        bool lacks_name_server;
+        bool has_sightings; /* false in a template, whose copies get theirs with their own orders */
+        int sightings;      /* see sighting.h */
 };
 
 static inline void describe_broker_order(struct wire *wire, struct broker_order *order)
@@ -28,4 +33,6 @@ static inline void describe_broker_order(struct wire *wire, struct broker_order 
         wire_value(wire, &order->sets);
         wire_value(wire, &order->uid);
         wire_value(wire, &order->gid);
+        wire_value(wire, &order->lacks_name_server);
+        wire_value(wire, &order->has_sightings);
 }

@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "broker/call.h"
 
 enum {
@@ -18,6 +19,8 @@ enum {
 struct walk {
         const struct call *call;
         int links;
+        char *dead_end; /* NULL, or room for where a path leads that does not exist; empty at first */
+        int missing;    /* how many of the names in it do not exist */
 };
 
 static int walk_path(struct walk *walk, int start, const char *path, bool follows);
@@ -35,21 +38,12 @@ static bool is_in_proc(int fd)
         return fstatfs(fd, &system) < 0 || system.f_type == PROC_SUPER_MAGIC;
 }
 
-static int read_link(int directory, const char *name, char target[PATH_MAX])
-{
-        ssize_t size = readlinkat(directory, name, target, PATH_MAX - 1);
-
-        TRY(size);
-        target[size] = '\0';
-        return 0;
-}
-
 /* A link such as /proc/PID/fd/3 leads to an open file, whatever its text says. */
 static int follow_process_link(const struct call *call, int folder, const char *name)
 {
         char path[PATH_MAX];
 
-        TRY(read_link(AT_FDCWD, descriptor_path(folder).text, path));
+        TRY(read_link_at(AT_FDCWD, descriptor_path(folder).text, path));
         const char *process = after(path, "/proc/");
         if (!process || strtol(process, NULL, 10) != call_status(call, "Tgid", 10))
                 return fail_with_number(EACCES);
@@ -72,7 +66,7 @@ static int follow_link(struct walk *walk, int folder, const char *name)
         else if (in_proc && same(name, "thread-self"))
                 snprintf(target, sizeof target, "%ld/task/%d", call_status(call, "Tgid", 10), call->thread);
         else
-                TRY(read_link(folder, name, target));
+                TRY(read_link_at(folder, name, target));
         return walk_path(walk, folder, target, true);
 }
 
@@ -84,6 +78,21 @@ static int take_step(struct walk *walk, int folder, const char *name, bool follo
         if (entry < 0 || fstat(entry, &status) < 0)
                 return -1;
         return follows && S_ISLNK(status.st_mode) ? follow_link(walk, folder, name) : take_fd(&entry);
+}
+
+/* The innermost link's walk fails first, and each one around it adds what it had left. */
+static void note_dead_end(struct walk *walk, int folder, const char *name, const char *rest)
+{
+        char *text = walk->dead_end;
+        bool is_innermost = !*text;
+
+        if (is_innermost && read_link_at(AT_FDCWD, descriptor_path(folder).text, text) < 0)
+                return;
+        size_t size = same(text, "/") ? 0 : strlen(text);
+        snprintf(text + size, PATH_MAX - size, "%s%s%s", is_innermost ? "/" : "", is_innermost ? name : "",
+                 rest);
+        walk->missing += is_innermost + (rest[strspn(rest, "/")] != '\0');
+        errno = ENOENT;
 }
 
 static int walk_path(struct walk *walk, int start, const char *path, bool follows)
@@ -103,6 +112,8 @@ static int walk_path(struct walk *walk, int start, const char *path, bool follow
                 path += size;
                 scoped_fd int folder = take_fd(&here);
                 here = take_step(walk, folder, name, follows || *path);
+                if (here < 0 && errno == ENOENT && walk->dead_end)
+                        note_dead_end(walk, folder, name, path);
         }
         return take_fd(&here);
 }
@@ -125,6 +136,20 @@ int call_resolve(const struct call *call, int directory, const char *path, int f
         if (linked >= 0 && !is_in_proc(linked))
                 return take_fd(&linked);
         return walk_path(&(struct walk){ .call = call }, start, path, follows);
+}
+
+int call_locate(const struct call *call, const char *path, bool follows, char located[PATH_MAX])
+{
+        struct walk walk = { .call = call, .dead_end = located };
+        scoped_fd int file =
+                path_is_plain(path) ? open_resolving(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS) : -1;
+
+        if (file >= 0)
+                return snprintf(located, PATH_MAX, "%s", path) < 0 ? -1 : 0;
+        *located = '\0';
+        if ((file = walk_path(&walk, AT_FDCWD, path, follows)) >= 0)
+                return read_link_at(AT_FDCWD, descriptor_path(file).text, located);
+        return errno == ENOENT && *located ? walk.missing : -1;
 }
 
 int call_resolve_parent(const struct call *call, int directory, const char *path, const char **name)

@@ -73,6 +73,8 @@ struct rule_set {
         /* Its handlers may get calls before the worker's program runs, or execve itself. The supervisor waits
          * for the worker in that time, so the broker starts a thread at once. */
         bool watches_start;
+        /* Gets each call that a later set's rule makes fail, just before that rule. */
+        verdict (*hears_refusals)(struct call *call);
 };
 
 typedef LIST(const struct call_rule *) call_rule_list;
@@ -80,7 +82,8 @@ typedef LIST(const struct call_rule *) call_rule_list;
 struct rulebook {
         call_rule_list rules; /* by number, and for one number in the order in which they apply */
         const char *needed_for;
-        bool has_handlers, watches_start;
+        bool watches_start;
+        verdict (*hears_refusals)(struct call *call);
 };
 
 struct rulebook rulebook_for(struct arena *arena, const struct broker_order *order);
@@ -90,6 +93,7 @@ unsigned sets_without_handlers(unsigned sets);
 
 /* The sets, each in a file of its own. */
 extern const struct rule_set refusals;
+extern const struct rule_set watching_calls, watching_files, watching_network;
 extern const struct rule_set judged_modes_and_owners, refused_owners, pretended_owners;
 extern const struct rule_set perf_events;
 extern const struct rule_set pretended_identities, renames_in_layers;

@@ -5,11 +5,14 @@ enum {
         ALWAYS = 0,
 };
 
-/* Exceptions to the refusals stand before them, and everything else after. */
+/* Those that only watch come first, then the exceptions to the refusals, and everything else after those. */
 static const struct {
         unsigned chosen_by;
         const struct rule_set *set;
 } table[] = {
+        { RULES_EXPLAIN, &watching_calls },
+        { RULES_EXPLAIN, &watching_files },
+        { RULES_EXPLAIN, &watching_network },
         { RULES_PERF, &perf_events },
         { RULES_SET_GROUP_ID | RULES_AS_ROOT, &judged_modes_and_owners },
         { ALWAYS, &refusals },
@@ -64,21 +67,42 @@ static const struct call_rule *with_own_ids(struct arena *arena, const struct ca
         return copy ?: rule;
 }
 
+/* A rule with the same tests that only tells the handler. */
+static void add_witness(struct arena *arena, call_rule_list *rules, const struct call_rule *rule,
+                        verdict (*handler)(struct call *call))
+{
+        struct call_rule *witness = arena_allocate(arena, sizeof *witness);
+
+        if (!witness)
+                return;
+        *witness = *rule;
+        witness->handler = handler;
+        add_rule(arena, rules, witness);
+}
+
+static void add_set(struct arena *arena, struct rulebook *book, const struct rule_set *set,
+                    const struct broker_order *order)
+{
+        for (size_t i = 0; i < set->count; i++) {
+                const struct call_rule *rule = with_own_ids(arena, &set->rules[i], order);
+
+                if (rule->number == NO_SUCH_CALL)
+                        continue;
+                if (book->hears_refusals && rule->error && !rule->handler)
+                        add_witness(arena, &book->rules, rule, book->hears_refusals);
+                add_rule(arena, &book->rules, rule);
+        }
+        book->needed_for = book->needed_for ?: set->needed_for;
+        book->hears_refusals = book->hears_refusals ?: set->hears_refusals;
+        book->watches_start |= set->watches_start;
+}
+
 struct rulebook rulebook_for(struct arena *arena, const struct broker_order *order)
 {
         struct rulebook book = { 0 };
 
-        for (size_t i = 0; i < COUNT(table); i++) {
-                const struct rule_set *set = table[i].set;
-
-                if (table[i].chosen_by != ALWAYS && !(order->sets & table[i].chosen_by))
-                        continue;
-                for (size_t j = 0; j < set->count; j++)
-                        if (set->rules[j].number != NO_SUCH_CALL)
-                                add_rule(arena, &book.rules, with_own_ids(arena, &set->rules[j], order));
-                book.needed_for = book.needed_for ?: set->needed_for;
-                book.has_handlers |= has_handlers(set);
-                book.watches_start |= set->watches_start;
-        }
+        for (size_t i = 0; i < COUNT(table); i++)
+                if (table[i].chosen_by == ALWAYS || (order->sets & table[i].chosen_by))
+                        add_set(arena, &book, table[i].set, order);
         return book;
 }

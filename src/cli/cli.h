@@ -34,8 +34,8 @@ struct cli_command {
         int (*run)(const struct invocation *invocation, cloche_error *error);
 };
 
-extern const struct cli_command command_run, command_plan, command_redact, command_session, command_dataset,
-        command_attempt, command_batch, command_write_report, command_image, command_doctor,
+extern const struct cli_command command_run, command_explain, command_plan, command_redact, command_session,
+        command_dataset, command_attempt, command_batch, command_write_report, command_image, command_doctor,
         command_start_sandbox, command_exec, command_logs, command_ps, command_stop_sandbox;
 
 /* Ended by NULL. */
@@ -57,6 +57,10 @@ int invocation_spec(const struct invocation *invocation, const cloche_secrets *b
 int invocation_secrets(const struct invocation *invocation, cloche_secrets **bound, cloche_error *error);
 
 /* run.c */
+
+/* On this process's own streams, but with its standard output on `output`. */
+int spawn_in_foreground(const struct invocation *invocation, cloche_spec *spec, const cloche_secrets *secrets,
+                        int output, cloche_worker **worker, cloche_error *error);
 
 /* With the signals passed on. Returns as a command does. */
 int wait_for_worker(cloche_worker *worker, cloche_error *error);

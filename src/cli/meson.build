@@ -4,6 +4,7 @@ cli_sources = files(
   'dataset.c',
   'doctor.c',
   'exec.c',
+  'explain.c',
   'help.c',
   'image.c',
   'logs.c',

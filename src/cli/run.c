@@ -20,6 +20,16 @@ int wait_for_worker(cloche_worker *worker, cloche_error *error)
         return result->status;
 }
 
+int spawn_in_foreground(const struct invocation *invocation, cloche_spec *spec, const cloche_secrets *secrets,
+                        int output, cloche_worker **worker, cloche_error *error)
+{
+        TRY(cloche_spec_connect(spec, CLOCHE_STDIN, STDIN_FILENO, error));
+        TRY(cloche_spec_connect(spec, CLOCHE_STDOUT, output, error));
+        TRY(cloche_spec_connect(spec, CLOCHE_STDERR, STDERR_FILENO, error));
+        spec_allow_fork(spec, invocation->process_text, signals_hold);
+        return cloche_spawn(spec, secrets, worker, error);
+}
+
 static int run(const struct invocation *invocation, cloche_error *error)
 {
         scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = NULL;
@@ -28,10 +38,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
 
         TRY(invocation_secrets(invocation, &secrets, error));
         TRY(invocation_spec(invocation, secrets, &spec, error));
-        for (cloche_stream stream = CLOCHE_STDIN; stream <= CLOCHE_STDERR; stream++)
-                TRY(cloche_spec_connect(spec, stream, (int)stream, error));
-        spec_allow_fork(spec, invocation->process_text, signals_hold);
-        TRY(cloche_spawn(spec, secrets, &worker, error));
+        TRY(spawn_in_foreground(invocation, spec, secrets, STDOUT_FILENO, &worker, error));
         return wait_for_worker(worker, error);
 }
 

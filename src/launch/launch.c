@@ -119,7 +119,6 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
         TRY(sandbox_build_matcher(worker->sandbox, &start, error));
         worker->matcher = worker->sandbox->matcher;
         TRY(worker_begin(worker, started ? NULL : &failure, error));
-        streams_notice(&worker->streams, hint_at_start(worker->plan, &arena));
         *launched = take(worker);
         return 0;
 }

@@ -1,6 +1,7 @@
 #include "launch/sandbox.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/pidfd.h>
 
 #include "backend/backend.h"
@@ -26,12 +27,16 @@ int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cl
 
         if (!sandbox)
                 return fail_memory(error);
-        *sandbox = (struct sandbox){ .stage = NO_STAGE, .link = NO_LINK, .events.epoll = -1, .process = -1 };
+        *sandbox = (struct sandbox){
+                .stage = NO_STAGE, .link = NO_LINK, .events.epoll = -1, .process = -1, .sightings = -1
+        };
         if (prepare_plan(start->spec, start->secrets, &sandbox->image, &sandbox->plan, error) < 0 ||
             check_secrets(&sandbox->plan, start->secrets, start->options->shared_secrets, error) < 0 ||
             prepare_engine(start->spec, start->secrets, &sandbox->image, &sandbox->plan, &sandbox->arena,
                            &sandbox->engine, error) < 0)
                 return fail_redacted(start->secrets, error);
+        if (start->spec->is_watched && !sandbox->plan.profile->sandboxed)
+                return fail(error, "the trusted profile has no sandbox, and so denies nothing to explain");
         return place_private_directory(sandbox, start->spec->private_root, error);
 }
 
@@ -48,6 +53,20 @@ static void choose_call_rules(const struct sandbox *sandbox, struct broker_order
                 broker->sets |= RULES_AS_ROOT;
         if (plan->stage.name || plan->image.writable)
                 broker->sets |= RULES_LAYER;
+}
+
+static int order_watching(struct sandbox *sandbox, struct broker_order *broker, cloche_error *error)
+{
+        const struct plan *plan = &sandbox->plan;
+
+        if ((sandbox->sightings = memfd_create("cloche-sightings", MFD_CLOEXEC)) < 0 ||
+            fcntl(sandbox->sightings, F_SETFL, O_APPEND) < 0)
+                return fail_errno(error, "cannot watch the worker");
+        broker->sets |= RULES_EXPLAIN;
+        broker->lacks_name_server = !plan->host_network && !plan->network.setup.resolves;
+        broker->has_sightings = true;
+        broker->sightings = sandbox->sightings;
+        return 0;
 }
 
 static int write_order(const struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
@@ -119,6 +138,8 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
                            &sandbox->account, error));
         TRY(account_give_streams(&sandbox->account, supervisor->command.fds, WORKER_FD_COUNT, error));
         TRY(write_order(sandbox, start, order, error));
+        if (start->spec->is_watched)
+                TRY(order_watching(sandbox, &supervisor->broker, error));
         TRY(staging_begin(sandbox, start, order, error));
         if (sandbox->plan.network.setup.needed)
                 TRY(network_start(&sandbox->plan.network, start->secrets, &sandbox->network, &relay, error));
@@ -136,6 +157,7 @@ int sandbox_build_matcher(struct sandbox *sandbox, const struct sandbox_start *s
 {
         struct matcher_sources sources = secrets_to_hide(&sandbox->plan, start->secrets);
 
+        sources.in_host_names |= start->spec->is_watched;
         sandbox->matcher = start->options->matcher;
         if (!sandbox->matcher || sources.guessed.count || sources.in_host_names) {
                 TRY(matcher_of(sources, &sandbox->own_matcher, error));
@@ -223,6 +245,7 @@ void sandbox_free(struct sandbox *sandbox)
                 return;
         network_free(sandbox->network);
         link_release(&sandbox->link);
+        close_fd(&sandbox->sightings);
         matcher_free(sandbox->own_matcher);
         plan_release(&sandbox->plan);
         held_image_release(&sandbox->image);

@@ -28,6 +28,8 @@ struct sandbox {
         struct matcher *own_matcher;
         bool has_matcher; /* it has been built, though it may be NULL */
 
+        int sightings; /* what a watched worker has tried; else -1 */
+
         struct link link;
         struct events events;
         int process;                    /* a pidfd of the keeper, or of the supervisor if there is none */

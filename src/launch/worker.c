@@ -181,8 +181,9 @@ static void begin_draining(cloche_worker *worker)
         conclude(worker);
 
         scoped(arena_release) struct arena arena = { 0 };
-        if (!worker->remote && worker->plan->program)
-                streams_notice(&worker->streams, hint_at_end(worker->plan, &arena, worker->result.exit_code));
+        /* A watched worker gets a whole report. */
+        if (!worker->remote && worker->plan->program && worker->sandbox->sightings < 0)
+                streams_notice(&worker->streams, hint_at_end(worker->plan, &arena, &worker->result));
         worker->link->stopped = false;
         worker->draining = true;
 }

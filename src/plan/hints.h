@@ -1,8 +1,8 @@
-/* Guesses at what a launch lacks, for the user who wonders why it acts unlike the same command outside. */
+/* The one line that follows a failed worker. It says only what the plan knows; `cloche explain` finds out the
+ * rest. */
 #pragma once
 
 #include "plan/plan.h"
 
-/* Each gives a line that lives in `arena`, or NULL. */
-const char *hint_at_start(const struct plan *plan, struct arena *arena);
-const char *hint_at_end(const struct plan *plan, struct arena *arena, int exit_code);
+/* The line lives in `arena`. NULL if there is nothing to say. */
+const char *hint_at_end(const struct plan *plan, struct arena *arena, const cloche_result *result);

@@ -145,7 +145,8 @@ struct cloche_spec {
         enum terminal_mode terminal;
         const char *record;
         bool keep_record;
-        bool plain; /* "protocol": "none" */
+        bool is_watched; /* for cloche_explain */
+        bool plain;      /* "protocol": "none" */
 
         /* Not settings: Cloche's own commands add these. */
         string_list outputs;              /* writable in every profile */

@@ -38,6 +38,8 @@ void describe_supervisor_descriptors(struct wire *wire, void *supervisor_order)
         wire_descriptor(wire, &order->stage_lock);
         wire_descriptor(wire, &order->cgroup);
         wire_descriptor(wire, &order->cgroup_processes);
+        if (order->broker.has_sightings)
+                wire_descriptor(wire, &order->broker.sightings);
 }
 
 void describe_supervisor_order(struct wire *wire, void *supervisor_order)

@@ -48,48 +48,35 @@ def test_the_probes_use_the_exec_helpers(cloche):
     assert (cloche.dir / "killed").read_text() == "TERM\n"
 
 
-@pytest.mark.parametrize("profile", ["governed", "trusted"])
-def test_127_names_the_missing_tool(cloche, profile):
-    tool = cloche.write(cloche.home / "bin/builder", "#!/bin/sh\n", 0o755)
-    env, options = {"PATH": f"{tool.parent}:/usr/bin"}, ["--profile", profile]
-    assert cloche.sh("ls && builder", *options, env=env, status=127).stderr.endswith("add --tool builder\n")
-    assert cloche.sh("ls && builder", *options, "--tool", "builder", env=env).stderr == ""
-    assert "--tool NAME" in cloche.sh("absent", *options, env=env, status=127).stderr
+@pytest.mark.parametrize(
+    ("profile", "remedy"), [("governed", "`cloche explain`"), ("trusted", "--tool NAME")]
+)
+def test_127_points_to_a_remedy(cloche, profile, remedy):
+    assert remedy in cloche.sh("absent", "--profile", profile, status=127).stderr
 
 
-def test_127_names_a_path_out_of_view(cloche):
-    tool = cloche.write(cloche.home / "builder", "#!/bin/sh\n", 0o755)
-    assert cloche.sh(str(tool), status=127).stderr.endswith(f"add --tool {tool}\n")
+def test_a_failure_gets_one_line_at_most(cloche):
+    folder = cloche.write(".venv/bin/pip", "#!/bin/sh\n", 0o755).parent
+    cloche.write(".env", "A=b\n")
+    lines = cloche.sh(
+        "exit 127", "-C", ".", env={"PATH": f"{folder}:/usr/bin"}, status=127
+    ).stderr.splitlines()
+    assert len(lines) == 1 and all(part in lines[0] for part in ["127", ".env", str(folder), "explain"])
+    assert cloche.run("false", ".env", status=1).stderr == ""
 
 
 def test_an_active_environment_is_pointed_out(cloche):
     folder = cloche.write(".venv/bin/pip", "#!/bin/sh\n", 0o755).parent
     env = {"PATH": f"{folder}:/usr/bin"}
-    assert f"your PATH has {folder}" in cloche.run("-C", ".", "true", env=env).stderr
+    assert f"your PATH has {folder}" in cloche.run("-C", ".", "false", env=env, status=1).stderr
     for options in ["-C", ".", "--tool", "pip"], ["-C", ".", "-e", "PATH=/usr/bin"], []:
-        assert cloche.run(*options, "true", env=env).stderr == ""
+        assert cloche.run(*options, "false", env=env, status=1).stderr == ""
 
 
 def test_a_home_is_no_active_environment(cloche):
     folder = cloche.mkdir(cloche.home / ".cargo/bin")
-    assert cloche.run("-C", cloche.home, "true", env={"PATH": f"{folder}:/usr/bin"}).stderr == ""
-
-
-@pytest.mark.parametrize("profile", ["governed", "trusted"])
-@pytest.mark.parametrize("command", [["sh", "job"], ["sh", "-c", "true && ./job"], ["ls", "my data"]])
-def test_a_failure_beside_a_relative_path_points_to_the_workspace(cloche, profile, command):
-    cloche.write("job", "#!/bin/sh\n", 0o755)
-    cloche.mkdir("my data")
-    assert cloche.run("--profile", profile, *command, status=None).stderr.endswith("is; add -C .\n")
-    assert cloche.run("--profile", profile, "-C", ".", *command).stderr == ""
-
-
-def test_other_launches_are_not_pointed_to_the_workspace(cloche):
-    folder = cloche.mkdir("test")
-    assert cloche.run("true", "test").stderr == ""
-    assert cloche.sh("test 1 = 2 || exit 1 # .", status=1).stderr == ""
-    for command in ["false", "absent"], ["false", folder], ["-C", ".", "false", "test"]:
-        assert cloche.run(*command, status=1).stderr == ""
+    env = {"PATH": f"{folder}:/usr/bin"}
+    assert "your PATH" not in cloche.run("-C", cloche.home, "false", env=env, status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,61 @@
+"""The broker itself, as `cloche explain` uses it."""
+
+import platform
+
+from support.explanations import explain
+
+SECCOMP = {"x86_64": 317, "aarch64": 277}[platform.machine()]
+
+# Keeps a listener whose filter allows everything, and runs its arguments under that.
+WATCHER = f"""if True:
+    import ctypes, struct, subprocess, sys
+    libc = ctypes.CDLL(None)
+    allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+    assert libc.prctl(38, 1, 0, 0, 0) == 0
+    assert libc.syscall({SECCOMP}, 1, 8, struct.pack("HP", 1, ctypes.addressof(allow))) > 0
+    sys.exit(subprocess.call(sys.argv[1:]))
+"""
+
+
+def test_under_another_listener_explain_is_refused(cloche):
+    result = cloche.host("python3", "-c", WATCHER, cloche.path, "explain", "echo", "ran", status=125)
+    assert result.stdout == "" and "Linux allows only one" in result.stderr
+
+
+def test_under_another_listener_an_optional_set_is_dropped(cloche):
+    cloche.dir.chmod(0o2775)
+    script = "touch file; chmod g+s file || echo refused"
+    result = cloche.host("python3", "-c", WATCHER, cloche.path, "run", "-C", ".", "sh", "-c", script)
+    assert result.stdout == "refused\n"
+
+
+def test_a_worker_cannot_listen_itself(cloche):
+    assert "AssertionError" in cloche("explain", "python3", "-c", WATCHER, "true", status=1).stderr
+
+
+def test_handlers_that_wait_hold_up_no_other_call(cloche):
+    """The stand-in for a name server waits a second for each question, so one by one these would take minutes."""
+    script = """if True:
+        import socket
+        waiting = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(300)]
+        for each in waiting:
+            each.connect(("127.0.0.1", 53))
+    """
+    explain(cloche, "python3", "-c", script, status=0)
+
+
+def test_many_processes_and_threads_are_all_seen(cloche):
+    files = [cloche.write(cloche.home / f"file{number:02}") for number in range(64)]
+    script = """if True:
+        import os, sys, threading
+        half = sys.argv[1 + bool(os.fork()) :: 2]
+        threads = [threading.Thread(target=os.path.exists, args=[path]) for path in half]
+        [thread.start() for thread in threads], [thread.join() for thread in threads]
+        try: os.wait()
+        except ChildProcessError: pass
+    """
+    assert explain(cloche, "python3", "-c", script, *files).launch == {"read": [str(file) for file in files]}
+
+
+def test_a_plain_run_has_no_broker(cloche):
+    assert cloche.sh("ls /proc/1/task; grep Seccomp: /proc/1/status").stdout.split() == ["1", "Seccomp:", "2"]
