@@ -10,7 +10,6 @@
 #include "network/dns.h"
 
 enum {
-        DNS_PORT = 53,
         DNS_HEADER_SIZE = 12,
         QUESTION_PATIENCE_MS = 1000,
 };
