@@ -5,7 +5,9 @@ import random
 import shutil
 import statistics
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import harness
 from harness import Bench, Command
@@ -41,6 +43,32 @@ def compare_load(bench: Bench, docker: engines.Engine, work: str, archive: bytes
     bench.row(f"load {work}", our_time, their_time, "docker load", faster=1)
 
 
+def kernel_figure(name: str) -> int:
+    """Bytes from /proc/meminfo."""
+    return int(Path("/proc/meminfo").read_text().partition(f"\n{name}:")[2].split()[0]) * 1024
+
+
+def share_one_image(bench: Bench, name: str, size: int) -> None:
+    """What 100 workers add to memory and disk, once each has read all of the image and written to it."""
+
+    def footprint() -> tuple[int, int]:
+        return kernel_figure("Cached"), shutil.disk_usage(bench.dir).used
+
+    work = "find /usr -type f -exec cat {} + >/dev/null; echo changed >/etc/note; echo ready; read line"
+    command = [bench.cloche, "run", "--image", name, "--writable-image", "sh", "-c", work]
+    before = footprint()
+    with ExitStack() as running:
+        for _ in range(100):
+            worker = running.enter_context(
+                Popen(command, env={"CLOCHE_HOME": str(bench.dir / "store")}, stdin=PIPE, stdout=PIPE)
+            )
+            assert worker.stdout and worker.stdout.readline() == b"ready\n"
+        after = footprint()
+    for place, first, last in zip(["page cache", "disk"], before, after):
+        added = max(last - first, 4096) / MIB
+        bench.row(f"100 jobs on a writable image, {place}", added, size / MIB, "one copy", unit="MiB", within=1)
+
+
 def main() -> None:
     if reason := engines.missing("docker"):
         print(f"images: skipped, since {reason}")
@@ -62,6 +90,13 @@ def main() -> None:
         theirs = Command(["docker", "run", "--rm", "--network=none", NAME + ":1", "true"], docker.env)
         bench.compare("run true on an image", ours, theirs, "docker run --rm", runs=9, faster=50)
         bench.compare("the same", ours, Command([bench.cloche, "run", "true"]), "without an image", runs=200)
+        writable = Command([*ours.arguments[:2], "--writable-image", *ours.arguments[2:]], ours.env)
+        bench.compare("run true on a writable image", writable, theirs, "docker run --rm", runs=9, faster=50)
+
+        large = tar([*busybox(), file("usr/lib/large", random.randbytes(64 * MIB))])
+        (bench.dir / "archive").write_bytes(large)
+        Command([bench.cloche, "image", "load", "-q", bench.dir / "archive", "large"], ours.env).run()
+        share_one_image(bench, "large", len(large))
 
 
 if __name__ == "__main__":
