@@ -7,6 +7,7 @@
 
 #include "base/channel.h"
 #include "broker/filter.h"
+#include "broker/landlock/enclosure.h"
 #include "broker/listener.h"
 
 struct broker {
@@ -69,6 +70,8 @@ static int receive_listener(const struct broker *broker)
 
 int broker_enter(const struct broker *broker)
 {
+        if (broker->context.order->enclosure)
+                TRY(enclosure_enter(broker->context.order->enclosure));
         /* It closes when the program starts. */
         int listener = filter_install(&broker->filter, true);
 

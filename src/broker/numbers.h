@@ -6,9 +6,19 @@
 /* A rule for this number is left out. */
 #define NO_SUCH_CALL (-1)
 
+/* A rule for this number also holds for every higher one. No other rule may have such a number. */
+#define EVERY_LATER_CALL 470
+
 /* Since Linux 5.1 a new call has the same number on every architecture. */
 #ifndef SYS_fchmodat2
 #define SYS_fchmodat2 452
+#endif
+#ifndef SYS_setxattrat
+#define SYS_setxattrat 463
+#define SYS_removexattrat 466
+#endif
+#ifndef SYS_file_setattr
+#define SYS_file_setattr 469
 #endif
 
 /* Newer architectures have only the forms that start at a directory's descriptor. */

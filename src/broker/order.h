@@ -15,12 +15,14 @@ enum {
         RULES_LAYER = 1 << 5,
         RULES_LANDLOCK = 1 << 6,
         RULES_ROOTS_OWNERS = 1 << 7,
+        RULES_SIGNALS = 1 << 8,
 };
 
 struct broker_order {
         unsigned sets;
         uid_t uid; /* as the worker sees them */
         gid_t gid;
+        const struct enclosure *enclosure; /* for RULES_LANDLOCK; set in the supervisor's own process */
 
         /* For RULES_EXPLAIN. */
         bool lacks_name_server;

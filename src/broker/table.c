@@ -15,11 +15,18 @@ static const struct {
         { RULES_EXPLAIN, &watching_network },
         { RULES_PERF, &perf_events },
         { RULES_SET_GROUP_ID | RULES_AS_ROOT, &judged_modes_and_owners },
+        { RULES_LANDLOCK, &enclosed_attributes },
         { ALWAYS, &refusals },
         { RULES_OWNERS, &refused_owners },
         { RULES_ROOTS_OWNERS, &pretended_owners },
         { RULES_AS_ROOT, &pretended_identities },
         { RULES_LAYER, &renames_in_layers },
+        { RULES_LANDLOCK, &enclosed_opening },
+        { RULES_LANDLOCK, &enclosed_naming },
+        { RULES_LANDLOCK, &enclosed_sockets },
+        { RULES_LANDLOCK, &enclosed_processes },
+        { RULES_LANDLOCK, &enclosed_ipc },
+        { RULES_SIGNALS, &enclosed_signals },
 };
 
 static bool has_handlers(const struct rule_set *set)

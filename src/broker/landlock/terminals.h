@@ -1,0 +1,10 @@
+/* The host's /dev/pts holds everybody's terminals. A worker may open its controlling one, and those that the
+ * sandbox has made. */
+#pragma once
+
+#include "broker/landlock/places.h"
+
+bool is_terminal(const struct found_file *file);
+
+/* Returns a descriptor, or -1 with errno set. */
+int open_terminal(const struct call *call, const struct found_file *file, int flags);
