@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "base/json.h"
 #include "cli/cli.h"
 
@@ -81,6 +83,17 @@ static int print_report(const char *text, bool as_json, cloche_error *error)
         return print_line(launch, error);
 }
 
+/* Searching a large folder for credentials takes a while, and no worker is left to get the signal. */
+static void allow_interrupt(void)
+{
+        sigset_t interrupt;
+
+        sigemptyset(&interrupt);
+        sigaddset(&interrupt, SIGINT);
+        signal(SIGINT, SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
 static int run(const struct invocation *invocation, cloche_error *error)
 {
         scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = NULL;
@@ -101,6 +114,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
                 print_message("%s", error->message);
         else
                 TRY(status);
+        allow_interrupt();
         TRY(cloche_explain(worker, spec, &report, error));
         TRY(print_report(report, as_json, error));
         return could_not_start ? CLOCHE_STATUS_NOT_FOUND : status;

@@ -11,7 +11,7 @@
 enum {
         JUDGED_SIZE = 64 * 1024,
         MOST_FOUND = 8,
-        MOST_SEARCHED = 200000,
+        MOST_SEARCHED = 50000,
 };
 
 /* With all that lies below them. */
@@ -88,8 +88,9 @@ static bool holds_settings(const char *name)
                 ".*",           "*.cfg",  "*.cnf", "*.conf", "*.env",  "*.ini", "*.json",
                 "*.properties", "*.toml", "*.txt", "*.xml",  "*.yaml", "*.yml", NULL,
         };
+        static const char *const lock_files[] = { "*[-.]lock.json", "*-lock.yaml", NULL };
 
-        return !is_manifest(name) && !strstr(name, "lock") &&
+        return !is_manifest(name) && !matches_any(name, lock_files) &&
                (matches_any(name, settings) || !strchr(name, '.'));
 }
 

@@ -182,6 +182,8 @@ static struct denial denial_to_write(const struct suspect *suspect, const char *
                 denial.note = "its volume is read-only; drop the :ro";
         } else if (git && holder && shows_host(holder) && ends_with(holder->target, "/.git")) {
                 denial.remedy.value = holder->source;
+                /* Even `git status` tries to refresh the index, and does without. */
+                denial.needs_thought = !inquiry->worker_failed;
                 denial.note = "the worker could then make your git run code";
         } else if (S_ISCHR(suspect->status.st_mode) || S_ISBLK(suspect->status.st_mode)) {
                 denial.remedy.option = "device";
@@ -243,8 +245,15 @@ static void judge_private(struct suspect *suspect)
         if (!path_is_plain(below) || suspect->sighting->presence == PRESENT || writes(suspect))
                 return;
         if (find_in_home(suspect, below)) {
+                const char *canonical =
+                        suspect->exists ? path_canonical(inquiry->arena, suspect->path) : NULL;
+                /* A tool may look for its own program there, which it has at another path. */
+                bool is_shown_program = canonical && suspect->status.st_mode & S_IXUSR &&
+                                        access_shows(&inquiry->plan->access, canonical);
+
                 /* A program looks for its own folder before it makes one. */
-                if (S_ISREG(suspect->status.st_mode) || suspect->sighting->deed == DEED_READ)
+                if ((S_ISREG(suspect->status.st_mode) || suspect->sighting->deed == DEED_READ) &&
+                    !is_shown_program)
                         deny_missing(suspect);
         } else if (started_here && inquiry->directory &&
                    find_on_host(suspect, path_join(inquiry->arena, inquiry->directory, below)) &&

@@ -154,24 +154,40 @@ static bool is_covered_by_write(const string_list *sorted_writes, struct arena *
         return false;
 }
 
-/* A worker that can download fills its own home, and a read-only volume would be in its way. */
-static bool is_in_way_of_downloads(const struct inquiry *inquiry, const struct remedy *remedy,
-                                   bool may_download)
+/* The name of the folder in the worker's home that holds the path, such as ".npm". */
+static const char *own_cache_of(struct arena *arena, const char *below_private)
 {
-        const char *in_home = remedy->target ? after(remedy->target, WORKER_PLACEHOLDER) : NULL;
+        const char *name = after(below_private, "/home/");
+
+        return name ? arena_copy(arena, (struct bytes){ name, strcspn(name, "/") }) : "";
+}
+
+static string_list filled_caches(const struct inquiry *inquiry)
+{
+        string_list caches = { 0 };
+
+        list_each (sighting, &inquiry->sightings) {
+                const char *below = path_below(sighting->text, SANDBOX_PRIVATE_DIRECTORY);
+
+                if (below && sighting->deed == DEED_CREATE && after(below, "/home/"))
+                        list_add(inquiry->arena, &caches, own_cache_of(inquiry->arena, below));
+        }
+        list_sort_unique(&caches);
+        return caches;
+}
+
+/* A worker that can download fills its own caches, and a read-only volume in one would be in its way. A file
+ * of settings directly in such a folder is not. */
+static bool is_in_way_of_downloads(struct arena *arena, const struct remedy *remedy,
+                                   const string_list *caches)
+{
+        const char *below = remedy->target ? after(remedy->target, WORKER_PLACEHOLDER) : NULL;
         struct stat status;
 
-        if (!in_home || !may_download)
+        if (!below || !list_has(caches, own_cache_of(arena, below)))
                 return false;
-        const char *folder = arena_format(inquiry->arena, SANDBOX_PRIVATE_DIRECTORY "%s", in_home);
-        if (stat(remedy->value, &status) < 0 || !S_ISDIR(status.st_mode))
-                folder = depth_of(in_home) > 3 ? path_parent(inquiry->arena, folder) : folder;
-        list_each (sighting, &inquiry->sightings)
-                if (sighting->deed == DEED_CREATE &&
-                    (path_below(sighting->text, folder) ||
-                     (depth_of(sighting->text) > 3 && path_below(folder, sighting->text))))
-                        return true;
-        return false;
+        return depth_of(below) > depth_of("/home/.m2/settings.xml") ||
+               (stat(remedy->value, &status) == 0 && S_ISDIR(status.st_mode));
 }
 
 static void drop_needless(struct inquiry *inquiry)
@@ -186,12 +202,13 @@ static void drop_needless(struct inquiry *inquiry)
                         list_add(inquiry->arena, &writes, denial->remedy.value);
         }
         list_sort_unique(&writes);
+        string_list caches = may_download ? filled_caches(inquiry) : (string_list){ 0 };
         list_each (denial, &inquiry->denials) {
                 /* The nearest grant decides, so a --read there would take back part of the --write. */
                 bool is_written = is_option(&denial->remedy, "read") && denial->kind == DENIED_MISSING &&
                                   is_covered_by_write(&writes, inquiry->arena, denial->remedy.value);
 
-                if (!is_written && !is_in_way_of_downloads(inquiry, &denial->remedy, may_download))
+                if (!is_written && !is_in_way_of_downloads(inquiry->arena, &denial->remedy, &caches))
                         inquiry->denials.items[kept++] = *denial;
         }
         inquiry->denials.count = kept;

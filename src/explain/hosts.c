@@ -2,38 +2,45 @@
 #include "base/file.h"
 #include "explain/inquiry.h"
 
-/* Whether a line of /proc/net/tcp has a local address that ends in the port, no peer, and the state LISTEN.
+/* Which ports of the loopback have a server on the host and none in the sandbox. */
+struct ports {
+        bool are_known;
+        bool only_host_serves[UINT16_MAX + 1];
+};
+
+/* A line of the table has "ADDRESS:PORT ADDRESS:PORT STATE" in hex. A listener has no peer, and the state 0A.
  */
-static bool lists_listener(struct arena *arena, const char *table, uint16_t port)
+static void note_listeners(const char *table, const char *no_peer, struct ports *ports)
 {
-        const char *no_peer = ends_with(table, "6") ? "00000000000000000000000000000000" : "00000000";
         scoped_buffer struct buffer text = { 0 };
+        const size_t port_size = strlen("FFFF");
 
-        return read_file(table, 256 * MIB, &text, NULL) == 0 &&
-               strstr(buffer_bytes(&text).data, arena_format(arena, ":%04X %s:0000 0A", port, no_peer));
+        if (read_file(table, 256 * MIB, &text, NULL) < 0 || text.size < port_size)
+                return;
+        for (const char *peer = text.data + port_size; (peer = strstr(peer, no_peer)); peer++)
+                ports->only_host_serves[(uint16_t)strtoul(peer - port_size, NULL, 16)] = true;
 }
 
-static bool worker_served(const struct inquiry *inquiry, const char *port)
+static void learn_ports(const struct inquiry *inquiry, struct ports *ports)
 {
+        note_listeners("/proc/net/tcp", " 00000000:0000 0A", ports);
+        note_listeners("/proc/net/tcp6", " 00000000000000000000000000000000:0000 0A", ports);
         list_each (sighting, &inquiry->sightings)
-                if (sighting->deed == DEED_SERVE && same(sighting->text, port))
-                        return true;
+                if (sighting->deed == DEED_SERVE)
+                        ports->only_host_serves[(uint16_t)strtoul(sighting->text, NULL, 10)] = false;
         list_each (door, &inquiry->plan->network.setup.doors)
-                if (door->port == strtol(port, NULL, 10) && address_is_loopback(&door->address))
-                        return true;
-        return false;
+                if (address_is_loopback(&door->address))
+                        ports->only_host_serves[door->port] = false;
+        ports->are_known = true;
 }
 
-static void deny_port(struct inquiry *inquiry, uint16_t number)
+static void deny_port(struct inquiry *inquiry, struct ports *ports, uint16_t number)
 {
-        struct arena *arena = inquiry->arena;
-        const char *port = arena_format(arena, "%u", number);
-
-        if ((lists_listener(arena, "/proc/net/tcp", number) ||
-             lists_listener(arena, "/proc/net/tcp6", number)) &&
-            !worker_served(inquiry, port))
-                deny(inquiry, DENIED_HOST, arena_format(arena, "localhost:%s", port),
-                     .remedy = { "allow-port", port });
+        if (!ports->are_known)
+                learn_ports(inquiry, ports);
+        if (ports->only_host_serves[number])
+                deny(inquiry, DENIED_HOST, arena_format(inquiry->arena, "localhost:%u", number),
+                     .remedy = { "allow-port", arena_format(inquiry->arena, "%u", number) });
 }
 
 /* A cloud hands out the machine's own credentials there. */
@@ -47,7 +54,7 @@ static bool is_metadata_service(const char *host)
 }
 
 /* `text` is HOST[:PORT]. */
-static void deny_host(struct inquiry *inquiry, const char *text)
+static void deny_host(struct inquiry *inquiry, struct ports *ports, const char *text)
 {
         struct arena *arena = inquiry->arena;
         struct endpoint target;
@@ -63,7 +70,7 @@ static void deny_host(struct inquiry *inquiry, const char *text)
         else if (!host_is_loopback(host))
                 deny(inquiry, DENIED_HOST, grant, .remedy = { "allow-host", grant });
         else if (target.port)
-                deny_port(inquiry, target.port);
+                deny_port(inquiry, ports, target.port);
 }
 
 /* A resolver tries a name with each of its search domains too. */
@@ -72,13 +79,15 @@ static bool has_search_domain(const string_list *sorted_names, struct arena *are
         for (const char *dot = name; (dot = strchr(dot + 1, '.'));) {
                 const char *start = arena_copy(arena, (struct bytes){ name, (size_t)(dot - name) });
 
-                if (bsearch(&start, sorted_names->items, sorted_names->count, sizeof start, compare_strings))
+                /* A name without a dot, such as "db", must not swallow db.example.org. */
+                if (strchr(start, '.') &&
+                    bsearch(&start, sorted_names->items, sorted_names->count, sizeof start, compare_strings))
                         return true;
         }
         return false;
 }
 
-static void judge_names(struct inquiry *inquiry)
+static void judge_names(struct inquiry *inquiry, struct ports *ports)
 {
         string_list names = { 0 };
 
@@ -88,7 +97,7 @@ static void judge_names(struct inquiry *inquiry)
         list_sort_unique(&names);
         list_each (name, &names)
                 if (!has_search_domain(&names, inquiry->arena, *name))
-                        deny_host(inquiry, *name);
+                        deny_host(inquiry, ports, *name);
 }
 
 static bool is_reachable(const struct network *network, const char *text)
@@ -106,12 +115,14 @@ static bool is_reachable(const struct network *network, const char *text)
 
 void judge_hosts(struct inquiry *inquiry, const json_t *refused)
 {
-        if (inquiry->plan->host_network)
+        struct ports *ports = arena_allocate(inquiry->arena, sizeof *ports);
+
+        if (!ports || inquiry->plan->host_network)
                 return;
-        judge_names(inquiry);
+        judge_names(inquiry, ports);
         list_each (sighting, &inquiry->sightings)
                 if (sighting->deed == DEED_CONNECT && !is_reachable(&inquiry->plan->network, sighting->text))
-                        deny_host(inquiry, sighting->text);
+                        deny_host(inquiry, ports, sighting->text);
         for (size_t i = 0; i < json_array_size(refused); i++) {
                 const json_t *row = json_array_get(refused, i);
                 const char *kind = json_string_value(json_object_get(row, "kind"));
@@ -119,7 +130,7 @@ void judge_hosts(struct inquiry *inquiry, const json_t *refused)
                         arena_string(inquiry->arena, json_string_value(json_object_get(row, "name")));
 
                 if (same(kind, "host"))
-                        deny_host(inquiry, name);
+                        deny_host(inquiry, ports, name);
                 else
                         deny(inquiry, DENIED_HOST, name,
                              .note = same(kind, "agent")

@@ -48,3 +48,36 @@ def test_npm(cloche):
     follow(cloche, explanation, "-C", "app", "npm", "test")
     install = ["npm", "install", "--registry=https://registry.example", "--fetch-retries=0"]
     assert explain(cloche, "-C", "app", *install, status=1).launch["allow_host"] == ["registry.example"]
+
+
+@pytest.mark.needs("cargo")
+def test_cargo(cloche):
+    package = '[package]\nname = "{}"\nversion = "0.1.0"\n'
+    cloche.write("shared/Cargo.toml", package.format("shared"))
+    cloche.write("shared/src/lib.rs")
+    cloche.write(
+        "app/Cargo.toml", package.format("app") + '[dependencies]\nshared = { path = "../shared" }\n'
+    )
+    cloche.write("app/src/main.rs", "fn main() {}\n")
+    command = ["-C", "app", "cargo", "check", "--offline"]
+    explanation = explain(cloche, *command, status=101)
+    assert explanation.launch == {"read": [f"{cloche.dir}/shared"]} and len(explanation.lines) == 1
+    follow(cloche, explanation, *command)
+
+
+@pytest.mark.outside_ci
+@pytest.mark.needs("mvn")
+def test_maven(cloche):
+    parent = "<groupId>sample</groupId><artifactId>parent</artifactId><version>1</version>"
+    project = "<project><modelVersion>4.0.0</modelVersion>{}</project>"
+    repository = cloche.home / ".m2/repository"
+    cloche.write(
+        repository / "sample/parent/1/parent-1.pom", project.format(parent + "<packaging>pom</packaging>")
+    )
+    cloche.write("pom.xml", project.format(f"<parent>{parent}</parent><artifactId>app</artifactId>"))
+    offline = ["-C", ".", "mvn", "--batch-mode", "--offline", "validate"]
+    explanation = explain(cloche, *offline, status=1)
+    assert explanation.launch == {"volume": [f"{repository}:{{worker}}/home/.m2/repository:ro"]}
+    follow(cloche, explanation, *offline)
+    online = explain(cloche, "-C", ".", "mvn", "--batch-mode", "validate", status=1)
+    assert online.launch == {"allow_host": ["repo.maven.apache.org"]}

@@ -196,6 +196,10 @@ def test_a_commit_gets_further_each_time(cloche):
     assert git(cloche, project, "log", "-1", "--format=%an") == "Tester\n"
 
 
+def test_git_that_only_reads_gets_no_write(cloche):
+    assert explain(cloche, "-C", checkout(cloche, "project"), "git", "status", status=0).launch == {}
+
+
 def test_git_in_a_subfolder(cloche):
     project = checkout(cloche, "project", files=("README", "part/file"))
     explanation = explain(cloche, "-C", project / "part", "git", "status", status=128)
