@@ -1,8 +1,11 @@
 """The broker itself, as `cloche explain` uses it."""
 
 import platform
+from contextlib import closing
 
 from support.explanations import explain
+from support.named import Sandboxes
+from support.processes import wait_until
 
 SECCOMP = {"x86_64": 317, "aarch64": 277}[platform.machine()]
 
@@ -24,7 +27,8 @@ def test_under_another_listener_explain_is_refused(cloche):
 
 def test_under_another_listener_an_optional_set_is_dropped(cloche):
     cloche.dir.chmod(0o2775)
-    script = "touch file; chmod g+s file || echo refused"
+    script = "mkdir -p folder; chmod 2700 folder || echo refused"
+    assert cloche.sh(script, "-C", ".").stdout == ""
     result = cloche.host("python3", "-c", WATCHER, cloche.path, "run", "-C", ".", "sh", "-c", script)
     assert result.stdout == "refused\n"
 
@@ -55,6 +59,15 @@ def test_many_processes_and_threads_are_all_seen(cloche):
         except ChildProcessError: pass
     """
     assert explain(cloche, "python3", "-c", script, *files).launch == {"read": [str(file) for file in files]}
+
+
+def test_a_lasting_sandbox_serves_each_command_and_keeps_no_thread(cloche):
+    cloche.dir.chmod(0o2775)
+    with closing(Sandboxes(cloche)) as sandboxes:
+        sandboxes.start("-C", ".")
+        for number, terminal in enumerate(["--no-tty", "--tty"] * 2):
+            sandboxes.sh(f"mkdir {number} && chmod 2700 {number}", terminal)
+        wait_until(lambda: sandboxes.sh("ls /proc/1/task").stdout == "1\n", "the broker's threads have ended")
 
 
 def test_a_plain_run_has_no_broker(cloche):

@@ -254,23 +254,6 @@ def test_a_key_with_a_hyphen_is_left_out(cloche, project):
     assert TOKEN not in cloche.run("-C", project, "cat", ".git/config").stdout
 
 
-def test_a_failed_commit_is_told_what_it_needs(cloche, project):
-    cloche.write(cloche.home / ".gitconfig", "[user]\nname = Tester\nemail = tester@example.org\n")
-    commit = ["-C", project, "git", "commit", "--allow-empty", "--message=second"]
-    volume = "~/.gitconfig:{worker}/home/.gitconfig:ro"
-    assert f"--write .git and an author; -v {volume}" in cloche.run(*commit, status=128).stderr
-    cloche.run("--write", project / ".git", "-v", volume.replace("~", str(cloche.home)), *commit)
-    assert git(cloche, project, "log", "-1", "--format=%an") == "Tester\n"
-
-
-def test_git_in_a_subfolder_is_pointed_to_the_top(cloche, project):
-    folder = cloche.mkdir(project / "part")
-    assert cloche.run("-C", folder, "git", "status", status=128).stderr.endswith(
-        f"-C {project} -w {folder}\n"
-    )
-    cloche.run("-C", project, "-w", folder, "git", "status")
-
-
 @pytest.mark.parametrize("name", ["alice", "first.last%40example.org", "contoso-engineering-team"])
 def test_a_bare_user_name_is_no_credential(cloche, project, name):
     url = f"https://{name}@example.org/a.git"

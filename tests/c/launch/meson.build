@@ -1,9 +1,11 @@
-foreach name : ['host', 'named', 'pool', 'sandbox', 'streams', 'worker']
+foreach name : ['explain', 'host', 'named', 'pool', 'sandbox', 'streams', 'worker']
   program = executable('test-' + name, 'test_@0@.c'.format(name), dependencies: [public, cmocka, libraries])
   test(name, program, suite: 'launch', timeout: 120)
 endforeach
 
 test('spec', executable('test-spec', 'test_spec.c', dependencies: [internal, cmocka]), suite: 'launch', timeout: 120)
+
+test('filter', executable('test-filter', 'test_filter.c', dependencies: [internal, cmocka]), suite: 'launch')
 
 test('plan', executable('test-plan', 'test_plan.c', dependencies: [internal, cmocka]), suite: 'launch')
 
