@@ -32,6 +32,22 @@ bool parse_cpus(const char *text, cpu_set_t *cpus)
         return !text[-1];
 }
 
+const char *format_cpus(struct arena *arena, const cpu_set_t *cpus)
+{
+        const char *text = "";
+
+        for (int first = 0, last; first < CPU_SETSIZE; first = last + 1) {
+                last = first;
+                if (!CPU_ISSET(first, cpus))
+                        continue;
+                while (CPU_ISSET(last + 1, cpus))
+                        last++;
+                text = arena_format(arena, last > first ? "%s%s%d-%d" : "%s%s%d", text, *text ? "," : "",
+                                    first, last);
+        }
+        return text;
+}
+
 bool cpus_within(const cpu_set_t *cpus, const cpu_set_t *allowed)
 {
         cpu_set_t both;

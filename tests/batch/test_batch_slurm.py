@@ -158,6 +158,65 @@ def test_chunks_that_can_never_start_are_not_waited_for(cloche, batch, cluster):
     assert cluster.queue() == []
 
 
+def wrap(cloche, command, text):
+    """Puts a script before one of Slurm's commands, for what takes an accounting database to set up."""
+    folder = cloche.dir / "wrappers"
+    if not folder.exists():
+        cloche.env["PATH"] = f"{cloche.mkdir('wrappers')}:{cloche.env['PATH']}"
+    cloche.write(folder / command, f"#!/bin/bash\ncd {cloche.dir}\n{text}\n", 0o755)
+
+
+SUBMIT_QUOTA = r"""
+[[ $* =~ --array=0-([0-9]+) ]]
+queued=$(squeue --noheader --array | wc -l)
+if [ -e full ] || ((queued + BASH_REMATCH[1] + 1 > 3)); then
+    touch refused
+    echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2
+    echo "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy" >&2
+    exit 1
+fi
+exec sbatch "$@"
+"""
+
+
+def test_a_batch_keeps_within_the_users_quota_of_jobs(cloche, batch):
+    wrap(cloche, "sbatch", SUBMIT_QUOTA)
+    others = cloche.write("full")
+    running = batch.write(*(tallied(str(i)) for i in range(7))).start()
+    wait_until((cloche.dir / "refused").exists, "an array is refused")
+    others.unlink()
+    running.wait()
+    assert sorted(batch.runs()) == sorted(batch.results()) == list("0123456")
+
+
+def test_what_runs_gets_to_finish_when_a_later_array_is_refused(cloche, batch):
+    wrap(cloche, "sbatch", 'mkdir first && exec sbatch "$@"; touch refused; echo no more >&2; exit 1')
+    running = batch.write(*(gated(str(i)) for i in range(ARRAY_LIMIT + 1))).start()
+    wait_until((cloche.dir / "refused").exists, "an array is refused")
+    batch.open_gate()
+    assert "no more" in running.wait(125).stderr
+    assert list(batch.reasons().values()) == ["exited"] * ARRAY_LIMIT
+    (cloche.dir / "first").rmdir()
+    assert batch.resume() == [str(ARRAY_LIMIT)]
+
+
+@pytest.mark.parametrize(
+    "reason", ["MaxMemPerLimit", "QOSMaxMemoryPerNode", "AccountNotAllowed", "BadConstraints", "QOSMinGRES"]
+)
+def test_a_lasting_reason_to_wait_ends_the_batch(cloche, batch, reason):
+    wrap(cloche, "squeue", f'squeue "$@" | sed s/JobHeldUser/{reason}/')
+    assert f"({reason})" in cloche.refused(*batch.write(tallied("a")).command, "--slurm-option=--hold")
+
+
+def test_a_job_gets_other_processors_if_its_chunk_is_confined_to_them(cloche, batch):
+    first, *_, last = sorted(os.sched_getaffinity(0))
+    confined = cloche.write("confined", f'#!/bin/sh\nexec taskset -c {last} {cloche.path} "$@"\n', 0o755)
+    batch.write(tallied("a", "grep Cpus_allowed_list /proc/self/status", cpus=str(first)))
+    batch.run(f"--slurm-program={confined}")
+    assert batch.log("a").split() == ["Cpus_allowed_list:", str(last)]
+    assert batch.resume() == []
+
+
 def test_an_option_without_its_value_leaves_no_chunk_behind(cloche, batch, cluster):
     assert "has its value" in cloche.refused(*batch.write(tallied("a")).command, "--slurm-option=--comment")
     assert cluster("squeue", "--noheader", "--states=PD,R") == ""

@@ -7,10 +7,13 @@
 #include "plan/program.h"
 
 #define SCRIPT_NAME "chunk.sh"
+#define LONGEST_QUOTA_PAUSE (30 * SECOND)
+#define QUOTA_PATIENCE (3600 * SECOND)
 
 enum {
         /* Slurm takes about a second to start a chunk, so many short jobs share one. */
         DEFAULT_CHUNK_COUNT = 200,
+        QUOTA_PAUSES_PER_AGE = 20,
 };
 
 /* Its arguments are the program, the exchange folder and the number of the array's first chunk. */
@@ -111,6 +114,8 @@ static bool is_next_due(const cloche_batch *batch)
 
         if (batch->cancel_wanted || slurm->submitting || slurm->submitted == slurm->chunks.count)
                 return false;
+        if (slurm->submission.acceptance == ARRAY_FAILED || clock_now() < slurm->next_submission)
+                return false;
         list_each (chunk, &slurm->chunks)
                 if (chunk->state != CHUNK_HELD && chunk->state != CHUNK_OVER &&
                     (batch->slots || chunk->state != CHUNK_RUNNING))
@@ -118,31 +123,55 @@ static bool is_next_due(const cloche_batch *batch)
         return true;
 }
 
-static size_t next_array_size(const struct slurm *slurm)
-{
-        return MIN(slurm->array_limit, slurm->chunks.count - slurm->submitted);
-}
-
 static int submit_array(void *context, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
         const cloche_batch *batch = context;
-        struct slurm *slurm = batch->runner_state;
-        string_list arguments = sbatch_arguments(batch, next_array_size(slurm), &arena);
+        struct submission *submission = &((struct slurm *)batch->runner_state)->submission;
+        string_list arguments = sbatch_arguments(batch, submission->count, &arena);
 
         TRY(arena_check(&arena, 0, error));
-        return cluster_submit(&arguments, &slurm->new_array, error);
+        submission->acceptance = cluster_submit(&arguments, &submission->id, &submission->failure);
+        return 0;
+}
+
+/* Nothing tells how much room the quota has, since the user's other jobs count too. So the size is halved
+ * after a refusal, and doubled after a success. */
+static void make_room(struct slurm *slurm)
+{
+        struct submission *submission = &slurm->submission;
+        const uint64_t now = clock_now();
+
+        slurm->array_size = MAX(submission->count / 2, 1);
+        if (submission->count > 1)
+                return;
+        slurm->next_submission =
+                now + MIN(SECOND + (now - slurm->began) / QUOTA_PAUSES_PER_AGE, LONGEST_QUOTA_PAUSE);
+        if (slurm->over < slurm->submitted) {
+                slurm->last_room = now;
+        } else if (now > slurm->last_room + QUOTA_PATIENCE) {
+                submission->acceptance = ARRAY_FAILED;
+                error_advise(&submission->failure, "go on with --resume once your other jobs have ended");
+        }
 }
 
 static int note_array(void *context, cloche_error *error)
 {
         cloche_batch *batch = context;
         struct slurm *slurm = batch->runner_state;
+        const struct submission *submission = &slurm->submission;
 
-        for (size_t left = next_array_size(slurm); left; left--)
-                slurm->chunks.items[slurm->submitted++].state = CHUNK_QUEUED;
         slurm->submitting = false;
-        list_add(&batch->arena, &slurm->arrays, slurm->new_array);
+        if (submission->acceptance == ARRAY_ABOVE_QUOTA)
+                make_room(slurm);
+        if (submission->acceptance != ARRAY_TAKEN)
+                return 0;
+        list_add(&batch->arena, &slurm->arrays,
+                 (struct chunk_array){ submission->id, slurm->submitted, submission->count });
+        for (size_t left = submission->count; left; left--)
+                slurm->chunks.items[slurm->submitted++].state = CHUNK_QUEUED;
+        slurm->array_size = MIN(2 * slurm->array_size, slurm->array_limit);
+        slurm->last_room = clock_now();
         return arena_check(&batch->arena, 0, error);
 }
 
@@ -153,6 +182,9 @@ int slurm_submit(cloche_batch *batch, cloche_error *error)
         if (!is_next_due(batch))
                 return 0;
         slurm->submitting = true;
-        slurm->submission = (struct errand){ .run = submit_array, .finish = note_array, .context = batch };
-        return errands_send(&batch->errands, &slurm->submission, error);
+        slurm->submission = (struct submission){
+                .errand = { .run = submit_array, .finish = note_array, .context = batch },
+                .count = MIN(slurm->array_size, slurm->chunks.count - slurm->submitted),
+        };
+        return errands_send(&batch->errands, &slurm->submission.errand, error);
 }

@@ -51,19 +51,35 @@ struct query {
         chunk_statuses known;
 };
 
+struct chunk_array {
+        uint64_t id;
+        size_t first, count;
+};
+
+/* An errand that hands the next `count` chunks to Slurm. */
+struct submission {
+        struct errand errand;
+        size_t count;
+        enum acceptance acceptance;
+        uint64_t id;
+        cloche_error failure;
+};
+
 struct slurm {
         struct exchange exchange;
         const char *program;
-        size_t array_limit;
-        LIST(uint64_t) arrays; /* their ids; each but the last has array_limit chunks */
+        size_t array_limit, array_size; /* the size is less while the user's quota has been seen to be */
+        LIST(struct chunk_array) arrays;
         LIST(struct chunk) chunks;
         size_t submitted, over;
 
         struct packer packers[PACKERS];
         struct query query;
-        struct errand submission, cancellation;
-        bool submitting; /* Slurm may have an array that is not in the list */
-        uint64_t new_array;
+        struct submission submission;
+        struct errand cancellation;
+        bool submitting;
+        uint64_t next_submission;
+        uint64_t last_room; /* when the quota last had room for chunks of this batch, or held some */
 
         int timer;
         uint64_t pause, began, next_query, last_answer;

@@ -105,16 +105,26 @@ int cluster_array_limit(size_t *limit, cloche_error *error)
                                 "this cluster has job arrays turned off; ask for a MaxArraySize above 0");
 }
 
-int cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *error)
+/* sbatch names the limit, as in AssocMaxSubmitJobLimit. The other text is its last word on MaxJobCount. */
+static bool names_quota(const char *complaint)
+{
+        return strstr(complaint, "SubmitJob") || strstr(complaint, "Resource temporarily unavailable");
+}
+
+enum acceptance cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *error)
 {
         scoped_buffer struct buffer output = { 0 };
 
-        if (run(arguments->items, -1, &output, error) < 0)
-                return fail_advising(error, "check each --slurm-option, and the jobs' memory and cpus");
-        *array = strtoull(buffer_bytes(&output).data, NULL, 10);
-        return *array ? 0
-                      : fail(error,
-                             "sbatch has given no job id; check that each --slurm-option has its value");
+        if (run(arguments->items, -1, &output, error) < 0) {
+                if (names_quota(error->message))
+                        return ARRAY_ABOVE_QUOTA;
+                error_advise(error, "check each --slurm-option, and the jobs' memory and cpus");
+                return ARRAY_FAILED;
+        }
+        if ((*array = strtoull(buffer_bytes(&output).data, NULL, 10)))
+                return ARRAY_TAKEN;
+        error_set(error, 0, "sbatch has given no job id; check that each --slurm-option has its value");
+        return ARRAY_FAILED;
 }
 
 static enum phase phase_of(const char *state)
@@ -132,9 +142,27 @@ static enum phase phase_of(const char *state)
  * holds for just one of them. */
 static bool is_for_good(const char *reason, const char *partitions)
 {
-        return !strchr(partitions, ',') &&
-               (same(reason, "PartitionConfig") || same(reason, "PartitionTimeLimit") ||
-                same(reason, "DependencyNeverSatisfied") || strstr(reason, "PerJob"));
+        /* Each is a reason or a part of several. Limits on one job or node last; those on a user or a group
+         * pass as other jobs end. InvalidAccount also shows for a moment on a job that is fine. */
+        static const char *const lasting[] = {
+                "AccountNotAllowed",
+                "BadConstraints",
+                "InvalidQOS",
+                "MaxMemPerLimit",
+                "PartitionConfig",
+                "PartitionMaxNodes",
+                "PartitionMinNodes",
+                "PartitionTimeLimit",
+                "PerJob",
+                "PerNode",
+                "QOSMin",
+                "QOSNotAllowed",
+        };
+
+        for (size_t i = 0; i < COUNT(lasting); i++)
+                if (strstr(reason, lasting[i]))
+                        return !strchr(partitions, ',');
+        return same(reason, "DependencyNeverSatisfied") || same(reason, "ReservationDeleted");
 }
 
 int cluster_query(const char *name, int stop, struct arena *arena, chunk_statuses *statuses,

@@ -7,8 +7,14 @@
 /* How many chunks one array may have. */
 int cluster_array_limit(size_t *limit, cloche_error *error);
 
-/* Gives the array's id. `arguments` are all of sbatch's. */
-int cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *error);
+enum acceptance {
+        ARRAY_TAKEN,
+        ARRAY_ABOVE_QUOTA, /* the user, or the whole cluster, would have too many jobs */
+        ARRAY_FAILED,      /* Slurm may have taken it all the same */
+};
+
+/* Gives the array's id, or an error. `arguments` are all of sbatch's. */
+enum acceptance cluster_submit(const string_list *arguments, uint64_t *array, cloche_error *error);
 
 struct chunk_status {
         uint64_t array, index;

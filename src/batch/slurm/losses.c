@@ -23,13 +23,16 @@ static int lose_chunk(cloche_batch *batch, size_t number, const char *state, clo
         scoped_buffer struct buffer log = { 0 };
         cloche_error cause;
         char name[32];
+        const struct chunk_array *array = slurm->arrays.items;
 
+        while (number >= array->first + array->count)
+                array++;
         snprintf(name, sizeof name, "%zu.log", number);
         bool has_log = exchange_get(&slurm->exchange, name, &log, NULL) == 0;
         struct bytes complaint = bytes_trim(buffer_bytes(&log));
-        error_set(&cause, 0, "the Slurm task %ju_%zu ended (%s) without this job's result%s%.*s",
-                  slurm->arrays.items[number / slurm->array_limit], number % slurm->array_limit, state,
-                  complaint.size ? ": " : "", (int)MIN(complaint.size, sizeof cause.message), complaint.data);
+        error_set(&cause, 0, "the Slurm task %ju_%zu ended (%s) without this job's result%s%.*s", array->id,
+                  number - array->first, state, complaint.size ? ": " : "",
+                  (int)MIN(complaint.size, sizeof cause.message), complaint.data);
         if (!has_log && same(state, "FAILED"))
                 error_advise(&cause, "the nodes must share the output directory");
 
@@ -48,10 +51,9 @@ static struct chunk_status *by_number(const struct slurm *slurm, const chunk_sta
         struct chunk_status *statuses = arena_allocate(arena, slurm->submitted * sizeof *statuses);
 
         list_each (status, known)
-                for (size_t i = 0; statuses && i < slurm->arrays.count; i++)
-                        if (slurm->arrays.items[i] == status->array &&
-                            i * slurm->array_limit + status->index < slurm->submitted)
-                                statuses[i * slurm->array_limit + status->index] = *status;
+                list_each (array, &slurm->arrays)
+                        if (statuses && array->id == status->array && status->index < array->count)
+                                statuses[array->first + status->index] = *status;
         return statuses;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/signalfd.h>
 
+#include "base/cpus.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "batch/slurm/exchange.h"
@@ -133,6 +134,21 @@ static int supply_imports(struct job *job, const struct parcel_job *packed, stan
         return 0;
 }
 
+/* Slurm was asked for so many processors, and may have confined the chunk to other ones than a job names. */
+static void fit_processors(cloche_spec *spec)
+{
+        cpu_set_t wanted, usable, chosen = { 0 };
+
+        if (!spec->cpus || !parse_cpus(spec->cpus, &wanted) ||
+            sched_getaffinity(0, sizeof usable, &usable) < 0 || cpus_within(&wanted, &usable) ||
+            CPU_COUNT(&usable) < CPU_COUNT(&wanted))
+                return;
+        for (int cpu = 0; CPU_COUNT(&chosen) < CPU_COUNT(&wanted); cpu++)
+                if (CPU_ISSET(cpu, &usable))
+                        CPU_SET(cpu, &chosen);
+        spec->cpus = format_cpus(&spec->arena, &chosen);
+}
+
 static bool is_ending(struct ending signals)
 {
         struct signalfd_siginfo received;
@@ -182,6 +198,7 @@ static int run_job(struct node_run *node, const struct parcel_job *packed, struc
 
         /* A line that was valid for the submitter may name a file that the node lacks. */
         if (job_parse(&job, common, bytes_of(packed->text), packed->place, &job.refusal) == 0) {
+                fit_processors(job.spec);
                 TRY(supply_imports(&job, packed, &files, error));
                 TRY(job_start(&job, common, error));
         }

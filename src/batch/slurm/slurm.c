@@ -27,13 +27,14 @@ static int slurm_prepare(cloche_batch *batch, cloche_error *error)
         *slurm = (struct slurm){ .exchange.fd = -1,
                                  .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
                                  .began = clock_now(),
-                                 .last_answer = clock_now() };
+                                 .last_answer = clock_now(),
+                                 .last_room = clock_now() };
         batch->runner_state = slurm;
         if (slurm->timer < 0 || epoll_ctl(batch->events, EPOLL_CTL_ADD, slurm->timer, &due) < 0)
                 return fail_errno(error, "cannot watch the jobs");
         TRY(slurm_find_program(batch, &slurm->program, error));
         TRY(cluster_array_limit(&slurm->array_limit, error));
-        slurm->array_limit = MIN(slurm->array_limit, LARGEST_ARRAY);
+        slurm->array_size = slurm->array_limit = MIN(slurm->array_limit, LARGEST_ARRAY);
         return 0;
 }
 
@@ -84,7 +85,12 @@ static int slurm_advance(cloche_batch *batch, cloche_error *error)
         }
         TRY(answers_advance(batch, error));
         TRY(batch->cancelled ? send_cancellation(batch, error) : slurm_submit(batch, error));
-        return slurm->over == slurm->submitted && !slurm->submitting;
+        if (slurm->over < slurm->submitted || slurm->submitting)
+                return 0;
+        /* Only now, so that what was running has finished. */
+        if (slurm->submission.acceptance == ARRAY_FAILED)
+                return fail_with(error, &slurm->submission.failure);
+        return batch->cancelled || slurm->submitted == slurm->chunks.count;
 }
 
 static void slurm_release(cloche_batch *batch)
@@ -93,7 +99,8 @@ static void slurm_release(cloche_batch *batch)
 
         close_fd(&slurm->timer);
         /* Slurm may have taken an array although sbatch has failed. */
-        if (slurm->over < slurm->submitted || slurm->submitting)
+        if (slurm->over < slurm->submitted || slurm->submitting ||
+            slurm->submission.acceptance == ARRAY_FAILED)
                 cancel_arrays(slurm, NULL);
         /* While chunks may still hand in results, the folder stays for the next run to recover them. */
         if (slurm->over == slurm->submitted && slurm->exchange.fd >= 0)
