@@ -1,6 +1,7 @@
 #include "digest/content.h"
 
 #include <fcntl.h>
+#include <nettle/version.h>
 #include <sys/param.h>
 
 #include "base/scoped.h"
@@ -11,12 +12,21 @@ enum {
         SMALL_FILE_SIZE = 4 * 1024 * 1024,
 };
 
+void hash_finish(const struct nettle_hash *algorithm, void *state, uint8_t *raw)
+{
+#if NETTLE_VERSION_MAJOR >= 4
+        algorithm->digest(state, raw);
+#else
+        algorithm->digest(state, algorithm->digest_size, raw);
+#endif
+}
+
 struct digest digest_finish(struct sha256_ctx *state)
 {
         uint8_t raw[SHA256_DIGEST_SIZE];
         struct digest digest;
 
-        sha256_digest(state, sizeof raw, raw);
+        hash_finish(&nettle_sha256, state, raw);
         text_hex(raw, sizeof raw, digest.hex);
         return digest;
 }

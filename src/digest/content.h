@@ -1,6 +1,7 @@
 /* SHA-256 of what a file holds. */
 #pragma once
 
+#include <nettle/nettle-meta.h>
 #include <nettle/sha2.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,9 @@
 enum {
         CONTENT_SCRATCH_SIZE = 64 * 1024,
 };
+
+/* Writes the whole digest. */
+void hash_finish(const struct nettle_hash *algorithm, void *state, uint8_t *raw);
 
 struct digest digest_finish(struct sha256_ctx *state);
 

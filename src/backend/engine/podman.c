@@ -24,6 +24,19 @@ int podman_check(const struct engine *engine, struct arena *arena, cloche_error 
         return client_check_address(engine, "CONTAINER_HOST", error);
 }
 
+/* Podman passes 0 and -1 on as 0, which runc 1.4 takes for one process. So this asks for the kernel's own
+ * limit. Where a user has no pids controller, Podman sets no limit by itself and fails on any that is named.
+ */
+static void lift_process_limit(struct engine_run *run)
+{
+        const uid_t user = geteuid();
+        const char *controller = arena_format(
+                &run->arena, "/sys/fs/cgroup/user.slice/user-%u.slice/user@%u.service/pids.max", user, user);
+
+        if (user == 0 || access(controller, F_OK) == 0)
+                engine_add(run, "--pids-limit=4194304");
+}
+
 /* Podman's defaults would be limits that nobody asked for, or above what the caller may set. */
 static void add_podman_options(struct engine_run *run)
 {
@@ -34,9 +47,9 @@ static void add_podman_options(struct engine_run *run)
         /* It lowers its own limit to this, and may be unable to raise it again. */
         if (read_setting(AT_FDCWD, "/proc/sys/kernel/pid_max", pid_max, sizeof pid_max) == 0)
                 processes = MIN(processes, strtoull(pid_max, NULL, 10));
-        engine_add(run, "--pids-limit=0", "--http-proxy=false", "--read-only-tmpfs=false",
-                   "--image-volume=ignore", "--pid=private", "--uts=private",
-                   arena_format(&run->arena, "--ulimit=nofile=%llu", files),
+        lift_process_limit(run);
+        engine_add(run, "--http-proxy=false", "--read-only-tmpfs=false", "--image-volume=ignore",
+                   "--pid=private", "--uts=private", arena_format(&run->arena, "--ulimit=nofile=%llu", files),
                    arena_format(&run->arena, "--ulimit=nproc=%llu", processes));
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "base/untrusted.h"
-#include "plan/git/config.h"
 
 static bool has_entry(struct arena *arena, const char *directory, const char *name)
 {
@@ -27,6 +26,16 @@ const char *git_worktree_of(struct view *view, const char *directory)
         return entry ? view_locate(view, path_parent(view->arena, entry)) : NULL;
 }
 
+/* `git sparse-checkout set` moves the setting from the one file to the other. */
+const char *git_configured_checkout(struct view *view, const char *directory, const struct git_config *shared,
+                                    const struct git_config *own)
+{
+        const char *path =
+                git_config_value(own, "core", "worktree") ?: git_config_value(shared, "core", "worktree");
+
+        return locate_from(view, directory, path);
+}
+
 /* The whole repository behind a .git file, if that repository says that `checkout` is its own. */
 static const char *vouching_repository(struct view *view, const char *checkout, const char *directory)
 {
@@ -39,9 +48,11 @@ static const char *vouching_repository(struct view *view, const char *checkout, 
         if (same(path_name(holder), "worktrees") && (claimed = git_worktree_of(view, directory))) {
                 repository = path_parent(arena, holder);
         } else {
-                struct git_config config = git_config_read(arena, path_join(arena, directory, "config"));
+                struct git_config shared = git_config_read(arena, path_join(arena, directory, "config"));
+                struct git_config own =
+                        git_config_read(arena, path_join(arena, directory, "config.worktree"));
 
-                claimed = locate_from(view, directory, git_config_value(&config, "core", "worktree"));
+                claimed = git_configured_checkout(view, directory, &shared, &own);
         }
         return claimed && same(claimed, checkout) && git_is_repository(arena, repository) ? repository : NULL;
 }

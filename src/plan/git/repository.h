@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "plan/git/config.h"
 #include "plan/view/view.h"
 
 struct git_location {
@@ -18,6 +19,11 @@ bool git_is_repository(struct arena *arena, const char *directory);
 
 /* The checkout that a directory in a repository's `worktrees` belongs to, or NULL. */
 const char *git_worktree_of(struct view *view, const char *directory);
+
+/* The checkout that a repository names in core.worktree, as a submodule's does, or NULL. `shared` is its
+ * `config`, and `own` its `config.worktree`. */
+const char *git_configured_checkout(struct view *view, const char *directory, const struct git_config *shared,
+                                    const struct git_config *own);
 
 /* As view_locate, for a path that may be relative or NULL. */
 const char *locate_from(struct view *view, const char *directory, const char *path);

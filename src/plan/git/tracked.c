@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/untrusted.h"
+#include "digest/content.h"
 #include "plan/git/index.h"
 #include "secret/content.h"
 
@@ -27,7 +28,7 @@ static bool is_blob(const struct git_index *index, const struct git_entry *entry
         algorithm->update(&state, (size_t)snprintf(header, sizeof header, "blob %zu", content.size) + 1,
                           (const uint8_t *)header);
         algorithm->update(&state, content.size, (const uint8_t *)content.data);
-        algorithm->digest(&state, index->hash_size, hash);
+        hash_finish(algorithm, &state, hash);
         explicit_bzero(&state, sizeof state);
         return memcmp(hash, entry->hash, index->hash_size) == 0;
 }
