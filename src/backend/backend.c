@@ -37,11 +37,10 @@ bool backend_should_fork(size_t process_text_size)
                helper_locate("cloche-supervisor", path, NULL) < 0;
 }
 
-bool backend_needs_no_keeper(const struct order *order)
+bool backend_needs_only_cgroup(const struct order *order)
 {
-        bool has_things_to_keep = order->private_on_disk || order->terminal >= 0 ||
-                                  cgroup_is_wanted(&order->supervisor) ||
-                                  order->account.route == ROUTE_AS_OTHER_USER;
+        bool has_things_to_keep =
+                order->private_on_disk || order->terminal >= 0 || order->account.route == ROUTE_AS_OTHER_USER;
 
         return !has_things_to_keep && backend_at(order->supervisor.backend)->is_native;
 }
@@ -60,7 +59,8 @@ int backend_fork(struct order *order, struct forgetting forgetting, int *pidfd, 
         pid_t pid = -1;
 
         /* Whatever goes wrong on the short way, the keeper meets it again and reports it. */
-        if (backend_needs_no_keeper(order) && backend_at(order->supervisor.backend)->is_native(order) &&
+        if (backend_needs_only_cgroup(order) && !cgroup_is_wanted(&order->supervisor) &&
+            backend_at(order->supervisor.backend)->is_native(order) &&
             (pid = process_clone(native_namespaces(&order->account), pidfd)) == 0) {
                 settle_in(order, forgetting);
                 order->supervisor.backend = BACKEND_NATIVE;

@@ -51,9 +51,9 @@ const struct backend *backend_at(unsigned number);
 /* The number for --backend's choice, or for a profile without a sandbox. */
 unsigned backend_choose(int choice, bool sandboxed);
 
-/* Whether the order needs nothing but a native sandbox, so that no keeper has to stay on the host.
- * It does not ask whether the host allows that. */
-bool backend_needs_no_keeper(const struct order *order);
+/* Whether the order needs nothing but a native sandbox, so that a keeper on the host would have at most a
+ * cgroup to clear up. It does not ask whether the host allows that. */
+bool backend_needs_only_cgroup(const struct order *order);
 
 /* Spawns the helper cloche-supervisor as the keeper, and sends it the order on the near end of the order's
  * channel. */

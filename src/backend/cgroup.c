@@ -1,11 +1,12 @@
 #include "backend/cgroup.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 
+#include "backend/delegation.h"
 #include "base/file.h"
 
 #define PREFIX "cloche-worker-"
@@ -16,54 +17,15 @@ bool cgroup_is_wanted(const struct supervisor_order *order)
                order->limits[LIMIT_CPUS];
 }
 
-static int open_directory(int parent, const char *name)
+static int open_place(const struct supervisor_order *order)
 {
-        return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
+        const uint64_t *limits = order->limits;
 
-static int open_own_cgroup(void)
-{
-        char text[2 * PATH_MAX] = "\n";
-        bool unified = access("/sys/fs/cgroup/cgroup.controllers", F_OK) == 0;
-        scoped_fd int root = open_directory(AT_FDCWD, unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/unified");
-        char *line = read_setting(AT_FDCWD, "/proc/self/cgroup", text + 1, sizeof text - 1) == 0
-                             ? strstr(text, "\n0::/")
-                             : NULL;
-
-        if (root < 0 || !line)
+        if (!cgroup_is_wanted(order))
                 return -1;
-        char *path = line + strlen("\n0:");
-        *strchrnul(path, '\n') = '\0';
-        *path = '.';
-        return open_directory(root, path);
-}
-
-static bool setting_is(int cgroup, const char *name, const char *expected)
-{
-        char text[64];
-
-        return read_setting(cgroup, name, text, sizeof text) == 0 && same(text, expected);
-}
-
-/* Root may write everywhere, so for root only the service manager's mark counts. */
-static bool is_delegated(int cgroup)
-{
-        if (geteuid() == 0)
-                return fgetxattr(cgroup, "trusted.delegate", NULL, 0) > 0 ||
-                       fgetxattr(cgroup, "user.delegate", NULL, 0) > 0;
-        return faccessat(cgroup, "cgroup.procs", W_OK, AT_EACCESS) == 0;
-}
-
-/* A cgroup that has processes, as the caller's does, cannot hand controllers down; only the root can. So the
- * worker's goes beside the caller's, unless that would lift a limit that was put on the caller. */
-static int open_place(void)
-{
-        scoped_fd int own = open_own_cgroup(), parent = own < 0 ? -1 : open_directory(own, "..");
-
-        if (parent >= 0 && is_delegated(parent) && setting_is(own, "memory.max", "max\n") &&
-            (faccessat(own, "cpu.max", F_OK, 0) < 0 || setting_is(own, "cpu.max", "max 100000\n")))
-                return take_fd(&parent);
-        return take_fd(&own);
+        /* systemd gives its users no cpuset, and every cgroup counts processor time. */
+        return delegation_open(limits[LIMIT_MEMORY] || limits[LIMIT_PIDS] || limits[LIMIT_CPU_TIME],
+                               limits[LIMIT_MEMORY] || limits[LIMIT_PIDS] || limits[LIMIT_CPUS]);
 }
 
 static bool set_number(int cgroup, const char *name, uint64_t value)
@@ -89,19 +51,25 @@ static bool set_limits(int cgroup, struct supervisor_order *order)
         return held[LIMIT_MEMORY] || held[LIMIT_PIDS] || held[LIMIT_CPUS] || held[LIMIT_CPU_TIME];
 }
 
-void cgroup_create(struct supervisor_order *order, struct cgroup *cgroup)
+/* Takes `parent` over, which may be -1. Returns the new cgroup's directory, or -1. */
+static int make_cgroup(int parent, struct cgroup *cgroup)
 {
-        *cgroup = (struct cgroup){ .parent = cgroup_is_wanted(order) ? open_place() : -1, .name = PREFIX };
-        if (cgroup->parent < 0 || faccessat(cgroup->parent, "cgroup.procs", W_OK, AT_EACCESS) < 0 ||
-            random_name(cgroup->name + strlen(PREFIX), 17, NULL) < 0 ||
-            mkdirat(cgroup->parent, cgroup->name, 0755) < 0) {
-                close_fd(&cgroup->parent);
-                return;
-        }
-        scoped_fd int directory = open_directory(cgroup->parent, cgroup->name);
+        *cgroup = (struct cgroup){ .parent = parent, .name = PREFIX };
+        if (parent >= 0 && random_name(cgroup->name + strlen(PREFIX), 17, NULL) == 0 &&
+            mkdirat(parent, cgroup->name, 0755) == 0)
+                return open_cgroup(parent, cgroup->name);
+        close_fd(&cgroup->parent);
+        return -1;
+}
+
+static void create_in(int parent, struct supervisor_order *order, struct cgroup *cgroup)
+{
+        scoped_fd int directory = make_cgroup(parent, cgroup);
         /* The kernel judges a move by who opened this file, so the worker's process can make it from the
          * sandbox. */
-        scoped_fd int processes = openat(directory, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+        scoped_fd int processes =
+                directory < 0 ? -1 : openat(directory, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+
         if (processes >= 0 && set_limits(directory, order)) {
                 order->cgroup = take_fd(&directory);
                 order->cgroup_processes = take_fd(&processes);
@@ -111,9 +79,47 @@ void cgroup_create(struct supervisor_order *order, struct cgroup *cgroup)
         cgroup_remove(cgroup);
 }
 
+void cgroup_create(struct supervisor_order *order, struct cgroup *cgroup)
+{
+        create_in(open_place(order), order, cgroup);
+}
+
+void cgroup_reserve(struct supervisor_order *order, struct cgroup *cgroup)
+{
+        if ((order->cgroup = make_cgroup(open_place(order), cgroup)) >= 0)
+                delegation_hand_down(order->cgroup);
+}
+
+/* One that still has processes stays. */
+static void remove_children(int parent, const char *name)
+{
+        scoped_fd int directory = open_cgroup(parent, name);
+        scoped_dir DIR *entries = directory < 0 ? NULL : fdopendir(directory);
+
+        if (!entries)
+                return;
+        (void)take_fd(&directory);
+        for (struct dirent *entry; (entry = readdir(entries));)
+                if (after(entry->d_name, PREFIX))
+                        unlinkat(dirfd(entries), entry->d_name, AT_REMOVEDIR);
+}
+
+void cgroup_renew(int reserved, struct supervisor_order *order)
+{
+        struct cgroup cgroup;
+
+        if (reserved < 0)
+                return;
+        remove_children(reserved, ".");
+        create_in(open_cgroup(reserved, "."), order, &cgroup);
+        close_fd(&cgroup.parent);
+}
+
 void cgroup_remove(struct cgroup *cgroup)
 {
-        if (cgroup->parent >= 0)
+        if (cgroup->parent >= 0) {
+                remove_children(cgroup->parent, cgroup->name);
                 unlinkat(cgroup->parent, cgroup->name, AT_REMOVEDIR);
+        }
         close_fd(&cgroup->parent);
 }

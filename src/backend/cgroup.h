@@ -15,5 +15,13 @@ bool cgroup_is_wanted(const struct supervisor_order *order);
  * gives none, the supervisor holds the limits by other means. */
 void cgroup_create(struct supervisor_order *order, struct cgroup *cgroup);
 
+/* For a pool's template, whose order only says which limits its launches have: an empty cgroup, or none. Its
+ * descriptor is then the order's. */
+void cgroup_reserve(struct supervisor_order *order, struct cgroup *cgroup);
+
+/* As cgroup_create, for one launch from that template. It replaces the last launch's, so that nothing which
+ * that was charged for counts again. `reserved` may be -1. */
+void cgroup_renew(int reserved, struct supervisor_order *order);
+
 /* Once its processes have ended. */
 void cgroup_remove(struct cgroup *cgroup);

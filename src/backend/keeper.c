@@ -28,7 +28,9 @@ static int see_through(struct order *order, cloche_error *error)
         scoped(cgroup_remove) struct cgroup cgroup = { .parent = -1 };
         int supervisor = -1;
 
-        if (!backend->has_own_cgroup && !gives_up_root)
+        if (order->is_template)
+                cgroup_reserve(&order->supervisor, &cgroup);
+        else if (!backend->has_own_cgroup && !gives_up_root)
                 cgroup_create(&order->supervisor, &cgroup);
         TRY(start_supervisor(order, backend, &supervisor, error));
         supervisor_order_forget(&order->supervisor);

@@ -4,6 +4,7 @@ library_sources += files(
   'builder.c',
   'cgroup.c',
   'covers.c',
+  'delegation.c',
   'engine/bwrap.c',
   'engine/call.c',
   'engine/client.c',
@@ -26,6 +27,7 @@ library_sources += files(
   'pool.c',
   'private.c',
   'renew.c',
+  'systemd.c',
   'table.c',
   'template.c',
 )

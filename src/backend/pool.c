@@ -8,14 +8,16 @@
 #include <sys/socket.h>
 
 #include "backend/backend.h"
+#include "backend/cgroup.h"
 #include "backend/renew.h"
+#include "backend/template.h"
 #include "base/process.h"
 #include "digest/digest.h"
 
 enum {
         TEMPLATES_FOR_EACH_PROCESSOR = 3,
         MOST_TEMPLATES = 64,
-        /* Of the caller's limit. A template holds three, so nearly all are left for the launches. */
+        /* Of the caller's limit. A template holds four, so nearly all are left for the launches. */
         DESCRIPTORS_FOR_EACH_TEMPLATE = 64,
         /* How many kinds of launch are remembered. A template is made for a kind that comes again. */
         REMEMBERED_KINDS = 64,
@@ -25,7 +27,7 @@ struct pool_template {
         cloche_pool *pool; /* NULL for an empty place */
         struct digest kind;
         int channel, process;
-        int root; /* -1 until it is ready */
+        struct template_handles handles; /* -1 until it is ready */
         enum {
                 TEMPLATE_FREE,
                 TEMPLATE_LENT,
@@ -86,7 +88,8 @@ static void retire(struct pool_template *entry)
         /* Closing is not enough, since a child that the host has forked may hold the same socket open. */
         shutdown(entry->channel, SHUT_RDWR);
         close_fd(&entry->channel);
-        close_fd(&entry->root);
+        close_fd(&entry->handles.root);
+        close_fd(&entry->handles.cgroup);
         entry->state = TEMPLATE_BROKEN;
 }
 
@@ -152,7 +155,7 @@ static void hear_from(struct pool_template *entry)
         if (channel_receive(entry->channel, CHANNEL_NO_WAIT, &message, &error) < 0 && error.number == EAGAIN)
                 return;
         if (message.type != MESSAGE_READY ||
-            message_read(&message, describe_descriptor, &entry->root, NULL) < 0) {
+            message_read(&message, describe_template_handles, &entry->handles, NULL) < 0) {
                 entry->pool->retry_at = 2 * entry->pool->uses;
                 retire(entry);
         }
@@ -166,7 +169,7 @@ static void tend(cloche_pool *pool)
         each_template (entry, pool) {
                 if (mounts_changed)
                         retire(entry);
-                if (entry->state == TEMPLATE_FREE && entry->root < 0)
+                if (entry->state == TEMPLATE_FREE && entry->handles.root < 0)
                         hear_from(entry);
                 if (entry->state == TEMPLATE_BROKEN &&
                     (entry->process < 0 || is_ready(entry->process, POLLIN)))
@@ -200,6 +203,9 @@ static struct order template_order(const struct order *order)
                                 .is_template = true,
                                 .terminal = -1 };
 
+        /* Only which of them a launch has, since that decides where its cgroup can go. */
+        for (enum limit limit = LIMIT_MEMORY; limit <= LIMIT_CPUS; limit++)
+                shared.supervisor.limits[limit] = given->limits[limit] != UNLIMITED;
         return shared;
 }
 
@@ -257,8 +263,9 @@ static void start_template(cloche_pool *pool, struct order *shared, const struct
         shared->supervisor.channel = far;
         shared->supervisor.owner = owner;
         if (backend_spawn(shared, near, &process, NULL) == 0)
-                *entry = (struct pool_template){ pool,    *kind,      take_fd(&near),
-                                                 process, .root = -1, .last_use = pool->uses };
+                *entry = (struct pool_template){
+                        pool, *kind, take_fd(&near), process, .handles = { -1, -1 }, .last_use = pool->uses
+                };
 }
 
 /* The one that has had the longest to make its next copy. One more than are in use is kept, so that it has
@@ -275,7 +282,7 @@ static struct pool_template *borrow(cloche_pool *pool, struct order *shared, con
                 if (entry->state != TEMPLATE_FREE || !same(entry->kind.hex, kind->hex))
                         continue;
                 spare++;
-                if (entry->root >= 0 && (!chosen || entry->last_use < chosen->last_use))
+                if (entry->handles.root >= 0 && (!chosen || entry->last_use < chosen->last_use))
                         chosen = entry;
         }
         if (chosen) {
@@ -295,13 +302,24 @@ static bool fits_a_template(const cloche_pool *pool, const struct order *order)
 
         return !has_layers && pool->host_mounts >= 0 && !order->supervisor.lasting &&
                !order->supervisor.command.terminal && order->supervisor.relay < 0 &&
-               backend_needs_no_keeper(order) && view_is_renewable(&order->mounts);
+               backend_needs_only_cgroup(order) && view_is_renewable(&order->mounts);
+}
+
+static int send_order(const struct pool_template *entry, struct supervisor_order order)
+{
+        /* The copy has made them already. */
+        order.directories.count = 0;
+        cgroup_renew(entry->handles.cgroup, &order);
+
+        int result = channel_write(entry->channel, MESSAGE_ORDER, describe_supervisor_order, &order, NULL);
+        close_fd(&order.cgroup);
+        close_fd(&order.cgroup_processes);
+        return result;
 }
 
 struct pool_template *pool_dispatch(cloche_pool *pool, const struct order *order)
 {
         struct order shared = template_order(order);
-        struct supervisor_order own = order->supervisor;
         struct digest kind;
 
         if (!fits_a_template(pool, order) || find_kind(&shared, &kind) < 0)
@@ -309,10 +327,7 @@ struct pool_template *pool_dispatch(cloche_pool *pool, const struct order *order
         struct pool_template *entry = borrow(pool, &shared, &kind);
         if (!entry)
                 return NULL;
-        /* The copy has made them already. */
-        own.directories.count = 0;
-        if (view_is_current(entry->root, &order->mounts) &&
-            channel_write(entry->channel, MESSAGE_ORDER, describe_supervisor_order, &own, NULL) == 0)
+        if (view_is_current(entry->handles.root, &order->mounts) && send_order(entry, order->supervisor) == 0)
                 return entry;
         give_back(entry, true);
         return NULL;

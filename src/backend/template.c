@@ -110,6 +110,7 @@ static _Noreturn void become_copy(struct order *original, int user_namespace, st
         order.owner = original->supervisor.owner;
         order.backend = original->supervisor.backend;
         order.owns_user = original->supervisor.owns_user;
+        order.shares_user_with_template = original->account.route != ROUTE_PRIVILEGED;
         order.view = original->mounts;
         order.private_in_memory = !original->private_on_disk;
         supervise(&order);
@@ -140,6 +141,24 @@ static int serve_one(struct order *order, int user_namespace, struct network_tra
         return 1;
 }
 
+void describe_template_handles(struct wire *wire, void *object)
+{
+        struct template_handles *handles = object;
+
+        wire_descriptor(wire, &handles->root);
+        wire_descriptor(wire, &handles->cgroup);
+}
+
+static int announce_template(struct supervisor_order *order, cloche_error *error)
+{
+        scoped_fd int root = open("/", O_PATH | O_CLOEXEC), cgroup = take_fd(&order->cgroup);
+
+        if (root < 0)
+                return fail_errno(error, "cannot open the sandbox's root");
+        return channel_write(order->channel, MESSAGE_READY, describe_template_handles,
+                             &(struct template_handles){ root, cgroup }, error);
+}
+
 static int prepare_template(struct order *order, struct network_traces *network, cloche_error *error)
 {
         memset(network->files, -1, sizeof network->files);
@@ -147,7 +166,7 @@ static int prepare_template(struct order *order, struct network_traces *network,
                 return fail_errno(error, "cannot give up privileges");
         if (!order->supervisor.host_network)
                 TRY(note_untouched_network(network, error));
-        return announce_ready(order->supervisor.channel, error);
+        return announce_template(&order->supervisor, error);
 }
 
 void template_serve(struct order *order, int user_namespace)

@@ -8,5 +8,13 @@
 
 #include "backend/order.h"
 
+/* What a template's MESSAGE_READY holds. */
+struct template_handles {
+        int root;
+        int cgroup; /* from cgroup_reserve, or -1 */
+};
+
+void describe_template_handles(struct wire *wire, void *handles);
+
 /* In the sandbox, with the filter installed. `user_namespace` is from enter_view. */
 _Noreturn void template_serve(struct order *order, int user_namespace);

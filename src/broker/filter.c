@@ -124,15 +124,15 @@ static label emit_rule(struct assembly *assembly, const struct call_rule *rule, 
 }
 
 /* Both halves are compared at once, so that the time taken tells nothing about either. */
-static label emit_password_check(struct assembly *assembly, label otherwise)
+static label emit_password_check(struct assembly *assembly, size_t position, label otherwise)
 {
         emit_branch(assembly, BPF_JEQ, 0, emit_return(assembly, SECCOMP_RET_ALLOW), otherwise);
         emit(assembly, BPF_ALU | BPF_OR | BPF_X, 0);
         emit(assembly, BPF_ALU | BPF_XOR, (uint32_t)(assembly->password >> 32));
-        emit_load_argument(assembly, 3, true);
+        emit_load_argument(assembly, position, true);
         emit(assembly, BPF_MISC | BPF_TAX, 0);
         emit(assembly, BPF_ALU | BPF_XOR, (uint32_t)assembly->password);
-        return emit_load_argument(assembly, 3, false);
+        return emit_load_argument(assembly, position, false);
 }
 
 /* The rules for one number. */
@@ -148,8 +148,8 @@ static label emit_call(struct assembly *assembly, const struct call_rules *call,
 
         for (size_t i = call->count; i-- > 0;)
                 start = emit_rule(assembly, call->first[i], start);
-        if (number == SYS_sendmsg && assembly->password)
-                start = emit_password_check(assembly, start);
+        if (assembly->password && (number == SYS_sendmsg || number == SYS_perf_event_open))
+                start = emit_password_check(assembly, number == SYS_sendmsg ? 3 : 5, start);
         return emit_branch(assembly, BPF_JEQ, (uint32_t)number, start, other_number);
 }
 

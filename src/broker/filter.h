@@ -8,8 +8,9 @@
 
 typedef LIST(struct sock_filter) filter_program;
 
-/* A sendmsg with `password` as its fourth argument, which the call itself does not use, meets no rule. That
- * lets a new worker send its listener to the broker, even if the broker watches sendmsg. 0 is no password. */
+/* Two calls meet no rule if `password` follows their own arguments: sendmsg, with which a new worker sends
+ * its listener to the broker, and perf_event_open, with which the supervisor measures a tree. 0 is no
+ * password. */
 filter_program filter_compile(struct arena *arena, const call_rule_list *rules, uint64_t password);
 
 /* Sets no_new_privs too. With `listens`, returns the listener. Makes only system calls, and sets errno. */

@@ -2,6 +2,7 @@
 
 #include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 
 #include "base/scoped.h"
@@ -62,6 +63,14 @@ int give_up_privileges(bool host_network, cloche_error *error)
         return 0;
 }
 
+/* A filter is the whole process's, and so is this. */
+static uint64_t password;
+
+uint64_t supervisor_password(void)
+{
+        return password;
+}
+
 int install_filter(const struct broker_order *order, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
@@ -70,8 +79,10 @@ int install_filter(const struct broker_order *order, cloche_error *error)
                 return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
                                ? fail_errno(error, "cannot give up privileges")
                                : 0;
+        if (getrandom(&password, sizeof password, 0) < 0)
+                return fail_errno(error, "cannot install the seccomp filter");
         struct rulebook book = rulebook_for(&arena, order);
-        filter_program filter = filter_compile(&arena, &book.rules, 0);
+        filter_program filter = filter_compile(&arena, &book.rules, password);
         TRY(arena_check(&arena, 0, error));
         return filter_install(&filter, false) < 0 ? fail_errno(error, "cannot install the seccomp filter")
                                                   : 0;

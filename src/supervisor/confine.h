@@ -7,7 +7,10 @@
  * a broker, each worker installs the filter instead. */
 int install_filter(const struct broker_order *order, cloche_error *error);
 
-/* After that: gives up every capability for good. */
+/* What this process shows to that filter; see filter_compile. No worker can read it. */
+uint64_t supervisor_password(void);
+
+/* After install_filter: gives up every capability for good. */
 int give_up_privileges(bool host_network, cloche_error *error);
 
 /* The slow part of it, which a process can do for its children while it keeps its own capabilities. Sets

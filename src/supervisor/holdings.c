@@ -1,11 +1,13 @@
 #include "supervisor/holdings.h"
 
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 
@@ -215,6 +217,17 @@ uint64_t holdings_in_files(struct holdings *holdings, const struct sample *sampl
         return stored + holdings->found_bytes;
 }
 
+/* Whether the name in a mapping's line is that of a file which was there before. */
+static bool maps_older_file(const struct holdings *holdings, const char *line, ino_t inode)
+{
+        const char *path = strchr(line, '/');
+        struct statx file;
+
+        return path &&
+               statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_BTIME, &file) == 0 &&
+               file.stx_ino == inode && !is_new(&file, holdings->since);
+}
+
 /* For the line that opens a mapping in smaps: "START-END MODE OFFSET MAJOR:MINOR INODE NAME". Shared memory
  * that has no name looks like a deleted file. */
 static bool is_uncounted(const struct holdings *holdings, const char *line)
@@ -228,7 +241,8 @@ static bool is_uncounted(const struct holdings *holdings, const char *line)
         dev_t device = makedev(0, (unsigned)strtoul(numbers + strlen(" 00:"), &end, 16));
         ino_t inode = strtoull(end, NULL, 10);
         return !is_in_store(holdings, device) &&
-               !was_found(holdings, strstr(line, " /SYSV") ? 0 : device, inode);
+               !was_found(holdings, strstr(line, " /SYSV") ? 0 : device, inode) &&
+               !maps_older_file(holdings, line, inode);
 }
 
 static uint64_t uncounted_shared(const struct holdings *holdings, pid_t pid)
@@ -249,12 +263,26 @@ static uint64_t uncounted_shared(const struct holdings *holdings, pid_t pid)
         return bytes;
 }
 
+/* As between vfork and exec, when /proc shows the same memory in full for both. */
+static bool runs_on_parents_memory(const struct sample *sample, const struct process *process)
+{
+        const struct process *parent = process->is_copy ? sample_find(sample, process->parent) : NULL;
+
+        if (!parent)
+                return false;
+        long order = syscall(SYS_kcmp, process->speaker, parent->speaker, KCMP_VM, 0, 0);
+        /* A real copy starts without its parent's mapped files, and so has another size. */
+        return order < 0 ? process->resident == parent->resident : order == 0;
+}
+
 uint64_t holdings_in_processes(const struct holdings *holdings, const struct sample *sample)
 {
         uint64_t bytes = 0, hidden_shared = 0;
         char text[4096];
 
         list_each (process, &sample->processes) {
+                if (runs_on_parents_memory(sample, process))
+                        continue;
                 if (read_about(process->speaker, "smaps_rollup", text, sizeof text) == 0) {
                         uint64_t shared = number_after(text, "\nPss_Shmem:") * 1024,
                                  uncounted = shared ? uncounted_shared(holdings, process->speaker) : 0;
@@ -264,7 +292,7 @@ uint64_t holdings_in_processes(const struct holdings *holdings, const struct sam
                         bytes += MIN(shared, uncounted);
                 } else if (errno == EACCES && !process->has_exited) {
                         /* A process that is not dumpable gives only the coarser figures. */
-                        bytes += process->anonymous + process->swapped;
+                        bytes += process->anonymous;
                         hidden_shared = MAX(hidden_shared, process->shared);
                 }
         }

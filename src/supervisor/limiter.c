@@ -3,12 +3,15 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "supervisor/full_file.h"
+
+#define REST_BEFORE_BELL (500 * MILLISECOND)
 
 enum {
         /* About as fast as one processor fills new memory. */
@@ -45,10 +48,42 @@ static bool uses(const struct limiter *limiter, enum limit_mechanism mechanism)
         return false;
 }
 
-/* The shorter, the sooner the tree could reach its limit. */
-static uint64_t pause_for(uint64_t headroom)
+static bool has_checks(const struct limiter *limiter)
 {
-        return MAX(MILLISECOND, MIN(SAMPLE_PERIOD, headroom / BYTES_PER_NANOSECOND));
+        return uses(limiter, MECHANISM_SAMPLED) || uses(limiter, MECHANISM_CGROUP);
+}
+
+/* The shorter, the sooner so many threads together could reach the limit. */
+static uint64_t pause_for(const struct limiter *limiter, uint64_t headroom, uint64_t threads)
+{
+        uint64_t rate = BYTES_PER_NANOSECOND * MAX(1, MIN(threads, limiter->processors));
+
+        return MAX(MILLISECOND, MIN(SAMPLE_PERIOD, headroom / rate));
+}
+
+/* From Linux 6.12, a thread that asks for short turns gets the processor as soon as it wakes. Without that, a
+ * look comes late on a busy host. The workers keep the usual turns. */
+static void ask_for_short_turns(void)
+{
+        enum {
+                RESET_ON_FORK = 1,
+                SHORTEST_TURN_NS = 100 * 1000,
+        };
+        struct {
+                uint32_t size, policy;
+                uint64_t flags;
+                int32_t nice;
+                uint32_t priority;
+                uint64_t turn_ns, deadline, period;
+        } scheduling = { 0 };
+
+        /* The reset would also take a raised priority from the workers. */
+        if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) < 0 ||
+            scheduling.policy != SCHED_OTHER || scheduling.nice < 0)
+                return;
+        scheduling.flags = RESET_ON_FORK;
+        scheduling.turn_ns = SHORTEST_TURN_NS;
+        syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
 void limiter_start(struct limiter *limiter, const struct supervisor_order *order)
@@ -60,28 +95,35 @@ void limiter_start(struct limiter *limiter, const struct supervisor_order *order
                 parse_cpus(order->cpus, &limiter->cpus);
         /* The clock that dates files. */
         limiter->since = read_clock(CLOCK_REALTIME_COARSE);
-        if (uses(limiter, MECHANISM_SAMPLED) || uses(limiter, MECHANISM_CGROUP))
-                limiter->next_check = clock_now() + SAMPLE_PERIOD;
+        if (!has_checks(limiter))
+                return;
+        limiter->processors = order->limits[LIMIT_CPUS] ?: (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+        limiter->next_check = clock_now() + SAMPLE_PERIOD;
         if (limiter->mechanisms[LIMIT_MEMORY] == MECHANISM_SAMPLED) {
                 holdings_start(&limiter->holdings, order, limiter->since);
-                limiter->next_check = clock_now() + pause_for(order->limits[LIMIT_MEMORY]);
+                ask_for_short_turns();
+                limiter->next_check = clock_now() + pause_for(limiter, order->limits[LIMIT_MEMORY], 1);
         }
 }
 
 void limiter_forget_tree(struct limiter *limiter)
 {
         timesheet_release(&limiter->timesheet);
-        limiter->peak = (struct peak){ 0 };
+        bell_release(&limiter->bell);
 }
 
 void limiter_note_start(struct limiter *limiter)
 {
         limiter->timesheet.now.is_still = false;
+        if (!limiter->bell.is_set)
+                return;
+        bell_release(&limiter->bell);
+        limiter->next_check = 0;
 }
 
 void limiter_note_end(struct limiter *limiter)
 {
-        if (limiter->next_check == NEVER)
+        if (!has_checks(limiter))
                 return;
         limiter->next_check = 0;
         limiter->is_final = true;
@@ -111,9 +153,10 @@ int limiter_bind(const struct limiter *limiter)
                 TRY(sched_setaffinity(0, sizeof limiter->cpus, &limiter->cpus));
         if (limiter->mechanisms[LIMIT_FILE_SIZE] == MECHANISM_RLIMIT)
                 TRY(lower(RLIMIT_FSIZE, order->limits[LIMIT_FILE_SIZE]));
-        /* The supervisor counts too. */
+        /* Cloche's own processes count too. */
+        uint64_t own = 1U + order->has_second_thread + order->shares_user_with_template;
         return limiter->mechanisms[LIMIT_PIDS] == MECHANISM_RLIMIT
-                       ? lower(RLIMIT_NPROC, order->limits[LIMIT_PIDS] + 1 + order->has_second_thread)
+                       ? lower(RLIMIT_NPROC, order->limits[LIMIT_PIDS] + own)
                        : 0;
 }
 
@@ -133,20 +176,25 @@ static bool ran_out_of_memory(const struct limiter *limiter)
                cgroup_counter(limiter, "memory.events", "\noom ");
 }
 
+/* Only what a look has seen counts. The kernel also keeps a high-water mark for each process, but that
+ * includes mapped files, and nothing tells afterwards how much of it they were. */
 static bool is_above_memory(struct limiter *limiter, uint64_t *pause)
 {
         const struct sample *sample = &limiter->timesheet.now;
-        uint64_t limit = limiter->order->limits[LIMIT_MEMORY], largest = 0, all = 0;
+        uint64_t limit = limiter->order->limits[LIMIT_MEMORY], largest = 0, made = 0, all = 0;
         uint64_t files = holdings_in_files(&limiter->holdings, sample, limiter->is_final);
         bool was_above = limiter->was_above_memory;
 
         list_each (process, &sample->processes) {
                 if (process->vanishing || process->has_exited)
                         continue;
-                largest = MAX(largest, process->anonymous + process->swapped);
-                all += process->anonymous + process->swapped + process->shared;
+                largest = MAX(largest, process->anonymous);
+                made += excess(process->anonymous, process->inherited);
+                all += process->anonymous + process->shared;
         }
-        if (peak_passed(&limiter->peak, &limiter->timesheet, limit))
+        /* No page is twice in these. */
+        uint64_t own = MAX(largest, made);
+        if (own > limit)
                 return true;
         /* That sum is cheap, and too high: shared pages count for each process. */
         uint64_t held = all + files;
@@ -155,20 +203,11 @@ static bool is_above_memory(struct limiter *limiter, uint64_t *pause)
                 held = files + holdings_in_processes(&limiter->holdings, sample);
         }
         if (held > limiter->held || !sample->is_still)
-                *pause = pause_for(excess(limit, held));
+                *pause = pause_for(limiter, excess(limit, held), sample_thread_count(sample));
         limiter->held = held;
         limiter->was_above_memory = held > limit;
-        /* One look may catch a child that still shares its parent's memory, between vfork and exec. */
-        return limiter->was_above_memory && (was_above || files + largest > limit);
-}
-
-static uint64_t count_threads(const struct sample *sample)
-{
-        uint64_t threads = 0;
-
-        list_each (process, &sample->processes)
-                threads += process->vanishing ? 0 : process->threads;
-        return threads;
+        /* A process's share of a page grows when another lets go of it, so one look may count it twice. */
+        return limiter->was_above_memory && (was_above || files + own > limit);
 }
 
 static uint64_t reaped_time(void)
@@ -193,7 +232,7 @@ static enum limit judge_sample(struct limiter *limiter, uint64_t *pause)
         if (samples_memory && is_above_memory(limiter, pause))
                 return LIMIT_MEMORY;
         if (mechanisms[LIMIT_PIDS] == MECHANISM_SAMPLED &&
-            count_threads(&timesheet->now) > limits[LIMIT_PIDS])
+            sample_thread_count(&timesheet->now) > limits[LIMIT_PIDS])
                 return LIMIT_PIDS;
         if (mechanisms[LIMIT_CPU_TIME] == MECHANISM_SAMPLED &&
             timesheet_total(timesheet, reaped_ns) >= limits[LIMIT_CPU_TIME])
@@ -220,27 +259,80 @@ uint64_t limiter_cgroup_time(const struct limiter *limiter)
 /* A running process's clock moves only with the scheduler's tick, so a short pause proves no rest. */
 static bool is_at_rest(const struct limiter *limiter)
 {
-        return !limiter->is_final && !limiter->was_above_memory &&
+        return !limiter->is_final && !limiter->was_above_memory && !bell_has_rung(&limiter->bell) &&
                clock_now() >= limiter->last_look + SAMPLE_PERIOD &&
                sample_is_current(&limiter->timesheet.now);
 }
 
+/* The kernel holds a cgroup's other limits, and a kill for its memory ends a child of this process. */
+static uint64_t next_cgroup_check(const struct limiter *limiter)
+{
+        if (limiter->mechanisms[LIMIT_CPU_TIME] != MECHANISM_CGROUP)
+                return NEVER;
+
+        uint64_t left = excess(limiter->order->limits[LIMIT_CPU_TIME], limiter_cgroup_time(limiter));
+        return clock_now() + MAX(MILLISECOND, left / limiter->processors);
+}
+
+/* A thread may have begun to run just before the bell was set. So it is trusted from the next check on, when
+ * that thread's clock would have moved. */
+static uint64_t rest(struct limiter *limiter)
+{
+        if (limiter->bell.is_set)
+                return NEVER;
+        if (!limiter->has_tried_bell && clock_now() >= limiter->last_look + REST_BEFORE_BELL) {
+                limiter->has_tried_bell = true;
+                bell_set(&limiter->bell, &limiter->timesheet.now);
+        }
+        return clock_now() + SAMPLE_PERIOD;
+}
+
+static enum limit check_by_sampling(struct limiter *limiter)
+{
+        uint64_t began = effort_now(), pause = SAMPLE_PERIOD, held_before = limiter->held;
+
+        if (is_at_rest(limiter)) {
+                limiter->next_check =
+                        MAX(rest(limiter), clock_now() + timesheet_pause(&limiter->timesheet, pause, began));
+                return LIMIT_COUNT;
+        }
+        enum limit passed = judge_sample(limiter, &pause);
+        /* There may be no later look to confirm it. */
+        if (passed == LIMIT_COUNT && limiter->was_above_memory && limiter->is_final)
+                passed = judge_sample(limiter, &pause);
+        bell_release(&limiter->bell);
+        limiter->has_tried_bell = false;
+        limiter->last_look = clock_now();
+        /* So close to the limit, the next look is worth whatever it costs. */
+        bool is_urgent = limiter->was_above_memory || (pause == MILLISECOND && limiter->held > held_before);
+        limiter->next_check = limiter->last_look +
+                              (is_urgent ? MILLISECOND : timesheet_pause(&limiter->timesheet, pause, began));
+        return passed;
+}
+
+bool limiter_is_due(const struct limiter *limiter)
+{
+        if (!has_checks(limiter))
+                return false;
+        if (!limiter_samples(limiter))
+                return true;
+        return clock_now() >= limiter->next_check || bell_has_rung(&limiter->bell);
+}
+
+int limiter_descriptor(const struct limiter *limiter)
+{
+        return limiter->bell.is_set ? limiter->bell.events : -1;
+}
+
 bool limiter_check(struct limiter *limiter, enum limit *limit)
 {
-        uint64_t began = effort_now(), pause = SAMPLE_PERIOD;
         enum limit passed = judge_cgroup(limiter);
 
-        if (passed == LIMIT_COUNT && limiter_samples(limiter) && !is_at_rest(limiter)) {
-                passed = judge_sample(limiter, &pause);
-                /* There may be no later look to confirm it. */
-                if (passed == LIMIT_COUNT && limiter->was_above_memory && limiter->is_final)
-                        passed = judge_sample(limiter, &pause);
-                limiter->last_look = clock_now();
-        }
+        if (passed == LIMIT_COUNT && limiter_samples(limiter))
+                passed = check_by_sampling(limiter);
+        else
+                limiter->next_check = next_cgroup_check(limiter);
         limiter->is_final = false;
-        limiter->next_check = clock_now() + (limiter->was_above_memory
-                                                     ? MILLISECOND
-                                                     : timesheet_pause(&limiter->timesheet, pause, began));
         if (passed != LIMIT_COUNT)
                 *limit = passed;
         return passed != LIMIT_COUNT;

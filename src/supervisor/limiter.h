@@ -3,19 +3,21 @@
 #pragma once
 
 #include "supervisor/holdings.h"
-#include "supervisor/peak.h"
+#include "supervisor/timesheet.h"
 
 struct limiter {
         const struct supervisor_order *order;
         enum limit_mechanism mechanisms[LIMIT_COUNT];
         cpu_set_t cpus;
         uint64_t since;
+        uint64_t processors; /* how many the tree can use at once */
         uint64_t next_check, last_look;
         bool is_final; /* the next check follows a worker's end, and takes no short cut */
         struct timesheet timesheet;
         struct holdings holdings;
-        struct peak peak;
-        uint64_t held; /* memory, at the last look */
+        struct bell bell;
+        bool has_tried_bell; /* since the tree last ran */
+        uint64_t held;       /* memory, at the last look */
         bool was_above_memory;
 };
 
@@ -37,7 +39,12 @@ bool limiter_samples(const struct limiter *limiter);
 /* The exact processor time of the whole tree, or 0 without a cgroup. */
 uint64_t limiter_cgroup_time(const struct limiter *limiter);
 
-/* Due at `next_check`. Whether the tree is above a limit, and which. */
+/* Whether to check now. That can become so at `next_check`, when a child ends, or when the descriptor, which
+ * may be -1, is readable. */
+bool limiter_is_due(const struct limiter *limiter);
+int limiter_descriptor(const struct limiter *limiter);
+
+/* Whether the tree is above a limit, and which. */
 bool limiter_check(struct limiter *limiter, enum limit *limit);
 
 /* Whether the kernel ended the worker for a limit, and which. */

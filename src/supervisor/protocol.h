@@ -92,7 +92,7 @@ struct supervisor_order {
         unsigned backend; /* for the outcome */
         bool in_cgroup[LIMIT_COUNT];
         int cgroup, cgroup_processes;
-        bool has_second_thread;
+        bool has_second_thread, shares_user_with_template;
         bool owns_user; /* the sandbox has a user namespace of its own, and is not root on the host */
 
         /* Set in the supervisor's own process, once the view is built. */

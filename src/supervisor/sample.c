@@ -10,7 +10,8 @@
 enum {
         FIELD_STATE = 3,
         FIELD_PARENT,
-        FIELD_FAULTS = 10,
+        FIELD_FLAGS = 9,
+        FIELD_FAULTS,
         FIELD_CHILDREN_FAULTS,
         FIELD_USER_TIME = 14,
         FIELD_SYSTEM_TIME,
@@ -21,6 +22,10 @@ enum {
         FIELD_RESIDENT_PAGES = 24,
         FIELD_IGNORED_SIGNALS = 33,
         FIELD_COUNT,
+};
+
+enum {
+        FLAG_FORKED_WITHOUT_EXEC = 0x40,
 };
 
 uint64_t number_after(const char *text, const char *key)
@@ -93,6 +98,7 @@ static int read_process(struct arena *arena, pid_t pid, struct process *process)
                 .speaker =
                         main_thread_ended && fields[FIELD_THREADS] > 1 ? find_live_thread(arena, pid) : pid,
                 .ignores_children = fields[FIELD_IGNORED_SIGNALS] >> (SIGCHLD - 1) & 1,
+                .is_copy = fields[FIELD_FLAGS] & FLAG_FORKED_WITHOUT_EXEC,
                 .born = fields[FIELD_START_TIME],
                 .threads = fields[FIELD_THREADS],
                 .own_ns = own_ns,
@@ -111,10 +117,8 @@ static void keep_memory(struct process *process, const struct process *before)
 {
         process->faults = before->faults;
         process->anonymous = before->anonymous;
-        process->swapped = before->swapped;
-        process->mapped = before->mapped;
+        process->inherited = before->inherited;
         process->shared = before->shared;
-        process->high_water = before->high_water;
 }
 
 static void read_memory(struct process *process, const struct process *before)
@@ -133,11 +137,10 @@ static void read_memory(struct process *process, const struct process *before)
                 keep_memory(process, before ?: &(struct process){ 0 });
                 return;
         }
-        process->anonymous = number_after(text, "\nRssAnon:") * 1024;
-        process->swapped = number_after(text, "\nVmSwap:") * 1024;
+        process->anonymous = (number_after(text, "\nRssAnon:") + number_after(text, "\nVmSwap:")) * 1024;
         process->shared = number_after(text, "\nRssShmem:") * 1024;
-        process->mapped = number_after(text, "\nRssFile:") * 1024 + process->shared;
-        process->high_water = number_after(text, "\nVmHWM:") * 1024;
+        if (process->is_copy)
+                process->inherited = before ? before->inherited : process->anonymous;
 }
 
 /* For processes too, which start with their id. */
@@ -213,7 +216,6 @@ void sample_take(struct sample *sample, const struct sample *before, struct line
 {
         pid_list pids = { 0 };
 
-        getrusage(RUSAGE_CHILDREN, &sample->reaped);
         if (!has_children())
                 return;
         list_descendants(&sample->arena, lineage, &pids);
@@ -251,16 +253,35 @@ bool sample_is_current(const struct sample *sample)
         return true;
 }
 
-void sample_confine_threads(struct sample *sample, const cpu_set_t *cpus)
+uint64_t sample_thread_count(const struct sample *sample)
 {
+        uint64_t count = 0;
+
+        list_each (process, &sample->processes)
+                count += process->vanishing ? 0 : process->threads;
+        return count;
+}
+
+pid_list sample_threads(struct arena *arena, const struct sample *sample)
+{
+        pid_list found = { 0 };
+
         list_each (process, &sample->processes) {
-                scoped_dir DIR *threads =
-                        opendir(arena_format(&sample->arena, "/proc/%d/task", process->pid));
-                cpu_set_t current;
+                scoped_dir DIR *threads = opendir(arena_format(arena, "/proc/%d/task", process->pid));
 
                 for (pid_t thread; (thread = next_thread(threads));)
-                        if (sched_getaffinity(thread, sizeof current, &current) == 0 &&
-                            !cpus_within(&current, cpus))
-                                sched_setaffinity(thread, sizeof *cpus, cpus);
+                        list_add(arena, &found, thread);
         }
+        return found;
+}
+
+void sample_confine_threads(const struct sample *sample, const cpu_set_t *cpus)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        pid_list threads = sample_threads(&arena, sample);
+        cpu_set_t current;
+
+        list_each (thread, &threads)
+                if (sched_getaffinity(*thread, sizeof current, &current) == 0 && !cpus_within(&current, cpus))
+                        sched_setaffinity(*thread, sizeof *cpus, cpus);
 }

@@ -13,6 +13,7 @@ struct process {
         pid_t speaker;  /* a live thread, since /proc shows no memory or descriptors for one that has ended */
         bool vanishing; /* it went during the look, so its parent may already count it; the figures are old */
         bool ignores_children;
+        bool is_copy; /* it has not executed a program since it was forked */
         uint64_t born, threads;
         uint64_t own_ns, user_ticks, system_ticks;
         uint64_t children_ns; /* of those that it has waited for */
@@ -21,14 +22,15 @@ struct process {
         uint64_t resident; /* 0 for a zombie */
 
         /* Only in a sample with memory. */
-        bool has_exited; /* it holds none now; these figures and `faults` are from when it last did */
-        uint64_t anonymous, swapped, mapped, shared, high_water;
+        bool has_exited;    /* it holds none now; these figures and `faults` are from when it last did */
+        uint64_t anonymous; /* with what is swapped out */
+        uint64_t inherited; /* at most so much of that was made by the process that it is a copy of */
+        uint64_t shared;
 };
 
 struct sample {
         struct arena arena;
         LIST(struct process) processes; /* in the order of their ids */
-        struct rusage reaped;           /* what this process has waited for */
         bool is_still; /* nothing had run since the sample before, so no child was born behind the walk */
 };
 
@@ -46,8 +48,12 @@ struct process *sample_match(const struct sample *sample, const struct process *
 /* Whether none of its processes has run or gone since. It costs one call a process. */
 bool sample_is_current(const struct sample *sample);
 
+/* How many threads it counted, and those that its processes have now. */
+uint64_t sample_thread_count(const struct sample *sample);
+pid_list sample_threads(struct arena *arena, const struct sample *sample);
+
 /* Takes back the threads that have moved to other processors. */
-void sample_confine_threads(struct sample *sample, const cpu_set_t *cpus);
+void sample_confine_threads(const struct sample *sample, const cpu_set_t *cpus);
 
 /* The number that follows `key` in one of the kernel's tables, or 0. */
 uint64_t number_after(const char *text, const char *key);

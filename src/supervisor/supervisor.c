@@ -24,6 +24,7 @@ enum {
         EVENT_OWNER,
         EVENT_RELAY,
         EVENT_BROKER,
+        EVENT_LIMITER, /* it only ends the wait */
         FIRST_COMMAND_EVENT,
 };
 
@@ -242,9 +243,9 @@ static uint64_t check_limits(struct supervisor *supervisor)
         struct live_command *sandbox = whole(supervisor);
         struct limiter *limiter = &supervisor->limiter;
 
-        if (limiter->next_check == NEVER || sandbox->state >= COMMAND_KILLING)
+        if (sandbox->state >= COMMAND_KILLING)
                 return NEVER;
-        if (clock_now() < limiter->next_check)
+        if (!limiter_is_due(limiter))
                 return limiter->next_check;
         if (limiter_check(limiter, &sandbox->outcome.limit))
                 command_kill(sandbox, CLOCHE_LIMIT);
@@ -277,6 +278,8 @@ static int await_events(struct supervisor *supervisor, uint64_t deadline, cloche
         list_add(arena, &supervisor->events, (struct pollfd){ supervisor->order->relay, POLLIN, 0 });
         list_add(arena, &supervisor->events,
                  (struct pollfd){ broker_descriptor(supervisor->order->running_broker), POLLIN, 0 });
+        list_add(arena, &supervisor->events,
+                 (struct pollfd){ hears_owner ? limiter_descriptor(&supervisor->limiter) : -1, POLLIN, 0 });
         list_each (command, &supervisor->commands) {
                 bool listens =
                         command->state < COMMAND_KILLING && !command->killer.pid && !command->has_deputy;
@@ -347,7 +350,7 @@ static int watch_over(struct supervisor *supervisor, cloche_error *error)
         return 0;
 }
 
-int announce_ready(int channel, cloche_error *error)
+static int announce_ready(int channel, cloche_error *error)
 {
         scoped_fd int root = open("/", O_PATH | O_CLOEXEC);
 

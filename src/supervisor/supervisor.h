@@ -15,8 +15,5 @@ int keep_descriptors(wire_description describe, void *object, cloche_error *erro
  * sandbox the steps of confine.h too. */
 void supervise(struct supervisor_order *order);
 
-/* Sends MESSAGE_READY. */
-int announce_ready(int channel, cloche_error *error);
-
 /* Ends a process that has supervised. */
 _Noreturn void supervisor_exit(const struct supervisor_order *order);

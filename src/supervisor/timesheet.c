@@ -70,6 +70,56 @@ static void settle(struct timesheet *timesheet, uint64_t *owed_ns, uint64_t show
         *owed_ns -= dropped;
 }
 
+/* Waiting for a child adds its page faults too, and every child has had some. */
+static bool has_dropped(const struct timesheet *timesheet, const struct process *parent)
+{
+        const struct process *old = sample_match(&timesheet->before, parent);
+
+        return timesheet->dropped_ns ||
+               (old && parent->owed_ns > old->owed_ns && !parent->children_faults && !parent->vanishing);
+}
+
+static uint64_t shown_time(const struct timesheet *timesheet, uint64_t reaped_ns)
+{
+        uint64_t total = reaped_ns;
+
+        list_each (process, &timesheet->now.processes)
+                total += process->vanishing ? 0 : time_of(process);
+        return total;
+}
+
+static bool drops_children(const struct sample *sample)
+{
+        list_each (process, &sample->processes) {
+                const struct process *parent = sample_find(sample, process->parent);
+
+                if (parent && parent->ignores_children)
+                        return true;
+        }
+        return false;
+}
+
+static bool needs_stopwatch(const struct timesheet *timesheet)
+{
+        list_each (process, &timesheet->now.processes)
+                if (has_dropped(timesheet, process))
+                        return true;
+        return drops_children(&timesheet->now);
+}
+
+static void consult_stopwatch(struct timesheet *timesheet, uint64_t reaped_ns)
+{
+        if (timesheet->uses_stopwatch) {
+                uint64_t counted = timesheet->before_stopwatch_ns + stopwatch_read(&timesheet->stopwatch);
+
+                timesheet->unshown_ns = excess(counted, shown_time(timesheet, reaped_ns));
+        } else if (needs_stopwatch(timesheet)) {
+                timesheet->uses_stopwatch = true;
+                timesheet->before_stopwatch_ns = timesheet_total(timesheet, reaped_ns);
+                stopwatch_start(&timesheet->stopwatch, &timesheet->now);
+        }
+}
+
 void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns, bool with_memory)
 {
         struct sample sample = { 0 };
@@ -98,22 +148,12 @@ void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_
                 timesheet->most_resident = MAX(timesheet->most_resident, process->resident);
         }
         settle(timesheet, &timesheet->owed_ns, reaped_ns);
+        consult_stopwatch(timesheet, reaped_ns);
 }
 
 uint64_t effort_now(void)
 {
         return read_clock(CLOCK_THREAD_CPUTIME_ID);
-}
-
-static bool drops_children(const struct sample *sample)
-{
-        list_each (process, &sample->processes) {
-                const struct process *parent = sample_find(sample, process->parent);
-
-                if (parent && parent->ignores_children)
-                        return true;
-        }
-        return false;
 }
 
 uint64_t timesheet_pause(const struct timesheet *timesheet, uint64_t wanted, uint64_t began)
@@ -140,21 +180,22 @@ uint64_t timesheet_follow(struct timesheet *timesheet, struct lineage lineage, u
         return timesheet->next_look = clock_now() + timesheet->pause;
 }
 
+static uint64_t dropped_time(const struct timesheet *timesheet)
+{
+        return MAX(timesheet->dropped_ns, timesheet->unshown_ns);
+}
+
 uint64_t timesheet_total(const struct timesheet *timesheet, uint64_t reaped_ns)
 {
-        uint64_t total = reaped_ns + timesheet->dropped_ns;
-
-        list_each (process, &timesheet->now.processes)
-                total += process->vanishing ? 0 : time_of(process);
-        return total;
+        return shown_time(timesheet, reaped_ns) + dropped_time(timesheet);
 }
 
 void timesheet_add_dropped(const struct timesheet *timesheet, uint64_t *user_ns, uint64_t *system_ns)
 {
-        uint64_t ticks = timesheet->user_ticks + timesheet->system_ticks;
-        uint64_t in_system = ticks ? timesheet->dropped_ns / ticks * timesheet->system_ticks : 0;
+        uint64_t ticks = timesheet->user_ticks + timesheet->system_ticks, dropped = dropped_time(timesheet);
+        uint64_t in_system = ticks ? dropped / ticks * timesheet->system_ticks : 0;
 
-        *user_ns += timesheet->dropped_ns - in_system;
+        *user_ns += dropped - in_system;
         *system_ns += in_system;
 }
 
@@ -162,5 +203,6 @@ void timesheet_release(struct timesheet *timesheet)
 {
         sample_release(&timesheet->before);
         sample_release(&timesheet->now);
+        stopwatch_release(&timesheet->stopwatch);
         *timesheet = (struct timesheet){ 0 };
 }

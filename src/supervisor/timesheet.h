@@ -2,10 +2,13 @@
  *
  * The kernel adds a child's time to its parent's when the parent waits, and drops it if the parent ignores
  * SIGCHLD. So when a process has gone, its parent owes the time that was last seen, and what the parent then
- * does not show counts as dropped. The supervisor itself is the last parent. */
+ * does not show counts as dropped. The supervisor itself is the last parent.
+ *
+ * That misses what a child used after its last look. So once a parent is seen to drop time, a stopwatch
+ * counts too. Each of the two can only be too low, and the higher one holds. */
 #pragma once
 
-#include "supervisor/sample.h"
+#include "supervisor/counters.h"
 
 struct timesheet {
         struct sample before, now;
@@ -14,6 +17,11 @@ struct timesheet {
         uint64_t dropped_ns;
         uint64_t user_ticks, system_ticks; /* of those that have gone, to divide the dropped time by */
         uint64_t most_resident;
+
+        bool uses_stopwatch;
+        struct stopwatch stopwatch;
+        uint64_t before_stopwatch_ns; /* the total when it started */
+        uint64_t unshown_ns;          /* what it has counted beyond the times of live and reaped processes */
 };
 
 #define SAMPLE_PERIOD (10 * MILLISECOND)

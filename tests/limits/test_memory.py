@@ -123,34 +123,68 @@ def test_a_short_peak_counts(cloche, profile, ending):
         is_ended(cloche, f"held = b'x' * (66 * MIB); {ending}", profile)
 
 
+@pytest.mark.parametrize("start", ["os.fork() == 0 and hold()", "spawn()"])
+def test_a_short_peak_of_several_processes_counts(cloche, profile, start):
+    script = f"""
+    import sys
+    held, gate = os.pipe(), os.pipe()
+    HOLD = "part = b'x' * (18 << 20); os.write(%d, b'.'); os.read(%d, 1); os._exit(0)" % (held[1], gate[0])
+    hold = lambda: exec(HOLD)
+    def spawn():
+        os.set_inheritable(held[1], True), os.set_inheritable(gate[0], True)
+        os.posix_spawn(sys.executable, [sys.executable, "-Sc", "import os;" + HOLD], {{}})
+    for _ in range(4):
+        {start}
+    for _ in range(4):
+        os.read(held[0], 1)
+    os.write(gate[1], bytes(4))
+    """
+    is_ended(cloche, script, profile)
+
+
 # The worker can stop the supervisor only where there is no sandbox.
 WHILE_UNWATCHED = """
 supervisor = os.getppid()
-if {in_child} and os.fork():
-    os.wait()
-    os._exit(0)
 base = b"x" * (20 * MIB)
 time.sleep(0.1)
 os.kill(supervisor, 19)
-{action}
+memory = mmap.mmap(os.open("{path}", os.O_RDWR), 0)
+{use}
+memory.close()
 os.kill(supervisor, 18)
+time.sleep({linger})
 os._exit(0)
 """
 
 
-@pytest.mark.parametrize("in_child", [False, True])
-def test_a_peak_between_two_looks_counts(cloche, in_child):
-    script = WHILE_UNWATCHED.format(in_child=in_child, action="b'x' * (60 * MIB)")
-    is_ended(cloche, script, "--profile=trusted")
+@pytest.mark.parametrize("linger", [0, 0.05])
+@pytest.mark.parametrize(
+    "use",
+    ["touch(memory)", "memory.find(b'x'); [len(b'x' * (33 * MIB)) for _ in range(3)]"],
+    ids=["write", "read"],
+)
+def test_a_file_that_is_mapped_between_two_looks_does_not_count(cloche, on_disk, use, linger):
+    # Its pages are still dirty, so writing to them again shows in none of the process's counters.
+    path = cloche.write(on_disk / "file", bytes(100 << 20))
+    passes(cloche, WHILE_UNWATCHED.format(path=path, use=use, linger=linger), "--profile=trusted")
+    assert cloche.record()["usage"]["max_rss_bytes"] > 100 << 20
 
 
-@pytest.mark.parametrize("use", ["memory.find(b'x')", "touch(memory)"])
-def test_a_file_that_is_mapped_between_two_looks_does_not_count(cloche, on_disk, use):
-    with cloche.write(on_disk / "file", bytes(150 << 20)).open() as file:
-        os.fsync(file)
-    action = f"fd = os.open('{on_disk}/file', os.O_RDWR); memory = mmap.mmap(fd, 0); {use}; memory.close()"
-    passes(cloche, WHILE_UNWATCHED.format(in_child=False, action=action), "--profile=trusted")
-    assert cloche.record()["usage"]["max_rss_bytes"] > 150 << 20
+def test_rewriting_a_file_that_the_host_keeps_in_memory_does_not_count(cloche, shared_memory):
+    path = cloche.write(shared_memory / "file", bytes(100 << 20))
+    script = f"memory = touch(mmap.mmap(os.open('{path}', os.O_RDWR), 0)); time.sleep(0.1)"
+    passes(cloche, script, "--write", shared_memory)
+
+
+def test_a_child_on_its_parents_memory_adds_nothing(cloche):
+    script = """
+    held = b"x" * (40 * MIB)
+    os.mkfifo("/tmp/gate")
+    if os.fork() == 0:
+        os.execv("/bin/sh", ["sh", "-c", "sleep 0.2; : > /tmp/gate"])
+    os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "/tmp/gate", 0, 0)])
+    """
+    passes(cloche, script)
 
 
 def test_memory_that_is_reused_is_not_added_up(cloche, profile):

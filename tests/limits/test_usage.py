@@ -4,6 +4,8 @@ import statistics
 
 import pytest
 
+from support.counters import require_counters
+
 pytestmark = pytest.mark.both_users
 
 RECORD = "--record=record.json"
@@ -46,6 +48,23 @@ def test_children_that_nobody_waits_for_use_up_the_limit(cloche, profile):
     cloche.python(script, profile, "--cpu-time=300ms", RECORD, status=137)
     assert cloche.record()["outcome"]["limit"] == "cpu-time"
     assert seconds_used(cloche) >= 0.3
+
+
+@pytest.mark.parametrize("limit", [[], ["--cpu-time=1m"]])
+@pytest.mark.parametrize("setting", [IGNORE, NO_ZOMBIES], ids=["ignored", "no-zombies"])
+def test_children_that_live_for_two_milliseconds_are_recorded(cloche, setting, limit):
+    require_counters()
+    cloche.python(BURN + setting + "burn_in_children(250, 0.002)", RECORD, *limit)
+    # The count starts once the first of them have been noticed.
+    assert 0.35 < seconds_used(cloche) < 1.2
+
+
+def test_very_short_children_that_nobody_waits_for_use_up_the_limit(cloche, profile):
+    require_counters()
+    cloche.python(
+        BURN + IGNORE + "burn_in_children(700, 0.001)", profile, "--cpu-time=500ms", RECORD, status=137
+    )
+    assert cloche.record()["outcome"]["limit"] == "cpu-time"
 
 
 @pytest.mark.parametrize("seconds_as_zombie", [0, 0.1])

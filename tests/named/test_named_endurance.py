@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.counters import require_counters
 from support.launches import TOKEN
 from support.named import await_end
 from support.processes import descendants, scan_proc, wait_until
@@ -39,6 +40,27 @@ def test_nothing_wakes_beside_servers_that_sleep(sandboxes):
     sandboxes.exec("--detach", "sleep", "600")
     sandboxes.sh("sleep 600 &")
     await_rest(sandboxes.processes())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "growth",
+    ["exec 3<>gate; read go <&3; head -c 100M /dev/zero > /tmp/big", 'exec python3 -c "$1"'],
+    ids=["in a new child", "in one system call"],
+)
+def test_limits_need_no_timer_while_all_sleep_and_hold_when_one_wakes(cloche, sandboxes, growth):
+    require_counters()
+    os.mkfifo(gate := cloche.dir / "gate")
+    cloche.user.own(gate)
+    allocate = "import os, time; open('gate').read(); file = open('/tmp/big', 'w')"
+    allocate += "; os.posix_fallocate(file.fileno(), 0, 100 << 20); time.sleep(600)"
+    sandboxes.start("-C", ".", "--memory=64M", "--cpu-time=1h", "--cpus", min(os.sched_getaffinity(0)))
+    sandboxes.exec("--detach", "--", "sh", "-c", f"{growth}; sleep 600", "sh", allocate)
+    processes = sandboxes.processes()
+    await_rest(processes)
+    with open(os.open(gate, os.O_WRONLY | os.O_NONBLOCK), "w") as opened:
+        opened.write("go\n")
+    await_end(processes)
 
 
 @pytest.mark.as_root

@@ -17,6 +17,7 @@ SERVERS = {"docker": "dockerd", "podman": "podman", "slurm": "slurmctld"}
 # What no package can supply. Each is a pattern to search for in a skip's reason.
 EXPECTED_SKIPS = [
     "this host delegates no cgroup v2",
+    "this host forbids performance counters",
     "this host offers no keyrings",
     "this host's /bin is no link",
     "this kernel's Landlock has no scopes",

@@ -116,6 +116,21 @@ static void nothing_of_one_worker_meets_the_next(void **state)
                 assert_string_equal(run_warm(*state, script)->out.text, "clean\n");
 }
 
+static void each_copy_has_its_limits_to_itself(void **state)
+{
+        set(*state, "memory", "32M");
+        set(*state, "cpu-time", "500ms");
+        set(*state, "pids", "4");
+        for (int i = 0; i < 4; i++)
+                assert_int_equal(run_warm(*state, "head -c 20M /dev/zero >/tmp/file")->status, 0);
+        assert_int_equal(run_warm(*state, "head -c 40M /dev/zero >/tmp/file")->status, 137);
+        assert_int_equal(run_warm(*state, "while :; do :; done")->status, 137);
+        for (int i = 0; i < 4; i++)
+                assert_string_equal(
+                        run_warm(*state, "for i in 1 2 3 4; do sleep 9 & echo $i; done")->out.text,
+                        "1\n2\n3\n");
+}
+
 static void no_trace_in_the_network_meets_the_next(void **state)
 {
         /* A socket in TIME_WAIT; a counter that moves without any packet; a name that a cycle of sockets
@@ -278,6 +293,7 @@ int main(int count, char **arguments)
         const struct CMUnitTest tests[] = {
                 pool_test(a_copy_looks_like_a_cold_sandbox),
                 pool_test(nothing_of_one_worker_meets_the_next),
+                pool_test(each_copy_has_its_limits_to_itself),
                 pool_test(no_trace_in_the_network_meets_the_next),
                 pool_test(workers_that_run_at_once_share_no_network),
                 pool_test(masks_are_those_of_the_moment),

@@ -1,0 +1,17 @@
+/* Where Cloche may make cgroups.
+ *
+ * Under systemd a cgroup has one writer: its manager, unless that has delegated it. A user may write to all
+ * of the user manager's cgroups, and root to every one, so the right to write proves nothing there. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A cgroup v2 directory, or -1. With `may_ask`, a process in a login session moves to a scope of its own for
+ * that. With `needs_controllers`, the processes that are in the directory move to a leaf below it, since a
+ * cgroup that has processes cannot hand controllers down. */
+int delegation_open(bool may_ask, bool needs_controllers);
+
+/* Hands the controllers that a cgroup has, and that limits need, down to its children. */
+void delegation_hand_down(int cgroup);
+
+int open_cgroup(int parent, const char *name);

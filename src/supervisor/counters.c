@@ -1,0 +1,121 @@
+#include "supervisor/counters.h"
+
+#include <linux/perf_event.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "supervisor/confine.h"
+
+enum {
+        /* The smallest ring: a page that describes it, and a page of records. */
+        RING_PAGES = 2,
+};
+
+static int open_counter(struct perf_event_attr attributes, pid_t thread)
+{
+        attributes.size = sizeof attributes;
+        attributes.type = PERF_TYPE_SOFTWARE;
+        /* An ordinary user must ask for this. A clock counts the time in the kernel all the same. */
+        attributes.exclude_kernel = true;
+        return (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC,
+                            supervisor_password());
+}
+
+void stopwatch_start(struct stopwatch *stopwatch, const struct sample *sample)
+{
+        const struct perf_event_attr clock = { .config = PERF_COUNT_SW_TASK_CLOCK, .inherit = true };
+        /* All are listed first. One that began after its parent had got a counter would count twice. */
+        pid_list threads = sample_threads(&stopwatch->arena, sample);
+        struct rlimit files = { 0 };
+
+        getrlimit(RLIMIT_NOFILE, &files);
+        list_each (thread, &threads) {
+                int counter = open_counter(clock, *thread);
+
+                if (counter < 0)
+                        continue;
+                list_add(&stopwatch->arena, &stopwatch->counters, counter);
+                /* The samples need descriptors too. */
+                if ((rlim_t)counter >= files.rlim_cur / 2)
+                        return;
+        }
+}
+
+uint64_t stopwatch_read(const struct stopwatch *stopwatch)
+{
+        uint64_t total = 0, counted;
+
+        list_each (counter, &stopwatch->counters)
+                if (read(*counter, &counted, sizeof counted) == sizeof counted)
+                        total += counted;
+        return total;
+}
+
+void stopwatch_release(struct stopwatch *stopwatch)
+{
+        list_each (counter, &stopwatch->counters)
+                close(*counter);
+        arena_release(&stopwatch->arena);
+        *stopwatch = (struct stopwatch){ 0 };
+}
+
+static size_t ring_size(void)
+{
+        return RING_PAGES * (size_t)getpagesize();
+}
+
+/* The mapping keeps the counter open, and so a thread takes no descriptor. */
+static int watch_thread(struct bell *bell, pid_t thread)
+{
+        const struct perf_event_attr switches = { .config = PERF_COUNT_SW_DUMMY,
+                                                  .context_switch = true,
+                                                  .watermark = true,
+                                                  .wakeup_watermark = 1 };
+        scoped_fd int counter = open_counter(switches, thread);
+
+        /* A thread that has ended cannot run. */
+        if (counter < 0)
+                return errno == ESRCH ? 0 : -1;
+        void *ring = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, counter, 0);
+        if (ring == MAP_FAILED)
+                return -1;
+        list_add(&bell->arena, &bell->rings, ring);
+        return epoll_ctl(bell->events, EPOLL_CTL_ADD, counter, &(struct epoll_event){ .events = EPOLLIN });
+}
+
+static int watch_threads(struct bell *bell, const struct sample *sample)
+{
+        pid_list threads = sample_threads(&bell->arena, sample);
+
+        list_each (thread, &threads)
+                TRY(watch_thread(bell, *thread));
+        return arena_check(&bell->arena, threads.count < sample_thread_count(sample) ? -1 : 0, NULL);
+}
+
+bool bell_set(struct bell *bell, const struct sample *sample)
+{
+        bell->events = epoll_create1(EPOLL_CLOEXEC);
+        bell->is_set = bell->events >= 0;
+        if (bell->is_set && watch_threads(bell, sample) < 0)
+                bell_release(bell);
+        return bell->is_set;
+}
+
+bool bell_has_rung(const struct bell *bell)
+{
+        list_each (ring, &bell->rings)
+                if (((volatile struct perf_event_mmap_page *)*ring)->data_head)
+                        return true;
+        return false;
+}
+
+void bell_release(struct bell *bell)
+{
+        list_each (ring, &bell->rings)
+                munmap(*ring, ring_size());
+        if (bell->is_set)
+                close(bell->events);
+        arena_release(&bell->arena);
+        *bell = (struct bell){ 0 };
+}

@@ -1,0 +1,35 @@
+/* The kernel's performance counters, for two things that /proc cannot tell.
+ *
+ * Both are set up only once a tree turns out to need them, since the host's first counter takes some 20 ms to
+ * open. Many hosts forbid counters, and a process that is not dumpable refuses them. */
+#pragma once
+
+#include "supervisor/sample.h"
+
+/* The processor time of a sample's processes and of all that they start later, whether or not anybody waits
+ * for those. */
+struct stopwatch {
+        struct arena arena;
+        LIST(int) counters;
+};
+
+/* It leaves out the threads that it cannot count, so it may read too low but never too high. */
+void stopwatch_start(struct stopwatch *stopwatch, const struct sample *sample);
+uint64_t stopwatch_read(const struct stopwatch *stopwatch);
+void stopwatch_release(struct stopwatch *stopwatch);
+
+/* Rings as soon as any thread of a sample gets or leaves a processor.
+ *
+ * A timer on each process's clock would not do. The kernel looks at such timers only at its tick, and between
+ * two ticks a process can wake, start a child that has no timer, and sleep again. */
+struct bell {
+        bool is_set;
+        int events; /* while it is set: readable once it has rung */
+        struct arena arena;
+        LIST(void *) rings;
+};
+
+/* Whether it could watch every thread. If not, it is not set. */
+bool bell_set(struct bell *bell, const struct sample *sample);
+bool bell_has_rung(const struct bell *bell);
+void bell_release(struct bell *bell);
