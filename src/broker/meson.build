@@ -17,6 +17,7 @@ library_sources += files(
   'landlock/sockets.c',
   'landlock/terminals.c',
   'listener.c',
+  'overrides.c',
   'owners.c',
   'perf.c',
   'refusals.c',

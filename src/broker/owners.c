@@ -7,6 +7,7 @@
 
 #include "base/scoped.h"
 #include "broker/call.h"
+#include "broker/overrides.h"
 
 #define SET_ID (S_ISUID | S_ISGID)
 #define UNCHANGED UINT32_MAX
@@ -62,6 +63,9 @@ static verdict change_mode(struct call *call)
                 return -errno;
         if (!S_ISDIR(status.st_mode) && !(call->context->order->sets & RULES_AS_ROOT))
                 return VERDICT_PASS;
+        /* Root could go on writing there. A stored image's folders have these bits too. */
+        if (S_ISDIR(status.st_mode) && call->context->order->sets & RULES_AS_ROOT && lies_in_image(file))
+                mode |= S_IRWXU;
         return verdict_of(chmod(descriptor_path(file).text, S_ISDIR(status.st_mode) ? mode : mode & ~SET_ID));
 }
 
@@ -103,6 +107,19 @@ static const struct call_rule judging[] = {
         OTHER_OWNER(.handler = keep_owner),
 };
 
+#define LOCKS_OWNER_OUT(position)                       \
+        {                                               \
+                .argument = (position), .mask = S_IWUSR \
+        }
+
+static const struct call_rule locking[] = {
+        { SYS_chmod, { LOCKS_OWNER_OUT(1) }, change_mode, .data = &by_path },
+        { SYS_fchmod, { LOCKS_OWNER_OUT(1) }, change_mode, .data = &by_descriptor },
+        { SYS_fchmodat, { LOCKS_OWNER_OUT(2) }, change_mode, .data = &mode_at },
+        { SYS_fchmodat2, { LOCKS_OWNER_OUT(2) }, change_mode, .data = &mode_at_with_flags },
+};
+
+const struct rule_set writable_folders = { .rules = locking, .count = COUNT(locking) };
 const struct rule_set refused_owners = { .rules = refusing, .count = COUNT(refusing) };
 const struct rule_set pretended_owners = { .rules = pretending, .count = COUNT(pretending) };
 const struct rule_set judged_modes_and_owners = { .rules = judging, .count = COUNT(judging) };

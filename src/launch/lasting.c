@@ -5,6 +5,7 @@
 #include "launch/lasting.h"
 
 #include "launch/binding.h"
+#include "launch/staging.h"
 #include "plan/resolve.h"
 
 static int copy_secrets(const cloche_secrets *secrets, cloche_secrets **copy, cloche_error *error)
@@ -140,7 +141,9 @@ static int plan_tenant(cloche_worker *worker, const cloche_sandbox *lasting, con
         }
         if (tenant->plan.hidden_imports.count == life->plan->hidden_imports.count)
                 return 0;
-        TRY(matcher_of(secrets_to_hide(&tenant->plan, lasting->secrets), &tenant->matcher, error));
+        const struct matcher_sources sources = secrets_to_hide(&tenant->plan, lasting->secrets);
+        TRY(staging_add_secrets(life->sandbox, sources, error));
+        TRY(matcher_of(sources, &tenant->matcher, error));
         worker->matcher = tenant->matcher;
         return 0;
 }

@@ -18,6 +18,10 @@ struct sandbox {
         struct held_image image;
         struct plan plan;
         struct stage stage;
+        /* For the scan of a lasting sandbox's stage: what its commands have imported, with all other secrets.
+         */
+        guess_list later_guesses;
+        struct matcher *later_matcher;
         struct engine engine;
         struct arena arena;
         struct account account;

@@ -56,6 +56,38 @@ int staging_begin(struct sandbox *sandbox, const struct sandbox_start *start, st
         return arena_check(start->arena, 0, error);
 }
 
+static bool is_known(const guess_list *guesses, const struct secret *guess)
+{
+        list_each (known, guesses)
+                if (same(known->name, guess->name) && same(known->value.data, guess->value.data))
+                        return true;
+        return false;
+}
+
+int staging_add_secrets(struct sandbox *sandbox, struct matcher_sources sources, cloche_error *error)
+{
+        struct arena *arena = &sandbox->arena;
+        guess_list all = sandbox->later_guesses;
+        struct matcher *matcher;
+
+        if (sandbox->stage.lock < 0)
+                return 0;
+        list_each (guess, &sources.guessed)
+                if (!is_known(&all, guess))
+                        list_add(arena, &all,
+                                 { .name = arena_string(arena, guess->name),
+                                   .value = { arena_copy(arena, guess->value), guess->value.size } });
+        TRY(arena_check(arena, 0, error));
+        if (all.count == sandbox->later_guesses.count)
+                return 0;
+        sources.guessed = all;
+        TRY(matcher_of(sources, &matcher, error));
+        matcher_free(sandbox->later_matcher);
+        sandbox->later_matcher = matcher;
+        sandbox->later_guesses = all;
+        return 0;
+}
+
 static bool holds_only_folders(struct stage *stage)
 {
         list_each (layer, &stage->layers) {
@@ -90,7 +122,8 @@ int staging_end(struct sandbox *sandbox, cloche_error *error)
         if (was_made_in_vain(sandbox))
                 stage_cancel(&sandbox->stage);
         else if (sandbox->has_matcher)
-                result = stage_close(&sandbox->stage, sandbox->matcher, error);
+                result = stage_close(&sandbox->stage, sandbox->later_matcher ?: sandbox->matcher, error);
+        matcher_free(take(sandbox->later_matcher));
         /* Closing is not enough while another thread's child has a copy of the descriptor. */
         flock(sandbox->stage.lock, LOCK_UN);
         stage_release(&sandbox->stage);

@@ -2,12 +2,14 @@
 
 import json
 import os
+from contextlib import closing
 
 import pytest
 
 from support.batches import Batch, script
 from support.images import Image, busybox, directory, file, symlink
 from support.layers import snapshot
+from support.named import Sandboxes
 
 SECRET = "open-sesame-42"
 
@@ -84,6 +86,25 @@ def test_masks_and_read_only_grants_hold(cloche, root):
     commands = "".join(f"if ({attempt}); then exit 1; fi\n" for attempt in attempts)
     options = ["--writable-image", "--mask=/testbed/main.py", "--volume=data:/data:ro"]
     assert on(cloche, "base", f"{commands} mv /testbed /moved || true; cat /*/main.py", *options).stdout == ""
+
+
+def test_a_named_sandbox_keeps_its_changes_until_it_stops(cloche, root):
+    with closing(Sandboxes(cloche)) as sandboxes:
+        sandboxes.start("--image=base", "--writable-image", "--as-root")
+        sandboxes.sh(CHANGES + "mkdir /usr/local; cp /bin/busybox /usr/local/id")
+        assert sandboxes.sh(LOOK).stdout.split() == CHANGED
+        assert sandboxes.exec("/usr/local/id", "-u").stdout == "0\n"
+
+
+def test_as_root_writes_the_images_read_only_files_and_no_others(cloche, root):
+    cloche.write("data/locked", "old\n", 0o444)
+    commands = """
+    chmod 440 /testbed/main.py; chmod 555 /testbed; echo new >>/testbed/main.py; touch /testbed/added
+    ln -s /data/locked /pointer; (echo new >/data/locked || echo new >/pointer) || true
+    stat -c %a /testbed/main.py; cat /testbed/main.py /data/locked
+    """
+    result = on(cloche, "base", commands, "--writable-image", "--as-root", "--volume=data:/data")
+    assert result.stdout.split() == ["440", "old", "new", "old"]
 
 
 def test_the_jobs_of_a_batch_share_no_changes(cloche, root):

@@ -126,6 +126,23 @@ def test_a_named_sandbox_has_its_stage_until_it_stops(cloche, project, sandboxes
     assert snapshot(project) == before
 
 
+def test_a_named_sandboxs_stage_is_scanned_for_the_secrets_of_every_command(cloche, project, sandboxes):
+    values = {"OWN": "open-sesame-41", "FIRST_TOKEN": "open-sesame-42", "SECOND_TOKEN": "open-sesame-43"}
+    sandboxes.start("-C", project, "--stage=try", "--secret=OWN", env=values)
+    sandboxes.sh("echo $OWN >own; echo $FIRST_TOKEN >first", "-e", "FIRST_TOKEN", env=values)
+    sandboxes.sh("echo $SECOND_TOKEN >second; echo harmless >other", "-e", "SECOND_TOKEN", env=values)
+    cloche("stop", "dev")
+    result = cloche("stage", "diff", "try")
+    assert "harmless" in result.stdout and "open-sesame" not in result.stdout
+    assert all(name in result.stdout + result.stderr for name in ("own", "first", "second"))
+
+
+def test_cloches_own_folder_may_lie_behind_a_link(cloche, project):
+    cloche.host("ln", "-s", cloche.mkdir("state"), "link")
+    staged(cloche, project, "echo new >new", env={"CLOCHE_HOME": cloche.dir / "link"})
+    assert staged(cloche, project, "cat new", env={"CLOCHE_HOME": cloche.dir / "state"}) == "new\n"
+
+
 def test_the_jobs_of_a_batch_take_turns_on_a_stage(cloche, project):
     before = snapshot(project)
     jobs = [
