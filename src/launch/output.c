@@ -6,7 +6,7 @@
 #include "base/file.h"
 
 enum {
-        READ_SIZE = 64 * 1024,
+        READ_SIZE = 128 * 1024,
         /* A splice takes at least one of a pipe's 16 slots, where small writes would share one. */
         SMALLEST_SPLICE = 16 * 1024,
 };

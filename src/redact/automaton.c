@@ -58,10 +58,17 @@ static uint32_t count_below(const struct state *state, uint32_t low, int byte)
         return low;
 }
 
-/* Gives the state its own patterns, with more of their text. */
-static void write_further(struct store *store, struct state *state, const struct part *parts)
+/* Gives the state patterns with more of their text. A crowd that has its own already changes those, which
+ * keeps them in order for its parents too. */
+static void write_further(struct store *store, struct state *state, struct patterns shared)
 {
-        struct patterns longer = { store_allocate(store, state->count * sizeof *longer.items), 0, parts };
+        const struct part *parts = shared.parts;
+        bool is_shared =
+                (uintptr_t)state->patterns - (uintptr_t)shared.items < shared.count * sizeof *shared.items;
+        bool copies = is_shared || state->count < SMALLEST_CROWD;
+        struct patterns longer = { copies ? store_allocate(store, state->count * sizeof *longer.items)
+                                          : (struct pattern *)state->patterns,
+                                   0, parts };
         size_t size = MIN(GROWTH * (size_t)state->depth, LONGEST_PATTERN);
         char room[LONGEST_PATTERN + 1];
 
@@ -85,7 +92,10 @@ static void write_further(struct store *store, struct state *state, const struct
                 pattern->longer_text = memcpy(text, room, pattern->size);
         }
         explicit_bzero(room, size + 1);
-        patterns_sort(&longer);
+        if (copies)
+                patterns_sort(&longer);
+        else
+                patterns_order(longer.items, longer.count);
         state->patterns = longer.items;
         state->count = (uint32_t)longer.count;
 }
@@ -105,20 +115,20 @@ static void find_matches(struct state *state)
                         state->matched = state->depth;
 }
 
-static void describe(struct store *store, struct state *state, const struct part *parts)
+static void describe(struct store *store, struct state *state, struct patterns shared)
 {
         const struct pattern *last = &state->patterns[state->count - 1];
 
         find_matches(state);
         if (last->size == state->depth && last->goes_on)
-                write_further(store, state, parts);
+                write_further(store, state, shared);
 }
 
 /* The state lacks its fallback, and what follows from that. */
 static struct state *make_state(struct automaton *automaton, const struct pattern *patterns, size_t count,
                                 unsigned depth)
 {
-        const struct part *parts = automaton->entrance->patterns.parts;
+        struct patterns shared = automaton->entrance->patterns;
         struct state *state = store_allocate(&automaton->states, sizeof *state), *model;
 
         if (!state)
@@ -127,11 +137,11 @@ static struct state *make_state(struct automaton *automaton, const struct patter
         state->count = (uint32_t)count;
         state->depth = (uint16_t)depth;
         if (count < SMALLEST_CROWD) {
-                describe(&automaton->states, state, parts);
+                describe(&automaton->states, state, shared);
         } else if ((model = store_find(&automaton->crowds, patterns, depth))) {
                 *state = *model;
         } else if ((model = store_allocate(&automaton->crowds, sizeof *model))) {
-                describe(&automaton->crowds, state, parts);
+                describe(&automaton->crowds, state, shared);
                 *model = *state;
                 store_add(&automaton->crowds, patterns, depth, model);
         }

@@ -130,7 +130,7 @@ void encode_strict_percent(const struct form *form, struct bytes value, struct w
 
 static void escape_ascii(const struct form *form, char byte, struct writer *writer)
 {
-        for (const char *word = form->named; word && *word;) {
+        for (const char *word = form->named && strchr(form->named, byte) ? form->named : ""; *word;) {
                 const char *end = strchrnul(word + 1, ' ');
 
                 if (*word == byte)

@@ -2,7 +2,6 @@
 
 #include "base/scoped.h"
 #include "base/span.h"
-#include "redact/bloom.h"
 
 #define BASE64(last_two, ...)                                                               \
         {                                                                                   \
@@ -169,49 +168,67 @@ static bool take_sample(struct bytes value, struct writer *sample)
         return true;
 }
 
-/* Two escapes agree on a value if they agree on its sample, which is far cheaper to find out. */
-static uint64_t find_distinct_escapes(struct bytes sample)
+#define UNCHANGED (UINT64_C(1) << 63)
+
+static bool are_same(struct bytes a, struct bytes b)
 {
-        _Static_assert(COUNT(escapes) <= 64, "each escape has a bit");
-        uint64_t found = 0;
-        char texts[(COUNT(escapes) + 1) * ESCAPED_SAMPLE_SIZE], *unused = texts;
+        return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
+static void find_likeness(struct bytes sample, struct likeness *likeness)
+{
+        _Static_assert(COUNT(escapes) <= MOST_ESCAPES, "each escape has a bit");
+        char texts[COUNT(escapes) * ESCAPED_SAMPLE_SIZE], *unused = texts;
         struct bytes distinct[COUNT(escapes) + 1] = { sample };
+        uint64_t groups[COUNT(escapes) + 1] = { UNCHANGED };
         size_t distinct_count = 1;
 
-        for (const struct form *form = escapes; form < escapes + COUNT(escapes); form++) {
+        for (size_t form = 0; form < COUNT(escapes); form++) {
                 struct writer writer = { .data = unused, .capacity = ESCAPED_SAMPLE_SIZE };
                 size_t i = 0;
 
-                form->encode(form, sample, &writer);
-                while (i < distinct_count && (distinct[i].size != writer.size ||
-                                              memcmp(distinct[i].data, unused, writer.size) != 0))
+                escapes[form].encode(&escapes[form], sample, &writer);
+                while (i < distinct_count && !are_same(distinct[i], (struct bytes){ unused, writer.size }))
                         i++;
-                if (i < distinct_count)
+                likeness->of[form] = groups[i];
+                groups[i] |= UINT64_C(1) << form;
+                if (i < distinct_count) {
+                        explicit_bzero(unused, writer.size);
                         continue;
+                }
                 distinct[distinct_count++] = (struct bytes){ unused, writer.size };
                 unused += writer.size;
-                found |= UINT64_C(1) << (form - escapes);
         }
-        explicit_bzero(texts, (size_t)(unused - texts) + ESCAPED_SAMPLE_SIZE);
-        return found;
+        explicit_bzero(texts, (size_t)(unused - texts));
 }
 
-static uint64_t distinct_escapes(struct bytes sample, struct escapes_memo *memo)
+/* Two escapes agree on a value if they agree on its sample, and on a sample of ASCII if on each character. */
+static void recall_likeness(struct bytes sample, struct escapes_memo *memo, struct likeness *likeness)
 {
-        uint64_t characters[2] = { 0 };
-
+        memset(likeness, 0xff, sizeof *likeness);
         for (size_t at = 0; at < sample.size; at++) {
-                if (sample.data[at] & 0x80)
-                        return find_distinct_escapes(sample);
-                characters[sample.data[at] / 64] |= UINT64_C(1) << sample.data[at] % 64;
-        }
+                unsigned char byte = (unsigned char)sample.data[at];
 
-        struct known_escapes *known =
-                &memo->known[(hash_of_pair(characters[0], characters[1]) >> 48) % COUNT(memo->known)];
-        if (memcmp(known->characters, characters, sizeof characters) != 0)
-                *known = (struct known_escapes){ { characters[0], characters[1] },
-                                                 find_distinct_escapes(sample) };
-        return known->escapes;
+                if (byte >= COUNT(memo->characters))
+                        return find_likeness(sample, likeness);
+                if (!memo->is_known[byte])
+                        find_likeness((struct bytes){ sample.data + at, 1 }, &memo->characters[byte]);
+                memo->is_known[byte] = true;
+                for (size_t form = 0; form < COUNT(escapes); form++)
+                        likeness->of[form] &= memo->characters[byte].of[form];
+        }
+}
+
+static size_t add_distinct_escapes(uint8_t *forms, size_t count, struct bytes sample,
+                                   struct escapes_memo *memo)
+{
+        struct likeness likeness;
+
+        recall_likeness(sample, memo, &likeness);
+        for (size_t form = 0; form < COUNT(escapes); form++)
+                if (!likeness.of[form])
+                        forms[count++] = (uint8_t)(FIRST_ESCAPE + form);
+        return count;
 }
 
 static bool backslashes_differ(const struct form *form, struct bytes value)
@@ -262,9 +279,7 @@ size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t forms[MOS
         if (!take_sample(value, &sample) || memchr(text, ESCAPE, sample.size))
                 count = add_range(forms, count, FIRST_ESCAPE, FIRST_BACKSLASH);
         else
-                for (uint64_t bits = distinct_escapes((struct bytes){ text, sample.size }, memo); bits;
-                     bits &= bits - 1)
-                        forms[count++] = (uint8_t)(FIRST_ESCAPE + __builtin_ctzll(bits));
+                count = add_distinct_escapes(forms, count, (struct bytes){ text, sample.size }, memo);
         if (alphabets_differ(value))
                 count = add_range(forms, count, FIRST_URL_ENCODING, FIRST_ESCAPE);
         for (size_t i = 0; i < COUNT(backslashes); i++)

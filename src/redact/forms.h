@@ -59,15 +59,21 @@ enum {
         FORM_FRAMED,
         FORM_FIRST_ENCODED,
         MOST_FORMS = 96,
+        MOST_ESCAPES = 56,
 };
 
 const struct form *form_at(uint8_t number);
 
-/* Which escapes differ for the latest sets of ASCII characters. The parts of a secret have few such sets. */
+/* For each escape, one bit for each earlier one that writes a text as it does, and the top bit if it changes
+ * nothing. */
+struct likeness {
+        uint64_t of[MOST_ESCAPES];
+};
+
+/* The likeness for the ASCII characters that have come up. Only `is_known` starts as zeros. */
 struct escapes_memo {
-        struct known_escapes {
-                uint64_t characters[2], escapes;
-        } known[64];
+        bool is_known[128];
+        struct likeness characters[128];
 };
 
 /* Gives the encoded forms of `value`, leaving out most of those that would repeat another. */

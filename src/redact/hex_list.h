@@ -58,7 +58,7 @@ static inline enum list_step hex_list_take(struct hex_list *list, char byte, uin
                 return hex_list_take_digit(list, byte, place);
 
         bool is_prefix = (byte | 0x20) == 'x' && (!list->digits || (list->digits == 1 && before == '0'));
-        if (is_letter(byte) && !is_prefix)
+        if ((is_letter(byte) && !is_prefix) || byte & 0x80)
                 return hex_list_break_off(list, IN_OTHER_WORD);
         if (list->room <= 1 || (list->digits == 1 && !is_prefix) ||
             (byte == '\n' && !is_one_of(before, ",-+\\\"'")))

@@ -5,7 +5,7 @@
  *      uint64_t find_nibbles(const char *chunk, const struct size_class *class);
  *      uint64_t find_alphabet(const char *chunk, const uint8_t alphabet[16]);
  *
- * It may also define compress(), and then HAS_COMPRESS; and likewise find_hex() and HAS_FIND_HEX. */
+ * It may also define compress(), and then HAS_COMPRESS; and likewise pad() and find_hex(). */
 #pragma once
 
 #include <limits.h>
@@ -27,16 +27,29 @@ TARGET static inline void compress(char *output, const char *chunk, uint64_t dro
 }
 #endif
 
+#ifndef HAS_PAD
+static void pad(char *padded, struct bytes text)
+{
+        memset(padded + text.size, 0, CHUNK_SIZE);
+        memset(padded + text.size + CHUNK_SIZE, 0, CHUNK_SIZE);
+        memcpy(padded, text.data, text.size);
+}
+#endif
+
 TARGET static inline uint64_t find_byte(const char *chunk, char byte)
 {
         return find_range(chunk, byte, byte);
 }
 
 #ifndef HAS_FIND_HEX
-TARGET static inline void find_hex(const char *chunk, uint64_t *digits, uint64_t *separators)
+TARGET static inline struct hex_bits find_hex(const char *chunk)
 {
-        *digits = find_range(chunk, '0', '9') | find_range(chunk, 'a', 'f') | find_range(chunk, 'A', 'F');
-        *separators = find_byte(chunk, ' ') | find_byte(chunk, ':');
+        return (struct hex_bits){
+                .digits = find_range(chunk, '0', '9') | find_range(chunk, 'a', 'f') |
+                          find_range(chunk, 'A', 'F'),
+                .separators = find_byte(chunk, ' ') | find_byte(chunk, ':'),
+                .hints = find_range(chunk, '2', '7') | find_range(chunk, 'g', 'w'),
+        };
 }
 #endif
 
@@ -80,7 +93,7 @@ TARGET static bool clean(struct sifting *sifting, struct bytes text)
         }
         /* The zeros that fill the last chunk were kept. */
         size -= chunks * CHUNK_SIZE - text.size;
-        memset(sifting->clean + size, 0, CHUNK_SIZE + sizeof(uint64_t));
+        memset(sifting->clean + block->offsets[chunks - 1] + CHUNK_SIZE, 0, CHUNK_SIZE + sizeof(uint64_t));
         block->data = sifting->clean;
         block->chunks = chunks;
         block->offsets[chunks] = (uint16_t)size;
@@ -270,8 +283,9 @@ TARGET static inline uint64_t search_rows(const struct block *block, const uint6
         return marks.chunks;
 }
 
-/* The places after which exactly two digits stand. */
-#define FIND_BYTES(leads, digits) ((leads) & ~(digits)&PAIRS(digits) >> 1 & ~((digits) >> 3))
+/* The places after which exactly two digits stand, but not in the likes of int32. `any` is 0 or all ones. */
+#define FIND_BYTES(digits, hints, any) \
+        (~((digits) | (hints) | (digits) >> 3) & (PAIRS(digits) & ((hints) | (any))) >> 1)
 
 enum {
         /* From one byte of a list to the next, past a carriage return's. */
@@ -310,22 +324,22 @@ static inline void take_listed(struct listed *listed, const struct list_keys *ke
 
 /* Source code has many lists, so they are decoded here, whatever stands between their bytes. */
 TARGET static inline uint64_t search_lists(const struct list_keys *keys, const struct block *block,
-                                           const uint64_t *digits, uint64_t *leads, size_t words)
+                                           const uint64_t *digits, const uint64_t *hints, size_t words)
 {
         struct listed listed = { 0 };
+        uint64_t any = -(uint64_t)keys->has_unprintable;
 
         for (size_t word = 0; word < words; word += LANES) {
-                const char *digit = (const char *)(digits + word);
-                lanes *lead = (lanes *)(leads + word);
+                const char *digit = (const char *)(digits + word), *hint = (const char *)(hints + word);
+                lanes starts = (FIND_BYTES(*(const lanes *)digit, *(const lanes *)hint, any) & UINT32_MAX) |
+                               FIND_BYTES(*(const lanes *)(digit + 4), *(const lanes *)(hint + 4), any) << 32;
 
-                *lead = (FIND_BYTES(*lead, *(const lanes *)digit) & UINT32_MAX) |
-                        FIND_BYTES(*lead >> 32, *(const lanes *)(digit + 4)) << 32;
-                for (uint64_t found = ~find_byte((const char *)lead, 0); found; found &= found - 1) {
-                        size_t eighth = word * sizeof *leads + (size_t)__builtin_ctzll(found);
+                for (uint64_t found = ~find_byte((const char *)&starts, 0); found; found &= found - 1) {
+                        size_t eighth = (size_t)__builtin_ctzll(found);
 
-                        for (unsigned bits = ((const uint8_t *)leads)[eighth]; bits; bits &= bits - 1)
+                        for (unsigned bits = ((const uint8_t *)&starts)[eighth]; bits; bits &= bits - 1)
                                 take_listed(&listed, keys, block,
-                                            8 * eighth + (size_t)__builtin_ctz(bits) + 1);
+                                            word * CHUNK_SIZE + 8 * eighth + (size_t)__builtin_ctz(bits) + 1);
                 }
         }
         if (listed.count && block->goes_on &&
@@ -334,25 +348,38 @@ TARGET static inline uint64_t search_lists(const struct list_keys *keys, const s
         return listed.marks.chunks;
 }
 
-TARGET static uint64_t search_hex(const struct list_keys *keys, const struct block *block)
+TARGET __attribute__((noinline)) static uint64_t search_bitmaps(const struct list_keys *keys,
+                                                                const struct block *block)
 {
         size_t words = howmany(block->offsets[block->chunks], CHUNK_SIZE);
-        uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS], leads[BITMAP_WORDS];
-        char lowest = keys->lowest_digit, highest = keys->highest_digit;
+        uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS], hints[BITMAP_WORDS];
+        const char *data = block->data, *ahead = block->ahead + BLOCK_SIZE / 2;
 
         for (size_t word = 0; word < words; word++) {
-                const char *chunk = block->data + word * CHUNK_SIZE;
+                struct hex_bits bits = find_hex(data + word * CHUNK_SIZE);
 
-                find_hex(chunk, &digits[word], &separators[word]);
-                /* Leaves out the likes of int32. */
-                leads[word] = find_range(chunk + 1, lowest, highest) & ~find_range(chunk, 'g', 'w');
-                __builtin_prefetch(block->ahead + BLOCK_SIZE / 2 + word * CHUNK_SIZE / 2);
+                digits[word] = bits.digits;
+                separators[word] = bits.separators;
+                hints[word] = bits.hints;
+                __builtin_prefetch(ahead + word * CHUNK_SIZE / 2);
         }
-        if (words == 1 && !(FIND_ROWS(digits[0], separators[0]) | FIND_BYTES(leads[0], digits[0])))
-                return 0;
         clear_tail(digits, words);
         clear_tail(separators, words);
-        clear_tail(leads, words);
+        clear_tail(hints, words);
         return search_rows(block, digits, separators, words) |
-               search_lists(keys, block, digits, leads, words);
+               search_lists(keys, block, digits, hints, words);
+}
+
+TARGET static uint64_t search_hex(const struct list_keys *keys, const struct block *block)
+{
+        /* For a short string, the bitmaps would cost more than they save. */
+        if (block->chunks == 1 && !block->goes_on) {
+                struct hex_bits bits = find_hex(block->data);
+                uint64_t bytes = FIND_BYTES(bits.digits, bits.hints, -(uint64_t)keys->has_unprintable);
+
+                return FIND_ROWS(bits.digits, bits.separators) || __builtin_popcountll(bytes) >= LIST_KEY_SIZE
+                               ? search_bitmaps(keys, block)
+                               : 0;
+        }
+        return search_bitmaps(keys, block);
 }

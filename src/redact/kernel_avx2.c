@@ -20,5 +20,5 @@ TARGET static inline vector look_up(const uint8_t table[16], vector indexes)
 
 #include "redact/narrow_vectors.h"
 
-const struct kernel kernel_avx2 = { clean, search, search_hex };
+const struct kernel kernel_avx2 = { pad, clean, search, search_hex };
 #endif

@@ -3,9 +3,10 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define TARGET __attribute__((target("avx512bw,avx512vbmi2,bmi,bmi2,popcnt")))
+#define TARGET __attribute__((target("avx512bw,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")))
 #define HAS_COMPRESS
 #define HAS_FIND_HEX
+#define HAS_PAD
 
 TARGET static inline uint64_t find_range(const char *chunk, char low, char high)
 {
@@ -36,25 +37,52 @@ TARGET static inline uint64_t find_nibbles(const char *chunk, const struct size_
         return _mm512_test_epi8_mask(groups, groups);
 }
 
+/* The two tables are worked out once, before a loop over chunks. */
 TARGET static inline uint64_t find_alphabet(const char *chunk, const uint8_t alphabet[16])
 {
-        __m512i bytes = _mm512_loadu_si512(chunk);
+        const int ones = 0x01010101;
+        __m512i rows = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)alphabet));
+        __m512i bits =
+                _mm512_set_epi32(8 * ones, 8 * ones, 8 * ones, 8 * ones, 4 * ones, 4 * ones, 4 * ones,
+                                 4 * ones, 2 * ones, 2 * ones, 2 * ones, 2 * ones, ones, ones, ones, ones);
+        __m512i found = _mm512_permutex2var_epi8(rows & bits, _mm512_loadu_si512(chunk), rows & bits << 4);
 
-        return _mm512_test_epi8_mask(look_up(alphabet, bytes),
-                                     look_up(HIGH_HALF_BITS, _mm512_srli_epi16(bytes, 4)));
+        return _mm512_test_epi8_mask(found, found);
 }
 
-/* Both halves of a byte must agree on its kind: 1 is a figure, 2 a letter up to F, 4 a space and 8 a colon.
- */
-TARGET static inline void find_hex(const char *chunk, uint64_t *digits, uint64_t *separators)
+/* Whole chunks are stored, since a processor is slow to load one that was stored in pieces. */
+TARGET static void pad(char *padded, struct bytes text)
 {
-        static const uint8_t by_low[16] = { 5, 3, 3, 3, 3, 3, 3, 1, 1, 1, 8 },
-                             by_high[16] = { 0, 0, 4, 9, 2, 0, 2 };
-        __m512i bytes = _mm512_loadu_si512(chunk);
-        __m512i kinds = look_up(by_low, bytes) & look_up(by_high, _mm512_srli_epi16(bytes, 4));
+        size_t at = 0;
 
-        *digits = _mm512_test_epi8_mask(kinds, _mm512_set1_epi8(1 | 2));
-        *separators = _mm512_test_epi8_mask(kinds, _mm512_set1_epi8(4 | 8));
+        for (; at + CHUNK_SIZE <= text.size; at += CHUNK_SIZE)
+                _mm512_storeu_si512(padded + at, _mm512_loadu_si512(text.data + at));
+        _mm512_storeu_si512(padded + at,
+                            _mm512_maskz_loadu_epi8((UINT64_C(1) << (text.size - at)) - 1, text.data + at));
+        _mm512_storeu_si512(padded + at + CHUNK_SIZE, _mm512_setzero_si512());
+}
+
+/* A byte beyond ASCII is taken for the one without its top bit, which does no harm: no row or list has one.
+ */
+TARGET static inline struct hex_bits find_hex(const char *chunk)
+{
+        enum {
+                DIGIT = 1,
+                SEPARATOR = 2,
+                HINT = 4
+        };
+        static const uint8_t
+                table[128] = {
+                        [' '] = SEPARATOR,     ['0' ... '1'] = DIGIT, ['2' ... '7'] = DIGIT | HINT,
+                        ['8' ... '9'] = DIGIT, [':'] = SEPARATOR,     ['A' ... 'F'] = DIGIT,
+                        ['a' ... 'f'] = DIGIT, ['g' ... 'w'] = HINT,
+                };
+        __m512i kinds = _mm512_permutex2var_epi8(_mm512_loadu_si512(table), _mm512_loadu_si512(chunk),
+                                                 _mm512_loadu_si512(table + 64));
+
+        return (struct hex_bits){ _mm512_test_epi8_mask(kinds, _mm512_set1_epi8(DIGIT)),
+                                  _mm512_test_epi8_mask(kinds, _mm512_set1_epi8(SEPARATOR)),
+                                  _mm512_test_epi8_mask(kinds, _mm512_set1_epi8(HINT)) };
 }
 
 TARGET static inline void compress(char *output, const char *chunk, uint64_t dropped)
@@ -64,5 +92,5 @@ TARGET static inline void compress(char *output, const char *chunk, uint64_t dro
 
 #include "redact/kernel.h"
 
-const struct kernel kernel_avx512 = { clean, search, search_hex };
+const struct kernel kernel_avx512 = { pad, clean, search, search_hex };
 #endif

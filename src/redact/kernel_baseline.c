@@ -37,4 +37,4 @@ static inline vector look_up(const uint8_t table[16], vector indexes)
 
 #include "redact/narrow_vectors.h"
 
-const struct kernel kernel_baseline = { clean, search, search_hex };
+const struct kernel kernel_baseline = { pad, clean, search, search_hex };

@@ -9,8 +9,9 @@ enum {
         /* The room for the encoded forms of parts, in bytes. Keys and files of settings stay below it. */
         BASIC_ROOM = 1024 * 1024,
         ROOM_PER_SECRET = 1024,
-        /* Beyond one key for so many bytes of secrets, filters get fuller and not larger. */
-        BYTES_PER_KEY = 4,
+        /* What the parts, the patterns and the filters may take together, for each byte of secrets. */
+        BUDGET_PER_BYTE = 15,
+        FILTER_BYTES_PER_KEY = 16,
         /* Of each view's automaton, for the states that have many patterns. */
         ALLOWANCE_PER_BYTE = 2,
         MOST_PLAIN_FORMS = 3,
@@ -33,6 +34,11 @@ static bool needs_raw_view(struct bytes part)
 static size_t pattern_count(const struct matcher *matcher)
 {
         return matcher->patterns.size / sizeof(struct pattern);
+}
+
+static size_t pattern_room(const struct matcher *matcher)
+{
+        return (BASIC_ROOM + ROOM_PER_SECRET * matcher->secret_count) / sizeof(struct pattern);
 }
 
 /* Returns false if the pattern is too short to be told from chance. */
@@ -99,25 +105,24 @@ static void add_plain_forms(struct matcher *matcher, uint32_t index)
 }
 
 /* Once there are `most` patterns, the others become spares. */
-static void add_encoded_forms(struct matcher *matcher, enum part_kind kind, size_t most)
+static void add_encoded_forms(struct matcher *matcher, struct escapes_memo *memo, enum part_kind kind,
+                              size_t most)
 {
         const struct part *parts = parts_items(&matcher->parts);
-        struct escapes_memo memo = { 0 };
         uint8_t forms[MOST_FORMS];
 
         for (uint32_t index = 0; index < parts_count(&matcher->parts); index++)
                 if (parts[index].kind == kind && parts[index].size >= SHORTEST_PART)
-                        for (size_t i = 0, count = forms_of(part_bytes(&parts[index]), &memo, forms);
+                        for (size_t i = 0, count = forms_of(part_bytes(&parts[index]), memo, forms);
                              i < count; i++)
                                 (pattern_count(matcher) < most ? add_pattern : add_spare)(matcher, index,
                                                                                           forms[i]);
-        explicit_bzero(&memo, sizeof memo);
 }
 
 static int add_patterns(struct matcher *matcher, cloche_error *error)
 {
         size_t count = parts_count(&matcher->parts), whole_count = 0;
-        size_t room = (BASIC_ROOM + ROOM_PER_SECRET * matcher->secret_count) / sizeof(struct pattern);
+        size_t room = pattern_room(matcher);
 
         for (size_t i = 0; i < count; i++)
                 whole_count += parts_items(&matcher->parts)[i].kind <= PART_PIECE;
@@ -127,13 +132,16 @@ static int add_patterns(struct matcher *matcher, cloche_error *error)
             !buffer_reserve(&matcher->patterns, (most + 1) * sizeof(struct pattern)))
                 return fail_memory(error);
 
-        add_encoded_forms(matcher, PART_SECRET, SIZE_MAX);
-        add_encoded_forms(matcher, PART_PIECE, SIZE_MAX);
+        struct escapes_memo memo;
+        memset(memo.is_known, false, sizeof memo.is_known);
+        add_encoded_forms(matcher, &memo, PART_SECRET, SIZE_MAX);
+        add_encoded_forms(matcher, &memo, PART_PIECE, SIZE_MAX);
         room += pattern_count(matcher);
         for (uint32_t index = 0; index < count; index++)
                 add_plain_forms(matcher, index);
-        add_encoded_forms(matcher, PART_VALUE, room);
-        add_encoded_forms(matcher, PART_LINE, room);
+        add_encoded_forms(matcher, &memo, PART_VALUE, room);
+        add_encoded_forms(matcher, &memo, PART_LINE, room);
+        explicit_bzero(memo.is_known, sizeof memo.is_known);
         return 0;
 }
 
@@ -191,9 +199,20 @@ static void add_spares_to_filters(struct matcher *matcher, const struct reserve 
         }
 }
 
+/* With more keys, the filters get fuller and not larger. That costs only time. */
+static size_t count_affordable_keys(const struct matcher *matcher)
+{
+        size_t budget = BUDGET_PER_BYTE * matcher->secrets_size;
+        size_t used = matcher->parts.arena.size + matcher->parts.list.size + matcher->patterns.size;
+
+        for (enum view view = 0; view < VIEW_DECODED; view++)
+                used += matcher->spares[view].size;
+        return pattern_room(matcher) + (budget - MIN(used, budget)) / FILTER_BYTES_PER_KEY;
+}
+
 static int build_filters(struct matcher *matcher, cloche_error *error)
 {
-        size_t most_keys = MAX(pattern_count(matcher), matcher->secrets_size / BYTES_PER_KEY);
+        size_t most_keys = count_affordable_keys(matcher);
         struct arena *arena = &matcher->parts.arena;
 
         visit_heads(matcher, measure);

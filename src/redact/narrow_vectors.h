@@ -1,6 +1,8 @@
 /* A kernel for a `vector` that is shorter than a chunk, from its bits_of() and look_up(). */
 #pragma once
 
+#define HIGH_HALF_BITS ((const uint8_t[16]){ 1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128 })
+
 TARGET static inline uint64_t find_range(const char *chunk, char low, char high)
 {
         uint64_t found = 0;

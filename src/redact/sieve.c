@@ -19,8 +19,10 @@ static const struct kernel *best_kernel(void)
 #ifdef __x86_64__
         if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(BMI2))
                 return &kernel_baseline;
-        return CPU_FEATURE_ACTIVE(AVX512BW) && CPU_FEATURE_ACTIVE(AVX512_VBMI2) ? &kernel_avx512
-                                                                                : &kernel_avx2;
+        return CPU_FEATURE_ACTIVE(AVX512BW) && CPU_FEATURE_ACTIVE(AVX512_VBMI) &&
+                               CPU_FEATURE_ACTIVE(AVX512_VBMI2)
+                       ? &kernel_avx512
+                       : &kernel_avx2;
 #else
         return &kernel_baseline;
 #endif
@@ -105,10 +107,7 @@ static void add_list_key(struct list_keys *keys, const struct pattern *pattern)
 
         for (const char *at = pattern->head + 1; at <= pattern->head + LIST_KEY_SIZE; at++) {
                 key = key << CHAR_BIT | (unsigned char)*at;
-                if (pattern->form != FORM_FRAMED && (*at < ' ' || *at & 0x80)) {
-                        keys->lowest_digit = '0';
-                        keys->highest_digit = 'f';
-                }
+                keys->has_unprintable |= pattern->form != FORM_FRAMED && (*at < ' ' || *at & 0x80);
         }
         *bloom_word(&keys->filter, list_key_hash(key)) |= head_bits(list_key_hash(key));
 }
@@ -128,10 +127,7 @@ void sieve_add(struct sieve *sieve, const struct pattern *pattern)
 
 void sieve_start(struct sieve *sieve)
 {
-        *sieve = (struct sieve){ .kernel = best_kernel(),
-                                 .shortest = SIZE_MAX,
-                                 .raw_needs_colour = true,
-                                 .list_keys = { .lowest_digit = '2', .highest_digit = '7' } };
+        *sieve = (struct sieve){ .kernel = best_kernel(), .shortest = SIZE_MAX, .raw_needs_colour = true };
 }
 
 void sieve_measure_raw(struct sieve *sieve, struct patterns raw)
@@ -184,14 +180,6 @@ static uint64_t search(const struct sieve *sieve, const struct size_class *class
         return chunks;
 }
 
-/* Where a compiler knows a bound for the size, it copies with instructions that are slow to start. */
-__attribute__((noinline)) static const char *pad(char *padded, struct bytes text)
-{
-        memset(padded + text.size, 0, CHUNK_SIZE);
-        memset(padded + text.size + CHUNK_SIZE, 0, CHUNK_SIZE);
-        return memcpy(padded, text.data, text.size);
-}
-
 uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting)
 {
         struct bytes rest = sifting->rest, text = { rest.data, MIN(rest.size, SEEN_SIZE) };
@@ -200,8 +188,10 @@ uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting)
         sifting->rest = (struct bytes){ rest.data + taken, rest.size - taken };
         if (!sieve->shortest)
                 return UINT64_MAX >> (BLOCK_CHUNKS - howmany(taken, CHUNK_SIZE));
-        if (rest.size < PADDED_SIZE)
-                text.data = pad(sifting->padded, text);
+        if (rest.size < PADDED_SIZE) {
+                sieve->kernel->pad(sifting->padded, text);
+                text.data = sifting->padded;
+        }
 
         sifting->cleaned.ahead = rest.data + MIN(rest.size, BLOCK_SIZE);
         sifting->cleaned.goes_on = !sifting->last || rest.size > SEEN_SIZE;

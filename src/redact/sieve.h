@@ -33,7 +33,7 @@ enum {
 struct list_keys {
         size_t count;
         struct bloom filter;
-        char lowest_digit, highest_digit; /* with which those bytes start */
+        bool has_unprintable; /* otherwise, each of those bytes starts with a digit from 2 to 7 */
 };
 
 struct size_class {
@@ -47,7 +47,12 @@ struct size_class {
         uint8_t nibbles[NIBBLE_BYTES][2][16];
 };
 
-#define HIGH_HALF_BITS ((const uint8_t[16]){ 1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128 })
+/* What the bytes of a chunk may be in a text of hex, one bit each. */
+struct hex_bits {
+        uint64_t digits, separators;
+        uint64_t hints; /* the digits from 2 to 7, and the letters from g to w, which precede no byte of a
+                           list */
+};
 
 /* What the end of a chunk leaves unfinished of a colour sequence; each is 0 or 1. */
 struct carry {
@@ -74,6 +79,8 @@ struct sifting {
 
 /* The inner loops, for one instruction set. */
 struct kernel {
+        /* Copies `text`, with more than a chunk of zeros after it. */
+        void (*pad)(char *padded, struct bytes text);
         /* Fills `cleaned`, and tells whether there was any colour. */
         bool (*clean)(struct sifting *sifting, struct bytes text);
         uint64_t (*search)(const struct size_class *class, const struct block *block);
