@@ -6,6 +6,7 @@
 
 #include "backend/engine/client.h"
 #include "backend/order.h"
+#include "plan/plan.h"
 
 /* The choices of --backend in their order, and then what a profile without a sandbox gets. */
 enum backend_name {
@@ -14,6 +15,7 @@ enum backend_name {
         BACKEND_BWRAP,
         BACKEND_DOCKER,
         BACKEND_PODMAN,
+        BACKEND_LANDLOCK,
         BACKEND_NONE,
 };
 
@@ -34,6 +36,11 @@ struct backend {
         int (*find_image)(const struct engine *engine, const char *name, struct arena *arena,
                           struct found_image *found, cloche_error *error);
 
+        /* In the caller, and each may be NULL: refuses what the back end cannot render, and adds to an order
+         * what only it needs. */
+        int (*check_plan)(const cloche_spec *spec, const struct plan *plan, cloche_error *error);
+        void (*complete)(const struct plan *plan, struct order *order);
+
         /* In the keeper: starts the supervisor, and gives a pidfd that ends with the sandbox. */
         int (*start)(struct order *order, int *pidfd, cloche_error *error);
 
@@ -42,6 +49,7 @@ struct backend {
 
         bool starts_as_worker; /* root's keeper becomes the worker's user, and goes on as any user would */
         bool has_own_cgroup;
+        bool lacks_namespaces;          /* so the worker has the host's paths, users and loopback */
         const struct control *controls; /* ended by one without a name */
 };
 

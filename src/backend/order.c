@@ -29,6 +29,23 @@ static void describe_layers(struct wire *wire, layer_list *layers)
         }
 }
 
+static void describe_landlock_order(struct wire *wire, struct landlock_order *order)
+{
+        wire_value(wire, &order->version);
+        wire_value(wire, &order->guards_root);
+        wire_list(wire, &order->rules);
+        list_each (rule, &order->rules) {
+                wire_value(wire, &rule->kind);
+                wire_value(wire, &rule->writable);
+                wire_value(wire, &rule->directory);
+                wire_value(wire, &rule->granted);
+                wire_value(wire, &rule->mark);
+                wire_string(wire, &rule->source);
+                wire_string(wire, &rule->target);
+                wire_string(wire, &rule->covered);
+        }
+}
+
 void describe_order(struct wire *wire, void *object)
 {
         struct order *order = object;
@@ -59,6 +76,7 @@ void describe_order(struct wire *wire, void *object)
                 wire_value(wire, &mount->staged.layer);
                 wire_string(wire, &mount->staged.path);
         }
+        describe_landlock_order(wire, &order->landlock);
         wire_string(wire, &order->private_on_disk);
 
         wire_descriptor(wire, &order->terminal);

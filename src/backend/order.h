@@ -8,6 +8,12 @@
 #include "plan/view/mount.h"
 #include "supervisor/protocol.h"
 
+struct landlock_order {
+        rule_list rules; /* the plan's, in place of mounts */
+        int version;
+        bool guards_root; /* see struct enclosure */
+};
+
 struct order {
         struct supervisor_order supervisor;
         struct account account;
@@ -15,6 +21,7 @@ struct order {
         struct image image;
         layer_list layers;
         mount_list mounts;
+        struct landlock_order landlock;
         const char *private_on_disk; /* where to make the private directory; NULL for one in memory */
 
         bool is_template; /* it is to be copied for each command that comes; see template.h */

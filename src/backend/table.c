@@ -1,7 +1,11 @@
 /* The back ends. Nothing else in Cloche knows one from another. */
 #include "backend/backend.h"
 
+#include <stdatomic.h>
+
 #include "backend/engine/engine.h"
+#include "backend/landlock/landlock.h"
+#include "backend/namespaces.h"
 #include "backend/native.h"
 #include "base/process.h"
 #include "supervisor/start.h"
@@ -32,8 +36,7 @@ static bool unless_restricted(const struct order *order)
 
 static int start_automatically(struct order *order, int *pidfd, cloche_error *error)
 {
-        /* A host that lets only bubblewrap create namespaces knows it by this path. */
-        static const char *bwrap = "/usr/bin/bwrap";
+        static const char *bwrap = SYSTEM_BWRAP;
         cloche_error second;
 
         order->supervisor.backend = BACKEND_NATIVE;
@@ -54,6 +57,19 @@ static int start_automatically(struct order *order, int *pidfd, cloche_error *er
                         { "processes", "namespace", false }, { "network", "namespace", true }, \
                         { "syscalls", "seccomp", false }, { 0 },                               \
         }
+
+/* The last three name what it leaves open, and the others do not. */
+static const struct control landlock_controls[] = {
+        { "backend", "landlock", false },
+        { "filesystem", "landlock", false },
+        { "processes", "landlock", false },
+        { "network", "broker", true },
+        { "syscalls", "seccomp", false },
+        { "metadata", "none", false },
+        { "private_tmp", "none", false },
+        { "ingress", "none", true },
+        { 0 },
+};
 
 static const struct backend backends[] = {
         [BACKEND_AUTO] = { .name = "auto",
@@ -84,8 +100,16 @@ static const struct backend backends[] = {
                              .start = podman_start,
                              .has_own_cgroup = true,
                              .controls = IN_NAMESPACES("podman") },
+        [BACKEND_LANDLOCK] = { .name = "landlock",
+                               .check_plan = landlock_check,
+                               .complete = landlock_complete,
+                               .start = landlock_start,
+                               .starts_as_worker = true,
+                               .lacks_namespaces = true,
+                               .controls = landlock_controls },
         [BACKEND_NONE] = { .name = "none",
                            .start = start_without_sandbox,
+                           .lacks_namespaces = true,
                            .controls =
                                    (const struct control[]){ { "processes", "subreaper", false }, { 0 } } },
 };

@@ -150,7 +150,8 @@ static label emit_call(struct assembly *assembly, const struct call_rules *call,
                 start = emit_rule(assembly, call->first[i], start);
         if (assembly->password && (number == SYS_sendmsg || number == SYS_perf_event_open))
                 start = emit_password_check(assembly, number == SYS_sendmsg ? 3 : 5, start);
-        return emit_branch(assembly, BPF_JEQ, (uint32_t)number, start, other_number);
+        return emit_branch(assembly, number == EVERY_LATER_CALL ? BPF_JGE : BPF_JEQ, (uint32_t)number, start,
+                           other_number);
 }
 
 /* A binary search for the number, which has been loaded. */

@@ -28,3 +28,6 @@ executable(
   dependencies: [static_libraries, dependency('jansson', static: true)],
   link_args: ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc'] + (static ? ['-static-pie'] : []),
 )
+
+# For tests/landlock.
+executable('racer', 'racer.c', dependencies: dependency('threads'))

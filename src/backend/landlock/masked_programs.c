@@ -1,0 +1,53 @@
+#include "backend/landlock/masked_programs.h"
+
+#include <elf.h>
+#include <fts.h>
+
+#include "base/path.h"
+#include "broker/landlock/places.h"
+
+enum {
+        /* A masked folder with more files is taken to hold a program. */
+        MOST_FILES = 20000,
+};
+
+/* Running a script gives away its first line. That of git's sample hooks is no secret. */
+static bool is_program(const FTSENT *entry)
+{
+        char start[SELFMAG + 1] = "";
+
+        if (entry->fts_info != FTS_F || !(entry->fts_statp->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+                return false;
+        scoped_fd int file = open(entry->fts_path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        return file < 0 || read(file, start, SELFMAG) < 0 || same(start, ELFMAG) ||
+               (after(start, "#!") && !ends_with(entry->fts_name, ".sample"));
+}
+
+static bool holds_program(const char *path)
+{
+        FTS *walk = fts_open((char *const[]){ (char *)path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+        bool found = !walk;
+        int seen = 0;
+
+        for (FTSENT *entry; !found && (entry = fts_read(walk));)
+                found = ++seen > MOST_FILES || entry->fts_info == FTS_DNR || is_program(entry);
+        if (walk)
+                fts_close(walk);
+        return found;
+}
+
+rule_list masks_over_programs(const rule_list *places, struct arena *arena)
+{
+        rule_list masks = { 0 };
+
+        list_each (rule, places) {
+                if (!conceals(rule))
+                        continue;
+                /* Where the worker makes no files there is no price, and so no need to search. */
+                bool is_free = rule->directory &&
+                               !lets_change(place_holding(places, path_parent(arena, rule->target)));
+                if (is_free || holds_program(rule->target))
+                        list_add(arena, &masks, *rule);
+        }
+        return masks;
+}

@@ -1,0 +1,77 @@
+#include "backend/namespaces.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "backend/account.h"
+#include "base/process.h"
+
+static bool has_signs_of_trouble(void)
+{
+        struct statx settings = { 0 };
+
+        /* A container covers this part of /proc, and the kernel then refuses a new one. */
+        statx(AT_FDCWD, "/proc/sys", AT_NO_AUTOMOUNT, 0, &settings);
+        return (settings.stx_attributes & STATX_ATTR_MOUNT_ROOT) || prctl(PR_GET_SECCOMP) > 0 ||
+               namespaces_are_switched_off();
+}
+
+static int try_mounting(void *is_privileged)
+{
+        return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+               mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0 ||
+               (*(bool *)is_privileged && unshare(CLONE_NEWUSER) < 0);
+}
+
+/* The child runs on this memory, so it must not run the host's signal handlers. It sends no SIGCHLD. */
+static bool may_build_sandbox(bool is_privileged)
+{
+        const int flags =
+                CLONE_VM | CLONE_VFORK | CLONE_NEWNS | CLONE_NEWPID | (is_privileged ? 0 : CLONE_NEWUSER);
+        alignas(16) char stack[32 * 1024];
+        sigset_t all, before;
+        int status = 0;
+
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before);
+        pid_t child = clone(try_mounting, stack + sizeof stack, flags, &is_privileged);
+        /* A shortage may pass, and must not lead to another kind of sandbox. */
+        bool may = child < 0 ? errno == ENOMEM || errno == EAGAIN
+                             : waitpid(child, &status, __WCLONE) < 0 || status == 0;
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        return may;
+}
+
+static bool bubblewrap_works(void)
+{
+        static const char *const arguments[] = {
+                SYSTEM_BWRAP, "--unshare-all", "--ro-bind",  "/",         "/",
+                "--proc",     "/proc",         SYSTEM_BWRAP, "--version", NULL
+        };
+        static const int nowhere[] = { -1, -1, -1 };
+        const struct process_start start = { SYSTEM_BWRAP, arguments, .fds = nowhere,
+                                             .fd_count = COUNT(nowhere) };
+        int process = -1;
+
+        /* A filter refuses every program alike. */
+        return prctl(PR_GET_SECCOMP) == 0 && access(SYSTEM_BWRAP, X_OK) == 0 &&
+               process_spawn(&start, &process, NULL) == 0 && process_reap(&process) <= 0;
+}
+
+bool lacks_namespaces(const struct user *user)
+{
+        static atomic_bool has_lacked;
+        struct account account;
+
+        if (has_lacked || account_choose(user, true, false, &account, NULL) < 0)
+                return true;
+        return has_lacked = has_signs_of_trouble() && !may_build_sandbox(account.route == ROUTE_PRIVILEGED) &&
+                            !bubblewrap_works();
+}
