@@ -9,6 +9,7 @@ project(
 
 compiler = meson.get_compiler('c')
 helper_directory = get_option('prefix') / get_option('libexecdir') / 'cloche'
+preset_directory = get_option('prefix') / get_option('datadir') / 'cloche/presets'
 # Static programs start faster; the sanitizers need the dynamic loader.
 static = get_option('b_sanitize') == 'none'
 
@@ -16,6 +17,7 @@ add_project_arguments(
   '-D_GNU_SOURCE',
   '-DCLOCHE_VERSION="@0@"'.format(meson.project_version()),
   '-DHELPER_DIRECTORY="@0@"'.format(helper_directory),
+  '-DPRESET_DIRECTORY="@0@"'.format(preset_directory),
   '-fvisibility=hidden',
   '-fstack-protector-strong',
   '-ffunction-sections',
@@ -119,6 +121,7 @@ endforeach
 subdir('man')
 subdir('completions')
 subdir('packaging')
+subdir('presets')
 install_headers('include/cloche.h')
 install_subdir('schemas', install_dir: get_option('datadir') / 'cloche')
 foreach folder : ['docs', 'examples']

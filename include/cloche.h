@@ -106,6 +106,9 @@ int cloche_spec_command(cloche_spec *spec, const char *const command[], cloche_e
 /* Applies a launch file, from disk ("-" is standard input) or from memory. Its relative paths start at its
  * own folder, or at `folder` (NULL for the working directory). */
 int cloche_spec_load(cloche_spec *spec, const char *path, cloche_error *error);
+
+/* Gives what `cloche presets --json` prints, to be released with free(). The option "preset" applies one. */
+int cloche_preset_list(char **json, cloche_error *error);
 int cloche_spec_parse(cloche_spec *spec, const char *json, size_t size, const char *folder,
                       cloche_error *error);
 

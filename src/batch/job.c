@@ -60,7 +60,13 @@ static int apply_common(cloche_spec *spec, const struct common *common, cloche_e
                                                  EXCHANGE_NAME, KEY_NAME };
         const bool has_exec = spec->exec_given;
 
+        /* First, so that the other options win. */
+        list_each (option, &common->options)
+                if (same(option->name, "preset"))
+                        TRY(cloche_spec_set(spec, option->name, option->value, error));
         list_each (option, &common->options) {
+                if (same(option->name, "preset"))
+                        continue;
                 spec->option_folder = option->folder;
                 if (!has_exec || setting_find(settings, bytes_of(option->name))->group != CLOCHE_GROUP_EXEC)
                         TRY(cloche_spec_set(spec, option->name, option->value, error));

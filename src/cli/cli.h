@@ -34,9 +34,9 @@ struct cli_command {
         int (*run)(const struct invocation *invocation, cloche_error *error);
 };
 
-extern const struct cli_command command_run, command_explain, command_plan, command_redact, command_session,
-        command_dataset, command_attempt, command_batch, command_write_report, command_image, command_doctor,
-        command_start_sandbox, command_exec, command_logs, command_ps, command_stop_sandbox;
+extern const struct cli_command command_run, command_explain, command_plan, command_presets, command_redact,
+        command_session, command_dataset, command_attempt, command_batch, command_write_report, command_image,
+        command_doctor, command_start_sandbox, command_exec, command_logs, command_ps, command_stop_sandbox;
 
 /* Ended by NULL. */
 extern const struct cli_command *const cli_commands[];

@@ -11,6 +11,7 @@ cli_sources = files(
   'main.c',
   'options.c',
   'plan.c',
+  'presets.c',
   'ps.c',
   'redact.c',
   'report.c',

@@ -26,6 +26,12 @@ static int check_not_public(const struct plan *plan, const string_list *public_n
                             "the secret %s also stands in an argument, where every process could read it; "
                             "let the worker take it from its environment",
                             secret->name);
+        list_each (seed, &plan->seeds)
+                if (holds(seed->content, secret))
+                        return fail(error,
+                                    "the secret %s also stands in a seed, which is public; pass it with "
+                                    "--secret-as-file",
+                                    secret->name);
         list_each (name, public_names)
                 if (holds(plan_variable(plan, *name)->value, secret))
                         return fail(
@@ -169,7 +175,7 @@ void write_secret_files(const struct plan *plan, const cloche_secrets *secrets, 
         list_each (variable, &plan->variables)
                 if (variable->kind == VARIABLE_SECRET_FILE)
                         list_add(arena, &order->secret_files,
-                                 (struct secret_file){
+                                 (struct private_file){
                                          secret_file_path(arena, variable),
                                          arena_copy(arena, secrets_find(secrets, variable->name)->value) });
 }
@@ -180,7 +186,9 @@ const char *variable_value(const struct plan *plan, const struct variable *varia
         bool lacks_mounts = plan->profile->sandboxed && !same(private_directory, SANDBOX_PRIVATE_DIRECTORY);
 
         if (variable->kind == VARIABLE_PRIVATE_PATH)
-                return arena_format(arena, "%s%s", private_directory, variable->value);
+                return arena_format(arena, "%s%s",
+                                    plan_private_folder(plan, private_directory, variable->value),
+                                    variable->value);
         return variable->kind == VARIABLE_PUBLIC && lacks_mounts
                        ? network_relocate(arena, variable->value, private_directory)
                        : variable->value;

@@ -35,7 +35,7 @@ void write_command(const cloche_worker *worker, const cloche_secrets *secrets, s
         }
         list_add(arena, &order->environment, NULL);
 
-        order->working_directory = plan_realize(arena, plan->working_directory, private_directory);
+        order->working_directory = plan_start_folder(plan, arena, private_directory);
         order->terminal = streams_have_terminal(&worker->streams);
         memcpy(order->fds, worker->streams.far_ends, sizeof order->fds);
 }

@@ -16,6 +16,7 @@ library_sources += files(
   'scrub.c',
   'sink.c',
   'staging.c',
+  'state.c',
   'streams.c',
   'terminal.c',
   'widening.c',

@@ -66,8 +66,7 @@ static json_t *describe_environment(const cloche_worker *worker)
         if (worker_adds_term(worker) &&
             json_object_set_new(variables, "TERM", json_string(IMPORTED_PLACEHOLDER)) < 0)
                 return NULL;
-        const char *directory =
-                plan_realize(&arena, worker->plan->working_directory, worker->sandbox->private_directory);
+        const char *directory = plan_start_folder(worker->plan, &arena, worker->sandbox->private_directory);
         if (arena.exhausted)
                 return NULL;
         return json_pack("{sisososO}", "version", 1, "working_directory",

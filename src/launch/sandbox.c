@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "launch/binding.h"
 #include "launch/staging.h"
+#include "launch/state.h"
 #include "secret/secrets.h"
 
 static int place_private_directory(struct sandbox *sandbox, const char *root, cloche_error *error)
@@ -78,6 +79,8 @@ static int write_order(const struct sandbox *sandbox, const struct sandbox_start
         supervisor->backend = backend_choose(start->spec->backend, plan->profile->sandboxed);
         supervisor->private_directory = sandbox->private_directory;
         supervisor->directories = plan->directories;
+        supervisor->seeds = plan->seeds;
+        supervisor->state = plan_state_in_place(plan, sandbox->private_directory);
         supervisor->killer = plan->exec.killer;
         supervisor->umask = plan->umask;
         supervisor->is_recorded = start->spec->record != NULL;
@@ -137,6 +140,7 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
         TRY(account_choose(&sandbox->plan.user, sandbox->plan.profile->sandboxed, sandbox->plan.as_root,
                            &sandbox->account, error));
         TRY(account_give_streams(&sandbox->account, supervisor->command.fds, WORKER_FD_COUNT, error));
+        TRY(state_provide(&sandbox->plan, &sandbox->account, error));
         TRY(write_order(sandbox, start, order, error));
         if (start->spec->is_watched)
                 TRY(order_watching(sandbox, &supervisor->broker, error));

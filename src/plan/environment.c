@@ -252,6 +252,22 @@ static const char *default_path(struct planner *planner, const char *of_image)
                             finds_programs ? "/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:" : "");
 }
 
+/* Before the spec's own entries, which win. A command in a lasting sandbox has its sandbox's already. */
+static void propose_inherited(struct gathering *gathering)
+{
+        struct planner *planner = gathering->planner;
+
+        list_each (entry, &planner->plan->inherited) {
+                struct bytes name = { *entry, strcspn(*entry, "=") };
+                struct variable variable = { .name = arena_copy(planner->arena, name),
+                                             .value = *entry + name.size + 1 };
+
+                if (!planner->plan->is_of_command)
+                        propose(gathering, variable,
+                                is_regional_name(variable.name) ? ORIGIN_REGIONAL : ORIGIN_DEFAULT, true);
+        }
+}
+
 static int gather(struct gathering *gathering, cloche_error *error)
 {
         struct planner *planner = gathering->planner;
@@ -265,6 +281,7 @@ static int gather(struct gathering *gathering, cloche_error *error)
         propose(gathering, (struct variable){ .name = "LC_ALL", .value = locale }, ORIGIN_FIXED, false);
         for (size_t i = 0; i < COUNT(fixed_variables); i++)
                 propose(gathering, fixed_variables[i], ORIGIN_FIXED, false);
+        propose_inherited(gathering);
         list_each (given, &planner->plan->network.trust_variables)
                 propose(gathering, (struct variable){ .name = given->name, .value = given->value },
                         ORIGIN_DEFAULT, false);
@@ -310,6 +327,11 @@ static void collect_directories(struct planner *planner)
         list_each (variable, &planner->plan->variables)
                 if (variable->kind == VARIABLE_PRIVATE_PATH)
                         add_directory(planner, first_path(planner, variable));
+        for (size_t i = 0; !planner->plan->is_of_command && i < planner->plan->seeds.count; i++) {
+                const char *folder = path_parent(planner->arena, planner->plan->seeds.items[i].path);
+
+                add_directory(planner, same(folder, "/") ? "" : folder);
+        }
         if (start)
                 add_directory(planner, start);
         list_sort_unique(&planner->plan->directories);

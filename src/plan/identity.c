@@ -164,6 +164,21 @@ static void describe_process(struct describer *describer, json_t *launch)
                     : json_object());
 }
 
+static json_t *describe_seeds(struct describer *describer)
+{
+        json_t *seeds = json_array();
+        string_list entries = { 0 };
+
+        list_each (seed, &describer->plan->seeds)
+                list_add(&describer->arena, &entries,
+                         arena_format(&describer->arena, WORKER_PLACEHOLDER "%s=%s", seed->path,
+                                      seed->content));
+        list_sort_unique(&entries);
+        list_each (entry, &entries)
+                append(describer, seeds, json_text(bytes_of(*entry)));
+        return seeds;
+}
+
 static void describe_sandbox(struct describer *describer, json_t *launch)
 {
         struct bytes profile = setting_choice("profile", (int)describer->plan->profile_name);
@@ -179,6 +194,10 @@ static void describe_sandbox(struct describer *describer, json_t *launch)
         if (describer->plan->image.digest)
                 set(describer, launch, "image", json_string(describer->plan->image.digest));
         set(describer, launch, "workspace", describe_text(describer, describer->plan->workspace));
+        if (describer->plan->state)
+                set(describer, launch, "state", describe_text(describer, describer->plan->spelled.state));
+        if (describer->plan->seeds.count)
+                set(describer, launch, "seed", describe_seeds(describer));
         set(describer, launch, "tool", describe_set(describer, &describer->plan->spelled.tools));
         set(describer, launch, "read", describe_set(describer, &describer->plan->spelled.reads));
         set(describer, launch, "write", describe_set(describer, &describer->plan->spelled.writes));

@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "base/path.h"
+#include "plan/state.h"
 #include "plan/view/layout.h"
 
 void plan_release(struct plan *plan)
@@ -13,6 +14,26 @@ const struct variable *plan_variable(const struct plan *plan, const char *name)
         /* A variable starts with its name. */
         return bsearch(&name, plan->variables.items, plan->variables.count, sizeof(struct variable),
                        compare_strings);
+}
+
+const char *plan_state_in_place(const struct plan *plan, const char *private_directory)
+{
+        return same(private_directory, SANDBOX_PRIVATE_DIRECTORY) ? NULL : plan->state;
+}
+
+const char *plan_private_folder(const struct plan *plan, const char *private_directory, const char *below)
+{
+        const char *state = plan_state_in_place(plan, private_directory);
+
+        return state && below && is_kept(below) ? state : private_directory;
+}
+
+const char *plan_start_folder(const struct plan *plan, struct arena *arena, const char *private_directory)
+{
+        const char *below = path_below(plan->working_directory, WORKER_PLACEHOLDER);
+
+        return plan_realize(arena, plan->working_directory,
+                            plan_private_folder(plan, private_directory, below));
 }
 
 const char *plan_realize(struct arena *arena, const char *path, const char *private_directory)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "network/network.h"
+#include "plan/state.h"
 #include "plan/view/rule.h"
 #include "redact/redact.h"
 #include "spec/spec.h"
@@ -33,7 +34,7 @@ struct profile {
 
 /* Paths as the user wrote them. An identity goes by these, so that it is the same on another machine. */
 struct spellings {
-        const char *workspace, *program_folder;
+        const char *workspace, *program_folder, *state;
         string_list tools, reads, writes, inputs, tmpfs, devices, masks, hidden, env_files;
         LIST(struct volume) volumes;
         LIST(struct alias) aliases;
@@ -60,6 +61,9 @@ struct plan {
         const struct profile *profile;
         enum profile_name profile_name;
         const char *workspace; /* canonical, or NULL */
+        const char *state;     /* the same, though it may be still to be made */
+        private_file_list seeds;
+        string_list inherited; /* NAME=VALUE for each variable from --inherit */
         struct image image;
         const char *commit; /* the name of the image that the launch is to leave, or NULL */
         struct access access;
@@ -87,6 +91,15 @@ struct plan {
 void plan_release(struct plan *plan);
 
 const struct variable *plan_variable(const struct plan *plan, const char *name);
+
+/* The state folder if the worker uses it where it is, for want of mounts; else NULL. */
+const char *plan_state_in_place(const struct plan *plan, const char *private_directory);
+
+/* The folder that holds `below` for the worker: the private directory, or that one. */
+const char *plan_private_folder(const struct plan *plan, const char *private_directory, const char *below);
+
+/* The working directory as the worker has it. */
+const char *plan_start_folder(const struct plan *plan, struct arena *arena, const char *private_directory);
 
 /* Puts the private directory in place of a leading {worker}. */
 const char *plan_realize(struct arena *arena, const char *path, const char *private_directory);

@@ -49,6 +49,7 @@ int resolve_profile(struct planner *planner, cloche_error *error)
         const cloche_spec *spec = planner->spec;
         const struct profile *profile = planner->plan->profile = &profiles[spec->profile];
         const bool sandboxed = profile->sandboxed, proxied = profile->allows_network && sandboxed;
+        const bool has_relays = spec->relays.count || spec->optional_relays.count;
         const struct {
                 const char *option;
                 bool used, allowed;
@@ -56,6 +57,7 @@ int resolve_profile(struct planner *planner, cloche_error *error)
                 { "--write", spec->writes.count, profile->allows_writes },
                 { "--volume", spec->volumes.count, sandboxed },
                 { "a --volume without :ro", has_writable_volume(spec), profile->allows_writes },
+                { "--state", spec->state, profile->allows_writes },
                 { "--device", spec->devices.count, profile->allows_writes },
                 { "--network host", spec->network == NETWORK_HOST, profile->allows_network },
                 { "--network none", spec->network == NETWORK_NONE, sandboxed },
@@ -64,7 +66,7 @@ int resolve_profile(struct planner *planner, cloche_error *error)
                 { "--publish", spec->publications.count, proxied },
                 { "--ssh-agent", spec->ssh_agent, proxied },
                 { "--inject", spec->injections.count, sandboxed },
-                { "--relay", spec->relays.count, sandboxed },
+                { "--relay", has_relays, sandboxed },
                 { "--mask", spec->masks.count, sandboxed },
                 { "--tmpfs", spec->tmpfs.count, sandboxed },
                 { "--tmp-size", spec->limits[LIMIT_TMP_SIZE], sandboxed },
@@ -85,9 +87,8 @@ int resolve_profile(struct planner *planner, cloche_error *error)
                 }
 
         planner->plan->host_network = !sandboxed || spec->network == NETWORK_HOST;
-        if (planner->plan->host_network &&
-            (spec->allowed_hosts.count || spec->allowed_ports.count || spec->relays.count ||
-             spec->injections.count || spec->publications.count))
+        if (planner->plan->host_network && (spec->allowed_hosts.count || spec->allowed_ports.count ||
+                                            has_relays || spec->injections.count || spec->publications.count))
                 return fail(error,
                             "--network host would let the worker go around --allow-host, --allow-port, "
                             "--publish, --inject and --relay; use one or the other");

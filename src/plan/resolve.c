@@ -162,6 +162,7 @@ static int resolve_settings(struct planner *planner, cloche_error *error)
         TRY(check_cpus(spec, error));
         TRY(resolve_exec_helpers(planner, error));
         TRY(resolve_directories(planner, error));
+        TRY(resolve_state(planner, error));
         return settle_network(planner, error);
 }
 
@@ -174,12 +175,15 @@ static int resolve(struct planner *planner, cloche_error *error)
         if (!spec->is_lasting)
                 TRY(resolve_program(planner, error));
         TRY(resolve_tools(planner, error));
+        TRY(resolve_inherited(planner, error));
+        resolve_seeds(planner);
         TRY(resolve_environment(planner, error));
         TRY(resolve_grants(planner, error));
         note_foreign_secret_files(planner);
         if (!planner->plan->profile->sandboxed)
                 return 0;
         TRY(complete_system(planner, error));
+        show_state(planner);
         TRY(show_network(planner, error));
         keep_secret_files_in_memory(planner);
         TRY(resolve_masks(planner, error));

@@ -16,13 +16,51 @@ static string_list keep_each(struct arena *arena, const string_list *texts)
         return kept;
 }
 
+static bool declares_secret(const cloche_spec *spec, const char *name)
+{
+        list_each (entry, &spec->entries)
+                if (entry->kind == ENTRY_VALUE && same(entry->name, name) &&
+                    (same(entry->value, SECRET_PLACEHOLDER) || same(entry->value, SECRET_FILE_PLACEHOLDER)))
+                        return true;
+        return false;
+}
+
+/* Two presets may bring the same one. Past the limit, network_resolve refuses the list whatever is in it. */
+static void add_relay(struct arena *arena, string_list *relays, const char *text)
+{
+        if (relays->count <= MOST_PORTS_AND_RELAYS && !list_has(relays, text))
+                list_add(arena, relays, arena_string(arena, text));
+}
+
+static int choose_relays(struct planner *planner, string_list *relays, cloche_error *error)
+{
+        const cloche_spec *spec = planner->spec;
+        struct relay relay;
+
+        if (spec->optional_relays.count > MOST_PORTS_AND_RELAYS)
+                return fail(error, "a launch can have %d optional relays; name fewer", MOST_PORTS_AND_RELAYS);
+        list_each (text, &spec->relays)
+                add_relay(planner->arena, relays, *text);
+        list_each (text, &spec->optional_relays) {
+                if (relay_parse(planner->arena, *text, &relay, error) < 0)
+                        return fail_within(error, "optional relay %td",
+                                           text - spec->optional_relays.items + 1);
+                if (declares_secret(spec, relay.secret))
+                        add_relay(planner->arena, relays, *text);
+        }
+        return 0;
+}
+
 int settle_network(struct planner *planner, cloche_error *error)
 {
         const cloche_spec *spec = planner->spec;
         struct arena *arena = planner->arena;
+        string_list relays = { 0 };
+
+        TRY(choose_relays(planner, &relays, error));
         const struct network_options options = { .hosts = keep_each(arena, &spec->allowed_hosts),
                                                  .ports = keep_each(arena, &spec->allowed_ports),
-                                                 .relays = keep_each(arena, &spec->relays),
+                                                 .relays = relays,
                                                  .injections = keep_each(arena, &spec->injections),
                                                  .publications = keep_each(arena, &spec->publications),
                                                  .ssh_agent = spec->ssh_agent };
@@ -57,6 +95,7 @@ static struct spellings keep_spellings(struct arena *arena, const cloche_spec *s
 {
         struct spellings spelled = { .workspace = keep(arena, spec->workspace),
                                      .program_folder = keep(arena, spec->program_folder),
+                                     .state = keep(arena, spec->state),
                                      .tools = keep_each(arena, &spec->tools),
                                      .reads = keep_each(arena, &spec->reads),
                                      .writes = keep_each(arena, &spec->writes),
@@ -88,7 +127,6 @@ void settle_sandbox(struct planner *planner)
         plan->spelled = keep_spellings(planner->arena, spec);
         plan->user = spec->user;
         plan->as_root = spec->as_root;
-        plan->umask = spec->umask;
         plan->grace = spec->grace;
         plan->request_timeout = spec->request_timeout;
         memcpy(plan->limits, spec->limits, sizeof plan->limits);

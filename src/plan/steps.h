@@ -7,6 +7,9 @@ int check_program_is_named(const cloche_spec *spec, cloche_error *error);
 
 int resolve_profile(struct planner *planner, cloche_error *error);
 int resolve_exec_helpers(struct planner *planner, cloche_error *error);
+int resolve_state(struct planner *planner, cloche_error *error);
+int resolve_inherited(struct planner *planner, cloche_error *error);
+void resolve_seeds(struct planner *planner);
 int resolve_program(struct planner *planner, cloche_error *error);
 int resolve_tools(struct planner *planner, cloche_error *error);
 int resolve_environment(struct planner *planner, cloche_error *error);
@@ -17,6 +20,12 @@ int resolve_masks(struct planner *planner, cloche_error *error);
 /* machine.c: the first comes after the grants, and the second when the view is finished. */
 int complete_system(struct planner *planner, cloche_error *error);
 void provide_stand_ins(struct planner *planner);
+
+/* After the other grants, so that git's guards leave the worker's own home alone. */
+void show_state(struct planner *planner);
+
+/* After the covers of --mask. */
+void hide_state(struct planner *planner);
 
 /* For an image: after the grants and masks, and before the view is finished. */
 int fit_view_to_image(struct planner *planner, cloche_error *error);

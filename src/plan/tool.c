@@ -124,9 +124,11 @@ static int complete_like_pyenv(struct search *search, const char *root, cloche_e
         return 0;
 }
 
-/* Whether a volume holds this part of the worker's home, or lies in it. */
+/* Whether a volume or the state holds this part of the worker's home, or lies in it. */
 static bool has_volume_for(const cloche_spec *spec, const char *part)
 {
+        if (spec->state)
+                return true;
         list_each (volume, &spec->volumes)
                 if (path_below(WORKER_PLACEHOLDER "/home", volume->target) ||
                     path_below(volume->target, part) || path_below(volume->target, SANDBOX_PRIVATE_DIRECTORY))

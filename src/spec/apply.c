@@ -5,7 +5,12 @@
 #include "base/cpus.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/words.h"
 #include "network/network.h"
+
+enum {
+        MOST_SEEDS = 256,
+};
 
 static void *field(const struct assignment *assignment)
 {
@@ -254,17 +259,53 @@ int apply_relay(const struct assignment *assignment, cloche_error *error)
         struct source source;
         const char *path;
 
-        if (network_is_preset(assignment->value)) {
-                list_add(&spec->values, &spec->relays, arena_string(&spec->values, assignment->value));
-                return 0;
-        }
+        if (network_is_preset(assignment->value))
+                return append_text(assignment, error);
         TRY(assignment_path(assignment, assignment->value, &path, error));
         if (source_read(&spec->values, path, SPEC_SIZE_LIMIT, &text, &source, error) < 0)
                 return fail_advising(error, "expected %s", assignment->setting->value);
         TRY(json_parse(buffer_bytes(&text), path, 0, &relay, error));
         list_add(&spec->values, &spec->sources, source);
         list_add(&spec->values, &spec->launch_files, path);
-        return spec_add_relay(spec, relay, error);
+        return assign_relay(assignment, relay, error);
+}
+
+int apply_inherit(const struct assignment *assignment, cloche_error *error)
+{
+        static const char *const names[INHERITABLE_COUNT] = { "locale", "timezone", "umask", "user",
+                                                              "git-author" };
+        string_list words = split_words(&assignment->spec->values, assignment->value, ", ");
+        bool inherits[INHERITABLE_COUNT];
+        size_t known = 0;
+
+        memcpy(inherits, assignment->spec->inherits, sizeof inherits);
+        list_each (word, &words)
+                for (size_t i = 0; i < COUNT(names); i++)
+                        if (same(*word, names[i])) {
+                                inherits[i] = true;
+                                known++;
+                        }
+        if (!known || known < words.count)
+                return fail(error,
+                            "expected some of locale, timezone, umask, user and git-author, with commas "
+                            "between them; a variable is imported with -e KEY");
+        memcpy(assignment->spec->inherits, inherits, sizeof inherits);
+        return 0;
+}
+
+int apply_seed(const struct assignment *assignment, cloche_error *error)
+{
+        const char *value = assignment->value, *equals = strchr(value, '=');
+        const char *path =
+                arena_copy(&assignment->spec->values, (struct bytes){ value, strcspn(value, "=") });
+        const char *below = path_below(path, WORKER_PLACEHOLDER);
+
+        if (!equals || !below || !*below || !path_is_plain(below))
+                return fail(error,
+                            "expected " WORKER_PLACEHOLDER "/PATH=TEXT, with no empty, . or .. component");
+        if (assignment->spec->seeds.count >= MOST_SEEDS)
+                return fail(error, "a launch can have %d seeds; show more files with --volume", MOST_SEEDS);
+        return append_text(assignment, error);
 }
 
 int apply_switch(const struct assignment *assignment, cloche_error *error)

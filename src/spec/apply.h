@@ -11,10 +11,14 @@ applier apply_text, apply_path, apply_view_path, apply_choice, apply_duration, a
 applier append_text, append_path, append_program, append_view_path;
 
 applier apply_cpus, apply_umask, apply_user, apply_mask, apply_volume, apply_relay, apply_log_limit,
-        apply_switch, apply_tty, apply_no_tty, apply_exec_helper, apply_no_exec, apply_protocol, apply_spec;
+        apply_switch, apply_tty, apply_no_tty, apply_exec_helper, apply_no_exec, apply_protocol, apply_spec,
+        apply_preset, apply_inherit, apply_seed;
 
 applier apply_env, apply_env_file, apply_override, apply_public, declare_secret, declare_secret_file,
         refuse_secrets_file;
+
+/* For a relay that is given as an object. */
+int assign_relay(const struct assignment *assignment, const json_t *relay, cloche_error *error);
 
 /* `text` as an absolute path: from the launch file's folder or its "~/", or from the working directory. */
 int assignment_path(const struct assignment *assignment, const char *text, const char **path,

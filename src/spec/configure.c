@@ -136,9 +136,12 @@ int cloche_spec_configure(cloche_spec *spec, const cloche_argument arguments[], 
                 if (same(arguments[i].option, "spec")) {
                         TRY(cloche_spec_load(spec, arguments[i].value ?: "", error));
                         has_launch_file = true;
+                } else if (same(arguments[i].option, "preset")) {
+                        TRY(cloche_spec_set(spec, "preset", arguments[i].value, error));
                 }
         for (size_t i = 0; i < count; i++)
-                if (!same(arguments[i].option, "spec") && !binds_secret(&arguments[i]))
+                if (!same(arguments[i].option, "spec") && !same(arguments[i].option, "preset") &&
+                    !binds_secret(&arguments[i]))
                         TRY(cloche_spec_set(spec, arguments[i].option, arguments[i].value, error));
         return apply_secret_options(spec, arguments, count ? arguments + count : arguments, bound,
                                     has_launch_file, error);

@@ -23,15 +23,20 @@ static void copy_texts(struct arena *arena, cloche_spec *spec)
         const char **texts[] = { &spec->program,     &spec->program_folder, &spec->workspace,
                                  &spec->workdir,     &spec->private_root,   &spec->image,
                                  &spec->cpus,        &spec->record,         &spec->exec.wrapper,
-                                 &spec->exec.killer, &spec->option_folder,  &spec->stage,
-                                 &spec->commit };
-        string_list *lists[] = {
-                &spec->arguments,     &spec->public_names,  &spec->tools,         &spec->reads,
-                &spec->writes,        &spec->inputs,        &spec->tmpfs,         &spec->devices,
-                &spec->allowed_hosts, &spec->allowed_ports, &spec->injections,    &spec->publications,
-                &spec->relays,        &spec->outputs,       &spec->hidden,        &spec->secret_files,
-                &spec->launch_files,  &spec->destinations,  &spec->plain_entries, &spec->foreign_secret_files
-        };
+                                 &spec->exec.killer, &spec->option_folder,  &spec->state,
+                                 &spec->stage,       &spec->commit };
+        string_list *lists[] = { &spec->arguments,       &spec->public_names,
+                                 &spec->tools,           &spec->reads,
+                                 &spec->writes,          &spec->inputs,
+                                 &spec->tmpfs,           &spec->devices,
+                                 &spec->allowed_hosts,   &spec->allowed_ports,
+                                 &spec->injections,      &spec->publications,
+                                 &spec->relays,          &spec->outputs,
+                                 &spec->hidden,          &spec->secret_files,
+                                 &spec->launch_files,    &spec->destinations,
+                                 &spec->plain_entries,   &spec->foreign_secret_files,
+                                 &spec->seeds,           &spec->presets,
+                                 &spec->optional_relays, &spec->inherited };
 
         for (size_t i = 0; i < COUNT(texts); i++)
                 copy_text(arena, texts[i]);

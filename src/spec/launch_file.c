@@ -7,16 +7,16 @@
 #include "base/path.h"
 #include "spec/apply.h"
 
-int spec_add_relay(cloche_spec *spec, const json_t *relay, cloche_error *error)
+int assign_relay(const struct assignment *assignment, const json_t *relay, cloche_error *error)
 {
+        cloche_spec *spec = assignment->spec;
         scoped_buffer struct buffer text = { 0 };
 
         if (!json_is_object(relay))
                 return fail(error, "a relay is a JSON object");
-        spec->given[setting_find(settings, bytes_of("relay")) - settings] = true;
+        spec->given[assignment->setting - settings] = true;
         TRY(json_write(relay, JSON_COMPACT, &text, error));
-        list_add(&spec->values, &spec->relays, arena_copy(&spec->values, buffer_bytes(&text)));
-        return 0;
+        return append_text(&(struct assignment){ spec, assignment->setting, text.data, NULL }, error);
 }
 
 static int apply_scalar(struct assignment assignment, const json_t *value, cloche_error *error)
@@ -25,7 +25,7 @@ static int apply_scalar(struct assignment assignment, const json_t *value, cloch
         scoped_buffer struct buffer number = { 0 };
 
         if (json_is_object(value) && setting->apply == apply_relay)
-                return spec_add_relay(assignment.spec, value, error);
+                return assign_relay(&assignment, value, error);
         if (json_is_number(value) && (setting->shape == SHAPE_NUMBER || same(setting->name, "allow-port")))
                 TRY(json_write(value, JSON_REAL_PRECISION(15), &number, error));
         else if (!json_is_string(value))
@@ -46,6 +46,46 @@ static int apply_map(struct assignment assignment, json_t *map, cloche_error *er
                         return fail(error, "the value of %s must be a string", name);
                 assignment.value =
                         arena_format(&assignment.spec->values, "%s=%s", name, json_string_value(value));
+                TRY(setting_apply(&assignment, error));
+        }
+        return 0;
+}
+
+/* A seed is a text, a list of its lines, or an object that is written as JSON. */
+static int write_seed(const json_t *value, struct buffer *text, cloche_error *error)
+{
+        const json_t *line;
+        size_t index;
+
+        if (json_is_object(value)) {
+                TRY(json_write(value, JSON_INDENT(2), text, error));
+                buffer_format(text, "\n");
+        } else if (json_is_string(value)) {
+                buffer_format(text, "%s", json_string_value(value));
+        } else if (!json_is_array(value)) {
+                return fail(error, "expected a string, a list of lines or an object for each path");
+        }
+        json_array_foreach (value, index, line) {
+                if (!json_is_string(line))
+                        return fail(error, "expected each line as a string");
+                buffer_format(text, "%s\n", json_string_value(line));
+        }
+        return buffer_check(text, error);
+}
+
+static int apply_seeds(struct assignment assignment, json_t *seeds, cloche_error *error)
+{
+        const char *path;
+        json_t *value;
+
+        json_object_foreach (seeds, path, value) {
+                scoped_buffer struct buffer text = { 0 };
+
+                if (strchr(path, '='))
+                        return fail(error, "a seed's path cannot hold a =");
+                TRY(write_seed(value, &text, error));
+                assignment.value =
+                        arena_format(&assignment.spec->values, "%s=%s", path, buffer_bytes(&text).data);
                 TRY(setting_apply(&assignment, error));
         }
         return 0;
@@ -74,7 +114,8 @@ static int apply_value(struct assignment assignment, json_t *value, cloche_error
         if (shape == SHAPE_FLAG)
                 return apply_flag(assignment, value, error);
         if (shape == SHAPE_MAP && json_is_object(value))
-                return apply_map(assignment, value, error);
+                return (assignment.setting->apply == apply_seed ? apply_seeds : apply_map)(assignment, value,
+                                                                                           error);
         if (shape == SHAPE_MAP && !json_is_array(value))
                 return fail(error, "expected an object of names and values");
         if (!json_is_array(value) || (shape != SHAPE_LIST && shape != SHAPE_MAP))
@@ -92,8 +133,8 @@ static int apply_version(struct assignment assignment, json_t *value, cloche_err
                        : fail(error, "expected the number 1, the only version that this Cloche reads");
 }
 
-/* It is for editors. */
-static int apply_schema(struct assignment assignment, json_t *value, cloche_error *error)
+/* It is for editors or readers. */
+static int apply_remark(struct assignment assignment, json_t *value, cloche_error *error)
 {
         (void)assignment;
         return json_is_string(value) ? 0 : fail(error, "expected a string");
@@ -155,8 +196,8 @@ static const struct {
         const char *key;
         int (*apply)(struct assignment assignment, json_t *value, cloche_error *error);
 } own_keys[] = {
-        { "$schema", apply_schema }, { "version", apply_version }, { "program", apply_program },
-        { "args", apply_arguments }, { "exec", apply_exec },
+        { "$schema", apply_remark },  { "description", apply_remark }, { "version", apply_version },
+        { "program", apply_program }, { "args", apply_arguments },     { "exec", apply_exec },
 };
 
 static const struct setting *find_setting(const char *key)
@@ -189,23 +230,34 @@ static int apply_key(struct assignment assignment, const char *key, json_t *valu
         return apply(assignment, value, error) < 0 ? fail_within(error, "%s", key) : 0;
 }
 
-int spec_apply_json(cloche_spec *spec, json_t *launch, const char *folder, cloche_error *error)
+static int apply_keys(struct assignment assignment, json_t *launch, cloche_error *error)
 {
+        cloche_spec *spec = assignment.spec;
+        json_t *presets = json_object_get(launch, "preset"), *value;
         const char *key;
-        json_t *value;
 
-        if (!json_is_object(launch))
-                return fail(error, "a launch is a JSON object");
+        /* First, so that the file's own values win. */
+        if (presets)
+                TRY(apply_key(assignment, "preset", presets, error));
         /* Arguments that were meant for one program are not passed to the one that replaces it. */
         if (spec->program && json_object_get(launch, "program"))
                 spec->arguments.count = 0;
         spec_begin_layer(spec);
         json_object_foreach (launch, key, value)
-                if (apply_key((struct assignment){ .spec = spec, .folder = folder }, key, value, error) < 0) {
-                        spec->damaged = true;
-                        return -1;
-                }
+                if (!same(key, "preset"))
+                        TRY(apply_key(assignment, key, value, error));
         spec_begin_layer(spec);
+        return 0;
+}
+
+int spec_apply_json(cloche_spec *spec, json_t *launch, const char *folder, cloche_error *error)
+{
+        if (!json_is_object(launch))
+                return fail(error, "a launch is a JSON object");
+        if (apply_keys((struct assignment){ .spec = spec, .folder = folder }, launch, error) < 0) {
+                spec->damaged = true;
+                return -1;
+        }
         return arena_check(&spec->values, 0, error);
 }
 
@@ -237,7 +289,7 @@ const char *launch_file_folder(struct arena *arena, const char *path)
         return has_folder ? path_parent(arena, path) : NULL;
 }
 
-static int load_file(cloche_spec *spec, const char *path, cloche_error *error)
+int launch_file_apply(cloche_spec *spec, const char *path, cloche_error *error)
 {
         scoped_buffer struct buffer text = { 0 };
         const char *folder = launch_file_folder(&spec->values, path);
@@ -258,5 +310,5 @@ static int load_file(cloche_spec *spec, const char *path, cloche_error *error)
 
 int cloche_spec_load(cloche_spec *spec, const char *path, cloche_error *error)
 {
-        return spec_finish_change(spec, load_file(spec, path, error), error);
+        return spec_finish_change(spec, launch_file_apply(spec, path, error), error);
 }

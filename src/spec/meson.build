@@ -1,1 +1,1 @@
-library_sources += files('apply.c', 'configure.c', 'copy.c', 'entries.c', 'launch_file.c', 'settings.c', 'spec.c')
+library_sources += files('apply.c', 'configure.c', 'copy.c', 'entries.c', 'launch_file.c', 'presets.c', 'settings.c', 'spec.c')

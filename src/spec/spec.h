@@ -40,6 +40,15 @@ enum terminal_mode {
         TERMINAL_OFF,
 };
 
+enum inheritable {
+        INHERIT_LOCALE,
+        INHERIT_TIMEZONE,
+        INHERIT_UMASK,
+        INHERIT_USER,
+        INHERIT_GIT_AUTHOR,
+        INHERITABLE_COUNT,
+};
+
 enum entry_kind {
         ENTRY_VALUE,    /* -e KEY=VALUE, which may declare a channel */
         ENTRY_IMPORT,   /* -e KEY */
@@ -119,6 +128,12 @@ struct cloche_spec {
         size_t env_file_position;   /* where the next env file goes: before the values of its own layer */
         string_list public_names;
         unsigned umask;
+        bool inherits[INHERITABLE_COUNT];
+        const char *state;
+        string_list seeds; /* {worker}/PATH=TEXT */
+
+        string_list presets;                           /* the files of those that were applied */
+        const struct preset_chain *preset_in_progress; /* see presets.c */
 
         int profile, backend, network;
         const char *workspace, *workdir, *private_root, *image;
@@ -130,7 +145,8 @@ struct cloche_spec {
         struct user user;
         string_list allowed_hosts, allowed_ports, injections, publications;
         bool ssh_agent;
-        string_list relays; /* each a preset's name or a JSON object */
+        string_list relays;          /* each a preset's name or a JSON object */
+        string_list optional_relays; /* the same, for those whose secret the launch declares */
 
         bool exec_given;
         struct exec_helpers exec;
@@ -157,7 +173,9 @@ struct cloche_spec {
         source_list sources;              /* every file that was read for this, for its links to be judged */
         string_list launch_files; /* launch, relay and job files that filled this; read-only to the worker */
         string_list
-                destinations; /* folders that Cloche will write, which no planted link may lead elsewhere */
+                destinations;  /* folders that Cloche will write, which no planted link may lead elsewhere */
+        bool knows_inherited;  /* another process has read what --inherit takes over */
+        string_list inherited; /* NAME=VALUE, from that process */
         LIST(struct alias) aliases;
         const char
                 *option_folder; /* where an option's relative path starts; NULL for the working directory */
@@ -169,8 +187,6 @@ struct cloche_spec {
 
 /* Applies a launch file that is parsed already. `folder` is absolute. */
 int spec_apply_json(cloche_spec *spec, json_t *launch, const char *folder, cloche_error *error);
-
-int spec_add_relay(cloche_spec *spec, const json_t *relay, cloche_error *error);
 
 /* Refuses the first setting that was given and is not in `allowed`, which ends with NULL. The message is
  * "COMMAND does not take --OPTION". */

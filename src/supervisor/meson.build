@@ -5,6 +5,7 @@ library_sources += files(
   'descendants.c',
   'detach.c',
   'full_file.c',
+  'furnish.c',
   'holdings.c',
   'limiter.c',
   'linger.c',

@@ -42,17 +42,24 @@ void describe_supervisor_descriptors(struct wire *wire, void *supervisor_order)
                 wire_descriptor(wire, &order->broker.sightings);
 }
 
+static void describe_files(struct wire *wire, private_file_list *files)
+{
+        wire_list(wire, files);
+        list_each (file, files) {
+                wire_string(wire, &file->path);
+                wire_string(wire, &file->content);
+        }
+}
+
 void describe_supervisor_order(struct wire *wire, void *supervisor_order)
 {
         struct supervisor_order *order = supervisor_order;
 
         wire_string(wire, &order->private_directory);
         wire_strings(wire, &order->directories);
-        wire_list(wire, &order->secret_files);
-        list_each (file, &order->secret_files) {
-                wire_string(wire, &file->path);
-                wire_string(wire, &file->content);
-        }
+        describe_files(wire, &order->secret_files);
+        describe_files(wire, &order->seeds);
+        wire_string(wire, &order->state);
         wire_string(wire, &order->killer);
         wire_value(wire, &order->umask);
         wire_value(wire, &order->is_recorded);

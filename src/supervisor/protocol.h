@@ -10,6 +10,7 @@
 #include "base/limit.h"
 #include "broker/order.h"
 #include "network/setup.h"
+#include "plan/state.h"
 #include "plan/view/mount.h"
 
 enum {
@@ -54,16 +55,13 @@ struct command_order {
         int channel;              /* -1 if it is the sandbox's */
 };
 
-struct secret_file {
-        const char *path; /* below the private directory, as "/a/b" */
-        const char *content;
-};
-
 /* What a supervisor is to do, whoever built the sandbox around it. */
 struct supervisor_order {
         const char *private_directory;
         string_list directories; /* as a command's */
-        LIST(struct secret_file) secret_files;
+        private_file_list secret_files;
+        private_file_list seeds; /* each is written unless something is there */
+        const char *state; /* stands for the private directory's kept folders if no mounts do; else NULL */
         const char *killer;
         mode_t umask;
         bool is_recorded; /* so a worker's max_rss_bytes is worth a slower start */

@@ -13,38 +13,11 @@
 #include "broker/broker.h"
 #include "plan/program.h"
 #include "supervisor/descendants.h"
-
-static int make_directories(const char *private_directory, const string_list *directories,
-                            cloche_error *error)
-{
-        if (!directories->count)
-                return 0;
-        scoped_fd int directory = open(private_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (directory < 0)
-                return fail_errno(error, "cannot enter the private directory %s", private_directory);
-        /* A volume may have brought some of them, or be read-only. */
-        list_each (path, directories)
-                if (mkdirat(directory, *path + 1, 0700) < 0 && errno != EEXIST && errno != EROFS)
-                        return fail_errno(error, "cannot create a private directory in %s",
-                                          private_directory);
-        return 0;
-}
-
-static int write_secret_file(const char *private_directory, const struct secret_file *file)
-{
-        scoped_fd int directory = open(private_directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-        TRY(directory);
-        scoped_fd int fd = openat(directory, file->path + 1, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        return fd < 0 ? -1 : write_all(fd, file->content, strlen(file->content));
-}
+#include "supervisor/furnish.h"
 
 int prepare_sandbox(struct supervisor_order *order, cloche_error *error)
 {
-        TRY(make_directories(order->private_directory, &order->directories, error));
-        list_each (file, &order->secret_files)
-                if (write_secret_file(order->private_directory, file) < 0)
-                        return fail_errno(error, "cannot write the secret file {worker}%s", file->path);
+        TRY(furnish_sandbox(order, error));
         if (!order->listens)
                 TRY(network_listen(order->relay, &order->network, error));
         return network_furnish(order->relay, &order->network,
@@ -231,7 +204,7 @@ int start_process(const struct supervisor_order *sandbox, const struct command_o
                 .umask = sandbox->umask,
         };
 
-        TRY(make_directories(sandbox->private_directory, &order->directories, error));
+        TRY(furnish_command(sandbox, order, error));
         if (chdir(order->working_directory) < 0)
                 return fail_errno(error, "cannot start in %s", order->working_directory);
         TRY(find_bare_program(order, &arena, error));

@@ -117,6 +117,9 @@ static int supply_imports(struct job *job, const struct parcel_job *packed, stan
 
         job->fingerprint = (struct fingerprint){ .knows_env_files = true, .env_files = packed->env_files };
         job->spec->secret_files = packed->secret_files;
+        job->spec->knows_inherited = true;
+        job->spec->inherited = packed->inherited;
+        job->spec->umask = packed->umask;
         list_each (entry, &job->spec->entries) {
                 if (!entry_imports(entry) || files->count == packed->imports.count)
                         continue;

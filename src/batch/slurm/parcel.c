@@ -11,7 +11,8 @@ void parcel_release(struct parcel *parcel)
 
 void parcel_begin(struct parcel *parcel, const struct common *common)
 {
-        static const char *const names[] = { "PATH", "HOME", "CLOCHE_EXEC_WRAPPER", "CLOCHE_EXEC_KILLER" };
+        static const char *const names[] = { "PATH", "HOME", "XDG_CONFIG_HOME", "CLOCHE_EXEC_WRAPPER",
+                                             "CLOCHE_EXEC_KILLER" };
 
         parcel->common = *common;
         for (size_t i = 0; i < COUNT(names); i++)
@@ -83,6 +84,9 @@ int parcel_add(struct parcel *parcel, struct job *job, struct bytes text, struct
         list_each (entry, &job->spec->entries)
                 if (entry_imports(entry))
                         TRY(add_import(parcel, &job->plan, entry, &packed.imports, error));
+        packed.umask = job->plan.umask;
+        list_each (entry, &job->plan.inherited)
+                list_add(arena, &packed.inherited, arena_string(arena, *entry));
         list_each (path, &job->plan.secret_files)
                 list_add(arena, &packed.secret_files, arena_string(arena, *path));
 
@@ -130,6 +134,8 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
                 wire_value(wire, &job->env_files);
                 wire_strings(wire, &job->imports);
                 wire_strings(wire, &job->secret_files);
+                wire_strings(wire, &job->inherited);
+                wire_value(wire, &job->umask);
         }
 }
 

@@ -22,6 +22,8 @@ struct parcel_job {
         struct digest env_files;
         string_list imports;      /* for each entry that imports, in order, the text of an env file */
         string_list secret_files; /* which gave it secrets, and so are masked */
+        string_list inherited;    /* by --inherit, from the submitter and not from the node */
+        unsigned umask;
 };
 
 struct parcel {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "plan/state.h"
 
 enum {
         MAXIMUM_GRANTS = 10000,
@@ -108,7 +109,7 @@ static int check_mount_point(struct view *view, const struct rule *rule, const s
 
         if (!holder->directory && !shows_host(holder))
                 return fail(error, "cannot mount on %s: %s is not a directory", rule->target, holder->target);
-        if (!shows_host(holder) ||
+        if (!shows_host(holder) || shows_state(holder, view->state) ||
             (shows_host(rule) && same(holder->source, holder->target) && same(rule->source, rule->target)))
                 return 0;
         const char *point = path_join(view->arena, holder->source, path_below(rule->target, holder->target));

@@ -47,3 +47,6 @@ int mask_in_workspace(struct planner *planner, cloche_error *error);
 
 /* The home of this user, or of the caller for NULL. NULL if the file `users` has none. */
 const char *home_in_passwd(struct arena *arena, const char *users, const char *user);
+
+/* The caller's name, or NULL if the system's file has none. */
+const char *name_in_passwd(struct arena *arena);

@@ -12,7 +12,7 @@
 DEFINE_SCOPED(FILE *, fclose)
 
 /* Not getpwuid, which loads libraries that a static program cannot use. */
-const char *home_in_passwd(struct arena *arena, const char *users, const char *user)
+static struct passwd find_in_passwd(struct arena *arena, const char *users, const char *user)
 {
         scoped_buffer struct buffer text = { 0 };
         struct passwd entry, *found;
@@ -21,13 +21,24 @@ const char *home_in_passwd(struct arena *arena, const char *users, const char *u
 
         /* From memory, since libc would make a system call for each line of a file. */
         if (!looked_up(arena, read_file(users, 64 * MIB, &text, NULL) == 0) || !text.size)
-                return NULL;
+                return (struct passwd){ 0 };
         scoped(fclose_pointer) FILE *file = fmemopen(text.data, text.size, "r");
         looked_up(arena, file);
         while (file && fgetpwent_r(file, &entry, line, sizeof line, &found) == 0)
                 if (user ? same(entry.pw_name, user) : entry.pw_uid == own)
-                        return arena_string(arena, entry.pw_dir);
-        return NULL;
+                        return (struct passwd){ .pw_name = (char *)arena_string(arena, entry.pw_name),
+                                                .pw_dir = (char *)arena_string(arena, entry.pw_dir) };
+        return (struct passwd){ 0 };
+}
+
+const char *home_in_passwd(struct arena *arena, const char *users, const char *user)
+{
+        return find_in_passwd(arena, users, user).pw_dir;
+}
+
+const char *name_in_passwd(struct arena *arena)
+{
+        return find_in_passwd(arena, SYSTEM_USERS, NULL).pw_name;
 }
 
 const char *find_home(struct planner *planner)

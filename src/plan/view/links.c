@@ -31,6 +31,8 @@ static const string_list *changeable_directories(struct planner *planner)
                 note_changeable(planner, *path);
         list_each (path, &spec->outputs)
                 note_changeable(planner, *path);
+        if (planner->plan->state)
+                list_add(planner->arena, &planner->changeable, planner->plan->state);
         list_each (volume, &spec->volumes)
                 if (volume->writable)
                         note_changeable(planner, volume->source);
@@ -84,7 +86,8 @@ int judge_links(struct planner *planner, struct grant *grant, cloche_error *erro
         const cloche_spec *spec = planner->spec;
         size_t before = planner->linked_paths.count;
 
-        if (!planner->plan->workspace && !spec->writes.count && !spec->outputs.count && !spec->volumes.count)
+        if (!planner->plan->workspace && !spec->writes.count && !spec->outputs.count &&
+            !spec->volumes.count && !spec->state)
                 return 0;
         /* With `within`, a link that another worker makes from now on fails the launch. */
         if (!(grant->within = view_locate(&planner->view, grant->path)))
@@ -120,6 +123,8 @@ int judge_destinations(struct planner *planner, cloche_error *error)
 
         list_each (path, &planner->spec->destinations)
                 TRY(judge_destination(planner, *path, *path, error));
+        if (planner->spec->state)
+                TRY(judge_destination(planner, planner->spec->state, planner->spec->state, error));
         /* A record replaces a link that has its own name. */
         return record ? judge_destination(planner, record, path_parent(planner->arena, record), error) : 0;
 }

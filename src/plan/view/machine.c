@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "plan/view/stand_ins.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@-"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@$+\\ -"
 
 static void provide_directory(struct view *view, const char *path, enum rule_kind kind)
 {

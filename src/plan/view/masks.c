@@ -140,6 +140,7 @@ int resolve_masks(struct planner *planner, cloche_error *error)
         TRY(guard_masked_history(planner, error));
         list_each (path, &planner->spec->hidden)
                 mask(planner, *path);
+        hide_state(planner);
         TRY(protect_launch_files(planner, error));
         /* Before the home, since it may make a dot folder there. */
         TRY(mask_own_places(planner, error));

@@ -107,9 +107,19 @@ static void guard_private_root(struct planner *planner)
         const char *place = root ? place_for_private(planner->arena, root) : NULL;
 
         if (place && bind_holding(view, place))
-                list_add(planner->arena, &view->covers,
-                         (struct cover){
-                                 .path = place, .content = "", .kind = COVER_MASK, .mark.type = S_IFDIR });
+                view_mask_coming_folder(view, place);
+}
+
+/* A worker that could write a preset would widen the next launch that names it. */
+static void guard_presets(struct planner *planner)
+{
+        const char *presets = place_for_presets(planner->arena);
+        bool lets_write = false;
+
+        list_each (grant, &planner->view.placements)
+                lets_write |= grant->rule.granted && grant->rule.writable;
+        if (presets && lets_write)
+                reserve_path(&planner->view, presets, S_IFDIR);
 }
 
 int mask_own_places(struct planner *planner, cloche_error *error)
@@ -128,6 +138,7 @@ int mask_own_places(struct planner *planner, cloche_error *error)
                 grants_any |= grant->rule.granted;
         if (!grants_any)
                 return 0;
+        guard_presets(planner);
         TRY(guard_trusted_place(planner, "/tmp", error));
         if (!same(temporary_folder(), "/tmp"))
                 TRY(guard_trusted_place(planner, temporary_folder(), error));

@@ -32,6 +32,12 @@ void view_cover(struct view *view, const char *path, enum cover_kind kind, const
                          (struct cover){ path, content ? content : "", kind, mark, is_public, false });
 }
 
+void view_mask_coming_folder(struct view *view, const char *path)
+{
+        list_add(view->arena, &view->covers,
+                 (struct cover){ .path = path, .content = "", .kind = COVER_MASK, .mark.type = S_IFDIR });
+}
+
 bool view_grants(const struct view *view, const char *path, enum rank rank)
 {
         list_each (placement, &view->placements) {

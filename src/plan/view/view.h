@@ -37,6 +37,7 @@ struct view {
         layer_list layers;
         struct staging stage;
         const char *last_resolved;
+        const char *state;    /* the plan's, in which the launch makes mount points */
         string_list followed; /* where each link lies that the last view_show or view_locate went through */
         const char *dead_end; /* where the last view_locate that failed would have led */
         const char *locked;   /* see view_locate */
@@ -66,6 +67,9 @@ void view_place(struct view *view, struct rule rule, enum rank rank);
 
 /* `path` is canonical; if nothing is there, there is nothing to cover. `content` is for COVER_CONTENT. */
 void view_cover(struct view *view, const char *path, enum cover_kind kind, const char *content);
+
+/* Masks a folder that the launch will make before anything is mounted. */
+void view_mask_coming_folder(struct view *view, const char *path);
 
 /* The canonical form of a path that is to be covered, or NULL. The view cannot be finished if the caller's
  * own directory bars the way: one worker could have locked it for the next to unlock. */

@@ -140,6 +140,9 @@ static string_list unseen_folders(struct planner *planner)
 
         for (size_t i = 0; same(planner->plan->workspace, "/") && i < COUNT(replaced); i++)
                 list_add(planner->arena, &folders, replaced[i]);
+        /* What the worker keeps there is its own. */
+        if (planner->plan->state)
+                list_add(planner->arena, &folders, planner->plan->state);
         list_each (cover, &planner->view.covers)
                 if (cover->kind == COVER_MASK && S_ISDIR(cover->mark.type) &&
                     !shows_anything_below(&planner->view, cover->path))

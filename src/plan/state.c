@@ -1,0 +1,128 @@
+/* Plans --state. The folder need not exist: the launch makes it, in launch/state.c. */
+#include "plan/state.h"
+
+#include "base/path.h"
+#include "base/places.h"
+#include "base/untrusted.h"
+#include "plan/steps.h"
+#include "plan/view/guards.h"
+
+/* Not the runtime folder: it holds the secret files, and programs count on its being new. */
+const char *const kept_folders[] = { "/home", "/config", "/cache", "/data", "/state", NULL };
+
+bool is_kept(const char *below)
+{
+        for (const char *const *folder = kept_folders; *folder; folder++) {
+                const char *rest = after(below, *folder);
+
+                /* The first entry of a search path ends at a colon. */
+                if (rest && (!*rest || *rest == '/' || *rest == ':'))
+                        return true;
+        }
+        return false;
+}
+
+bool shows_state(const struct rule *rule, const char *state)
+{
+        const char *kept = state && rule->kind == RULE_SHOW ? path_below(rule->source, state) : NULL;
+        const char *place = path_below(rule->target, SANDBOX_PRIVATE_DIRECTORY);
+
+        return kept && place && same(kept, place);
+}
+
+/* The canonical form that an absolute path will have once its missing folders are made. */
+static const char *canonical_to_be(struct arena *arena, const char *path)
+{
+        const char *canonical = path_canonical(arena, path);
+
+        if (canonical || same(path, "/") || arena->exhausted)
+                return canonical ?: path;
+        return path_join(arena, canonical_to_be(arena, path_parent(arena, path)), path_name(path));
+}
+
+/* `--state ~` would hand over ~/data, and `--state /` all of /home. */
+static int check_stands_alone(struct planner *planner, const char *state, cloche_error *error)
+{
+        struct arena *arena = planner->arena;
+        const struct {
+                const char *path, *name;
+                bool may_hold_state;
+        } others[] = {
+                { find_home(planner), "your home", true },
+                { planner->plan->workspace, "the workspace", true },
+                { place_for_data(arena), "Cloche's own data", false },
+                { place_for_runtime(arena), "Cloche's runtime folder", false },
+                { place_for_presets(arena), "your presets", false },
+        };
+
+        for (size_t i = 0; i < COUNT(others); i++) {
+                const char *other = others[i].path;
+
+                if (!other)
+                        continue;
+                TRY(path_absolute(arena, NULL, other, &other, error));
+                other = canonical_to_be(arena, other);
+                if (path_below(other, state) || (!others[i].may_hold_state && path_below(state, other)))
+                        return fail(error, "cannot keep state in %s: it %s %s; name a folder of its own",
+                                    state, path_below(other, state) ? "holds" : "lies in", others[i].name);
+        }
+        return 0;
+}
+
+/* Another user who made the folder first, as anyone can in /tmp, would read it and write the worker's home.
+ */
+static int check_folder(struct planner *planner, const char *path, cloche_error *error)
+{
+        const struct user *user = &planner->spec->user;
+        struct stat status;
+
+        if (!look_at(planner->arena, path, &status))
+                return errno == ENOENT ? 0 : fail_errno(error, "cannot keep state in %s", path);
+        if (!S_ISDIR(status.st_mode))
+                return fail(error, "cannot keep state in %s: it is %s", path,
+                            S_ISLNK(status.st_mode) ? "a link; remove that" : "no folder");
+        if (status.st_uid != geteuid() && !(user->given && status.st_uid == user->uid))
+                return fail(error, "cannot keep state in %s: it belongs to another user", path);
+        return 0;
+}
+
+int resolve_state(struct planner *planner, cloche_error *error)
+{
+        if (!planner->spec->state)
+                return 0;
+        if (planner->spec->is_role)
+                return fail(error, "a role takes no state, which its identity could not cover");
+
+        const char *state = planner->plan->state = canonical_to_be(planner->arena, planner->spec->state);
+        TRY(check_stands_alone(planner, state, error));
+        TRY(check_folder(planner, state, error));
+        for (const char *const *folder = kept_folders; *folder; folder++)
+                TRY(check_folder(planner, path_join(planner->arena, state, *folder), error));
+        return 0;
+}
+
+void show_state(struct planner *planner)
+{
+        struct view *view = &planner->view;
+        const char *state = view->state = planner->plan->state;
+
+        for (const char *const *folder = kept_folders; state && *folder; folder++)
+                view_place(view,
+                           (struct rule){
+                                   .kind = RULE_SHOW,
+                                   .writable = true,
+                                   .directory = true,
+                                   .granted = true,
+                                   .source = path_join(planner->arena, state, *folder),
+                                   .target = path_join(planner->arena, SANDBOX_PRIVATE_DIRECTORY, *folder) },
+                           RANK_WRITE);
+}
+
+/* A grant that holds the folder would let the worker swap what is mounted, for the next launch. */
+void hide_state(struct planner *planner)
+{
+        const char *state = planner->plan->state;
+
+        if (state && bind_holding(&planner->view, state))
+                view_mask_coming_folder(&planner->view, state);
+}
