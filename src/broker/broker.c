@@ -9,6 +9,7 @@
 #include "broker/filter.h"
 #include "broker/landlock/enclosure.h"
 #include "broker/listener.h"
+#include "broker/threads.h"
 
 struct broker {
         struct arena arena;
@@ -174,7 +175,8 @@ static int compile_filters(struct broker *broker, cloche_error *error)
         return arena_check(arena, 0, error);
 }
 
-int broker_open(struct call_context context, struct broker **opened, cloche_error *error)
+int broker_open(struct call_context context, bool limits_processes, struct broker **opened,
+                cloche_error *error)
 {
         if (!broker_is_needed(context.order->sets))
                 return 0;
@@ -187,6 +189,7 @@ int broker_open(struct call_context context, struct broker **opened, cloche_erro
         TRY(channel_open(&broker->inbox, &broker->sender, error));
         if ((broker->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
             watch(broker, EPOLL_CTL_ADD, broker->inbox, EPOLLIN, NULL) < 0 ||
+            (limits_processes && reserve_broker_threads() < 0) ||
             (broker->book.watches_start && start_broker_thread(attend_for_ever, broker) < 0))
                 return fail_errno(error, "cannot start the broker");
         return 0;

@@ -12,7 +12,8 @@ struct broker;
 bool broker_is_needed(unsigned sets);
 
 /* Gives NULL if none is needed. It lasts as long as the process, and so must `context`'s members. */
-int broker_open(struct call_context context, struct broker **broker, cloche_error *error);
+int broker_open(struct call_context context, bool limits_processes, struct broker **broker,
+                cloche_error *error);
 
 /* In a new worker, which may run on the supervisor's memory. Sets errno, which is for broker_fail. */
 int broker_enter(const struct broker *broker);

@@ -1,8 +1,8 @@
 /* A worker's system call, as a handler sees it. The caller waits meanwhile.
  *
- * A handler runs on one of the broker's threads, beside others. It may block without holding up other calls.
- * It has the worker's user, view and network, but neither its filter nor its limits, and a umask of 0. The
- * functions here return -1 with errno set. */
+ * A handler runs on one of the broker's threads, beside others. If it blocks, other calls go on after a few
+ * milliseconds. It has the worker's user, view and network, but neither its filter nor its limits, and a
+ * umask of 0. The functions here return -1 with errno set. */
 #pragma once
 
 #include <limits.h>
@@ -24,6 +24,7 @@ struct call {
         const struct call_rule *rule; /* the one whose handler runs */
         const struct call_context *context;
 
+        struct listener *served_by;
         int listener;
         uint64_t id;
 };
@@ -31,6 +32,9 @@ struct call {
 /* Whether the caller still waits. If it has been killed, `thread` may be another process's id by now. So ask
  * after reading from the caller, and before acting on what was read. */
 bool call_is_valid(const struct call *call);
+
+/* For a handler that is likely to wait, as for a peer: other calls go on at once. */
+void call_may_block(const struct call *call);
 
 /* The caller's memory at `address`. A caller that is not dumpable gives EPERM. */
 int call_read(const struct call *call, uint64_t address, void *data, size_t size);

@@ -1,5 +1,6 @@
-/* The threads that answer one command's calls. Each waits in the kernel for a call, and one that takes a call
- * while no other waits starts another first. So a slow call holds up no other. */
+/* The threads that answer one command's calls. The kernel wakes every thread that waits for a call, so only
+ * one does. Another stands by, and steps in when a handler is slow or calls queue up; a third then takes its
+ * place. A thread that finishes while another waits in the kernel goes back to standing by. */
 #pragma once
 
 #include "broker/call.h"
@@ -14,6 +15,3 @@ int listener_serve(struct listener *listener);
 
 /* Calls that come afterwards fail with ENOSYS. The last thread to end frees the listener. */
 void listener_retire(struct listener *listener);
-
-/* A detached thread. Returns -1 with errno set. */
-int start_broker_thread(void *(*run)(void *), void *argument);

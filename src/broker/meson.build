@@ -25,6 +25,7 @@ library_sources += files(
   'resolve.c',
   'sighting.c',
   'table.c',
+  'threads.c',
   'watch_calls.c',
   'watch_files.c',
   'watch_network.c',

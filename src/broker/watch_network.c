@@ -93,6 +93,7 @@ static verdict stand_in_for_name_server(const struct call *call)
         if (call_replace_descriptor(call, fd, client, flags & O_CLOEXEC) < 0)
                 return VERDICT_PASS;
         close_fd(&client);
+        call_may_block(call);
         call_answer(call, 0);
         refuse_questions(call, server);
         return VERDICT_GIVEN;

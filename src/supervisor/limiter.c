@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "broker/threads.h"
 #include "supervisor/full_file.h"
 
 #define REST_BEFORE_BELL (500 * MILLISECOND)
@@ -154,7 +155,8 @@ int limiter_bind(const struct limiter *limiter)
         if (limiter->mechanisms[LIMIT_FILE_SIZE] == MECHANISM_RLIMIT)
                 TRY(lower(RLIMIT_FSIZE, order->limits[LIMIT_FILE_SIZE]));
         /* Cloche's own processes count too. */
-        uint64_t own = 1U + order->has_second_thread + order->shares_user_with_template;
+        uint64_t own =
+                1U + order->has_second_thread + order->shares_user_with_template + reserved_broker_threads();
         return limiter->mechanisms[LIMIT_PIDS] == MECHANISM_RLIMIT
                        ? lower(RLIMIT_NPROC, order->limits[LIMIT_PIDS] + own)
                        : 0;

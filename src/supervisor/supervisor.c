@@ -372,8 +372,8 @@ static int run(struct supervisor *supervisor, cloche_error *error)
         TRY(prepare_sandbox(order, error));
         if (poll(&owner, 1, 0) > 0)
                 return fail(error, "the caller has gone");
-        TRY(broker_open((struct call_context){ &order->broker, &order->view }, &order->running_broker,
-                        error));
+        TRY(broker_open((struct call_context){ &order->broker, &order->view }, order->limits[LIMIT_PIDS] != 0,
+                        &order->running_broker, error));
         limiter_start(&supervisor->limiter, order);
         TRY(add_command(supervisor, order->channel, 0, error));
         TRY(command_start(whole(supervisor), &order->command, error));

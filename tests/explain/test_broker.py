@@ -70,5 +70,14 @@ def test_a_lasting_sandbox_serves_each_command_and_keeps_no_thread(cloche):
         wait_until(lambda: sandboxes.sh("ls /proc/1/task").stdout == "1\n", "the broker's threads have ended")
 
 
+def test_its_threads_take_nothing_from_the_limit_on_processes(cloche):
+    script = "cat /dev/null | cat | cat; echo started"
+    assert cloche("explain", "--pids=4", "sh", "-c", script).stdout == "started\n"
+    assert (
+        cloche("explain", "--pids=2", "sh", "-c", "sleep 60 & sleep 60 & echo started", status=None).stdout
+        == ""
+    )
+
+
 def test_a_plain_run_has_no_broker(cloche):
     assert cloche.sh("ls /proc/1/task; grep Seccomp: /proc/1/status").stdout.split() == ["1", "Seccomp:", "2"]
