@@ -13,7 +13,7 @@ SOURCES = Path(__file__).parents[2]
 MAKEFILE = """
 objects = $(patsubst %.c,%.o,$(wildcard src/base/*.c))
 base.a: $(objects); ar rcs $@ $^
-CFLAGS = -O1 -D_GNU_SOURCE -DHELPER_DIRECTORY='""' -Iinclude -Isrc
+CFLAGS = -O1 -D_GNU_SOURCE -DHELPER_DIRECTORY='""' -DCLOCHE_VERSION='""' -Iinclude -Isrc
 """
 
 
@@ -46,7 +46,9 @@ def launches(bench: Bench, files: int) -> None:
     bench.time(shell(f"cd {checkout} && git init -q && git add src && echo A=1 >.env && sync"), runs=0)
 
     staged, plain = bench.time(*pair(bench, checkout, "/bin/true"), runs=100)
-    bench.row(f"a new stage, {files:,} files", staged, plain, "without one", within=1.5 if files > 1000 else None)
+    bench.row(
+        f"a new stage, {files:,} files", staged, plain, "without one", within=1.5 if files > 1000 else None
+    )
     if files > 1000:
         (copy,) = bench.time(shell(f"cp -a {checkout} copy$$"), runs=1)
         bench.row("the same", staged, copy, "cp -a", faster=50)
@@ -59,7 +61,9 @@ def c_build(bench: Bench) -> None:
     (project / "Makefile").write_text(MAKEFILE)
     give_away(bench, project)
     build = "make -sj2 && rm base.a src/base/*.o"
-    bench.compare("a C build", *pair(bench, project, "sh", "-c", build), "without a stage", runs=3, within=1.1)
+    bench.compare(
+        "a C build", *pair(bench, project, "sh", "-c", build), "without a stage", runs=3, within=1.1
+    )
 
 
 def npm_ci(bench: Bench) -> None:

@@ -328,7 +328,7 @@ int overlay_prepare_cover(struct builder *builder, const struct mount *cover, cl
         /* An earlier worker has put a link in place of it or of a folder on the way, or has removed one. */
         if (errno == ELOOP || errno == ENOTDIR)
                 return 0;
-        if (errno != ENOENT || write_as_worker(builder) < 0)
+        if (upper < 0 || errno != ENOENT || write_as_worker(builder) < 0)
                 return fail_errno(error, "cannot mount on %s", cover->target);
         if (is_mask && (cover->directory || S_ISREG(cover->mark.type)))
                 tie_to_inode(builder, cover, upper);

@@ -130,6 +130,11 @@ def test_as_root_gives_a_number_and_no_rights(cloche, root):
     assert (status.st_uid, status.st_mode) == (output.stat().st_uid, 0o100755)
 
 
+def test_certificates_can_be_installed_on_the_hosts_network(cloche, root):
+    commands = "mkdir -p /etc/ssl/certs; touch /etc/ssl/certs/own.pem"
+    on(cloche, "base", commands, "--writable-image", "--as-root", "--network=host")
+
+
 def test_as_root_needs_no_image_and_reads_no_more(cloche):
     cloche.write("project/locked", "text", 0)
     changes = "import os; os.setgroups([5]); os.setgid(5); os.setuid(5); print(os.getuid(), os.access('locked', os.R_OK))"

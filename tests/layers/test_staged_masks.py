@@ -36,13 +36,15 @@ def read_after(cloche, project, change, *options):
         'echo "$SECRET" >private/later',
         'echo "$SECRET" >.env',
         'echo "$SECRET" >later.txt',
+        'echo "$SECRET" >link',
         'mkdir -p later/deep; echo "$SECRET" >later/deep/key',
     ],
 )
 def test_a_mask_holds_whatever_the_host_does(cloche, project, change):
     cloche.write(project / "folder/.env", SECRET)
     cloche.write(project / "private/key", SECRET)
-    masks = [f"--mask={project}/{name}" for name in ("private", "later.txt", "later/deep/key")]
+    cloche.host("ln", "-s", "folder/target", project / "link")
+    masks = [f"--mask={project}/{name}" for name in ("private", "link", "later.txt", "later/deep/key")]
     assert "made-up" not in read_after(cloche, project, change, *masks)
 
 

@@ -44,7 +44,7 @@ static int show_system_matches(struct planner *planner, const char *pattern, clo
 static int show_system(struct planner *planner, cloche_error *error)
 {
         /* These are often links into /run. */
-        static const char *const for_host_network[] = { "/etc/resolv.conf", "/etc/hosts", "/etc/ssl/certs" };
+        static const char *const for_host_network[] = { "/etc/resolv.conf", "/etc/hosts" };
 
         for (size_t i = 0; i < COUNT(frame); i++)
                 view_place(&planner->view, frame[i], RANK_SYSTEM);
@@ -55,7 +55,10 @@ static int show_system(struct planner *planner, cloche_error *error)
                                        : show_system_path(planner, *path, error));
         for (size_t i = 0; planner->plan->host_network && i < COUNT(for_host_network); i++)
                 TRY(show_system_path(planner, for_host_network[i], error));
-        return 0;
+        /* The host's are read-only, so an image could not be given certificates of its own. */
+        bool installs = planner->plan->image.writable && planner->spec->as_root;
+        return planner->plan->host_network && !installs ? show_system_path(planner, "/etc/ssl/certs", error)
+                                                        : 0;
 }
 
 static int show(struct planner *planner, struct grant grant, cloche_error *error)

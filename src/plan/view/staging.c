@@ -137,6 +137,30 @@ static void veil_copies(struct view *view, const char *path)
                 stage_veil_if_missing(view, arena_format(view->arena, "%s%s", path, endings[i]));
 }
 
+/* A path of --mask that got no cover was missing then, and may be back by now, or is a link that leads
+ * nowhere yet. */
+static void veil_uncovered_masks(struct view *view)
+{
+        string_list covered = { 0 };
+        struct stat status;
+
+        list_each (cover, &view->covers)
+                if (cover->kind == COVER_MASK)
+                        list_add(view->arena, &covered, cover->path);
+        list_sort_unique(&covered);
+        list_each (path, &view->stage.masked) {
+                if (covered.count &&
+                    bsearch(path, covered.items, covered.count, sizeof *path, compare_strings))
+                        continue;
+                bool exists = look_at(view->arena, *path, &status);
+
+                if (exists ? !S_ISLNK(status.st_mode) : errno == ENOENT)
+                        veil(view, *path, NULL);
+                else if (exists && !view_locate(view, *path) && path_is_plain(view->dead_end))
+                        stage_veil_if_missing(view, view->dead_end);
+        }
+}
+
 void fit_view_to_stage(struct planner *planner)
 {
         struct view *view = &planner->view;
@@ -146,6 +170,7 @@ void fit_view_to_stage(struct planner *planner)
                 return;
         list_each (layer, &view->layers)
                 show_layer_in_outer_grants(view, layer->lower);
+        veil_uncovered_masks(view);
         stage_veil_if_missing(view, path_join(view->arena, planner->plan->workspace, ".env"));
         stage_veil_if_missing(view, path_join(view->arena, planner->plan->workspace, ".env.local"));
         list_each (cover, &view->covers) {
