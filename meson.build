@@ -69,6 +69,7 @@ foreach folder : [
   'cli',
   'relay',
   'image',
+  'review',
 ]
   subdir('src' / folder)
 endforeach

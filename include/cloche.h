@@ -570,6 +570,33 @@ void cloche_spec_watch(cloche_spec *spec);
  * be released with free(). "launch" is a launch file with the options that are suggested. */
 int cloche_explain(const cloche_worker *worker, const cloche_spec *spec, char **json, cloche_error *error);
 
+/* Stages: what workers wrote with --stage, kept below CLOCHE_HOME */
+
+typedef enum cloche_stage_flag {
+        CLOCHE_STAGE_STAT = 1 << 0, /* the numbers of changed lines, in place of the patch */
+        CLOCHE_STAGE_JSON = 1 << 1,
+        CLOCHE_STAGE_TERMINAL =
+                1 << 2,               /* for eyes: control characters are escaped, and binary data left out */
+        CLOCHE_STAGE_COLOUR = 1 << 3, /* the same, in colour */
+} cloche_stage_flag;
+
+/* Writes the changes as a patch. `paths`, ended by NULL, narrows them, and may be NULL. A relative one starts
+ * at the working directory if that lies in the stage's workspace, and else at the workspace. */
+int cloche_stage_diff(const char *name, const char *const paths[], unsigned flags, cloche_sink sink,
+                      void *context, cloche_error *error);
+
+/* Brings those changes into the workspace, and writes what it did and left out; `sink` may be NULL. With
+ * conflicts it writes those, changes nothing and fails. The error's number is EBUSY while a worker runs on
+ * the stage. */
+int cloche_stage_apply(const char *name, const char *const paths[], unsigned flags, cloche_sink sink,
+                       void *context, cloche_error *error);
+
+/* Gives [{"name", "workspace", "created", "age", "size", "in_use", "unscanned"}], sorted by name, to be
+ * released with free(). A stage that cannot be read has only "name" and "error". */
+int cloche_stage_list(char **json, cloche_error *error);
+
+int cloche_stage_remove(const char *name, cloche_error *error);
+
 /* Probing a host */
 
 /* Tries the spec's launch with a shell in place of its program, which may be left out, and then each optional

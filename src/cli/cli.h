@@ -36,7 +36,8 @@ struct cli_command {
 
 extern const struct cli_command command_run, command_explain, command_plan, command_presets, command_redact,
         command_session, command_dataset, command_attempt, command_batch, command_write_report, command_image,
-        command_doctor, command_start_sandbox, command_exec, command_logs, command_ps, command_stop_sandbox;
+        command_stage, command_doctor, command_start_sandbox, command_exec, command_logs, command_ps,
+        command_stop_sandbox;
 
 /* Ended by NULL. */
 extern const struct cli_command *const cli_commands[];
@@ -64,6 +65,10 @@ int spawn_in_foreground(const struct invocation *invocation, cloche_spec *spec, 
 
 /* With the signals passed on. Returns as a command does. */
 int wait_for_worker(cloche_worker *worker, cloche_error *error);
+
+/* image.c */
+
+const char *format_size(uint64_t bytes, char text[static 16]);
 
 /* help.c */
 

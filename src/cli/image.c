@@ -15,7 +15,7 @@ struct meter {
         uint64_t shown_at;
 };
 
-static const char *format_size(uint64_t bytes, char text[static 16])
+const char *format_size(uint64_t bytes, char text[static 16])
 {
         static const char *const units[] = { "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
         double size = (double)bytes / 1024;

@@ -10,6 +10,7 @@ cli_sources = files(
   'logs.c',
   'main.c',
   'options.c',
+  'pager.c',
   'plan.c',
   'presets.c',
   'ps.c',
@@ -18,6 +19,7 @@ cli_sources = files(
   'run.c',
   'session.c',
   'signals.c',
+  'stage.c',
   'start.c',
   'stop.c',
 )

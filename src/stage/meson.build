@@ -1,5 +1,7 @@
 library_sources += files(
   'bases.c',
+  'calls.c',
+  'harmless.c',
   'inflate.c',
   'overlay.c',
   'records.c',

@@ -214,8 +214,10 @@ int stage_write(struct stage *stage, cloche_error *error)
         list_each (name, &stage->unscanned)
                 record_add(&records, "unscanned %s", *name);
         list_each (leak, &stage->leaks)
-                record_add(&records, "leak %" PRId64 " %" PRId64 " %" PRIu64 " %d %s", (int64_t)leak->inode,
-                           leak->born, leak->count, leak->is_in_name, leak->path);
+                if (leak->count)
+                        record_add(&records, "leak %" PRId64 " %" PRId64 " %" PRIu64 " %d %s",
+                                   (int64_t)leak->inode, leak->born, leak->count, leak->is_in_name,
+                                   leak->path);
         TRY(arena_check(&stage->arena, 0, error));
         return records_write(path, &records, error);
 }

@@ -101,8 +101,7 @@ bool git_index_read(struct arena *arena, const char *path, const char *const *di
         return complete;
 }
 
-/* The index itself says so only behind its last entry. */
-static bool may_be_split(struct arena *arena, const char *directory)
+bool git_index_may_be_split(struct arena *arena, const char *directory)
 {
         scoped_dir DIR *listing = opendir(directory);
 
@@ -118,7 +117,7 @@ static bool open_entries(struct arena *arena, const char *directory, struct git_
 
         if (!(index->file = index_file_open(arena, path, index->hash_size)))
                 return errno == ENOENT || errno == ENOTDIR;
-        if (!may_be_split(arena, directory))
+        if (!git_index_may_be_split(arena, directory))
                 return true;
         index_file_close(take(index->file));
         return git_index_read(arena, path, (const char *[]){ directory, NULL }, index->hash_size,

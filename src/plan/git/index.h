@@ -25,6 +25,9 @@ struct git_index {
 bool git_index_read(struct arena *arena, const char *path, const char *const *directories, size_t hash_size,
                     git_entry_list *entries);
 
+/* For the index in git's directory, which itself says so only behind its last entry. */
+bool git_index_may_be_split(struct arena *arena, const char *directory);
+
 /* The index of the nearest checkout that holds this canonical path strictly below its top, or NULL. */
 struct git_index *git_index_above(struct planner *planner, const char *path);
 

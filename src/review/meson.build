@@ -1,0 +1,25 @@
+helpers += {
+  'cloche-stage': {
+    'sources': files(
+      'apply.c',
+      'apply_history.c',
+      'changes.c',
+      'choose.c',
+      'history.c',
+      'holds.c',
+      'ignore.c',
+      'index_merge.c',
+      'index_write.c',
+      'main.c',
+      'objects.c',
+      'output.c',
+      'patch.c',
+      'prune.c',
+      'report.c',
+      'report_json.c',
+      'review.c',
+      'writer.c',
+    ),
+    'dependencies': [dependency('libgit2', version: '>=1.5')],
+  },
+}
