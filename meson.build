@@ -8,16 +8,22 @@ project(
 )
 
 compiler = meson.get_compiler('c')
-helper_directory = get_option('prefix') / get_option('libexecdir') / 'cloche'
-preset_directory = get_option('prefix') / get_option('datadir') / 'cloche/presets'
+helper_directory = get_option('libexecdir') / 'cloche'
+preset_directory = get_option('datadir') / 'cloche/presets'
+wheel = get_option('wheel')
+if wheel
+  # pip puts a wheel's data at the top of the prefix.
+  helper_directory = get_option('datadir') / 'libexec/cloche'
+  preset_directory = helper_directory / 'presets'
+endif
 # Static programs start faster; the sanitizers need the dynamic loader.
 static = get_option('b_sanitize') == 'none'
 
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DCLOCHE_VERSION="@0@"'.format(meson.project_version()),
-  '-DHELPER_DIRECTORY="@0@"'.format(helper_directory),
-  '-DPRESET_DIRECTORY="@0@"'.format(preset_directory),
+  '-DHELPER_DIRECTORY="@0@"'.format(get_option('prefix') / helper_directory),
+  '-DPRESET_DIRECTORY="@0@"'.format(get_option('prefix') / preset_directory),
   '-fvisibility=hidden',
   '-fstack-protector-strong',
   '-ffunction-sections',
@@ -88,7 +94,7 @@ shared = shared_library(
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'src/cloche.map',
   link_depends: 'src/cloche.map',
   version: meson.project_version(),
-  install: true,
+  install: not wheel,
 )
 # As users link it.
 public = declare_dependency(link_with: shared, include_directories: 'include')
@@ -119,10 +125,15 @@ foreach name, helper : helpers
   )
 endforeach
 
+subdir('presets')
+if wheel
+  subdir('bindings/python')
+  subdir_done()
+endif
+
 subdir('man')
 subdir('completions')
 subdir('packaging')
-subdir('presets')
 install_headers('include/cloche.h')
 install_subdir('schemas', install_dir: get_option('datadir') / 'cloche')
 foreach folder : ['docs', 'examples']

@@ -23,7 +23,7 @@ import('pkgconfig').generate(
   name: 'cloche',
   description: 'Launch workers that inherit nothing and leak nothing',
   libraries: ['-L${libdir}', '-lcloche'],
-  libraries_private: ['-ljansson', '-lnettle', '-lsodium', '-lz', '-pthread'],
+  libraries_private: ['-ljansson', '-lnettle', '-lsodium', '-lz', '-lm', '-pthread'],
 )
 
 # Not in /etc/apparmor.d, where it would keep an older AppArmor from starting.
@@ -32,7 +32,7 @@ configure_file(
   output: 'apparmor-profile',
   configuration: {
     'PROGRAM': get_option('prefix') / get_option('bindir') / 'cloche',
-    'SUPERVISOR': helper_directory / 'cloche-supervisor',
+    'SUPERVISOR': get_option('prefix') / helper_directory / 'cloche-supervisor',
   },
   install_dir: get_option('datadir') / 'cloche',
 )

@@ -106,6 +106,7 @@ int process_reap(int *pidfd)
 
 bool locate_beside(const char *name, char *path)
 {
+        static const char *const places[] = { "", "../libexec/cloche/" };
         struct stat module, helper;
         Dl_info object;
         bool shared = dladdr((void *)locate_beside, &object) && strstr(object.dli_fname, "libcloche.so");
@@ -113,8 +114,12 @@ bool locate_beside(const char *name, char *path)
         if (!realpath(shared ? object.dli_fname : "/proc/self/exe", path) || stat(path, &module) < 0)
                 return false;
         char *last = strrchr(path, '/') + 1;
-        snprintf(last, (size_t)(path + PATH_MAX - last), "%s", name);
-        return stat(path, &helper) == 0 && helper.st_uid == module.st_uid;
+        for (size_t i = 0; i < COUNT(places); i++) {
+                snprintf(last, (size_t)(path + PATH_MAX - last), "%s%s", places[i], name);
+                if (stat(path, &helper) == 0 && helper.st_uid == module.st_uid)
+                        return true;
+        }
+        return false;
 }
 
 int helper_locate(const char *name, char *path, cloche_error *error)
