@@ -57,7 +57,10 @@ struct backend {
 const struct backend *backend_at(unsigned number);
 
 /* The number for --backend's choice, or for a profile without a sandbox. */
-unsigned backend_choose(int choice, bool sandboxed);
+unsigned backend_choose(int choice, const struct plan *plan);
+
+/* What to tell the user about that choice, or NULL. A process gets it once. */
+const char *backend_notice(int choice, unsigned chosen);
 
 /* Whether the order needs nothing but a native sandbox, so that a keeper on the host would have at most a
  * cgroup to clear up. It does not ask whether the host allows that. */

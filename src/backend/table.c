@@ -119,7 +119,23 @@ const struct backend *backend_at(unsigned number)
         return &backends[number];
 }
 
-unsigned backend_choose(int choice, bool sandboxed)
+unsigned backend_choose(int choice, const struct plan *plan)
 {
-        return sandboxed ? (unsigned)choice : BACKEND_NONE;
+        if (!plan->profile->sandboxed)
+                return BACKEND_NONE;
+        /* Without Landlock too, the launch goes on to learn why it has no namespaces. */
+        if (choice == BACKEND_AUTO && lacks_namespaces(&plan->user) && landlock_check_host(NULL) == 0)
+                return BACKEND_LANDLOCK;
+        return (unsigned)choice;
+}
+
+const char *backend_notice(int choice, unsigned chosen)
+{
+        static atomic_flag is_told = ATOMIC_FLAG_INIT;
+
+        if (choice != BACKEND_AUTO || chosen != BACKEND_LANDLOCK || atomic_flag_test_and_set(&is_told))
+                return NULL;
+        return "this host allows no namespaces, so the sandbox uses Landlock; `cloche doctor` says what "
+               "differs, "
+               "and --backend landlock leaves this notice out";
 }

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "backend/backend.h"
 #include "launch/binding.h"
 
 void write_command(const cloche_worker *worker, const cloche_secrets *secrets, struct arena *arena,
@@ -119,6 +120,7 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
         TRY(sandbox_build_matcher(worker->sandbox, &start, error));
         worker->matcher = worker->sandbox->matcher;
         TRY(worker_begin(worker, started ? NULL : &failure, error));
+        streams_notice(&worker->streams, backend_notice(spec->backend, worker->sandbox->backend));
         *launched = take(worker);
         return 0;
 }

@@ -14,12 +14,20 @@
 
 static int place_private_directory(struct sandbox *sandbox, const char *root, cloche_error *error)
 {
-        const bool sandboxed = sandbox->plan.profile->sandboxed;
+        const bool has_view = !backend_at(sandbox->backend)->lacks_namespaces;
 
-        if (root || !sandboxed)
+        if (root || !has_view)
                 TRY(private_name(&sandbox->arena, root, &sandbox->private_on_disk, error));
-        sandbox->private_directory = sandboxed ? SANDBOX_PRIVATE_DIRECTORY : sandbox->private_on_disk;
+        sandbox->private_directory = has_view ? SANDBOX_PRIVATE_DIRECTORY : sandbox->private_on_disk;
         return arena_check(&sandbox->arena, 0, error);
+}
+
+static int choose_backend(struct sandbox *sandbox, const cloche_spec *spec, cloche_error *error)
+{
+        const struct backend *backend =
+                backend_at(sandbox->backend = backend_choose(spec->backend, &sandbox->plan));
+
+        return backend->check_plan ? backend->check_plan(spec, &sandbox->plan, error) : 0;
 }
 
 int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cloche_error *error)
@@ -33,6 +41,7 @@ int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cl
         };
         if (prepare_plan(start->spec, start->secrets, &sandbox->image, &sandbox->plan, error) < 0 ||
             check_secrets(&sandbox->plan, start->secrets, start->options->shared_secrets, error) < 0 ||
+            choose_backend(sandbox, start->spec, error) < 0 ||
             prepare_engine(start->spec, start->secrets, &sandbox->image, &sandbox->plan, &sandbox->arena,
                            &sandbox->engine, error) < 0)
                 return fail_redacted(start->secrets, error);
@@ -76,7 +85,7 @@ static int write_order(const struct sandbox *sandbox, const struct sandbox_start
         const struct plan *plan = &sandbox->plan;
         struct supervisor_order *supervisor = &order->supervisor;
 
-        supervisor->backend = backend_choose(start->spec->backend, plan->profile->sandboxed);
+        supervisor->backend = sandbox->backend;
         supervisor->private_directory = sandbox->private_directory;
         supervisor->directories = plan->directories;
         supervisor->seeds = plan->seeds;
@@ -97,6 +106,8 @@ static int write_order(const struct sandbox *sandbox, const struct sandbox_start
         order->image = plan->image;
         order->private_on_disk = sandbox->private_on_disk;
         order->engine = sandbox->engine;
+        if (backend_at(sandbox->backend)->complete)
+                backend_at(sandbox->backend)->complete(plan, order);
         return arena_check(start->arena, 0, error);
 }
 
@@ -135,9 +146,12 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
                   cloche_error *error)
 {
         struct supervisor_order *supervisor = &order->supervisor;
+        const struct backend *backend = backend_at(sandbox->backend);
+        struct network network = sandbox->plan.network;
         scoped_fd int channel = -1, relay = -1;
 
-        TRY(account_choose(&sandbox->plan.user, sandbox->plan.profile->sandboxed, sandbox->plan.as_root,
+        network.shares_loopback = backend->lacks_namespaces;
+        TRY(account_choose(&sandbox->plan.user, !backend->lacks_namespaces, sandbox->plan.as_root,
                            &sandbox->account, error));
         TRY(account_give_streams(&sandbox->account, supervisor->command.fds, WORKER_FD_COUNT, error));
         TRY(state_provide(&sandbox->plan, &sandbox->account, error));
@@ -145,8 +159,8 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
         if (start->spec->is_watched)
                 TRY(order_watching(sandbox, &supervisor->broker, error));
         TRY(staging_begin(sandbox, start, order, error));
-        if (sandbox->plan.network.setup.needed)
-                TRY(network_start(&sandbox->plan.network, start->secrets, &sandbox->network, &relay, error));
+        if (network.setup.needed)
+                TRY(network_start(&network, start->secrets, &sandbox->network, &relay, error));
         /* A library's host may wait for the worker's connection before it polls. */
         if (sandbox->network && (supervisor->lasting || !start->spec->fork.process_text.data))
                 TRY(network_wake(sandbox->network, error));

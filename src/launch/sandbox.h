@@ -22,6 +22,7 @@ struct sandbox {
          */
         guess_list later_guesses;
         struct matcher *later_matcher;
+        unsigned backend;
         struct engine engine;
         struct arena arena;
         struct account account;

@@ -59,7 +59,7 @@ const struct setting settings[] = {
           0, CLOCHE_GROUP_SANDBOX, SHAPE_LIST, append_path, FIELD(devices) },
         { "user", "UID[:GID]", "for root: who the worker is on the host",
           0, CLOCHE_GROUP_SANDBOX, SHAPE_NUMBER, apply_user, 0 },
-        { "backend", "auto|native|bwrap|docker|podman", "who builds the sandbox (default auto)",
+        { "backend", "auto|native|bwrap|docker|podman|landlock", "who builds the sandbox (default auto)",
           0, CLOCHE_GROUP_SANDBOX, SHAPE_TEXT, apply_choice, FIELD(backend) },
         { "image", "NAME", "run on this root file system",
           0, CLOCHE_GROUP_SANDBOX, SHAPE_TEXT, apply_text, FIELD(image) },

@@ -58,11 +58,13 @@ static void add_place(const struct settling *settling, struct rule rule)
         list_add(settling->arena, &settling->enclosure->places, rule);
 }
 
+/* For a path that is_in_own_folder. */
 static const char *locate(const struct settling *settling, const char *path)
 {
-        return network_relocate(settling->arena,
-                                plan_realize(settling->arena, path, settling->private_directory),
-                                settling->private_directory);
+        const char *below = path_below(path, SANDBOX_PRIVATE_DIRECTORY);
+
+        return below ? path_join(settling->arena, settling->private_directory, below)
+                     : network_relocate(settling->arena, path, settling->private_directory);
 }
 
 /* Programs look at a file before they open it. So it exists and has its size, but holds no data. */

@@ -24,12 +24,15 @@ struct opening {
 /* The name has come to exist, and `path` says what to open in its place. */
 #define VERDICT_AGAIN VERDICT_PASS
 
+/* To answer with the descriptor saves a round trip, but the caller then goes on before the broker has closed
+ * its own. A program that it has just written would be busy, and would not run. */
 static verdict hand_over(const struct opening *opening, int opened)
 {
+        const bool answers = !(opening->flags & O_ACCMODE);
         scoped_fd int fd = opened;
+        int number = fd < 0 ? -1 : call_inject(opening->call, fd, opening->flags & O_CLOEXEC, answers);
 
-        return fd < 0 || call_inject(opening->call, fd, opening->flags & O_CLOEXEC, true) < 0 ? -errno
-                                                                                              : VERDICT_GIVEN;
+        return number >= 0 && answers ? VERDICT_GIVEN : verdict_of(number);
 }
 
 static int own_flags(const struct opening *opening)
