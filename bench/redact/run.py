@@ -4,8 +4,10 @@ import random
 import re
 import string
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
+import guesses
 import harness
 from harness import Bench, Command
 
@@ -96,13 +98,19 @@ def worst_cases(bench: Bench, text: Path) -> None:
 
 
 def long_secrets(bench: Bench, text: Path) -> None:
-    def printed(size: int, width: int) -> Command:
-        lines = save(bench, f"lines-{size}", "\n".join(tokens(size // (width + 1), width)).encode())
+    def printed(size: int, line: Callable[[], str]) -> Command:
+        lines = save(bench, f"lines-{size}", "\n".join(line() for _ in range(size // 16)).encode()[:size])
         return Command([bench.cloche, "redact", "--secret", f"S=file:{lines}"], stdin=lines)
 
-    for width in 16, 76:
-        large, small = printed(MIB, width), printed(MIB // 10, width)
-        work = f"printing a 1 MiB secret of {width}-byte lines"
+    shapes: dict[str, Callable[[], str]] = {
+        "16-byte lines": lambda: tokens(1, 16)[0],
+        "76-byte lines": lambda: tokens(1, 76)[0],
+        "two lines in any order": lambda: RANDOM.choice(["a1" * 10, "b2 " * 7]),
+        "lines that overlap": lambda: "a" * RANDOM.randrange(900) + "1" + "a" * RANDOM.randrange(100),
+    }
+    for shape, line in shapes.items():
+        large, small = printed(MIB, line), printed(MIB // 10, line)
+        work = f"printing a 1 MiB secret of {shape}"
         bench.compare(work, large, small, "a tenth", runs=3, within=14, memory=True)
 
 
@@ -116,10 +124,15 @@ def false_hits(bench: Bench, text: Path) -> None:
     print(f"false hits of {len(secrets)} tokens and URLs in 256 MiB: {hits}")
 
 
+def guessing(bench: Bench, text: Path) -> None:
+    for keeps_names in True, False:
+        guesses.measure(bench.cloche, keeps_names)
+
+
 def main() -> None:
     with harness.area("redact") as bench:
         text = save(bench, "text", real_text())
-        for part in against_ripgrep, against_hyperscan, worst_cases, long_secrets, false_hits:
+        for part in against_ripgrep, against_hyperscan, worst_cases, long_secrets, false_hits, guessing:
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part(bench, text)
 

@@ -51,7 +51,7 @@ struct bytes url_password(struct bytes value)
 
 static bool has_secret_word_at(struct bytes name, size_t at)
 {
-        static const char *const anywhere[] = { "SECRET", "PASSW", "APIKEY", "CREDENTIAL" };
+        static const char *const anywhere[] = { "SECRET", "PASSW", "PASSPHRASE", "APIKEY", "CREDENTIAL" };
         static const char *const endings[] = { "KEY", "PASS", "PWD", "PAT" };
         bool starts_word = at == 0 || joins_words(name.data[at - 1]);
         size_t after_token = at + strlen("TOKEN");
@@ -168,8 +168,9 @@ static bool is_random_value(struct bytes value)
         /* Of a URL only what follows the host counts, since hosted services have random names. */
         const char *start = authority ? skip_to(authority, end, "/?") : value.data;
 
-        return end - start >= SHORTEST_RANDOM_SECRET && !memchr(value.data, ' ', value.size) &&
-               is_random(between(start, end)) &&
+        return ((end - start >= SHORTEST_RANDOM_SECRET && is_random(between(start, end))) ||
+                is_random_password(value)) &&
+               !memchr(value.data, ' ', value.size) && !is_published(value) &&
                !memmem(value.data, value.size, "sha256:", strlen("sha256:")) && !is_existing_path(value);
 }
 

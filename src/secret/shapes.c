@@ -6,6 +6,7 @@
 enum {
         SHORTEST_TOKEN = 8, /* after a prefix or a word that announces one */
         SHORTEST_RANDOM = 16,
+        SHORTEST_PASSWORD = 12,
         SHORTEST_RANDOM_RUN = 8,
         SHORTEST_WEBHOOK_TOKEN = 20,
         COMMIT_HASH_SIZE = 40,
@@ -13,6 +14,7 @@ enum {
 };
 
 #define HEX_DIGITS "0123456789abcdef"
+#define PASSWORD_SYMBOLS "!#$%&*@^()+?"
 #define ENDS_URL " \t\r\n\"'<>"
 
 /* Nothing else starts like these. */
@@ -50,6 +52,11 @@ static const char *const likely_prefixes[] = {
         "sk-",   "sk_",   "sk.",  "hf_",   "npm_",      "gsk_", "r8_",  "re_",    "xai-", "pplx-",  "tvly-",
         "pcsk_", "lsv2_", "sbp_", "ntn_",  "secret_",   "SG.",  "AIza", "hvs.",   "hvb.", "dp.pt.", "dp.st.",
         "glsa_", "glc_",  "nfp_", "figd_", "rubygems_", "pul-", "dapi", "nvapi-", "fm2_",
+};
+
+static const char *const public_prefixes[] = {
+        "pk_live_", "pk_test_", "pk.eyJ", "phc_", "sb_publishable_", "price_", "acct_", "cus_", "prj_",
+        "team_",    "ecfg_",    "org-",   "org_", "asst_",           "Iv1.",   "Iv23",  "Ov23",
 };
 
 static bool is_small(char c)
@@ -141,6 +148,42 @@ static struct bytes after_prefix(struct bytes word, const char *const *prefixes,
                         return between(word.data + size, word.data + word.size);
         }
         return bytes_of("");
+}
+
+bool is_random_password(struct bytes text)
+{
+        const char *end = text.data + text.size;
+        bool has_small = false, has_capital = false, has_digit = false;
+        size_t symbols = 0, joints = 0;
+
+        for (const char *at = text.data; at < end; at++) {
+                has_small |= is_small(*at);
+                has_capital |= is_letter(*at) && !is_small(*at);
+                has_digit |= is_digit(*at);
+                symbols += is_one_of(*at, PASSWORD_SYMBOLS);
+                joints += is_one_of(*at, "-_");
+                /* Any other mark belongs to an address, a list, a pattern or a sentence. */
+                if (!is_alphanumeric(*at) && !is_one_of(*at, PASSWORD_SYMBOLS "-_"))
+                        return false;
+        }
+        /* Names such as Standard_D2s_v3 are as odd as a password, but have no symbols. */
+        bool has_both_cases = has_small && has_capital;
+        bool is_mixed = symbols ? has_both_cases || (has_small && has_digit)
+                                : !joints && (has_both_cases || text.size >= SHORTEST_RANDOM);
+        return text.size >= SHORTEST_PASSWORD && is_mixed && !is_commit_hash(text.data, end) &&
+               3 * count_oddities(text.data, end) >= text.size;
+}
+
+bool is_published(struct bytes text)
+{
+        const char *end = text.data + text.size;
+        bool is_twilio_account = text.size == 34 && memcmp(text.data, "AC", 2) == 0 &&
+                                 skip_over(text.data + 2, end, HEX_DIGITS) == end;
+        const struct bytes google = bytes_of(".apps.googleusercontent.com");
+
+        return text.size && skip_word(text.data, end) == end &&
+               (after_prefix(text, public_prefixes, COUNT(public_prefixes)).size || is_twilio_account ||
+                memmem(text.data, text.size, google.data, google.size));
 }
 
 static bool is_aws_key(struct bytes word)

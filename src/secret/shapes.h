@@ -11,6 +11,12 @@ struct bytes find_token(struct bytes text);
 /* Whether a generator made the text, and not a person. Commit hashes and UUIDs do not count. */
 bool is_random(struct bytes text);
 
+/* Whether all of the text may be a generated password, which is shorter than a key or has symbols. */
+bool is_random_password(struct bytes text);
+
+/* Whether its issuer made the text to be shown: a publishable key, or the ID of an account or a product. */
+bool is_published(struct bytes text);
+
 static inline bool joins_words(char c)
 {
         return c == '_' || c == '.' || c == '-';

@@ -9,9 +9,10 @@ static bool looks(const char *name, const char *value)
 static void knows_secret_names(void **state)
 {
         static const char *const secret[] = {
-                "SECRET",  "clientSecretId", "PGPASSWORD", "passwd",  "MyApiKey",     "CREDENTIALS",
-                "TOKEN",   "authToken",      "TOKEN_A",    "TOKEN2",  "TOKENS_TOKEN", "KEY",
-                "api-key", "db.pass",        "api_key",    "DB_PASS", "MYSQL_PWD",    "GITHUB_PAT",
+                "SECRET",         "clientSecretId", "PGPASSWORD", "passwd",  "MyApiKey",     "CREDENTIALS",
+                "TOKEN",          "authToken",      "TOKEN_A",    "TOKEN2",  "TOKENS_TOKEN", "KEY",
+                "api-key",        "db.pass",        "api_key",    "DB_PASS", "MYSQL_PWD",    "GITHUB_PAT",
+                "GPG_PASSPHRASE",
         };
         static const char *const plain[] = {
                 "",       "PATH",   "MAX_TOKENS", "TOKENIZERS_PARALLELISM",
@@ -139,6 +140,9 @@ static void random_values_are_secret_only_in_files(void **state)
                 HEX HEX,
                 "base64:" RANDOM "+/" RANDOM "=",
                 "kqzjvwxbtrplmhdgfsnckwzq",
+                "9f2c41d07be85a36",
+                "q7Zk2LmX9vB4",
+                "q7!k2&mx9v_4*rt8",
                 ("https://rpc.example.org/v3/" HEX),
         };
 
@@ -180,6 +184,15 @@ static void everyday_values_are_plain_even_in_files(void **state)
                 "https://example.org/?token=${TOKEN}&max_tokens=100000",
                 "-Xmx2048m -XX:+UseG1GC -Dssl.key=/etc/app/key.pem",
                 "2024-05-17T09:41:07Z",
+                "pk_live_" RANDOM,
+                "price_" RANDOM,
+                "AC" HEX,
+                "1234-" HEX ".apps.googleusercontent.com",
+                "Standard_D2s_v3",
+                "MyShopProd2024",
+                "PostgreSQL15Dialect",
+                "^[a-z0-9]{3,16}$",
+                "a=1&b=2&page=10",
                 "-----BEGIN PUBLIC KEY-----\n" RANDOM,
         };
 
