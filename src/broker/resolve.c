@@ -138,6 +138,25 @@ int call_resolve(const struct call *call, int directory, const char *path, int f
         return walk_path(&(struct walk){ .call = call }, start, path, follows);
 }
 
+/* Lets the kernel go as far as it can, since a walk takes three calls for each name. */
+static int walk_from_last_folder(struct walk *walk, const char *path, bool follows)
+{
+        char start[PATH_MAX];
+
+        snprintf(start, sizeof start, "%s", path);
+        for (char *slash; (slash = strrchr(start, '/')) && slash > start;) {
+                *slash = '\0';
+                scoped_fd int folder = open_resolving(AT_FDCWD, start, O_PATH, RESOLVE_NO_MAGICLINKS);
+                const char *rest = path + (slash - start);
+
+                if (folder >= 0 && !is_in_proc(folder))
+                        return walk_path(walk, folder, rest + strspn(rest, "/"), follows);
+                if (folder >= 0 || errno != ENOENT)
+                        break;
+        }
+        return walk_path(walk, AT_FDCWD, path, follows);
+}
+
 int call_locate(const struct call *call, const char *path, bool follows, char located[PATH_MAX])
 {
         struct walk walk = { .call = call, .dead_end = located };
@@ -147,7 +166,7 @@ int call_locate(const struct call *call, const char *path, bool follows, char lo
         if (file >= 0)
                 return snprintf(located, PATH_MAX, "%s", path) < 0 ? -1 : 0;
         *located = '\0';
-        if ((file = walk_path(&walk, AT_FDCWD, path, follows)) >= 0)
+        if ((file = walk_from_last_folder(&walk, path, follows)) >= 0)
                 return read_link_at(AT_FDCWD, descriptor_path(file).text, located);
         return errno == ENOENT && *located ? walk.missing : -1;
 }
