@@ -8,7 +8,12 @@
 
 static verdict watch_call(struct call *call)
 {
-        sighting_note_text(call, DEED_CALL, "%d", call->number);
+        /* After those a program takes another way, as on an older kernel. Some have none for the two below.
+         */
+        bool seems_absent = call->rule->error == ENOSYS || call->rule->error == EOPNOTSUPP;
+
+        if (!seems_absent || call->number == SYS_io_uring_setup || call->number == SYS_openat2)
+                sighting_note_text(call, DEED_CALL, "%d", call->number);
         return VERDICT_PASS;
 }
 

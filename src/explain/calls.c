@@ -21,7 +21,7 @@ static const struct known_call {
         { CALL(userfaultfd), .note = NULL },
         { CALL(syslog), .note = NULL },
         { CALL(open_by_handle_at), .note = NULL },
-        { CALL(ioctl), .note = "a worker cannot type into a terminal" },
+        { CALL(ioctl), .note = "this request is refused, as is typing into a terminal" },
         { CALL(socket), .note = "this kind of socket is refused" },
         { CALL(clone), .note = NO_NAMESPACES },
         { CALL(unshare), .note = NO_NAMESPACES },
@@ -43,15 +43,15 @@ static const struct known_call {
         { CALL(lchown), .note = NEEDS_CAPABILITY },
         { CALL(fchown), .note = NEEDS_CAPABILITY },
         { CALL(fchownat), .note = NEEDS_CAPABILITY },
+        { CALL(setpriority), .note = NULL },
+        { CALL(ioprio_set), .note = NULL },
+        { CALL(fcntl), .note = NULL },
         { CALL(io_uring_setup), .note = "most programs do without it", .has_substitute = true },
         { CALL(openat2), .note = "most programs do without it", .has_substitute = true },
 };
 
 static void deny_call(struct inquiry *inquiry, long number)
 {
-        /* libc tries it for each thread, and then uses clone. */
-        if (number == SYS_clone3)
-                return;
         for (const struct known_call *call = known; call < known + COUNT(known); call++) {
                 if (call->number != number)
                         continue;

@@ -207,6 +207,33 @@ static json_t *describe_report(const struct inquiry *inquiry, bool is_complete)
                          is_complete);
 }
 
+/* Without a view, the worker finds its private directory, and what the plan puts in it, where the host has
+ * them. */
+static void move_into_plan(struct inquiry *inquiry, const char *private_directory)
+{
+        struct arena *arena = inquiry->arena;
+        const char *folder = path_canonical(arena, path_parent(arena, path_parent(arena, private_directory)));
+        LIST(struct rule) moves = { 0 };
+
+        /* The directory itself has gone, and perhaps the one that held it. */
+        if (folder)
+                list_add(arena, &moves,
+                         (struct rule){ .source = path_join(
+                                                arena,
+                                                path_join(arena, folder,
+                                                          path_name(path_parent(arena, private_directory))),
+                                                path_name(private_directory)),
+                                        .target = SANDBOX_PRIVATE_DIRECTORY });
+        list_each (rule, &inquiry->plan->access.rules)
+                if (shows_host(rule) && !same(rule->source, rule->target))
+                        list_add(arena, &moves, *rule);
+        list_each (sighting, &inquiry->sightings)
+                list_each (move, &moves)
+                        if (path_below(sighting->text, move->source))
+                                sighting->text = path_join(arena, move->target,
+                                                           path_below(sighting->text, move->source));
+}
+
 static int read_sightings(struct inquiry *inquiry, int fd, struct buffer *content, cloche_error *error)
 {
         struct sighting sighting;
@@ -231,11 +258,14 @@ static int explain(const cloche_worker *worker, const cloche_spec *spec, struct 
                                    .home = path_canonical(arena, getenv("HOME") ?: ""),
                                    .directory = path_canonical(arena, "."),
                                    .enclosing_repository = find_enclosing_repository(worker->plan, arena),
+                                   .sees_host = !same(sandbox->private_directory, SANDBOX_PRIVATE_DIRECTORY),
                                    .worker_failed = worker->result.status != 0 };
 
         if (!network)
                 return fail_memory(error);
         TRY(read_sightings(&inquiry, sandbox->sightings, &sightings, error));
+        if (inquiry.sees_host)
+                move_into_plan(&inquiry, sandbox->private_directory);
         judge_files(&inquiry);
         judge_programs(&inquiry);
         judge_hosts(&inquiry, json_object_get(network, "refused"));

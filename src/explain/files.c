@@ -280,19 +280,32 @@ static void judge_image(struct suspect *suspect)
                 (writes(suspect) ? deny_write : deny_missing)(suspect);
 }
 
-/* The path lies in no grant: in the root, which is read-only, or in a folder in memory. */
-static void judge_outside(struct suspect *suspect)
+static bool view_allowed(const struct suspect *suspect)
 {
         enum presence presence = suspect->sighting->presence;
         enum deed deed = suspect->sighting->deed;
         bool is_in_memory = suspect->holder && suspect->holder->writable;
-        bool could_create = is_in_memory && presence == ABSENT && deed != DEED_CHANGE && deed != DEED_REMOVE;
-        bool has_found =
-                presence == PRESENT && (!suspect->inquiry->sees_host || is_in_memory || deed == DEED_LOOK);
+        bool creates = presence == ABSENT && deed != DEED_CHANGE && deed != DEED_REMOVE;
 
-        if (writes(suspect) ? could_create || (is_in_memory && has_found) : has_found)
-                return;
-        if (find_on_host(suspect, suspect->sighting->text))
+        return writes(suspect) ? is_in_memory && (presence == PRESENT || creates) : presence == PRESENT;
+}
+
+/* Without a view, the host's names and metadata show, and only /dev/shm is the worker's own. */
+static bool landlock_allowed(const struct suspect *suspect)
+{
+        enum deed deed = suspect->sighting->deed;
+
+        return deed == DEED_LOOK || (deed == DEED_READ && S_ISDIR(suspect->status.st_mode)) ||
+               path_below(suspect->path, "/dev/shm");
+}
+
+/* The path lies in no grant: in the root, which is read-only, or in a folder in memory. */
+static void judge_outside(struct suspect *suspect)
+{
+        bool sees_host = suspect->inquiry->sees_host;
+
+        if ((sees_host || !view_allowed(suspect)) && find_on_host(suspect, suspect->sighting->text) &&
+            !(sees_host && landlock_allowed(suspect)))
                 (writes(suspect) ? deny_write : deny_missing)(suspect);
 }
 
