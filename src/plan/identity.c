@@ -205,6 +205,8 @@ static void describe_sandbox(struct describer *describer, json_t *launch)
         set(describer, launch, "volume", volumes);
         set(describer, launch, "tmpfs", describe_set(describer, &describer->plan->spelled.tmpfs));
         set(describer, launch, "device", describe_set(describer, &describer->plan->spelled.devices));
+        if (describer->plan->allows_perf)
+                set(describer, launch, "allow_perf", json_true());
         set(describer, launch, "user",
             describer->plan->user.given
                     ? json_sprintf("%u:%u", describer->plan->user.uid, describer->plan->user.gid)

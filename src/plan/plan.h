@@ -73,6 +73,7 @@ struct plan {
         struct network network;
         struct exec_helpers exec;
         struct user user;
+        bool allows_perf;
         bool as_root;
         unsigned umask;
         uint64_t grace, request_timeout, limits[LIMIT_COUNT];

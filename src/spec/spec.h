@@ -143,6 +143,7 @@ struct cloche_spec {
         LIST(struct mask) masks;
         LIST(struct volume) volumes;
         struct user user;
+        bool allows_perf;
         string_list allowed_hosts, allowed_ports, injections, publications;
         bool ssh_agent;
         string_list relays;          /* each a preset's name or a JSON object */

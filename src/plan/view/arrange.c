@@ -183,7 +183,7 @@ int view_finish(struct view *view, struct access *access, cloche_error *error)
         TRY(arena_check(view->arena, 0, error));
         TRY(keep_needed(view, error));
 
-        *access = (struct access){ .covers = view->covers };
+        *access = (struct access){ .covers = view->covers, .shows_set_group_id = view->shows_set_group_id };
         list_reserve(view->arena, &access->rules, view->placements.count + 1);
         list_each (placement, &view->placements)
                 list_add(view->arena, &access->rules, placement->rule);

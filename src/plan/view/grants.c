@@ -49,6 +49,8 @@ static int show_system(struct planner *planner, cloche_error *error)
         for (size_t i = 0; i < COUNT(frame); i++)
                 view_place(&planner->view, frame[i], RANK_SYSTEM);
         TRY(show_system_path(planner, "/sys/devices/system/cpu", error));
+        if (planner->spec->allows_perf)
+                TRY(show_system_matches(planner, "/sys/bus/event_source/devices/*", error));
         for (const char *const *path = planner->plan->profile->system_paths; !planner->spec->image && *path;
              path++)
                 TRY(strchr(*path, '*') ? show_system_matches(planner, *path, error)

@@ -68,7 +68,8 @@ typedef LIST(struct cover) cover_list;
  * path_compare, and so parents come first. */
 struct access {
         rule_list rules;
-        cover_list covers; /* the worker must not rename a directory above one */
+        cover_list covers;       /* the worker must not rename a directory above one */
+        bool shows_set_group_id; /* a granted directory has that bit, and passes it on */
         layer_list layers;
 };
 

@@ -220,6 +220,8 @@ int view_show(struct view *view, const struct grant *grant, cloche_error *error)
                                   .source = source,
                                   .target = target },
                    grant->rank);
+        view->shows_set_group_id |=
+                grant->rank > RANK_SYSTEM && S_ISDIR(status.st_mode) && (status.st_mode & S_ISGID);
         if (view->placements.count > before)
                 view->placements.items[view->placements.count - 1].by_link = grant->by_link;
         return 0;

@@ -36,6 +36,7 @@ struct view {
         cover_list covers;
         layer_list layers;
         struct staging stage;
+        bool shows_set_group_id;
         const char *last_resolved;
         const char *state;    /* the plan's, in which the launch makes mount points */
         string_list followed; /* where each link lies that the last view_show or view_locate went through */
