@@ -1,5 +1,7 @@
 #include "backend/renew.h"
 
+#include <sys/fsuid.h>
+
 #include "backend/builder.h"
 #include "base/path.h"
 
@@ -90,6 +92,16 @@ static int renew_all(struct builder *builder, cloche_error *error)
         return proc ? renew(builder, proc, &renewal, error) : fail(error, "the view has no /proc");
 }
 
+/* The seccomp filter is in force in a copy, and skips root's changes of owner. So root makes the worker's
+ * directories in the worker's name, which it is about to take anyway. */
+static void create_as_worker(const struct account *account)
+{
+        if (account->route != ROUTE_PRIVILEGED)
+                return;
+        setfsgid(account->gid);
+        setfsuid(account->uid);
+}
+
 int renew_view(const struct order *order, cloche_error *error)
 {
         scoped(builder_release) struct builder builder = builder_for(order);
@@ -99,6 +111,7 @@ int renew_view(const struct order *order, cloche_error *error)
                 return fail_errno(error, "cannot open the sandbox's root");
         TRY(create_proc(&builder, error));
         TRY(create_store(&builder, error));
+        create_as_worker(&order->account);
         return arena_check(&builder.arena, renew_all(&builder, error), error);
 }
 
