@@ -1,4 +1,4 @@
-#include "plan/libraries.h"
+#include "plan/tools/libraries.h"
 
 #include <elf.h>
 #include <limits.h>
