@@ -59,6 +59,10 @@ static void choose_call_rules(const struct sandbox *sandbox, struct broker_order
         if (!plan->profile->sandboxed)
                 return;
         broker->sets |= broker->uid == 0 ? RULES_ROOTS_OWNERS : RULES_OWNERS;
+        if (plan->access.shows_set_group_id)
+                broker->sets |= RULES_SET_GROUP_ID;
+        if (plan->allows_perf)
+                broker->sets |= RULES_PERF;
         if (plan->as_root)
                 broker->sets |= RULES_AS_ROOT;
         if (plan->stage.name || plan->image.writable)

@@ -57,6 +57,8 @@ const struct setting settings[] = {
           'w', CLOCHE_GROUP_SANDBOX, SHAPE_TEXT, apply_view_path, FIELD(workdir) },
         { "device", "PATH", "show a device",
           0, CLOCHE_GROUP_SANDBOX, SHAPE_LIST, append_path, FIELD(devices) },
+        { "allow-perf", NULL, "let perf count and sample the sandbox's own processes",
+          0, CLOCHE_GROUP_SANDBOX, SHAPE_FLAG, apply_switch, FIELD(allows_perf) },
         { "user", "UID[:GID]", "for root: who the worker is on the host",
           0, CLOCHE_GROUP_SANDBOX, SHAPE_NUMBER, apply_user, 0 },
         { "backend", "auto|native|bwrap|docker|podman|landlock", "who builds the sandbox (default auto)",
