@@ -133,6 +133,15 @@ def test_a_submodule_is_a_workspace(cloche, project, submodule):
     cloche.sh(COMMIT, "-C", submodule, "--write", submodule / ".git")
 
 
+def test_a_sparse_submodule_is_found(cloche, project, submodule):
+    git(cloche, submodule, "sparse-checkout", "set", "part")
+    assert "worktree =" not in (project / ".git/modules/third/party/config").read_text()
+    assert cloche.sh("git log --format=%s", "-C", submodule).stdout == "first\n"
+    git(cloche, project, "rm", "--cached", "third/party", ".gitmodules")
+    cloche.write(project / ".gitmodules", "")
+    cloche.sh("echo x > third/party/.git", "-C", project, status=2)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -101,11 +101,10 @@ static int guard_repository(const struct guard *guard, const char *directory, in
                 guard = &in_stage;
         }
         struct git_config config = guard_config(guard, path_join(arena, directory, "config"));
-        guard_config(guard, path_join(arena, directory, "config.worktree"));
+        struct git_config own = guard_config(guard, path_join(arena, directory, "config.worktree"));
         protect_own_hooks(guard, directory);
         TRY(guard_logs(guard, directory, error));
-        shield_pointer(guard, locate_from(&guard->planner->view, directory,
-                                          git_config_value(&config, "core", "worktree")));
+        shield_pointer(guard, git_configured_checkout(&guard->planner->view, directory, &config, &own));
         TRY(guard_below(guard, path_join(arena, directory, "worktrees"), depth, error));
         return guard_below(guard, path_join(arena, directory, "modules"), depth, error);
 }
