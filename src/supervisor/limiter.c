@@ -291,7 +291,7 @@ static uint64_t rest(struct limiter *limiter)
 
 static enum limit check_by_sampling(struct limiter *limiter)
 {
-        uint64_t began = effort_now(), pause = SAMPLE_PERIOD, held_before = limiter->held;
+        uint64_t began = effort_now(), pause = SAMPLE_PERIOD;
 
         if (is_at_rest(limiter)) {
                 limiter->next_check =
@@ -305,10 +305,8 @@ static enum limit check_by_sampling(struct limiter *limiter)
         bell_release(&limiter->bell);
         limiter->has_tried_bell = false;
         limiter->last_look = clock_now();
-        /* So close to the limit, the next look is worth whatever it costs. */
-        bool is_urgent = limiter->was_above_memory || (pause == MILLISECOND && limiter->held > held_before);
-        limiter->next_check = limiter->last_look +
-                              (is_urgent ? MILLISECOND : timesheet_pause(&limiter->timesheet, pause, began));
+        pause = timesheet_pause(&limiter->timesheet, pause, began);
+        limiter->next_check = limiter->last_look + (limiter->was_above_memory ? MILLISECOND : pause);
         return passed;
 }
 

@@ -5,6 +5,8 @@
 #define LONGEST_PAUSE (100 * MILLISECOND)
 /* While a process ignores its children, what they use after their last look is lost. */
 #define CLOSE_PAUSE MILLISECOND
+/* The share of so much time can be saved up, and spent at once when a tree nears a limit. */
+#define SAVED_TIME SECOND
 
 enum {
         /* However large the tree, looking at it takes no more than these fractions of the time. */
@@ -156,11 +158,14 @@ uint64_t effort_now(void)
         return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
-uint64_t timesheet_pause(const struct timesheet *timesheet, uint64_t wanted, uint64_t began)
+uint64_t timesheet_pause(struct timesheet *timesheet, uint64_t wanted, uint64_t began)
 {
         bool drops = drops_children(&timesheet->now) || drops_children(&timesheet->before);
+        uint64_t now = clock_now();
 
-        return MAX(drops ? MIN(wanted, CLOSE_PAUSE) : wanted, LOOK_SHARE * (effort_now() - began));
+        timesheet->paid_until =
+                MAX(timesheet->paid_until, excess(now, SAVED_TIME)) + LOOK_SHARE * (effort_now() - began);
+        return MAX(drops ? MIN(wanted, CLOSE_PAUSE) : wanted, excess(timesheet->paid_until, now));
 }
 
 uint64_t timesheet_follow(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns)

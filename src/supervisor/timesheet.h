@@ -13,7 +13,8 @@
 struct timesheet {
         struct sample before, now;
         uint64_t next_look, pause;
-        uint64_t owed_ns; /* by the supervisor */
+        uint64_t paid_until; /* when the looks so far will have taken no more than their share of the time */
+        uint64_t owed_ns;    /* by the supervisor */
         uint64_t dropped_ns;
         uint64_t user_ticks, system_ticks; /* of those that have gone, to divide the dropped time by */
         uint64_t most_resident;
@@ -40,7 +41,7 @@ uint64_t timesheet_total(const struct timesheet *timesheet, uint64_t reaped_ns);
 void timesheet_add_dropped(const struct timesheet *timesheet, uint64_t *user_ns, uint64_t *system_ns);
 
 /* When to look again, if `wanted` is the pause to aim for and the look began at `effort_now()` = `began`. */
-uint64_t timesheet_pause(const struct timesheet *timesheet, uint64_t wanted, uint64_t began);
+uint64_t timesheet_pause(struct timesheet *timesheet, uint64_t wanted, uint64_t began);
 
 /* The supervisor's own processor time. Unlike the clock, it does not grow while others have the processor. */
 uint64_t effort_now(void);

@@ -54,7 +54,8 @@ def test_limits_need_no_timer_while_all_sleep_and_hold_when_one_wakes(cloche, sa
     cloche.user.own(gate)
     allocate = "import os, time; open('gate').read(); file = open('/tmp/big', 'w')"
     allocate += "; os.posix_fallocate(file.fileno(), 0, 100 << 20); time.sleep(600)"
-    sandboxes.start("-C", ".", "--memory=64M", "--cpu-time=1h", "--cpus", min(os.sched_getaffinity(0)))
+    limits = "--memory=64M", "--cpu-time=1h", f"--cpus={min(os.sched_getaffinity(0))}"
+    sandboxes.start("-C", ".", "--write", gate, *limits)
     sandboxes.exec("--detach", "--", "sh", "-c", f"{growth}; sleep 600", "sh", allocate)
     processes = sandboxes.processes()
     await_rest(processes)
