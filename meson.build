@@ -16,8 +16,6 @@ if wheel
   helper_directory = get_option('datadir') / 'libexec/cloche'
   preset_directory = helper_directory / 'presets'
 endif
-# Static programs start faster; the sanitizers need the dynamic loader.
-static = get_option('b_sanitize') == 'none'
 
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -45,8 +43,22 @@ headers = []
 foreach name : ['jansson', 'nettle', 'libsodium', 'zlib']
   libraries += dependency(name)
   headers += dependency(name).partial_dependency(compile_args: true)
-  static_libraries += dependency(name, static: static)
+  static_libraries += dependency(name, static: true)
 endforeach
+
+# Static programs start faster, and can run in an engine's image. The sanitizers need the dynamic loader.
+static = get_option('static').allowed() and get_option('b_sanitize') == 'none'
+if static and not compiler.links('int main(void) { return 0; }', args: '-static-pie', dependencies: static_libraries)
+  lack = 'glibc, Jansson, libsodium, Nettle and zlib are not all here as static libraries'
+  if get_option('static').enabled()
+    error(lack + '. Install those, or configure with -Dstatic=disabled.')
+  endif
+  message(lack + ', so this build is dynamic. It starts more slowly, and cannot use the images of Docker or Podman.')
+  static = false
+endif
+if not static
+  static_libraries = libraries
+endif
 
 # Each folder adds to these. A helper is {name: {'sources': [...], 'dependencies': [...]}}.
 library_sources = []

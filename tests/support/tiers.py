@@ -18,6 +18,7 @@ SERVERS = {"docker": "dockerd", "podman": "podman", "slurm": "slurmctld"}
 EXPECTED_SKIPS = [
     "this host delegates no cgroup v2",
     "this host forbids performance counters",
+    "this host has no micromamba",
     "this host offers no keyrings",
     "this host's /bin is no link",
     "this kernel's Landlock has no scopes",
