@@ -108,8 +108,8 @@ def test_the_apparmor_profile_is_installed_only_where_it_can_be_read(system, pac
     system.as_root(f"dpkg --remove cloche; test ! -e {PROFILE}")
 
 
-@pytest.mark.as_root
-def test_a_clone_installs_into_a_prefix(system):
+def clone(system):
+    """Leaves a repository in origin/ and its clone in cloche/, with the real checkout out of reach."""
     # The working tree, which may be ahead of the last commit.
     listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     for name in subprocess.check_output(listing, cwd=REPOSITORY, text=True).split("\0"):
@@ -119,9 +119,15 @@ def test_a_clone_installs_into_a_prefix(system):
     system.as_root("chown -R --reference=. origin")
     system.hide(BUILD)
     system.hide(REPOSITORY)
-    install = f"""
-        (cd origin && {GIT} init -q && {GIT} add --all && {GIT} commit -qm all)
-        git clone -q "file://$PWD/origin" cloche && cd cloche
+    system.as_user(f"cd origin && {GIT} init -q && {GIT} add --all && {GIT} commit -qm all")
+    system.as_user('git clone -q "file://$PWD/origin" cloche')
+
+
+@pytest.mark.as_root
+def test_a_clone_installs_into_a_prefix(system):
+    clone(system)
+    install = """
+        cd cloche
         meson setup build-install --prefix="$HOME/.local" --libdir=lib
         meson install -C build-install
         cd && rm -rf cloche origin
@@ -133,3 +139,37 @@ def test_a_clone_installs_into_a_prefix(system):
     env = {"PATH": f"{prefix}/bin:/usr/bin:/bin", "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
     check_command(system, env)
     check_library(system, prefix, env)
+
+
+WITH_DEBIANS_BUILDER = (
+    "python3 -m venv --system-site-packages env; env/bin/pip install --no-index --no-build-isolation"
+)
+
+
+@pytest.mark.as_root
+@pytest.mark.parametrize(
+    "install",
+    [
+        pytest.param(f'{WITH_DEBIANS_BUILDER} "git+file://$PWD/origin"', id="git"),
+        pytest.param(f"{WITH_DEBIANS_BUILDER} ./cloche", id="checkout", marks=pytest.mark.outside_ci),
+        pytest.param(
+            "cloche/dev package; python3 -m venv env; env/bin/pip install --no-index cloche/build/*.whl",
+            id="wheel",
+            marks=pytest.mark.outside_ci,
+        ),
+    ],
+)
+def test_pip_installs_the_package_and_the_command(system, install):
+    clone(system)
+    system.as_user(f"{install}; rm -rf cloche origin", env={"CFLAGS": "-O0"}, seconds=900)
+
+    env = {"PATH": f"{system.home}/env/bin:/usr/bin:/bin"}
+    check_command(system, env)
+    script = """
+import cloche
+options = dict(secrets={"TOKEN": "correct-horse"}, preset="dev", allow_host="example.org", text=True)
+print(cloche.run(["printenv", "TOKEN"], **options).stdout, cloche.stages())
+"""
+    assert (
+        system.as_user('python3 -c "$1"; cloche run --preset dev true', script, env=env) == f"{HIDDEN}\n []\n"
+    )

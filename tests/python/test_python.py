@@ -36,14 +36,16 @@ def test_the_manuals_examples(cloche, python):
 def test_the_structures_are_those_of_the_header(cloche, python):
     script = """
 import ctypes, cloche._library as library
-names = dict(Failure="error", Option="option", Argument="argument", Counts="counts", Output="output", Outcome="result", Answer="answer")
-for ours, theirs in names.items():
+for ours in "Failure", "Option", "Argument", "Counts", "Output", "Outcome", "Answer":
+    theirs = {"Failure": "error", "Outcome": "result"}.get(ours, ours.lower())
     structure = getattr(library, ours)
     print(f"_Static_assert(sizeof(cloche_{theirs}) == {ctypes.sizeof(structure)});")
     for field, _ in structure._fields_:
         print(f"_Static_assert(offsetof(cloche_{theirs}, {field}) == {getattr(structure, field).offset});")
 for number, reason in enumerate(library.REASONS):
     print(f"_Static_assert(CLOCHE_{reason.upper()} == {number});")
+print(f"_Static_assert(CLOCHE_STAGE_STAT == {library.STAGE_STAT});")
+print(f"_Static_assert(CLOCHE_STAGE_JSON == {library.STAGE_JSON});")
 print(f"_Static_assert(CLOCHE_GROUP_SECRETS == {library.SECRET_OPTIONS});")
 """
     checks = python("-c", script).stdout

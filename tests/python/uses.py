@@ -1,9 +1,10 @@
-"""Uses of the package. test_python.py runs each `use_` function in a process of its own, as an ordinary user."""
+"""test_python.py runs each `use_` function in a process of its own, as an ordinary user."""
 
 import asyncio
 import json
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -26,7 +27,8 @@ with open(3) as requests, open(4, "w", buffering=1) as answers:
             raise SystemExit("crashing")
         if request["method"] == "garble":
             print("nonsense", file=answers)
-        answer = {"ok": False, "error": {"code": "no", "message": "no"}} if request["method"] == "deny" else {"ok": True}
+        denial = {"ok": False, "error": {"code": "no", "message": "no"}}
+        answer = denial if request["method"] == "deny" else {"ok": True}
         print(json.dumps({**request, "protocol": 1, "token": os.getenv("TOKEN"), **answer}), file=answers)
 """
 
@@ -106,7 +108,7 @@ def use_secret_options():
         ("echo $A", {"secrets_file": "keys.env"}),
         ("cat $A; echo", {"secret_as_file": "A", "secrets": {"A": TOKEN.encode()}}),
     ]:
-        assert cloche.run(sh(script), **options).stdout == b"[REDACTED]\n"  # type: ignore[call-overload]
+        assert cloche.run(sh(script), **options).stdout == b"[REDACTED]\n"  # type: ignore[arg-type]
     assert cloche.run([], spec="launch.json", secrets={"K": TOKEN}).stdout == b"[REDACTED]\n"
 
 
@@ -197,7 +199,7 @@ def use_sandbox():
             )
         for options in {"read": "/etc"}, {"secrets": {"OTHER": TOKEN}}:
             with raises(cloche.RefusedError):
-                box.exec("true", **options)  # type: ignore[call-overload]
+                box.exec("true", **options)  # type: ignore[arg-type]
     with raises(cloche.RefusedError, "closed"):
         box.exec("true")
 
@@ -223,6 +225,24 @@ def use_session():
         with cloche.Session(["python3", "-c", CALCULATOR]) as session, raises(kind):
             session.request(method)
     assert session.result and "crashing" in session.result.stderr
+
+
+def use_stages():
+    for name in "a", "b":
+        Path(name).write_text("old\n")
+    cloche.run(sh("echo new >a; echo new >b"), workspace=".", stage="try", check=True)
+    stage = cloche.Stage("try")
+    assert [each["name"] for each in cloche.stages()] == ["try"]
+    assert b"-old\n+new\n" in stage.diff("a") and b"a/b" not in stage.diff("a")
+    assert b"+new" not in stage.diff(stat=True) and stage.changes()
+    Path("b").write_text("the host's\n")
+    with raises(cloche.Error) as caught:
+        stage.apply()
+    assert isinstance(caught[0], cloche.Error) and re.search(r"\bb\b", caught[0].output)
+    stage.apply(Path("a"))
+    assert (Path("a").read_text(), Path("b").read_text()) == ("new\n", "the host's\n")
+    stage.remove()
+    assert cloche.stages() == []
 
 
 def use_redactor():

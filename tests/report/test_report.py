@@ -44,7 +44,8 @@ def attempt(implementation, wall_ns=1000, execute_ns=10, plain=False, **fields):
 
 def store(cloche, results, folder="out"):
     cloche.write(
-        f"{folder}/results.jsonl", "".join(json.dumps(result, separators=",:") + "\n" for result in results)
+        f"{folder}/results.jsonl",
+        "".join(json.dumps(result, separators=(",", ":")) + "\n" for result in results),
     )
     return folder
 
@@ -60,7 +61,7 @@ def rows(cloche, *arguments):
 
 
 def test_a_real_batch(cloche):
-    lines = [{"name": f"quick-{number}", "program": "true"} for number in range(6)]
+    lines: list[object] = [{"name": f"quick-{number}", "program": "true"} for number in range(6)]
     lines += [{"name": "broken", "program": "false"}, {"name": "absent", "program": "no-such-program"}]
     lines += [{"name": "slow", "program": "sleep", "args": ["9"], "timeout": "10ms"}]
     cloche("batch", "-", "--out", "out", input="\n".join(map(json.dumps, lines)), status=1)

@@ -25,6 +25,7 @@ from ._library import native as _native
 from ._redactor import Redactor
 from ._result import Result
 from ._session import Session
+from ._stages import Stage, stages
 from ._worker import Worker
 
 __version__: str = _native.cloche_version().decode()
@@ -46,6 +47,7 @@ __all__ = [
     "Sandbox",
     "Session",
     "SessionTimeoutError",
+    "Stage",
     "SystemFailureError",
     "TimeoutExpired",
     "UnsupportedError",
@@ -56,4 +58,5 @@ __all__ = [
     "run_async",
     "spawn",
     "spawn_async",
+    "stages",
 ]

@@ -12,6 +12,7 @@ class Error(Exception):
 
     status = 125
     errno = 0
+    output: Any = None  # what the call had written before it failed
 
 
 class RefusedError(Error, ValueError):

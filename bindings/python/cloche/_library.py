@@ -13,6 +13,7 @@ from ._errors import RefusedError, error_of
 
 NO_LIMIT = 2**64 - 1
 SECRET_OPTIONS = 1 << 1
+STAGE_STAT, STAGE_JSON = 1 << 0, 1 << 1
 REASONS = ("exited", "signaled", "timeout", "cancelled", "limit", "launch_failed")
 
 

@@ -23,7 +23,7 @@ class Redactor(Closable):
             secrets.handle,
             ctypes.c_uint64(NO_LIMIT),
             *output.sink,
-            self._handle.target
+            self._handle.target,
         )
 
     def write(self, data: bytes) -> bytes:

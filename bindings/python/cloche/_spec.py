@@ -90,6 +90,11 @@ class Secrets:
             call(native.cloche_secrets_read, self.handle, source)
 
 
+def vector_of(words: Sequence[Text]) -> object:
+    """Ended by NULL."""
+    return (ctypes.c_char_p * (len(words) + 1))(*[encode(word, "an argument") for word in words])
+
+
 def words_of(command: Command) -> list[str]:
     return [
         os.fsdecode(word)
@@ -115,6 +120,5 @@ def make_spec(words: Sequence[str], secrets: Secrets, options: Mapping[str, Any]
         secrets.handle,
     )
     if words:
-        vector = (ctypes.c_char_p * (len(words) + 1))(*[encode(word, "an argument") for word in words])
-        call(native.cloche_spec_command, spec, vector)
+        call(native.cloche_spec_command, spec, vector_of(words))
     return spec
