@@ -53,6 +53,33 @@ void encode_words(const struct form *form, struct bytes value, struct writer *wr
         }
 }
 
+static bool needs_quotes(struct bytes word)
+{
+        const char *end = word.data + word.size;
+
+        return is_one_of(*word.data, "#~") || skip_to(word.data, end, "'\"\\|&;()<>!{}*[?]^$`") < end;
+}
+
+/* As bash traces an unquoted $VALUE, but for the outermost quotes. */
+void encode_traced_words(const struct form *form, struct bytes value, struct writer *writer)
+{
+        const char *end = value.data + value.size;
+
+        (void)form;
+        for (const char *at = value.data; at < end && !writer_is_full(writer);) {
+                const char *word_end = skip_to(at, end, " \t\n");
+                bool is_quoted = needs_quotes(between(at, word_end));
+
+                if (at > value.data)
+                        put_bytes(writer, bytes_of(is_quoted ? " '" : " "));
+                for (; at < word_end && !writer_is_full(writer); at++)
+                        put_bytes(writer, *at == '\'' ? bytes_of("'\\''") : between(at, at + 1));
+                at = skip_over(word_end, end, " \t\n");
+                if (is_quoted && at < end)
+                        put(writer, '\'');
+        }
+}
+
 void encode_backslashed(const struct form *form, struct bytes value, struct writer *writer)
 {
         for (size_t at = 0; at < value.size && !writer_is_full(writer); at++) {

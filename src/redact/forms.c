@@ -30,6 +30,7 @@ enum {
         FORM_STRICT_PERCENT = FORM_FIRST_ENCODED,
         FORM_WORDS,
         FORM_SPACES,
+        FORM_TRACED_WORDS,
 };
 
 static const struct form singles[] = {
@@ -41,6 +42,7 @@ static const struct form singles[] = {
         [FORM_STRICT_PERCENT] = { VIEW_VISIBLE, .encode = encode_strict_percent },
         [FORM_WORDS] = { VIEW_VISIBLE, .encode = encode_words },
         [FORM_SPACES] = { VIEW_VISIBLE, .encode = encode_spaces },
+        [FORM_TRACED_WORDS] = { VIEW_VISIBLE, .encode = encode_traced_words },
 };
 
 static const struct form encodings[] = {
@@ -269,6 +271,7 @@ size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t forms[MOS
 {
         _Static_assert((int)FORM_COUNT <= MOST_FORMS, "every form has room");
         size_t count = add_range(forms, 0, FIRST_ENCODING, FIRST_URL_ENCODING);
+        const char *end = value.data + value.size;
         char text[SAMPLE_SIZE];
         struct writer sample = { .data = text, .capacity = sizeof text };
 
@@ -286,8 +289,8 @@ size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t forms[MOS
                 if (backslashes_differ(&backslashes[i], value))
                         forms[count++] = (uint8_t)(FIRST_BACKSLASH + i);
         /* White space at an end would take a neighbouring space along; the trimmed part has these forms. */
-        if (sample.size && bytes_trim(value).size == value.size)
-                count = add_range(forms, count, FORM_WORDS, FORM_SPACES + 1);
+        if (bytes_trim(value).size == value.size && skip_to(value.data, end, " \t\n") < end)
+                count = add_range(forms, count, FORM_WORDS, FORM_TRACED_WORDS + 1);
         explicit_bzero(text, sizeof text);
         return count;
 }

@@ -17,6 +17,7 @@ enum view {
         VIEW_DECODED, /* the bytes that the rows of a dump stand for */
         VIEW_SWAPPED, /* the same where its words have their low byte first */
         VIEW_LISTED,  /* the bytes that a list of hex stands for */
+        VIEW_CELLS,   /* the characters that od -c spreads out */
         VIEW_COUNT,
 };
 
@@ -88,6 +89,7 @@ void encode_raw(const struct form *form, struct bytes value, struct writer *writ
 void encode_visible(const struct form *form, struct bytes value, struct writer *writer);
 void encode_spaces(const struct form *form, struct bytes value, struct writer *writer);
 void encode_words(const struct form *form, struct bytes value, struct writer *writer);
+void encode_traced_words(const struct form *form, struct bytes value, struct writer *writer);
 void encode_backslashed(const struct form *form, struct bytes value, struct writer *writer);
 void encode_hex(const struct form *form, struct bytes value, struct writer *writer);
 void encode_base64(const struct form *form, struct bytes value, struct writer *writer);

@@ -242,7 +242,11 @@ TARGET static uint64_t search(const struct size_class *class, const struct block
 #define ROWS(pairs, joints)                                           \
         ((joints) & ((joints) >> 5 | ((joints) >> 7 & (pairs) >> 5) | \
                      ((joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))))
-#define FIND_ROWS(digits, separators) ROWS(PAIRS(digits), JOINTS(digits, separators))
+/* Of the first six characters that od -c spreads out, three share a row. */
+#define CELLS(separators) (PAIRS(separators) & (separators) >> 2 & ~(separators) >> 3)
+#define SPREAD(cells) ((cells) & (cells) >> 4 & (cells) >> 8)
+#define FIND_ROWS(digits, separators) \
+        (ROWS(PAIRS(digits), JOINTS(digits, separators)) | SPREAD(CELLS(separators)))
 
 /* As in keep_runs, each half of a word is judged with the half that follows it. */
 TARGET static inline bool has_rows(const uint64_t *digits, const uint64_t *separators, size_t words)
@@ -265,7 +269,7 @@ TARGET static inline uint64_t search_rows(const struct block *block, const uint6
                                           const uint64_t *separators, size_t words)
 {
         /* How far before the joints that were found a row, and what leads to it, may start. */
-        const size_t reach = 16;
+        const size_t reach = 32;
         struct marks marks = { 0 };
 
         if (!has_rows(digits, separators, words))

@@ -42,6 +42,7 @@ static void forget_from(struct tracker *tracker, enum view first)
         tracker->dump.phase = DUMP_OUTSIDE;
         tracker->dump.lead = DUMP_OTHER;
         tracker->dump.digits = 0;
+        tracker->cells = (struct cells){ 0 };
         tracker->list = (struct hex_list){ 0 };
         tracker->hides_column = false;
 }
@@ -185,15 +186,21 @@ static void take_group(struct tracker *tracker, size_t size)
         }
 }
 
-static inline void take_listed(struct tracker *tracker, char byte)
+static inline void take_listed(struct tracker *tracker, enum view view, enum list_step taken, uint8_t value,
+                               uint64_t start)
 {
-        struct hex_list *list = &tracker->list;
-        enum list_step taken = hex_list_take(list, byte, tracker->position);
-
         if (taken == LIST_HAS_BYTE)
-                take_decoded(tracker, VIEW_LISTED, list->value, list->place, tracker->position + 1);
+                take_decoded(tracker, view, value, start, tracker->position + 1);
         else if (taken == LIST_BREAKS_OFF)
-                automaton_forget(&tracker->automata[VIEW_LISTED]);
+                automaton_forget(&tracker->automata[view]);
+}
+
+static inline void take_lists(struct tracker *tracker, char byte)
+{
+        enum list_step taken = hex_list_take(&tracker->list, byte, tracker->position);
+
+        take_listed(tracker, VIEW_LISTED, taken, tracker->list.value, tracker->list.place);
+        take_listed(tracker, VIEW_CELLS, cells_take(&tracker->cells, byte), (uint8_t)byte, tracker->position);
 }
 
 __attribute__((always_inline)) static inline void take_dumped(struct tracker *tracker, char byte)
@@ -250,7 +257,7 @@ static void take_visible(struct tracker *tracker, char byte)
         bool is_break = byte == '\n';
 
         take_dumped(tracker, byte);
-        take_listed(tracker, byte);
+        take_lists(tracker, byte);
         if (tracker->automata[VIEW_NAMED].entrance)
                 take_named(tracker, byte);
         advance(tracker, VIEW_VISIBLE, byte, false);

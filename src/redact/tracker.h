@@ -3,8 +3,8 @@
 #pragma once
 
 #include "redact/automaton.h"
+#include "redact/cells.h"
 #include "redact/dump.h"
-#include "redact/hex_list.h"
 #include "redact/matcher.h"
 #include "redact/runs.h"
 
@@ -61,6 +61,7 @@ struct tracker {
         /* For the views that decode: */
         struct dump dump;
         struct hex_list list;
+        struct cells cells;
         bool hides_column; /* a match ends in this row */
 };
 

@@ -109,6 +109,10 @@ def test_a_traced_comparison_is_hidden(cloche, secret, locale, operator):
     assert redacted(cloche, secret, script) == f"+ [[ a {operator} {MARKER} ]]\n+ exit 0\n"
 
 
+def test_a_traced_secret_that_was_split_into_words_is_hidden(cloche):
+    assert redacted(cloche, "Zq8 L$w3  it's #Vn7\nKd2", "bash -xc ': $S' 2>&1") == f"+ : {MARKER}\n"
+
+
 def test_bash_s_backslash_quoting_is_hidden(cloche):
     assert redacted(cloche, "Zq8" + string.punctuation + " Lw3", 'printf %q "$S"') == MARKER
 

@@ -61,6 +61,8 @@ def test_a_hex_dump_is_hidden_at_every_alignment(cloche, producer):
         "od -An",
         "od -Ax",
         "od -x",
+        "od -c",
+        "od -An -c",
         "od -tx2z",
         "xxd -i",
         "xxd -p -c99 | sed 's/../\\\\x&/g'",
@@ -69,7 +71,7 @@ def test_a_hex_dump_is_hidden_at_every_alignment(cloche, producer):
         "python3 -c 'print([hex(byte) for byte in input().encode()])'",
     ],
 )
-def test_hex_in_other_layouts_tells_nothing_of_the_secret(cloche, producer):
+def test_other_dumps_and_lists_tell_nothing_of_the_secret(cloche, producer):
     script = f'for n in $(seq 0 16); do printf "%*s%s\\n" $n "" "$S" | {producer}; done'
     output = shown(cloche, TOKEN, script)
     assert output.count(MARKER) >= 17 and output == shown(cloche, TOKEN[::-1], script)

@@ -6,8 +6,8 @@
 #include <sys/platform/x86.h>
 #endif
 
+#include "redact/cells.h"
 #include "redact/dump.h"
-#include "redact/hex_list.h"
 #include "redact/matcher.h"
 
 #define CHECK(condition) \
@@ -83,6 +83,12 @@ static void append_listed(struct buffer *text, struct bytes value)
         }
 }
 
+static void append_spread(struct buffer *text, struct bytes value)
+{
+        for (size_t i = 0, before = below(16); i < value.size; i++)
+                buffer_format(text, (before + i) % 16 ? "   %c" : "\n0000020   %c", value.data[i]);
+}
+
 static void append_disguised(struct buffer *text, const struct matcher *matcher)
 {
         static const char *const noise[] = { "\n",           "\r\n",  "\r",  "\033[01;31m\033[K",
@@ -99,6 +105,8 @@ static void append_disguised(struct buffer *text, const struct matcher *matcher)
                 return append_dumped(text, (struct bytes){ room, pattern.size });
         if (view == VIEW_SWAPPED)
                 return append_swapped(text, (struct bytes){ room, pattern.size });
+        if (view == VIEW_CELLS)
+                return append_spread(text, (struct bytes){ room, pattern.size });
         if (view == VIEW_LISTED)
                 return append_listed(text, (struct bytes){ room, pattern.size });
         if (pattern.beginning && below(2)) {
@@ -199,11 +207,21 @@ static void see_listed(struct seen *seen, struct hex_list *list, char byte, size
         seen->breaks[seen->size] += step == LIST_BREAKS_OFF ? 2 : 0;
 }
 
+static void see_spread(struct seen *seen, struct cells *cells, char byte, size_t at)
+{
+        enum list_step step = cells_take(cells, byte);
+
+        if (step == LIST_HAS_BYTE)
+                see(seen, byte, at, at + 1);
+        seen->breaks[seen->size] += step == LIST_BREAKS_OFF ? 2 : 0;
+}
+
 static void look(struct trial *trial, enum view view, struct seen *seen)
 {
         enum colour_state colour = IN_TEXT;
         struct dump dump = { 0 };
         struct hex_list list = { 0 };
+        struct cells cells = { 0 };
         size_t row = 0;
 
         seen->size = seen->breaks[0] = 0;
@@ -214,6 +232,8 @@ static void look(struct trial *trial, enum view view, struct seen *seen)
                         continue;
                 if (view == VIEW_LISTED)
                         see_listed(seen, &list, byte, at);
+                else if (view == VIEW_CELLS)
+                        see_spread(seen, &cells, byte, at);
                 else if (view >= VIEW_DECODED)
                         see_dumped(trial, view, seen, &dump, at, &row);
                 else if (view == VIEW_UNWRAPPED && byte == '\n')
