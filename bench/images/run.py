@@ -66,7 +66,9 @@ def share_one_image(bench: Bench, name: str, size: int) -> None:
         after = footprint()
     for place, first, last in zip(["page cache", "disk"], before, after):
         added = max(last - first, 4096) / MIB
-        bench.row(f"100 jobs on a writable image, {place}", added, size / MIB, "one copy", unit="MiB", within=1)
+        bench.row(
+            f"100 jobs on a writable image, {place}", added, size / MIB, "one copy", unit="MiB", within=1
+        )
 
 
 def main() -> None:

@@ -213,8 +213,11 @@ static int mount_layer(struct builder *builder, const struct layer *layer, unsig
                 return fail_errno(error, "cannot make the masks for %s", layer->lower);
 
         scoped_fd int overlay = create_overlay(builder, &parts);
-        if (overlay >= 0 && attach_in_store(builder, overlay, layer_name(builder, number)) == 0)
+        if (overlay >= 0 && attach_in_store(builder, overlay, layer_name(builder, number)) == 0) {
+                /* The kernel makes it with mode 0, which would stop the caller's `du` and `rm -r`. */
+                fchmodat(builder->store, path_join(&builder->arena, parts.changes, "work/work"), 0700, 0);
                 return 0;
+        }
         error_set(error, errno, "cannot mount an overlay on %s that keeps its changes in %s", layer->lower,
                   layer->folder);
         return fail_advising(error, "the kernel needs overlayfs, and CLOCHE_HOME a local file system that is "

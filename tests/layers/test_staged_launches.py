@@ -137,6 +137,11 @@ def test_a_named_sandboxs_stage_is_scanned_for_the_secrets_of_every_command(cloc
     assert all(name in result.stdout + result.stderr for name in ("own", "first", "second"))
 
 
+def test_a_stage_does_not_stop_the_callers_tools(cloche, project):
+    staged(cloche, project, CHANGES)
+    cloche.host("sh", "-ec", "du -s .local; rm -r .local", cwd=cloche.home)
+
+
 def test_cloches_own_folder_may_lie_behind_a_link(cloche, project):
     cloche.host("ln", "-s", cloche.mkdir("state"), "link")
     staged(cloche, project, "echo new >new", env={"CLOCHE_HOME": cloche.dir / "link"})
