@@ -19,6 +19,7 @@ library_sources += files(
   'listener.c',
   'overrides.c',
   'owners.c',
+  'packs.c',
   'perf.c',
   'refusals.c',
   'renames.c',

@@ -23,6 +23,7 @@ static const struct {
         { RULES_AS_ROOT, &overridden_modes },
         { RULES_AS_ROOT, &writable_folders },
         { RULES_LAYER, &renames_in_layers },
+        { RULES_LAYER, &packs_in_layers },
         { RULES_LANDLOCK, &enclosed_opening },
         { RULES_LANDLOCK, &enclosed_naming },
         { RULES_LANDLOCK, &enclosed_sockets },

@@ -46,6 +46,14 @@ def test_git_works_in_a_submodule_of_the_workspace(cloche):
     assert snapshot(cloche.dir) == before
 
 
+def test_storing_an_object_again_copies_no_pack(cloche):
+    main = checkout(cloche, "main")
+    git(cloche, main, "gc")
+    staged(cloche, main, f"cp README twin; git add twin; {GIT} commit -m twin; git fsck")
+    assert list(cloche.home.rglob("twin")) != []
+    assert list(cloche.home.rglob("*.pack")) == []
+
+
 def test_gc_keeps_the_worktrees_that_are_out_of_sight(cloche):
     main = checkout(cloche, "main")
     git(cloche, main, "worktree", "add", "../linked")
