@@ -20,6 +20,7 @@ EXPECTED_SKIPS = [
     "this host forbids performance counters",
     "this host has no micromamba",
     "this host offers no keyrings",
+    "this host runs no 32-bit programs",
     "this host's /bin is no link",
     "this kernel's Landlock has no scopes",
     "this kernel refuses TIOCSTI",
