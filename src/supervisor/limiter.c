@@ -12,6 +12,7 @@
 #include "broker/threads.h"
 #include "supervisor/full_file.h"
 
+#define SHORTEST_PAUSE (MILLISECOND / 10)
 #define REST_BEFORE_BELL (500 * MILLISECOND)
 
 enum {
@@ -59,7 +60,7 @@ static uint64_t pause_for(const struct limiter *limiter, uint64_t headroom, uint
 {
         uint64_t rate = BYTES_PER_NANOSECOND * MAX(1, MIN(threads, limiter->processors));
 
-        return MAX(MILLISECOND, MIN(SAMPLE_PERIOD, headroom / rate));
+        return MAX(SHORTEST_PAUSE, MIN(SAMPLE_PERIOD, headroom / rate));
 }
 
 /* From Linux 6.12, a thread that asks for short turns gets the processor as soon as it wakes. Without that, a

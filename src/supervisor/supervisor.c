@@ -290,7 +290,11 @@ static int await_events(struct supervisor *supervisor, uint64_t deadline, cloche
         list_each (fd, &supervisor->drained)
                 list_add(arena, &supervisor->events, (struct pollfd){ *fd, POLLIN, 0 });
         TRY(arena_check(arena, 0, error));
-        if (poll(supervisor->events.items, supervisor->events.count, milliseconds_until(deadline)) < 0 &&
+        /* Finer than poll, for the looks at a tree that is about to reach its limit. */
+        uint64_t left = excess(deadline, clock_now());
+        struct timespec patience = { (time_t)(left / SECOND), (long)(left % SECOND) };
+        if (ppoll(supervisor->events.items, supervisor->events.count, deadline == NEVER ? NULL : &patience,
+                  NULL) < 0 &&
             errno != EINTR)
                 return fail_errno(error, "cannot watch the worker");
         return 0;

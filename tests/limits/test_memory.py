@@ -120,7 +120,7 @@ def test_a_process_whose_main_thread_has_ended_counts(cloche, profile):
 @pytest.mark.parametrize("ending", ["os._exit(0)", "del held; time.sleep(300)"])
 def test_a_short_peak_counts(cloche, profile, ending):
     for _ in range(3):
-        is_ended(cloche, f"held = b'x' * (66 * MIB); {ending}", profile)
+        is_ended(cloche, f"held = b'x' * (80 * MIB); {ending}", profile)
 
 
 @pytest.mark.parametrize("start", ["os.fork() == 0 and hold()", "spawn()"])
