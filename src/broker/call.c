@@ -20,6 +20,23 @@ bool call_is_valid(const struct call *call)
         return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
 }
 
+/* Slower, but Docker 20.10 refuses the calls that are made for this. */
+static ssize_t move_through_proc(const struct call *call, bool writes, uint64_t address, void *data,
+                                 size_t size)
+{
+        char path[32];
+
+        snprintf(path, sizeof path, "/proc/%d/mem", call->thread);
+        scoped_fd int memory = open(path, (writes ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+        if (memory < 0) {
+                errno = errno == EACCES ? EPERM : errno;
+                return -1;
+        }
+        ssize_t moved = writes ? pwrite(memory, data, size, (off_t)address)
+                               : pread(memory, data, size, (off_t)address);
+        return MAX(moved, 0);
+}
+
 static int transfer(const struct call *call, typeof(process_vm_readv) *move, uint64_t address, void *data,
                     size_t size)
 {
@@ -27,6 +44,8 @@ static int transfer(const struct call *call, typeof(process_vm_readv) *move, uin
         struct iovec here = { data, size }, there = { (void *)(uintptr_t)address, size };
         ssize_t moved = move(call->thread, &here, 1, &there, 1, 0);
 
+        if (moved < 0 && errno == EPERM)
+                moved = move_through_proc(call, move == process_vm_writev, address, data, size);
         if (moved >= 0 && (size_t)moved < size)
                 errno = EFAULT;
         return moved >= 0 && (size_t)moved == size ? 0 : -1;
