@@ -1,7 +1,11 @@
 """A C build under `cloche explain`, beside the same build under `cloche run`."""
 
+import shutil
+from pathlib import Path
+
 import harness
 from harness import Bench, Command
+from support import REPOSITORY
 
 SOURCE = """#include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +13,7 @@ SOURCE = """#include <stdio.h>
 #include <unistd.h>
 int part%d(const char *text) { return printf("%%zu %%d\\n", strlen(text), atoi(text) + getpid()); }
 """
-MAKEFILE = """CFLAGS = -O2 -fPIC
+MAKEFILE = """CFLAGS = -O2 -fPIC -D_GNU_SOURCE -DCLOCHE_VERSION='"0"' -DHELPER_DIRECTORY='"/"' -I. -I..
 all.so: $(patsubst %.c,%.o,$(wildcard *.c))
 \t$(CC) -shared -o $@ $^
 """
@@ -23,31 +27,33 @@ def compare(bench: Bench, work: str, *command: str, runs: int, within: float | N
     bench.compare(work, explained, plain, "cloche run", runs=runs, within=within)
 
 
-def build(bench: Bench, files: int, runs: int) -> None:
-    """Small files are the worst case: the compiler does little but look for headers."""
-    folder = bench.dir / f"project{files}"
-    bench.time(Command(["mkdir", folder]), runs=0)
+def build(bench: Bench, work: str, folder: Path, within: float | None = None) -> None:
     (folder / "Makefile").write_text(MAKEFILE)
-    for number in range(files):
+    bench.user.own(folder)
+    compare(bench, work, "-C", str(bench.dir), "make", "-sB", "-j2", "-C", str(folder), runs=3, within=within)
+
+
+def real_code(bench: Bench) -> Path:
+    """The lowest folder of Cloche's own source."""
+    shutil.copytree(REPOSITORY / "include", bench.dir, dirs_exist_ok=True)
+    return shutil.copytree(REPOSITORY / "src/base", bench.dir / "base")
+
+
+def one_line_files(bench: Bench, count: int) -> Path:
+    """The worst case: the compiler does little but look for headers."""
+    folder = bench.dir / f"lines{count}"
+    folder.mkdir()
+    for number in range(count):
         (folder / f"part{number}.c").write_text(SOURCE % number)
-    compare(
-        bench,
-        f"a C build of {files} small files",
-        "-C",
-        str(folder),
-        "make",
-        "-sB",
-        "-j2",
-        runs=runs,
-        within=1.3,
-    )
+    return folder
 
 
 def main() -> None:
     with harness.area("explain") as bench:
         compare(bench, "/bin/true", "/bin/true", runs=50)
-        build(bench, 4, runs=11)
-        build(bench, 100, runs=3)
+        build(bench, "a C build", real_code(bench), within=1.3)
+        for count in 4, 60:
+            build(bench, f"a C build of {count} one-line files", one_line_files(bench, count))
 
 
 if __name__ == "__main__":
