@@ -23,6 +23,7 @@ KINDS = {
     "DIR": "directories",
     "tool": "programs",
     "image": "images",
+    "preset": "presets",
 }
 
 

@@ -62,6 +62,15 @@ require_node_modules() {
     done
 }
 
+# The agents take 700 MB, so they lie below tests/*, which every check installs. Gemini needs a newer Node than Debian 12's.
+require_agents() {
+    local node=tests/presets/agents/node_modules/.node
+    require_node_modules tests/presets/agents
+    [[ ! -d $node && $(node --print 'parseInt(process.versions.node)') -lt 20 ]] || return 0
+    echo "Installing: Node.js 22 from conda-forge, with micromamba"
+    quietly micromamba create --yes --prefix "$PWD/$node" --channel conda-forge nodejs=22
+}
+
 # quietly COMMAND...: shows its output only if it fails.
 quietly() {
     local output

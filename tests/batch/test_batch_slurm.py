@@ -56,6 +56,14 @@ def test_the_results_are_those_of_a_local_run(cloche, batch):
         }
 
 
+def test_a_job_inherits_from_the_submitter_and_finds_its_preset(cloche, batch):
+    cloche.env.update(TZ="Asia/Tokyo", XDG_CONFIG_HOME=str(cloche.dir / "config"))
+    cloche.write("config/cloche/presets/mine.json", '{"preset": "dev", "env": {"A": "1"}}')
+    batch.write({"name": "a", "program": "sh", "args": ["-c", "echo $A $TZ $(umask) | tee ~/note"]})
+    batch.run("--preset=mine", "--state=kept")
+    assert batch.log("a") == (cloche.dir / "kept/home/note").read_text() == "1 Asia/Tokyo 0022\n"
+
+
 def test_more_chunks_than_an_array_holds_run_on_both_nodes(batch, cluster):
     running = batch.write(*(gated(str(i)) for i in range(ARRAY_LIMIT + 2))).start()
     batch.await_runs(ARRAY_LIMIT)

@@ -19,6 +19,7 @@ SHELLS = {
 
 STAND_IN = r"""#!/bin/sh
 [ "$*" != "image ls" ] || exec printf 'NAME  DIGEST\npython:slim  sha256:0\n'
+[ "$*" != presets ] || exec printf 'NAME  FROM\nclaude  shipped\n'
 [ "$*" != ps ] || exec printf 'NAME  PID\ndevelop  1\n'
 printf '<%s>\n' "$*"
 """
@@ -29,6 +30,7 @@ LINES = {
     "run --profile re": "run --profile restricted",
     "run --profile=re": "run --profile=restricted",
     "run --relay anth": "run --relay anthropic",
+    "run --preset cl": "run --preset claude",
     "run --env-file notes": "run --env-file notes.txt",
     "run -C no": "run -C notebooks",
     "run --secret UNUSUAL_": "run --secret UNUSUAL_TOKEN",

@@ -34,10 +34,11 @@ class Agent:
     program: str  # below node_modules; for a native one, what its install script would copy
     ask: str  # without a terminal, and free to run a command
     resume: str
-    # On a first start: what it shows, and what a user types then. The last is its prompt.
-    greetings: tuple[tuple[str, str], ...]
+    prompt: str  # what it shows on a terminal once it takes a question
+    trust: str = ""  # the answer with which a user trusts the folder, if it asks
     # What it asks before it runs a command, if it does.
     permission: str = ""
+    on_terminal: str = ""  # arguments
 
 
 AGENTS = [
@@ -48,8 +49,11 @@ AGENTS = [
         "@anthropic-ai/claude-code-linux-*64/claude",
         ask="--allowedTools=Bash -p",
         resume="--continue -p",
-        greetings=(("No, exit", "\x1b[B"), ("> Yes", "\r"), ("Claude Code v", "")),
+        prompt="Claude Code v",
+        trust="Yes, I trust",
         permission="Do you want to proceed",
+        # Its default mode has the server judge each command, which the scripted model cannot.
+        on_terminal="--permission-mode=default",
     ),
     Agent(
         "codex",
@@ -58,7 +62,8 @@ AGENTS = [
         "@openai/codex/bin/codex.js",
         ask="exec",
         resume="exec resume --last",
-        greetings=(("Trust and continue", "\r"), ("Ask Codex", "")),
+        prompt="Ask Codex",
+        trust="1. Trust and continue",
     ),
     Agent(
         "gemini",
@@ -67,7 +72,7 @@ AGENTS = [
         "@google/gemini-cli/bundle/gemini.js",
         ask="--yolo -p",
         resume="--resume latest -p",
-        greetings=(("Type your message", ""),),
+        prompt="Type your message",
         permission="Allow once",
     ),
     Agent(
@@ -77,7 +82,7 @@ AGENTS = [
         "opencode-linux-*64/bin/opencode",
         ask="run",
         resume="run --continue",
-        greetings=(("Ask anything", ""),),
+        prompt="Ask anything",
     ),
 ]
 
@@ -95,6 +100,8 @@ def programs():
         for agent in AGENTS:
             (program,) = (folder / "node_modules").glob(agent.program)
             (folder / "bin" / agent.name).symlink_to(program)
+        for node in folder.glob("node_modules/.node/bin/node"):
+            (folder / "bin/node").symlink_to(node)
         subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
         yield folder / "bin"
 
@@ -106,7 +113,7 @@ def agent(request):
 
 @pytest.fixture
 def model(cloche, island, programs):
-    cloche.env["PATH"] += f":{programs}"
+    cloche.env["PATH"] = f"{programs}:/usr/bin:/bin"
     cloche.host("git", "init", "-q")
     cloche.write("look.sh", LOOK)
     island.respond = Model("sh look.sh")
@@ -170,7 +177,7 @@ class Screen:
     @property
     def text(self):
         controls = rb"\x1b(\[[0-?]*[ -/]*[@-~]|[]P_][^\a\x1b]*(\a|\x1b\\))|\s"
-        return re.sub(controls + rb"|[\x80-\xff]", b"", self.shown.replace("❯".encode(), b">")).decode()
+        return re.sub(controls + rb"|[\x80-\xff]", b"", re.sub("❯|›".encode(), b">", self.shown)).decode()
 
     def turn_page(self):
         self.shown, self.earlier = b"", self.earlier + self.text
@@ -195,6 +202,16 @@ class Screen:
     def expect(self, words):
         assert self.shows(words, PATIENCE), f"no {words!r} in {self.text[-3000:]}"
 
+    def choose(self, answer):
+        """Moves a dialog's mark to the answer. Each key is given time to show, or the next would move it away."""
+        self.expect(answer)
+        for _ in range(int(PATIENCE)):
+            self.shows("the end of time", 2)
+            if self.text.rpartition(">")[2].startswith("".join(answer.split())):
+                return
+            self.type("\x1b[B")
+        pytest.fail(f"cannot choose {answer!r} in {self.text[-3000:]}")
+
     def press(self, key, until):
         """Again and again, as a user would: an agent drops keys that come too soon after a dialog or a paste."""
         for _ in range(int(PATIENCE)):
@@ -206,12 +223,13 @@ class Screen:
 
 def test_it_starts_on_a_terminal_and_streams(cloche, island, model, agent):
     model.may_finish.clear()
-    screen = Screen(cloche, *goal(cloche, agent))
+    screen = Screen(cloche, *goal(cloche, agent), *agent.on_terminal.split())
     try:
-        screen.expect(agent.greetings[0][0])
-        for (_, key), (following, _) in zip(agent.greetings, agent.greetings[1:]):
+        if agent.trust:
+            screen.choose(agent.trust)
             screen.turn_page()
-            screen.press(key, until=following)
+            screen.press("\r", until=agent.prompt)
+        screen.expect(agent.prompt)
         screen.type("Name a flower")
         screen.expect("flower")
         if agent.permission:
@@ -223,6 +241,8 @@ def test_it_starts_on_a_terminal_and_streams(cloche, island, model, agent):
     finally:
         screen.running.close()
         os.close(screen.master)
-    assert "cloche:" not in screen.earlier + screen.text
+    # Codex asks for its announcements whatever its settings say.
+    refusals = re.findall("cloche:[^;]*", screen.earlier + screen.text)
+    assert refusals == ["cloche:refusedtolookupraw.githubusercontent.com"] * (agent.name == "codex")
     assert "answer-42" in model.turns[-1]
     check_the_key_stayed_outside(cloche, island, agent.header)

@@ -24,7 +24,8 @@ static char *plan_of(const cloche_spec *spec)
 
 static cloche_spec *with_every_setting(void)
 {
-        static const char *const values[] = { NULL, "1", "A", "A=b", "/a/*", "/a:/b", "anthropic" };
+        static const char *const values[] = { NULL,    "1",         "A",   "A=b",         "/a/*",
+                                              "/a:/b", "anthropic", "dev", "{worker}/a=b" };
         cloche_spec *spec = cloche_spec_new();
 
         assert_int_equal(cloche_spec_parse(spec, "{\"program\": \"a\", \"args\": [\"b\"]}", 31, "/", NULL),
@@ -145,6 +146,18 @@ static void only_allowed_settings_pass(void **state)
         }
 }
 
+static void a_preset_applies_at_once_and_is_listed(void **state)
+{
+        struct fixture *fixture = *state;
+        char *json = NULL;
+
+        set(fixture, "preset", "dev");
+        assert_true(cloche_spec_has(fixture->spec, "inherit"));
+        assert_succeeds(fixture, cloche_preset_list(&json, &fixture->error));
+        assert_non_null(strstr(json, "\"name\": \"dev\""));
+        free(json);
+}
+
 int main(void)
 {
         const struct CMUnitTest tests[] = {
@@ -152,6 +165,7 @@ int main(void)
                 launch_test(a_copy_outlives_its_original_and_changes_alone),
                 launch_test(a_reused_spec_does_not_grow_and_means_the_same),
                 launch_test(only_allowed_settings_pass),
+                launch_test(a_preset_applies_at_once_and_is_listed),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
