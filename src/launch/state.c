@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "plan/state.h"
+#include "plan/kept.h"
 
 struct provision {
         struct arena arena;
@@ -65,6 +65,9 @@ static int provide(struct provision *provision, const char *path, mode_t type, c
                             path);
         if (file < 0 || fstat(file, &status) < 0)
                 return fail_errno(error, "cannot make %s", path);
+        /* The plan has asked this too, but another user may have made the folder since. */
+        if (status.st_uid != geteuid() && status.st_uid != provision->account->uid)
+                return fail(error, "cannot use %s: it belongs to another user", path);
         if ((status.st_mode & S_IFMT) != type)
                 return fail(error, "cannot use %s: it is no %s; remove it", path,
                             type == S_IFDIR ? "folder" : "regular file");
@@ -80,6 +83,7 @@ static int provide_top(struct provision *provision, const char *state, cloche_er
 
         if (top < 0)
                 return fail_errno(error, "cannot make the state folder %s", state);
+        TRY(provide(provision, state, S_IFDIR, error));
         return was_made ? write_file_atomically(top, ".gitignore", bytes_of("*\n"), error) : 0;
 }
 

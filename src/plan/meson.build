@@ -21,6 +21,7 @@ library_sources += files(
   'hints.c',
   'identity.c',
   'inherit.c',
+  'kept.c',
   'plan.c',
   'planner.c',
   'profile.c',

@@ -1,7 +1,7 @@
 #include "plan/plan.h"
 
 #include "base/path.h"
-#include "plan/state.h"
+#include "plan/kept.h"
 #include "plan/view/layout.h"
 
 void plan_release(struct plan *plan)

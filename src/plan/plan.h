@@ -3,7 +3,7 @@
 #pragma once
 
 #include "network/network.h"
-#include "plan/state.h"
+#include "plan/kept.h"
 #include "plan/view/rule.h"
 #include "redact/redact.h"
 #include "spec/spec.h"

@@ -1,34 +1,10 @@
 /* Plans --state. The folder need not exist: the launch makes it, in launch/state.c. */
-#include "plan/state.h"
+#include "plan/steps.h"
 
 #include "base/path.h"
 #include "base/places.h"
 #include "base/untrusted.h"
-#include "plan/steps.h"
 #include "plan/view/guards.h"
-
-/* Not the runtime folder: it holds the secret files, and programs count on its being new. */
-const char *const kept_folders[] = { "/home", "/config", "/cache", "/data", "/state", NULL };
-
-bool is_kept(const char *below)
-{
-        for (const char *const *folder = kept_folders; *folder; folder++) {
-                const char *rest = after(below, *folder);
-
-                /* The first entry of a search path ends at a colon. */
-                if (rest && (!*rest || *rest == '/' || *rest == ':'))
-                        return true;
-        }
-        return false;
-}
-
-bool shows_state(const struct rule *rule, const char *state)
-{
-        const char *kept = state && rule->kind == RULE_SHOW ? path_below(rule->source, state) : NULL;
-        const char *place = path_below(rule->target, SANDBOX_PRIVATE_DIRECTORY);
-
-        return kept && place && same(kept, place);
-}
 
 /* The canonical form that an absolute path will have once its missing folders are made. */
 static const char *canonical_to_be(struct arena *arena, const char *path)

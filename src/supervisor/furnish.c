@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "plan/state.h"
+#include "plan/kept.h"
 
 static const char *folder_of(const struct supervisor_order *order, const char *below)
 {

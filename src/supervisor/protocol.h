@@ -10,7 +10,7 @@
 #include "base/limit.h"
 #include "broker/order.h"
 #include "network/setup.h"
-#include "plan/state.h"
+#include "plan/kept.h"
 #include "plan/view/mount.h"
 
 enum {

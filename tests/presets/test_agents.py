@@ -158,6 +158,15 @@ def test_opencode_takes_the_provider_whose_key_is_given(cloche, island, model, s
     check_the_key_stayed_outside(cloche, island, header)
 
 
+def test_one_sandbox_serves_two_agents_of_one_provider(cloche, island, model):
+    script = "claude --allowedTools=Bash -p First && opencode run Second"
+    presets = "--preset=claude", "--preset=opencode", "--tool=claude", "--tool=opencode"
+    cloche.env["ANTHROPIC_API_KEY"] = SECRET
+    result = cloche.sh(script, "-C", ".", *presets, "--secret=ANTHROPIC_API_KEY", seconds=PATIENCE)
+    assert result.stdout.count(LAST_WORDS) == 2
+    assert "cloche:" not in result.stderr
+
+
 class Screen:
     """A terminal that keeps the text it was sent, in ASCII and without spaces: agents place words one by one."""
 

@@ -40,9 +40,18 @@ def test_root_makes_it_for_the_user_that_it_picks(cloche):
     assert (cloche.dir / "kept/home/count").stat().st_uid == 4711
 
 
-def test_bubblewrap_keeps_it_too(cloche, state):
-    options = "--backend=bwrap", "--state", state, "--seed={worker}/home/count=\n"
-    assert [cloche.sh(COUNT, *options).stdout for _ in range(2)] == ["2\n", "3\n"]
+def test_without_mounts_it_is_used_where_it_lies(cloche, state):
+    options = "--backend=landlock", "--state", state, "--seed={worker}/home/.tool/count=\n"
+    script = 'echo >>~/.tool/count; wc -l <~/.tool/count; echo "$HOME"; touch ~/../other || echo closed'
+    for count in "23":
+        assert cloche.sh(script, *options).stdout == f"{count}\n{state}/home\nclosed\n"
+
+
+def test_a_stage_holds_nothing_of_it(cloche):
+    for count in "12":
+        script = f"ls -A kept 2>/dev/null; {COUNT}"
+        assert cloche.sh(script, "-C", ".", "--stage=trial", "--state=kept").stdout == f"{count}\n"
+    assert (cloche.dir / "kept/home/count").read_text() == "\n\n"
 
 
 def test_a_plan_and_a_refused_launch_make_nothing(cloche, state):

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "plan/state.h"
+#include "plan/kept.h"
 
 enum {
         MAXIMUM_GRANTS = 10000,

@@ -1,7 +1,12 @@
 /* Copying and reusing a spec. It reads the table of settings, so that a new row is tested too. */
+#include <fcntl.h>
 #include <malloc.h>
 #include <stdio.h>
 
+#include "base/file.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "base/tree.h"
 #include "spec/settings.h"
 
 #undef fail
@@ -24,8 +29,8 @@ static char *plan_of(const cloche_spec *spec)
 
 static cloche_spec *with_every_setting(void)
 {
-        static const char *const values[] = { NULL,    "1",         "A",   "A=b",         "/a/*",
-                                              "/a:/b", "anthropic", "dev", "{worker}/a=b" };
+        static const char *const values[] = { NULL,   "1",     "A",         "A=b",
+                                              "/a/*", "/a:/b", "anthropic", "{worker}/a=b" };
         cloche_spec *spec = cloche_spec_new();
 
         assert_int_equal(cloche_spec_parse(spec, "{\"program\": \"a\", \"args\": [\"b\"]}", 31, "/", NULL),
@@ -149,13 +154,21 @@ static void only_allowed_settings_pass(void **state)
 static void a_preset_applies_at_once_and_is_listed(void **state)
 {
         struct fixture *fixture = *state;
-        char *json = NULL;
+        char config[] = "/tmp/test-XXXXXX", *json = NULL;
+        scoped(arena_release) struct arena arena = { 0 };
 
-        set(fixture, "preset", "dev");
+        assert_int_equal(setenv("XDG_CONFIG_HOME", mkdtemp(config), true), 0);
+        const char *folder = place_for_presets(&arena);
+        assert_int_equal(make_private_directories(&arena, folder), 0);
+        assert_succeeds(fixture,
+                        write_file_atomically(AT_FDCWD, path_join(&arena, folder, "mine.json"),
+                                              bytes_of("{\"inherit\": \"umask\"}"), &fixture->error));
+        set(fixture, "preset", "mine");
         assert_true(cloche_spec_has(fixture->spec, "inherit"));
         assert_succeeds(fixture, cloche_preset_list(&json, &fixture->error));
-        assert_non_null(strstr(json, "\"name\": \"dev\""));
+        assert_non_null(strstr(json, "\"name\": \"mine\""));
         free(json);
+        assert_int_equal(remove_tree(AT_FDCWD, config), 0);
 }
 
 int main(void)
