@@ -12,17 +12,6 @@
 #include "base/scoped.h"
 
 #define FOLDER "sandboxes"
-#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
-
-static int check_name(const char *name, cloche_error *error)
-{
-        if (strspn(name, LETTERS) && !name[strspn(name, LETTERS "_.-")] && strlen(name) <= LONGEST_NAME)
-                return 0;
-        return fail(
-                error,
-                "a sandbox's name has up to %d letters, digits and _.-, and starts with a letter or digit",
-                LONGEST_NAME);
-}
 
 /* Without `create`, a folder that is missing leaves `runtime` at -1. */
 static int open_runtime(bool create, int *runtime, cloche_error *error)
@@ -101,7 +90,7 @@ static int listen_at(struct claim *claim, const struct sockaddr_un *address)
 
 int name_claim(const char *name, struct claim *claim, cloche_error *error)
 {
-        TRY(check_name(name, error));
+        TRY(check_given_name("sandbox", name, error));
         TRY(open_runtime(true, &claim->runtime, error));
         snprintf(claim->name, sizeof claim->name, "%s", name);
 
@@ -157,7 +146,7 @@ int name_connect(const char *name, int *channel, cloche_error *error)
 {
         scoped_fd int runtime = -1;
 
-        TRY(check_name(name, error));
+        TRY(check_given_name("sandbox", name, error));
         TRY(open_runtime(false, &runtime, error));
         if (runtime < 0)
                 return fail_as_unknown(name, error);
@@ -193,7 +182,7 @@ int claimed_names(struct arena *arena, string_list *names, cloche_error *error)
         if (!folder)
                 return errno == ENOENT ? 0 : fail_errno(error, "cannot list the sandboxes");
         for (const struct dirent *entry; (entry = readdir(folder));)
-                if (check_name(entry->d_name, NULL) == 0)
+                if (check_given_name("sandbox", entry->d_name, NULL) == 0)
                         list_add(arena, names, arena_string(arena, entry->d_name));
         list_sort(names, compare_strings);
         return arena_check(arena, 0, error);

@@ -7,13 +7,10 @@
 #include <sys/types.h>
 
 #include "base/arena.h"
-
-enum {
-        LONGEST_NAME = 64,
-};
+#include "base/name.h"
 
 struct claim {
-        char name[LONGEST_NAME + 1];
+        char name[LONGEST_GIVEN_NAME + 1];
         int runtime, listener;
         int watch; /* becomes readable when the socket's file has changed; may be -1 */
         ino_t inode;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/cpus.h"
+#include "base/name.h"
 #include "base/path.h"
 #include "plan/steps.h"
 #include "plan/view/staging.h"
@@ -56,6 +57,8 @@ static int check_layers(const cloche_spec *spec, cloche_error *error)
 
         if (spec->stage && !spec->workspace)
                 return fail(error, "--stage keeps the changes to a workspace; name one with -C");
+        if (spec->stage)
+                TRY(check_given_name("stage", spec->stage, error));
         if (writes_image && !spec->image)
                 return fail(error, "%s needs an image; name one with --image", writes_image);
         if (spec->is_role && (spec->stage || spec->commit))

@@ -148,6 +148,33 @@ static int finish_repository(struct review *review, struct snapshot *snapshot, c
         return snapshot_finish_applied(snapshot, error);
 }
 
+static bool changes_what_is_ignored(const struct review *review)
+{
+        list_each (history, &review->histories)
+                if (!history->hold && history->index_changes)
+                        return true;
+        list_each (change, &review->areas.items->changes)
+                if (change->is_chosen && pass_of(change) == PASS_IGNORE_RULES)
+                        return true;
+        return false;
+}
+
+/* The worker's rules are about to become the workspace's. A rerun must not bring what the user was never
+ * shown. */
+static void remember_ignored(struct review *review)
+{
+        const char *last = NULL;
+
+        list_each (change, &review->areas.items->changes) {
+                const struct pair *pair = change->pair;
+
+                if (change->hold == HOLD_IGNORED && change->is_made && !change->is_chosen &&
+                    !S_ISDIR(pair->lower.mode) && !(last && tree_holds(last, pair->path)))
+                        list_add(review->arena, &review->stage.ignored, last = pair->path);
+        }
+        list_sort_unique(&review->stage.ignored);
+}
+
 static int change_the_host(struct review *review, cloche_error *error)
 {
         list_each (history, &review->histories)
@@ -185,6 +212,8 @@ int apply(struct review *review, cloche_error *error)
         /* The bases that a killed launch left open are told from ctimes, which are about to change. */
         if (stage->is_unclosed)
                 TRY(bases_store(&review->areas.items->overlay, error));
+        if (changes_what_is_ignored(review))
+                remember_ignored(review);
         stage->is_applying = true;
         TRY(stage_write(stage, error));
         if (change_the_host(review, error) < 0 || tidy_the_stage(review, error) < 0)

@@ -3,9 +3,7 @@
 
 bool review_names(const struct review *review, const char *path)
 {
-        const string_list *paths = &review->paths;
-
-        return paths->count && bsearch(&path, paths->items, paths->count, sizeof path, compare_strings);
+        return sorted_has(&review->paths, path);
 }
 
 bool review_wants(const struct review *review, const char *path)

@@ -118,6 +118,10 @@ static bool is_ignored(struct review *review, struct area *area, struct change *
         mode_t upper = change->pair->type, lower = change->pair->lower.mode;
         bool is_folder = S_ISDIR(upper ?: lower) && S_ISDIR(lower ?: upper);
 
+        change->was_ignored = (change->parent && change->parent->was_ignored) ||
+                              sorted_has(&review->stage.ignored, change->pair->path);
+        if (change->was_ignored)
+                return change->is_ignored = true;
         change->is_ignored =
                 (change->parent && change->parent->is_ignored) || ignore_matches(scope, path, is_folder);
         /* A new file is not looked up: there may be a hundred thousand of them. */
@@ -153,5 +157,6 @@ enum hold judge_hold(struct review *review, struct area *area, struct change *ch
                 return HOLD_SPECIAL;
 
         bool ignored = is_ignored(review, area, change, path);
-        return pair->leak ? HOLD_SECRET : ignored ? HOLD_IGNORED : HOLD_NONE;
+        /* Its name says all about a removal. */
+        return pair->leak && pair->type ? HOLD_SECRET : ignored ? HOLD_IGNORED : HOLD_NONE;
 }

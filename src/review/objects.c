@@ -217,8 +217,7 @@ static void need_roots(struct gathering *gathering)
         list_each (line, &stashes)
                 need_hex(gathering, *line + GIT_OID_HEXSZ + 1, GIT_OBJECT_COMMIT);
         list_each (entry, &history->new_entries)
-                if (entry->mode != GITLINK_MODE && !(entry->flags & GIT_ENTRY_INTENDED) &&
-                    git_oid_fromraw(&name, entry->hash) == 0)
+                if (entry->mode != GITLINK_MODE && git_oid_fromraw(&name, entry->hash) == 0)
                         need(gathering, &name, entry->mode == S_IFDIR ? GIT_OBJECT_TREE : GIT_OBJECT_BLOB);
 }
 

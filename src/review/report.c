@@ -126,7 +126,7 @@ static void note_omissions(const struct review *review, struct output *output)
                 [HOLD_MASKED] = "is masked",
                 [HOLD_SPECIAL] = "is a socket, a FIFO or a device",
                 [HOLD_TOO_DEEP] = "lies too deep",
-                [HOLD_OBEYED] = "is for git to run or obey, and is never applied",
+                [HOLD_OBEYED] = "is a hook or one of git's own files, and is never applied",
                 [HOLD_REPOSITORY] =
                         "is a git repository that the worker made, replaced or removed, and is never applied",
         };
@@ -229,7 +229,8 @@ static void note_change(const struct review *review, const struct change *change
                 output_line(output, BOLD, "# %s empty folder: %s", S_ISDIR(pair->type) ? "new" : "removed",
                             path);
         if (pair->leak)
-                output_line(output, YELLOW, "# not shown: %s holds a secret of the launch", path);
+                output_line(output, YELLOW, "# not shown: %s is %s, and holds a secret of the launch", path,
+                            change_kind(change));
         else if (is_too_large(change))
                 output_line(output, YELLOW, "# not shown: %s is %s, and above %zu MiB", path,
                             change_kind(change), LARGEST_SHOWN / MIB);

@@ -28,7 +28,7 @@ struct change {
         bool is_named;          /* by one of them */
         bool is_chosen;
         bool has_chosen_child, keeps_child, has_unsettled_child;
-        bool is_ignored, is_in_named_ignored;
+        bool is_ignored, was_ignored, is_in_named_ignored;
         enum hold hold;
         const char *conflict;   /* why, or NULL */
         const char *git_folder; /* the innermost of the stage's repositories that holds it, or NULL */
@@ -118,6 +118,11 @@ const char *from_workspace(const struct review *review, const char *path);
 static inline mode_t permissions_of(mode_t mode)
 {
         return mode & (S_ISVTX | ACCESSPERMS);
+}
+
+static inline bool sorted_has(const string_list *list, const char *text)
+{
+        return list->count && bsearch(&text, list->items, list->count, sizeof text, compare_strings);
 }
 
 static inline bool is_file_or_link(mode_t mode)

@@ -75,24 +75,6 @@ int base_take(struct overlay *overlay, struct pair *pair, cloche_error *error)
         return 0;
 }
 
-static int is_tracked(struct overlay *overlay, const char *path, bool *tracked, cloche_error *error)
-{
-        struct arena *arena = &overlay->stage->arena;
-
-        list_each (repository, &overlay->stage->repositories) {
-                const char *directory = repository->directory;
-                const char *below = path_below(overlay_path(overlay, path), path_parent(arena, directory));
-
-                if (below && *below && same(path_name(directory), ".git")) {
-                        scoped(index_file_close_pointer) struct index_file *index =
-                                staged_index_open(arena, directory);
-
-                        *tracked |= staged_index_tracks(index, below + 1);
-                }
-        }
-        return arena_check(arena, 0, error);
-}
-
 /* A file that the worker renamed is a copy too, and its old name is then gone or has a new file. */
 static bool may_have_renamed(struct overlay *overlay)
 {
@@ -107,7 +89,35 @@ struct inquiry {
         struct overlay *overlay;
         struct facts top;
         bool has_asked, may_have_renamed;
+        const char *directory; /* git's, whose index is open */
+        struct index_file *index;
 };
+
+static void inquiry_release(struct inquiry *inquiry)
+{
+        index_file_close(inquiry->index);
+}
+
+static bool is_tracked(struct inquiry *inquiry, const char *path)
+{
+        struct stage *stage = inquiry->overlay->stage;
+        const char *absolute = overlay_path(inquiry->overlay, path), *directory = NULL, *name = NULL;
+
+        list_each (repository, &stage->repositories) {
+                const char *below = path_below(absolute, path_parent(&stage->arena, repository->directory));
+
+                if (below && *below && same(path_name(repository->directory), ".git") &&
+                    (!name || below > name)) {
+                        directory = repository->directory;
+                        name = below + 1;
+                }
+        }
+        if (directory && directory != inquiry->directory) {
+                index_file_close(inquiry->index);
+                inquiry->index = staged_index_open(&stage->arena, inquiry->directory = directory);
+        }
+        return directory && staged_index_tracks(inquiry->index, name);
+}
 
 /* The host has nothing at the path. Did the worker create the file, or did the host remove it meanwhile? */
 static int was_removed(struct inquiry *inquiry, const struct pair *pair, bool *removed, cloche_error *error)
@@ -124,7 +134,7 @@ static int was_removed(struct inquiry *inquiry, const struct pair *pair, bool *r
                 *removed = overlay_copied(overlay, pair->path);
                 return 0;
         }
-        TRY(is_tracked(overlay, pair->path, removed, error));
+        *removed = is_tracked(inquiry, pair->path);
         if (*removed || !S_ISREG(pair->type) || !overlay_copied(overlay, pair->path))
                 return 0;
         if (!inquiry->has_asked)
@@ -190,7 +200,7 @@ static void read_base(struct overlay *overlay, const char *record)
 
 int bases_load(struct overlay *overlay, cloche_error *error)
 {
-        struct inquiry inquiry = { .overlay = overlay };
+        scoped(inquiry_release) struct inquiry inquiry = { .overlay = overlay };
         string_list records = { 0 };
 
         TRY(records_read(&overlay->stage->arena, bases_path(overlay), &records, error));

@@ -184,7 +184,8 @@ static int mark_leaks(struct overlay *overlay, cloche_error *error)
                 const char *below = path_below(leak->path, overlay->layer->lower);
                 struct pair *pair = below && *below ? overlay_pair(overlay, below + 1) : NULL;
 
-                if (pair && pair->type)
+                /* Once the stage's own file has gone, so has its secret. */
+                if (pair && (pair->type || !leak->inode))
                         pair->leak = leak;
                 list_add(overlay->upper.arena, &by_inode, leak);
         }

@@ -68,13 +68,24 @@ static int mark_time(const struct stage *stage, int64_t *time, cloche_error *err
         }
 }
 
+/* A patch also prints the host's file that was changed or removed. Git's own files are never printed. */
 static int scan_pair(struct overlay *overlay, const struct pair *pair, const struct matcher *matcher,
                      struct leak *leak, cloche_error *error)
 {
-        const struct tree_entry entry = { pair->path, pair->type, pair->is_too_deep };
+        const struct tree_entry upper = { pair->path, pair->type, pair->is_too_deep };
+        const struct tree_entry lower = { pair->path, pair->lower.mode & S_IFMT, false };
+        bool is_gits = after(pair->path, ".git/") || strstr(pair->path, "/.git/") ||
+                       overlay->layer != overlay->stage->layers.items;
+        struct leak below;
 
-        *leak = (struct leak){ 0 };
-        return pair->type ? scan_entry(&overlay->upper, &entry, matcher, leak, error) : 0;
+        *leak = (struct leak){ .path = pair->path };
+        if (pair->type)
+                TRY(scan_entry(&overlay->upper, &upper, matcher, leak, error));
+        /* What the caller cannot read, or the host has just removed, is no reason to fail. */
+        if (!leak->count && lower.type && !is_gits && !pair->is_masked &&
+            scan_entry(&overlay->lower, &lower, matcher, &below, NULL) == 0)
+                *leak = below;
+        return 0;
 }
 
 /* Only a launch that knows a file's secrets can tell at its end that they are gone. */
@@ -173,7 +184,7 @@ static int note_leak(struct overlay *overlay, struct pair *pair, const struct ma
         found->path = old && old->is_in_name ? old->path : overlay_path(overlay, found->path);
         found->is_in_name |= old && old->is_in_name;
         found->count += old ? old->count : 0;
-        found->inode = facts.inode;
+        found->inode = pair->type ? facts.inode : 0;
         found->born = facts.born;
         list_add(arena, leaks, *found);
         return 0;

@@ -1,10 +1,7 @@
 /* Git's index, as stages need it. */
 #pragma once
 
-#include "base/scoped.h"
 #include "plan/git/index_file.h"
-
-DEFINE_SCOPED(struct index_file *, index_file_close)
 
 /* Of the host's repository that has this directory. */
 size_t repository_hash_size(struct arena *arena, const char *directory);

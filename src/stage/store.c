@@ -6,16 +6,15 @@
 #include <sys/file.h>
 
 #include "base/file.h"
+#include "base/name.h"
 #include "base/path.h"
 #include "base/places.h"
 #include "base/tree.h"
 #include "stage/records.h"
 
-#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define RUBBISH ".rubbish-"
 
 enum {
-        LONGEST_NAME = 64,
         /* In milliseconds. The processes of a launch that was just killed take a moment to end. */
         LOCK_PATIENCE = 100,
 };
@@ -36,16 +35,6 @@ int stages_folder(struct arena *arena, const char **folder, cloche_error *error)
         if (!own)
                 return fail(error, "cannot find the stages; set CLOCHE_HOME or HOME");
         return path_absolute(arena, NULL, path_join(arena, own, "stages"), folder, error);
-}
-
-static int check_name(const char *name, cloche_error *error)
-{
-        if (name && strspn(name, LETTERS) && !name[strspn(name, LETTERS "_.-")] &&
-            strlen(name) <= LONGEST_NAME)
-                return 0;
-        return fail(error,
-                    "a stage's name has up to %d letters, digits and _.-, and starts with a letter or digit",
-                    LONGEST_NAME);
 }
 
 static int take_lock(const struct stage *stage, cloche_error *error)
@@ -84,7 +73,7 @@ int stage_find(struct stage *stage, const char *name, enum stage_access access, 
         const char *folder;
 
         *stage = NO_STAGE;
-        TRY(check_name(name, error));
+        TRY(check_given_name("stage", name, error));
         TRY(stages_folder(arena, &folder, error));
         stage->name = arena_string(arena, name);
         stage->path = path_join(arena, folder, name);
@@ -172,6 +161,8 @@ static bool read_record(struct stage *stage, const char *record)
                 list_add(arena, &stage->guarded, rest);
         else if ((rest = after(record, "unscanned ")))
                 list_add(arena, &stage->unscanned, rest);
+        else if ((rest = after(record, "ignored ")))
+                list_add(arena, &stage->ignored, rest);
         else if ((rest = after(record, "leak ")))
                 list_add(arena, &stage->leaks, read_leak(rest));
         return rest;
@@ -213,6 +204,8 @@ int stage_write(struct stage *stage, cloche_error *error)
                 record_add(&records, "guarded %s", *guarded);
         list_each (name, &stage->unscanned)
                 record_add(&records, "unscanned %s", *name);
+        list_each (ignored, &stage->ignored)
+                record_add(&records, "ignored %s", *ignored);
         list_each (leak, &stage->leaks)
                 if (leak->count)
                         record_add(&records, "leak %" PRId64 " %" PRId64 " %" PRIu64 " %d %s",

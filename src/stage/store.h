@@ -44,6 +44,8 @@ struct stage {
         LIST(struct stage_repository) repositories;
         string_list masked, guarded; /* by any launch */
         string_list unscanned;       /* the names of the secrets that killed launches had */
+        string_list
+                ignored; /* sorted; what an apply left out, and its changes to the rules would let through */
         leak_list leaks;
 };
 

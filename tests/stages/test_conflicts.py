@@ -1,0 +1,202 @@
+"""Nothing is lost: not to the host's own changes, a kill or a full disk."""
+
+import signal
+
+import pytest
+
+from support.stages import Workspace, snapshot
+
+SETUP = "mkdir -p d/e; for name in f other d/g d/e/h; do echo old > $name; done; ln -s f link"
+CASES = {
+    "both edit": ("echo worker >> f", "echo host >> f", "f"),
+    "same size and time": ("echo new > f", "touch -r f ../time; echo odd > f; touch -r ../time f", "f"),
+    "host replaces": ("echo worker >> f", "sed -i s/old/host/ f", "f"),
+    "host removes": ("echo worker >> f", "rm f", "f"),
+    "host removes what the worker replaced": ("sed -i s/old/new/ f", "rm f", "f"),
+    "host removes the folder": ("echo worker >> d/e/h", "rm -r d", "d/e/h"),
+    "worker removes": ("rm f", "echo host >> f", "f"),
+    "worker removes the folder": ("rm -r d", "echo host >> d/e/h", "d/e/h"),
+    "host adds to a removed folder": ("rm -r d", "echo host > d/e/new", "d/e/new"),
+    "both create": ("echo worker > new", "echo host > new", "new"),
+    "modes": ("chmod +x f", "chmod 600 f", "f"),
+    "links": ("ln -sf worker link", "ln -sf host link", "link"),
+    "host makes the folder a link": ("echo worker > d/new", "mv d ../outside; ln -s ../outside d", "d"),
+}
+
+
+@pytest.mark.parametrize("when", ["afterwards", "meanwhile", "after a kill"])
+@pytest.mark.parametrize("case", CASES)
+def test_conflict(cloche, case, when):
+    worker, host, path = CASES[case]
+    workspace = Workspace(cloche, SETUP, repository="replaced" in case)
+    running = workspace.start(f"echo worker >> other; {worker}")
+    if when == "afterwards":
+        running.wait()
+    elif when == "after a kill":
+        running.signal(signal.SIGKILL)
+        running.wait(-signal.SIGKILL)
+    workspace.host(host)
+    if when == "meanwhile":
+        running.wait()
+    # A later launch must not take the host's change for the starting point.
+    workspace.work("true")
+    assert path in workspace.conflicts()
+    assert f"# conflict: {path}: the host" in workspace.diff()
+    workspace.apply("other")
+    assert workspace.host("cat other") == "old\nworker\n"
+
+
+@pytest.mark.parametrize(
+    "worker, host, expected",
+    [
+        ("echo new > f", "echo new > f", "new\n"),
+        ("echo new > f", "touch f; cp f copy; mv copy f", "new\n"),
+        ("touch f; : >> f", "echo host > f", "host\n"),
+        ("echo new > d/new; cp d/new f", "echo host > d/host; chmod 700 d", "new\n"),
+        ("mkdir both; echo new > both/a; cp both/a f", "mkdir both; echo host > both/b", "new\n"),
+    ],
+)
+def test_no_conflict(cloche, worker, host, expected):
+    workspace = Workspace(cloche, SETUP)
+    workspace.work(worker)
+    workspace.host(host)
+    before = workspace.files()
+    workspace.work("true")
+    workspace.apply()
+    assert workspace.host("cat f") == expected
+    assert before.items() - workspace.files().items() <= {("f", before["f"])}
+
+
+def test_a_rename_is_no_conflict_with_the_hosts_work_beside_it(cloche):
+    workspace = Workspace(cloche, SETUP, repository=True)
+    running = workspace.start("mv f renamed; echo new > new")
+    workspace.host("echo host > mine")
+    running.wait()
+    workspace.apply()
+    assert workspace.host("cat renamed new mine") == "old\nnew\nhost\n"
+
+
+def test_a_launch_builds_on_what_the_host_did_before_it(cloche):
+    workspace = Workspace(cloche, SETUP)
+    workspace.work("echo first >> other")
+    workspace.host("echo host >> f")
+    workspace.work("echo second >> f")
+    workspace.apply()
+    workspace.host("echo host >> other")
+    assert workspace.work("echo third >> other; cat other") == "old\nfirst\nhost\nthird\n"
+    assert workspace.changed() == {"other": "modified"}
+    workspace.apply()
+    assert workspace.host("cat f") == "old\nhost\nsecond\n"
+
+
+def test_the_second_of_two_stages_conflicts_with_the_first(cloche):
+    first, second = Workspace(cloche, SETUP), Workspace(cloche)
+    second.name = "second"
+    first.work("echo first > f")
+    second.work("echo second > f; echo second > other")
+    first.apply()
+    assert second.conflicts() == ["f"]
+
+
+def test_nothing_is_written_through_a_link(cloche):
+    outside = cloche.write("outside/file", "outside\n").parent
+    workspace = Workspace(cloche, "ln -s ../outside/file a; ln -s ../outside b; ln ../outside/file c")
+    before = snapshot(outside)
+    workspace.work("rm a b; echo new > a; mkdir b; echo new > b/file; chmod 600 c")
+    workspace.apply("b/file", "a", "c")
+    assert workspace.host("cat a b/file; stat -c %a c") == "new\nnew\n600\n"
+    assert snapshot(outside) == before
+
+
+def test_a_masked_path_is_neither_shown_nor_touched(cloche):
+    workspace = Workspace(cloche, "mkdir d; echo private > d/key; echo plain > d/plain; echo private > top")
+    workspace.work("rm -r d; echo worker > top")
+    workspace.work(
+        "echo worker > later", "--mask=project/top", "--mask=project/d/key", "--mask=project/later"
+    )
+    assert "private" not in workspace.diff()
+    workspace.apply()
+    workspace.apply("top", "d", "d/key", "later")
+    assert workspace.host("ls . d; cat top d/key") == ".:\nd\ntop\n\nd:\nkey\nprivate\nprivate\n"
+
+
+def test_refused_while_a_worker_runs(cloche):
+    workspace = Workspace(cloche)
+    running = workspace.start("echo new > f")
+    for action in "apply", "rm":
+        assert "in use by a running worker" in cloche.refused("stage", action, workspace.name)
+    assert "# warning: the stage is in use" in workspace.diff()
+    assert workspace.files() == {}
+    running.wait()
+    workspace.apply()
+    assert workspace.host("cat f") == "new\n"
+
+
+MIXED = """
+echo new > f; rm -r d; echo file > d; rm other; mkdir other; echo in > other/in; ln -sf other link
+echo 'seen' > .gitignore; echo built > built; echo seen > seen; git add -f seen; git reset -q built
+git commit -qam second; git branch -qD packed; git tag second"""
+
+
+def prepare_mixed(cloche, name):
+    workspace = Workspace(cloche, SETUP + "; echo built > .gitignore", name, repository=True)
+    workspace.host("git branch packed; git pack-refs --all")
+    workspace.work(MIXED)
+    return workspace
+
+
+def check_each_is_old_or_new(now, old, new):
+    for path in now.keys() | old.keys() | new.keys():
+        assert ".cloche-" in path or now.get(path) in (old.get(path), new.get(path)), path
+
+
+def check_finished(workspace, new):
+    assert workspace.files() == new
+    assert workspace.host("find . -name '*.lock' -o -name '.cloche-*'; git fsck --no-dangling 2>&1") == ""
+    assert workspace.host("git log --format=%s; git for-each-ref --format='%(refname:short)'") == (
+        "second\nfirst\nmain\nsecond\n"
+    )
+    assert workspace.git("diff", "--cached", "--name-only") == ""
+
+
+@pytest.mark.parametrize(
+    "call, stride",
+    [
+        ("renameat2", 9),
+        *(
+            pytest.param(call, 1, marks=pytest.mark.slow)
+            for call in ["renameat", "renameat2", "unlinkat", "sendfile"]
+        ),
+    ],
+)
+def test_killed_at_any_moment(cloche, call, stride):
+    whole = prepare_mixed(cloche, "whole")
+    old = whole.files()
+    whole.apply()
+    new = whole.files()
+    for moment in range(1, 1000, stride):
+        workspace = prepare_mixed(cloche, f"at-{moment}")
+        kill = ["strace", "-fqqo/dev/null", f"-etrace={call}", f"-einject={call}:signal=KILL:when={moment}"]
+        if cloche.host(*kill, cloche.path, "stage", "apply", workspace.name, status=None).status == 0:
+            break
+        check_each_is_old_or_new(workspace.files(), old, new)
+        workspace.apply()
+        check_finished(workspace, new)
+    assert moment > 1
+
+
+def test_out_of_disk(cloche):
+    workspace = Workspace(cloche, "for name in a b c d; do echo old > $name; done")
+    old = workspace.files()
+    workspace.work("for name in a b c d; do yes $name | head -c 400000 > $name; done")
+    script = f"""
+        mkdir small; mount -t tmpfs -o size=1m small small; cp -a project/. small; mount --bind small project
+        apply="setpriv --inh-caps=-all --ambient-caps=-all {cloche.path} stage apply project"
+        $apply && exit 1; cp -a project halfway
+        mount --options-mode ignore -o remount,size=8m small; $apply; cp -a project finished"""
+    result = cloche.host("unshare", "--mount", "--map-current-user", "--keep-caps", "sh", "-ec", script)
+    assert "No space left on device" in result.stderr
+    halfway, new = snapshot(cloche.dir / "halfway"), snapshot(cloche.dir / "finished")
+    assert [len(content) for _, content in new.values()] == [400000] * 4
+    assert halfway.keys() == old.keys() and halfway not in (old, new)
+    check_each_is_old_or_new(halfway, old, new)
