@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "explain/inquiry.h"
+#include "secret/content.h"
 
 /* A path that the worker named, and the host's file that it may have meant. */
 struct suspect {
@@ -128,6 +129,9 @@ static void deny_masked(struct suspect *suspect)
         if (mask->kind == RULE_FILTER)
                 deny(inquiry, DENIED_CREDENTIAL, suspect->path,
                      .note = "the worker read it without its secrets");
+        else if (is_default && S_ISREG(suspect->status.st_mode) &&
+                 file_holds_secret(inquiry->arena, suspect->path))
+                deny(inquiry, DENIED_CREDENTIAL, suspect->path);
         else if (inquiry->plan->git_hidden_for && ends_with(covered, "/.git"))
                 deny(inquiry, DENIED_MASKED, covered, .remedy = { "read", covered }, .needs_thought = true,
                      .note = "its history holds a masked file");
@@ -273,11 +277,14 @@ static void judge_image(struct suspect *suspect)
                       sighting->deed != DEED_REMOVE;
         bool is_changed = sighting->presence == PRESENT && sighting->deed != DEED_CREATE;
 
-        if (writes(suspect) && (is_new || is_changed) && !is_routine_probe(sighting->text))
-                deny(suspect->inquiry, DENIED_WRITE, sighting->text, .remedy.option = "writable-image");
-        else if (sighting->presence != PRESENT && !matches_any(sighting->text, system) &&
-                 find_on_host(suspect, sighting->text))
+        if (writes(suspect) && (is_new || is_changed)) {
+                if (!suspect->inquiry->plan->image.writable && !is_routine_probe(sighting->text))
+                        deny(suspect->inquiry, DENIED_WRITE, sighting->text,
+                             .remedy.option = "writable-image");
+        } else if (sighting->presence != PRESENT && !matches_any(sighting->text, system) &&
+                   find_on_host(suspect, sighting->text)) {
                 (writes(suspect) ? deny_write : deny_missing)(suspect);
+        }
 }
 
 static bool view_allowed(const struct suspect *suspect)

@@ -48,6 +48,13 @@ def test_handlers_that_wait_hold_up_no_other_call(cloche):
     explain(cloche, "python3", "-c", script, status=0)
 
 
+def test_a_handler_that_waits_for_another_call_holds_up_no_other_call(cloche):
+    """With a mask, that back end's broker opens each file, and the first end of a FIFO waits for the second."""
+    cloche.write(".env", "A=b\n")
+    script = "mkfifo pipe; cat pipe & echo through > pipe; wait"
+    assert cloche("explain", "--backend=landlock", "-C", ".", "sh", "-c", script).stdout == "through\n"
+
+
 def test_many_processes_and_threads_are_all_seen(cloche):
     files = [cloche.write(cloche.home / f"file{number:02}") for number in range(64)]
     script = """if True:

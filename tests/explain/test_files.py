@@ -8,6 +8,7 @@ import pytest
 
 from support.checkouts import checkout, git
 from support.explanations import explain, follow
+from support.images import busybox, tar
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 4
 
@@ -220,6 +221,29 @@ def test_masks_that_were_read(cloche):
         f"credential {cloche.dir}/.env; never suggested",
         f"credential {cloche.dir}/.npmrc; never suggested",
     ]
+
+
+def test_a_file_that_was_masked_for_a_secret_is_a_credential(cloche):
+    file = cloche.write(".dev.vars", "# a comment\n" * 10000 + f"TOKEN={TOKEN}\n")
+    assert explain(cloche, "-C", ".", "cat", file).lines == [f"credential {file}; never suggested"]
+
+
+def test_an_image(cloche):
+    cloche.env["CLOCHE_HOME"] = str(cloche.home / "store")
+    cloche("image", "load", "-", "box", input=tar(busybox()))
+    file = cloche.write(cloche.home / "data", "found\n")
+    command = ["--image=box", "/bin/sh", "-c", f"test -e /usr/bin/python3; cat {file}; echo x > /bin/new"]
+    explanation = explain(cloche, *command)
+    assert explanation.launch == {"read": [str(file)], "writable_image": True}
+    assert follow(cloche, explanation, *command).stdout == "found\n"
+    assert explain(cloche, "--writable-image", "--read", file, *command, status=0).lines == []
+
+
+def test_a_stage_denies_no_write(cloche):
+    cloche.env["CLOCHE_HOME"] = str(cloche.home / "store")
+    project = checkout(cloche, "project", files=("folder/file",))
+    script = "git mv folder moved && git -c user.name=T -c user.email=t@example.org commit -m second"
+    assert explain(cloche, "-C", project, "--stage=try", "sh", "-c", script, status=0).lines == []
 
 
 def test_a_default_mask_over_plain_settings(cloche):
