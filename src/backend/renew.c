@@ -75,7 +75,7 @@ static int carry_over(struct builder *builder, const struct mount *mount, const 
 static int renew_all(struct builder *builder, cloche_error *error)
 {
         scoped(renewal_release) struct renewal renewal = { .beneath = -1 };
-        const struct mount *proc = NULL;
+        const struct mount *proc = NULL, *end = builder->order->mounts.items + builder->order->mounts.count;
         const char *carried = NULL;
 
         list_each (mount, &builder->order->mounts) {
@@ -89,7 +89,13 @@ static int renew_all(struct builder *builder, cloche_error *error)
                         carried = mount->kind == MOUNT_FOLDER ? carried : mount->target;
                 }
         }
-        return proc ? renew(builder, proc, &renewal, error) : fail(error, "the view has no /proc");
+        if (!proc)
+                return fail(error, "the view has no /proc");
+        /* What follows it in the list lies on top of it, unlike the pins. */
+        for (const struct mount *mount = proc; mount < end && path_below(mount->target, proc->target);
+             mount++)
+                TRY(renew(builder, mount, &renewal, error));
+        return 0;
 }
 
 /* The seccomp filter is in force in a copy, and skips root's changes of owner. So root makes the worker's

@@ -131,6 +131,8 @@ static void handle_event(struct broker *broker, int timeout)
         struct watched *watched = event.data.ptr;
         if (!watched)
                 admit(broker);
+        else if ((event.events & EPOLLIN) && !broker->book.needs_threads)
+                listener_answer(watched->listener);
         else if (!(event.events & EPOLLIN) || watch(broker, EPOLL_CTL_MOD, watched->fd, 0, watched) < 0 ||
                  listener_serve(watched->listener) < 0)
                 forget(broker, watched);

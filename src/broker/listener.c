@@ -98,6 +98,15 @@ static void answer(struct listener *listener, const struct seccomp_notif *notice
                 call_answer(&call, decided);
 }
 
+void listener_answer(struct listener *listener)
+{
+        struct seccomp_notif notice = { 0 };
+
+        /* It fails, and does not wait, if the call has been withdrawn. */
+        if (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0)
+                answer(listener, &notice);
+}
+
 static int events_of(const struct listener *listener)
 {
         struct pollfd event = { .fd = listener->fd, .events = POLLIN };

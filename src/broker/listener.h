@@ -13,5 +13,8 @@ struct listener *listener_new(int fd, const call_rule_list *rules, const struct 
 /* Starts the first thread. */
 int listener_serve(struct listener *listener);
 
+/* In place of that, when the descriptor is readable: answers one call on this thread. */
+void listener_answer(struct listener *listener);
+
 /* Calls that come afterwards fail with ENOSYS. The last thread to end frees the listener. */
 void listener_retire(struct listener *listener);

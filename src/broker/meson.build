@@ -1,6 +1,7 @@
 library_sources += files(
   'broker.c',
   'call.c',
+  'capacity.c',
   'filter.c',
   'identity.c',
   'landlock/attributes.c',

@@ -16,12 +16,14 @@ enum {
         RULES_LANDLOCK = 1 << 6,
         RULES_ROOTS_OWNERS = 1 << 7,
         RULES_SIGNALS = 1 << 8,
+        RULES_MEMORY = 1 << 9,
 };
 
 struct broker_order {
         unsigned sets;
         uid_t uid; /* as the worker sees them */
         gid_t gid;
+        uint64_t memory;                   /* for RULES_MEMORY */
         const struct enclosure *enclosure; /* for RULES_LANDLOCK; set in the supervisor's own process */
 
         /* For RULES_EXPLAIN. */
@@ -35,6 +37,7 @@ static inline void describe_broker_order(struct wire *wire, struct broker_order 
         wire_value(wire, &order->sets);
         wire_value(wire, &order->uid);
         wire_value(wire, &order->gid);
+        wire_value(wire, &order->memory);
         wire_value(wire, &order->lacks_name_server);
         wire_value(wire, &order->has_sightings);
 }

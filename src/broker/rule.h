@@ -73,6 +73,9 @@ struct rule_set {
         /* Its handlers may get calls before the worker's program runs, or execve itself. The supervisor waits
          * for the worker in that time, so the broker starts a thread at once. */
         bool watches_start;
+        /* Its handlers never block. If that holds for all sets, the supervisor answers in its own loop, and
+         * no thread counts against --pids. */
+        bool is_quick;
         /* Gets each call that a later set's rule makes fail, just before that rule. */
         verdict (*hears_refusals)(struct call *call);
 };
@@ -82,7 +85,7 @@ typedef LIST(const struct call_rule *) call_rule_list;
 struct rulebook {
         call_rule_list rules; /* by number, and for one number in the order in which they apply */
         const char *needed_for;
-        bool watches_start;
+        bool watches_start, needs_threads;
         verdict (*hears_refusals)(struct call *call);
 };
 
@@ -95,7 +98,7 @@ unsigned sets_without_handlers(unsigned sets);
 extern const struct rule_set refusals;
 extern const struct rule_set watching_calls, watching_files, watching_network;
 extern const struct rule_set judged_modes_and_owners, refused_owners, pretended_owners;
-extern const struct rule_set perf_events;
+extern const struct rule_set perf_events, limited_memory;
 extern const struct rule_set pretended_identities, overridden_modes, writable_folders, renames_in_layers,
         packs_in_layers;
 extern const struct rule_set enclosed_attributes, enclosed_opening, enclosed_naming, enclosed_sockets;

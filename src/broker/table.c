@@ -17,6 +17,7 @@ static const struct {
         { RULES_SET_GROUP_ID | RULES_AS_ROOT, &judged_modes_and_owners },
         { RULES_LANDLOCK, &enclosed_attributes },
         { ALWAYS, &refusals },
+        { RULES_MEMORY, &limited_memory },
         { RULES_OWNERS, &refused_owners },
         { RULES_ROOTS_OWNERS, &pretended_owners },
         { RULES_AS_ROOT, &pretended_identities },
@@ -104,6 +105,7 @@ static void add_set(struct arena *arena, struct rulebook *book, const struct rul
         }
         book->needed_for = book->needed_for ?: set->needed_for;
         book->hears_refusals = book->hears_refusals ?: set->hears_refusals;
+        book->needs_threads |= has_handlers(set) && !set->is_quick;
         book->watches_start |= set->watches_start;
 }
 

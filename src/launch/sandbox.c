@@ -63,6 +63,8 @@ static void choose_call_rules(const struct sandbox *sandbox, struct broker_order
                 broker->sets |= RULES_SET_GROUP_ID;
         if (plan->allows_perf)
                 broker->sets |= RULES_PERF;
+        if ((broker->memory = plan->limits[LIMIT_MEMORY]) != UNLIMITED)
+                broker->sets |= RULES_MEMORY;
         if (plan->as_root)
                 broker->sets |= RULES_AS_ROOT;
         if (plan->stage.name || plan->image.writable)

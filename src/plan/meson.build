@@ -39,6 +39,7 @@ library_sources += files(
   'tools/search.c',
   'tools/tool.c',
   'view/arrange.c',
+  'view/capacity.c',
   'view/grants.c',
   'view/home.c',
   'view/image.c',

@@ -27,6 +27,9 @@ void show_state(struct planner *planner);
 /* After the covers of --mask. */
 void hide_state(struct planner *planner);
 
+/* A part of complete_system. */
+void show_capacity(struct planner *planner);
+
 /* For an image: after the grants and masks, and before the view is finished. */
 int fit_view_to_image(struct planner *planner, cloche_error *error);
 

@@ -50,6 +50,7 @@ int complete_system(struct planner *planner, cloche_error *error)
 {
         struct view *view = &planner->view;
 
+        show_capacity(planner);
         provide_directory(view, "/run", RULE_SCRATCH);
         link_var_run(view);
         /* An image has a /var of its own. */

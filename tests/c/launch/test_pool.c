@@ -121,6 +121,8 @@ static void each_copy_has_its_limits_to_itself(void **state)
         set(*state, "memory", "32M");
         set(*state, "cpu-time", "500ms");
         set(*state, "pids", "4");
+        assert_string_equal(run_warm(*state, "head -n1 /proc/meminfo")->out.text,
+                            "MemTotal:          32768 kB\n");
         for (int i = 0; i < 4; i++)
                 assert_int_equal(run_warm(*state, "head -c 20M /dev/zero >/tmp/file")->status, 0);
         assert_int_equal(run_warm(*state, "head -c 40M /dev/zero >/tmp/file")->status, 137);
