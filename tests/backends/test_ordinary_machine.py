@@ -1,6 +1,7 @@
 """What programs expect of any machine, on each back end."""
 
 import json
+from typing import Any
 
 import pytest
 
@@ -10,7 +11,7 @@ pytestmark = pytest.mark.both_users
 
 NAME = "localhost/machine:1"
 USERS = b"root:x:0:0:Root:/root:/bin/ash\nworker:x:7:7::/srv:/bin/sh"
-SYSTEMS = {
+SYSTEMS: dict[str, list[Any]] = {
     "bare": [],
     "furnished": [
         file("etc/passwd", USERS),

@@ -21,7 +21,7 @@ def compile_c(cloche, source, output, *options):
 
 
 def install(cloche, program, outer, inner, *options):
-    """A program that needs a library in `outer`, which needs one in `inner`. `options` say how it finds them."""
+    """A program that needs a library in `outer`, which needs one in `inner`. `options` are its own."""
     compile_c(cloche, SOURCES["inner"], inner / "libinner.so", "-shared")
     own_path = [] if "-Wl,--disable-new-dtags" in options else [f"-Wl,-rpath,{inner}"]
     compile_c(cloche, SOURCES["outer"], outer / "libouter.so", "-shared", f"-L{inner}", "-linner", *own_path)
@@ -57,7 +57,7 @@ def test_a_planted_program_shows_only_libraries(cloche):
 
 
 def test_a_damaged_program_is_the_workers_trouble(cloche):
-    whole = Path(shutil.which("true")).read_bytes()
+    whole = Path("/bin/true").read_bytes()
     for size in 20, 70, 900, len(whole) // 2:
         cloche.run("--tool", cloche.write("tool", whole[:size], 0o755), "true")
 

@@ -75,7 +75,7 @@ def test_ssh_accepts_the_systems_settings(cloche, backend):
         echo 'Include /etc/ssh/ssh_config.d/*.conf' >ssh_config
         echo ' include "/etc/policies/current"' >ssh_config.d/10.conf
         echo 'ServerAliveInterval 7' >../policies/default; ln -s default ../policies/current
-        echo private >ssh_config.d/20.other; echo 'Include 20.other' >unused; chmod 600 ssh_config.d/20.other"""
+        echo private >ssh_config.d/20.other; chmod 600 ssh_config.d/20.other"""
     script = "ssh -G a && ! cat /etc/ssh/ssh_config.d/20.other"
     assert (
         "serveraliveinterval 7"
