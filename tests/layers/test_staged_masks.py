@@ -52,6 +52,7 @@ def test_what_the_host_adds_is_seen_without_a_mask(cloche, project):
     assert "made-up" in read_after(cloche, project, 'echo "$SECRET" >later.txt')
 
 
+@pytest.mark.slow
 def test_no_read_gets_through_while_the_host_keeps_saving(cloche, project):
     path, done = cloche.write(project / "folder/key", SECRET), threading.Event()
 
