@@ -23,6 +23,7 @@ KINDS = {
     "DIR": "directories",
     "tool": "programs",
     "image": "images",
+    "stage": "stages",
     "preset": "presets",
 }
 
@@ -67,7 +68,7 @@ class Command:
         if self.usage.startswith("NAME"):
             return "nothing" if self.name == "start" else "sandboxes"
         if " | " in self.usage:
-            return "action"
+            return "stage-action" if self.name == "stage" else "action"
         return "files" if self.usage[:1].isupper() else "nothing"
 
     @property

@@ -20,6 +20,7 @@ SHELLS = {
 STAND_IN = r"""#!/bin/sh
 [ "$*" != "image ls" ] || exec printf 'NAME  DIGEST\npython:slim  sha256:0\n'
 [ "$*" != presets ] || exec printf 'NAME  FROM\nclaude  shipped\n'
+[ "$*" != "stage ls" ] || exec printf 'NAME  AGE\ntypo  1 s\n'
 [ "$*" != ps ] || exec printf 'NAME  PID\ndevelop  1\n'
 printf '<%s>\n' "$*"
 """
@@ -50,6 +51,11 @@ LINES = {
     "redact --prof": "redact --prof",
     "batch --resu": "batch --resume",
     "batch notes": "batch notes.txt",
+    "run --stage ty": "run --stage typo",
+    "stage ap": "stage apply",
+    "stage diff ty": "stage diff typo",
+    "stage apply typo notes": "stage apply typo notes.txt",
+    "stage rm other ty": "stage rm other typo",
     "image lo": "image load",
     "image load notes": "image load notes.txt",
     "image rm pyth": "image rm python:slim",

@@ -241,3 +241,31 @@ def test_applying_the_workers_rules_lets_no_unseen_file_through(cloche):
     workspace.apply()
     workspace.apply()
     assert list(workspace.files()) == [".gitignore"]
+
+
+HOST = r"""
+import ctypes, errno, signal, sys
+
+class Error(ctypes.Structure):
+    _fields_ = [("status", ctypes.c_int), ("number", ctypes.c_int), ("rest", ctypes.c_char * 1016)]
+
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+library, error = ctypes.CDLL(sys.argv[1]), Error()
+failing_sink = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(lambda *_: -1)
+assert library.cloche_stage_diff(b"project", None, 0, failing_sink, None, None) == -1
+assert library.cloche_stage_apply(b"project", None, 1 << 20, None, None, None) == -1
+result = library.cloche_stage_apply(b"project", None, 0, None, None, ctypes.byref(error))
+print(result, errno.errorcode.get(error.number))
+"""
+
+
+def test_the_calls_from_another_host(cloche, sanitized):
+    if sanitized:
+        pytest.skip("Python cannot load a library that has a sanitizer")
+    workspace = Workspace(cloche)
+    running = workspace.start("seq 200000 > f")
+    host = ["python3", "-c", HOST, cloche.build / "libcloche.so"]
+    assert cloche.host(*host).stdout == "-1 EBUSY\n"
+    running.wait()
+    assert cloche.host(*host).stdout == "0 None\n"
+    assert list(workspace.files()) == ["f"]
