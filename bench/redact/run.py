@@ -3,11 +3,13 @@
 import random
 import re
 import string
+import subprocess
 import sys
+import tempfile
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-import guesses
 import harness
 from harness import Bench, Command
 
@@ -15,6 +17,16 @@ MIB = 1024 * 1024
 SIZE = 256 * MIB
 SOURCES = ["/var/log", "/usr/share/go", "/usr/lib/python3", "/usr/include"]
 RANDOM = random.Random(1)
+ALPHANUMERIC = string.ascii_letters + string.digits
+ALPHABETS = {
+    "a": ALPHANUMERIC,
+    "b": ALPHANUMERIC + "+/",
+    "d": string.digits,
+    "h": string.digits + "abcdef",
+    "l": string.digits + string.ascii_lowercase,
+    "p": ALPHANUMERIC + "!#$%&*@^-_",
+    "u": string.digits + string.ascii_uppercase,
+}
 
 
 def tokens(count: int, size: int = 32) -> list[str]:
@@ -124,9 +136,35 @@ def false_hits(bench: Bench, text: Path) -> None:
     print(f"false hits of {len(secrets)} tokens and URLs in 256 MiB: {hits}")
 
 
+def fill(form: str) -> str:
+    return re.sub(r"{(\w)(\d+)}", lambda m: "".join(RANDOM.choices(ALPHABETS[m[1]], k=int(m[2]))), form)
+
+
+def wrong_guesses(cloche: str | Path, keeps_names: bool) -> None:
+    """How often a value from an env file is taken for what it is not."""
+    rounds = 10
+    lines = Path(__file__).with_name("settings.txt").read_text().splitlines()
+    entries = [re.split("[ =]", line, maxsplit=2) for line in lines if not line.startswith("#")]
+    names = [name if keeps_names else f"V{i}" for i, (_, name, _) in enumerate(entries)]
+    wrong = {"secret": Counter[str](), "plain": Counter[str]()}
+    for _ in range(rounds):
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.writelines(
+                f"{name}='{fill(entry[2])}'\n" for name, entry in zip(names, entries, strict=True)
+            )
+            file.flush()
+            command = [cloche, "run", "--profile=trusted", "--env-file", file.name, "--", "printenv", *names]
+            shown = subprocess.check_output(command, text=True).splitlines()
+        for (label, name, _), text in zip(entries, shown, strict=True):
+            wrong[label][name] += ("[REDACTED]" in text) != (label == "secret")
+    for label, counts in wrong.items():
+        kind = f"{label} values under {'their own' if keeps_names else 'neutral'} names"
+        print(f"{kind}: {counts.total()} of {rounds * len(counts)} wrong", dict(+counts))
+
+
 def guessing(bench: Bench, text: Path) -> None:
     for keeps_names in True, False:
-        guesses.measure(bench.cloche, keeps_names)
+        wrong_guesses(bench.cloche, keeps_names)
 
 
 def main() -> None:

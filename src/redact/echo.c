@@ -5,7 +5,7 @@ enum {
         PROMISING_DEPTH = LONGEST_PART / 4,
         /* Further than this from both ends, every byte lies in a whole piece. */
         EDGE = 2 * LONGEST_PART,
-        /* How much of each end the tracker sees. Any other match that crosses an edge fits into it. */
+        /* How much of the far end the tracker sees. Any other match that crosses the edge fits into it. */
         MARGIN = EDGE + LONGEST_PATTERN,
         STRIDE = 64,
 };
@@ -80,7 +80,7 @@ bool echo_pass_over(struct tracker *tracker, bool last)
 
         bool goes_on = !echo->has_ended && !last;
         bool is_past_start =
-                tracker->position >= echo->start + MARGIN && tracker_earliest(tracker) >= echo->start + EDGE;
+                echo->end >= echo->start + MARGIN && tracker_earliest(tracker) >= echo->start + EDGE;
         if (!echo->is_ahead && !(is_past_start && (goes_on || tracker->position + MARGIN < echo->end)))
                 return false;
         runs_add(&tracker->runs, (struct run){ echo->start + EDGE, echo_hidden_end(echo) });

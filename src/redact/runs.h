@@ -32,10 +32,10 @@ static inline void runs_add(struct queue *runs, struct run run)
                 return;
         }
         buffer_append(&runs->buffer, &run, sizeof run);
-        if (runs->buffer.exhausted || !runs_first(runs))
-                return;
 
         struct run *first = runs_first(runs), *end = runs_last(runs), *later = end, *merged;
+        if (runs->buffer.exhausted || !first || !end)
+                return;
         while (later > first && later[-1].start > run.end)
                 later--;
         for (merged = later; merged > first && merged[-1].end >= run.start; merged--)
