@@ -79,6 +79,7 @@ def test_the_package_has_every_part_and_names_what_it_needs(package, tmp_path):
         "zsh/vendor-completions/_cloche",
         "fish/vendor_completions.d/cloche.fish",
         "cloche/schemas/launch.schema.json",
+        "cloche/presets/claude.json",
         "doc/cloche/docs/reference.md",
     ]:
         assert (share / name).stat().st_mode & 0o777 == 0o644, name
@@ -87,6 +88,13 @@ def test_the_package_has_every_part_and_names_what_it_needs(package, tmp_path):
         assert library in depends
     for source in "glibc", "jansson", "libsodium", "nettle", "llhttp":
         assert f"==== {source} " in (share / "doc/cloche/copyright").read_text()
+
+
+@pytest.mark.as_root
+def test_the_installed_command_finds_the_shipped_presets(system, package):
+    system.as_root('dpkg --install "$1"', package)
+    assert "/usr/share/cloche/presets/dev.json" in system.as_root("cloche presets --json")
+    assert "Asia/Tokyo" in system.as_root("TZ=Asia/Tokyo cloche plan --preset dev true")
 
 
 @pytest.mark.as_root

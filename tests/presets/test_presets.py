@@ -68,7 +68,7 @@ def test_the_user_s_replaces_a_shipped_one_or_builds_on_it(cloche):
     assert cloche.plan("--preset=claude", "--preset=claude", "true")["launch"]["relays"] == []
     save(cloche, "claude", env={"A": "1"}, preset="claude")
     launch = cloche.plan("--preset=claude", "true")["launch"]
-    assert (launch["env"]["A"], len(launch["relays"])) == ("1", 1)
+    assert (launch["env"]["A"], len(launch["relays"])) == ("1", 2)
 
 
 def test_a_circle_ends_and_a_long_chain_is_refused(cloche):

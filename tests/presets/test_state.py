@@ -52,6 +52,7 @@ def test_a_stage_holds_nothing_of_it(cloche):
         script = f"ls -A kept 2>/dev/null; {COUNT}"
         assert cloche.sh(script, "-C", ".", "--stage=trial", "--state=kept").stdout == f"{count}\n"
     assert (cloche.dir / "kept/home/count").read_text() == "\n\n"
+    assert "kept" not in cloche("diff", "trial", status=None).stdout
 
 
 def test_a_plan_and_a_refused_launch_make_nothing(cloche, state):

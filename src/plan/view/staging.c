@@ -200,6 +200,9 @@ static struct layered locate_rule(const struct view *view, const struct placemen
                 rule->kind == RULE_SHOW && placement->rank != RANK_HELPER ? rule->source : rule->covered;
         struct layered place = path ? layers_locate(&view->layers, path) : (struct layered){ 0 };
 
+        /* A state folder in the workspace is not the project's, and outlasts a stage that is thrown away. */
+        if (shows_state(rule, view->state))
+                return (struct layered){ 0 };
         /* A cover for the whole layer is mounted outside it. */
         if (place.layer && (rule->kind == RULE_SHOW ? is_plain_file(view->arena, rule) : *place.path))
                 return place;
