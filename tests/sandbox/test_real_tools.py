@@ -146,3 +146,14 @@ def test_a_32_bit_programs_end_is_explained(cloche, command):
     if cloche.host("sh", "-c", "as --32 a.s -o a.o && ld -m elf_i386 a.o -o a && ./a", status=None).status:
         pytest.skip("this host runs no 32-bit programs")
     assert "32-bit" in cloche.run("-C", ".", *command, status=159).stderr
+
+
+@pytest.mark.needs("ssh")
+def test_known_hosts_are_lent_beside_a_home_in_a_volume(cloche):
+    cloche.write(cloche.home / ".ssh/known_hosts", "example.org ssh-ed25519 AAAA\n")
+    kept, path = cloche.mkdir("kept"), cloche.home / "agent"
+    cloche.start_host("ssh-agent", "-D", "-a", path).expect("Agent pid")
+    script = "cat $(ssh -TG a | sed -n 's/^userknownhostsfile//p') 2>/dev/null; true"
+    options = "--ssh-agent", f"--volume={kept}:{{worker}}/home"
+    assert "AAAA" in cloche.sh(script, *options, env={"SSH_AUTH_SOCK": str(path)}).stdout
+    assert list(kept.iterdir()) == []
