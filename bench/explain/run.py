@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import harness
-from harness import Bench, Command
+from harness import Bench
 from support import REPOSITORY
 
 SOURCE = """#include <stdio.h>

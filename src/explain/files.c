@@ -133,17 +133,17 @@ static void deny_masked(struct suspect *suspect)
                  file_holds_secret(inquiry->arena, suspect->path))
                 deny(inquiry, DENIED_CREDENTIAL, suspect->path);
         else if (inquiry->plan->git_hidden_for && ends_with(covered, "/.git"))
-                deny(inquiry, DENIED_MASKED, covered, .remedy = { "read", covered }, .needs_thought = true,
-                     .note = "its history holds a masked file");
+                deny(inquiry, DENIED_MASKED, covered, .remedy = { "read", .value = covered },
+                     .needs_thought = true, .note = "its history holds a masked file");
         else if (!is_default || !suspect->exists)
                 deny(inquiry, DENIED_MASKED, covered,
                      .note = is_default ? "masked by default"
                                         : "a --mask hides it, or Cloche keeps it for itself");
         else if (S_ISREG(suspect->status.st_mode) || S_ISDIR(suspect->status.st_mode))
                 deny(inquiry, DENIED_MASKED, suspect->path,
-                     .remedy = { writes(suspect) ? "write" : "read", unit_of(suspect) });
+                     .remedy = { writes(suspect) ? "write" : "read", .value = unit_of(suspect) });
         else
-                deny(inquiry, DENIED_MASKED, suspect->path, .remedy = { "read", suspect->path },
+                deny(inquiry, DENIED_MASKED, suspect->path, .remedy = { "read", .value = suspect->path },
                      .needs_thought = true, .note = "it leads to a program outside the sandbox");
 }
 
@@ -173,7 +173,8 @@ static struct denial denial_to_write(const struct suspect *suspect, const char *
         const struct rule *holder = suspect->holder;
         const char *git = strstr(suspect->path, "/.git/");
         struct denial denial = { DENIED_WRITE, suspect->path,
-                                 .remedy = { "write", package_folder(inquiry->arena, place) ?: place } };
+                                 .remedy = { "write",
+                                             .value = package_folder(inquiry->arena, place) ?: place } };
         bool is_volume = holder && shows_host(holder) && !same(holder->source, holder->target);
         bool is_new_top_folder =
                 !suspect->exists && suspect->sighting->deed == DEED_CREATE && same(place, "/");
@@ -262,7 +263,8 @@ static void judge_private(struct suspect *suspect)
         } else if (started_here && inquiry->directory &&
                    find_on_host(suspect, path_join(inquiry->arena, inquiry->directory, below)) &&
                    suspect->exists) {
-                deny(inquiry, DENIED_MISSING, suspect->path, .remedy = { "workspace", inquiry->directory },
+                deny(inquiry, DENIED_MISSING, suspect->path,
+                     .remedy = { "workspace", .value = inquiry->directory },
                      .note = "the worker started in an empty directory");
         }
 }

@@ -40,7 +40,7 @@ static void deny_port(struct inquiry *inquiry, struct ports *ports, uint16_t num
                 learn_ports(inquiry, ports);
         if (ports->only_host_serves[number])
                 deny(inquiry, DENIED_HOST, arena_format(inquiry->arena, "localhost:%u", number),
-                     .remedy = { "allow-port", arena_format(inquiry->arena, "%u", number) });
+                     .remedy = { "allow-port", .value = arena_format(inquiry->arena, "%u", number) });
 }
 
 /* A cloud hands out the machine's own credentials there. */
@@ -68,7 +68,7 @@ static void deny_host(struct inquiry *inquiry, struct ports *ports, const char *
         if (is_metadata_service(host))
                 deny(inquiry, DENIED_CREDENTIAL, host, .note = "a cloud's metadata service");
         else if (!host_is_loopback(host))
-                deny(inquiry, DENIED_HOST, grant, .remedy = { "allow-host", grant });
+                deny(inquiry, DENIED_HOST, grant, .remedy = { "allow-host", .value = grant });
         else if (target.port)
                 deny_port(inquiry, ports, target.port);
 }

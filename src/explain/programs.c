@@ -74,7 +74,7 @@ static void judge_tools(struct inquiry *inquiry)
         list_each (name, &names)
                 if (!is_on_path(inquiry, &folders, *name) &&
                     find_program(arena, *name, NULL, &program, NULL) == 0)
-                        deny(inquiry, DENIED_MISSING, program, .remedy = { "tool", *name });
+                        deny(inquiry, DENIED_MISSING, program, .remedy = { "tool", .value = *name });
 }
 
 void judge_programs(struct inquiry *inquiry)

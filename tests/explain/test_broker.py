@@ -38,7 +38,7 @@ def test_a_worker_cannot_listen_itself(cloche):
 
 
 def test_handlers_that_wait_hold_up_no_other_call(cloche):
-    """The stand-in for a name server waits a second for each question, so one by one these would take minutes."""
+    """The stand-in for a name server waits a second for each question: minutes, if one by one."""
     script = """if True:
         import socket
         waiting = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(300)]
@@ -49,7 +49,7 @@ def test_handlers_that_wait_hold_up_no_other_call(cloche):
 
 
 def test_a_handler_that_waits_for_another_call_holds_up_no_other_call(cloche):
-    """With a mask, that back end's broker opens each file, and the first end of a FIFO waits for the second."""
+    """With a mask, that back end opens each file itself, and one end of a FIFO waits for the other."""
     cloche.write(".env", "A=b\n")
     script = "mkfifo pipe; cat pipe & echo through > pipe; wait"
     assert cloche("explain", "--backend=landlock", "-C", ".", "sh", "-c", script).stdout == "through\n"

@@ -34,7 +34,8 @@ def test_a_launch_that_lacks_nothing(cloche):
 
 
 def test_the_launch_is_the_one_that_run_makes(cloche, outside):
-    script = f"env; id; grep -E 'Cap|NoNew' /proc/self/status; cut -d' ' -f5 /proc/self/mountinfo; ls /proc/self/fd {outside}"
+    script = "env; id; grep -E 'Cap|NoNew' /proc/self/status; cut -d' ' -f5 /proc/self/mountinfo"
+    script += f"; ls /proc/self/fd {outside}"
     command = ["-C", ".", "sh", "-c", script]
     assert cloche("explain", *command, status=2).stdout == cloche.run(*command, status=2).stdout
 
@@ -189,7 +190,7 @@ def test_what_the_profile_forbids_is_not_suggested(cloche, outside):
 def test_a_commit_gets_further_each_time(cloche):
     project = checkout(cloche, "project")
     cloche.write(cloche.home / ".gitconfig", "[user]\nname = Tester\nemail = tester@example.org\n")
-    commit = ["-C", project, "git", "commit", "--allow-empty", "--message=second"]
+    commit = ["-C", str(project), "git", "commit", "--allow-empty", "--message=second"]
     explanation = explain(cloche, *commit, status=128)
     assert explanation.launch["write"] == [f"{project}/.git"]
     assert "could then make your git run code" in explanation.stderr
