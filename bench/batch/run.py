@@ -32,10 +32,14 @@ def xargs(count: int) -> Command:
 def throughput(bench: Bench, count: int = 5000) -> None:
     plain = batch(bench, count)
     secret = batch(bench, count, "--secret=TOKEN", env={"TOKEN": "{secret}"})
+    limited = batch(bench, count, memory="256M")
     resumed = batch(bench, count, "--resume", out="resumed")
-    ours, with_secret, nothing_left, theirs = bench.time(plain, secret, resumed, xargs(count), runs=1)
+    ours, with_secret, with_limit, nothing_left, theirs = bench.time(
+        plain, secret, limited, resumed, xargs(count), runs=1
+    )
     bench.row(f"{count:,} jobs, with records and logs", ours, theirs, "xargs, bubblewrap", faster=4)
     bench.row("the same with a secret", with_secret, theirs, "xargs, bubblewrap")
+    bench.row("the same with a memory limit", with_limit, theirs, "xargs, bubblewrap")
     bench.row("--resume with nothing left to do", nothing_left, ours, "the first run")
 
 

@@ -91,3 +91,9 @@ def test_go_counts_the_processors(cloche):
     )
     cloche.run("-C", ".", "go", "build", "main.go")
     assert cloche.run("-C", ".", *LIMITS, "./main").stderr == "1\n"
+
+
+def test_a_sandbox_without_namespaces_shows_the_limits(cloche):
+    script = "getconf _PHYS_PAGES; getconf _NPROCESSORS_ONLN; awk '/MemTotal/ { print $2 }' /proc/meminfo"
+    shown = cloche.sh(script, "--backend=landlock", *LIMITS).stdout
+    assert list(map(int, shown.split())) == [256 * MIB // os.sysconf("SC_PAGE_SIZE"), 1, 256 * 1024]

@@ -1,6 +1,7 @@
 """--image on each back end: Docker and Podman take their own, the others the store's."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -121,3 +122,12 @@ def test_a_mask_comes_back_on_an_image(cloche, on_image):
     running.expect("ready\n")
     cloche.write("project/new", "A=2\n").rename(cloche.dir / "project/a/.env")
     assert running.wait(input="\n").stdout == "ready\n"
+
+
+def test_an_image_shows_the_limits(cloche, on_image):
+    processor = max(os.sched_getaffinity(0))
+    commands = (
+        "free -m | awk '/Mem/ { print $2 }'; cat /sys/fs/cgroup/memory.max /sys/devices/system/cpu/online"
+    )
+    shown = cloche.sh(commands, *on_image, "--memory=256M", f"--cpus={processor}").stdout
+    assert shown.split() == ["256", str(256 << 20), str(processor)]

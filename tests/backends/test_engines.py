@@ -199,6 +199,14 @@ def test_an_engines_failure_is_not_the_workers(cloche, name):
     assert cloche.record()["outcome"]["reason"] == "launch_failed"
 
 
+@pytest.mark.both_users
+def test_podman_gets_no_limit_on_processes_that_runc_takes_for_one(cloche):
+    env = fake(cloche, "podman", f'echo "$@" >> {cloche.dir}/arguments; exit 1')
+    cloche.refused("run", "--backend=podman", "true", env=env)
+    limits = [word for word in (cloche.dir / "arguments").read_text().split() if "pids-limit" in word]
+    assert limits == ["--pids-limit=4194304"] or (limits == [] and not cloche.user.is_root)
+
+
 @pytest.mark.needs("docker")
 def test_a_daemon_that_is_down(cloche):
     env = {"DOCKER_HOST": f"unix://{cloche.dir}/socket"}
