@@ -104,7 +104,6 @@ static const struct backend backends[] = {
                                .check_plan = landlock_check,
                                .complete = landlock_complete,
                                .start = landlock_start,
-                               .starts_as_worker = true,
                                .lacks_namespaces = true,
                                .controls = landlock_controls },
         [BACKEND_NONE] = { .name = "none",

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include "backend/namespaces.h"
 #include "base/clock.h"
 #include "base/untrusted.h"
 #include "launch/launch.h"
@@ -27,6 +28,19 @@ static void examination_release(struct examination *examination)
         arena_release(&examination->arena);
 }
 
+/* One cause can fail many checks, and is told only at the first. */
+static const char *unless_told(struct examination *examination, const char *detail)
+{
+        json_t *check;
+        size_t index;
+
+        json_array_foreach (examination->checks, index, check)
+                if (same(json_string_value(json_object_get(check, "detail")), detail))
+                        return arena_format(&examination->arena, "the same as for %s",
+                                            json_string_value(json_object_get(check, "name")));
+        return detail;
+}
+
 static void report(struct examination *examination, const char *name, const char *status, const char *detail)
 {
         char text[sizeof(cloche_error)];
@@ -34,8 +48,9 @@ static void report(struct examination *examination, const char *name, const char
         text_printable(bytes_of(detail), text, sizeof text);
         examination->failed |= same(status, "failed");
         examination->arena.exhausted |=
-                json_array_append_new(examination->checks, json_pack("{ssssss}", "name", name, "status",
-                                                                     status, "detail", text)) < 0;
+                json_array_append_new(examination->checks,
+                                      json_pack("{ssssss}", "name", name, "status", status, "detail",
+                                                unless_told(examination, text))) < 0;
 }
 
 /* The spec with a script for a program. It borrows the original's memory, and so takes no more settings. */
@@ -164,6 +179,12 @@ static const struct feature {
 } features[] = {
         { "sandbox", "backend", "native", "Cloche can build sandboxes itself", NULL, "" },
         { "bwrap", "backend", "bwrap", "--backend bwrap works", NULL, "" },
+        { "landlock", "backend", "landlock",
+          "--backend landlock works without namespaces: names and metadata of other files show, a masked "
+          "file may "
+          "fail to open, there is no private /tmp, the host can reach the worker's servers, and a killed "
+          "supervisor may leave the worker running",
+          NULL, "" },
         { "terminal", "tty", NULL, "a worker can have a terminal of its own", NULL, "" },
         /* A launch does not wait for the helper, but a look-up does. The helper answers this one itself. */
         { "relay", "allow-host", "example.invalid", "the helper for network grants starts", NULL,
@@ -235,13 +256,18 @@ static void examine(struct examination *examination)
                 passes(examination, "cancel", check_cancelling(examination, &error), "it can be cancelled",
                        &error);
 
+        const bool lacks_any = lacks_namespaces(&examination->spec->user);
         for (const struct feature *feature = features; feature < features + COUNT(features); feature++) {
+                /* bubblewrap would only say the same in its own words. */
+                if (lacks_any && same(feature->name, "bwrap"))
+                        continue;
                 bool works = check_feature(examination, feature, &error) == 0;
 
                 report(examination, feature->name, works ? "ok" : "note",
                        works ? feature->works : error.message);
         }
-        check_abstract_sockets(examination);
+        if (!lacks_any)
+                check_abstract_sockets(examination);
 }
 
 int cloche_doctor(const cloche_spec *spec, const cloche_secrets *secrets, char **json, cloche_error *error)

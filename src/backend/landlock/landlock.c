@@ -1,6 +1,7 @@
 #include "backend/landlock/landlock.h"
 
 #include <linux/capability.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include "backend/landlock/domains.h"
@@ -135,9 +136,11 @@ int landlock_start(struct order *order, int *pidfd, cloche_error *error)
 
         if (pid != 0)
                 return pid < 0 ? fail_errno(error, "cannot start the supervisor") : 0;
-        if (leave_keeper(order, error) < 0 || prepare_inheritance(error) < 0 ||
-            enclose(order, &enclosure, &arena, error) < 0)
+        if (leave_keeper(order, error) < 0 || account_assume(&order->account, error) < 0 ||
+            prepare_inheritance(error) < 0 || enclose(order, &enclosure, &arena, error) < 0)
                 report_failure(order->supervisor.channel, error);
+        /* A heap for each of the broker's threads would cost more than it holds. */
+        mallopt(M_ARENA_MAX, 1);
         supervise(&order->supervisor);
         remove_ipc_objects();
         supervisor_exit(&order->supervisor);

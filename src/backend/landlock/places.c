@@ -108,6 +108,11 @@ static const char *relocate_content(const struct settling *settling, const char 
                                 settling->private_directory);
 }
 
+static bool is_for_libc(const char *path)
+{
+        return same(path, "/etc/passwd") || same(path, "/etc/group") || same(path, "/etc/hosts");
+}
+
 static int settle_rule(const struct settling *settling, struct rule rule)
 {
         const bool narrows = rule.kind == RULE_READ_ONLY || conceals(&rule);
@@ -125,6 +130,7 @@ static int settle_rule(const struct settling *settling, struct rule rule)
                                       .source = settling->private_directory };
         if (is_only_a_help(settling, &rule))
                 rule.kind = RULE_FILE;
+        rule.stands_in = rule.kind == RULE_FILE && is_for_libc(rule.target);
         if (rule.kind == RULE_FILE)
                 rule.source = relocate_content(settling, rule.source);
         rule.target = rule.covered ?: shows_host(&rule) ? rule.source : rule.target;
@@ -168,8 +174,6 @@ static void sort_places(rule_list *places)
 static int settle_all(const struct settling *settling, const rule_list *rules,
                       struct supervisor_order *supervisor)
 {
-        const char *const *shared_memory = &settling->enclosure->shared_memory;
-
         list_each (rule, rules)
                 TRY(settle_rule(settling, *rule));
         /* The private directory is on a disk, which must not get their values. */
@@ -182,7 +186,7 @@ static int settle_all(const struct settling *settling, const rule_list *rules,
         if (supervisor->network.resolves)
                 add_place(settling, (struct rule){ RULE_FILE, .source = RESOLVER_SETTINGS "options use-vc\n",
                                                    .target = RESOLVER_FILE });
-        return *shared_memory ? mkdir(*shared_memory, 0700) : 0;
+        return 0;
 }
 
 int settle_places(const rule_list *rules, struct supervisor_order *supervisor, struct enclosure *enclosure,

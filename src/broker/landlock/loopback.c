@@ -104,6 +104,7 @@ static verdict connect_to_door(const struct call *call, struct socket_copy *copy
         /* This thread stays to pass the questions on, until the worker closes the socket. */
         drop_copy(copy);
         socket_copy_release(copy);
+        call_may_block(call);
         call_answer(call, 0);
         hatch_resolve(hatch, far_end);
         return VERDICT_GIVEN;

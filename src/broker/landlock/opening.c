@@ -46,6 +46,13 @@ static verdict open_substitute(const struct opening *opening, const struct rule 
 
         if (opening->flags & WRITING)
                 return -EROFS;
+        /* cp refuses a file that is not the one that stat has shown it. So a stand-in is only for libc's
+         * look-ups, which unlike cp ask for O_CLOEXEC. */
+        int original = rule->stands_in && !(opening->flags & O_CLOEXEC)
+                               ? open(rule->target, O_RDONLY | O_CLOEXEC)
+                               : -1;
+        if (original >= 0)
+                return hand_over(opening, original);
         scoped_fd int file = memfd_create("cloche", MFD_CLOEXEC);
         if (file < 0 || write_all(file, content, strlen(content)) < 0 || fchmod(file, 0600) < 0)
                 return -errno;
@@ -88,6 +95,8 @@ static verdict open_found(const struct opening *opening, const struct found_file
         verdict refusal = refuse_opening(file, opening->flags);
         if (refusal)
                 return refusal;
+        if (S_ISFIFO(file->status.stx_mode))
+                call_may_block(call);
         mode_t mode = flags & UNNAMED ? mode_for_caller(call, opening->mode) : 0;
         return hand_over(opening, openat(enclosure_of(call)->descriptors, descriptor_name(file->fd).text,
                                          flags, mode));

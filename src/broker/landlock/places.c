@@ -38,9 +38,12 @@ int read_callers_path(const struct call *call, uint64_t address, char path[PATH_
         char moved[PATH_MAX];
 
         TRY(call_read_path(call, address, path));
-        if (folder && (name = after(path, "/dev/shm/")) &&
-            snprintf(moved, sizeof moved, "%s/%s", folder, name) < PATH_MAX)
-                memcpy(path, moved, sizeof moved);
+        if (!folder || !(name = after(path, "/dev/shm/")) ||
+            snprintf(moved, sizeof moved, "%s/%s", folder, name) >= PATH_MAX)
+                return 0;
+        /* Few workers use it, and a folder on a disk is slow to make. */
+        mkdir(folder, 0700);
+        memcpy(path, moved, sizeof moved);
         return 0;
 }
 

@@ -203,6 +203,7 @@ static verdict see_connection_through(const struct call *call, const struct sock
 {
         struct pollfd outcome = { copy->fd, POLLOUT, 0 };
 
+        call_may_block(call);
         call_answer(call, -EINPROGRESS);
         if (poll(&outcome, 1, -1) > 0 && outcome.revents == POLLOUT)
                 drop_copy(copy);
