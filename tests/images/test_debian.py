@@ -64,6 +64,9 @@ def test_packages_are_installed_and_committed(cloche, port):
     assert on("built", use).split("\n") == ["single", "tool", "sample 1", "shipped", "configured", "1", ""]
     assert on("built", "stat -c %a /usr/bin/service-tool /etc/service/rules").split() == ["755", "440"]
 
-    change = f"({pip} --upgrade sample; apt-get purge --yes service) >&2; python3 -c 'import sample'; ! command -v client"
+    change = f"""
+    ({pip} --upgrade sample; apt-get purge --yes service) >&2
+    python3 -c 'import sample'; ! command -v client
+    """
     assert on("built", change, "--as-root", "--writable-image") == "sample 2\n"
     assert on("debian", "command -v single || echo untouched") == "untouched\n"

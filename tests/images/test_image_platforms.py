@@ -87,7 +87,8 @@ def test_an_sbom_is_passed_over(store, marked_in):
     image = layout.image(made_for(HERE, "image"), annotations=NAMED)
     empty = {"mediaType": "application/vnd.oci.empty.v1+json"} if marked_in == "configuration" else {}
     manifest = {"config": layout.blob({}, **empty), "layers": [layout.blob({"spdxVersion": "SPDX-2.3"})]}
-    manifest.update({"manifest": kind, "subject": {"subject": image}}.get(marked_in, {}))
+    marks: dict[str, Any] = {"manifest": kind, "subject": {"subject": image}}
+    manifest.update(marks.get(marked_in, {}))
     sbom = layout.blob(manifest, **(kind if marked_in == "descriptor" else {}))
     assert (store.load(layout.archive(sbom, image)) / "which").read_text() == "image"
     assert list(store.images()) == ["app"]

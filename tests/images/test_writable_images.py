@@ -35,12 +35,17 @@ def on(cloche, image, commands, *arguments, **options):
 
 CHANGES = """
 cd /testbed; echo new >>main.py; rm gone; mv package renamed; ln main.py twin; chmod 750 twin
-cd /opt; rm -r cache data link; mkdir cache link; touch cache/new data link/inside; ln -s /testbed new; echo top >/top
+cd /opt; rm -r cache data link; mkdir cache link; touch cache/new data link/inside
+ln -s /testbed new; echo top >/top
 """
-LOOK = "find /testbed /opt /top | sort; cat /opt/new/main.py; stat -c '%a %F' /testbed/main.py /opt/data /opt/link"
+LOOK = """
+find /testbed /opt /top | sort; cat /opt/new/main.py
+stat -c '%a %F' /testbed/main.py /opt/data /opt/link
+"""
 CHANGED = """\
-/opt /opt/cache /opt/cache/new /opt/data /opt/link /opt/link/inside /opt/new /testbed /testbed/main.py /testbed/renamed
-/testbed/renamed/module.py /testbed/twin /top old new 750 regular file 600 regular empty file 700 directory
+/opt /opt/cache /opt/cache/new /opt/data /opt/link /opt/link/inside /opt/new /testbed
+/testbed/main.py /testbed/renamed /testbed/renamed/module.py /testbed/twin /top
+old new 750 regular file 600 regular empty file 700 directory
 """.split()
 
 
@@ -137,7 +142,8 @@ def test_certificates_can_be_installed_on_the_hosts_network(cloche, root):
 
 def test_as_root_needs_no_image_and_reads_no_more(cloche):
     cloche.write("project/locked", "text", 0)
-    changes = "import os; os.setgroups([5]); os.setgid(5); os.setuid(5); print(os.getuid(), os.access('locked', os.R_OK))"
+    changes = "import os; os.setgroups([5]); os.setgid(5); os.setuid(5)\n"
+    changes += "print(os.getuid(), os.access('locked', os.R_OK))"
     assert cloche.python(changes, "--as-root", "-C", "project").stdout == "0 False\n"
 
 

@@ -67,7 +67,8 @@ def test_credentials_stay_filtered_in_files_that_git_can_write(cloche, workspace
     git(cloche, workspace, "remote", "add", "private", url)
     git(cloche, workspace, "update-ref", "-m", f"pull {url}", "refs/heads/pulled", "HEAD")
     grant = ["--write", workspace / ".git"] if granted else []
-    script = f"{WORK}\ngit branch -f pulled HEAD; command git config remote.private.url; cd $(command git rev-parse --git-common-dir)"
+    script = f"{WORK}\ngit branch -f pulled HEAD; command git config remote.private.url\n"
+    script += "cd $(command git rev-parse --git-common-dir)"
     output = staged(cloche, workspace, f"{script}; cat config logs/refs/heads/pulled", *grant)
     assert output.count("https://example.org/repository") == 3
     assert PASSWORD not in output
