@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 
 #include "base/file.h"
@@ -44,6 +45,19 @@ static int prepare(const char *caller, cloche_error *error)
         return 0;
 }
 
+/* An apply whose caller was just killed may take a while to end, and its rerun must not be refused for that.
+ * So applies take turns, by a lock on the first layer's folder that lasts as long as the process. */
+static int wait_for_other_applies(const char *name, cloche_error *error)
+{
+        scoped_stage struct stage stage = NO_STAGE;
+
+        TRY(stage_find(&stage, name, STAGE_READ, error));
+        int turn = openat(stage.lock, "0", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (turn >= 0 && flock(turn, LOCK_EX) < 0)
+                return fail_errno(error, "cannot lock the stage %s", name);
+        return 0;
+}
+
 static int fail_on_conflicts(const struct review *review, cloche_error *error)
 {
         const char *names = "";
@@ -68,6 +82,8 @@ static int run(char **arguments, struct review *review, cloche_error *error)
 
         output.flags = (unsigned)strtoul(arguments[REVIEWER_FLAGS], NULL, 10);
         TRY(prepare(arguments[REVIEWER_CALLER], error));
+        if (applies)
+                TRY(wait_for_other_applies(arguments[REVIEWER_NAME], error));
         TRY(stage_find(&review->stage, arguments[REVIEWER_NAME], applies ? STAGE_CHANGE : STAGE_READ, error));
         review->is_in_use = !applies && stage_is_in_use(&review->stage);
         TRY(review_open(review, (const char *const *)arguments + REVIEWER_PATHS, error));

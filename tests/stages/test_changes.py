@@ -27,11 +27,12 @@ CHANGES = {
         ln -sf /etc/hostname to-link; rm link-to-file; echo text > link-to-file; ln -sfn elsewhere link
         rm link-to-folder; mkdir link-to-folder; echo mine > link-to-folder/a; rm -r tree; ln -s gone tree""",
     "modes": """
-        chmod +x program; chmod 600 private; chmod 700 tree; chmod u+w locked; echo new > locked/g; rm locked/f
-        chmod u-w locked; echo x > plain; chmod 755 plain; mkdir closed; echo x > closed/in; chmod 500 closed""",
+        chmod +x program; chmod 600 private; chmod 700 tree; chmod u+w locked; echo new > locked/g
+        rm locked/f; chmod u-w locked; echo x > plain; chmod 755 plain
+        mkdir closed; echo x > closed/in; chmod 500 closed""",
     "names": r"""
-        for name in $'new\nline' $'tab\t' $'\e[31m' 'quo"te' 'back\slash' $'\xff\xfe' é ' lead' 'trail ' -rf '*' \
-            '"' 'a b/c' .wh.plain $(printf 'x%.0s' {1..255}); do
+        for name in $'new\nline' $'tab\t' $'\e[31m' 'quo"te' 'back\slash' $'\xff\xfe' é ' lead' 'trail ' \
+            -rf '*' '"' 'a b/c' .wh.plain $(printf 'x%.0s' {1..255}); do
             mkdir -p -- "$(dirname -- "$name")"; echo text > "./$name"; done
         : > 'empty with space'; printf '\0' > $'binary \n'; chmod +x 'with space'""",
 }

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from support.processes import wait_until
 from support.stages import Workspace, snapshot
 
 SETUP = "mkdir -p d/e; for name in f other d/g d/e/h; do echo old > $name; done; ln -s f link"
@@ -183,6 +184,16 @@ def test_killed_at_any_moment(cloche, call, stride):
         workspace.apply()
         check_finished(workspace, new)
     assert moment > 1
+
+
+def test_a_rerun_straight_after_killing_the_command(cloche):
+    workspace = Workspace(cloche)
+    workspace.work("for name in {1000..1999}; do echo new > $name; done")
+    running = cloche.start("stage", "apply", workspace.name)
+    wait_until((workspace.dir / "1000").exists, "the first file is there")
+    running.signal(signal.SIGKILL)
+    workspace.apply()
+    assert [content for _, content in workspace.files().values()] == [b"new\n"] * 1000
 
 
 def test_out_of_disk(cloche):

@@ -12,12 +12,13 @@ git log --format='%s %T'; git ls-files --stage; git status --porcelain; git stas
 DATES = "export GIT_AUTHOR_DATE='1700000000 +0000' GIT_COMMITTER_DATE='1700000000 +0000'; "
 WORK = {
     "commit": "echo x >> a; git mv d e; git commit -qam second; echo y >> b; git add b; echo z >> b",
-    "branches": "git switch -qc topic/x; git commit -q --allow-empty -m x; git tag -a v1 -m v1; git branch -qD old",
+    "branches": """
+        git switch -qc topic/x; git commit -q --allow-empty -m x; git tag -a v1 -m v1; git branch -qD old""",
     "file for folder": "git branch -qD old; git branch old/new; git branch -qD two/levels; git branch two",
     "stash": "echo 1 >> a; git stash -q; echo 2 >> b; git stash -q; echo new > n; git add -N n",
     "rebase": """
-        git switch -q old; echo 1 >> a; git commit -qam mine; git switch -q main; echo 2 >> b; git commit -qam theirs
-        git rebase -q main old""",
+        git switch -q old; echo 1 >> a; git commit -qam mine; git switch -q main
+        echo 2 >> b; git commit -qam theirs; git rebase -q main old""",
     "gc": "for n in 1 2 3; do seq $n 999 > a; git commit -qam $n; done; git gc -q --prune=now",
     "detached": "git switch -q --detach; git rm -q a; git commit -qm alone; git notes add -m note",
 }
@@ -26,7 +27,8 @@ WORK = {
 def repository(cloche, name="project", setup=""):
     workspace = Workspace(cloche, SETUP, name)
     workspace.host(
-        f"{DATES} git init -q; git add .; git commit -qm first; git branch old; git branch two/levels; {setup}"
+        f"{DATES} git init -q; git add .; git commit -qm first; "
+        f"git branch old; git branch two/levels; {setup}"
     )
     return workspace
 
@@ -145,7 +147,8 @@ def test_nothing_that_git_runs_comes_over(cloche):
     workspace = repository(cloche, setup="mkdir hooks; git config core.hooksPath hooks")
     before = snapshot(workspace.dir, with_git=True)
     workspace.work(
-        """set +e; git config core.fsmonitor 'touch ran'; echo 'touch ran' | tee hooks/pre-commit .git/hooks/pre-commit
+        """set +e; git config core.fsmonitor 'touch ran'
+        echo 'touch ran' | tee hooks/pre-commit .git/hooks/pre-commit
         mkdir .git/rebase-merge; echo 'exec touch ran' > .git/rebase-merge/git-rebase-todo
         echo '* filter=x' > .git/info/attributes; git replace HEAD $(git commit-tree -m other HEAD^{tree})
         git update-ref refs/remotes/origin/main HEAD; echo /tmp > .git/objects/info/alternates
@@ -201,13 +204,15 @@ BLOB = "blob=$(git rev-parse HEAD:a | sed 's|..|.git/objects/&/|'); "
         BLOB + "rm -f $blob",
         BLOB + "rm -f $blob; mkfifo $blob",
         BLOB + "cp $blob copy; ln -sf $PWD/copy $blob",
-        "git repack -qd; pack=$(ls .git/objects/pack/*.pack); chmod u+w $pack; yes | head -c 100 | dd of=$pack bs=1 seek=20 conv=notrunc",
+        "git repack -qd; pack=$(ls .git/objects/pack/*.pack); chmod u+w $pack; "
+        "yes | head -c 100 | dd of=$pack bs=1 seek=20 conv=notrunc",
         "git rev-parse HEAD:a > .git/refs/heads/blob",
         "echo 'ref: ../../outside' > .git/HEAD",
         "ln -s /etc/hostname .git/refs/heads/link",
         "echo nonsense > .git/index",
         "sed -i 's|d/c|../|' .git/index",
-        r"git branch evil $(git commit-tree -m x $(printf '100644 blob %s\t.git\n' $(git rev-parse HEAD:a) | git mktree))",
+        r"tree=$(printf '100644 blob %s\t.git\n' $(git rev-parse HEAD:a) | git mktree); "
+        "git branch evil $(git commit-tree -m x $tree)",
     ],
 )
 def test_damaged_or_forged_history_stays_in_the_stage(cloche, damage):
@@ -221,7 +226,8 @@ def test_damaged_or_forged_history_stays_in_the_stage(cloche, damage):
 def test_the_workers_flags_cannot_hide_a_change_from_git_status(cloche):
     workspace = repository(cloche)
     workspace.work(
-        "echo x >> a; git commit -qam x; git update-index --assume-unchanged a; git update-index --skip-worktree a b; echo y | tee -a a b"
+        "echo x >> a; git commit -qam x; git update-index --assume-unchanged a; "
+        "git update-index --skip-worktree a b; echo y | tee -a a b"
     )
     workspace.apply()
     assert workspace.git("status", "--porcelain") == " M a\n M b\n"

@@ -36,8 +36,14 @@ def test_the_patch_is_gits(cloche):
     patch = workspace.diff()
     assert workspace.diff("--stat").endswith(" 4 files changed, 3 insertions(+), 4 deletions(-)\n")
     assert workspace.review()["changes"][0] == {
-        **{"path": "a", "change": "modified", "type": "file", "old_mode": "100644", "new_mode": "100644"},
-        **{"binary": False, "insertions": 1, "deletions": 2},
+        "path": "a",
+        "change": "modified",
+        "type": "file",
+        "old_mode": "100644",
+        "new_mode": "100644",
+        "binary": False,
+        "insertions": 1,
+        "deletions": 2,
     }
     workspace.apply()
     assert patch == workspace.host("git add -N d; git diff")
@@ -133,7 +139,8 @@ def test_ignore_rules_are_gits(cloche, seed):
 
 def test_a_file_with_a_secret_is_named_and_not_printed(cloche):
     workspace = Workspace(cloche)
-    script = "echo plain > plain; echo $TOKEN > leak; base64 leak > encoded; ln -s $TOKEN link; mkdir in-$TOKEN; touch in-$TOKEN/f"
+    script = """echo plain > plain; echo $TOKEN > leak; base64 leak > encoded; ln -s $TOKEN link
+        mkdir in-$TOKEN; touch in-$TOKEN/f"""
     workspace.work(script, DECLARED, **WITH_SECRET)
     assert workspace.left_out() == dict.fromkeys(["leak", "encoded", "link", "in-[REDACTED]"], "secret")
     shown = [
@@ -251,7 +258,8 @@ class Error(ctypes.Structure):
 
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 library, error = ctypes.CDLL(sys.argv[1]), Error()
-failing_sink = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(lambda *_: -1)
+Sink = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+failing_sink = Sink(lambda *_: -1)
 assert library.cloche_stage_diff(b"project", None, 0, failing_sink, None, None) == -1
 assert library.cloche_stage_apply(b"project", None, 1 << 20, None, None, None) == -1
 result = library.cloche_stage_apply(b"project", None, 0, None, None, ctypes.byref(error))
