@@ -141,7 +141,9 @@ static int make_folders(const struct writer *writer, const char *path, struct fa
         TRY(make_folders(writer, tree_parent(writer->tree->arena, path), facts, error));
 
         scoped_fd int parent = open_parent(writer, path);
-        const struct novelty folder = { .mode = facts->mode, .owner = facts->owner, .group = facts->group };
+        const struct novelty folder = {
+                .mode = facts->mode, .content = bytes_of(""), .owner = facts->owner, .group = facts->group
+        };
         return parent < 0 || (make(parent, path_name(path), &folder) < 0 && errno != EEXIST)
                        ? fail_at(writer, path, error)
                        : 0;

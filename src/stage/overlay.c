@@ -67,7 +67,7 @@ bool overlay_copied(struct overlay *overlay, const char *path)
 
 int overlay_find(struct overlay *overlay, const char *path, struct tree **tree, cloche_error *error)
 {
-        bool hidden = false, opaque;
+        bool hidden = false, opaque = false;
         struct facts found;
 
         for (const char *end = strchrnul(path, '/');; end = strchrnul(end + 1, '/')) {
@@ -134,7 +134,8 @@ static int merge_trees(struct overlay *overlay, cloche_error *error)
         overlay->pairs = (typeof(overlay->pairs)){ 0 };
         /* Once, since the pairs point to each other. */
         list_reserve(overlay->upper.arena, &overlay->pairs, uppers + lowers);
-        TRY(arena_check(overlay->upper.arena, 0, error));
+        if (!overlay->pairs.items)
+                return arena_check(overlay->upper.arena, 0, error);
         while (uppers || lowers) {
                 int order = !lowers ? -1 : !uppers ? 1 : path_compare(upper->path, lower->path);
                 const struct tree_entry *entry = order <= 0 ? upper : lower;

@@ -6,7 +6,7 @@
 #define SYMBOLIC_REF "ref: "
 #define PACKED_REFS "packed-refs"
 #define STASH_REF "refs/stash"
-#define STASH_LOG "logs/" STASH_REF
+#define STASH_LOG "logs/refs/stash"
 /* The value of a ref that is there and says nothing that git would write. */
 #define BROKEN_REF "?"
 
