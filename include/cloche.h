@@ -78,6 +78,7 @@ typedef struct cloche_option {
 /* Each lists its handle's options from index 0 on. The one past the last has no name. */
 cloche_option cloche_spec_option(size_t index);
 cloche_option cloche_batch_option(size_t index);
+cloche_option cloche_suite_option(size_t index);
 cloche_option cloche_dataset_option(size_t index);
 cloche_option cloche_attempt_option(size_t index);
 
@@ -502,6 +503,10 @@ int cloche_batch_set(cloche_batch *batch, const char *option, const char *value,
 int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error);
 int cloche_batch_parse(cloche_batch *batch, const char *lines, size_t size, const char *folder,
                        cloche_error *error);
+
+/* In place of jobs, takes the attempts that a suite's file describes. The batch then has the options of
+ * `cloche suite`. Polling makes the datasets, and only then validates the attempts. */
+int cloche_batch_load_suite(cloche_batch *batch, const char *path, cloche_error *error);
 
 /* For a host that has raised its own soft limit on descriptors: the one that the workers get. Before the
  * start. */

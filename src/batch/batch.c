@@ -9,6 +9,7 @@
 #include "batch/resume.h"
 #include "batch/slurm/recover.h"
 #include "batch/slurm/slurm.h"
+#include "batch/suite/suite.h"
 #include "batch/tickets.h"
 
 cloche_batch *cloche_batch_new(void)
@@ -18,6 +19,7 @@ cloche_batch *cloche_batch_new(void)
         if (batch)
                 *batch = (cloche_batch){
                         .common.directory = { .fd = -1, .logs = -1 },
+                        .common.kind = &launch_jobs,
                         .runner = &local_runner,
                         .spool = -1,
                         .ledger = { .lock = -1, .results = -1 },
@@ -67,6 +69,7 @@ void cloche_batch_free(cloche_batch *batch)
         close_fd(&batch->stops.kill);
         common_release(&batch->common);
         tickets_release(batch);
+        suite_release(&batch->suite);
         arena_release(&batch->arena);
         free(batch);
 }
@@ -116,6 +119,17 @@ static int take_over_earlier_run(void *context, cloche_error *error)
         return whole || batch->cancel_wanted ? 0 : -1;
 }
 
+/* A suite's jobs can be validated only once its datasets are there. */
+static int unfold_suite(void *context, cloche_error *error)
+{
+        cloche_batch *batch = context;
+
+        if (suite_unfold(batch, error) < 0 || tickets_issue(batch, error) < 0 ||
+            batch->runner->prepare(batch, error) < 0)
+                return batch->cancel_wanted ? 0 : -1;
+        return has_earlier_run(batch) ? take_over_earlier_run(batch, error) : 0;
+}
+
 static int count_skipped(void *context, cloche_error *error)
 {
         cloche_batch *batch = context;
@@ -133,14 +147,20 @@ static int start(cloche_batch *batch, const cloche_secrets *secrets, cloche_erro
         if (!batch->memory_budget)
                 batch->memory_budget = default_memory_budget(batch);
         TRY(common_prepare(&batch->common, secrets, error));
-        TRY(tickets_issue(batch, error));
+        const bool is_suite = batch->suite.document;
+        if (!is_suite && (batch->suite.repeats || batch->suite.warmups))
+                return fail(error, "--repeat and --warmup are for suites");
+        TRY(is_suite ? suite_begin(batch, error) : tickets_issue(batch, error));
         TRY(open_events(batch, error));
-        TRY(batch->runner->prepare(batch, error));
+        if (!is_suite)
+                TRY(batch->runner->prepare(batch, error));
         TRY(ledger_open(&batch->ledger, &batch->common.directory, batch->resume, error));
 
-        batch->resuming =
-                (struct errand){ .run = take_over_earlier_run, .finish = count_skipped, .context = batch };
-        return has_earlier_run(batch) ? errands_send(&batch->errands, &batch->resuming, error) : 0;
+        batch->resuming = (struct errand){ .run = is_suite ? unfold_suite : take_over_earlier_run,
+                                           .finish = count_skipped,
+                                           .context = batch };
+        return is_suite || has_earlier_run(batch) ? errands_send(&batch->errands, &batch->resuming, error)
+                                                  : 0;
 }
 
 int cloche_batch_start(cloche_batch *batch, const cloche_secrets *secrets, cloche_error *error)
@@ -170,7 +190,10 @@ static int advance(cloche_batch *batch, cloche_error *error)
                 TRY(errand_finish(errand, error));
         if (batch->cancel_wanted && !batch->cancelled)
                 cancel_errands(batch);
-        return batch->resuming.underway ? 0 : batch->runner->advance(batch, error);
+        if (batch->resuming.underway)
+                return 0;
+        /* A suite may be cancelled before it has a runner. */
+        return batch->runner_state ? batch->runner->advance(batch, error) : 1;
 }
 
 static int close_down(void *context, cloche_error *error)

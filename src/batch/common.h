@@ -16,7 +16,9 @@ struct common {
         struct source file; /* the jobs' own, or all NULL if they came from memory */
         const char *folder; /* where the lines' relative paths start */
         LIST(struct common_option) options;
-        string_list secret_files; /* the env files that give some job something secret */
+        string_list secret_files;         /* the env files that give some job something secret */
+        string_list launch_files, hidden; /* a suite's, which no role may change or see */
+        const struct job_kind *kind;
         const cloche_secrets *secrets;
         struct matcher *matcher;
         struct launch_options launch;

@@ -8,6 +8,7 @@
 #include "digest/canonical.h"
 #include "plan/identity.h"
 #include "spec/settings.h"
+#include "task/state.h"
 
 enum {
         NAME_SIZE_LIMIT = 1024,
@@ -17,6 +18,11 @@ enum {
 void job_release(struct job *job)
 {
         cloche_worker_free(job->worker);
+        cloche_task_free(job->task);
+        for (size_t i = 0; i < job->role_count; i++)
+                job_release(&job->roles[i]);
+        free(job->roles);
+        json_decref(job->description);
         for (size_t i = 0; i < COUNT(job->logs); i++)
                 close_fd(&job->logs[i]);
         plan_release(&job->plan);
@@ -54,7 +60,7 @@ static int take_name(struct job *job, json_t *launch, uint32_t repeat, cloche_er
         return json_object_del(launch, "name");
 }
 
-static int apply_common(cloche_spec *spec, const struct common *common, cloche_error *error)
+int job_apply_common(cloche_spec *spec, const struct common *common, cloche_error *error)
 {
         static const char *const own_files[] = { CLOCHE_RESULTS_NAME, SUPERSEDED_NAME, LOGS_NAME,
                                                  EXCHANGE_NAME, KEY_NAME };
@@ -73,6 +79,10 @@ static int apply_common(cloche_spec *spec, const struct common *common, cloche_e
         }
         list_each (path, &common->secret_files)
                 list_add(&spec->arena, &spec->foreign_secret_files, *path);
+        list_each (path, &common->launch_files)
+                list_add(&spec->arena, &spec->launch_files, *path);
+        list_each (path, &common->hidden)
+                list_add(&spec->arena, &spec->hidden, *path);
         if (common->file.spelled) {
                 list_add(&spec->arena, &spec->sources, common->file);
                 list_add(&spec->arena, &spec->launch_files, common->file.spelled);
@@ -86,8 +96,8 @@ static int apply_common(cloche_spec *spec, const struct common *common, cloche_e
         return spec->terminal == TERMINAL_ON ? fail(error, "tty: a batch's jobs have no terminal") : 0;
 }
 
-int job_parse(struct job *job, const struct common *common, struct bytes text, struct job_place place,
-              cloche_error *error)
+static int parse(struct job *job, const struct common *common, struct bytes text, struct job_place place,
+                 cloche_error *error)
 {
         scoped_json json_t *launch = NULL;
 
@@ -111,7 +121,7 @@ int job_parse(struct job *job, const struct common *common, struct bytes text, s
         TRY(spec_apply_json(job->spec, launch, common->folder, error));
         json_object_del(launch, "args");
         job->settings = take(launch);
-        return arena_check(&job->spec->arena, apply_common(job->spec, common, error), error);
+        return arena_check(&job->spec->arena, job_apply_common(job->spec, common, error), error);
 }
 
 static int resolve(struct job *job, const struct common *common, cloche_error *error)
@@ -122,7 +132,7 @@ static int resolve(struct job *job, const struct common *common, cloche_error *e
         return prepare_plan(job->spec, common->secrets, &job->image, &job->plan, error);
 }
 
-int job_identify(struct job *job, const struct common *common, json_t **description, cloche_error *error)
+static int identify(struct job *job, const struct common *common, json_t **description, cloche_error *error)
 {
         TRY(resolve(job, common, error));
         return plan_describe(&job->plan, common->launch.digests, description, error);
@@ -139,47 +149,71 @@ int job_look_at_files(struct job *job, const struct common *common, cloche_error
         return fingerprint_arguments(&job->fingerprint, &job->plan, &job->spec->arena, common, error);
 }
 
-static int open_logs(struct job *job, const struct directory *directory, cloche_error *error)
+int job_open_logs(struct job *job, struct arena *arena, const char *name, const struct directory *directory,
+                  cloche_error *error)
 {
         for (cloche_stream stream = CLOCHE_STDOUT; stream <= CLOCHE_STDERR; stream++) {
-                const char *name = log_name(&job->spec->arena, job->name, stream);
-                int *log = &job->logs[stream - CLOCHE_STDOUT];
+                const char *file = log_name(arena, name, stream);
 
-                TRY(arena_check(&job->spec->arena, 0, error));
-                if ((*log = open_own_file(directory->logs, name, O_WRONLY | O_TRUNC)) < 0)
-                        return fail_errno(error, "cannot write %s/" LOGS_NAME "/%s", directory->path, name);
-                job->spec->streams[stream] = *log;
+                TRY(arena_check(arena, 0, error));
+                if ((job->logs[stream - CLOCHE_STDOUT] =
+                             open_own_file(directory->logs, file, O_WRONLY | O_TRUNC)) < 0)
+                        return fail_errno(error, "cannot write %s/" LOGS_NAME "/%s", directory->path, file);
         }
         return 0;
 }
 
-int job_start(struct job *job, const struct common *common, cloche_error *error)
+static int start(struct job *job, const struct common *common, cloche_error *error)
 {
-        TRY(open_logs(job, &common->directory, error));
+        TRY(job_open_logs(job, &job->spec->arena, job->name, &common->directory, error));
+        job->spec->streams[CLOCHE_STDOUT] = job->logs[0];
+        job->spec->streams[CLOCHE_STDERR] = job->logs[1];
         if (job_look_at_files(job, common, &job->refusal) == 0)
                 launch(job->spec, common->secrets, &common->launch, &job->worker, &job->refusal);
         return 0;
 }
 
+/* Moves what runs, and tells whether it has ended. */
+static bool has_ended(struct job *job)
+{
+        return job->task ? cloche_task_poll(job->task, 0, &job->refusal)
+                         : cloche_poll(job->worker, 0, &job->refusal);
+}
+
 bool job_await(struct job *job, struct stops stops)
 {
-        if (!job->worker)
+        if (!job->worker && !job->task_runs)
                 return true;
 
-        struct pollfd events[] = { { .fd = cloche_worker_fd(job->worker), .events = POLLIN },
+        struct pollfd events[] = { { .fd = job->task ? cloche_task_fd(job->task)
+                                                     : cloche_worker_fd(job->worker),
+                                     .events = POLLIN },
                                    { .fd = stops.cancel, .events = POLLIN },
                                    { .fd = stops.kill, .events = POLLIN } };
-        while (!cloche_worker_result(job->worker)) {
+        for (bool ended = job->worker && cloche_worker_result(job->worker); !ended; ended = has_ended(job)) {
                 poll(events, COUNT(events), -1);
                 if (events[2].revents)
                         return false;
-                if (events[1].revents) {
+                if (!events[1].revents)
+                        continue;
+                if (job->task)
+                        cloche_task_cancel(job->task);
+                else
                         cloche_cancel(job->worker);
-                        events[1].fd = -1;
-                }
-                cloche_poll(job->worker, 0, &job->refusal);
+                events[1].fd = -1;
         }
         return true;
+}
+
+json_t *job_refusal(const struct job *job, const struct common *common)
+{
+        scoped_buffer struct buffer redacted = { 0 };
+        char text[sizeof job->refusal.message];
+
+        if (redact_text(common->matcher, bytes_of(job->refusal.message), &redacted, NULL) < 0)
+                return NULL;
+        text_printable(buffer_bytes(&redacted), text, sizeof text);
+        return json_string(text);
 }
 
 /* For a job whose worker has left no record. NULL when memory runs out. */
@@ -187,20 +221,15 @@ static json_t *describe_loss(const struct job *job, const struct common *common)
 {
         const bool cancelled =
                 job->refusal.kind == CLOCHE_ERROR_CANCELLED || job->refusal.number == ECANCELED;
-        scoped_buffer struct buffer redacted = { 0 };
-        char text[sizeof job->refusal.message];
 
-        if (redact_text(common->matcher, bytes_of(job->refusal.message), &redacted, NULL) < 0)
-                return NULL;
-        text_printable(buffer_bytes(&redacted), text, sizeof text);
         // clang-format off
-        return json_pack("{si s{ss sn sn ss}}",
+        return json_pack("{si s{ss sn sn so}}",
                 "version", 1,
                 "outcome",
                         "reason", cancelled ? "cancelled" : "launch_failed",
                         "exit_code",
                         "signal",
-                        "error", text);
+                        "error", job_refusal(job, common));
         // clang-format on
 }
 
@@ -220,7 +249,7 @@ static int describe_files(struct job *job, const struct common *common, bool suc
         return outputs_describe(fingerprint, common, fields, error);
 }
 
-int job_result(struct job *job, const struct common *common, struct result *result, cloche_error *error)
+static int conclude(struct job *job, const struct common *common, struct result *result, cloche_error *error)
 {
         const json_t *record = job->worker ? worker_record(job->worker) : NULL;
         scoped_json json_t *additions = json_object(), *loss = record ? NULL : describe_loss(job, common);
@@ -234,4 +263,25 @@ int job_result(struct job *job, const struct common *common, struct result *resu
         if (record)
                 TRY(describe_files(job, common, record_succeeded(record), additions, error));
         return result_end(result, additions, error);
+}
+
+const struct job_kind launch_jobs = {
+        .parse = parse, .identify = identify, .start = start, .conclude = conclude
+};
+
+int job_launches(struct job *job, const struct common *common, struct job **launches, cloche_error *error)
+{
+        *launches = job;
+        if (!common->kind->resolve_roles)
+                return 1;
+        TRY(common->kind->resolve_roles(job, common, error));
+        *launches = job->roles;
+        return (int)job->role_count;
+}
+
+cloche_spec *job_spec_to_run(const struct job *job, size_t index)
+{
+        if (job->task)
+                return index < ROLE_COUNT ? job->task->roles[index].spec : NULL;
+        return index ? NULL : job->spec;
 }

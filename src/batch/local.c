@@ -142,7 +142,7 @@ static int start_job(const struct slot *slot, struct job *job, cloche_error *err
         if (ticket_load(batch, slot->ticket, job, &job->refusal) < 0)
                 return 0;
         if (!batch->cancel_wanted)
-                return job_start(job, &batch->common, error);
+                return batch->common.kind->start(job, &batch->common, error);
         error_set(&job->refusal, 0, "cancelled");
         error_classify(&job->refusal, CLOCHE_ERROR_CANCELLED);
         return 0;
@@ -160,7 +160,7 @@ static int run_job(void *context, cloche_error *error)
         TRY(started);
         if (!job_await(&job, slot->batch->stops))
                 return fail_as(error, CLOCHE_ERROR_CANCELLED, "the job was killed");
-        return job_result(&job, &slot->batch->common, &slot->result, error);
+        return slot->batch->common.kind->conclude(&job, &slot->batch->common, &slot->result, error);
 }
 
 static int conclude(void *context, cloche_error *error)

@@ -21,5 +21,9 @@ library_sources += files(
   'slurm/slurm.c',
   'spool.c',
   'state.c',
+  'suite/attempts.c',
+  'suite/file.c',
+  'suite/roles.c',
+  'suite/suite.c',
   'tickets.c',
 )

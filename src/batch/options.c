@@ -5,10 +5,17 @@
 #include "spec/settings.h"
 
 /* clang-format off */
+/* The first are for suites only. */
+enum {
+        SUITE_OPTIONS = 2,
+};
+
 static const struct setting batch_options[] = {
+        { .name = "repeat", .value = "N", .help = "run each attempt this many times (default 1)" },
+        { .name = "warmup", .value = "N", .help = "run each so often first, for no report to count" },
         { .name = "out", .value = "DIR", .help = "write results.jsonl and logs/ here" },
         { .name = "jobs", .value = "N", .letter = 'j',
-          .help = "run this many at once (default: the usable processors; on Slurm, all)" },
+          .help = "run this many at once (default: the usable processors; on Slurm, all; in a suite, 1)" },
         { .name = "resume", .help = "run only what has not succeeded in DIR, or has changed since" },
         { .name = "memory-budget", .value = "SIZE",
           .help = "what the running jobs' memory limits may add up to (default: the machine's)" },
@@ -22,6 +29,11 @@ static const struct setting batch_options[] = {
 /* clang-format on */
 
 cloche_option cloche_batch_option(size_t index)
+{
+        return setting_describe(batch_options + SUITE_OPTIONS, COUNT(batch_options) - SUITE_OPTIONS, index);
+}
+
+cloche_option cloche_suite_option(size_t index)
 {
         return setting_describe(batch_options, COUNT(batch_options), index);
 }
@@ -67,6 +79,10 @@ static int set_own(cloche_batch *batch, const struct setting *setting, const cha
                 return add_slurm_option(batch, value, error);
         if (same(name, "jobs"))
                 return set_count(value, &batch->slots, error);
+        if (same(name, "repeat"))
+                return set_count(value, &batch->suite.repeats, error);
+        if (same(name, "warmup"))
+                return parse_count(value, &batch->suite.warmups) ? 0 : fail(error, "expected a whole number");
         if (same(name, "slurm-chunk"))
                 return set_count(value, &batch->slurm_chunk, error);
 

@@ -17,9 +17,9 @@ static bool is_harmless(char byte, bool first)
         return isascii(byte) && (isalnum(byte) || byte == '_' || (!first && strchr("-.+=,@", byte)));
 }
 
-const char *log_name(struct arena *arena, const char *job_name, cloche_stream stream)
+const char *file_stem(struct arena *arena, const char *job_name)
 {
-        const char *suffix = stream == CLOCHE_STDOUT ? "out" : "err", *at = job_name;
+        const char *at = job_name;
         char stem[STEM_LIMIT + sizeof "%00"];
         int size = 0;
 
@@ -29,9 +29,15 @@ const char *log_name(struct arena *arena, const char *job_name, cloche_stream st
                 else
                         size += snprintf(stem + size, sizeof "%00", "%%%02X", (unsigned char)*at);
         if (!*at)
-                return arena_format(arena, "%.*s.%s", size, stem, suffix);
+                return arena_format(arena, "%.*s", size, stem);
         struct digest digest = digest_bytes(bytes_of(job_name));
-        return arena_format(arena, "%.*s~%.*s.%s", size, stem, HASH_DIGITS, digest.hex, suffix);
+        return arena_format(arena, "%.*s~%.*s", size, stem, HASH_DIGITS, digest.hex);
+}
+
+const char *log_name(struct arena *arena, const char *job_name, cloche_stream stream)
+{
+        return arena_format(arena, "%s.%s", file_stem(arena, job_name),
+                            stream == CLOCHE_STDOUT ? "out" : "err");
 }
 
 bool record_succeeded(const json_t *record)
@@ -39,6 +45,8 @@ bool record_succeeded(const json_t *record)
         const json_t *outcome = json_object_get(record, "outcome"),
                      *code = json_object_get(outcome, "exit_code");
 
+        if (json_object_get(record, "status"))
+                return json_is_null(json_object_get(record, "failure"));
         /* With an error, such as a log that was cut by a full disk, its exit code is not the whole story. */
         return same(json_string_value(json_object_get(outcome, "reason")) ?: "", "exited") &&
                json_is_integer(code) && json_integer_value(code) == 0 && !json_object_get(outcome, "error");
@@ -51,6 +59,7 @@ static void describe_failure(const json_t *record, struct buffer *text)
 
         json_unpack(json_object_get(record, "outcome"), "{sss?os?os?ss?s}", "reason", &reason, "exit_code",
                     &code, "signal", &signal, "error", &cause, "limit", &limit);
+        cause = cause ?: json_string_value(json_object_get(json_object_get(record, "failure"), "message"));
         if (cause)
                 buffer_format(text, "%s", cause);
         else if (same(reason, "exited"))

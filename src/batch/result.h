@@ -14,7 +14,8 @@ struct result {
 
 void result_release(struct result *result);
 
-/* The name of a job's log, in which its own name is only text. */
+/* A file's name in which a job's own is only text. */
+const char *file_stem(struct arena *arena, const char *job_name);
 const char *log_name(struct arena *arena, const char *job_name, cloche_stream stream);
 
 /* A result is made in three steps: the heading, the record, and what the batch adds. `text` is the record as
@@ -26,4 +27,5 @@ int result_end(struct result *result, const json_t *additions, cloche_error *err
 /* In one step, from a line that was parsed. */
 int result_adopt(struct result *result, json_t *whole, cloche_error *error);
 
+/* Of a record, or of an attempt's. */
 bool record_succeeded(const json_t *record);

@@ -40,8 +40,8 @@ static int is_unchanged(struct resumption *resumption, const struct ticket *tick
         scoped_json json_t *current = NULL, *fingerprint = NULL;
 
         TRY(ticket_load(batch, ticket, &job, error));
-        if (job_identify(&job, &batch->common, &current, error) < 0)
-                return fail_within(error, "%s:%u", batch->source, ticket->place.line);
+        if (batch->common.kind->identify(&job, &batch->common, &current, error) < 0)
+                return fail_at_job(batch, &job, error);
 
         /* Only the results of release 0.1 lack this field. */
         if (!json_object_get(result, "cloche_version")) {

@@ -6,6 +6,7 @@
 #include "base/lines.h"
 #include "base/path.h"
 #include "batch/state.h"
+#include "batch/suite/attempts.h"
 #include "spec/launch_file.h"
 
 /* The copy of the jobs' file is held in memory. */
@@ -75,5 +76,19 @@ int cloche_batch_load(cloche_batch *batch, const char *path, cloche_error *error
         TRY(begin_spool(batch, source, launch_file_folder(&batch->arena, path), error));
         TRY(source_note(&batch->arena, piped ? "/dev/stdin" : path, fd, &batch->common.file, error));
         TRY(fill_spool(batch->spool, fd, source, error));
+        return end_spool(batch, source, error);
+}
+
+int cloche_batch_load_suite(cloche_batch *batch, const char *path, cloche_error *error)
+{
+        const bool piped = same(path, "-");
+        const char *source = piped ? "standard input" : path;
+        scoped_buffer struct buffer text = { 0 };
+
+        TRY(begin_spool(batch, source, launch_file_folder(&batch->arena, path), error));
+        TRY(source_read(&batch->arena, piped ? "/dev/stdin" : path, SPEC_SIZE_LIMIT, &text,
+                        &batch->common.file, error));
+        TRY(suite_parse(&batch->suite, buffer_bytes(&text), source, &batch->arena, &batch->common, error));
+        batch->common.kind = &attempt_jobs;
         return end_spool(batch, source, error);
 }

@@ -7,6 +7,7 @@
 
 #include "base/errand.h"
 #include "batch/job.h"
+#include "batch/suite/file.h"
 
 /* All that is kept of each job while it waits; its line is read again when it is needed. */
 struct ticket {
@@ -49,6 +50,7 @@ struct cloche_batch {
         string_list slurm_options;
         const char *slurm_program;
 
+        struct suite suite;
         const char *source; /* the jobs' file, for messages */
         int spool;          /* its copy, which no job can edit */
         struct ticket *tickets;

@@ -31,13 +31,20 @@ int ticket_text(const cloche_batch *batch, const struct ticket *ticket, struct b
         return 0;
 }
 
+/* A suite's lines are not the user's, so there the job's name tells where. */
+int fail_at_job(const cloche_batch *batch, const struct job *job, cloche_error *error)
+{
+        return batch->suite.document ? fail_within(error, "%s: %s", batch->source, job->name ?: "an attempt")
+                                     : fail_within(error, "%s:%u", batch->source, job->line);
+}
+
 int ticket_load(const cloche_batch *batch, const struct ticket *ticket, struct job *job, cloche_error *error)
 {
         scoped_buffer struct buffer text = { 0 };
 
         TRY(ticket_text(batch, ticket, &text, error));
-        if (job_parse(job, &batch->common, buffer_bytes(&text), ticket->place, error) < 0)
-                return fail_within(error, "%s:%u", batch->source, ticket->place.line);
+        if (batch->common.kind->parse(job, &batch->common, buffer_bytes(&text), ticket->place, error) < 0)
+                return fail_at_job(batch, job, error);
         return 0;
 }
 
@@ -72,7 +79,7 @@ static int find_lines(cloche_batch *batch, struct ticket *tickets, cloche_error 
                         };
                 count += text.size > 0;
         }
-        if (!tickets)
+        if (!tickets && !batch->suite.document)
                 batch->progress.total = count;
         return more;
 }
@@ -161,18 +168,25 @@ static int is_like_the_last(const struct validation *validation, const struct ti
         return !found;
 }
 
-static int check_launch(cloche_batch *batch, struct validation *validation, const struct job *job,
-                        cloche_error *error)
+static int check_launches(cloche_batch *batch, struct validation *validation, struct job *job,
+                          cloche_error *error)
 {
-        TRY(check_env_files(job->spec, error));
-        TRY(launch_check(job->spec, batch->common.secrets, &batch->common.launch, error));
+        struct job *launches;
+        const int count = job_launches(job, &batch->common, &launches, error);
+
+        TRY(count);
+        for (const struct job *launch = launches; launch < launches + count; launch++) {
+                TRY(check_env_files(launch->spec, error));
+                TRY(launch_check(launch->spec, batch->common.secrets, &batch->common.launch, error));
+                TRY(note_secret_files(batch, launch->spec, &validation->secret_files, error));
+        }
         json_decref(validation->settings);
         validation->settings = json_incref(job->settings);
-        return note_secret_files(batch, job->spec, &validation->secret_files, error);
+        return 0;
 }
 
 static int check_job(cloche_batch *batch, struct validation *validation, struct ticket *ticket,
-                     const struct job *job, cloche_error *error)
+                     struct job *job, cloche_error *error)
 {
         int alike;
 
@@ -182,8 +196,8 @@ static int check_job(cloche_batch *batch, struct validation *validation, struct 
         ticket->stage = job->spec->stage ? (uint32_t)hash_name(job->spec->stage) | 1 : 0;
         TRY(check_name(job, validation->distinct, error));
         TRY(alike = is_like_the_last(validation, ticket, job, error));
-        if (!alike)
-                TRY(check_launch(batch, validation, job, error));
+        if (!alike && !job->repeats_another)
+                TRY(check_launches(batch, validation, job, error));
         if (job->spec->cpus)
                 TRY(note_cpus(batch, ticket, job->spec->cpus, error));
         return check_budget(batch, ticket, error);
@@ -233,9 +247,12 @@ static int index_names(cloche_batch *batch, cloche_error *error)
         qsort_r(batch->by_name, count, sizeof *batch->by_name, compare_names, batch->tickets);
         for (size_t i = 1; i < count; i++)
                 if (in_name_order(batch, i)->name_hash == in_name_order(batch, i - 1)->name_hash)
-                        return fail(error, "%s:%u: line %u has the same name; give each job its own",
-                                    batch->source, in_name_order(batch, i)->place.line,
-                                    in_name_order(batch, i - 1)->place.line);
+                        return batch->suite.document
+                                       ? fail(error, "%s: a parameter has one value twice", batch->source)
+                                       : fail(error,
+                                              "%s:%u: line %u has the same name; give each job its own",
+                                              batch->source, in_name_order(batch, i)->place.line,
+                                              in_name_order(batch, i - 1)->place.line);
         return 0;
 }
 
@@ -273,7 +290,7 @@ int tickets_issue(cloche_batch *batch, cloche_error *error)
 
                 TRY(ticket_load(batch, &batch->tickets[i], &job, error));
                 if (check_job(batch, &validation, &batch->tickets[i], &job, error) < 0)
-                        return fail_within(error, "%s:%u", batch->source, job.line);
+                        return fail_at_job(batch, &job, error);
                 batch->by_name[i] = i;
         }
         batch->common.secret_files = validation.secret_files;

@@ -12,5 +12,8 @@ struct ticket *ticket_find(const cloche_batch *batch, const char *name);
 int ticket_text(const cloche_batch *batch, const struct ticket *ticket, struct buffer *text,
                 cloche_error *error);
 
-/* As job_parse, with the line's number in an error. */
+/* Puts the job's place before the message. */
+int fail_at_job(const cloche_batch *batch, const struct job *job, cloche_error *error);
+
+/* Parses its line, with the job's place in an error. */
 int ticket_load(const cloche_batch *batch, const struct ticket *ticket, struct job *job, cloche_error *error);

@@ -23,7 +23,7 @@ struct watch {
         struct arena *arena;
         const char *out;
         const cloche_progress *progress;
-        bool on_terminal;
+        bool is_suite, on_terminal;
         uint64_t began, drawn;
         string_list failures;
         bool cancelled;
@@ -74,10 +74,15 @@ static void note_result(void *context, const cloche_job_result *result)
 
         const char *log = path_join(watch->arena, watch->out, result->err_log);
         const char *pointer =
-                access(log, F_OK) < 0 ? "" : arena_format(watch->arena, "; see %s and .out", log);
+                access(log, F_OK) < 0
+                        ? ""
+                        : arena_format(watch->arena,
+                                       ends_with(log, ".err") ? "; see %s and .out" : "; see %s", log);
         list_add(watch->arena, &watch->failures,
-                 arena_format(watch->arena, "%s (line %zu): %s%s", result->name, result->line,
-                              result->failure, pointer));
+                 watch->is_suite
+                         ? arena_format(watch->arena, "%s: %s%s", result->name, result->failure, pointer)
+                         : arena_format(watch->arena, "%s (line %zu): %s%s", result->name, result->line,
+                                        result->failure, pointer));
 }
 
 static void draw_progress(struct watch *watch)
@@ -140,7 +145,8 @@ static int summarize(const struct watch *watch)
                 print_message("failed: %s", *failure);
         if (progress->failed > watch->failures.count)
                 print_message("failed: %zu more", progress->failed - watch->failures.count);
-        buffer_format(&line, "%zu of %zu jobs succeeded", good, progress->total);
+        buffer_format(&line, "%zu of %zu %s succeeded", good, progress->total,
+                      watch->is_suite ? "attempts" : "jobs");
         if (progress->skipped)
                 buffer_format(&line, " (%zu earlier)", progress->skipped);
         if (progress->failed)
@@ -165,7 +171,10 @@ static void raise_descriptor_limit(cloche_batch *batch)
 static int configure(const struct invocation *invocation, cloche_batch *batch, cloche_error *error)
 {
         const char *self = path_canonical(invocation->arena, "/proc/self/exe");
+        const bool is_suite = invocation->command == &command_suite;
 
+        if (invocation->operands.count != 1 && is_suite)
+                return fail(error, "expected one file, as in: cloche suite suite.json --out results");
         if (invocation->operands.count != 1)
                 return fail(error, "expected one file of jobs, as in: cloche batch jobs.jsonl --out results");
         /* The nodes run this same program, unless --slurm-program names another. */
@@ -180,7 +189,8 @@ static int configure(const struct invocation *invocation, cloche_batch *batch, c
                         TRY(cloche_batch_set(batch, option->setting->name, option->value, error));
         }
         raise_descriptor_limit(batch);
-        return cloche_batch_load(batch, invocation->operands.items[0], error);
+        return (is_suite ? cloche_batch_load_suite : cloche_batch_load)(batch, invocation->operands.items[0],
+                                                                        error);
 }
 
 static int run(const struct invocation *invocation, cloche_error *error)
@@ -201,6 +211,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
 
         struct watch watch = { .arena = invocation->arena,
                                .out = invocation_value(invocation, "out"),
+                               .is_suite = invocation->command == &command_suite,
                                .progress = cloche_batch_progress(batch),
                                .on_terminal = isatty(STDERR_FILENO) && !same(getenv("TERM") ?: "", "dumb"),
                                .began = clock_now() };
@@ -215,5 +226,14 @@ const struct cli_command command_batch = {
         .summary = "run many launches, here or on Slurm",
         .groups = CLOCHE_GROUPS_OF_JOBS | CLOCHE_GROUP_SECRETS,
         .library_option = cloche_batch_option,
+        .run = run,
+};
+
+const struct cli_command command_suite = {
+        .name = "suite",
+        .usage = "FILE --out DIR [OPTIONS]",
+        .summary = "run every implementation on every dataset, and evaluate each attempt",
+        .groups = CLOCHE_GROUP_SECRETS | CLOCHE_GROUP_EXEC,
+        .library_option = cloche_suite_option,
         .run = run,
 };

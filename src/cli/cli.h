@@ -35,9 +35,9 @@ struct cli_command {
 };
 
 extern const struct cli_command command_run, command_explain, command_plan, command_presets, command_redact,
-        command_session, command_dataset, command_attempt, command_batch, command_write_report, command_image,
-        command_stage, command_doctor, command_start_sandbox, command_exec, command_logs, command_ps,
-        command_stop_sandbox;
+        command_session, command_dataset, command_attempt, command_batch, command_suite, command_write_report,
+        command_image, command_stage, command_doctor, command_start_sandbox, command_exec, command_logs,
+        command_ps, command_stop_sandbox;
 
 /* Ended by NULL. */
 extern const struct cli_command *const cli_commands[];

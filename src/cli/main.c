@@ -10,25 +10,11 @@
 #include "base/suggest.h"
 
 const struct cli_command *const cli_commands[] = {
-        &command_run,
-        &command_explain,
-        &command_start_sandbox,
-        &command_exec,
-        &command_logs,
-        &command_ps,
-        &command_stop_sandbox,
-        &command_plan,
-        &command_redact,
-        &command_session,
-        &command_dataset,
-        &command_attempt,
-        &command_batch,
-        &command_write_report,
-        &command_stage,
-        &command_image,
-        &command_presets,
-        &command_doctor,
-        NULL,
+        &command_run,    &command_explain, &command_start_sandbox, &command_exec,
+        &command_logs,   &command_ps,      &command_stop_sandbox,  &command_plan,
+        &command_redact, &command_session, &command_dataset,       &command_attempt,
+        &command_batch,  &command_suite,   &command_write_report,  &command_stage,
+        &command_image,  &command_presets, &command_doctor,        NULL,
 };
 
 int print_line(const char *text, cloche_error *error)

@@ -70,7 +70,7 @@ static struct origin origin_of_attempt(struct run *run, const char *name)
         return (struct origin){ .case_label = label_case(run, text_at(place, "dataset"), data_hash),
                                 .data_hash = data_hash,
                                 .name = implementation ?: name,
-                                .identity = text_at(place, "identity") ?: text_at(run->record, "identity") ?: name,
+                                .identity = place ? text_at(run->result, "implementation_identity") ?: "" : text_at(run->record, "identity") ?: name,
                                 .given_name = implementation };
 }
 

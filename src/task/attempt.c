@@ -1,10 +1,13 @@
 /* An implementation works on a dataset, an evaluator judges its result, and a record says how both ran. */
+#include "task/attempt.h"
+
 #include "task/conceal.h"
 #include "task/options.h"
 #include "task/role.h"
 #include "task/task.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -18,7 +21,7 @@ struct attempt {
         cloche_task *task;
         struct role *implementation, *evaluator;
         const char *data, *result;
-        json_t *receipt, *metrics, *times;
+        json_t *receipt, *answer, *metrics, *times;
         const char *data_hash;
         struct digest result_digest; /* empty until the result has passed inspection */
         int logs[2][2];              /* by role and stream */
@@ -27,6 +30,7 @@ struct attempt {
 static void attempt_release(struct attempt *attempt)
 {
         json_decref(attempt->receipt);
+        json_decref(attempt->answer);
         json_decref(attempt->metrics);
         json_decref(attempt->times);
         for (size_t i = 0; i < COUNT(attempt->logs); i++) {
@@ -35,17 +39,18 @@ static void attempt_release(struct attempt *attempt)
         }
 }
 
-static int read_receipt(struct attempt *attempt, cloche_error *error)
+int receipt_read(struct arena *arena, const char *folder, json_t **receipt, const char **data_hash,
+                 cloche_error *error)
 {
-        const char *path = path_join(&attempt->task->arena, attempt->task->dataset, RECEIPT_NAME);
+        const char *path = path_join(arena, folder, RECEIPT_NAME);
         scoped_buffer struct buffer text = { 0 };
         const char *identity;
         int version;
 
         if (read_file(path, RECEIPT_SIZE_LIMIT, &text, error) < 0)
-                return fail_advising(error, "give --dataset a folder that `cloche dataset` wrote");
-        TRY(json_parse(buffer_bytes(&text), path, 0, &attempt->receipt, error));
-        if (json_unpack(attempt->receipt, "{sissss}", "version", &version, "data_sha256", &attempt->data_hash,
+                return fail_advising(error, "name a folder that `cloche dataset` wrote");
+        TRY(json_parse(buffer_bytes(&text), path, 0, receipt, error));
+        if (json_unpack(*receipt, "{sissss}", "version", &version, "data_sha256", data_hash,
                         "materializer_identity", &identity) < 0 ||
             version != 1)
                 return fail(error, "%s is not a receipt of version 1; make the dataset with `cloche dataset`",
@@ -60,7 +65,7 @@ static int find_dataset(struct attempt *attempt, cloche_error *error)
 
         if (!task->dataset)
                 return fail(error, "no dataset was given; name its folder with --dataset");
-        TRY(read_receipt(attempt, error));
+        TRY(receipt_read(arena, task->dataset, &attempt->receipt, &attempt->data_hash, error));
 
         const char *folder = path_canonical(arena, task->dataset),
                    *parent = path_canonical(arena, path_parent(arena, task->out));
@@ -130,8 +135,11 @@ static int execute(struct attempt *attempt, cloche_error *error)
 
         if (!role->session)
                 return role_finish(role, error);
-        return role_call(role, json_pack("{ssss}", "method", "execute", "result_dir", attempt->result), NULL,
-                         error);
+        TRY(role_call(role, json_pack("{ssss}", "method", "execute", "result_dir", attempt->result),
+                      &attempt->answer, error));
+        json_object_del(attempt->answer, "id");
+        json_object_del(attempt->answer, "ok");
+        return 0;
 }
 
 static int shut_down(struct attempt *attempt, cloche_error *error)
@@ -234,17 +242,35 @@ static const struct phase *run_phases(struct attempt *attempt, cloche_error *err
         return NULL;
 }
 
+/* A plain program is started in one phase and waited for in the next, and neither is its own time: the
+ * sandbox is still being built when the first ends. */
+static void correct_plain_times(struct attempt *attempt)
+{
+        const struct role *role = attempt->implementation;
+        json_t *start = json_object_get(attempt->times, "start"),
+               *execute = json_object_get(attempt->times, "execute");
+        const cloche_result *result = execute && !role->session ? cloche_worker_result(role->worker) : NULL;
+
+        if (!result)
+                return;
+        json_integer_set(start, MAX(0, json_integer_value(start) + json_integer_value(execute) -
+                                               (json_int_t)result->wall_ns));
+        json_integer_set(execute, (json_int_t)result->wall_ns);
+}
+
 /* Takes over `failure`. */
 static int publish(struct attempt *attempt, json_t *failure, cloche_error *error)
 {
         const bool succeeded = json_is_null(failure);
 
+        correct_plain_times(attempt);
         // clang-format off
-        return task_publish(attempt->task, json_pack("{si ss so sO so s{ss sO} ss? sO sO sO}",
+        return task_publish(attempt->task, json_pack("{si ss so sO sO* so s{ss sO} ss? sO sO sO}",
                 "version", 1,
                 "status", succeeded ? "succeeded" : "failed",
                 "failure", failure,
                 "metrics", succeeded ? attempt->metrics : json_null(),
+                "answer", attempt->answer,
                 "parameters", task_public_parameters(attempt->task),
                 "dataset",
                         "data_sha256", attempt->data_hash,

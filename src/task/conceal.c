@@ -192,12 +192,32 @@ static void note_programs_on_path(struct holdings *theirs, const cloche_spec *ev
                 note(ours, USE_COMMAND, locate(arena, *tool, NULL));
 }
 
+static int conceal_private_data(struct role *implementation, const struct holdings *holdings,
+                                const char *data, cloche_error *error)
+{
+        const char *spelled = path_join(holdings->arena, data, "private"),
+                   *folder = path_canonical(holdings->arena, spelled);
+
+        if (!folder)
+                return 0;
+        for (enum use use = 0; use < USE_COUNT; use++)
+                list_each (path, &holdings->paths[use])
+                        if (path_below(*path, folder))
+                                return fail(error,
+                                            "the implementation names %s, but a dataset's private/ is for "
+                                            "the evaluator alone",
+                                            *path);
+        role_hide(implementation, spelled);
+        return 0;
+}
+
 int conceal_evaluator(const struct role *evaluator, struct role *implementation, const char *data,
                       const char *result, cloche_error *error)
 {
         struct arena *arena = &implementation->spec->arena;
         struct holdings theirs = list_holdings(arena, evaluator), ours = list_holdings(arena, implementation);
 
+        TRY(conceal_private_data(implementation, &ours, data, error));
         note_programs_on_path(&theirs, evaluator->spec, &ours, implementation->spec);
         for (enum use use = 0; use < USE_COUNT; use++)
                 list_each (path, &theirs.paths[use])

@@ -55,21 +55,17 @@ static int check_parameter(json_t *value, struct buffer *texts, cloche_error *er
         return buffer_check(texts, error);
 }
 
-static int check_secrets(const cloche_task *task, const struct needs *needs, cloche_error *error)
+int check_parameters(json_t *parameters, const cloche_secrets *secrets, cloche_error *error)
 {
-        scoped_json json_t *parameters = task_parameters(task);
         scoped_buffer struct buffer text = { 0 };
 
+        if (!parameters)
+                return 0;
         TRY(json_write(parameters, JSON_COMPACT, &text, error));
         TRY(check_parameter(parameters, &text, error));
-        for (size_t i = 0; i < cloche_secrets_count(task->secrets); i++) {
-                const struct secret *secret = secrets_at(task->secrets, i);
+        for (size_t i = 0; i < cloche_secrets_count(secrets); i++) {
+                const struct secret *secret = secrets_at(secrets, i);
 
-                if (!list_has(&needs->secrets, secret->name))
-                        return fail(error,
-                                    "the secret %s is bound but no role declares it; give it the value "
-                                    "\"{secret}\" in the env of a launch file",
-                                    secret->name);
                 if (secret->value.size >= SHORTEST_DISTINCT_SECRET &&
                     memmem(text.data, text.size, secret->value.data, secret->value.size))
                         return fail(error,
@@ -78,6 +74,17 @@ static int check_secrets(const cloche_task *task, const struct needs *needs, clo
                                     secret->name);
         }
         return 0;
+}
+
+static int check_secrets(const cloche_task *task, const struct needs *needs, cloche_error *error)
+{
+        for (size_t i = 0; !task->is_one_of_many && i < cloche_secrets_count(task->secrets); i++)
+                if (!list_has(&needs->secrets, cloche_secrets_name(task->secrets, i)))
+                        return fail(error,
+                                    "the secret %s is bound but no role declares it; give it the value "
+                                    "\"{secret}\" in the env of a launch file",
+                                    cloche_secrets_name(task->secrets, i));
+        return check_parameters(task->parameters, task->secrets, error);
 }
 
 /* Neither role may rewrite what the other is launched from. */
@@ -163,11 +170,12 @@ int role_start(cloche_task *task, struct role *role, cloche_error *error)
 {
         struct launch_options options = { .shared_secrets = true,
                                           .matcher = task->filter.all,
-                                          .digests = task->digests };
+                                          .digests = task->digests,
+                                          .descriptor_limit = task->descriptor_limit };
         cloche_worker *worker = NULL;
 
         TRY(task_go_on(task, error));
-        /* But for what it is granted below. */
+        /* The folder that is being filled stays hidden, except for the parts that role_grant has shown. */
         role_hide(role, task->folder.staging);
         role_hide(role, task->folder.claim_path);
         TRY(role->spec->plain

@@ -6,6 +6,9 @@
 /* Tells the roles where the two directories are, makes every refusal of every role, and builds the filter. */
 int roles_prepare(cloche_task *task, const char *dataset, const char *result, cloche_error *error);
 
+/* Refuses parameters, which may be NULL, that hold a secret or a URL with a password. */
+int check_parameters(json_t *parameters, const cloche_secrets *secrets, cloche_error *error);
+
 /* Shows `path`, which its identity knows only by the placeholder. */
 void role_grant(struct role *role, const char *path, const char *placeholder, bool writable);
 

@@ -24,6 +24,14 @@ cloche_task *task_new(const struct task_kind *kind)
         return task->digests ? take(task) : NULL;
 }
 
+void task_join_others(cloche_task *task, struct digest_cache *digests, uint64_t descriptor_limit)
+{
+        digest_cache_free(task->digests);
+        task->digests = digests;
+        task->descriptor_limit = descriptor_limit;
+        task->is_one_of_many = true;
+}
+
 static void kill_run(cloche_task *task)
 {
         cloche_task_cancel(task);
@@ -50,7 +58,8 @@ void cloche_task_free(cloche_task *task)
                 cloche_spec_free(role->spec);
         }
         filter_release(&task->filter);
-        digest_cache_free(task->digests);
+        if (!task->is_one_of_many)
+                digest_cache_free(task->digests);
         json_decref(task->parameters);
         buffer_release(&task->document);
         buffer_release(&task->printed_metrics);
@@ -73,7 +82,7 @@ cloche_spec *cloche_task_spec(cloche_task *task, const char *role)
         return found ? found->spec : NULL;
 }
 
-static int load_role(cloche_task *task, struct role *role, const char *file, cloche_error *error)
+int task_load_role(cloche_task *task, struct role *role, const char *file, cloche_error *error)
 {
         TRY(cloche_spec_load(role->spec, file, error));
 
@@ -103,7 +112,7 @@ static int apply(cloche_task *task, const struct setting *setting, const char *v
         if (!value || !*value)
                 return fail(error, "expected %s", setting->value);
         if (role)
-                return load_role(task, role, value, error);
+                return task_load_role(task, role, value, error);
         if (same(setting->name, "params"))
                 return set_parameters(task, value, error);
         return path_absolute(&task->arena, NULL, value,

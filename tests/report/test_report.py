@@ -178,7 +178,7 @@ def test_metadata_names_a_jobs_row_and_case(cloche):
 
 def test_only_like_runs_are_pooled(cloche):
     changed = attempt("c")
-    changed["implementation"]["identity"] = "another"
+    changed["implementation_identity"] = "another"
     store(cloche, [attempt("c"), attempt("rust")], "before")
     store(cloche, [changed, attempt("rust")], "after")
     found = rows(cloche, "before", "after")

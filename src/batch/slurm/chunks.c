@@ -28,7 +28,7 @@ int chunk_report_loss(cloche_batch *batch, struct ticket *ticket, const cloche_e
         job.refusal = *cause;
         if (batch->cancelled)
                 error_classify(&job.refusal, CLOCHE_ERROR_CANCELLED);
-        TRY(job_result(&job, &batch->common, &result, error));
+        TRY(batch->common.kind->conclude(&job, &batch->common, &result, error));
         return batch_report(batch, ticket, &result, error);
 }
 

@@ -110,20 +110,19 @@ static void stand_ins_close(stand_ins *files)
                 close_fd(fd);
 }
 
-static int supply_imports(struct job *job, const struct parcel_job *packed, stand_ins *files,
-                          cloche_error *error)
+static int supply_imports(cloche_spec *spec, const struct parcel_launch *packed, struct arena *arena,
+                          stand_ins *files, cloche_error *error)
 {
-        struct arena *arena = &job->spec->arena;
+        size_t supplied = 0;
 
-        job->fingerprint = (struct fingerprint){ .knows_env_files = true, .env_files = packed->env_files };
-        job->spec->secret_files = packed->secret_files;
-        job->spec->knows_inherited = true;
-        job->spec->inherited = packed->inherited;
-        job->spec->umask = packed->umask;
-        list_each (entry, &job->spec->entries) {
-                if (!entry_imports(entry) || files->count == packed->imports.count)
+        spec->secret_files = packed->secret_files;
+        spec->knows_inherited = true;
+        spec->inherited = packed->inherited;
+        spec->umask = packed->umask;
+        list_each (entry, &spec->entries) {
+                if (!entry_imports(entry) || supplied == packed->imports.count)
                         continue;
-                const char *text = packed->imports.items[files->count];
+                const char *text = packed->imports.items[supplied++];
                 scoped_fd int fd = memfd_create("imports", MFD_CLOEXEC);
 
                 if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
@@ -152,6 +151,25 @@ static void fit_processors(cloche_spec *spec)
         spec->cpus = format_cpus(&spec->arena, &chosen);
 }
 
+static int fit_to_node(struct job *job, const struct parcel_job *packed, stand_ins *files,
+                       cloche_error *error)
+{
+        cloche_spec *spec;
+
+        for (size_t i = 0; i < packed->launches.count && (spec = job_spec_to_run(job, i)); i++) {
+                fit_processors(spec);
+                TRY(supply_imports(spec, &packed->launches.items[i], &job->spec->arena, files, error));
+                job->fingerprint = (struct fingerprint){ .knows_env_files = true,
+                                                         .env_files = packed->launches.items[i].env_files };
+        }
+        /* --resume compares an attempt with what the submitter sees. */
+        if (job->task &&
+            !(job->description = json_pack("{ss ss}", "identity", packed->identity, "implementation_identity",
+                                           packed->implementation_identity)))
+                return fail_memory(error);
+        return 0;
+}
+
 static bool is_ending(struct ending signals)
 {
         struct signalfd_siginfo received;
@@ -164,13 +182,15 @@ static bool is_ending(struct ending signals)
 /* A worker that Slurm has signalled may well exit with 0, and has not done its work. */
 static int mark_cancelled(json_t *result, cloche_error *error)
 {
-        json_t *changes =
-                json_pack("{ssss}", "reason", "cancelled", "error",
-                          "Slurm ended this job's task, as it does on scancel or at its --time limit");
+        static const char cause[] =
+                "Slurm ended this job's task, as it does on scancel or at its --time limit";
+        json_t *outcome = json_object_get(result, "outcome");
+        json_t *changes = outcome ? json_pack("{ss ss}", "reason", "cancelled", "error", cause)
+                                  : json_pack("{ss sn s{ss ss}}", "status", "failed", "metrics", "failure",
+                                              "phase", "execute", "message", cause);
 
         json_object_del(result, "fingerprint");
-        return json_object_update_new(json_object_get(result, "outcome"), changes) < 0 ? fail_memory(error)
-                                                                                       : 0;
+        return json_object_update_new(outcome ?: result, changes) < 0 ? fail_memory(error) : 0;
 }
 
 static int hand_in(struct node_run *node, const struct parcel_job *packed, json_t *result,
@@ -200,15 +220,14 @@ static int run_job(struct node_run *node, const struct parcel_job *packed, struc
         scoped_json json_t *result = NULL;
 
         /* A line that was valid for the submitter may name a file that the node lacks. */
-        if (job_parse(&job, common, bytes_of(packed->text), packed->place, &job.refusal) == 0) {
-                fit_processors(job.spec);
-                TRY(supply_imports(&job, packed, &files, error));
-                TRY(job_start(&job, common, error));
+        if (common->kind->parse(&job, common, bytes_of(packed->text), packed->place, &job.refusal) == 0) {
+                TRY(fit_to_node(&job, packed, &files, error));
+                TRY(common->kind->start(&job, common, error));
         }
         job_await(&job, (struct stops){ .cancel = signals.stop, .kill = -1 });
 
-        const bool interrupted = job.worker && is_ending(signals);
-        TRY(job_result(&job, common, &made, error));
+        const bool interrupted = (job.worker || job.task_runs) && is_ending(signals);
+        TRY(common->kind->conclude(&job, common, &made, error));
         TRY(json_parse(buffer_bytes(&made.line), CLOCHE_RESULTS_NAME, 0, &result, error));
         if (interrupted)
                 TRY(mark_cancelled(result, error));

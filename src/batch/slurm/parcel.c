@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/wire.h"
+#include "batch/suite/attempts.h"
 #include "secret/secrets.h"
 
 void parcel_release(struct parcel *parcel)
@@ -70,16 +71,13 @@ static void add_secret(struct parcel *parcel, const char *name)
                          (struct named_value){ secret->name, secret->value.data });
 }
 
-int parcel_add(struct parcel *parcel, struct job *job, struct bytes text, struct job_place place,
-               cloche_error *error)
+/* `job` is planned already. */
+static int pack_launch(struct parcel *parcel, struct job *job, struct parcel_job *whole, cloche_error *error)
 {
         struct arena *arena = &parcel->arena;
-        struct parcel_job packed = { .text = arena_copy(arena, text), .place = place };
-        scoped_json json_t *description = NULL;
+        struct parcel_launch packed = { 0 };
 
-        TRY(job_identify(job, &parcel->common, &description, error));
         TRY(fingerprint_env_files(&job->fingerprint, job->spec, &parcel->common, error));
-        packed.identity = arena_string(arena, json_string_value(json_object_get(description, "identity")));
         packed.env_files = job->fingerprint.env_files;
         list_each (entry, &job->spec->entries)
                 if (entry_imports(entry))
@@ -95,6 +93,27 @@ int parcel_add(struct parcel *parcel, struct job *job, struct bytes text, struct
                         add_secret(parcel, variable->name);
         list_each (name, &job->plan.network.secrets)
                 add_secret(parcel, *name);
+        list_add(arena, &whole->launches, packed);
+        return 0;
+}
+
+int parcel_add(struct parcel *parcel, struct job *job, struct bytes text, struct job_place place,
+               cloche_error *error)
+{
+        struct arena *arena = &parcel->arena;
+        struct parcel_job packed = { .text = arena_copy(arena, text), .place = place };
+        scoped_json json_t *description = NULL;
+        struct job *launches;
+        int count;
+
+        TRY(parcel->common.kind->identify(job, &parcel->common, &description, error));
+        const char *implementation =
+                json_string_value(json_object_get(description, "implementation_identity"));
+        packed.identity = arena_string(arena, json_string_value(json_object_get(description, "identity")));
+        packed.implementation_identity = implementation ? arena_string(arena, implementation) : NULL;
+        TRY(count = job_launches(job, &parcel->common, &launches, error));
+        for (int i = 0; i < count; i++)
+                TRY(pack_launch(parcel, &launches[i], &packed, error));
         list_add(arena, &parcel->jobs, packed);
         return arena_check(arena, 0, error);
 }
@@ -108,12 +127,26 @@ static void describe_values(struct wire *wire, named_values *values)
         }
 }
 
+static void describe_launch(struct wire *wire, struct parcel_launch *launch)
+{
+        wire_value(wire, &launch->env_files);
+        wire_strings(wire, &launch->imports);
+        wire_strings(wire, &launch->secret_files);
+        wire_strings(wire, &launch->inherited);
+        wire_value(wire, &launch->umask);
+}
+
 static void describe_parcel(struct wire *wire, struct parcel *parcel)
 {
         const char *version = CLOCHE_VERSION;
+        bool is_suite = parcel->common.kind == &attempt_jobs;
 
         wire_string(wire, &version);
         wire->broken |= !version || !same(version, CLOCHE_VERSION);
+        wire_value(wire, &is_suite);
+        parcel->common.kind = is_suite ? &attempt_jobs : &launch_jobs;
+        wire_strings(wire, &parcel->common.launch_files);
+        wire_strings(wire, &parcel->common.hidden);
         wire_string(wire, &parcel->common.file.spelled);
         wire_string(wire, &parcel->common.folder);
         wire_string(wire, &parcel->common.directory.path);
@@ -131,11 +164,10 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
                 wire_string(wire, &job->text);
                 wire_string(wire, &job->identity);
                 wire_value(wire, &job->place);
-                wire_value(wire, &job->env_files);
-                wire_strings(wire, &job->imports);
-                wire_strings(wire, &job->secret_files);
-                wire_strings(wire, &job->inherited);
-                wire_value(wire, &job->umask);
+                wire_string(wire, &job->implementation_identity);
+                wire_list(wire, &job->launches);
+                list_each (launch, &job->launches)
+                        describe_launch(wire, launch);
         }
 }
 

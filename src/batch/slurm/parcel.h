@@ -16,14 +16,20 @@ static inline bool entry_imports(const struct entry *entry)
         return entry->kind == ENTRY_ENV_FILE || entry->kind == ENTRY_IMPORT;
 }
 
-struct parcel_job {
-        const char *text, *identity;
-        struct job_place place;
+/* What a launch takes from the submitter. */
+struct parcel_launch {
         struct digest env_files;
         string_list imports;      /* for each entry that imports, in order, the text of an env file */
         string_list secret_files; /* which gave it secrets, and so are masked */
         string_list inherited;    /* by --inherit, from the submitter and not from the node */
         unsigned umask;
+};
+
+struct parcel_job {
+        const char *text, *identity;
+        const char *implementation_identity; /* of an attempt, or NULL */
+        struct job_place place;
+        LIST(struct parcel_launch) launches;
 };
 
 struct parcel {
