@@ -1,4 +1,4 @@
-"""Each agent's real npm package, with the command that docs/agents.md gives, on an island with a scripted model."""
+"""Each agent's real npm package, with the command of docs/agents.md, on an island with a scripted model."""
 
 import fcntl
 import os
@@ -22,7 +22,7 @@ pytestmark = [pytest.mark.outside_ci, pytest.mark.needs("node", "nsenter"), pyte
 MODULES = Path(__file__).parent / "agents/node_modules"
 # Agents start slowly on a loaded machine.
 PATIENCE = 3 * DEADLINE
-# All that the agent's processes were given, kept in a way that no redaction touches, and a result for the model.
+# All that the agent's processes were given, in a file that no redaction touches, and a result for the model.
 LOOK = "cat /proc/*/environ /proc/*/cmdline >seen.bin 2>/dev/null; echo answer-$((6 * 7))"
 
 
@@ -168,7 +168,7 @@ def test_one_sandbox_serves_two_agents_of_one_provider(cloche, island, model):
 
 
 class Screen:
-    """A terminal that keeps the text it was sent, in ASCII and without spaces: agents place words one by one."""
+    """A terminal that keeps its text in ASCII and without spaces, since agents place words one by one."""
 
     def __init__(self, cloche, *command):
         self.master, slave = os.openpty()
@@ -212,7 +212,7 @@ class Screen:
         assert self.shows(words, PATIENCE), f"no {words!r} in {self.text[-3000:]}"
 
     def choose(self, answer):
-        """Moves a dialog's mark to the answer. Each key is given time to show, or the next would move it away."""
+        """Moves a dialog's mark to the answer. Each key gets time to show, or the next would undo it."""
         self.expect(answer)
         for _ in range(int(PATIENCE)):
             self.shows("the end of time", 2)
@@ -222,7 +222,7 @@ class Screen:
         pytest.fail(f"cannot choose {answer!r} in {self.text[-3000:]}")
 
     def press(self, key, until):
-        """Again and again, as a user would: an agent drops keys that come too soon after a dialog or a paste."""
+        """Again and again, as a user would: an agent drops keys right after a dialog or a paste."""
         for _ in range(int(PATIENCE)):
             self.type(key)
             if self.shows(until, 1):

@@ -120,8 +120,8 @@ def test_an_optional_relay_counts_only_with_its_secret(cloche):
 
 def test_a_worker_can_write_no_preset_for_the_next_launch(cloche):
     cloche.env["XDG_CONFIG_HOME"] = str(cloche.dir / "config")
-    script = "mkdir -p config/cloche/presets; echo {} >config/cloche/presets/dev.json || mv config other || echo no"
-    assert cloche.sh(script, "-C", ".").stdout == "no\n"
+    script = "echo {} >config/cloche/presets/dev.json || mv config other || echo no"
+    assert cloche.sh(f"mkdir -p config/cloche/presets; {script}", "-C", ".").stdout == "no\n"
 
 
 def test_a_batch_takes_them_in_its_lines_and_as_an_option(cloche):

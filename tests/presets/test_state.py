@@ -49,10 +49,11 @@ def test_without_mounts_it_is_used_where_it_lies(cloche, state):
 
 def test_a_stage_holds_nothing_of_it(cloche):
     for count in "12":
-        script = f"ls -A kept 2>/dev/null; {COUNT}"
+        script = f"ls -A kept 2>/dev/null; echo >changed; {COUNT}"
         assert cloche.sh(script, "-C", ".", "--stage=trial", "--state=kept").stdout == f"{count}\n"
     assert (cloche.dir / "kept/home/count").read_text() == "\n\n"
-    assert "kept" not in cloche("diff", "trial", status=None).stdout
+    changes = cloche("stage", "diff", "trial").stdout
+    assert "changed" in changes and "kept" not in changes
 
 
 def test_a_plan_and_a_refused_launch_make_nothing(cloche, state):
@@ -72,8 +73,8 @@ def test_a_secret_file_is_not_kept(cloche, state):
 def test_in_the_workspace_it_is_only_a_home(cloche):
     cloche.host("git", "init", "-q")
     options = "-C", ".", "--state", "deep/kept"
-    script = """set -e; cd; echo //r/:_authToken=abcdef123456 >.npmrc; echo A=1 >.env; git init -q; git init -q r
-        mkfifo pipe"""
+    script = """set -e; cd; echo //r/:_authToken=abcdef123456 >.npmrc; echo A=1 >.env
+        git init -q; git init -q r; mkfifo pipe"""
     cloche.sh(script, *options)
     script = """ls -A deep/kept; mv deep/kept other || mv deep other || echo pinned
         cd; cat .npmrc .env; test -p pipe && rm -r .git r"""

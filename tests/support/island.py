@@ -1,4 +1,4 @@
-"""A network namespace of the test's own. All that it holds is a parent proxy, which plays every host itself. So
+"""A network namespace of the test's own. It holds only a parent proxy, which plays every host itself. So
 a real program can be pointed at real names, and none is ever looked up or reached."""
 
 import json

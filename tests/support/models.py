@@ -2,6 +2,7 @@
 
 import json
 import threading
+from typing import Any
 
 from support.processes import DEADLINE
 
@@ -49,6 +50,7 @@ def anthropic(call, words):
 
 
 def openai(call, words):
+    item: dict[str, Any]
     response = {"id": "resp_1", "created_at": 1, "model": "m"}
     yield {"type": "response.created", "response": response}
     if call and call[0] == "exec":
