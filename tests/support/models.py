@@ -81,7 +81,7 @@ def google(call, words):
         yield google_chunk({"functionCall": {"name": call[0], "args": call[1]}}, finishReason="STOP")
         return
     for word in words:
-        yield google_chunk({"text": word}, **({"finishReason": "STOP"} if word == LAST_WORDS else {}))
+        yield google_chunk({"text": word}, **({} if word == FIRST_WORDS else {"finishReason": "STOP"}))
 
 
 class Model:
