@@ -84,16 +84,18 @@ static int allow_running(struct building *building, int file, const char *path)
 
 static int allow_place(struct building *building, const struct rule *rule)
 {
-        if (rule->kind != RULE_SHOW && rule->kind != RULE_DEVICE && rule->kind != RULE_PROC)
+        if (!shows_host(rule) && rule->kind != RULE_PROC)
                 return 0;
         scoped_fd int file = open_canonical(AT_FDCWD, rule->target);
         bool writes = rule->writable || rule->kind == RULE_DEVICE;
 
-        TRY(file);
+        /* The host may have removed what a rule only narrows. */
+        if (file < 0)
+                return rule->kind == RULE_READ_ONLY && errno == ENOENT ? 0 : -1;
         TRY(allow(&building->supervisor, file,
                   RIGHT_TO_READ | (writes ? RIGHTS_TO_WRITE : 0) |
                           (lets_change(rule) && rule->directory ? RIGHTS_TO_NAME : 0)));
-        if (rule->kind != RULE_SHOW)
+        if (rule->kind == RULE_DEVICE || rule->kind == RULE_PROC)
                 return 0;
         if (!first_place_in(&building->sealed, rule->target))
                 return allow(&building->worker, file, RIGHT_TO_READ | RIGHT_TO_RUN);

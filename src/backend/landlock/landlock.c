@@ -67,7 +67,7 @@ void landlock_complete(const struct plan *plan, struct order *order)
         bool commands_signal_each_other = supervisor->lasting || supervisor->killer;
 
         /* The other sets are for a view, and their handlers would act on any file. */
-        supervisor->broker.sets &= RULES_EXPLAIN | RULES_PERF;
+        supervisor->broker.sets &= RULES_EXPLAIN | RULES_PERF | RULES_MEMORY;
         supervisor->broker.sets |= RULES_LANDLOCK;
         if (own->version < LANDLOCK_WITH_SCOPES || commands_signal_each_other)
                 supervisor->broker.sets |= RULES_SIGNALS;

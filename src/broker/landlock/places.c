@@ -199,7 +199,10 @@ static const struct rule *place_in_proc(const char *path)
         const char *name = after(path, "/proc/") ?: "";
         pid_t process = (pid_t)strtol(name, NULL, 10);
 
-        return !process ? &kernel_state : is_enclosed(process) ? &own_process : NULL;
+        if (process && !is_enclosed(process))
+                return NULL;
+        /* A process's folder also shows the network that it is on. */
+        return process && !strstr(name, "/net/") ? &own_process : &kernel_state;
 }
 
 static const struct rule *find_rule(const struct enclosure *enclosure, struct found_file *file,

@@ -4,6 +4,7 @@
  * send one, except UDP on the host's network. */
 #include <linux/filter.h>
 #include <linux/netlink.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
 
@@ -280,6 +281,9 @@ static const struct call_rule rules[] = {
         { SYS_sendto, { HAS_BITS(3, MSG_FASTOPEN) }, .handler = refuse_if_confined },
         { SYS_sendmsg, { HAS_BITS(2, MSG_FASTOPEN) }, .handler = refuse_if_confined },
         { SYS_sendmmsg, { HAS_BITS(3, MSG_FASTOPEN) }, .handler = refuse_if_confined },
+        { SYS_setsockopt,
+          { IS_INT(1, IPPROTO_TCP), IS_INT(2, TCP_FASTOPEN_CONNECT) },
+          .handler = refuse_if_confined },
         { SYS_setsockopt, { IS_INT(1, IPPROTO_IP), IS_INT(2, IP_OPTIONS) }, .handler = refuse_if_confined },
         { SYS_setsockopt, { IS_INT(1, IPPROTO_IPV6), IS_INT(2, IPV6_RTHDR) }, .handler = refuse_if_confined },
 };
