@@ -6,6 +6,7 @@ import harness
 from harness import Bench, Command, shell
 
 RUNS = 30
+ATTEMPTS = 200
 
 
 def save(bench: Bench, name: str, content: object) -> str:
@@ -36,6 +37,25 @@ def commands(bench: Bench) -> None:
         bench.compare(work, shell(script), launches(count), f"{count} recorded", runs=RUNS)
 
 
+def suites(bench: Bench) -> None:
+    def plain(*command: str) -> dict[str, object]:
+        return {"protocol": "none", "program": command[0], "args": command[1:]}
+
+    def suite(size: str) -> Command:
+        maker = save(bench, "maker.json", plain("truncate", "--size", size, "{dataset}/x"))
+        bench.output(bench.cloche, "dataset", "--materializer", maker, "--out", size)
+        roles = {"implementations": {"touch": plain("touch", "{result}/y")}, "evaluator": plain("echo", "{}")}
+        file = save(bench, f"{size}.json", {"datasets": {"data": size}, **roles})
+        return shell(f"{bench.cloche} suite {file} --repeat {ATTEMPTS} --out suite-$$")
+
+    launches = (
+        f"{bench.cloche} run --record r.json -- touch /tmp/y; {bench.cloche} run --record r.json -- echo"
+    )
+    peer = shell(f"for ((i = 0; i < {ATTEMPTS}; i++)); do {launches}; done")
+    bench.compare(f"a suite of {ATTEMPTS} attempts", suite("1K"), peer, "their launches", runs=3, within=1.2)
+    bench.compare("the same on a dataset of 1 GiB", suite("1G"), peer, "their launches", runs=3)
+
+
 def inputs(bench: Bench) -> None:
     def env_file(count: int) -> Command:
         lines = "".join(f"KEY_{number % 100}_NAME={number:050}\n" for number in range(count))
@@ -61,4 +81,5 @@ def inputs(bench: Bench) -> None:
 
 with harness.area("commands") as area:
     commands(area)
+    suites(area)
     inputs(area)

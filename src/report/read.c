@@ -7,6 +7,7 @@
 #include "base/lines.h"
 #include "base/path.h"
 #include "report/skim.h"
+#include "session/session.h"
 
 #define LARGEST_RESULT (64 * MIB)
 
@@ -46,7 +47,7 @@ static const char *as_text(struct run *run, const json_t *value)
 
         if (json_is_string(value))
                 return json_string_value(value);
-        run->arena.exhausted |= json_write(value, JSON_SORT_KEYS, &text, NULL) < 0;
+        run->arena.exhausted |= json_write_shortest(value, JSON_SORT_KEYS, &text, NULL) < 0;
         return arena_copy(&run->arena, buffer_bytes(&text));
 }
 

@@ -13,7 +13,7 @@ int json_write_shortest(const json_t *value, size_t flags, struct buffer *text, 
                 TRY(json_write(value, flags | JSON_REAL_PRECISION(digits), text, error));
                 if (digits == 17)
                         return 0;
-                read_back = json_loadb(text->data, text->size, JSON_ALLOW_NUL, NULL);
+                read_back = json_loadb(text->data, text->size, JSON_ALLOW_NUL | JSON_DECODE_ANY, NULL);
                 if (json_equal(value, read_back))
                         return 0;
         }

@@ -8,6 +8,7 @@ import pytest
 from support.batches import Batch, gated, script, tallied
 from support.processes import scan_proc, wait_until
 from support.slurm import ARRAY_LIMIT, OWNER, private_cluster
+from support.suites import COPY, Suite, plain
 
 pytestmark = pytest.mark.xdist_group("slurm")
 
@@ -54,6 +55,15 @@ def test_the_results_are_those_of_a_local_run(cloche, batch):
         assert {name: result[field] for name, result in batch.results().items()} == {
             name: result[field] for name, result in on_slurm.items()
         }
+
+
+def test_a_suite(cloche, batch):
+    cloche.env.update(TOKEN="sample-7f3a9c1e5b", NOTE="here")
+    mine = plain('echo $NOTE ${#TOKEN} >"$1/out"', env=["NOTE", "TOKEN={secret}"])
+    suite = Suite(cloche, "--secret=TOKEN", "--slurm-chunk=4", "--engine=slurm")
+    results = suite.write(implementations={"copy": COPY, "mine": mine}).run("--repeat=2")
+    assert sorted(result["metrics"]["out"] for result in results.values()) == ["1", "1", "here 17", "here 17"]
+    assert Suite(cloche, "--secret=TOKEN").run("--repeat=2", "--resume") == {}
 
 
 def test_a_job_inherits_from_the_submitter_and_finds_its_preset(cloche, batch):

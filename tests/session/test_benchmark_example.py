@@ -1,24 +1,24 @@
-"""The walk-through in docs/benchmarking.md, run as it is written."""
+"""The suite in examples/benchmark."""
 
 import json
-import re
 import shutil
 
 from support import REPOSITORY
 from support.schemas import validate
 
 
-def test_walk_through(cloche):
-    shutil.copytree(REPOSITORY / "examples/benchmark", cloche.dir / "examples/benchmark")
+def test_both_programs_sort(cloche):
+    shutil.copytree(REPOSITORY / "examples/benchmark", cloche.dir / "benchmark")
     cloche.user.own(cloche.dir)
-    commands = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/benchmarking.md").read_text(), re.DOTALL)
-    cloche.host("sh", "-ec", "".join(commands), env={"PATH": f"{cloche.build}:/usr/bin:/bin"})
+    validate("suite", json.loads((cloche.dir / "benchmark/suite.json").read_text()))
+    cloche("suite", "benchmark/suite.json", "--out", "out")
 
-    runs = cloche.dir / "examples/benchmark/runs"
-    validate("receipt", json.loads((runs / "numbers/receipt.json").read_text()))
-    c, python = (
-        validate("attempt", json.loads((runs / n / "attempt.json").read_text())) for n in ["c", "python"]
+    (receipt,) = cloche.dir.glob("out/datasets/*/receipt.json")
+    validate("receipt", json.loads(receipt.read_text()))
+    first, second = (
+        validate("attempt", json.loads(path.read_text()))
+        for path in cloche.dir.glob("out/attempts/*/*/1/attempt.json")
     )
-    assert c["metrics"] == python["metrics"] == {"correct": True, "in_place": 1}
-    assert c["result_sha256"] == python["result_sha256"]
-    assert c["implementation"]["identity"] != python["implementation"]["identity"]
+    assert first["metrics"] == second["metrics"] == {"correct": True, "in_place": 1}
+    assert first["result_sha256"] == second["result_sha256"]
+    assert first["implementation"]["identity"] != second["implementation"]["identity"]

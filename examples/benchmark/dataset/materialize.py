@@ -1,4 +1,4 @@
-"""Writes random numbers, one a line."""
+"""Writes random numbers, one a line, and the right answer where only the evaluator sees it."""
 
 import json
 import os
@@ -15,5 +15,8 @@ for request in map(json.loads, requests):
     elif request["method"] == "materialize":
         parameters = {"count": 1000, "seed": 1, **request["parameters"]}
         numbers = random.Random(parameters["seed"]).choices(range(10**9), k=parameters["count"])
-        Path(request["output_dir"], "numbers.txt").write_text("".join(f"{number}\n" for number in numbers))
+        folder = Path(request["output_dir"])
+        (folder / "numbers.txt").write_text("".join(f"{number}\n" for number in numbers))
+        (folder / "private").mkdir()
+        (folder / "private/sorted.txt").write_text("".join(f"{number}\n" for number in sorted(numbers)))
     print(json.dumps(answer), file=answers, flush=True)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 dataset, result = map(Path, sys.argv[1:])
-expected = sorted(map(int, (dataset / "numbers.txt").read_text().split()))
-given = list(map(int, (result / "sorted.txt").read_text().split()))
+expected = (dataset / "private/sorted.txt").read_text().split()
+given = (result / "sorted.txt").read_text().split()
 in_place = sum(a == b for a, b in zip(expected, given))
 print(json.dumps({"correct": given == expected, "in_place": in_place / len(expected)}))

@@ -92,6 +92,8 @@ static int make_dataset(struct unfolding *unfolding, const char *name, const jso
                 return 0;
         error_advise(&job.refusal, "see %s/" LOGS_NAME "/%s", common->directory.path,
                      log_name(&unfolding->arena, name, CLOCHE_STDERR));
+        /* Not the worker's own, since 1 would say that the suite has run. */
+        job.refusal.status = CLOCHE_STATUS_FAILED;
         return fail_with(error, &job.refusal);
 }
 
@@ -139,11 +141,11 @@ static const char *name_case(struct arena *arena, const struct trial *trial)
 
         buffer_format(&text, "%s", trial->dataset);
         json_object_foreach (trial->parameters, key, value) {
-                buffer_format(&text, ",%s=", key);
-                if (json_is_string(value))
-                        buffer_format(&text, "%s", json_string_value(value));
-                else
-                        text.exhausted |= json_write_shortest(value, JSON_COMPACT, &text, NULL) < 0;
+                scoped_buffer struct buffer written = { 0 };
+
+                if (!json_is_string(value))
+                        text.exhausted |= json_write_shortest(value, JSON_COMPACT, &written, NULL) < 0;
+                buffer_format(&text, ",%s=%s", key, json_string_value(value) ?: buffer_bytes(&written).data);
         }
         arena->exhausted |= text.exhausted;
         return file_stem(arena, buffer_bytes(&text).data);
