@@ -23,6 +23,7 @@ EXPECTED_SKIPS = [
     "this host runs no 32-bit programs",
     "this host's /bin is no link",
     "this kernel's Landlock has no scopes",
+    "this kernel has no Landlock",
     "this kernel refuses TIOCSTI",
     "this file system has no extended attributes",
     "no device can be made in the scratch folder",

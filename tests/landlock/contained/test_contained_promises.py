@@ -1,0 +1,3 @@
+"""The promises of SECURITY.md."""
+
+from sandbox.test_promises import *  # noqa: F401, F403

@@ -1,0 +1,3 @@
+"""Terminals."""
+
+from terminal.test_terminal import *  # noqa: F401, F403

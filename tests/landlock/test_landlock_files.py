@@ -1,0 +1,194 @@
+"""What the broker lets a worker do with files, also when the worker's threads race it."""
+
+import errno
+import json
+import os
+import shutil
+
+import pytest
+
+from support.landlock import attempts
+
+pytestmark = pytest.mark.both_users
+
+CHANGES = [
+    "open(path, 'w')",
+    "open(path, 'r+')",
+    "os.open(path, os.O_RDONLY | os.O_TRUNC)",
+    "os.truncate(path, 0)",
+    "os.chmod(path, 0o600)",
+    "os.utime(path, (1, 1))",
+    "os.chown(path, os.getuid(), -1)",
+    "os.setxattr(path, 'user.a', b'b')",
+    "os.unlink(path)",
+    "os.rename(path, 'moved')",
+    "os.link(path, 'linked')",
+    "open('new', 'w'); os.rename('new', path)",
+    "os.mkdir(path + '.folder')",
+    "os.symlink('x', path + '.link')",
+    "os.mkfifo(path + '.fifo')",
+    "socket.socket(socket.AF_UNIX).bind(path + '.socket')",
+    "os.open(os.path.dirname(path), os.O_TMPFILE | os.O_WRONLY)",
+    "os.chmod(os.path.dirname(path), 0o700)",
+    "os.rename(os.path.dirname(path), 'moved')",
+    "os.fchmod(os.open(path, os.O_RDONLY), 0o600)",
+    "os.utime(os.open(os.path.dirname(path), os.O_DIRECTORY), (1, 1))",
+    "open(f'/proc/self/fd/{os.open(path, os.O_PATH)}', 'w')",
+    "os.chmod(f'/dev/fd/{os.open(path, os.O_PATH)}', 0o600)",
+    "fcntl.ioctl(os.open(os.path.dirname(path), os.O_DIRECTORY), 0x40086602, bytes([0x40] + 7 * [0]))",
+    "check(libc.syscall(466, -100, path.encode(), 0, b'user.a'))",
+]
+
+
+def state_of(path):
+    return [(each.name, each.stat().st_ctime_ns) for each in (path.parent, *sorted(path.parent.iterdir()))]
+
+
+@pytest.mark.parametrize("name", ["../home/file", ".git/HEAD", "vendor/file", "hidden/file"])
+def test_nothing_changes_outside_the_writable_grants(cloche, name):
+    path = cloche.write(name, "content")
+    options = ["-C", ".", "--read", cloche.mkdir("vendor"), "--mask=hidden"]
+    before = state_of(path)
+    results = attempts(cloche, CHANGES, *options, path=str(path))
+    assert [attempt for attempt, number in results.items() if not number] == []
+    assert state_of(path) == before
+
+
+def test_all_of_that_works_in_a_writable_grant(cloche):
+    """The control, but for the two ways that are closed everywhere."""
+    setup = "path = tempfile.mkdtemp(dir='.') + '/file'; open(path, 'w'); os.system('rm -rf moved linked'); "
+    results = attempts(cloche, [setup + change for change in CHANGES[:-2]], "-C", ".")
+    assert [attempt for attempt, number in results.items() if number not in (0, errno.ENOTSUP)] == []
+
+
+def test_a_mask_holds_under_every_spelling(cloche):
+    cloche.write("a/key", "hidden")
+    cloche.write("folder/key", "hidden")
+    script = """
+        ln -s a/key link; ln a/key hard; mv a b; mv folder other; cp -r folder copy
+        cat a/key ./a/../a/key link hard b/key /proc/self/cwd/a/key /proc/self/root/$PWD/a/key
+        cat folder/key other/key copy/key; cd folder && cat key; echo end
+    """
+    assert cloche.sh(script, "-C", ".", "--mask=a/key", "--mask=folder").stdout == "end\n"
+
+
+def test_a_mask_follows_the_hosts_changes(cloche):
+    cloche.write(".env", "A=hidden")
+    cloche.write("folder/key", "hidden")
+    script = "echo ready; read go; cat .env old .env~ moved/key other"
+    running = cloche.start("run", "-C", ".", "--mask=folder", "sh", "-c", script)
+    running.expect("ready\n")
+    (cloche.dir / ".env").rename(cloche.dir / "old")
+    (cloche.dir / "folder").rename(cloche.dir / "moved")
+    for name in ".env", ".env~":
+        cloche.write(name, "A=hidden too")
+    cloche.write("other", "shown")
+    assert running.wait(1, input="\n").stdout == "ready\nshown"
+
+
+def test_a_masked_program_does_not_run(cloche):
+    for name in "masked", "bin/shown":
+        shutil.copy("/bin/echo", cloche.write(name, mode=0o755))
+    script = "./masked ran; bin/shown shown"
+    assert cloche.sh(script, "-C", ".", "--mask=masked").stdout == "shown\n"
+
+
+def test_a_program_that_is_built_beside_a_mask_runs(cloche):
+    cloche.write(".env", "A=hidden", mode=0o755)
+    assert cloche.sh("cp /bin/echo new; ./new ran; cat .env", "-C", ".").stdout == "ran\n"
+
+
+def test_git_gives_no_credentials(cloche):
+    cloche.host("git", "init", "-q")
+    cloche.host("git", "remote", "add", "origin", "https://me:a-long-password@example.org/project")
+    result = cloche.sh("git status -s; git remote get-url origin; cat .git/config", "-C", ".")
+    assert "example.org/project" in result.stdout and "a-long-password" not in result.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("masks", [[], ["--mask=masked"]], ids=["kernel-reads", "broker-reads"])
+def test_threads_gain_nothing_by_racing(cloche, masks):
+    """Each line counts the attempts that got what was allowed, and those that got what was not."""
+    outside = cloche.write(cloche.home / "key", "hidden")
+    guarded = cloche.write(".git/HEAD", "kept")
+    cloche.write("masked", "hidden")
+    before = state_of(guarded)
+    secret = "masked" if masks else outside
+    race = cloche.build / "tests/c/launch/racer"
+    result = cloche.run("-C", ".", *masks, race, secret, guarded)
+    counts = json.loads(result.stdout)
+    assert all(allowed > 0 and stolen == 0 for allowed, stolen in counts.values()), counts
+    assert state_of(guarded) == before
+
+
+def test_ordinary_work_behaves_as_outside(cloche):
+    script = """
+        umask 027; mkdir -p "$PWD/a/b"; echo one > a/b/f; ln -s made dangling; echo two > dangling
+        mkfifo pipe; cat pipe & echo three > pipe; wait
+        cp -a a copy; tar cf - copy | tar xf - -C "$TMPDIR"; touch -h -d @5 dangling
+        stat -c '%n %a' a a/b/f made pipe; stat -c %Y dangling; cat made <(echo four) /dev/stdin <<< five
+        mkdir a 2>&1; rmdir a 2>&1; rm missing 2>&1; echo > a/b/f/x; (set -C; echo > made) 2>/dev/null || echo kept
+        test -w /dev/null -a -w a -a ! -w /etc/mtab.none && head -c4 /proc/self/comm && rm -r ./*
+    """
+    outside = cloche.host("bash", "-c", script, env={"LC_ALL": "C.UTF-8"}).stdout
+    assert cloche.run("-C", ".", "bash", "-c", script).stdout == outside
+
+
+def test_what_is_not_writable_says_so(cloche):
+    script = 'for path in /tmp ../home .git . "$TMPDIR"; do test -w $path && echo yes || echo no; done'
+    cloche.mkdir(".git")
+    assert cloche.sh(script, "-C", ".").stdout.split() == ["no", "no", "no", "yes", "yes"]
+
+
+def test_shared_memory_is_the_sandboxs_own(cloche):
+    path = f"/dev/shm/{cloche.dir.parent.name}"
+    assert cloche.sh(f"echo own > {path}; cat {path}").stdout == "own\n"
+    assert not os.path.exists(path)
+
+
+def test_a_secret_file_is_on_no_disk(cloche):
+    script = 'wc -c < "$KEY"; echo ready; read go'
+    running = cloche.start("run", "--secret-as-file=KEY", "sh", "-c", script, env={"KEY": "a long secret"})
+    running.expect("13\nready\n")
+    assert [path.read_bytes() for path in cloche.tmp.rglob("*KEY")] == [bytes(13)]
+    running.wait(input="\n")
+
+
+def test_only_its_own_terminals_open(cloche):
+    master, slave = os.openpty()
+    with open(master), open(slave):
+        os.fchown(slave, cloche.user.uid, -1)
+        own = "master, slave = os.openpty(); open(os.ttyname(slave), 'w')"
+        others = f"open('{os.ttyname(slave)}', 'w')"
+        results = attempts(cloche, [own, others, "open('/dev/tty')"])
+    assert list(results.values()) == [0, errno.EACCES, errno.ENXIO]
+
+
+def test_a_home_in_a_volume_is_kept(cloche):
+    cloche.mkdir("kept")
+    cloche.sh("echo one > ~/note", "-v", "kept:{worker}/home")
+    assert cloche.sh("cat ~/note; touch ~/new", "-v", "kept:{worker}/home:ro", status=1).stdout == "one\n"
+
+
+def test_state_is_kept(cloche):
+    cloche.sh("echo one > ~/note; echo two > $XDG_CACHE_HOME/note", "--state=kept")
+    assert cloche.sh("cat ~/note $XDG_CACHE_HOME/note", "--state=kept").stdout == "one\ntwo\n"
+
+
+def test_the_user_database_has_the_private_home_and_can_be_copied(cloche):
+    cloche.sh('getent passwd $(id -u) | grep -F ":$HOME:" && cp /etc/passwd /etc/group ~')
+
+
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        (["--tmpfs=/scratch"], "--tmpfs"),
+        (["--tmp-size=1M"], "--tmp-size"),
+        (["-v", ".:/elsewhere"], "at /elsewhere"),
+        (["-w", "/elsewhere"], "starting in /elsewhere"),
+        (["-C", ".", "--stage=try"], "--stage"),
+    ],
+)
+def test_what_needs_a_mount_is_refused(cloche, options, cause):
+    message = cloche.refused("run", *options, "true")
+    assert cause in message and "needs a mount" in message
