@@ -58,8 +58,9 @@ def test_the_results_are_those_of_a_local_run(cloche, batch):
 
 
 def test_a_suite(cloche, batch):
-    cloche.env.update(TOKEN="sample-7f3a9c1e5b", NOTE="here")
-    mine = plain('echo $NOTE ${#TOKEN} >"$1/out"', env=["NOTE", "TOKEN={secret}"])
+    cloche.env.update(TOKEN="sample-7f3a9c1e5b")
+    cloche.write("note.env", "NOTE=here")
+    mine = plain('echo $NOTE ${#TOKEN} >"$1/out"', env={"TOKEN": "{secret}"}, env_file="note.env")
     suite = Suite(cloche, "--secret=TOKEN", "--slurm-chunk=4", "--engine=slurm")
     results = suite.write(implementations={"copy": COPY, "mine": mine}).run("--repeat=2")
     assert sorted(result["metrics"]["out"] for result in results.values()) == ["1", "1", "here 17", "here 17"]
