@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 
@@ -27,16 +28,18 @@ def configure():
         subprocess.run(
             [micromamba, "create", "--yes", "--quiet", "--prefix", prefix, *channel, *PACKAGES], check=True
         )
-        # Their private requirements are for static links, and name packages that are not there.
         for description in prefix.glob("lib/pkgconfig/*.pc"):
-            lines = description.read_text().splitlines(keepends=True)
+            # Their private requirements are for static links, and name packages that are not there.
+            text = re.sub("(?m)^Requires.private.*", "", description.read_text())
+            # It is a link into micromamba's cache.
             description.unlink()
-            description.write_text("".join(line for line in lines if not line.startswith("Requires.private")))
+            # By its path, or Meson would find Debian's static library of that name.
+            description.write_text(text.replace("-ljansson", f"{prefix}/lib/libjansson.so"))
 
         def run(name, *options):
-            search = f"-Dc_link_args=-Wl,-rpath,{prefix}/lib"
+            search = f"-Dc_args=-isystem{prefix}/include", f"-Dc_link_args=-Wl,-rpath,{prefix}/lib"
             env = {"PATH": "/usr/bin:/bin", "PKG_CONFIG_LIBDIR": f"{prefix}/lib/pkgconfig"}
-            command = ["meson", "setup", folder / name, REPOSITORY, "-Dwerror=true", search, *options]
+            command = ["meson", "setup", folder / name, REPOSITORY, "-Dwerror=true", *search, *options]
             return folder / name, subprocess.run(command, env=env, capture_output=True, text=True)
 
         yield run
@@ -46,7 +49,7 @@ def configure():
 def build(configure):
     folder, done = configure("build", "-Doptimization=0")
     assert done.returncode == 0 and "so this build is dynamic" in done.stdout, done.stdout
-    subprocess.run(["ninja", "-C", folder], check=True)
+    subprocess.run(["ninja", "-k0", "-C", folder], check=True)
     return folder
 
 
