@@ -9,8 +9,6 @@
 #include "backend/delegation.h"
 #include "base/file.h"
 
-#define PREFIX "cloche-worker-"
-
 bool cgroup_is_wanted(const struct supervisor_order *order)
 {
         return order->limits[LIMIT_MEMORY] || order->limits[LIMIT_PIDS] || order->limits[LIMIT_CPU_TIME] ||
@@ -54,8 +52,8 @@ static bool set_limits(int cgroup, struct supervisor_order *order)
 /* Takes `parent` over, which may be -1. Returns the new cgroup's directory, or -1. */
 static int make_cgroup(int parent, struct cgroup *cgroup)
 {
-        *cgroup = (struct cgroup){ .parent = parent, .name = PREFIX };
-        if (parent >= 0 && random_name(cgroup->name + strlen(PREFIX), 17, NULL) == 0 &&
+        *cgroup = (struct cgroup){ .parent = parent, .name = WORKER_CGROUP_PREFIX };
+        if (parent >= 0 && random_name(cgroup->name + strlen(WORKER_CGROUP_PREFIX), 17, NULL) == 0 &&
             mkdirat(parent, cgroup->name, 0755) == 0)
                 return open_cgroup(parent, cgroup->name);
         close_fd(&cgroup->parent);
@@ -100,7 +98,7 @@ static void remove_children(int parent, const char *name)
                 return;
         (void)take_fd(&directory);
         for (struct dirent *entry; (entry = readdir(entries));)
-                if (after(entry->d_name, PREFIX))
+                if (after(entry->d_name, WORKER_CGROUP_PREFIX))
                         unlinkat(dirfd(entries), entry->d_name, AT_REMOVEDIR);
 }
 

@@ -173,7 +173,8 @@ int delegation_open(bool may_ask, bool needs_controllers)
         const char *path = own_path(&arena);
         scoped_fd int own = path ? open_path(&arena, path) : -1;
 
-        if (own < 0)
+        /* A worker's cgroup has its writer too: the launch that this one runs in. */
+        if (own < 0 || strstr(path, WORKER_CGROUP_PREFIX))
                 return -1;
         int place = open_delegated_parent(&arena, own, path);
         if (place < 0 && is_delegated(own, path))

@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#define WORKER_CGROUP_PREFIX "cloche-worker-"
+
 /* A cgroup v2 directory, or -1. With `may_ask`, a process in a login session moves to a scope of its own for
  * that. With `needs_controllers`, the processes that are in the directory move to a leaf below it, since a
  * cgroup that has processes cannot hand controllers down. */

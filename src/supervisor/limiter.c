@@ -116,7 +116,7 @@ void limiter_forget_tree(struct limiter *limiter)
 
 void limiter_note_start(struct limiter *limiter)
 {
-        limiter->timesheet.now.is_still = false;
+        timesheet_note_start(&limiter->timesheet);
         if (!limiter->bell.is_set)
                 return;
         bell_release(&limiter->bell);

@@ -153,6 +153,18 @@ void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_
         consult_stopwatch(timesheet, reaped_ns);
 }
 
+void timesheet_note_start(struct timesheet *timesheet)
+{
+        timesheet->now.is_still = false;
+        if (!timesheet->uses_stopwatch)
+                return;
+        /* Less what the clocks in /proc may lag behind, or many starts would add that up. */
+        timesheet->dropped_ns = MAX(timesheet->dropped_ns, excess(timesheet->unshown_ns, rounding()));
+        timesheet->unshown_ns = 0;
+        timesheet->uses_stopwatch = false;
+        stopwatch_release(&timesheet->stopwatch);
+}
+
 uint64_t effort_now(void)
 {
         return read_clock(CLOCK_THREAD_CPUTIME_ID);

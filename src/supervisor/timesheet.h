@@ -31,6 +31,9 @@ struct timesheet {
 void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns,
                     bool with_memory);
 
+/* For a new child of the supervisor. No stopwatch follows that, so the next look starts another. */
+void timesheet_note_start(struct timesheet *timesheet);
+
 /* For a timesheet that only feeds a record: looks if it is time to, and returns when it is next. */
 uint64_t timesheet_follow(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns);
 

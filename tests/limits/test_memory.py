@@ -128,7 +128,7 @@ def test_a_short_peak_of_several_processes_counts(cloche, profile, start):
     script = f"""
     import sys
     held, gate = os.pipe(), os.pipe()
-    HOLD = "part = b'x' * (18 << 20); os.write(%d, b'.'); os.read(%d, 1); os._exit(0)" % (held[1], gate[0])
+    HOLD = "part = b'x' * (30 << 20); os.write(%d, b'.'); os.read(%d, 1); os._exit(0)" % (held[1], gate[0])
     hold = lambda: exec(HOLD)
     def spawn():
         os.set_inheritable(held[1], True), os.set_inheritable(gate[0], True)

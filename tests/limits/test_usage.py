@@ -1,10 +1,12 @@
 """Processor time and peak memory, in the record and against the limit."""
 
 import statistics
+from contextlib import closing
 
 import pytest
 
 from support.counters import require_counters
+from support.named import Sandboxes
 
 pytestmark = pytest.mark.both_users
 
@@ -65,6 +67,21 @@ def test_very_short_children_that_nobody_waits_for_use_up_the_limit(cloche, prof
         BURN + IGNORE + "burn_in_children(700, 0.001)", profile, "--cpu-time=500ms", RECORD, status=137
     )
     assert cloche.record()["outcome"]["limit"] == "cpu-time"
+
+
+@pytest.mark.slow
+def test_the_very_short_children_of_a_later_command_count_too(cloche):
+    require_counters()
+    with closing(Sandboxes(cloche)) as sandboxes:
+        sandboxes.start("--cpu-time=1s")
+        sandboxes.exec("--", "python3", "-c", BURN + IGNORE + "burn_in_children(50, 0.001)")
+        later = BURN + IGNORE + "burn_in_children(1200, 0.001)"
+        assert "--cpu-time" in sandboxes.exec("--", "python3", "-c", later, status=137).stderr
+
+
+def test_a_launch_inside_a_worker_stays_within_that_workers_limit(cloche):
+    inner = cloche.path, "run", "--profile=trusted", "--cpu-time=1m", "--", "python3", "-c", BURN + "burn(60)"
+    cloche.run("--profile=trusted", "--cpu-time=300ms", "--", *inner, status=137)
 
 
 @pytest.mark.parametrize("seconds_as_zombie", [0, 0.1])
