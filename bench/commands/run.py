@@ -44,7 +44,10 @@ def suites(bench: Bench) -> None:
     def suite(size: str) -> Command:
         maker = save(bench, "maker.json", plain("truncate", "--size", size, "{dataset}/x"))
         bench.output(bench.cloche, "dataset", "--materializer", maker, "--out", size)
-        roles = {"implementations": {"touch": plain("touch", "{result}/y")}, "evaluator": plain("echo", "{}")}
+        roles: dict[str, object] = {
+            "implementations": {"touch": plain("touch", "{result}/y")},
+            "evaluator": plain("echo", "{}"),
+        }
         file = save(bench, f"{size}.json", {"datasets": {"data": size}, **roles})
         return shell(f"{bench.cloche} suite {file} --repeat {ATTEMPTS} --out suite-$$")
 

@@ -112,7 +112,8 @@ def test_an_implementation_sees_no_answers(cloche, suite):
         cloche.write("make.json", json.dumps(NUMBERS["materializer"])),
     )
     spy = plain(
-        'cat "$0"/private/* suite.json */data/*/* out/*.jsonl out/*/*/data/*/* out/*/*/*/*/result/* >"$1/out"; :',
+        'cat "$0"/private/* suite.json */data/*/* out/*.jsonl '
+        'out/*/*/data/*/* out/*/*/*/*/result/* >"$1/out"; :',
         workspace=".",
     )
     suite.write(datasets={"made": NUMBERS, "given": "given"}, implementations={"copy": COPY, "spy": spy})
@@ -158,7 +159,8 @@ def test_what_execute_answers_is_kept_and_a_plain_programs_execute_is_its_run(cl
 import json, os
 with open(3) as requests, open(4, "w", buffering=1) as answers:
     for request in map(json.loads, requests):
-        said = {"steps": 7, "token": os.environ["TOKEN"]} if request["method"] == "execute" else {"protocol": 1}
+        figures = {"steps": 7, "token": os.environ["TOKEN"]}
+        said = figures if request["method"] == "execute" else {"protocol": 1}
         print(json.dumps({"id": request["id"], "ok": True, **said}), file=answers)
 """
     talks = {"program": "python3", "args": ["-c", worker], "env": {"TOKEN": "{secret}"}}
