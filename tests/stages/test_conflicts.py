@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from support.processes import wait_until
-from support.stages import Workspace, snapshot
+from support.stages import STRACE, Workspace, snapshot
 
 SETUP = "mkdir -p d/e; for name in f other d/g d/e/h; do echo old > $name; done; ln -s f link"
 CASES = {
@@ -177,7 +177,7 @@ def test_killed_at_any_moment(cloche, call, stride):
     new = whole.files()
     for moment in range(1, 1000, stride):
         workspace = prepare_mixed(cloche, f"at-{moment}")
-        kill = ["strace", "-fqqo/dev/null", f"-etrace={call}", f"-einject={call}:signal=KILL:when={moment}"]
+        kill = [*STRACE, "-o/dev/null", f"-etrace={call}", f"-einject={call}:signal=KILL:when={moment}"]
         if cloche.host(*kill, cloche.path, "stage", "apply", workspace.name, status=None).status == 0:
             break
         check_each_is_old_or_new(workspace.files(), old, new)

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from support.stages import Workspace, snapshot
+from support.stages import STRACE, Workspace, snapshot
 
 SECRET = "tok-4f9a1c7e52b8d3a6"
 WITH_SECRET = {"env": {"SOURCE": SECRET}}
@@ -220,7 +220,7 @@ def test_the_cost_does_not_follow_the_size_of_the_workspace(cloche):
     def calls(name, count):
         workspace = Workspace(cloche, f"mkdir d; cd d; seq {count} | xargs touch", name, repository=True)
         workspace.work("echo new | tee d/1 d/new; rm d/2")
-        trace = ["strace", "-fqq", "-etrace=%file,getdents64", cloche.path, "stage"]
+        trace = [*STRACE, "-etrace=%file,getdents64", cloche.path, "stage"]
         return [
             len(
                 re.findall(

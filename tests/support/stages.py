@@ -11,6 +11,8 @@ from support.cloche import Argument, Cloche
 from support.processes import Result, Running
 
 Entry = tuple[int, bytes]
+# LeakSanitizer fails under a tracer.
+STRACE = ["strace", "-fqq", "-EASAN_OPTIONS=detect_leaks=0"]
 PRELUDE = f'set -e; git() {{ command {GIT} "$@"; }}; '
 
 
