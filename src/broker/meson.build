@@ -3,7 +3,7 @@ library_sources += files(
   'call.c',
   'capacity.c',
   'filter.c',
-  'identity.c',
+  'ids.c',
   'landlock/attributes.c',
   'landlock/copies.c',
   'landlock/enclosure.c',

@@ -20,7 +20,7 @@ static const struct {
         { RULES_MEMORY, &limited_memory },
         { RULES_OWNERS, &refused_owners },
         { RULES_ROOTS_OWNERS, &pretended_owners },
-        { RULES_AS_ROOT, &pretended_identities },
+        { RULES_AS_ROOT, &pretended_ids },
         { RULES_AS_ROOT, &overridden_modes },
         { RULES_AS_ROOT, &writable_folders },
         { RULES_LAYER, &renames_in_layers },

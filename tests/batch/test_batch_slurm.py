@@ -167,13 +167,13 @@ def test_without_slurms_commands_nothing_starts(batch):
 
 def test_a_node_without_cloche_gives_a_failure_that_says_so(batch):
     summary = batch.write(tallied("a")).run("--slurm-program=/absent/cloche", status=1).stderr
-    assert re.search(r"a \(line 1\): the Slurm task \d+_0 ended \(FAILED\).*/absent/cloche", summary)
+    assert re.search(r"a \(line 1\): Slurm's array element \d+_0 ended \(FAILED\).*/absent/cloche", summary)
     assert "logs/" not in summary
 
 
 def test_chunks_that_can_never_start_are_not_waited_for(cloche, batch, cluster):
     message = cloche.refused(*batch.write(tallied("a")).command, "--slurm-option=--cpus-per-task=64")
-    assert "can never start the tasks (PartitionConfig)" in message
+    assert "can never start the chunks (PartitionConfig)" in message
     assert cluster.queue() == []
 
 
@@ -250,7 +250,7 @@ def test_a_job_that_slurm_ends_has_not_succeeded_whatever_its_status(batch, clus
     running = batch.write(polite, tallied("b")).start("--slurm-chunk=2")
     batch.await_runs(1)
     cluster("scancel", "--me")
-    assert "a (line 1): Slurm ended this job's task" in running.wait(1).stderr
+    assert "a (line 1): Slurm ended this job's chunk" in running.wait(1).stderr
     assert batch.reasons() == {"a": "cancelled", "b": "launch_failed"}
     batch.open_gate()
     assert batch.resume() == ["a", "b"]

@@ -30,8 +30,8 @@ static int lose_chunk(cloche_batch *batch, size_t number, const char *state, clo
         snprintf(name, sizeof name, "%zu.log", number);
         bool has_log = exchange_get(&slurm->exchange, name, &log, NULL) == 0;
         struct bytes complaint = bytes_trim(buffer_bytes(&log));
-        error_set(&cause, 0, "the Slurm task %ju_%zu ended (%s) without this job's result%s%.*s", array->id,
-                  number - array->first, state, complaint.size ? ": " : "",
+        error_set(&cause, 0, "Slurm's array element %ju_%zu ended (%s) without this job's result%s%.*s",
+                  array->id, number - array->first, state, complaint.size ? ": " : "",
                   (int)MIN(complaint.size, sizeof cause.message), complaint.data);
         if (!has_log && same(state, "FAILED"))
                 error_advise(&cause, "the nodes must share the output directory");
@@ -70,7 +70,7 @@ static int check_obstacles(const chunk_statuses *known, cloche_error *error)
         if (!obstacle)
                 return 0;
         return fail(error,
-                    "Slurm can never start the tasks (%s); check each --slurm-option, and the jobs' memory "
+                    "Slurm can never start the chunks (%s); check each --slurm-option, and the jobs' memory "
                     "and cpus",
                     obstacle);
 }

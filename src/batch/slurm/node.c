@@ -183,7 +183,7 @@ static bool is_ending(struct ending signals)
 static int mark_cancelled(json_t *result, cloche_error *error)
 {
         static const char cause[] =
-                "Slurm ended this job's task, as it does on scancel or at its --time limit";
+                "Slurm ended this job's chunk, as it does on scancel or at its --time limit";
         json_t *outcome = json_object_get(result, "outcome");
         json_t *changes = outcome ? json_pack("{ss ss}", "reason", "cancelled", "error", cause)
                                   : json_pack("{ss sn s{ss ss}}", "status", "failed", "metrics", "failure",

@@ -9,4 +9,4 @@ static const struct call_rule rules[] = {
         { SYS_setgroups, .is_skipped = true },
 };
 
-const struct rule_set pretended_identities = { .rules = rules, .count = COUNT(rules) };
+const struct rule_set pretended_ids = { .rules = rules, .count = COUNT(rules) };
