@@ -44,11 +44,12 @@ def suites(bench: Bench) -> None:
     def suite(size: str) -> Command:
         maker = save(bench, "maker.json", plain("truncate", "--size", size, "{dataset}/x"))
         bench.output(bench.cloche, "dataset", "--materializer", maker, "--out", size)
-        roles: dict[str, object] = {
+        content = {
+            "datasets": {"data": size},
             "implementations": {"touch": plain("touch", "{result}/y")},
             "evaluator": plain("echo", "{}"),
         }
-        file = save(bench, f"{size}.json", {"datasets": {"data": size}, **roles})
+        file = save(bench, f"{size}.json", content)
         return shell(f"{bench.cloche} suite {file} --repeat {ATTEMPTS} --out suite-$$")
 
     launches = (
