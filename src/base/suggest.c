@@ -38,15 +38,16 @@ void suggestion_consider(struct suggestion *best, const char *name)
                 *best = (struct suggestion){ typed, name, distance };
 }
 
-int fail_unknown_option(const struct suggestion *best, bool is_key, cloche_error *error)
+void error_unknown_option(const struct suggestion *best, bool is_key, cloche_error *error)
 {
         char spelled[32] = "";
 
         error_set(error, 0, is_key ? "unknown key \"%.*s\"" : "unknown option --%.*s", (int)best->typed.size,
                   best->typed.data);
-        if (!best->name)
-                return fail_advising(error, "`cloche run --help` lists the options");
-        for (size_t i = 0; best->name[i] && i + 1 < sizeof spelled; i++)
+        for (size_t i = 0; best->name && best->name[i] && i + 1 < sizeof spelled; i++)
                 spelled[i] = (char)(is_key && best->name[i] == '-' ? '_' : best->name[i]);
-        return fail_advising(error, is_key ? "did you mean \"%s\"?" : "did you mean --%s?", spelled);
+        if (!best->name)
+                error_advise(error, "`cloche run --help` lists the options");
+        else
+                error_advise(error, is_key ? "did you mean \"%s\"?" : "did you mean --%s?", spelled);
 }

@@ -12,5 +12,7 @@ struct suggestion {
 
 void suggestion_consider(struct suggestion *best, const char *name);
 
-/* Fails with the suggestion, spelled as an option or as a launch file's key. */
-int fail_unknown_option(const struct suggestion *best, bool is_key, cloche_error *error);
+/* An error with the suggestion, spelled as an option or as a launch file's key. */
+void error_unknown_option(const struct suggestion *best, bool is_key, cloche_error *error);
+
+#define fail_unknown_option(...) (error_unknown_option(__VA_ARGS__), -1)
