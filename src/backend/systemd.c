@@ -8,6 +8,7 @@
 
 #define SERVICE "org.freedesktop.systemd1"
 #define MANAGER "/org/freedesktop/systemd1"
+#define INTERFACE "org.freedesktop.systemd1.Manager"
 
 bool systemd_is_running(void)
 {
@@ -54,7 +55,7 @@ bool systemd_start_scope(const char *unit)
         /* clang-format off */
         const char *arguments[] = {
                 "/usr/bin/busctl", "--user", "--timeout=5",
-                "call", SERVICE, MANAGER, SERVICE ".Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))",
+                "call", SERVICE, MANAGER, INTERFACE, "StartTransientUnit", "ssa(sv)a(sa(sv))",
                 unit, "fail",
                 "3",
                 "PIDs", "au", "1", self,

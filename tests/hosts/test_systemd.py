@@ -28,10 +28,11 @@ UNITS = {
     "system/dbus.service": f"{ALONE}Requires=dbus.socket\nAfter=dbus.socket\n[Service]\nType=notify\n"
     "ExecStart=/usr/bin/dbus-daemon --system --address=systemd: --nofork --nopidfile --systemd-activation",
     # As Debian's, but for PAM.
-    "system/user@.service": f"{ALONE}[Service]\nType=notify\nUser=%i\nSlice=user-%i.slice\nDelegate=pids memory cpu\n"
-    "TasksMax=infinity\nEnvironment=XDG_RUNTIME_DIR=/run/user/%i\nExecStart=/usr/lib/systemd/systemd --user",
-    "system/test.service": f"{ALONE}Requires=dbus.service\nAfter=dbus.service\nFailureAction=reboot-immediate\n"
-    "[Service]\nExecStart=/usr/bin/under_systemd\nStandardOutput=tty",
+    "system/user@.service": f"{ALONE}[Service]\nType=notify\nUser=%i\nSlice=user-%i.slice\n"
+    "Delegate=pids memory cpu\nTasksMax=infinity\nEnvironment=XDG_RUNTIME_DIR=/run/user/%i\n"
+    "ExecStart=/usr/lib/systemd/systemd --user",
+    "system/test.service": f"{ALONE}Requires=dbus.service\nAfter=dbus.service\n"
+    "FailureAction=reboot-immediate\n[Service]\nExecStart=/usr/bin/under_systemd\nStandardOutput=tty",
     "user/default.target": f"{ALONE}Requires=dbus.service\nAfter=dbus.service",
     "user/basic.target": ALONE,
 }

@@ -67,7 +67,7 @@ case ${1:-} in
         $system --unit=service -p User=1000 -p Delegate=yes "$0" service
         $system --unit=plain "$0" plain
     } </dev/null 2>&1 | cat
-    echo "@left $(find /sys/fs/cgroup -name 'cloche-*' | xargs)"
+    echo "@left $(find /sys/fs/cgroup -name 'cloche-*' | tr '\n' ' ')"
     echo "@done"
     reboot -f
     ;;

@@ -1,6 +1,5 @@
 """--memory counts what a cgroup would: every page that no disk can give back, once."""
 
-import os
 import textwrap
 
 import pytest
