@@ -1,4 +1,4 @@
-"""Which of ./dev's commands runs a test, and which skips are expected. See docs/testing.md."""
+"""Which of ./dev's commands runs a test, and which skips are expected. See CONTRIBUTING.md."""
 
 import os
 import re
