@@ -16,7 +16,7 @@ def test_commands_share_a_sandbox_with_its_network(cloche, backend):
         sandboxes.start(
             backend, *grants, "--secret=KEY", "--secret=TOKEN", env={"KEY": SECRET, "TOKEN": "t0ken-4711"}
         )
-        sandboxes.sh("cd /tmp; echo $TOKEN > note; python3 -um http.server 8000 &")
+        sandboxes.sh("cd $TMPDIR; echo $TOKEN > note; python3 -um http.server 8000 &")
         script = f"""curl -s --retry 30 --retry-delay 1 --retry-connrefused localhost:8000/note
             for url in {allowed.url} $URL/v1/open/a {upstream.url}; do
             curl -s -o /dev/null -w '%{{http_code}} ' $url; done"""

@@ -5,13 +5,12 @@ import errno
 import os
 import resource
 import socket
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from support.landlock import VERSION_VARIABLE, attempts
-from support.processes import DEADLINE, descendants, is_running
+from support.processes import is_running
 
 ON_A_PROCESS = [
     "os.kill(pid, signal.SIGURG)",
@@ -172,23 +171,28 @@ def test_closed_sockets_do_not_pile_up(cloche):
     )
 
 
+def listeners_of(uid):
+    tables = [path.read_text().splitlines()[1:] for path in Path("/proc/net").glob("tcp*")]
+    return [
+        row[1] for table in tables for row in map(str.split, table) if row[3] == "0A" and row[7] == str(uid)
+    ]
+
+
 def test_the_relay_has_no_listener_on_the_host(cloche):
+    if os.getuid() != 0:
+        pytest.skip("only root can give the launch a user of its own")
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
-        script = f"import socket; link = socket.create_connection(('127.0.0.1', {port})); input()"
+        script = f"import socket; link = socket.create_connection(('127.0.0.1', {port})); print('ready', flush=True); "
+        script += (
+            "input(); own = socket.create_server(('127.0.0.1', 0)); print('serving', flush=True); input()"
+        )
         running = cloche.start("run", f"--allow-host=localhost:{port}", "python3", "-c", script)
-        server.settimeout(DEADLINE)
-        with server.accept()[0]:
-            rows = [line.split() for line in open("/proc/net/tcp")][1:]
-            listeners = {f"socket:[{row[9]}]" for row in rows if row[3] == "0A"}
-            held = {link for pid in descendants(running.pid) for link in links_of(pid)}
-            assert any(link.startswith("socket:") for link in held) and not held & listeners
-        running.wait(input="\n")
-
-
-def links_of(pid):
-    with suppress(OSError):
-        yield from (os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir())
+        running.expect("ready")
+        assert listeners_of(cloche.user.uid) == []
+        running.send("\n")
+        running.expect("serving")
+        assert len(listeners_of(cloche.user.uid)) == 1
 
 
 def test_the_record_says_what_is_left_open(cloche):

@@ -23,6 +23,8 @@ LEFT_OUT = {
         "covers_the_mounts_below",
         "roots_files_stay_unreadable",
         "resolv_conf_is_followed",
+        "a_databases_client",
+        "directories_in_memory|size_in_memory|refuses_the_process_above_the_limit",
         "only_allowed_names_are_looked_up_outside",
     ],
     "it expects other names to be hidden, or the ids of a namespace": [
@@ -33,7 +35,7 @@ LEFT_OUT = {
         r"holds_no_privilege\[user",
     ],
     "it writes to /tmp, or starts Cloche from a shell and so gets the notice": [
-        "leaves_in_the_background_goes_on",
+        "leaves_in_the_background_goes_on|files_in_memory_count_as_memory",
         "reopen_its_streams_by_name|lead_to_one_place|a_reader_that_leaves",
     ],
     "the container lacks IPv6, Java's settings or root's right to read other users' variables": [
