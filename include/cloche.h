@@ -508,10 +508,6 @@ int cloche_batch_parse(cloche_batch *batch, const char *lines, size_t size, cons
  * `cloche suite`. Polling makes the datasets, and only then validates the attempts. */
 int cloche_batch_load_suite(cloche_batch *batch, const char *path, cloche_error *error);
 
-/* For a host that has raised its own soft limit on descriptors: the one that the workers get. Before the
- * start. */
-void cloche_batch_limit_descriptors(cloche_batch *batch, uint64_t limit);
-
 /* The observer is called from cloche_batch_poll, once each job's result is written. */
 void cloche_batch_observe(cloche_batch *batch, cloche_observer observer, void *context);
 

@@ -8,6 +8,7 @@ enum limit {
         LIMIT_CPUS,     /* how many; the list is kept as text */
         LIMIT_FILE_SIZE,
         LIMIT_TMP_SIZE,
+        LIMIT_OUTPUT, /* counted by whoever reads the output, and not by the supervisor */
         LIMIT_COUNT,
 };
 
@@ -16,7 +17,8 @@ enum limit {
 /* As its option. */
 static inline const char *limit_name(enum limit limit)
 {
-        return (const char *const[]){ "memory", "pids", "cpu-time", "cpus", "file-size", "tmp-size" }[limit];
+        return (const char *const[]){ "memory",    "pids",     "cpu-time",    "cpus",
+                                      "file-size", "tmp-size", "output-limit" }[limit];
 }
 
 enum limit_mechanism {

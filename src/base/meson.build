@@ -12,6 +12,7 @@ base_sources = files(
   'path.c',
   'places.c',
   'process.c',
+  'rlimits.c',
   'shrink.c',
   'source.c',
   'suggest.c',

@@ -223,8 +223,9 @@ static json_t *describe_loss(const struct job *job, const struct common *common)
                 job->refusal.kind == CLOCHE_ERROR_CANCELLED || job->refusal.number == ECANCELED;
 
         // clang-format off
-        return json_pack("{si s{ss sn sn so}}",
+        return json_pack("{si ss s{ss sn sn so}}",
                 "version", 1,
+                "cloche_version", cloche_version(),
                 "outcome",
                         "reason", cancelled ? "cancelled" : "launch_failed",
                         "exit_code",

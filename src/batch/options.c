@@ -128,9 +128,3 @@ int cloche_batch_set(cloche_batch *batch, const char *option, const char *value,
                 return fail_within(error, "--%s", own->name);
         return arena_check(&batch->arena, own ? 0 : set_for_jobs(batch, shared, value, error), error);
 }
-
-void cloche_batch_limit_descriptors(cloche_batch *batch, uint64_t limit)
-{
-        if (batch->stage == BATCH_NEW)
-                batch->common.launch.descriptor_limit = limit;
-}

@@ -95,10 +95,9 @@ int result_begin(struct result *result, const char *job_name, uint32_t line, clo
         scoped(arena_release) struct arena arena = { 0 };
 
         // clang-format off
-        result->heading = json_pack("{ss sI ss s{ss+ ss+}}",
+        result->heading = json_pack("{ss sI s{ss+ ss+}}",
                 "name", job_name,
                 "line", (json_int_t)line,
-                "cloche_version", cloche_version(),
                 "logs",
                         "stdout", LOGS_NAME "/", log_name(&arena, job_name, CLOCHE_STDOUT),
                         "stderr", LOGS_NAME "/", log_name(&arena, job_name, CLOCHE_STDERR));

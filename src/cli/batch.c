@@ -158,14 +158,13 @@ static int summarize(const struct watch *watch)
         return good < progress->total;
 }
 
-/* Each running job takes several descriptors here. The workers get the limit as it was. */
-static void raise_descriptor_limit(cloche_batch *batch)
+/* Each running job takes several descriptors here. */
+static void raise_descriptor_limit(void)
 {
         struct rlimit limit;
 
-        if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
-            setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
-                cloche_batch_limit_descriptors(batch, limit.rlim_cur);
+        if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+                setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 static int configure(const struct invocation *invocation, cloche_batch *batch, cloche_error *error)
@@ -188,7 +187,7 @@ static int configure(const struct invocation *invocation, cloche_batch *batch, c
                 if (option->setting->group != CLOCHE_GROUP_SECRETS)
                         TRY(cloche_batch_set(batch, option->setting->name, option->value, error));
         }
-        raise_descriptor_limit(batch);
+        raise_descriptor_limit();
         return (is_suite ? cloche_batch_load_suite : cloche_batch_load)(batch, invocation->operands.items[0],
                                                                         error);
 }

@@ -14,6 +14,7 @@ void write_command(const cloche_worker *worker, const cloche_secrets *secrets, s
 
         *order = NO_COMMAND_ORDER;
         order->timeout = plan->timeout;
+        order->has_record = worker->record.document;
         if (!plan->program)
                 return;
         if (plan->exec.wrapper)
@@ -78,13 +79,14 @@ static int start_both(cloche_worker *worker, const struct sandbox_start *start, 
         scoped_fd int terminal = order.terminal;
 
         write_command(worker, start->secrets, start->arena, &order.supervisor.command);
-        order.supervisor.command.descriptor_limit = start->options->descriptor_limit;
         order.supervisor.lasting = !plan->program;
         return sandbox_start(worker->sandbox, start, &order, error);
 }
 
 static int check(const struct sandbox_start *start, struct sandbox **sandbox, cloche_error *error)
 {
+        if (start->spec->input_file && start->options->protocol)
+                return fail(error, "a session's worker gets requests, and no --stdin");
         TRY(sandbox_plan(start, sandbox, error));
         if (start->spec->record && record_check_path(start->spec->record, error) < 0)
                 return fail_redacted(start->secrets, error);
@@ -111,6 +113,7 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
         TRY(check(&start, &sandbox, error));
         TRY(worker_create(stream_wishes_of(spec, options->protocol), &worker, error));
         worker_own_sandbox(worker, take(sandbox));
+        worker->streams.wishes.file = worker->plan->input_file.opened;
         if (spec->record || spec->keep_record)
                 TRY(record_begin(worker, spec->record, options->digests, error));
         if (spec->fork.before_start)

@@ -13,8 +13,7 @@ struct launch_options {
         struct digest_cache *digests;
         cloche_pool *pool; /* may be NULL */
 
-        bool protocol;             /* give the worker descriptors 3 and 4 */
-        uint64_t descriptor_limit; /* the worker's soft limit, from a caller that has raised its own; or 0 */
+        bool protocol; /* give the worker descriptors 3 and 4 */
 };
 
 int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,

@@ -37,6 +37,8 @@ int outputs_start(struct outputs *outputs, const struct matcher *matcher, struct
                                  : is_captured(outputs, i) ? CAPTURE_LIMIT
                                                            : CLOCHE_NO_LIMIT;
 
+                if (outputs->ceiling && outputs->ceiling < limit)
+                        limit = outputs->ceiling;
                 TRY(output_start(&outputs->each[i], matcher, limit,
                                  events_from(events, i * OUTPUT_EVENT_COUNT), error));
         }
@@ -88,6 +90,13 @@ bool outputs_take_hang_up(struct outputs *outputs)
         if (outputs->hang_up || !output->is_terminal || !output->is_abandoned || outputs->has_continued)
                 return false;
         return outputs->hang_up = true;
+}
+
+bool outputs_are_over_limit(const struct outputs *outputs)
+{
+        return outputs->ceiling && !outputs->has_continued &&
+               output_counts(&outputs->each[0]).total_bytes + output_counts(&outputs->each[1]).total_bytes >
+                       outputs->ceiling;
 }
 
 void outputs_notice(struct outputs *outputs, const char *line)

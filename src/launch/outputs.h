@@ -24,6 +24,7 @@ struct outputs {
         struct buffer captured[2];
         const struct matcher *matcher;
         bool merged;        /* both sinks are one place, so both streams share the first source */
+        uint64_t ceiling;   /* for the owner to set before the start: the --output-limit, or 0 */
         bool screen_is_raw; /* for the owner to set: a notice then ends with a carriage return too */
         bool interactive;   /* for the owner to set: the caller still keeps the worker's input open */
         bool hang_up, is_judged, has_continued;
@@ -44,6 +45,9 @@ int outputs_handle(struct outputs *outputs, uint32_t event, cloche_error *error)
 /* True once, when the reader of the worker's terminal has left. Unlike a pipe, a terminal does not tell the
  * worker so: send it SIGPIPE and cancel it. */
 bool outputs_take_hang_up(struct outputs *outputs);
+
+/* Whether the worker has written more than the ceiling. */
+bool outputs_are_over_limit(const struct outputs *outputs);
 
 /* Says "cloche: line", redacted, on standard error if that is connected. `line` may be NULL. After
  * outputs_end it comes behind all of the worker's output. */

@@ -3,11 +3,13 @@
 #include "launch/worker.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "backend/backend.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "launch/circumstances.h"
 #include "launch/scrub.h"
 #include "plan/identity.h"
 
@@ -31,7 +33,8 @@ int record_begin(cloche_worker *worker, const char *path, struct digest_cache *d
         scoped_json json_t *description = NULL;
 
         TRY(plan_describe(worker->plan, digests, &description, error));
-        worker->record.document = json_pack("{si}", "version", 1);
+        clock_gettime(CLOCK_REALTIME, &worker->record.date);
+        worker->record.document = json_pack("{si ss}", "version", 1, "cloche_version", cloche_version());
         if (json_object_update(worker->record.document, description) < 0)
                 return fail_memory(error);
         if (!path)
@@ -83,6 +86,23 @@ int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_e
         return json_export(environment, JSON_INDENT(2), json, error);
 }
 
+/* By their options' names, with the one that ended the worker. */
+static json_t *describe_limits_hit(const struct outcome *outcome)
+{
+        scoped_json json_t *names = json_array();
+
+        if (outcome->reason == CLOCHE_TIMEOUT && json_array_append_new(names, json_string("timeout")) < 0)
+                return NULL;
+        for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+                const bool has_ended_it = outcome->reason == CLOCHE_LIMIT && outcome->limit == limit;
+
+                if ((has_ended_it || outcome->limits_hit >> limit & 1) &&
+                    json_array_append_new(names, json_string(limit_name(limit))) < 0)
+                        return NULL;
+        }
+        return take(names);
+}
+
 static json_t *describe_outcome(const cloche_worker *worker)
 {
         static const char *const reasons[] = {
@@ -92,17 +112,63 @@ static json_t *describe_outcome(const cloche_worker *worker)
         };
         const cloche_result *result = &worker->result;
 
-        return json_pack("{sssososs*ss*}", "reason", reasons[result->reason], "exit_code",
+        return json_pack("{sssososs*soss*}", "reason", reasons[result->reason], "exit_code",
                          result->exit_code < 0 ? json_null() : json_integer(result->exit_code), "signal",
                          result->signal ? json_integer(result->signal) : json_null(), "limit", result->limit,
-                         "error", worker->failure.status ? worker->failure.message : NULL);
+                         "limits_hit", describe_limits_hit(&worker->link->outcome), "error",
+                         worker->failure.status ? worker->failure.message : NULL);
 }
 
-static json_t *describe_usage(const cloche_result *result)
+static bool has_cgroup(const struct outcome *outcome)
 {
-        return json_pack("{sIsIsIsI}", "wall_ns", (json_int_t)result->wall_ns, "user_ns",
-                         (json_int_t)result->user_ns, "system_ns", (json_int_t)result->system_ns,
-                         "max_rss_bytes", (json_int_t)result->max_rss_bytes);
+        for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+                if (outcome->mechanisms[limit] == MECHANISM_CGROUP)
+                        return true;
+        return false;
+}
+
+/* The kernel's mark of the largest process has the peaks that were too short for a look. */
+static json_t *describe_usage(const struct outcome *outcome)
+{
+        // clang-format off
+        return json_pack("{sI sI sI sI sI sI}",
+                "wall_ns", (json_int_t)outcome->wall_ns,
+                "user_ns", (json_int_t)outcome->user_ns,
+                "system_ns", (json_int_t)outcome->system_ns,
+                "max_rss_bytes", (json_int_t)outcome->max_rss_bytes,
+                "peak_memory_bytes", (json_int_t)MAX(outcome->sampled_memory_bytes, outcome->max_rss_bytes),
+                "peak_processes", (json_int_t)outcome->peak_processes);
+        // clang-format on
+}
+
+static json_t *describe_methods(const struct outcome *outcome)
+{
+        const char *time = has_cgroup(outcome) ? "cgroup" : "rusage";
+
+        // clang-format off
+        return json_pack("{ss ss ss ss ss ss}",
+                "wall_ns", "clock",
+                "user_ns", time,
+                "system_ns", time,
+                "max_rss_bytes", "rusage",
+                "peak_memory_bytes", outcome->sampled_memory_bytes > outcome->max_rss_bytes ? "sampled" : "rusage",
+                "peak_processes", "sampled");
+        // clang-format on
+}
+
+static int add_circumstances(const cloche_worker *worker, json_t *record)
+{
+        const struct conditions *conditions = &worker->link->outcome.conditions;
+
+        TRY(json_object_set_new(record, "started", describe_date(worker->record.date)));
+        TRY(json_object_set_new(record, "host", describe_host()));
+        if (worker->plan->cores && worker->plan->cpus)
+                TRY(json_object_set_new(record, "cpus", json_string(worker->plan->cpus)));
+        /* A program that never ran had none. */
+        if (!conditions->time)
+                return 0;
+        TRY(json_object_set_new(record, "rlimits", describe_rlimits(conditions)));
+        return json_object_set_new(record, "niceness", json_integer(conditions->niceness));
 }
 
 static json_t *describe_stream(const cloche_counts *counts)
@@ -136,6 +202,8 @@ static json_t *describe_controls(const cloche_worker *worker)
                 if (outcome->mechanisms[limit] != MECHANISM_NONE &&
                     add_control(controls, limit_name(limit), mechanism_name(outcome->mechanisms[limit])) < 0)
                         return NULL;
+        if (worker->streams.outputs.ceiling && add_control(controls, limit_name(LIMIT_OUTPUT), "counted") < 0)
+                return NULL;
         return take(controls);
 }
 
@@ -158,12 +226,14 @@ int record_end(cloche_worker *worker, cloche_error *error)
         if (scrub_document(worker->matcher, json_object_get(record, "launch")) < 0 ||
             json_object_set_new(record, "worker_environment", describe_environment(worker)) < 0 ||
             json_object_set_new(record, "outcome", describe_outcome(worker)) < 0 ||
-            json_object_set_new(record, "usage", describe_usage(result)) < 0 ||
+            json_object_set_new(record, "usage", describe_usage(&worker->link->outcome)) < 0 ||
+            json_object_set_new(record, "measured_by", describe_methods(&worker->link->outcome)) < 0 ||
             json_object_set_new(record, "stdout", describe_stream(&result->out.counts)) < 0 ||
             json_object_set_new(record, "stderr",
                                 worker->streams.outputs.merged ? json_null()
                                                                : describe_stream(&result->err.counts)) < 0 ||
-            json_object_set_new(record, "controls", describe_controls(worker)) < 0)
+            json_object_set_new(record, "controls", describe_controls(worker)) < 0 ||
+            add_circumstances(worker, record) < 0)
                 return fail_memory(error);
         if (!worker->tenant && worker->sandbox->network &&
             (json_object_set_new(record, "network", network_record(worker->sandbox->network)) < 0 ||

@@ -105,6 +105,8 @@ static int write_order(const struct sandbox *sandbox, const struct sandbox_start
         supervisor->grace = plan->grace;
         supervisor->cpus = plan->cpus;
         memcpy(supervisor->limits, plan->limits, sizeof plan->limits);
+        supervisor->limits[LIMIT_OUTPUT] = UNLIMITED;
+        supervisor->rlimits = plan->rlimits;
         choose_call_rules(sandbox, &supervisor->broker);
         write_secret_files(plan, start->secrets, start->arena, supervisor);
 

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "launch/input_file.h"
+
 enum {
         REQUESTS_FILENO = 3,
         ANSWERS_FILENO = 4,
@@ -12,7 +14,7 @@ static bool wants_terminal(const cloche_spec *spec)
 {
         if (spec->terminal != TERMINAL_AUTO)
                 return spec->terminal == TERMINAL_ON;
-        return spec->streams[CLOCHE_STDIN] >= 0 && isatty(spec->streams[CLOCHE_STDIN]) &&
+        return !spec->input_file && spec->streams[CLOCHE_STDIN] >= 0 && isatty(spec->streams[CLOCHE_STDIN]) &&
                isatty(spec->streams[CLOCHE_STDOUT]);
 }
 
@@ -69,6 +71,11 @@ int streams_open_input(struct streams *streams, cloche_error *error)
         const struct sink *screen = &streams->outputs.each[0].sink;
         struct terminal *terminal = wishes->output.terminal ? &streams->terminal : NULL;
 
+        if (wishes->file) {
+                TRY(input_file_copy(wishes->file, &streams->owned[STDIN_FILENO], error));
+                streams->far_ends[STDIN_FILENO] = streams->owned[STDIN_FILENO];
+                return 0;
+        }
         if (terminal && terminal->master < 0)
                 TRY(terminal_open_master(wishes->sandbox_root, &terminal->master, error));
         if (terminal)

@@ -17,6 +17,7 @@ enum {
 struct stream_wishes {
         int input;         /* borrowed; -1 for none */
         struct bytes text; /* the input if there is no descriptor; is copied by streams_open */
+        const char *file;  /* canonical, or NULL; the input in place of both */
         struct output_wishes output;
         const int *sandbox_root;   /* of a running sandbox, to open the terminal there; NULL for the host */
         const char *terminal_type; /* for TERM; NULL for this process's */

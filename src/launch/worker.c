@@ -99,6 +99,11 @@ static int handle_streams(cloche_worker *worker, uint32_t event, cloche_error *e
         TRY(streams_handle(&worker->streams, event, error));
         if (worker->remote)
                 remote_follow_input(worker);
+        if (!worker->draining && !worker->is_over_output_limit &&
+            outputs_are_over_limit(&worker->streams.outputs)) {
+                worker->is_over_output_limit = true;
+                link_request(worker->link, MESSAGE_OVER_OUTPUT_LIMIT, NULL, 0);
+        }
         if (outputs_take_hang_up(&worker->streams.outputs)) {
                 cloche_signal(worker, SIGPIPE);
                 cloche_cancel(worker);
@@ -141,12 +146,27 @@ static void end_processes(cloche_worker *worker)
                 sandbox_end(worker->sandbox);
 }
 
+/* The result must not depend on whether the worker ended before its last output was counted. */
+static void apply_output_limit(const cloche_worker *worker, struct outcome *outcome)
+{
+        if (!worker->link->has_outcome || !outputs_are_over_limit(&worker->streams.outputs))
+                return;
+        outcome->limits_hit |= 1U << LIMIT_OUTPUT;
+        if (outcome->reason != CLOCHE_EXITED && outcome->reason != CLOCHE_SIGNALED)
+                return;
+        outcome->reason = CLOCHE_LIMIT;
+        outcome->limit = LIMIT_OUTPUT;
+        outcome->wait_status = W_EXITCODE(0, SIGKILL);
+}
+
 static void conclude(cloche_worker *worker)
 {
-        const struct outcome *outcome = &worker->link->outcome;
+        struct outcome *outcome = &worker->link->outcome;
         cloche_result *result = &worker->result;
-        int status = outcome->wait_status;
 
+        apply_output_limit(worker, outcome);
+
+        const int status = outcome->wait_status;
         *result = (cloche_result){
                 .reason = worker->link->has_outcome ? outcome->reason : CLOCHE_LAUNCH_FAILED,
                 .exit_code = worker->link->has_outcome && WIFEXITED(status) ? WEXITSTATUS(status) : -1,
@@ -245,6 +265,8 @@ int worker_begin(cloche_worker *worker, const cloche_error *failure, cloche_erro
         cloche_error cause;
 
         streams_close_far_ends(&worker->streams);
+        if (worker->plan && worker->plan->program)
+                worker->streams.outputs.ceiling = worker->plan->limits[LIMIT_OUTPUT];
         if (streams_start_output(&worker->streams, worker->matcher,
                                  events_from(worker->events, EVENT_STREAMS), &cause) == 0 &&
             !failure && watch(worker, &cause) == 0)

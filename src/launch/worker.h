@@ -20,11 +20,13 @@ struct cloche_worker {
         struct streams streams;
 
         bool draining, ended;
-        cloche_error failure; /* the first, if it has a status */
+        bool is_over_output_limit; /* and the supervisor was told so */
+        cloche_error failure;      /* the first, if it has a status */
         cloche_result result;
 
         struct {
                 json_t *document; /* from the start on, if a record was asked for */
+                struct timespec date;
                 struct buffer text;
                 struct arena arena;
                 const char *path, *folder; /* where it is to be written; the folder is canonical */

@@ -85,7 +85,7 @@ static void remove_trust(struct describer *describer, json_t *environment)
 int plan_describe_as_first_release(const struct plan *plan, const cloche_secrets *secrets,
                                    struct digest_cache *cache, json_t **description, cloche_error *error)
 {
-        scoped_describer struct describer describer = { .plan = plan };
+        scoped_describer struct describer describer = { .plan = plan, .is_of_first_release = true };
         scoped_json json_t *launch = NULL;
 
         find_unhashed(&describer, secrets);

@@ -25,6 +25,11 @@ json_t *json_text(struct bytes text)
         return json_pack("{ss}", "base64", encoded);
 }
 
+json_t *json_rlimit(uint64_t value)
+{
+        return value > INT64_MAX ? json_string_nocheck("unlimited") : json_integer((json_int_t)value);
+}
+
 size_t placeholder_size(const char *text)
 {
         static const char *const placeholders[] = {
@@ -236,10 +241,22 @@ static json_t *describe_time(uint64_t nanoseconds)
         return json_integer((json_int_t)((nanoseconds + MILLISECOND - 1) / MILLISECOND));
 }
 
+static void describe_rlimit_wishes(struct describer *describer, json_t *limits)
+{
+        const struct rlimit_wishes *wishes = &describer->plan->rlimits;
+        scoped_json json_t *given = json_object();
+
+        for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+                if (wishes->given[resource])
+                        set(describer, given, rlimit_name(resource), json_rlimit(wishes->values[resource]));
+        if (json_object_size(given))
+                set(describer, limits, "rlimit", take(given));
+}
+
 static void describe_limits(struct describer *describer, json_t *launch)
 {
-        static const char *const keys[LIMIT_COUNT] = { "memory", "pids",      "cpu_time_ms",
-                                                       NULL,     "file_size", "tmp_size" };
+        static const char *const keys[LIMIT_COUNT] = { "memory",    "pids",     "cpu_time_ms", NULL,
+                                                       "file_size", "tmp_size", "output_limit" };
         json_t *limits = json_object();
 
         set(describer, limits, "grace_ms", describe_time(describer->plan->grace));
@@ -252,10 +269,13 @@ static void describe_limits(struct describer *describer, json_t *launch)
                         set(describer, limits, keys[i],
                             i == LIMIT_CPU_TIME ? describe_time(describer->plan->limits[i])
                                                 : json_integer((json_int_t)describer->plan->limits[i]));
-        if (describer->plan->cpus)
+        if (describer->plan->cores)
+                set(describer, limits, "cores", json_integer((json_int_t)describer->plan->cores));
+        else if (describer->plan->cpus)
                 set(describer, limits, "cpus", describe_text(describer, describer->plan->cpus));
         if (describer->plan->log_limit_given)
                 set(describer, limits, "log_limit", json_integer((json_int_t)describer->plan->log_limit));
+        describe_rlimit_wishes(describer, limits);
         set(describer, launch, "limits", limits);
 }
 
@@ -330,23 +350,34 @@ static const char *program_file(struct describer *describer)
         return file && access(file, F_OK) == 0 ? file : NULL;
 }
 
+static const char *script_file(struct describer *describer)
+{
+        const struct plan *plan = describer->plan;
+
+        if (!describer->is_of_first_release)
+                return plan_script_file(plan, &describer->arena);
+        return plan->arguments.count ? plan_argument_file(plan, &describer->arena, plan->arguments.items[0])
+                                     : NULL;
+}
+
 static int describe_content(struct describer *describer, struct digest_cache *cache, json_t *launch,
                             cloche_error *error)
 {
         scoped_json json_t *inputs = json_array();
-        const string_list *arguments = &describer->plan->arguments;
         json_t *hex;
 
         list_each (path, &describer->plan->spelled.env_files)
                 leave_unhashed(describer, *path);
         TRY(hash(describer, program_file(describer), cache, &hex, error));
         set(describer, launch, "program_sha256", hex);
-        TRY(hash(describer,
-                 arguments->count
-                         ? plan_argument_file(describer->plan, &describer->arena, arguments->items[0])
-                         : NULL,
-                 cache, &hex, error));
+        TRY(hash(describer, script_file(describer), cache, &hex, error));
         set(describer, launch, "script_sha256", hex);
+        if (describer->plan->input_file.opened) {
+                TRY(hash(describer, describer->plan->input_file.opened, cache, &hex, error));
+                set(describer, launch, "stdin",
+                    json_pack("{soso}", "path", describe_text(describer, describer->plan->input_file.spelled),
+                              "sha256", hex));
+        }
         list_each (path, &describer->plan->spelled.inputs) {
                 TRY(hash(describer, *path, cache, &hex, error));
                 append(describer, inputs,

@@ -18,6 +18,7 @@ struct describer {
         const struct plan *plan;
         struct arena arena;
         file_list unhashed;
+        bool is_of_first_release; /* which looked for a script only in the first argument */
 };
 
 #define scoped_describer scoped(describer_release)
@@ -37,8 +38,15 @@ int identify_launch(json_t *launch, json_t **description, cloche_error *error);
  * none. */
 const char *plan_argument_file(const struct plan *plan, struct arena *arena, const char *path);
 
+/* The file that the program runs, or NULL: its first argument, else an interpreter's first after the options,
+ * else one that is named like a script. */
+const char *plan_script_file(const struct plan *plan, struct arena *arena);
+
 /* A string, or {"base64": ...} for bytes that are not UTF-8. NULL when memory runs out. */
 json_t *json_text(struct bytes text);
+
+/* A number, or "unlimited". */
+json_t *json_rlimit(uint64_t value);
 
 /* The size of the placeholder that `text` starts with, or 0. */
 size_t placeholder_size(const char *text);

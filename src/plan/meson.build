@@ -27,6 +27,7 @@ library_sources += files(
   'profile.c',
   'program.c',
   'resolve.c',
+  'script.c',
   'seeds.c',
   'settle.c',
   'state.c',

@@ -54,6 +54,7 @@ struct plan {
         guess_list hidden_imports;       /* the imported values that look secret */
         source_list env_files;           /* those that were read for it, in order */
         string_list secret_files;        /* canonical paths of the files that gave secrets */
+        struct source input_file;        /* all NULL without --stdin */
         uint64_t timeout, log_limit;
         bool log_limit_given;
 
@@ -78,6 +79,8 @@ struct plan {
         unsigned umask;
         uint64_t grace, request_timeout, limits[LIMIT_COUNT];
         const char *cpus;
+        uint64_t cores;
+        struct rlimit_wishes rlimits;
         bool speaks_no_protocol;
 
         /* Why the worker may lack something, for hints. */

@@ -80,6 +80,28 @@ static int check_cpus(const cloche_spec *spec, cloche_error *error)
         return 0;
 }
 
+static int resolve_input_file(struct planner *planner, cloche_error *error)
+{
+        const cloche_spec *spec = planner->spec;
+        struct source *source = &planner->plan->input_file;
+
+        if (!spec->input_file)
+                return 0;
+        if (spec->is_lasting || spec->terminal == TERMINAL_ON)
+                return fail(error, "--stdin is for one launch without a terminal");
+
+        scoped_fd int file = open(spec->input_file, O_PATH | O_CLOEXEC);
+        if (file < 0 || faccessat(AT_FDCWD, spec->input_file, R_OK, AT_EACCESS) < 0)
+                return fail_errno(error, "cannot use %s as standard input", spec->input_file);
+        TRY(source_note(planner->arena, spec->input_file, file, source, error));
+        if (!source->is_file)
+                return fail(error,
+                            "cannot use %s as standard input: --stdin needs a regular file; pass "
+                            "anything else with < or |",
+                            spec->input_file);
+        return 0;
+}
+
 static void note_secret_file(struct planner *planner, const char *path)
 {
         string_list *files = &planner->plan->secret_files;
@@ -163,6 +185,8 @@ static int resolve_settings(struct planner *planner, cloche_error *error)
         TRY(check_user(spec, error));
         TRY(check_layers(spec, error));
         TRY(check_cpus(spec, error));
+        TRY(rlimits_check(&spec->rlimits, error));
+        TRY(resolve_input_file(planner, error));
         TRY(resolve_exec_helpers(planner, error));
         TRY(resolve_directories(planner, error));
         TRY(resolve_state(planner, error));

@@ -132,5 +132,7 @@ void settle_sandbox(struct planner *planner)
         plan->request_timeout = spec->request_timeout;
         memcpy(plan->limits, spec->limits, sizeof plan->limits);
         plan->cpus = keep(planner->arena, spec->cpus);
+        plan->cores = spec->cores;
+        plan->rlimits = spec->rlimits;
         plan->speaks_no_protocol = spec->plain;
 }

@@ -176,6 +176,11 @@ int apply_cpus(const struct assignment *assignment, cloche_error *error)
         return apply_text(assignment, error);
 }
 
+int apply_rlimit(const struct assignment *assignment, cloche_error *error)
+{
+        return rlimit_parse(assignment->value, &assignment->spec->rlimits, error);
+}
+
 int apply_log_limit(const struct assignment *assignment, cloche_error *error)
 {
         uint64_t limit;

@@ -12,7 +12,7 @@ applier append_text, append_path, append_program, append_view_path;
 
 applier apply_cpus, apply_umask, apply_user, apply_mask, apply_volume, apply_relay, apply_log_limit,
         apply_switch, apply_tty, apply_no_tty, apply_exec_helper, apply_no_exec, apply_protocol, apply_spec,
-        apply_preset, apply_inherit, apply_seed;
+        apply_preset, apply_inherit, apply_seed, apply_rlimit;
 
 applier apply_env, apply_env_file, apply_override, apply_public, declare_secret, declare_secret_file,
         refuse_secrets_file;

@@ -24,7 +24,7 @@ static void copy_texts(struct arena *arena, cloche_spec *spec)
                                  &spec->workdir,     &spec->private_root,   &spec->image,
                                  &spec->cpus,        &spec->record,         &spec->exec.wrapper,
                                  &spec->exec.killer, &spec->option_folder,  &spec->state,
-                                 &spec->stage,       &spec->commit };
+                                 &spec->stage,       &spec->commit,         &spec->input_file };
         string_list *lists[] = { &spec->arguments,       &spec->public_names,
                                  &spec->tools,           &spec->reads,
                                  &spec->writes,          &spec->inputs,

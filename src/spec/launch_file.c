@@ -36,16 +36,19 @@ static int apply_scalar(struct assignment assignment, const json_t *value, cloch
 
 static int apply_map(struct assignment assignment, json_t *map, cloche_error *error)
 {
+        struct arena *arena = &assignment.spec->values;
         const char *name;
         json_t *value;
 
         json_object_foreach (map, name, value) {
                 if (!is_variable_name(bytes_of(name)))
                         return fail(error, "a variable's name must match [A-Za-z_][A-Za-z0-9_]*");
-                if (!json_is_string(value))
+                if (json_is_integer(value) && assignment.setting->apply == apply_rlimit)
+                        assignment.value = arena_format(arena, "%s=%lld", name, json_integer_value(value));
+                else if (json_is_string(value))
+                        assignment.value = arena_format(arena, "%s=%s", name, json_string_value(value));
+                else
                         return fail(error, "the value of %s must be a string", name);
-                assignment.value =
-                        arena_format(&assignment.spec->values, "%s=%s", name, json_string_value(value));
                 TRY(setting_apply(&assignment, error));
         }
         return 0;

@@ -112,6 +112,10 @@ const struct setting settings[] = {
           0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_FILE_SIZE]) },
         { "tmp-size", "SIZE", "limit what the directories in memory hold together",
           0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_TMP_SIZE]) },
+        { "output-limit", "SIZE", "end the worker when its two streams together hold more",
+          0, CLOCHE_GROUP_LIMITS, SHAPE_NUMBER, apply_size_limit, FIELD(limits[LIMIT_OUTPUT]) },
+        { "rlimit", "NAME=VALUE", "set a resource limit of each process, as in stack=64M",
+          0, CLOCHE_GROUP_LIMITS, SHAPE_MAP, apply_rlimit, 0 },
 
         { "log-limit", "BYTES", "show no more of each stream",
           0, CLOCHE_GROUP_OUTPUT, SHAPE_NUMBER, apply_log_limit, 0 },
@@ -124,6 +128,8 @@ const struct setting settings[] = {
           0, CLOCHE_GROUP_LAUNCH, SHAPE_NONE, apply_spec, 0 },
         { "input", "PATH", "hash a file or tree into the identity, and show it read-only",
           0, CLOCHE_GROUP_LAUNCH, SHAPE_LIST, append_path, FIELD(inputs) },
+        { "stdin", "FILE", "hash a file into the identity, and make it standard input",
+          0, CLOCHE_GROUP_LAUNCH, SHAPE_TEXT, apply_path, FIELD(input_file) },
         { "record", "FILE", "write a record of what ran",
           0, CLOCHE_GROUP_LAUNCH, SHAPE_TEXT, apply_path, FIELD(record) },
 

@@ -8,6 +8,7 @@
 #include "base/handles.h"
 #include "base/json.h"
 #include "base/limit.h"
+#include "base/rlimits.h"
 #include "base/source.h"
 
 #define WORKER_PLACEHOLDER "{worker}"
@@ -154,11 +155,13 @@ struct cloche_spec {
         uint64_t timeout, grace, request_timeout; /* in nanoseconds; a time-out of 0 is none */
         uint64_t limits[LIMIT_COUNT];
         const char *cpus;
+        struct rlimit_wishes rlimits;
 
         bool log_limit_given;
         uint64_t log_limit;
         int streams[3]; /* -1 unless connected */
         struct host_streams host;
+        const char *input_file; /* wins over both */
         enum terminal_mode terminal;
         const char *record;
         bool keep_record;
@@ -166,8 +169,11 @@ struct cloche_spec {
         bool plain;      /* "protocol": "none" */
 
         /* Not settings: Cloche's own commands add these. */
-        string_list outputs;              /* writable in every profile */
-        string_list hidden;               /* masked in a sandbox, and no part of the identity */
+        string_list outputs; /* writable in every profile */
+        string_list hidden;  /* masked in a sandbox, and no part of the identity */
+        /* Borrowed, or NULL: the sorted canonical paths of a batch's expected outputs, masked where shown. */
+        const string_list *answers;
+        uint64_t cores; /* so many that a batch picks; the identity has this number in place of `cpus` */
         string_list secret_files;         /* will give secrets, and so are not to be hashed */
         string_list foreign_secret_files; /* canonical; give secrets to the other jobs of a batch */
         string_list plain_entries;        /* NAME=VALUE for each entry of a secrets file that is no secret */

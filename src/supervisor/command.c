@@ -14,6 +14,7 @@
 int command_start(struct live_command *command, const struct command_order *order, cloche_error *error)
 {
         struct stat input = { 0 };
+        struct started worker;
 
         command->started = clock_now();
         command->deadline = order->timeout ? command->started + order->timeout : NEVER;
@@ -21,9 +22,19 @@ int command_start(struct live_command *command, const struct command_order *orde
         limiter_note_start(command->limiter);
         if (!order->arguments.count)
                 return 0;
-        TRY(start_process(command->sandbox, order, command->limiter, command->lineage.mark, &command->group,
-                          error));
-        command->lineage.worker = command->group;
+        if (order->has_record)
+                peaks_start(&command->peaks, command->limiter);
+        if (start_process(command->sandbox, order, command->limiter, command->lineage.mark, &worker, error) <
+            0) {
+                peaks_release(&command->peaks);
+                return -1;
+        }
+        command->lineage.worker = command->group = worker.pid;
+        command->outcome.conditions = worker.conditions;
+        /* The program's time begins with its exec, and not with the preparations. */
+        command->started = worker.conditions.time ?: command->started;
+        if (order->timeout)
+                command->deadline = command->started + order->timeout;
         if (order->announces_start)
                 channel_send(command->channel, MESSAGE_STARTED, NULL, 0, CHANNEL_NO_WAIT);
         if (order->fds[STDIN_FILENO] >= 0)
@@ -36,6 +47,7 @@ static bool start_killer(struct live_command *command, int signal)
 {
         const char *killer = command->sandbox->killer;
         struct command_order order = NO_COMMAND_ORDER;
+        struct started started = { 0 };
         cloche_error ignored;
         char group[16];
 
@@ -49,7 +61,9 @@ static bool start_killer(struct live_command *command, int signal)
         order.working_directory = ".";
         command->killer.signal = signal;
         command->killer.deadline = clock_now() + KILLER_PATIENCE;
-        return start_process(command->sandbox, &order, NULL, 0, &command->killer.pid, &ignored) == 0;
+        start_process(command->sandbox, &order, NULL, 0, &started, &ignored);
+        command->killer.pid = started.pid;
+        return started.pid != 0;
 }
 
 /* What follows once the killer has had its turn, or at once if there is none. */
@@ -120,6 +134,7 @@ static void add_usage(struct outcome *outcome, const struct rusage *usage)
         outcome->user_ns += nanoseconds(usage->ru_utime);
         outcome->system_ns += nanoseconds(usage->ru_stime);
         outcome->max_rss_bytes = MAX(outcome->max_rss_bytes, (uint64_t)usage->ru_maxrss * 1024);
+        outcome->written_bytes += (uint64_t)usage->ru_oublock * 512;
 }
 
 static void note_worker_end(struct live_command *command, int status)
@@ -130,6 +145,7 @@ static void note_worker_end(struct live_command *command, int status)
         command->lineage.worker = 0;
         outcome->wait_status = status;
         limiter_note_end(command->limiter);
+        peaks_note_end(&command->peaks, command->lineage);
         if (command->state != COMMAND_RUNNING)
                 return;
         outcome->reason = WIFEXITED(status)                        ? CLOCHE_EXITED
@@ -163,6 +179,7 @@ void command_note(struct live_command *command, pid_t child, int status, const s
         } else if (child == command->killer.pid) {
                 complete_signal(command, command->killer.signal, status == 0);
         } else {
+                command->last_end = clock_now();
                 add_usage(&command->outcome, usage);
                 if (is_worker)
                         note_worker_end(command, status);
@@ -227,8 +244,11 @@ uint64_t command_advance(struct live_command *command)
 {
         uint64_t next = advance_state(command);
 
-        if (!command->group || command->has_deputy || command->state >= COMMAND_KILLING ||
-            timesheet_of(command) != &command->timesheet)
+        if (!command->group || command->has_deputy || command->state >= COMMAND_KILLING)
+                return next;
+        uint64_t peaks = peaks_follow(&command->peaks, command->lineage);
+        next = MIN(next, peaks);
+        if (timesheet_of(command) != &command->timesheet)
                 return next;
         uint64_t look = timesheet_follow(&command->timesheet, command->lineage, reaped_time(command));
         return MIN(next, look);
@@ -248,6 +268,7 @@ static void complete_usage(struct live_command *command)
         timesheet_add_dropped(timesheet, &outcome->user_ns, &outcome->system_ns);
         outcome->max_rss_bytes = MAX(outcome->max_rss_bytes, timesheet->most_resident);
         timesheet_release(timesheet);
+        peaks_report(&command->peaks, outcome);
 }
 
 void command_report(struct live_command *command)
@@ -269,7 +290,7 @@ void command_report(struct live_command *command)
                 outcome->wait_status = W_EXITCODE(0, SIGKILL);
         memcpy(outcome->mechanisms, command->limiter->mechanisms, sizeof outcome->mechanisms);
         outcome->backend = command->sandbox->backend;
-        outcome->wall_ns = clock_now() - command->started;
+        outcome->wall_ns = (command->group ? command->last_end : clock_now()) - command->started;
         /* An owner that has let its channel fill up with stops must not hold up other commands. */
         channel_send(command->channel, MESSAGE_ENDED, outcome, sizeof *outcome,
                      command->lineage.mark ? CHANNEL_NO_WAIT : CHANNEL_WAIT);

@@ -5,6 +5,7 @@
 
 #include "supervisor/limiter.h"
 #include "supervisor/linger.h"
+#include "supervisor/peaks.h"
 
 enum command_state {
         COMMAND_RUNNING,
@@ -22,10 +23,12 @@ struct live_command {
         pid_t group;            /* the main process's id; 0 if the command stands for a lasting sandbox */
         enum command_state state;
         uint64_t started, deadline, next_look;
-        int forwarded; /* the last signal that came from the owner */
+        uint64_t last_end; /* of one of its processes */
+        int forwarded;     /* the last signal that came from the owner */
         bool has_deputy;
         struct linger linger;
         struct timesheet timesheet;
+        struct peaks peaks;
         struct {
                 pid_t pid; /* while it runs, the command waits for it */
                 int signal;

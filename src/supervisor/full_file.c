@@ -3,7 +3,7 @@
 #include <fts.h>
 #include <sys/stat.h>
 
-#include "supervisor/sample.h"
+#include "supervisor/timesheet.h"
 
 #define PATIENCE SECOND
 
@@ -14,8 +14,13 @@ static bool is_full(const struct stat *file, uint64_t limit, uint64_t since)
 
 bool find_full_file(const struct supervisor_order *order, uint64_t since)
 {
+        return find_full_file_within(order, since, PATIENCE);
+}
+
+bool find_full_file_within(const struct supervisor_order *order, uint64_t since, uint64_t patience)
+{
         scoped(arena_release) struct arena arena = { 0 };
-        uint64_t deadline = clock_now() + PATIENCE;
+        uint64_t deadline = effort_now() + patience;
         string_list places = { 0 };
         bool found = false;
 
@@ -32,7 +37,7 @@ bool find_full_file(const struct supervisor_order *order, uint64_t since)
                                     : fts_open((char *const *)places.items, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
         if (!walk)
                 return false;
-        for (FTSENT *entry; !found && clock_now() < deadline && (entry = fts_read(walk));)
+        for (FTSENT *entry; !found && effort_now() < deadline && (entry = fts_read(walk));)
                 found = entry->fts_info == FTS_F &&
                         is_full(entry->fts_statp, order->limits[LIMIT_FILE_SIZE], since);
         fts_close(walk);

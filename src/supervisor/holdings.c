@@ -65,6 +65,9 @@ void holdings_start(struct holdings *holdings, const struct supervisor_order *or
         struct stat status;
 
         *holdings = (struct holdings){ .sandboxed = order->sandboxed, .since = since };
+        if (order->command.fds[STDIN_FILENO] >= 0 && fstat(order->command.fds[STDIN_FILENO], &status) == 0 &&
+            S_ISREG(status.st_mode))
+                holdings->input = (struct holding){ .device = status.st_dev, .inode = status.st_ino };
         list_each (mount, &order->view) {
                 if (!shows_own_store(order, mount) || stat(mount->target, &status) < 0 ||
                     is_in_store(holdings, status.st_dev))
@@ -75,6 +78,34 @@ void holdings_start(struct holdings *holdings, const struct supervisor_order *or
         }
 }
 
+void holdings_release(struct holdings *holdings)
+{
+        list_each (store, &holdings->stores)
+                close_fd(&store->fd);
+        arena_release(&holdings->arena);
+        arena_release(&holdings->found_arena);
+}
+
+uint64_t holdings_in_stores(const struct holdings *holdings)
+{
+        uint64_t stored = 0;
+
+        list_each (store, &holdings->stores)
+                stored += excess(used_in(store->fd), store->used_before);
+        return stored;
+}
+
+bool holdings_fill_a_store(const struct holdings *holdings)
+{
+        struct statfs status;
+
+        list_each (store, &holdings->stores)
+                if (fstatfs(store->fd, &status) == 0 &&
+                    ((status.f_blocks && !status.f_bfree) || (status.f_files && !status.f_ffree)))
+                        return true;
+        return false;
+}
+
 static int compare_holdings(const void *a, const void *b)
 {
         const struct holding *first = a, *second = b;
@@ -82,6 +113,11 @@ static int compare_holdings(const void *a, const void *b)
         if (first->device != second->device)
                 return first->device < second->device ? -1 : 1;
         return (first->inode > second->inode) - (first->inode < second->inode);
+}
+
+static bool is_input(const struct holdings *holdings, dev_t device, ino_t inode)
+{
+        return holdings->input.device == device && holdings->input.inode == inode;
 }
 
 static bool was_found(const struct holdings *holdings, dev_t device, ino_t inode)
@@ -117,8 +153,8 @@ static void consider_descriptor(struct search *search, const char *link)
                 return;
 
         dev_t device = makedev(0, file.stx_dev_minor);
-        if (is_in_store(search->holdings, device) || statfs(link, &system) < 0 ||
-            (system.f_type != TMPFS_MAGIC && system.f_type != HUGETLBFS_MAGIC))
+        if (is_in_store(search->holdings, device) || is_input(search->holdings, device, file.stx_ino) ||
+            statfs(link, &system) < 0 || (system.f_type != TMPFS_MAGIC && system.f_type != HUGETLBFS_MAGIC))
                 return;
         /* A named file that the tree only reads is somebody else's. The link's mode says how it is open. */
         if (file.stx_nlink && (lstat(link, &access) < 0 || !(access.st_mode & S_IWUSR) ||
@@ -200,11 +236,9 @@ static void search_all(struct holdings *holdings, const struct sample *sample)
 
 uint64_t holdings_in_files(struct holdings *holdings, const struct sample *sample, bool afresh)
 {
-        uint64_t stored = 0, now = clock_now();
+        uint64_t stored = holdings_in_stores(holdings), now = clock_now();
         struct sysinfo host = { 0 };
 
-        list_each (store, &holdings->stores)
-                stored += excess(used_in(store->fd), store->used_before);
         sysinfo(&host);
 
         uint64_t shared = (uint64_t)host.sharedram * host.mem_unit;
@@ -240,7 +274,7 @@ static bool is_uncounted(const struct holdings *holdings, const char *line)
 
         dev_t device = makedev(0, (unsigned)strtoul(numbers + strlen(" 00:"), &end, 16));
         ino_t inode = strtoull(end, NULL, 10);
-        return !is_in_store(holdings, device) &&
+        return !is_in_store(holdings, device) && !is_input(holdings, device, inode) &&
                !was_found(holdings, strstr(line, " /SYSV") ? 0 : device, inode) &&
                !maps_older_file(holdings, line, inode);
 }

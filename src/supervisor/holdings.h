@@ -28,6 +28,7 @@ struct holdings {
         uint64_t since;
         struct arena arena;
         LIST(struct store) stores;
+        struct holding input; /* the copy that --stdin gives is in memory too, but the tree has not made it */
 
         /* From the last search. */
         struct arena found_arena;
@@ -37,6 +38,12 @@ struct holdings {
 
 /* Before the first worker starts. */
 void holdings_start(struct holdings *holdings, const struct supervisor_order *order, uint64_t since);
+
+void holdings_release(struct holdings *holdings);
+
+/* What the sandbox's own file systems have gained, and whether one has no room left. */
+uint64_t holdings_in_stores(const struct holdings *holdings);
+bool holdings_fill_a_store(const struct holdings *holdings);
 
 /* The files and segments. Unless `afresh`, it searches for them only when the host's shared memory has grown,
  * or has not for a while. */

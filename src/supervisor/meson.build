@@ -9,6 +9,7 @@ library_sources += files(
   'holdings.c',
   'limiter.c',
   'linger.c',
+  'peaks.c',
   'protocol.c',
   'sample.c',
   'start.c',

@@ -11,7 +11,7 @@ static void describe_command_settings(struct wire *wire, struct command_order *o
         wire_value(wire, &order->announces_start);
         wire_value(wire, &order->is_unmeasured);
         wire_value(wire, &order->timeout);
-        wire_value(wire, &order->descriptor_limit);
+        wire_value(wire, &order->has_record);
 }
 
 static void describe_command_descriptors(struct wire *wire, struct command_order *order)
@@ -71,6 +71,7 @@ void describe_supervisor_order(struct wire *wire, void *supervisor_order)
         wire_value(wire, &order->grace);
         wire_value(wire, &order->limits);
         wire_string(wire, &order->cpus);
+        wire_value(wire, &order->rlimits);
         wire_value(wire, &order->lasting);
         describe_command_settings(wire, &order->command);
         wire_value(wire, &order->backend);

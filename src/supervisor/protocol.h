@@ -8,6 +8,7 @@
 
 #include "base/channel.h"
 #include "base/limit.h"
+#include "base/rlimits.h"
 #include "broker/order.h"
 #include "network/setup.h"
 #include "plan/kept.h"
@@ -19,6 +20,7 @@ enum {
         MESSAGE_COMMAND, /* a struct command_order, for a lasting sandbox */
         MESSAGE_DRAIN,   /* output that background processes may still write to, and that nobody wants */
         MESSAGE_CANCEL,
+        MESSAGE_OVER_OUTPUT_LIMIT,
         MESSAGE_SIGNAL, /* an int */
 
         /* To the owner. */
@@ -48,8 +50,8 @@ struct command_order {
         bool terminal;           /* standard input is to become the controlling terminal */
         bool announces_start;
         bool is_unmeasured; /* nobody will read its usage, so its tree need not be followed */
+        bool has_record;    /* so its peaks and its conditions are wanted */
         uint64_t timeout;
-        uint64_t descriptor_limit; /* 0 for that of the sandbox's order, and there to inherit it */
 
         int fds[WORKER_FD_COUNT]; /* -1 is /dev/null for a standard one, and none for the others */
         int channel;              /* -1 if it is the sandbox's */
@@ -75,6 +77,7 @@ struct supervisor_order {
         uint64_t grace;
         uint64_t limits[LIMIT_COUNT];
         const char *cpus;
+        struct rlimit_wishes rlimits;
 
         /* A lasting sandbox gets its commands as messages, and `command` holds only its time-out. Any other
          * runs `command` and ends with it. */
@@ -101,13 +104,28 @@ struct supervisor_order {
 
 #define NO_COMMAND_ORDER ((struct command_order){ .fds = { -1, -1, -1, -1, -1 }, .channel = -1 })
 
+/* What a worker's process had when it executed its program. */
+struct conditions {
+        uint64_t time; /* by clock_now */
+
+        /* Only if it has a record. */
+        uint64_t soft_limits[RLIM_NLIMITS];
+        int niceness;
+};
+
 struct outcome {
         cloche_reason reason;
         unsigned backend;
         int wait_status;
         enum limit limit; /* for CLOCHE_LIMIT */
         uint64_t wall_ns, user_ns, system_ns, max_rss_bytes;
+        uint64_t written_bytes; /* to disks */
         enum limit_mechanism mechanisms[LIMIT_COUNT];
+        struct conditions conditions;
+
+        /* Only for a command that has a record. */
+        uint64_t sampled_memory_bytes, peak_processes;
+        unsigned limits_hit; /* a bit for each limit that the tree was seen to reach */
 };
 
 void describe_command_order(struct wire *wire, void *command_order);

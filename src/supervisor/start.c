@@ -71,11 +71,22 @@ struct child {
         const struct command_order *order;
         const struct limiter *limiter;
         const struct broker *broker;
-        uint64_t mark, descriptor_limit;
+        uint64_t mark;
         mode_t umask;
+        struct conditions conditions;
         volatile int failure; /* an errno */
         volatile bool failed_in_broker, failed_in_exec;
 };
+
+static void note_conditions(struct conditions *conditions)
+{
+        struct rlimit limit;
+
+        for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+                if (rlimit_name(resource) && getrlimit((__rlimit_resource_t)resource, &limit) == 0)
+                        conditions->soft_limits[resource] = limit.rlim_cur;
+        conditions->niceness = getpriority(PRIO_PROCESS, 0);
+}
 
 static int prepare_child(struct child *child)
 {
@@ -94,8 +105,11 @@ static int prepare_child(struct child *child)
         TRY(place_descriptors(order->fds));
         if (order->terminal)
                 TRY(tcsetpgrp(STDIN_FILENO, getpid()));
-        if (child->descriptor_limit)
-                TRY(set_soft_limit(RLIMIT_NOFILE, child->descriptor_limit));
+        /* Only now, since the steps above need descriptors. */
+        if (child->limiter)
+                TRY(rlimits_apply(&child->limiter->order->rlimits));
+        if (order->has_record)
+                note_conditions(&child->conditions);
         if (child->mark)
                 TRY(take_mark(child->mark));
         return (int)syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof no_signals);
@@ -107,6 +121,7 @@ static _Noreturn void become_worker(struct child *child)
         const struct command_order *order = child->order;
 
         if (prepare_child(child) == 0) {
+                child->conditions.time = clock_now();
                 execve(order->arguments.items[0], (char *const *)order->arguments.items,
                        (char *const *)order->environment.items);
                 child->failed_in_exec = true;
@@ -192,7 +207,7 @@ static int fork_and_execute(struct child *child, bool on_a_copy, pid_t *pid, clo
 }
 
 int start_process(const struct supervisor_order *sandbox, const struct command_order *order,
-                  const struct limiter *limiter, uint64_t mark, pid_t *pid, cloche_error *error)
+                  const struct limiter *limiter, uint64_t mark, struct started *started, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
         struct child child = {
@@ -200,7 +215,6 @@ int start_process(const struct supervisor_order *sandbox, const struct command_o
                 .limiter = limiter,
                 .broker = sandbox->running_broker,
                 .mark = mark,
-                .descriptor_limit = order->descriptor_limit ?: sandbox->command.descriptor_limit,
                 .umask = sandbox->umask,
         };
 
@@ -212,5 +226,7 @@ int start_process(const struct supervisor_order *sandbox, const struct command_o
          */
         if (order->terminal && ioctl(order->fds[STDIN_FILENO], TIOCSCTTY, 0) < 0)
                 return fail_errno(error, "cannot take the worker's terminal");
-        return fork_and_execute(&child, sandbox->is_recorded, pid, error);
+        TRY(fork_and_execute(&child, sandbox->is_recorded, &started->pid, error));
+        started->conditions = child.conditions;
+        return 0;
 }

@@ -10,6 +10,12 @@ int prepare_sandbox(struct supervisor_order *order, cloche_error *error);
  * resource limits that every worker inherits. */
 int prepare_inheritance(cloche_error *error);
 
-/* `limiter` may be NULL, and `mark` 0. A child that failed before its program ran is already reaped. */
+struct started {
+        pid_t pid;
+        struct conditions conditions;
+};
+
+/* `limiter` is NULL for a process that is no worker, and `mark` may be 0. A child that failed before its
+ * program ran is already reaped. */
 int start_process(const struct supervisor_order *sandbox, const struct command_order *order,
-                  const struct limiter *limiter, uint64_t mark, pid_t *pid, cloche_error *error);
+                  const struct limiter *limiter, uint64_t mark, struct started *started, cloche_error *error);

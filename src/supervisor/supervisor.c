@@ -156,6 +156,9 @@ static void hear(struct supervisor *supervisor, size_t index)
                         command_kill(command, CLOCHE_CANCELLED);
         } else if (message.type == MESSAGE_CANCEL) {
                 command_stop(command, CLOCHE_CANCELLED);
+        } else if (message.type == MESSAGE_OVER_OUTPUT_LIMIT) {
+                command->outcome.limit = LIMIT_OUTPUT;
+                command_kill(command, CLOCHE_LIMIT);
         } else if (message.type == MESSAGE_SIGNAL && message_copy(&message, &signal, sizeof signal)) {
                 command_forward(command, signal);
         } else if (message.type == MESSAGE_COMMAND && !command->group) {

@@ -18,8 +18,8 @@ static void fill_words(cloche_spec *spec, string_list *words, struct alias direc
 
 static void fill_paths(cloche_spec *spec, struct alias directory)
 {
-        const char **paths[] = { &spec->program, &spec->workspace, &spec->workdir, &spec->private_root,
-                                 &spec->record };
+        const char **paths[] = { &spec->program,      &spec->workspace, &spec->workdir,
+                                 &spec->private_root, &spec->record,    &spec->input_file };
         string_list *lists[] = { &spec->tools,  &spec->reads, &spec->writes,
                                  &spec->inputs, &spec->tmpfs, &spec->devices };
 

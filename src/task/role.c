@@ -170,8 +170,7 @@ int role_start(cloche_task *task, struct role *role, cloche_error *error)
 {
         struct launch_options options = { .shared_secrets = true,
                                           .matcher = task->filter.all,
-                                          .digests = task->digests,
-                                          .descriptor_limit = task->descriptor_limit };
+                                          .digests = task->digests };
         cloche_worker *worker = NULL;
 
         TRY(task_go_on(task, error));

@@ -41,7 +41,6 @@ struct cloche_task {
         struct filter filter;
         struct digest_cache *digests;
         bool is_one_of_many;
-        uint64_t descriptor_limit; /* as in launch_options */
         struct folder folder;
         struct buffer document;
         struct buffer printed_metrics; /* a plain evaluator's output, before redaction */

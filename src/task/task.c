@@ -24,11 +24,10 @@ cloche_task *task_new(const struct task_kind *kind)
         return task->digests ? take(task) : NULL;
 }
 
-void task_join_others(cloche_task *task, struct digest_cache *digests, uint64_t descriptor_limit)
+void task_join_others(cloche_task *task, struct digest_cache *digests)
 {
         digest_cache_free(task->digests);
         task->digests = digests;
-        task->descriptor_limit = descriptor_limit;
         task->is_one_of_many = true;
 }
 

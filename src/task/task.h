@@ -7,6 +7,6 @@ cloche_task *task_new(const struct task_kind *kind);
 
 /* Makes a new task one of many, which share their secrets and a cache of digests that outlives them.
  * Cancelling one then ends the hashing of all. */
-void task_join_others(cloche_task *task, struct digest_cache *digests, uint64_t descriptor_limit);
+void task_join_others(cloche_task *task, struct digest_cache *digests);
 
 int task_load_role(cloche_task *task, struct role *role, const char *file, cloche_error *error);

@@ -176,10 +176,11 @@ def test_the_mender_takes_none_of_the_workers_processes(cloche, project):
     cloche.sh("/bin/true; exit", "-C", project, "--pids", "2")
 
 
-def test_workers_keep_the_callers_limit_on_open_files_beside_many_masks(cloche, project):
+def test_workers_get_the_fixed_limit_on_open_files_beside_many_masks(cloche, project):
     cloche.host("sh", "-ec", "mkdir $(seq 300); for i in $(seq 300); do echo A=b >$i/.env; done", cwd=project)
     limited = ["prlimit", "--nofile=500:", cloche.path]
-    assert cloche.host(*limited, "run", "-C", project, "sh", "-c", "ulimit -Sn").stdout == "500\n"
+    fixed = cloche.sh("ulimit -Sn").stdout
+    assert cloche.host(*limited, "run", "-C", project, "sh", "-c", "ulimit -Sn").stdout == fixed
     with closing(Sandboxes(cloche)) as sandboxes:
         cloche.host(*limited, "start", "dev", "-C", project)
-        assert sandboxes.sh("ulimit -Sn").stdout == "500\n"
+        assert sandboxes.sh("ulimit -Sn").stdout == fixed

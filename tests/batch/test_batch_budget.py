@@ -52,7 +52,7 @@ def test_a_share_comes_back_however_a_job_ends(cloche, batch):
     assert batch.runs() == ["exits", "last"] and len(batch.results()) == 6
 
 
-def test_many_run_at_once_and_keep_the_callers_descriptor_limit(cloche, batch):
+def test_many_run_at_once_and_get_the_fixed_descriptor_limit(cloche, batch):
     count = 150
     os.mkfifo(cloche.dir / "gate")
     cloche.user.own(cloche.dir / "gate")
@@ -63,7 +63,7 @@ def test_many_run_at_once_and_keep_the_callers_descriptor_limit(cloche, batch):
     os.write(gate, b"\n" * count)
     running.wait()
     os.close(gate)
-    assert {path.read_text() for path in batch.out.glob("logs/*.out")} == {"100\n"}
+    assert {path.read_text() for path in batch.out.glob("logs/*.out")} == {cloche.sh("ulimit -Sn").stdout}
 
 
 def test_more_jobs_at_once_than_descriptors_allow_are_refused(cloche, batch):

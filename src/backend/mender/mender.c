@@ -22,7 +22,6 @@ static struct {
         struct arena arena;
         struct watch watch;
         int channel, former_view;
-        uint64_t callers_descriptor_limit; /* 0 unless it was raised */
         sem_t begun;
 } mender;
 
@@ -110,7 +109,6 @@ static int collect(const mount_list *mounts, cloche_error *error)
 
         mender.watch.roots = names_collect(&mender.arena, mounts);
         if (mender.watch.roots && mounts->count > many && getrlimit(RLIMIT_NOFILE, &files) == 0) {
-                mender.callers_descriptor_limit = files.rlim_cur;
                 files.rlim_cur = MIN(files.rlim_max, MAX(files.rlim_cur, 4 * mounts->count));
                 setrlimit(RLIMIT_NOFILE, &files);
         }
@@ -155,8 +153,6 @@ int mender_begin(struct supervisor_order *order, cloche_error *error)
                 return 0;
         TRY(open_watch(open("/", O_PATH | O_CLOEXEC), open_own_mount_namespace(), order->channel, error));
         order->has_second_thread = true;
-        if (!order->command.descriptor_limit)
-                order->command.descriptor_limit = mender.callers_descriptor_limit;
         return sem_post(&mender.begun);
 }
 

@@ -33,7 +33,7 @@ int roles_load(struct job *job, cloche_task *task, const json_t *source, const s
 {
         if (!(job->task = task))
                 return fail_memory(error);
-        task_join_others(task, common->launch.digests, common->launch.descriptor_limit);
+        task_join_others(task, common->launch.digests);
         task->parameters = json_deep_copy(json_object_get(source, "parameters"));
         for (struct role *role = task->roles; role < task->roles + COUNT(task->roles); role++) {
                 json_t *launch = json_object_get(source, role->name);

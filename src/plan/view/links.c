@@ -194,6 +194,8 @@ int judge_sources(struct planner *planner, cloche_error *error)
                 TRY(judge_source(planner, *source, error));
         list_each (source, &planner->plan->env_files)
                 TRY(judge_source(planner, *source, error));
+        if (spec->input_file)
+                TRY(judge_source(planner, planner->plan->input_file, error));
         list_each (path, &spec->secret_files) {
                 struct source unread = { 0 };
 

@@ -112,6 +112,46 @@ static void mask_secret_file(struct planner *planner, const char *path)
                 view_cover(&planner->view, canonical, COVER_MASK, NULL);
 }
 
+/* The first of a sorted list that does not come before `text`. */
+static size_t position_in(const string_list *sorted, const char *text)
+{
+        size_t low = 0;
+
+        for (size_t high = sorted->count; low < high;) {
+                size_t middle = low + (high - low) / 2;
+
+                if (strcmp(sorted->items[middle], text) < 0)
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        return low;
+}
+
+/* A batch may have thousands, so those that no grant holds must cost nothing. Each is a file, or a folder of
+ * nothing but such files. */
+static void mask_answers(struct planner *planner, const string_list *answers)
+{
+        string_list shown = { 0 };
+
+        list_each (placement, &planner->view.placements) {
+                if (placement->rule.kind != RULE_SHOW)
+                        continue;
+
+                const char *source = placement->rule.source;
+                size_t i = position_in(answers, path_parent(planner->arena, source));
+                if (i < answers->count && path_below(source, answers->items[i]))
+                        list_add(planner->arena, &shown, source);
+                for (i = position_in(answers, source); i < answers->count && after(answers->items[i], source);
+                     i++)
+                        if (path_below(answers->items[i], source))
+                                list_add(planner->arena, &shown, answers->items[i]);
+        }
+        list_sort_unique(&shown);
+        list_each (path, &shown)
+                mask(planner, *path);
+}
+
 /* A mask that matches nothing is no error, so what only a shell would expand must be one. */
 static int check_expanded(struct arena *arena, const char *path, cloche_error *error)
 {
@@ -137,6 +177,8 @@ int resolve_masks(struct planner *planner, cloche_error *error)
                 TRY(check_expanded(planner->arena, given->path, error));
         list_each (given, &spellings)
                 TRY(mask_spelling(planner, given, error));
+        if (planner->spec->answers)
+                mask_answers(planner, planner->spec->answers);
         TRY(guard_masked_history(planner, error));
         list_each (path, &planner->spec->hidden)
                 mask(planner, *path);

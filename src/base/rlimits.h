@@ -1,0 +1,25 @@
+/* The kernel's resource limits of one process, by the names that prlimit gives them. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "base/error.h"
+
+/* What --rlimit asked for, by the kernel's numbers. */
+struct rlimit_wishes {
+        bool given[RLIM_NLIMITS];
+        uint64_t values[RLIM_NLIMITS];
+};
+
+/* NULL for one that Linux does not apply. */
+const char *rlimit_name(int resource);
+
+/* Adds NAME=VALUE. */
+int rlimit_parse(const char *text, struct rlimit_wishes *wishes, cloche_error *error);
+
+/* Refuses a wish that is above this process's hard limit. */
+int rlimits_check(const struct rlimit_wishes *wishes, cloche_error *error);
+
+/* Gives this process the wishes, and else the fixed soft limits on the stack and on descriptors, all within
+ * its hard limits. Makes only system calls, and sets errno. */
+int rlimits_apply(const struct rlimit_wishes *wishes);

@@ -1,0 +1,48 @@
+/* Which of a program's arguments is its script. Other files among them may be outputs or large data, which
+ * must not enter the identity unasked. */
+#include <fnmatch.h>
+
+#include "base/path.h"
+#include "plan/identity.h"
+
+static bool matches(const char *pattern, const char *name)
+{
+        return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+}
+
+static bool is_interpreter(const char *program)
+{
+        return matches(
+                "@(python|pypy|sh|bash|dash|ksh|zsh|fish|node|nodejs|deno|bun|perl|ruby|php|lua|luajit|"
+                "Rscript|R|julia|java|awk|gawk|mawk|tclsh|guile|racket|octave)*([0-9.])?(t)",
+                path_name(program));
+}
+
+static bool is_named_like_a_script(const char *word)
+{
+        return matches("*.@(py|pyz|sh|bash|js|mjs|cjs|ts|pl|rb|php|lua|R|jl|jar|awk)", word);
+}
+
+/* As -c, -ec and -m, or the code after an -e: what follows belongs to that code or module. */
+static bool gives_the_code(const char *word)
+{
+        return matches("-*([a-zA-Z])[cm]", word) || (*word != '-' && strpbrk(word, " \n(;{$"));
+}
+
+const char *plan_script_file(const struct plan *plan, struct arena *arena)
+{
+        const string_list *words = &plan->arguments;
+        const char *file = words->count ? plan_argument_file(plan, arena, words->items[0]) : NULL;
+        bool awaits_script = !file && words->count > 1 && is_interpreter(plan->program);
+
+        for (size_t i = 1; !file && i < words->count; i++) {
+                const char *word = words->items[i], *before = words->items[i - 1];
+
+                /* The word before is an option, or the value of one. */
+                awaits_script &=
+                        !gives_the_code(before) && (*before == '-' || (i > 1 && *words->items[i - 2] == '-'));
+                if (*word != '-' && (awaits_script || is_named_like_a_script(word)))
+                        file = plan_argument_file(plan, arena, word);
+        }
+        return file;
+}
