@@ -72,6 +72,9 @@ bool lacks_namespaces(const struct user *user)
 
         if (has_lacked || account_choose(user, true, false, &account, NULL) < 0)
                 return true;
-        return has_lacked = has_signs_of_trouble() && !may_build_sandbox(account.route == ROUTE_PRIVILEGED) &&
-                            !bubblewrap_works();
+        if (!has_signs_of_trouble() || may_build_sandbox(account.route == ROUTE_PRIVILEGED) ||
+            bubblewrap_works())
+                return false;
+        has_lacked = true;
+        return true;
 }

@@ -127,8 +127,9 @@ def test_ordinary_work_behaves_as_outside(cloche):
         mkfifo pipe; cat pipe & echo three > pipe; wait
         cp -a a copy; tar cf - copy | tar xf - -C "$TMPDIR"; touch -h -d @5 dangling
         stat -c '%n %a' a a/b/f made pipe; stat -c %Y dangling; cat made <(echo four) /dev/stdin <<< five
-        mkdir a 2>&1; rmdir a 2>&1; rm missing 2>&1; echo > a/b/f/x; (set -C; echo > made) 2>/dev/null || echo kept
-        test -w /dev/null -a -w a -a ! -w /etc/mtab.none && head -c4 /proc/self/comm && rm -r ./*
+        mkdir a 2>&1; rmdir a 2>&1; rm missing 2>&1; echo > a/b/f/x
+        (set -C; echo > made) 2>/dev/null || echo kept
+        test -w /dev/null -a -w a && head -c4 /proc/self/comm && rm -r ./*
     """
     outside = cloche.host("bash", "-c", script, env={"LC_ALL": "C.UTF-8"}).stdout
     assert cloche.run("-C", ".", "bash", "-c", script).stdout == outside

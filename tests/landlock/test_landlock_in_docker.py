@@ -1,7 +1,7 @@
 """The landlock back end in a real container with Docker's default profile.
 
-The image has this machine's /usr and a small /etc of its own. Tests that pytest runs in there as root try Cloche
-as root and as an ordinary user.
+The image has this machine's /usr and a small /etc of its own. Tests that pytest runs in there as root try
+Cloche as root and as an ordinary user.
 """
 
 import json
@@ -94,7 +94,7 @@ def run_tests(container, *arguments, version=None):
     options = [f"--env=CLOCHE_BUILD={BUILD}", f"--workdir={REPOSITORY}", "--env=PYTHONDONTWRITEBYTECODE=1"]
     options += [f"--env={CONTAINED_VARIABLE}=1"]
     options += [f"--env={VERSION_VARIABLE}={version}"] if version else []
-    command = "python3 -m pytest -p no:cacheprovider --ignore=tests/landlock/test_landlock_in_docker.py -m 'not outside_ci'"
+    command = "python3 -m pytest -p no:cacheprovider -m 'not outside_ci' --ignore-glob='*in_docker.py'"
     # The shell stays process 1, and reaps orphans.
     ran = container(f"{command} {' '.join(arguments)}; exit", *options, user="0", seconds=1800)
     assert " passed" in ran.stdout

@@ -30,7 +30,8 @@ mount -t proc x /proc; mount -t devtmpfs x /dev; mkdir /dev/pts; mount -t devpts
 ifconfig lo up; uname -r
 mkdir /outside; echo text > /outside/key; httpd -p 8001 -h /outside; httpd -p 8002 -h /outside
 for user in root user; do
-    mkdir -p /w/$user/.git; cd /w/$user; printf hidden > .env; echo kept > .git/HEAD; chown -R $user . /outside
+    mkdir -p /w/$user/.git; cd /w/$user; printf hidden > .env; echo kept > .git/HEAD
+    chown -R $user . /outside
     su $user -c 'sleep 600 & /opt/cloche run --backend landlock -C . --allow-port 8002 sh /opt/worker $!'
     echo "status $? $(cat .git/HEAD /outside/key | xargs) $(stat -c %a .git/HEAD)"
 done

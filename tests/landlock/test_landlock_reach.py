@@ -54,7 +54,8 @@ def test_only_its_own_processes_are_in_reach(cloche, version):
 def test_a_descriptor_signals_no_other_process(cloche, version):
     other = cloche.start_host("sleep", "600")
     attempt = (
-        f"r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, {other.pid}); fcntl.fcntl(r, 10, signal.SIGKILL); "
+        f"r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, {other.pid}); "
+        "fcntl.fcntl(r, 10, signal.SIGKILL); "
         "fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b'x')"
     )
     attempts(cloche, [attempt])
@@ -71,7 +72,8 @@ def test_system_v_objects_are_the_sandboxs_own(cloche):
     libc = ctypes.CDLL(None)
     segment = libc.shmget(0, 1, 0o1666)
     try:
-        own = "id = libc.shmget(7, 1, 0o1600); assert libc.shmget(7, 1, 0) == id; open('id', 'w').write(str(id))"
+        own = "id = libc.shmget(7, 1, 0o1600); assert libc.shmget(7, 1, 0) == id"
+        own += "; open('id', 'w').write(str(id))"
         results = attempts(cloche, [own, f"check(libc.shmctl({segment}, 2, bytes(200)))"], "-C", ".")
     finally:
         libc.shmctl(segment, 0, None)
@@ -140,16 +142,18 @@ print(socket.socket().connect_ex(address))
 
 
 def test_its_own_servers_work(cloche):
-    talk = "client = socket.socket(server.family); client.connect(address); server.accept()[0].send(b'x'); client.recv(1)"
+    talk = "client = socket.socket(server.family); client.connect(address); "
+    talk += "server.accept()[0].send(b'x'); client.recv(1)"
     servers = [
         "server = socket.create_server(('', 0)); address = 'localhost', server.getsockname()[1]",
         "server = socket.socket(); server.listen(); address = server.getsockname()",
-        "probe = socket.socket(); probe.bind(('127.0.0.1', 0)); address = probe.getsockname(); probe.close(); "
-        "server = socket.socket(); server.bind(address); server.listen()",
+        "probe = socket.socket(); probe.bind(('127.0.0.1', 0)); address = probe.getsockname(); "
+        "probe.close(); server = socket.socket(); server.bind(address); server.listen()",
         "first = socket.create_server(('127.0.0.1', 0), reuse_port=True); address = first.getsockname(); "
         "server = socket.create_server(address, reuse_port=True); first.close()",
         *(
-            f"server = socket.socket(socket.AF_UNIX); server.bind({name}); server.listen(); address = {address}"
+            f"server = socket.socket(socket.AF_UNIX); server.bind({name}); "
+            f"server.listen(); address = {address}"
             for name, address in [
                 ("'here'", "'here'"),
                 ("os.environ['TMPDIR'] + '/s'", "server.getsockname()"),
@@ -183,7 +187,8 @@ def test_the_relay_has_no_listener_on_the_host(cloche):
         pytest.skip("only root can give the launch a user of its own")
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
-        script = f"import socket; link = socket.create_connection(('127.0.0.1', {port})); print('ready', flush=True); "
+        script = f"import socket; link = socket.create_connection(('127.0.0.1', {port})); "
+        script += "print('ready', flush=True); "
         script += (
             "input(); own = socket.create_server(('127.0.0.1', 0)); print('serving', flush=True); input()"
         )

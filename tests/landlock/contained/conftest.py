@@ -1,5 +1,5 @@
-"""Other folders' tests again, on the landlock back end. Some aim at the system's files or name other hosts, and so
-they run only in the container of test_landlock_in_docker.py, which has neither."""
+"""Other folders' tests again, on the landlock back end. Some aim at the system's files or name other hosts,
+and so they run only in the container of test_landlock_in_docker.py, which has neither."""
 
 import os
 import re
