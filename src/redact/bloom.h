@@ -7,6 +7,7 @@ enum {
         SMALLEST_BLOOM_BITS = 6,
         /* A filter up to this size is kept nearly empty, and a larger one is kept small. */
         GENEROUS_BLOOM_BITS = 15,
+        PENDING_WORDS = 64,
 };
 
 struct bloom {
@@ -27,6 +28,32 @@ static inline struct bloom make_bloom(struct arena *arena, size_t keys, size_t c
 static inline uint64_t *bloom_word(const struct bloom *bloom, uint64_t hash)
 {
         return &bloom->words[hash >> bloom->shift];
+}
+
+/* Bits that are yet to be set. The words of a large filter are not in the processor's cache, so each is asked
+ * for now and changed later, and the waits overlap. */
+struct pending_bits {
+        struct pending_word {
+                uint64_t *word, bits;
+        } ring[PENDING_WORDS];
+        size_t count;
+};
+
+static inline void set_later(struct pending_bits *pending, uint64_t *word, uint64_t bits)
+{
+        struct pending_word *oldest = &pending->ring[pending->count++ % PENDING_WORDS];
+
+        __builtin_prefetch(word, 1);
+        if (oldest->word)
+                *oldest->word |= oldest->bits;
+        oldest->word = word;
+        oldest->bits = bits;
+}
+
+static inline void set_pending(struct pending_bits *pending)
+{
+        for (size_t i = 0; i < PENDING_WORDS; i++)
+                set_later(pending, NULL, 0);
 }
 
 static inline uint64_t hash_of_pair(uint64_t first, uint64_t second)

@@ -23,11 +23,11 @@ static window mask_of(unsigned size)
         return ~(window)0 >> CHAR_BIT * (HEAD_SIZE - size);
 }
 
-static void add_to_filter(struct entrance *entrance, window start)
+static void add_to_filter(struct entrance *entrance, window start, struct pending_bits *pending)
 {
         uint64_t hash = entrance_hash(entrance, start);
 
-        *bloom_word(&entrance->filter, hash) |= head_bits(hash);
+        set_later(pending, bloom_word(&entrance->filter, hash), head_bits(hash));
 }
 
 void entrance_measure(struct entrance *entrance, const struct pattern *pattern)
@@ -46,10 +46,10 @@ void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t
         entrance->filter = make_bloom(arena, MIN(count, most_keys), 6);
 }
 
-void entrance_add(struct entrance *entrance, const struct pattern *pattern)
+void entrance_add(struct entrance *entrance, const struct pattern *pattern, struct pending_bits *pending)
 {
-        add_to_filter(entrance, start_of(pattern, entrance->size));
-        add_to_filter(entrance, start_of(pattern, STEM_SIZE));
+        add_to_filter(entrance, start_of(pattern, entrance->size), pending);
+        add_to_filter(entrance, start_of(pattern, STEM_SIZE), pending);
 }
 
 void entrance_prefetch(const struct entrance *entrance, window latest, struct bytes text, bool skips_breaks)

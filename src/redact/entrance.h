@@ -21,7 +21,7 @@ struct entrance {
  * pattern is added. */
 void entrance_measure(struct entrance *entrance, const struct pattern *pattern);
 void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t most_keys);
-void entrance_add(struct entrance *entrance, const struct pattern *pattern);
+void entrance_add(struct entrance *entrance, const struct pattern *pattern, struct pending_bits *pending);
 
 /* The patterns that start with the last `size` bytes of `latest`. */
 struct patterns entrance_find(const struct entrance *entrance, window latest, unsigned size);

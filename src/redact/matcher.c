@@ -69,8 +69,8 @@ static void measure(struct matcher *matcher, const struct pattern *pattern)
 
 static void add_to_filters(struct matcher *matcher, const struct pattern *pattern)
 {
-        entrance_add(&matcher->entrances[form_at(pattern->form)->view], pattern);
-        sieve_add(&matcher->sieve, pattern);
+        entrance_add(&matcher->entrances[form_at(pattern->form)->view], pattern, &matcher->pending);
+        sieve_add(&matcher->sieve, pattern, &matcher->pending);
 }
 
 /* It is measured at once, since writing it out again is dear. */
@@ -224,6 +224,7 @@ static int build_filters(struct matcher *matcher, cloche_error *error)
         visit_heads(matcher, add_to_filters);
         for (enum view view = 0; view < VIEW_DECODED; view++)
                 add_spares_to_filters(matcher, &matcher->entrances[view].reserve);
+        set_pending(&matcher->pending);
         for (enum view view = VIEW_DECODED; view < VIEW_COUNT; view++)
                 matcher->entrances[view] = matcher->entrances[VIEW_VISIBLE];
         return 0;

@@ -14,4 +14,5 @@ struct matcher {
         struct entrance entrances[VIEW_COUNT];
         struct ends ends;
         struct sieve sieve;
+        struct pending_bits pending; /* while the filters are built */
 };

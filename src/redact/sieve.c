@@ -83,15 +83,15 @@ static void size_filters(struct size_class *class, struct arena *arena, size_t m
         class->count = 0;
 }
 
-static void add_head(struct size_class *class, const char *head, size_t size)
+static void add_head(struct size_class *class, const char *head, size_t size, struct pending_bits *pending)
 {
         uint8_t group = (uint8_t)(1U << class->count++ % 8);
         uint64_t hash = head_hash(class, head);
 
-        *bloom_word(&class->heads, hash) |= head_bits(hash);
+        set_later(pending, bloom_word(&class->heads, hash), head_bits(hash));
         for (size_t at = 0; at < class->stride; at++) {
                 hash = window_hash(class, head + at);
-                *bloom_word(&class->windows, hash) |= window_bits(hash);
+                set_later(pending, bloom_word(&class->windows, hash), window_bits(hash));
         }
         for (size_t i = 0; i < MIN(class->shortest, LONGEST_RUN); i++)
                 class->alphabet[head[i] & 15] |= (uint8_t)(1U << (head[i] >> 4 & 7));
@@ -101,7 +101,7 @@ static void add_head(struct size_class *class, const char *head, size_t size)
         }
 }
 
-static void add_list_key(struct list_keys *keys, const struct pattern *pattern)
+static void add_list_key(struct list_keys *keys, const struct pattern *pattern, struct pending_bits *pending)
 {
         uint32_t key = 0;
 
@@ -109,19 +109,19 @@ static void add_list_key(struct list_keys *keys, const struct pattern *pattern)
                 key = key << CHAR_BIT | (unsigned char)*at;
                 keys->has_unprintable |= pattern->form != FORM_FRAMED && (*at < ' ' || *at & 0x80);
         }
-        *bloom_word(&keys->filter, list_key_hash(key)) |= head_bits(list_key_hash(key));
+        set_later(pending, bloom_word(&keys->filter, list_key_hash(key)), head_bits(list_key_hash(key)));
 }
 
-void sieve_add(struct sieve *sieve, const struct pattern *pattern)
+void sieve_add(struct sieve *sieve, const struct pattern *pattern, struct pending_bits *pending)
 {
         enum view view = form_at(pattern->form)->view;
         char head[HEAD_SIZE];
         size_t size = write_head(pattern, view, head);
 
         if (size)
-                add_head(class_of(sieve, view, size), head, size);
+                add_head(class_of(sieve, view, size), head, size, pending);
         if (view == VIEW_VISIBLE)
-                add_list_key(&sieve->list_keys, pattern);
+                add_list_key(&sieve->list_keys, pattern, pending);
         explicit_bzero(head, sizeof head);
 }
 

@@ -102,7 +102,7 @@ void sieve_start(struct sieve *sieve);
 void sieve_measure_raw(struct sieve *sieve, struct patterns raw);
 void sieve_measure(struct sieve *sieve, const struct pattern *pattern);
 void sieve_make_filters(struct sieve *sieve, struct arena *arena, size_t most_keys);
-void sieve_add(struct sieve *sieve, const struct pattern *pattern);
+void sieve_add(struct sieve *sieve, const struct pattern *pattern, struct pending_bits *pending);
 
 /* `text` starts outside of colour. Unless it is the `last` of its stream, its end is always suspect. */
 void sifting_start(struct sifting *sifting, struct bytes text, bool last);
