@@ -41,7 +41,9 @@ static struct spot locate(const struct layout *layout, const char *path)
 static int read_link(const struct layout *layout, struct spot spot, const char **text)
 {
         char content[PATH_MAX];
-        ssize_t size = spot.on_host ? readlink(spot.on_host, content, sizeof content) : 0;
+        /* What a bind shows at its top has been resolved already. */
+        bool is_top = spot.holder && spot.holder->kind == RULE_SHOW && same(spot.holder->target, spot.path);
+        ssize_t size = spot.on_host && !is_top ? readlink(spot.on_host, content, sizeof content) : 0;
 
         *text = size > 0 ? arena_copy(layout->arena, (struct bytes){ content, (size_t)size })
                 : spot.holder && spot.holder->kind == RULE_LINK ? spot.holder->source

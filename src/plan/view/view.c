@@ -96,6 +96,8 @@ static const char *follow_links(struct view *view, const char *path, bool keep_l
                 bool known = view->last_resolved && path_below(view->last_resolved, next);
                 if (!known && !(link = read_link(view, examined = next, status))) {
                         view->dead_end = arena_format(view->arena, "%s%s", next, path);
+                        if (!view->last_resolved || !path_below(view->last_resolved, resolved))
+                                view->last_resolved = resolved;
                         return NULL;
                 }
                 if (!*link) {

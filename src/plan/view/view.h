@@ -37,8 +37,8 @@ struct view {
         layer_list layers;
         struct staging stage;
         bool shows_set_group_id;
-        const char *last_resolved;
-        const char *state;    /* the plan's, in which the launch makes mount points */
+        const char *last_resolved; /* a path without links, as far as the last look-up came */
+        const char *state;         /* the plan's, in which the launch makes mount points */
         string_list followed; /* where each link lies that the last view_show or view_locate went through */
         const char *dead_end; /* where the last view_locate that failed would have led */
         const char *locked;   /* see view_locate */
