@@ -1,5 +1,6 @@
 """Redaction beside ripgrep and Hyperscan, its worst cases, and its false hits."""
 
+import base64
 import random
 import re
 import string
@@ -110,9 +111,10 @@ def worst_cases(bench: Bench, text: Path) -> None:
 
 
 def long_secrets(bench: Bench, text: Path) -> None:
-    def printed(size: int, line: Callable[[], str]) -> Command:
+    def printed(size: int, line: Callable[[], str], encode: Callable[[bytes], bytes]) -> Command:
         lines = save(bench, f"lines-{size}", "\n".join(line() for _ in range(size // 16)).encode()[:size])
-        return Command([bench.cloche, "redact", "--secret", f"S=file:{lines}"], stdin=lines)
+        output = save(bench, f"printed-{size}", encode(lines.read_bytes()))
+        return Command([bench.cloche, "redact", "--secret", f"S=file:{lines}"], stdin=output)
 
     shapes: dict[str, Callable[[], str]] = {
         "16-byte lines": lambda: tokens(1, 16)[0],
@@ -120,8 +122,11 @@ def long_secrets(bench: Bench, text: Path) -> None:
         "two lines in any order": lambda: RANDOM.choice(["a1" * 10, "b2 " * 7]),
         "lines that overlap": lambda: "a" * RANDOM.randrange(900) + "1" + "a" * RANDOM.randrange(100),
     }
-    for shape, line in shapes.items():
-        large, small = printed(MIB, line), printed(MIB // 10, line)
+    cases: list[tuple[str, Callable[[], str], Callable[[bytes], bytes]]]
+    cases = [(shape, line, bytes) for shape, line in shapes.items()]
+    cases.append(("lines that overlap, in base64", shapes["lines that overlap"], base64.encodebytes))
+    for shape, line, encode in cases:
+        large, small = printed(MIB, line, encode), printed(MIB // 10, line, encode)
         work = f"printing a 1 MiB secret of {shape}"
         bench.compare(work, large, small, "a tenth", runs=3, within=14, memory=True)
 

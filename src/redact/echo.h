@@ -1,6 +1,6 @@
-/* A stream that repeats a long secret as it was given needs no search: the secret's pieces cover all but the
- * two ends of the stretch that they share. So the tracker sees only those ends, and printing a secret costs
- * the same however much it repeats itself. What is hidden does not change. */
+/* A stream that repeats a long secret, as it was given, in hex or in base64, needs no search: the secret's
+ * pieces cover all but the two ends of the stretch that they share. So the tracker sees only those ends, and
+ * printing a secret costs the same however much it repeats itself. What is hidden does not change. */
 #pragma once
 
 #include "redact/tracker.h"

@@ -107,7 +107,7 @@ void encode_base64(const struct form *form, struct bytes value, struct writer *w
         size_t end = 8 * value.size - (form->padding ? 0 : 5), size = 0;
         char *text = writer->data;
 
-        for (size_t bit = (3 - form->offset) % 3 * 2; bit < end && size < writer->capacity; bit += 6) {
+        for (size_t bit = first_encoded_bit(form); bit < end && size < writer->capacity; bit += 6) {
                 unsigned pair =
                         (unsigned)data[bit / 8] << 8 | (bit / 8 + 1 < value.size ? data[bit / 8 + 1] : 0);
 

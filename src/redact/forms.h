@@ -80,6 +80,12 @@ struct escapes_memo {
 /* Gives the encoded forms of `value`, leaving out most of those that would repeat another. */
 size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t forms[MOST_FORMS]);
 
+/* The bits of a value before this one share a digit of base64 with what precedes the value. */
+static inline size_t first_encoded_bit(const struct form *form)
+{
+        return (size_t)(3 - form->offset) % 3 * 2;
+}
+
 static inline bool writer_is_full(const struct writer *writer)
 {
         return writer->size == writer->capacity;

@@ -26,12 +26,14 @@ void tracker_release(struct tracker *tracker)
                 free(tracker->trails[view].places);
         }
         buffer_release(&tracker->runs.buffer);
+        buffer_release(&tracker->echoed);
 }
 
 int tracker_check(const struct tracker *tracker, cloche_error *error)
 {
         for (enum view view = 0; view < VIEW_COUNT; view++)
                 TRY(automaton_check(&tracker->automata[view], error));
+        TRY(buffer_check(&tracker->echoed, error));
         return tracker->exhausted ? fail_memory(error) : buffer_check(&tracker->runs.buffer, error);
 }
 

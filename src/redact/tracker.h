@@ -19,9 +19,12 @@ struct trail {
         uint64_t count, capacity;
 };
 
-/* A stretch of the stream that equals the start of `text`, which is the rest of a long secret. */
+/* A stretch of the stream that equals a part of a long secret, as it was given or in hex or base64. */
 struct echo {
-        struct bytes text;
+        struct bytes secret;
+        size_t bit;              /* of the secret, with which the stream should go on */
+        const struct form *form; /* NULL if it is not encoded */
+        size_t column;           /* the digits since an encoder's line break */
         uint64_t start, end;
         bool has_ended;
         bool is_ahead; /* the tracker has been spared its end */
@@ -36,6 +39,7 @@ struct tracker {
         uint64_t position, match_end;
         bool exhausted;
         struct echo echo;
+        struct buffer echoed; /* the echo's last bytes, which earlier writes may have brought */
 
         /* The write that is being scanned: the end of a token is followed backwards only within it. */
         struct bytes write;

@@ -441,6 +441,27 @@ static void redact_in_writes(const struct matcher *matcher, struct bytes text, s
         CHECK(cloche_redactor_finish(redactor, NULL) == 0);
 }
 
+/* In hex or base64, with rows of any width. */
+static void append_encoded(struct buffer *text, struct bytes value)
+{
+        static const size_t widths[] = { 20, 32, 60, 64, 76, SIZE_MAX };
+        scoped_buffer struct buffer digits = { 0 };
+        struct writer writer = { .data = buffer_reserve(&digits, 2 * value.size),
+                                 .capacity = 2 * value.size };
+        const struct form *form;
+        size_t width = widths[below(COUNT(widths))];
+
+        do
+                form = form_at((uint8_t)below(20));
+        while (form->view != VIEW_UNWRAPPED);
+        form->encode(form, value, &writer);
+        for (size_t at = 0, size; at < writer.size; at += size) {
+                size = MIN(width, writer.size - at);
+                buffer_append(text, writer.data + at, size);
+                buffer_append(text, "\n\n", below(500) ? 1 : 2);
+        }
+}
+
 /* Passing over the echo of a long secret must give what searching it gives. */
 static void check_echo(void)
 {
@@ -454,7 +475,11 @@ static void check_echo(void)
                 size_t start = below(2) * below(20000);
 
                 append_random(&text, "wxyz\n", below(100));
-                buffer_append(&text, secret.data + start, secret.size - start - below(2) * below(20000));
+                struct bytes stretch = { secret.data + start, secret.size - start - below(2) * below(20000) };
+                if (below(2))
+                        append_encoded(&text, stretch);
+                else
+                        buffer_append(&text, stretch.data, stretch.size);
         }
         uint64_t cuts = seed;
         redact_in_writes(matcher, buffer_bytes(&text), &passed);
