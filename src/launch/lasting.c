@@ -83,8 +83,9 @@ void cloche_sandbox_free(cloche_sandbox *sandbox)
 {
         if (!sandbox)
                 return;
-        if (sandbox->life && !sandbox->life->draining)
-                sandbox_end(sandbox->life->sandbox);
+        /* Not only when its last command is freed, or the stage would stay locked until then. */
+        if (sandbox->life)
+                worker_end_now(sandbox->life);
         lasting_let_go(sandbox);
 }
 

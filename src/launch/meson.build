@@ -1,4 +1,5 @@
 library_sources += files(
+  'aftermath.c',
   'binary.c',
   'binding.c',
   'censor.c',

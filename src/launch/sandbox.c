@@ -246,7 +246,6 @@ int sandbox_has_ended(struct sandbox *sandbox, bool cut_short, cloche_error *err
 void sandbox_end(struct sandbox *sandbox)
 {
         bool had_process = sandbox->process >= 0;
-        cloche_error error;
 
         link_cut(&sandbox->link);
         pool_give_back(take(sandbox->borrowed));
@@ -261,8 +260,7 @@ void sandbox_end(struct sandbox *sandbox)
         /* In case the keeper was killed. */
         if (sandbox->private_on_disk && had_process && status != 0)
                 private_remove_path(sandbox->private_on_disk);
-        if (staging_end(sandbox, &error) < 0 && !sandbox->link.failure.status)
-                sandbox->link.failure = error;
+        staging_seal(sandbox);
 }
 
 void sandbox_free(struct sandbox *sandbox)

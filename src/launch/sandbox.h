@@ -22,6 +22,7 @@ struct sandbox {
          */
         guess_list later_guesses;
         struct matcher *later_matcher;
+        bool is_stage_sealed, has_failed_to_launch; /* see staging_seal */
         unsigned backend;
         struct engine engine;
         struct arena arena;
@@ -72,7 +73,8 @@ int sandbox_handle(struct sandbox *sandbox, uint32_t event, cloche_error *error)
  * `cut_short` has a status that says so, and its network is not waited for. */
 int sandbox_has_ended(struct sandbox *sandbox, bool cut_short, cloche_error *error);
 
-/* Kills what still runs, and returns when the processes and the private directory are gone. */
+/* Kills what still runs, and returns when the processes and the private directory are gone. Its
+ * stage stays open until staging_end. */
 void sandbox_end(struct sandbox *sandbox);
 
 void sandbox_free(struct sandbox *sandbox);

@@ -70,7 +70,7 @@ int staging_add_secrets(struct sandbox *sandbox, struct matcher_sources sources,
         guess_list all = sandbox->later_guesses;
         struct matcher *matcher;
 
-        if (sandbox->stage.lock < 0)
+        if (sandbox->is_stage_sealed || sandbox->stage.lock < 0)
                 return 0;
         list_each (guess, &sources.guessed)
                 if (!is_known(&all, guess))
@@ -103,14 +103,18 @@ static bool holds_only_folders(struct stage *stage)
         return true;
 }
 
-/* A sandbox can also fail long after its worker has started, and that work must stay. */
-static bool was_made_in_vain(struct sandbox *sandbox)
+void staging_seal(struct sandbox *sandbox)
 {
         const struct link *link = &sandbox->link;
 
-        return sandbox->stage.is_new &&
-               (!link->has_outcome || link->outcome.reason == CLOCHE_LAUNCH_FAILED) &&
-               holds_only_folders(&sandbox->stage);
+        sandbox->has_failed_to_launch = !link->has_outcome || link->outcome.reason == CLOCHE_LAUNCH_FAILED;
+        sandbox->is_stage_sealed = true;
+}
+
+/* A sandbox can also fail long after its worker has started, and that work must stay. */
+static bool was_made_in_vain(struct sandbox *sandbox)
+{
+        return sandbox->stage.is_new && sandbox->has_failed_to_launch && holds_only_folders(&sandbox->stage);
 }
 
 int staging_end(struct sandbox *sandbox, cloche_error *error)

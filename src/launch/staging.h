@@ -11,5 +11,9 @@ int staging_begin(struct sandbox *sandbox, const struct sandbox_start *start, st
 /* For a later command that has secrets of its own. `sources` has the sandbox's too. */
 int staging_add_secrets(struct sandbox *sandbox, struct matcher_sources sources, cloche_error *error);
 
+/* When the processes have ended. From then on only staging_end uses the stage, and it reads nothing of the
+ * sandbox that changes, so it may run on another thread. */
+void staging_seal(struct sandbox *sandbox);
+
 /* Has it scanned for the sandbox's secrets, and lets go of it. */
 int staging_end(struct sandbox *sandbox, cloche_error *error);

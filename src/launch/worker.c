@@ -9,9 +9,11 @@
 #include "launch/commit.h"
 #include "launch/lasting.h"
 #include "launch/remote.h"
+#include "launch/staging.h"
 
 enum event {
         EVENT_LINK,
+        EVENT_AFTERMATH,
         EVENT_SANDBOX, /* this and the next are the first of several */
         EVENT_STREAMS = EVENT_SANDBOX + SANDBOX_EVENT_COUNT,
         EVENT_COUNT = EVENT_STREAMS + STREAMS_EVENT_COUNT,
@@ -23,7 +25,9 @@ int worker_create(struct stream_wishes wishes, cloche_worker **created, cloche_e
 
         if (!worker)
                 return fail_memory(error);
-        *worker = (cloche_worker){ .events.epoll = epoll_create1(EPOLL_CLOEXEC), .end_notice = -1 };
+        *worker = (cloche_worker){ .events.epoll = epoll_create1(EPOLL_CLOEXEC),
+                                   .end_notice = -1,
+                                   .aftermath = NO_AFTERMATH };
         streams_init(&worker->streams, wishes);
         return worker->events.epoll < 0 ? fail_errno(error, "cannot watch the worker") : 0;
 }
@@ -111,12 +115,22 @@ static int handle_streams(cloche_worker *worker, uint32_t event, cloche_error *e
         return 0;
 }
 
+/* A named sandbox's keeper logs the failure that it finds in the link. */
+static int hear_aftermath(cloche_worker *worker, cloche_error *error)
+{
+        if (aftermath_hear(&worker->aftermath, &worker->link->failure) < 0)
+                return fail_with(error, &worker->link->failure);
+        return 0;
+}
+
 static int handle(cloche_worker *worker, uint32_t event, cloche_error *error)
 {
         if (event >= EVENT_STREAMS)
                 return handle_streams(worker, event - EVENT_STREAMS, error);
         if (event >= EVENT_SANDBOX)
                 return sandbox_handle(worker->sandbox, event - EVENT_SANDBOX, error);
+        if (event == EVENT_AFTERMATH)
+                return hear_aftermath(worker, error);
         link_hear(worker->link);
         return 0;
 }
@@ -190,6 +204,25 @@ static void conclude(cloche_worker *worker)
                 remote_amend_result(worker);
 }
 
+static int close_stage(void *sandbox, cloche_error *error)
+{
+        return staging_end(sandbox, error);
+}
+
+static int store_image(void *sandbox, cloche_error *error)
+{
+        return commit_image(sandbox, error);
+}
+
+static void begin_aftermath(cloche_worker *worker, int (*step)(void *, cloche_error *))
+{
+        cloche_error error;
+
+        if (aftermath_begin(&worker->aftermath, events_from(worker->events, EVENT_AFTERMATH), step,
+                            worker->sandbox, &error) < 0)
+                note_failure(worker, &error);
+}
+
 static void begin_draining(cloche_worker *worker)
 {
         cloche_error error;
@@ -206,6 +239,8 @@ static void begin_draining(cloche_worker *worker)
                 streams_notice(&worker->streams, hint_at_end(worker->plan, &arena, &worker->result));
         worker->link->stopped = false;
         worker->draining = true;
+        if (owns_sandbox(worker) && worker->sandbox->stage.lock >= 0)
+                begin_aftermath(worker, close_stage);
 }
 
 /* A worker that is cancelled or meets a limit may still exit with 0. */
@@ -214,16 +249,31 @@ static bool has_succeeded(const cloche_result *result)
         return result->status == 0 && result->reason == CLOCHE_EXITED;
 }
 
+/* Returns whether it is underway. */
+static bool begin_commit(cloche_worker *worker)
+{
+        if (!owns_sandbox(worker) || !worker->plan->commit || worker->has_begun_commit)
+                return false;
+        worker->has_begun_commit = true;
+        conclude(worker);
+        if (has_succeeded(&worker->result))
+                begin_aftermath(worker, store_image);
+        return aftermath_is_underway(&worker->aftermath);
+}
+
+/* Its output is delivered, and the aftermath is done. */
+static bool is_done(cloche_worker *worker)
+{
+        return streams_delivered(&worker->streams) && !aftermath_is_underway(&worker->aftermath) &&
+               !begin_commit(worker);
+}
+
 static void worker_finish(cloche_worker *worker)
 {
         cloche_error error;
 
         if (!worker->link->has_outcome && !worker->failure.status)
                 error_set(&worker->failure, 0, "the supervisor was killed before the worker had ended");
-        conclude(worker);
-        if (owns_sandbox(worker) && worker->plan->commit && has_succeeded(&worker->result) &&
-            commit_image(worker->sandbox, &error) < 0)
-                note_failure(worker, &error);
         if (worker->failure.status)
                 redact_error(worker->matcher, &worker->failure);
 
@@ -241,7 +291,7 @@ static int abort_start(cloche_worker *worker, const cloche_error *cause, cloche_
 {
         worker_fail(worker, cause);
         begin_draining(worker);
-        if (!streams_delivered(&worker->streams))
+        if (!is_done(worker))
                 return 0;
         /* No event has made its descriptor readable yet. */
         worker->end_notice = eventfd(1, EFD_CLOEXEC);
@@ -290,7 +340,7 @@ static void handle_events(cloche_worker *worker, int timeout_ms)
                         worker_fail(worker, &error);
         if (!worker->draining && (broken || processes_have_ended(worker)))
                 begin_draining(worker);
-        if (worker->draining && (broken || streams_delivered(&worker->streams)))
+        if (worker->draining && (broken || is_done(worker)))
                 worker_finish(worker);
 }
 
@@ -338,12 +388,20 @@ int cloche_wait(cloche_worker *worker, cloche_error *error)
         return state < 0 ? -1 : 0;
 }
 
+void worker_end_now(cloche_worker *worker)
+{
+        if (!worker->draining)
+                end_processes(worker);
+        aftermath_release(&worker->aftermath);
+        if (owns_sandbox(worker))
+                staging_end(worker->sandbox, NULL);
+}
+
 void cloche_worker_free(cloche_worker *worker)
 {
         if (!worker)
                 return;
-        if (!worker->draining)
-                end_processes(worker);
+        worker_end_now(worker);
         streams_release(&worker->streams);
         close_fd(&worker->end_notice);
         close_fd(&worker->events.epoll);

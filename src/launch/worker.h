@@ -1,6 +1,7 @@
 /* A command's handle, as the files of this folder share it. */
 #pragma once
 
+#include "launch/aftermath.h"
 #include "launch/sandbox.h"
 #include "launch/streams.h"
 #include "plan/hints.h"
@@ -18,8 +19,9 @@ struct cloche_worker {
         struct events events; /* an epoll of all that follows, and of a sandbox that it owns */
         int end_notice;
         struct streams streams;
+        struct aftermath aftermath;
 
-        bool draining, ended;
+        bool draining, has_begun_commit, ended;
         bool is_over_output_limit; /* and the supervisor was told so */
         cloche_error failure;      /* the first, if it has a status */
         cloche_result result;
@@ -41,6 +43,9 @@ void worker_own_sandbox(cloche_worker *worker, struct sandbox *sandbox);
 /* Begins to watch a command that was sent on its way. One that was not, for the cause in `failure`, is ended,
  * so that it has a result. */
 int worker_begin(cloche_worker *worker, const cloche_error *failure, cloche_error *error);
+
+/* Kills what still runs, and waits until a stage of its own sandbox is closed. */
+void worker_end_now(cloche_worker *worker);
 
 /* As cloche_poll, but returns after the first events. */
 int worker_step(cloche_worker *worker, int timeout_ms, cloche_error *error);
