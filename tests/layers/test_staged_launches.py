@@ -205,3 +205,12 @@ def test_a_checkout_of_another_group_is_refused(cloche, project):
         os.chown(path, -1, 4321)
     assert ":4321, and the kernel takes only" in cloche.refused("run", "-C", project, "--stage=try", "true")
     assert stages(cloche) == []
+
+
+def test_a_batch_on_slurm_is_refused_before_any_job_is_submitted(cloche, project):
+    cloche.env["SLURM_CONF"] = str(cloche.write("slurm.conf"))
+    batch = Batch(cloche, "--engine=slurm").write(
+        script("plain", "true"), script("staged", "true", workspace=str(project), stage="try")
+    )
+    assert "a job on Slurm cannot have a stage" in batch.run(status=125).stderr
+    assert stages(cloche) == []

@@ -17,6 +17,18 @@ enum {
         LARGEST_ARRAY = 1000,
 };
 
+/* An overlay keeps its changes only on a local disk, where the submitter could not review them. */
+static int refuse_stages(const cloche_batch *batch, cloche_error *error)
+{
+        for (size_t i = 0; i < batch->progress.total; i++)
+                if (batch->tickets[i].stage)
+                        return fail_as(
+                                error, CLOCHE_ERROR_UNSUPPORTED,
+                                "a job on Slurm cannot have a stage, which would stay on the disk of its "
+                                "node; use --engine local");
+        return 0;
+}
+
 static int slurm_prepare(cloche_batch *batch, cloche_error *error)
 {
         struct slurm *slurm = arena_allocate(&batch->arena, sizeof *slurm);
@@ -32,6 +44,7 @@ static int slurm_prepare(cloche_batch *batch, cloche_error *error)
         batch->runner_state = slurm;
         if (slurm->timer < 0 || epoll_ctl(batch->events, EPOLL_CTL_ADD, slurm->timer, &due) < 0)
                 return fail_errno(error, "cannot watch the jobs");
+        TRY(refuse_stages(batch, error));
         TRY(slurm_find_program(batch, &slurm->program, error));
         TRY(cluster_array_limit(&slurm->array_limit, error));
         slurm->array_size = slurm->array_limit = MIN(slurm->array_limit, LARGEST_ARRAY);
