@@ -191,6 +191,8 @@ static int examine(struct review *review, struct history *history, cloche_error 
         locate_objects(review, history);
         if (!history->hold)
                 TRY(objects_gather(review, history, error));
+        if (!history->hold)
+                TRY(find_obeyed_change(review, history, error));
         history->has_secret = history->object_area && holds_secret(review, history);
         return 0;
 }
@@ -221,6 +223,10 @@ static int add_history(struct review *review, const struct snapshot *snapshot, c
         if (!history.hold && history.has_secret && !review_names(review, name))
                 history.hold = arena_format(review->arena, "they hold a secret; name %s to apply them",
                                             quoted_path(review->arena, "", name));
+        if (!history.hold && history.obeyed && !review_names(review, name))
+                history.hold = arena_format(
+                        review->arena, "they change %s, which git runs or obeys; name %s to apply them",
+                        quoted_path(review->arena, "", history.obeyed), quoted_path(review->arena, "", name));
         if (history.hold)
                 review->conflicts.count = conflicts;
         list_add(review->arena, &review->histories, history);

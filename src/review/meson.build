@@ -11,6 +11,7 @@ helpers += {
       'index_merge.c',
       'index_write.c',
       'main.c',
+      'obeyed.c',
       'objects.c',
       'output.c',
       'patch.c',

@@ -55,7 +55,8 @@ struct history {
         struct snapshot snapshot;
         const char *shown; /* its directory, from the workspace if it lies there */
         bool has_secret;
-        const char *hold; /* why it stays in the stage, or NULL */
+        const char *obeyed; /* a hook or config that it changes, or NULL */
+        const char *hold;   /* why it stays in the stage, or NULL */
         LIST(struct ref_change) refs;
         const char *stash_log;
         struct facts host_index;
@@ -106,6 +107,9 @@ bool review_names(const struct review *review, const char *path);
 
 /* history.c */
 int find_histories(struct review *review, cloche_error *error);
+
+/* obeyed.c. Sets the history's `obeyed`, once its objects are gathered. */
+int find_obeyed_change(struct review *review, struct history *history, cloche_error *error);
 
 /* index_merge.c */
 void merge_index(struct review *review, struct history *history);

@@ -53,6 +53,8 @@ static int fill(int file, const struct novelty *novelty)
 
         TRY(novelty->source >= 0 ? copy_content(novelty->source, file)
                                  : write_all(file, novelty->content.data, novelty->content.size));
+        /* The stage's copy goes next, so this one must not linger in memory for half a minute. */
+        sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
         TRY(set_owner(file, "", novelty));
         TRY(fchmod(file, novelty->mode & ALLPERMS));
         return novelty->modified ? futimens(file, (struct timespec[]){ time, time }) : 0;

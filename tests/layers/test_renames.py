@@ -1,8 +1,11 @@
 """A folder of the lower layer can be renamed, as the kernel's overlay alone does not allow."""
 
+import signal
+
 import pytest
 
 from support.layers import snapshot
+from support.processes import wait_until
 
 PRELUDE = """
 import ctypes, errno, os
@@ -56,3 +59,19 @@ def test_a_rename_that_cannot_be_finished_is_undone(cloche, project):
     options = ["-C", project, "--stage=try", "--read", project / "folder/inner/more"]
     before = cloche.python(PRELUDE + LISTING, *options).stdout
     assert cloche.python(f"{PRELUDE}rename('folder', 'new'){LISTING}", *options).stdout == f"EBUSY\n{before}"
+
+
+def test_a_rename_that_is_killed_loses_no_file(cloche, project):
+    names = {f"file{n}" for n in range(40)}
+    for name in names:
+        cloche.write(project / "many/inner" / name, name)
+    script = "import os; os.rename('many', 'new'); input()"
+    running = cloche.start("run", "-C", project, "--stage=try", "--", "python3", "-c", script)
+    upper = cloche.home / ".local/share/cloche/stages/try"
+    wait_until(lambda: any(upper.glob("*/upper/new/inner/file*")), "the first file has moved")
+    running.signal(signal.SIGKILL)
+    running.wait(None)
+    wait_until(lambda: cloche("stage", "apply", "try", status=None).status == 0, "the stage is applied")
+    files = list(project.glob("*/inner/file?*"))
+    assert sorted(path.name for path in files) == sorted(names)
+    assert all(path.read_text() == path.name for path in files)

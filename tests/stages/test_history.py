@@ -160,6 +160,40 @@ def test_nothing_that_git_runs_comes_over(cloche):
     assert snapshot(workspace.dir, with_git=True) == before
 
 
+HOOKS = """mkdir -p tools/hooks; echo true > tools/hooks/post-checkout; touch shared.config; git add .
+git commit -qm hooks; git config core.hooksPath tools/hooks; git config include.path ../shared.config"""
+PUT = """put() { git update-index --add --replace --cacheinfo \
+    "$1,$(printf 'touch ran' | git hash-object -w --stdin),$2"; }; """
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "put 100755 tools/hooks/post-checkout",
+        "put 100755 tools/hooks/pre-commit; git commit -qm hook; git reset -q HEAD^ -- tools",
+        "put 100644 shared.config; git branch side $(git commit-tree -p HEAD -m x $(git write-tree)); git reset -q",
+        "put 120000 tools; git tag v1 $(git commit-tree -m x $(git write-tree)); git reset -q",
+    ],
+    ids=["index", "commit", "config on a branch", "link on the way"],
+)
+def test_a_hook_does_not_come_over_in_the_history(cloche, script):
+    workspace = repository(cloche, setup=HOOKS)
+    before = snapshot(workspace.dir, with_git=True)
+    workspace.work(PUT + script)
+    assert "which git runs or obeys; name .git" in workspace.diff()
+    workspace.apply()
+    assert snapshot(workspace.dir, with_git=True) == before
+    workspace.apply(".git")
+    assert snapshot(workspace.dir, with_git=True) != before
+
+
+def test_commits_beside_tracked_hooks_come_over(cloche):
+    workspace = repository(cloche, setup=HOOKS)
+    workspace.work("echo x > tools/new; git add .; git commit -qm one; git commit -q --allow-empty -m two")
+    workspace.apply()
+    assert workspace.git("log", "-2", "--format=%s").split() == ["two", "one"]
+
+
 @pytest.mark.parametrize(
     "script, path",
     [
