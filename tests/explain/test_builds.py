@@ -43,10 +43,11 @@ def test_npm(cloche):
     cloche.write("node_modules/left/more.js")
     package = {"scripts": {"test": "node -e 'require(\"left\")'"}, "dependencies": {"right": "1"}}
     cloche.write("app/package.json", json.dumps(package))
-    explanation = explain(cloche, "-C", "app", "npm", "test", "--no-update-notifier", status=1)
+    cloche.write("app/.npmrc", "registry=https://registry.example\nupdate-notifier=false\n")
+    explanation = explain(cloche, "-C", "app", "npm", "test", status=1)
     assert explanation.launch == {"read": [f"{cloche.dir}/node_modules"]}
     follow(cloche, explanation, "-C", "app", "npm", "test")
-    install = ["npm", "install", "--registry=https://registry.example", "--fetch-retries=0"]
+    install = ["npm", "install", "--fetch-retries=0"]
     assert explain(cloche, "-C", "app", *install, status=1).launch["allow_host"] == ["registry.example"]
 
 
@@ -79,5 +80,7 @@ def test_maven(cloche):
     explanation = explain(cloche, *offline, status=1)
     assert explanation.launch == {"volume": [f"{repository}:{{worker}}/home/.m2/repository:ro"]}
     follow(cloche, explanation, *offline)
-    online = explain(cloche, "-C", ".", "mvn", "--batch-mode", "validate", status=1)
-    assert online.launch == {"allow_host": ["repo.maven.apache.org"]}
+    mirror = "<id>all</id><mirrorOf>*</mirrorOf><url>https://maven.example.org/</url>"
+    cloche.write("settings.xml", f"<settings><mirrors><mirror>{mirror}</mirror></mirrors></settings>")
+    online = explain(cloche, "-C", ".", "mvn", "--batch-mode", "-s", "settings.xml", "validate", status=1)
+    assert online.launch == {"allow_host": ["maven.example.org"]}
