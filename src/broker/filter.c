@@ -16,6 +16,10 @@
 #error "the seccomp filter knows only 64-bit little-endian architectures"
 #endif
 
+#ifndef SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV
+#define SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV (1UL << 6)
+#endif
+
 enum {
         /* The x32 calls share x86-64's architecture, and have this bit in their numbers. */
         FIRST_FOREIGN_NUMBER = 0x40000000,
@@ -221,8 +225,18 @@ int filter_install(const filter_program *program, bool listens)
         TRY(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
         if (!listens)
                 return load(program, 0);
-        /* Before Linux 5.19, a signal can interrupt a call that a handler has begun, and it is made again. */
-        int listener =
-                load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
-        return listener < 0 && errno == EINVAL ? load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER) : listener;
+        /* Each flag keeps signals from failing a call: the first, of Linux 7.4, until the broker has taken
+         * it, and the second, of Linux 5.19, from then on. */
+        static const unsigned long shields[] = {
+                SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+                SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+                0,
+        };
+        for (size_t i = 0; i < COUNT(shields); i++) {
+                int listener = load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | shields[i]);
+
+                if (listener >= 0 || errno != EINVAL)
+                        return listener;
+        }
+        return -1;
 }

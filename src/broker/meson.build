@@ -25,6 +25,7 @@ library_sources += files(
   'refusals.c',
   'renames.c',
   'resolve.c',
+  'restarts.c',
   'sighting.c',
   'table.c',
   'threads.c',

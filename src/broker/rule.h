@@ -98,7 +98,7 @@ unsigned sets_without_handlers(unsigned sets);
 extern const struct rule_set refusals;
 extern const struct rule_set watching_calls, watching_files, watching_network;
 extern const struct rule_set judged_modes_and_owners, refused_owners, pretended_owners;
-extern const struct rule_set perf_events, limited_memory;
+extern const struct rule_set perf_events, limited_memory, restarting_shells;
 extern const struct rule_set pretended_ids, overridden_modes, writable_folders, renames_in_layers,
         packs_in_layers;
 extern const struct rule_set enclosed_attributes, enclosed_opening, enclosed_naming, enclosed_sockets;

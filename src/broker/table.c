@@ -17,6 +17,7 @@ static const struct {
         { RULES_SET_GROUP_ID | RULES_AS_ROOT, &judged_modes_and_owners },
         { RULES_LANDLOCK, &enclosed_attributes },
         { ALWAYS, &refusals },
+        { RULES_EXPLAIN | RULES_AS_ROOT | RULES_LANDLOCK, &restarting_shells },
         { RULES_MEMORY, &limited_memory },
         { RULES_OWNERS, &refused_owners },
         { RULES_ROOTS_OWNERS, &pretended_owners },

@@ -3,6 +3,8 @@
 import platform
 from contextlib import closing
 
+import pytest
+
 from support.explanations import explain
 from support.named import Sandboxes
 from support.processes import wait_until
@@ -66,6 +68,31 @@ def test_many_processes_and_threads_are_all_seen(cloche):
         except ChildProcessError: pass
     """
     assert explain(cloche, "python3", "-c", script, *files).launch == {"read": [str(file) for file in files]}
+
+
+@pytest.mark.needs("dash")
+@pytest.mark.parametrize("launch", ["explain", "run --backend=landlock"])
+def test_the_end_of_a_child_fails_no_call_of_a_shell(cloche, launch):
+    """The child only sends the signal, so that it comes thousands of times."""
+    cloche.write(".env", "A=b\n")
+    script = """
+        while kill -CHLD $$; do :; done &
+        for each in $(seq 2000); do test -d /usr && test -w . || echo failed; done
+        kill $!"""
+    assert cloche(*launch.split(), "-C", ".", "dash", "-c", script).stdout == ""
+
+
+def test_other_programs_keep_their_handlers(cloche):
+    script = """if True:
+        import os, signal, sys
+        signal.signal(signal.SIGCHLD, lambda *_: sys.exit(7))
+        if not os.fork():
+            while ") S " not in open(f"/proc/{os.getppid()}/stat").read():
+                pass
+            os._exit(0)
+        os.read(os.pipe()[0], 1)
+    """
+    explain(cloche, "python3", "-c", script, status=7)
 
 
 def test_a_lasting_sandbox_serves_each_command_and_keeps_no_thread(cloche):
