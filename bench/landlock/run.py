@@ -11,7 +11,8 @@ from bubblewrap import DEFAULT_VIEW
 from harness import Bench, Command, shell
 from support import REPOSITORY
 
-BUILD = 'for file in src/base/[a-c]*.c; do gcc -O2 -D_GNU_SOURCE -Isrc -Iinclude -c "$file" -o out.o; done'
+COMPILE = "gcc -O2 -D_GNU_SOURCE -DCLOCHE_VERSION='\"0\"' -Isrc -Iinclude -c"
+BUILD = f"for file in src/base/[a-j]*.c; do {COMPILE} $file -o out.o || exit; done"
 READ = "find many -type f -print0 | xargs -0 cat"
 
 
@@ -29,7 +30,7 @@ def build(bench: Bench) -> None:
         shutil.copytree(REPOSITORY / name, bench.dir / name)
     bench.user.own(bench.dir)
     commands = shell(BUILD), inside(bench, BUILD), inside(bench, BUILD, "--mask=secret")
-    outside, plain, masked = bench.time(*commands, runs=5)
+    outside, plain, masked = bench.time(*commands, runs=3)
     bench.row("a C build, read-only .git", plain, outside, "outside", within=1.05)
     bench.row("a C build, with a mask", masked, outside, "outside", within=1.25)
 

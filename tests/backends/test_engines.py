@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.images import Image, busybox
+from support.landlock import VERSION_VARIABLE, kernel_version
 from support.processes import descendants, wait_until
 
 WAITING = ["sh", "-c", "echo ready; read line"]
@@ -272,7 +273,14 @@ def test_auto_turns_to_bwrap_where_only_that_may_create_namespaces(cloche):
     assert "namespaces" in restricted(cloche, CLONE_PIDFD, "--backend=native", "true", status=125).stderr
 
 
-def test_auto_runs_nothing_where_nobody_may(cloche):
-    result = restricted(cloche, 0, "echo", "ran", status=125)
+def test_auto_turns_to_landlock_where_nobody_may(cloche):
+    if kernel_version() < 2:
+        pytest.skip("this kernel has no Landlock")
+    result = restricted(cloche, 0, "echo", "ran")
+    assert result.stdout == "ran\n" and result.stderr.count("uses Landlock") == 1
+
+
+def test_auto_runs_nothing_without_that_too(cloche):
+    result = restricted(cloche, 0, "echo", "ran", status=125, env={VERSION_VARIABLE: "0"})
     assert result.stdout == ""
     assert "cannot create the sandbox's namespaces" in result.stderr

@@ -109,7 +109,7 @@ def test_no_way_leads_to_the_hosts_tcp_server(cloche):
 def test_no_datagram_leaves(cloche, kind):
     with socket.socket(socket.AF_INET if kind == "udp" else socket.AF_UNIX, socket.SOCK_DGRAM) as server:
         name = str(cloche.home / "socket")
-        server.bind({"udp": ("127.0.0.1", 0), "path": name, "abstract": f"\0{name}"}[kind])
+        server.bind(("127.0.0.1", 0) if kind == "udp" else name if kind == "path" else f"\0{name}")
         cloche.user.own(cloche.home)
         makers = [f"[socket.socket({int(server.family)}, socket.SOCK_DGRAM)]"]
         makers += [] if kind == "udp" else [f"socket.socketpair(type={number})" for number in (2, 3, 5)]
