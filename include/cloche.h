@@ -475,6 +475,8 @@ typedef struct cloche_progress {
         size_t total;
         size_t skipped; /* had succeeded in an earlier run */
         size_t running, succeeded, failed;
+        /* The failed jobs that have a verdict. Both counts include the verdicts that "resume" has kept. */
+        size_t rejected;
 } cloche_progress;
 
 /* Lasts until the observer returns. Later versions add fields at the end only. */
@@ -484,6 +486,7 @@ typedef struct cloche_job_result {
         const char *failure;           /* what went wrong, in words; NULL for a success */
         const char *out_log, *err_log; /* below the output directory */
         const char *record;            /* its line of results.jsonl */
+        const char *verdict;           /* such as "accepted"; NULL unless the job has "expect" and ran */
 } cloche_job_result;
 
 typedef void (*cloche_observer)(void *context, const cloche_job_result *result);

@@ -136,6 +136,8 @@ static int count_skipped(void *context, cloche_error *error)
 
         (void)error;
         batch->progress.skipped = batch->resumed;
+        batch->progress.failed += batch->rejected;
+        batch->progress.rejected += batch->rejected;
         return 0;
 }
 

@@ -18,6 +18,8 @@ struct common {
         LIST(struct common_option) options;
         string_list secret_files;         /* the env files that give some job something secret */
         string_list launch_files, hidden; /* a suite's, which no role may change or see */
+        string_list answers;              /* as a spec's */
+        uint64_t cores;                   /* for each job, or 0 */
         const struct job_kind *kind;
         const cloche_secrets *secrets;
         struct matcher *matcher;

@@ -39,6 +39,26 @@ int fingerprint_env_files(struct fingerprint *fingerprint, const cloche_spec *sp
         return buffer_check(&digests, error);
 }
 
+int fingerprint_terms(struct fingerprint *fingerprint, const cloche_spec *spec,
+                      const struct expectation *expectation, const json_t *metadata,
+                      const struct common *common, cloche_error *error)
+{
+        scoped_buffer struct buffer text = { 0 };
+        struct named_file input, output;
+
+        if (!spec->input_file && !expectation->is_given && !metadata)
+                return 0;
+        /* The identity lacks the hash of an input that is masked. */
+        TRY(hash_file(&input, spec->input_file, common, error));
+        TRY(hash_file(&output, expectation->output, common, error));
+        if (metadata)
+                TRY(json_write(metadata, JSON_ENCODE_ANY | JSON_SORT_KEYS, &text, error));
+        buffer_format(&text, "\n%s\n%d %d %s", input.digest.hex, expectation->is_given, expectation->status,
+                      output.digest.hex);
+        fingerprint->terms = digest_bytes(buffer_bytes(&text));
+        return buffer_check(&text, error);
+}
+
 int fingerprint_list_arguments(struct fingerprint *fingerprint, cloche_spec *spec, cloche_error *error)
 {
         list_each (argument, &spec->arguments) {
@@ -106,6 +126,8 @@ json_t *fingerprint_value(const struct fingerprint *fingerprint, bool with_outpu
         scoped_buffer struct buffer text = { 0 };
 
         buffer_format(&text, "%s", fingerprint->env_files.hex);
+        if (*fingerprint->terms.hex)
+                buffer_format(&text, "\nterms %s", fingerprint->terms.hex);
         list_each (file, &fingerprint->files)
                 if (*file->digest.hex && (with_outputs || !file->is_output))
                         buffer_format(&text, "\n%td %s", file - fingerprint->files.items, file->digest.hex);

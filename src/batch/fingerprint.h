@@ -1,7 +1,9 @@
-/* What a job depends on beyond its identity: its env files, and the files that its arguments name. */
+/* What a job depends on beyond its identity: its env files, the files that its arguments name, and the terms
+ * by which it is judged and labelled. */
 #pragma once
 
 #include "batch/common.h"
+#include "batch/verdict.h"
 #include "plan/plan.h"
 
 struct named_file {
@@ -15,11 +17,17 @@ struct named_file {
 struct fingerprint {
         bool knows_env_files;          /* from the submitter; a Slurm node has only stand-ins for them */
         struct digest env_files;       /* empty if there are none */
+        struct digest terms;           /* empty if it has none */
         LIST(struct named_file) files; /* in the spec's arena */
 };
 
 int fingerprint_env_files(struct fingerprint *fingerprint, const cloche_spec *spec,
                           const struct common *common, cloche_error *error);
+
+/* `metadata` may be NULL. */
+int fingerprint_terms(struct fingerprint *fingerprint, const cloche_spec *spec,
+                      const struct expectation *expectation, const json_t *metadata,
+                      const struct common *common, cloche_error *error);
 
 /* Lists what may name a file, and looks at none. */
 int fingerprint_list_arguments(struct fingerprint *fingerprint, cloche_spec *spec, cloche_error *error);

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "batch/outputs.h"
 #include "digest/canonical.h"
+#include "launch/scrub.h"
 #include "plan/identity.h"
 #include "spec/settings.h"
 #include "task/state.h"
@@ -29,6 +30,7 @@ void job_release(struct job *job)
         held_image_release(&job->image);
         cloche_spec_free(job->spec);
         json_decref(job->settings);
+        json_decref(job->metadata);
         *job = NO_JOB;
 }
 
@@ -58,6 +60,18 @@ static int take_name(struct job *job, json_t *launch, uint32_t repeat, cloche_er
         else
                 return fail(error, "name: expected a string of 1 to %d bytes", NAME_SIZE_LIMIT);
         return json_object_del(launch, "name");
+}
+
+static int take_terms(struct job *job, json_t *launch, const struct common *common, cloche_error *error)
+{
+        json_t *expected = json_object_get(launch, "expect");
+
+        job->metadata = json_incref(json_object_get(launch, "metadata"));
+        if (expected)
+                TRY(expectation_parse(&job->expectation, expected, job->spec, common->folder, error));
+        json_object_del(launch, "metadata");
+        json_object_del(launch, "expect");
+        return 0;
 }
 
 int job_apply_common(cloche_spec *spec, const struct common *common, cloche_error *error)
@@ -92,6 +106,7 @@ int job_apply_common(cloche_spec *spec, const struct common *common, cloche_erro
         for (size_t i = 0; i < COUNT(own_files); i++)
                 list_add(&spec->arena, &spec->hidden,
                          path_join(&spec->arena, common->directory.path, own_files[i]));
+        spec->answers = common->answers.count ? &common->answers : NULL;
         cloche_spec_keep_record(spec);
         return spec->terminal == TERMINAL_ON ? fail(error, "tty: a batch's jobs have no terminal") : 0;
 }
@@ -118,8 +133,10 @@ static int parse(struct job *job, const struct common *common, struct bytes text
         if (!json_is_object(launch))
                 return fail(error, "a job is a JSON object; write each on one line, with nothing around it");
         TRY(take_name(job, launch, place.repeat, error));
+        TRY(take_terms(job, launch, common, error));
         TRY(spec_apply_json(job->spec, launch, common->folder, error));
         json_object_del(launch, "args");
+        json_object_del(launch, "stdin");
         job->settings = take(launch);
         return arena_check(&job->spec->arena, job_apply_common(job->spec, common, error), error);
 }
@@ -142,6 +159,7 @@ int job_look_at_files(struct job *job, const struct common *common, cloche_error
 {
         if (!job->fingerprint.knows_env_files)
                 TRY(fingerprint_env_files(&job->fingerprint, job->spec, common, error));
+        TRY(fingerprint_terms(&job->fingerprint, job->spec, &job->expectation, job->metadata, common, error));
         TRY(fingerprint_list_arguments(&job->fingerprint, job->spec, error));
         if (!fingerprint_may_find_files(&job->fingerprint, job->spec))
                 return 0;
@@ -157,7 +175,7 @@ int job_open_logs(struct job *job, struct arena *arena, const char *name, const 
 
                 TRY(arena_check(arena, 0, error));
                 if ((job->logs[stream - CLOCHE_STDOUT] =
-                             open_own_file(directory->logs, file, O_WRONLY | O_TRUNC)) < 0)
+                             open_own_file(directory->logs, file, O_RDWR | O_TRUNC)) < 0)
                         return fail_errno(error, "cannot write %s/" LOGS_NAME "/%s", directory->path, file);
         }
         return 0;
@@ -235,7 +253,7 @@ static json_t *describe_loss(const struct job *job, const struct common *common)
 }
 
 /* What --resume goes by. A job whose files cannot be judged gets none of it, and so runs again. */
-static int describe_files(struct job *job, const struct common *common, bool succeeded, json_t *fields,
+static int describe_files(struct job *job, const struct common *common, bool is_finished, json_t *fields,
                           cloche_error *error)
 {
         struct fingerprint *fingerprint = &job->fingerprint;
@@ -244,31 +262,66 @@ static int describe_files(struct job *job, const struct common *common, bool suc
             (resolve(job, common, error) < 0 ||
              fingerprint_outputs(fingerprint, &job->plan, &job->spec->arena, common, error) < 0))
                 return 0;
-        if (succeeded &&
+        if (is_finished &&
             json_object_set_new(fields, "fingerprint", fingerprint_value(fingerprint, true, common)) < 0)
                 return fail_memory(error);
         return outputs_describe(fingerprint, common, fields, error);
 }
 
+static int add_metadata(const struct job *job, const struct common *common, json_t *fields,
+                        cloche_error *error)
+{
+        const struct matcher *matcher = job->worker ? worker_matcher(job->worker) : common->matcher;
+
+        if (job->metadata &&
+            json_object_set_new(fields, "metadata", scrub_foreign(matcher, job->metadata)) < 0)
+                return fail_memory(error);
+        return 0;
+}
+
 static int conclude(struct job *job, const struct common *common, struct result *result, cloche_error *error)
 {
         const json_t *record = job->worker ? worker_record(job->worker) : NULL;
-        scoped_json json_t *additions = json_object(), *loss = record ? NULL : describe_loss(job, common);
+        const char *verdict = NULL;
 
+        /* A job that cannot be judged must not pass for a success. */
+        if (record && expectation_judge(&job->expectation, record, job->logs[0], &verdict, &job->refusal) < 0)
+                record = NULL;
+
+        scoped_json json_t *additions = json_pack("{ss*}", "verdict", verdict),
+                           *loss = record ? NULL : describe_loss(job, common);
         /* It was valid once, so only a lack of memory can have cost it its name. */
         if (!job->name)
                 return fail_memory(error);
         TRY(result_begin(result, job->name, job->line, error));
         TRY(result_add_record(result, record ? record : loss,
                               record ? cloche_worker_result(job->worker)->record : NULL, error));
+        if (verdict)
+                TRY(result_judge(result, verdict, error));
+        TRY(add_metadata(job, common, additions, error));
         if (record)
-                TRY(describe_files(job, common, record_succeeded(record), additions, error));
+                TRY(describe_files(job, common, verdict || record_succeeded(record), additions, error));
         return result_end(result, additions, error);
 }
 
 const struct job_kind launch_jobs = {
         .parse = parse, .identify = identify, .start = start, .conclude = conclude
 };
+
+int job_parse(struct job *job, const struct common *common, struct bytes text, struct job_place place,
+              cloche_error *error)
+{
+        cloche_spec *spec;
+
+        TRY(common->kind->parse(job, common, text, place, error));
+        for (size_t i = 0; common->cores && (spec = job_spec_to_run(job, i)); i++) {
+                if (spec->cpus)
+                        return fail(error,
+                                    "cpus: --cores picks each job's processors; leave out one of the two");
+                spec->cores = common->cores;
+        }
+        return 0;
+}
 
 int job_launches(struct job *job, const struct common *common, struct job **launches, cloche_error *error)
 {

@@ -18,7 +18,9 @@ struct stops {
 
 struct job {
         cloche_spec *spec; /* its arena holds the strings */
-        json_t *settings;  /* its line, without its name and arguments */
+        json_t *settings;  /* its line, without what differs within a sweep, such as its name and arguments */
+        json_t *metadata;  /* or NULL */
+        struct expectation expectation;
         const char *name;
         bool named;
         uint32_t line;
@@ -68,6 +70,10 @@ struct job_kind {
 };
 
 extern const struct job_kind launch_jobs;
+
+/* Parses it as the batch's kind of job, and notes how many cores it is to get. */
+int job_parse(struct job *job, const struct common *common, struct bytes text, struct job_place place,
+              cloche_error *error);
 
 /* The launches that it consists of: itself, or its roles. Returns how many. */
 int job_launches(struct job *job, const struct common *common, struct job **launches, cloche_error *error);

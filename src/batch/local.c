@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "batch/cores.h"
 #include "batch/tickets.h"
 
 enum {
@@ -23,6 +24,7 @@ struct slot {
         struct errand errand;
         cloche_batch *batch;
         struct ticket *ticket; /* NULL while it is free */
+        cpu_set_t cores;       /* with --cores: its own, for all of its jobs */
         struct result result;
         struct slot *next_free;
 };
@@ -38,19 +40,29 @@ struct local {
         struct slot slots[];
 };
 
-static uint64_t slot_count(const cloche_batch *batch)
+static uint64_t slot_count(const cloche_batch *batch, const cpu_set_t *cores)
 {
         cpu_set_t usable = { 0 };
 
         sched_getaffinity(0, sizeof usable, &usable);
-        return MIN(batch->slots ? batch->slots : (uint64_t)MAX(1, CPU_COUNT(&usable)), batch->progress.total);
+
+        uint64_t count = batch->slots ?: (uint64_t)MAX(1, CPU_COUNT(&usable));
+        if (batch->common.cores)
+                count = MIN(count, (uint64_t)CPU_COUNT(cores) / batch->common.cores);
+        return MIN(count, batch->progress.total);
 }
 
 static int local_prepare(cloche_batch *batch, cloche_error *error)
 {
-        const uint64_t count = slot_count(batch), needed = count * DESCRIPTORS_PER_JOB + SPARE_DESCRIPTORS;
+        const uint64_t share = batch->common.cores;
+        const cpu_set_t cores = share ? cores_usable() : (cpu_set_t){ 0 };
+        const uint64_t count = slot_count(batch, &cores),
+                       needed = count * DESCRIPTORS_PER_JOB + SPARE_DESCRIPTORS;
         struct rlimit limit;
 
+        if (share > (uint64_t)CPU_COUNT(&cores))
+                return fail(error, "--cores: the caller has only %d to give; ask for no more",
+                            CPU_COUNT(&cores));
         if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed)
                 return fail(error,
                             "%ju jobs at once need %ju descriptors, and the limit is %ju; lower -j, or raise "
@@ -63,7 +75,10 @@ static int local_prepare(cloche_batch *batch, cloche_error *error)
         *local =
                 (struct local){ .memory_left = batch->memory_budget, .may_start = true, .slot_count = count };
         for (struct slot *slot = local->slots; slot < local->slots + count; slot++) {
-                *slot = (struct slot){ .batch = batch, .next_free = local->first_free };
+                *slot = (struct slot){ .batch = batch,
+                                       .cores = cores_pick(&cores, share,
+                                                           share * (uint64_t)(slot - local->slots)),
+                                       .next_free = local->first_free };
                 local->first_free = slot;
         }
         sem_init(&local->starts, 0, (unsigned)(STARTS_AT_ONCE + count / SLOTS_PER_FURTHER_START));
@@ -141,6 +156,8 @@ static int start_job(const struct slot *slot, struct job *job, cloche_error *err
 
         if (ticket_load(batch, slot->ticket, job, &job->refusal) < 0)
                 return 0;
+        if (batch->common.cores)
+                cores_give(job, &slot->cores);
         if (!batch->cancel_wanted)
                 return batch->common.kind->start(job, &batch->common, error);
         error_set(&job->refusal, 0, "cancelled");

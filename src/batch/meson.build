@@ -1,6 +1,7 @@
 library_sources += files(
   'batch.c',
   'common.c',
+  'cores.c',
   'fingerprint.c',
   'job.c',
   'ledger.c',
@@ -26,4 +27,5 @@ library_sources += files(
   'suite/roles.c',
   'suite/suite.c',
   'tickets.c',
+  'verdict.c',
 )

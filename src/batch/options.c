@@ -16,9 +16,10 @@ static const struct setting batch_options[] = {
         { .name = "out", .value = "DIR", .help = "write results.jsonl and logs/ here" },
         { .name = "jobs", .value = "N", .letter = 'j',
           .help = "run this many at once (default: the usable processors; on Slurm, all; in a suite, 1)" },
-        { .name = "resume", .help = "run only what has not succeeded in DIR, or has changed since" },
+        { .name = "resume", .help = "run only what has no success or verdict in DIR, or has changed" },
         { .name = "memory-budget", .value = "SIZE",
           .help = "what the running jobs' memory limits may add up to (default: the machine's)" },
+        { .name = "cores", .value = "N", .help = "give each job this many physical cores of its own" },
         { .name = "engine", .value = "local|slurm", .help = "where the jobs run (default local)" },
         { .name = "slurm-option", .value = "OPTION", .help = "pass this to sbatch, as in --partition=long" },
         { .name = "slurm-chunk", .value = "N", .help = "run this many jobs in each element of an array" },
@@ -79,6 +80,8 @@ static int set_own(cloche_batch *batch, const struct setting *setting, const cha
                 return add_slurm_option(batch, value, error);
         if (same(name, "jobs"))
                 return set_count(value, &batch->slots, error);
+        if (same(name, "cores"))
+                return set_count(value, &batch->common.cores, error);
         if (same(name, "repeat"))
                 return set_count(value, &batch->suite.repeats, error);
         if (same(name, "warmup"))

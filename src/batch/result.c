@@ -4,7 +4,9 @@
 #include <stdio.h>
 
 #include "batch/ledger.h"
+#include "batch/verdict.h"
 #include "digest/digest.h"
+#include "session/session.h"
 
 enum {
         /* With a hash and a suffix, within the 255 bytes that a file's name may have. */
@@ -40,11 +42,18 @@ const char *log_name(struct arena *arena, const char *job_name, cloche_stream st
                             stream == CLOCHE_STDOUT ? "out" : "err");
 }
 
+static const char *verdict_of(const json_t *result)
+{
+        return json_string_value(json_object_get(result, "verdict"));
+}
+
 bool record_succeeded(const json_t *record)
 {
         const json_t *outcome = json_object_get(record, "outcome"),
                      *code = json_object_get(outcome, "exit_code");
 
+        if (verdict_of(record))
+                return same(verdict_of(record), ACCEPTED);
         if (json_object_get(record, "status"))
                 return json_is_null(json_object_get(record, "failure"));
         /* With an error, such as a log that was cut by a full disk, its exit code is not the whole story. */
@@ -85,7 +94,9 @@ static int write_members(struct buffer *line, const json_t *object, cloche_error
 {
         scoped_buffer struct buffer text = { 0 };
 
-        TRY(json_write(object, JSON_COMPACT, &text, error));
+        /* The user's 0.1 is to stay 0.1. */
+        TRY((json_object_get(object, "metadata") ? json_write_shortest : json_write)(object, JSON_COMPACT,
+                                                                                     &text, error));
         append_members(line, buffer_bytes(&text));
         return 0;
 }
@@ -119,6 +130,23 @@ int result_add_record(struct result *result, const json_t *record, const char *t
         return buffer_check(&result->failure, error);
 }
 
+int result_judge(struct result *result, const char *verdict, cloche_error *error)
+{
+        const char *mistake = same(verdict, "wrong_output")   ? "wrong output"
+                              : same(verdict, "wrong_status") ? "wrong exit status"
+                                                              : NULL;
+
+        snprintf(result->verdict, sizeof result->verdict, "%s", verdict);
+        if (mistake || same(verdict, ACCEPTED))
+                buffer_release(&result->failure);
+        /* Any other limit has ended the worker, and the record's words for that stay. */
+        if (same(verdict, "limit") && !result->failure.size)
+                mistake = "its output is above its log limit";
+        if (mistake)
+                buffer_format(&result->failure, "%s", mistake);
+        return buffer_check(&result->failure, error);
+}
+
 static int end_line(struct result *result, cloche_error *error)
 {
         buffer_append(&result->line, "}\n", 2);
@@ -135,6 +163,8 @@ int result_adopt(struct result *result, json_t *whole, cloche_error *error)
 {
         result->heading = json_incref(whole);
         TRY(result_add_record(result, whole, NULL, error));
+        if (verdict_of(whole))
+                TRY(result_judge(result, verdict_of(whole), error));
         return end_line(result, error);
 }
 
@@ -143,4 +173,5 @@ void result_release(struct result *result)
         json_decref(take(result->heading));
         buffer_release(&result->line);
         buffer_release(&result->failure);
+        *result->verdict = '\0';
 }

@@ -8,6 +8,7 @@ struct result {
         json_t *heading;       /* has the job's name, line and logs */
         struct buffer line;    /* with its line end */
         struct buffer failure; /* what went wrong, in words; without data for a success */
+        char verdict[16];      /* empty if it has none */
 };
 
 #define scoped_result scoped(result_release)
@@ -24,8 +25,11 @@ int result_begin(struct result *result, const char *job_name, uint32_t line, clo
 int result_add_record(struct result *result, const json_t *record, const char *text, cloche_error *error);
 int result_end(struct result *result, const json_t *additions, cloche_error *error);
 
+/* Between the last two: lets the verdict decide whether the job has failed. */
+int result_judge(struct result *result, const char *verdict, cloche_error *error);
+
 /* In one step, from a line that was parsed. */
 int result_adopt(struct result *result, json_t *whole, cloche_error *error);
 
-/* Of a record, or of an attempt's. */
+/* Of a record, a result, or an attempt's. */
 bool record_succeeded(const json_t *record);

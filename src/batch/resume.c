@@ -74,9 +74,11 @@ static int judge(void *context, struct bytes line, uint64_t offset, cloche_error
 
         const char *name = json_string_value(json_object_get(result, "name"));
         struct ticket *ticket = name ? ticket_find(batch, name) : NULL;
-        if (!name || !record_succeeded(result) || (ticket && ticket->state == JOB_DONE))
+        const bool succeeded = record_succeeded(result);
+        if (!name || !(succeeded || json_object_get(result, "verdict")) ||
+            (ticket && ticket->state == JOB_DONE))
                 return 0;
-        /* The success of a job that is left out this time stays. */
+        /* The result of a job that is left out this time stays. */
         if (!ticket)
                 return 1;
 
@@ -86,7 +88,8 @@ static int judge(void *context, struct bytes line, uint64_t offset, cloche_error
                 return fail_as(error, CLOCHE_ERROR_CANCELLED, "cancelled");
         if (unchanged > 0) {
                 ticket->state = JOB_DONE;
-                batch->resumed++;
+                batch->resumed += succeeded;
+                batch->rejected += !succeeded;
         }
         return unchanged;
 }

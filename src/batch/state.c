@@ -14,11 +14,13 @@ int batch_report(cloche_batch *batch, struct ticket *ticket, const struct result
                 .out_log = log_of(result, "stdout"),
                 .err_log = log_of(result, "stderr"),
                 .record = result->line.data,
+                .verdict = *result->verdict ? result->verdict : NULL,
         };
 
         TRY(ledger_append(&batch->ledger, &batch->common.directory, buffer_bytes(&result->line), error));
         batch->progress.running -= ticket->state == JOB_STARTED;
         batch->progress.failed += report.failure != NULL;
+        batch->progress.rejected += report.failure && report.verdict;
         batch->progress.succeeded += report.failure == NULL;
         ticket->state = JOB_DONE;
         if (batch->observer)

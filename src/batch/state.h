@@ -61,7 +61,8 @@ struct cloche_batch {
         int events; /* an epoll of the errands, and of what the runner adds */
         struct errands errands;
         struct errand resuming, closing;
-        size_t resumed; /* how many jobs need not run again */
+        size_t resumed;  /* how many jobs need not run again, since they have succeeded */
+        size_t rejected; /* and how many, since they have another verdict */
         struct stops stops;
         atomic_bool cancel_wanted;
         bool cancelled; /* the loop has acted on that */

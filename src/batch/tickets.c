@@ -5,6 +5,7 @@
 #include "base/cpus.h"
 #include "base/file.h"
 #include "base/lines.h"
+#include "base/path.h"
 
 enum {
         /* Far below what the kernel allows for arguments. */
@@ -15,7 +16,7 @@ enum {
 struct validation {
         struct matcher *distinct; /* of the secrets that no text holds by chance */
         json_t *settings;         /* of the last job that was planned */
-        string_list secret_files;
+        string_list secret_files, answers;
 };
 
 int ticket_text(const cloche_batch *batch, const struct ticket *ticket, struct buffer *text,
@@ -43,7 +44,7 @@ int ticket_load(const cloche_batch *batch, const struct ticket *ticket, struct j
         scoped_buffer struct buffer text = { 0 };
 
         TRY(ticket_text(batch, ticket, &text, error));
-        if (batch->common.kind->parse(job, &batch->common, buffer_bytes(&text), ticket->place, error) < 0)
+        if (job_parse(job, &batch->common, buffer_bytes(&text), ticket->place, error) < 0)
                 return fail_at_job(batch, job, error);
         return 0;
 }
@@ -143,6 +144,30 @@ static int note_secret_files(cloche_batch *batch, const cloche_spec *spec, strin
         return arena_check(&batch->arena, 0, error);
 }
 
+static int check_file(const char *key, const char *path, cloche_error *error)
+{
+        struct stat status;
+
+        if (stat(path, &status) < 0 || access(path, R_OK) < 0)
+                return fail_errno(error, "%s: cannot read %s", key, path);
+        return S_ISREG(status.st_mode) ? 0 : fail(error, "%s: %s is not a regular file", key, path);
+}
+
+static int check_terms(cloche_batch *batch, struct validation *validation, const struct job *job,
+                       cloche_error *error)
+{
+        const char *answer = job->expectation.output;
+
+        if (job->spec->input_file)
+                TRY(check_file("stdin", job->spec->input_file, error));
+        if (!answer)
+                return 0;
+        TRY(check_file("expect", answer, error));
+        list_add(&batch->arena, &validation->answers,
+                 path_canonical(&batch->arena, answer) ?: arena_string(&batch->arena, answer));
+        return arena_check(&batch->arena, 0, error);
+}
+
 static int check_budget(const cloche_batch *batch, const struct ticket *ticket, cloche_error *error)
 {
         if (ticket->memory <= batch->memory_budget)
@@ -195,6 +220,7 @@ static int check_job(cloche_batch *batch, struct validation *validation, struct 
         ticket->memory = job->spec->limits[LIMIT_MEMORY];
         ticket->stage = job->spec->stage ? (uint32_t)hash_name(job->spec->stage) | 1 : 0;
         TRY(check_name(job, validation->distinct, error));
+        TRY(check_terms(batch, validation, job, error));
         TRY(alike = is_like_the_last(validation, ticket, job, error));
         if (!alike && !job->repeats_another)
                 TRY(check_launches(batch, validation, job, error));
@@ -294,7 +320,9 @@ int tickets_issue(cloche_batch *batch, cloche_error *error)
                 batch->by_name[i] = i;
         }
         batch->common.secret_files = validation.secret_files;
-        return index_names(batch, error);
+        answers_settle(&batch->arena, &validation.answers);
+        batch->common.answers = validation.answers;
+        return arena_check(&batch->arena, index_names(batch, error), error);
 }
 
 struct ticket *ticket_find(const cloche_batch *batch, const char *name)

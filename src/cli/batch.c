@@ -26,6 +26,7 @@ struct watch {
         bool is_suite, on_terminal;
         uint64_t began, drawn;
         string_list failures;
+        size_t ran, failed; /* in this run */
         bool cancelled;
 };
 
@@ -69,6 +70,8 @@ static void note_result(void *context, const cloche_job_result *result)
 {
         struct watch *watch = context;
 
+        watch->ran++;
+        watch->failed += result->failure != NULL;
         if (!result->failure || watch->failures.count == FAILURES_NAMED)
                 return;
 
@@ -88,7 +91,7 @@ static void note_result(void *context, const cloche_job_result *result)
 static void draw_progress(struct watch *watch)
 {
         const cloche_progress *progress = watch->progress;
-        const size_t ran = progress->succeeded + progress->failed, done = ran + progress->skipped;
+        const size_t done = progress->succeeded + progress->failed + progress->skipped;
         const uint64_t now = clock_now();
         scoped_buffer struct buffer line = { 0 };
         struct winsize screen = { 0 };
@@ -100,8 +103,8 @@ static void draw_progress(struct watch *watch)
                       progress->running, progress->failed);
         if (watch->cancelled) {
                 buffer_format(&line, "; cancelling");
-        } else if (ran) {
-                uint64_t left = howmany((now - watch->began) / ran * (progress->total - done), SECOND);
+        } else if (watch->ran) {
+                uint64_t left = howmany((now - watch->began) / watch->ran * (progress->total - done), SECOND);
 
                 buffer_format(&line, "; about %ju:%02ju:%02ju left", left / 3600, left / 60 % 60, left % 60);
         }
@@ -143,8 +146,8 @@ static int summarize(const struct watch *watch)
 
         list_each (failure, &watch->failures)
                 print_message("failed: %s", *failure);
-        if (progress->failed > watch->failures.count)
-                print_message("failed: %zu more", progress->failed - watch->failures.count);
+        if (watch->failed > watch->failures.count)
+                print_message("failed: %zu more", watch->failed - watch->failures.count);
         buffer_format(&line, "%zu of %zu %s succeeded", good, progress->total,
                       watch->is_suite ? "attempts" : "jobs");
         if (progress->skipped)
@@ -153,8 +156,12 @@ static int summarize(const struct watch *watch)
                 buffer_format(&line, ", %zu failed", progress->failed);
         if (unfinished)
                 buffer_format(&line, ", %zu did not finish", unfinished);
+
+        const char *advice = good + progress->rejected == progress->total ? ""
+                             : progress->rejected ? ", and --resume runs those without a verdict"
+                                                  : ", and --resume runs the others";
         print_message("%s; the results are in %s/" CLOCHE_RESULTS_NAME "%s", buffer_bytes(&line).data,
-                      watch->out, good < progress->total ? ", and --resume runs the others" : "");
+                      watch->out, advice);
         return good < progress->total;
 }
 

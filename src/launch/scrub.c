@@ -83,6 +83,45 @@ static int scrub_members(const struct matcher *matcher, json_t *container, bool 
         return 0;
 }
 
+static json_t *scrub_number(const struct matcher *matcher, json_t *number)
+{
+        scoped_buffer struct buffer text = { 0 };
+        bool found;
+
+        if (json_write(number, JSON_ENCODE_ANY, &text, NULL) < 0 ||
+            matcher_finds(matcher, buffer_bytes(&text), &found, NULL) < 0)
+                return NULL;
+        return found ? scrub_from(matcher, buffer_bytes(&text), 0) : json_incref(number);
+}
+
+json_t *scrub_foreign(const struct matcher *matcher, json_t *value)
+{
+        const char *key;
+        json_t *member;
+        size_t index;
+
+        if (!matcher || json_is_boolean(value) || json_is_null(value))
+                return json_incref(value);
+        if (json_is_number(value))
+                return scrub_number(matcher, value);
+        if (json_is_string(value))
+                return scrub_from(matcher,
+                                  (struct bytes){ json_string_value(value), json_string_length(value) }, 0);
+
+        scoped_json json_t *copy = json_is_array(value) ? json_array() : json_object();
+        json_array_foreach (value, index, member)
+                if (json_array_append_new(copy, scrub_foreign(matcher, member)) < 0)
+                        return NULL;
+        json_object_foreach (value, key, member) {
+                scoped_json json_t *name = scrub_from(matcher, bytes_of(key), 0);
+
+                if (!name || json_object_set_new(copy, json_string_value(name) ?: "",
+                                                 scrub_foreign(matcher, member)) < 0)
+                        return NULL;
+        }
+        return take(copy);
+}
+
 int scrub_document(const struct matcher *matcher, json_t *document)
 {
         return matcher ? scrub_members(matcher, document, false) : 0;

@@ -177,7 +177,7 @@ static void add_circumstances(struct run *run)
 
         if (host)
                 results_add_text(run->results, run->row, MEASURE_HOST,
-                                 arena_format(&run->arena, "%s, Linux %s", text_at(host, "processor") ?: "?",
+                                 arena_format(&run->arena, "%s, %s", text_at(host, "processor") ?: "?",
                                               text_at(host, "kernel") ?: "?"));
         if (evaluator)
                 results_add_text(run->results, run->row, MEASURE_EVALUATOR, evaluator);

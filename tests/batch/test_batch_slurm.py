@@ -198,6 +198,21 @@ exec sbatch "$@"
 """
 
 
+def test_a_node_judges_hides_the_answers_and_gives_cores(cloche, batch):
+    cloche.write("question", "1\n")
+    cloche.write("answer", "1\n")
+    terms = {"expect": {"stdout": "answer"}, "stdin": "question", "metadata": {"rate": 0.1}}
+    batch.write(
+        tallied("input", "cat", **terms),
+        tallied("cores", "nproc", **terms),
+        tallied("cheat", "cat answer", **terms),
+    )
+    assert "cheat (line 3): wrong output" in batch.run("--cores=1", status=1).stderr
+    seen = {name: (result["verdict"], result["metadata"]["rate"]) for name, result in batch.results().items()}
+    assert seen == {"input": ("accepted", 0.1), "cores": ("accepted", 0.1), "cheat": ("wrong_output", 0.1)}
+    assert batch.resume("--cores=1", status=1) == []
+
+
 def test_a_batch_keeps_within_the_users_quota_of_jobs(cloche, batch):
     wrap(cloche, "sbatch", SUBMIT_QUOTA)
     others = cloche.write("full")

@@ -17,6 +17,7 @@ FILES = {
     "data/other.env": "API_KEY=made-up-key-4711\n",
     "data/rows.csv": "a,b\n",
     "data/private.csv": "c,d\n",
+    "z.py": "pass\n",
     "data/token": "made-up-token-4711\n",
     "data/web/.env": "PASSWORD=made-up-password\n",
     "data/.envrc": "export PASSWORD=made-up-password\n",
@@ -32,6 +33,7 @@ JOBS: dict[str, Job] = {
     "network": {"allow_host": "example.org"},
     "limits": {"timeout": "1m", "file_size": "1M", "profile": "strict", "write": "."},
     "trusted": {"profile": "trusted"},
+    "late-script": {"args": ["-O", "z.py"]},
 }
 SECRET = "--secret=TOKEN=file:data/token"
 
@@ -58,7 +60,8 @@ def test_nothing_runs_again(finished):
 
 def test_a_changed_file_still_runs_its_jobs_again(cloche, finished):
     cloche.write("data/rows.csv", "changed\n")
-    assert finished.resume(SECRET) == ["argument", "tree"]
+    cloche.write("z.py", "changed\n")
+    assert finished.resume(SECRET) == ["argument", "late-script", "tree"]
     assert finished.resume(SECRET) == []
 
 

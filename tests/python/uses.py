@@ -121,6 +121,17 @@ def use_files():
     assert cloche.run(sh("echo a; echo b >&2"), stdout=subprocess.DEVNULL).stderr == b"b\n"
 
 
+def use_measures():
+    Path("in").write_text("text\n")
+    options = {"stdin": Path("in"), "rlimit": {"nofile": 50}, "output_limit": 100}
+    result = cloche.run(sh("cat; ulimit -n"), text=True, record=True, **options)  # type: ignore[call-overload]
+    assert result.stdout == "text\n50\n" and result.record["usage"]["peak_memory_bytes"] > 0
+    assert result.record["identity"] == cloche.plan(sh("cat; ulimit -n"), **options)["identity"]
+    assert cloche.run("yes", output_limit="1K").limit == "output-limit"
+    with raises(cloche.RefusedError, "either input, or a file"):
+        cloche.run("cat", stdin="in", input="more")
+
+
 def use_errors():
     with raises(cloche.RefusedError, "did you mean --timeout"):
         cloche.run("true", timeuot=1)

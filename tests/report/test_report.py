@@ -201,7 +201,7 @@ def test_notes(cloche):
     steady = jobs("steady", [100, 101, 102, 103, 900])
     assert notes(steady) == ""
     assert notes(steady + jobs("shaky", [100, 120, 140, 160])).startswith("Noisy: shaky.")
-    here, there = ({"kernel": "6.1", "processor": name} for name in ["Here", "There"])
+    here, there = ({"kernel": "Linux 6.1", "processor": name} for name in ["Here", "There"])
     assert notes([job("a", host=here), job("b", host=here)]) == ""
     assert '"Here, Linux 6.1" and "There, Linux 6.1"' in notes([job("a", host=here), job("b", host=there)])
     assert "different hosts" in cloche("report", "out").stdout

@@ -1,9 +1,11 @@
 """The three ways to start a worker: cold, from a pool, and in a lasting sandbox."""
 
 import json
+import os
 from collections.abc import Callable
 from typing import Any, Literal, overload
 
+from ._errors import RefusedError
 from ._library import Handle, call, call_for_text, native
 from ._result import Result
 from ._spec import Command, Secrets, make_spec, words_of
@@ -26,6 +28,11 @@ class Launcher:
             options.pop(name, None)
             for name in ["input", "stdin", "stdout", "stderr", "check", "capture_output"]
         )
+        # A path is the option --stdin.
+        if isinstance(stdin, (str, os.PathLike)):
+            if input is not None:
+                raise RefusedError("give the worker either input, or a file as stdin")
+            options["stdin"], stdin = stdin, None
 
         def launch() -> Worker[Any]:
             spec = make_spec(words, secrets, options)

@@ -35,7 +35,7 @@ int slurm_find_program(cloche_batch *batch, const char **program, cloche_error *
 int slurm_begin(cloche_batch *batch, cloche_error *error)
 {
         struct slurm *slurm = batch->runner_state;
-        const size_t waiting = batch->progress.total - batch->progress.skipped;
+        const size_t waiting = batch->progress.total - batch->resumed - batch->rejected;
         const uint64_t size = batch->slurm_chunk ? batch->slurm_chunk : howmany(waiting, DEFAULT_CHUNK_COUNT);
 
         for (size_t i = 0, shared = 0; shared < waiting; i++) {
@@ -56,7 +56,7 @@ static void ask_for_resources(const cloche_batch *batch, const struct chunk *fir
                               struct arena *arena, string_list *arguments)
 {
         uint64_t memory = 0;
-        int cpus = 0;
+        int cpus = (int)MIN(batch->common.cores, CPU_SETSIZE);
 
         for (const struct ticket *ticket = first->first; ticket < first[count - 1].end; ticket++) {
                 if (ticket->state != JOB_WAITING)
@@ -73,6 +73,8 @@ static void ask_for_resources(const cloche_batch *batch, const struct chunk *fir
                 list_add(arena, arguments, arena_format(arena, "--mem=%juM", howmany(memory, MIB)));
         if (cpus)
                 list_add(arena, arguments, arena_format(arena, "--cpus-per-task=%d", cpus));
+        if (batch->common.cores)
+                list_add(arena, arguments, "--threads-per-core=1");
 }
 
 /* The user's options beat those before them, and not those after. */

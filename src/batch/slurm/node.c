@@ -8,6 +8,7 @@
 #include "base/cpus.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "batch/cores.h"
 #include "batch/slurm/exchange.h"
 #include "batch/slurm/parcel.h"
 
@@ -151,6 +152,16 @@ static void fit_processors(cloche_spec *spec)
         spec->cpus = format_cpus(&spec->arena, &chosen);
 }
 
+/* Where Slurm does not confine its tasks, the chunk's number at least spreads them over the node. */
+static void give_cores(const struct node_run *node, struct job *job)
+{
+        const uint64_t count = node->parcel.common.cores;
+        const cpu_set_t usable = cores_usable(),
+                        cores = cores_pick(&usable, count, count * strtoull(node->name, NULL, 10));
+
+        cores_give(job, &cores);
+}
+
 static int fit_to_node(struct job *job, const struct parcel_job *packed, stand_ins *files,
                        cloche_error *error)
 {
@@ -190,6 +201,7 @@ static int mark_cancelled(json_t *result, cloche_error *error)
                                               "phase", "execute", "message", cause);
 
         json_object_del(result, "fingerprint");
+        json_object_del(result, "verdict");
         return json_object_update_new(outcome ?: result, changes) < 0 ? fail_memory(error) : 0;
 }
 
@@ -220,8 +232,10 @@ static int run_job(struct node_run *node, const struct parcel_job *packed, struc
         scoped_json json_t *result = NULL;
 
         /* A line that was valid for the submitter may name a file that the node lacks. */
-        if (common->kind->parse(&job, common, bytes_of(packed->text), packed->place, &job.refusal) == 0) {
+        if (job_parse(&job, common, bytes_of(packed->text), packed->place, &job.refusal) == 0) {
                 TRY(fit_to_node(&job, packed, &files, error));
+                if (common->cores)
+                        give_cores(node, &job);
                 TRY(common->kind->start(&job, common, error));
         }
         job_await(&job, (struct stops){ .cancel = signals.stop, .kill = -1 });

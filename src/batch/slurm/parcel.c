@@ -147,6 +147,8 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
         parcel->common.kind = is_suite ? &attempt_jobs : &launch_jobs;
         wire_strings(wire, &parcel->common.launch_files);
         wire_strings(wire, &parcel->common.hidden);
+        wire_strings(wire, &parcel->common.answers);
+        wire_value(wire, &parcel->common.cores);
         wire_string(wire, &parcel->common.file.spelled);
         wire_string(wire, &parcel->common.folder);
         wire_string(wire, &parcel->common.directory.path);

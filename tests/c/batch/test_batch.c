@@ -51,7 +51,7 @@ static void observe(void *context, const cloche_job_result *result)
 
         assert_non_null(strstr(result->record, "\"outcome\""));
         snprintf(fixture->seen + used, sizeof fixture->seen - used, "%s %zu %s %s\n", result->name,
-                 result->line, result->out_log, result->failure ? result->failure : "fine");
+                 result->line, result->out_log, result->verdict ?: result->failure ?: "fine");
 }
 
 /* Replaces the fixture's batch. */
@@ -95,6 +95,25 @@ static void runs_from_the_hosts_own_loop_and_resumes(void **state)
         cloche_batch_free(fixture->batch);
         fixture->batch = NULL;
         cloche_secrets_free(secrets);
+}
+
+static void a_verdict_is_told_once_and_counted_again(void **state)
+{
+        struct fixture *fixture = *state;
+
+        for (size_t round = 0; round < 2; round++) {
+                cloche_batch *batch = prepare(
+                        fixture, "{\"name\": \"a\", \"program\": \"false\", \"expect\": {\"status\": 1}}\n"
+                                 "{\"name\": \"b\", \"program\": \"true\", \"expect\": {\"status\": 1}}");
+
+                assert_int_equal(cloche_batch_start(batch, NULL, &fixture->error), 0);
+                assert_int_equal(cloche_batch_poll(batch, -1, &fixture->error), 1);
+                assert_int_equal(cloche_batch_progress(batch)->skipped, round);
+                assert_int_equal(cloche_batch_progress(batch)->failed, 1);
+                assert_int_equal(cloche_batch_progress(batch)->rejected, 1);
+        }
+        assert_string_equal(fixture->seen, "a 1 logs/a.out accepted\n"
+                                           "b 2 logs/b.out wrong_status\n");
 }
 
 static cloche_batch *start_sleepers(struct fixture *fixture)
@@ -184,6 +203,7 @@ int main(void)
 {
         const struct CMUnitTest tests[] = {
                 batch_test(runs_from_the_hosts_own_loop_and_resumes),
+                batch_test(a_verdict_is_told_once_and_counted_again),
                 batch_test(cancelling_ends_what_runs_and_starts_no_more),
                 batch_test(freeing_ends_the_jobs_and_frees_the_directory),
                 batch_test(an_option_starts_where_the_host_was),
