@@ -3,6 +3,8 @@
  * and so a race with the worker is harmless. */
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -10,8 +12,14 @@
 #include "base/file.h"
 #include "base/scoped.h"
 #include "broker/call.h"
+#include "broker/threads.h"
 
 #define SPARE_PREFIX ".cloche-"
+
+enum {
+        /* The kernel waits for the disk after each file that it copies, and these waits overlap. */
+        COPIERS = 8,
+};
 
 struct place {
         int parent;
@@ -45,6 +53,64 @@ static void restore_status(int folder, const struct stat *status)
         fchmod(folder, status->st_mode);
         futimens(folder, (struct timespec[]){ status->st_atim, status->st_mtim });
         errno = number;
+}
+
+/* Has the overlay copy one share of the files, where they are. Any change does that, so it sets their time of
+ * access. What fails here is left to the move. */
+static void copy_share(struct place folder, unsigned share)
+{
+        const unsigned plainly = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
+        const struct timespec times[] = { { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } };
+        scoped_fd int opened = open_resolving(folder.parent, folder.name, O_RDONLY | O_DIRECTORY, plainly);
+        scoped_dir DIR *listing = opened < 0 ? NULL : fdopendir(opened);
+
+        if (!listing)
+                return;
+        opened = -1;
+        for (struct dirent *entry; (entry = readdir(listing));) {
+                const char *name = entry->d_name;
+
+                if (entry->d_type == DT_DIR && !same(name, ".") && !same(name, "..")) {
+                        copy_share((struct place){ dirfd(listing), name }, share);
+                } else if (entry->d_type == DT_REG && entry->d_ino % COPIERS == share) {
+                        scoped_fd int file = open_resolving(dirfd(listing), name, O_PATH, plainly);
+
+                        if (file >= 0)
+                                utimensat(file, "", times, AT_EMPTY_PATH);
+                }
+        }
+}
+
+struct copier {
+        struct place folder;
+        unsigned share;
+        sem_t *done;
+};
+
+static void *run_copier(void *context)
+{
+        const struct copier *copier = context;
+
+        copy_share(copier->folder, copier->share);
+        sem_post(copier->done);
+        return NULL;
+}
+
+/* Copying takes nearly all the time of a move, and this way the worker sees no change until it is over. */
+static void copy_files(struct place folder)
+{
+        struct copier copiers[COPIERS];
+        sem_t done;
+
+        sem_init(&done, false, 0);
+        for (unsigned i = 0; i < COPIERS; i++) {
+                copiers[i] = (struct copier){ folder, i, &done };
+                if (start_broker_thread(run_copier, &copiers[i]) < 0)
+                        run_copier(&copiers[i]);
+        }
+        for (unsigned i = 0; i < COPIERS; i++)
+                TEMP_FAILURE_RETRY(sem_wait(&done));
+        sem_destroy(&done);
 }
 
 static int merge_folder(struct place from, struct place to);
@@ -164,6 +230,10 @@ static verdict handle_rename(struct call *call)
         if (renameat2(from.parent, from.name, to.parent, to.name, flags) == 0)
                 return 0;
         if (errno != EXDEV)
+                return VERDICT_PASS;
+        call_may_block(call);
+        copy_files(from);
+        if (!call_is_valid(call))
                 return VERDICT_PASS;
         if (!(flags & RENAME_EXCHANGE))
                 return verdict_of(move_folder(from, to, flags));

@@ -61,6 +61,16 @@ def test_a_rename_that_cannot_be_finished_is_undone(cloche, project):
     assert cloche.python(f"{PRELUDE}rename('folder', 'new'){LISTING}", *options).stdout == f"EBUSY\n{before}"
 
 
+def test_no_file_moves_until_all_are_copied(cloche, project):
+    for number in range(200):
+        cloche.write(project / f"many/{number % 5}/{number}", "text")
+    script = "import os; os.rename('many', 'new')"
+    cloche.python(script, "-C", project, "--stage=try")
+    (moved,) = (cloche.home / ".local/share/cloche/stages/try").glob("*/upper/new")
+    births = cloche.host("stat", "-c%.9W", moved, *moved.glob("*/*")).stdout.replace(".", "").split()
+    assert len(births) == 201 and max(map(int, births)) == int(births[0])
+
+
 def test_a_rename_that_is_killed_loses_no_file(cloche, project):
     names = {f"file{n}" for n in range(40)}
     for name in names:
