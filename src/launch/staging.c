@@ -23,6 +23,7 @@ static int open_stage(struct sandbox *sandbox, const struct sandbox_start *start
                                          .masked = plan->stage.masked,
                                          .guarded = plan->stage.guarded,
                                          .repositories = plan->stage.repositories,
+                                         .census = plan->stage.census,
                                          .secret_names = name_secrets(&sandbox->arena, sources) };
         /* The sandbox's own is built later, so that a forked supervisor never has it. */
         scoped(matcher_free_pointer) struct matcher *matcher = NULL;

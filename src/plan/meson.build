@@ -32,6 +32,7 @@ library_sources += files(
   'settle.c',
   'state.c',
   'survey/cache.c',
+  'survey/census.c',
   'survey/check.c',
   'survey/survey.c',
   'tools/layouts.c',

@@ -13,19 +13,12 @@ static struct writer writer_of(const struct review *review)
         return (struct writer){ &review->areas.items->overlay.lower, review->temporary };
 }
 
-/* The review may be some time ago. Not by the ctime, which our own work on a hard link changes. */
-static int check_unchanged(struct overlay *overlay, const struct pair *pair, cloche_error *error)
+/* Each step counts on those before it, and a disk may store them in any order. */
+static int sync_the_host(const struct review *review, cloche_error *error)
 {
-        const struct facts *before = &pair->lower;
-        struct facts now;
-
-        if (!before->mode)
-                return 0;
-        TRY(facts_of(&overlay->lower, pair->path, &now, error));
-        if (now.inode == before->inode &&
-            (S_ISDIR(now.mode) || (now.modified == before->modified && now.size == before->size)))
-                return 0;
-        return fail(error, "the host has just changed %s", pair->path);
+        list_each (area, &review->areas)
+                TRY(writer_sync(&(struct writer){ .tree = &area->overlay.lower }, error));
+        return 0;
 }
 
 static int bring(const struct review *review, const struct change *change, cloche_error *error)
@@ -36,7 +29,8 @@ static int bring(const struct review *review, const struct change *change, cloch
         mode_t permissions = permissions_of(change->upper.mode);
         const char *text = "";
 
-        TRY(check_unchanged(overlay, pair, error));
+        if (!pair->type || S_ISDIR(pair->lower.mode))
+                TRY(writer_check_unchanged(&writer, pair->path, &pair->lower, error));
         if (!pair->type)
                 return writer_remove(&writer, pair->path, error);
         /* A file is replaced even for its mode, since it may have another name outside the workspace. */
@@ -58,6 +52,7 @@ static int bring(const struct review *review, const struct change *change, cloch
                 .source = source,
                 .content = bytes_of(text),
                 .modified = change->has_other_content ? 0 : pair->lower.modified,
+                .reviewed = &pair->lower,
         };
         return writer_put(&writer, pair->path, &novelty, error);
 }
@@ -89,7 +84,7 @@ static int apply_files(const struct review *review, cloche_error *error)
 {
         const struct area *area = review->areas.items;
 
-        for (enum pass pass = 0; pass < PASS_COUNT; pass++)
+        for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
                 for (size_t i = 0; i < area->changes.count; i++) {
                         const struct change *change =
                                 &area->changes.items[pass == PASS_PUT ? i : area->changes.count - 1 - i];
@@ -97,6 +92,8 @@ static int apply_files(const struct review *review, cloche_error *error)
                         if (change->is_chosen && pass_of(change) == pass)
                                 TRY(bring(review, change, error));
                 }
+                TRY(sync_the_host(review, error));
+        }
         return 0;
 }
 
@@ -181,7 +178,8 @@ static int change_the_host(struct review *review, cloche_error *error)
                 if (!history->hold)
                         TRY(objects_write(review, history, error));
         TRY(apply_files(review, error));
-        return apply_histories(review, error);
+        TRY(apply_histories(review, error));
+        return sync_the_host(review, error);
 }
 
 static int tidy_the_stage(struct review *review, cloche_error *error)
@@ -216,6 +214,7 @@ int apply(struct review *review, cloche_error *error)
                 remember_ignored(review);
         stage->is_applying = true;
         TRY(stage_write(stage, error));
+        TRY(stage_sync(stage, error));
         if (change_the_host(review, error) < 0 || tidy_the_stage(review, error) < 0)
                 return fail_advising(
                         error,

@@ -76,8 +76,30 @@ static int find_conflict(struct overlay *overlay, struct change *change, cloche_
         return 0;
 }
 
-static int compare(struct overlay *overlay, struct change *change, cloche_error *error)
+/* Git writes a file anew for each checkout, stash or rebase, and a worker's umask then closes it to the group
+ * and to others. Nobody meant that change. A chmod differs, since it makes the overlay copy the host's file.
+ */
+static void undo_umask(struct review *review, struct area *area, struct change *change)
 {
+        const mode_t old = change->pair->base.mode, new = change->upper.mode;
+        const bool is_as_created =
+                (S_ISREG(new) || S_ISDIR(new)) && (permissions_of(new) | S_IXUSR) == S_IRWXU;
+        mode_t shared = old & (S_IRWXG | S_IRWXO);
+
+        if (change->hold != HOLD_NONE || !is_as_created || !shared || (old & S_IFMT) != (new &S_IFMT) ||
+            overlay_copied(&area->overlay, change->pair->path) || !is_tracked(review, area, change))
+                return;
+        /* If the owner's right to run it has changed, so does that of all who may read it. */
+        if ((old ^ new) & S_IXUSR)
+                shared = new &S_IXUSR ? shared | (shared & (S_IRGRP | S_IROTH)) >> 2
+                                      : shared & ~(mode_t)(S_IXGRP | S_IXOTH);
+        change->upper.mode |= shared;
+}
+
+static int compare(struct review *review, struct area *area, struct change *change, cloche_error *error)
+{
+        struct overlay *overlay = &area->overlay;
+
         if (change->hold == HOLD_UNSPOKEN)
                 return 0;
         /* The host's file must not even be read. */
@@ -89,6 +111,7 @@ static int compare(struct overlay *overlay, struct change *change, cloche_error 
                 TRY(facts_of(&overlay->upper, change->pair->path, &change->upper, error));
         /* A worker that still runs may have replaced it since it was listed. */
         change->pair->type = S_ISCHR(change->upper.mode) ? 0 : change->upper.mode & S_IFMT;
+        undo_umask(review, area, change);
         TRY(find_whether_made(overlay, change, error));
         return change->is_made ? find_conflict(overlay, change, error) : 0;
 }
@@ -108,7 +131,7 @@ int find_changes(struct review *review, struct area *area, cloche_error *error)
                 change->parent =
                         pair->parent ? &area->changes.items[pair->parent - overlay->pairs.items] : NULL;
                 change->hold = judge_hold(review, area, change);
-                TRY(compare(overlay, change, error));
+                TRY(compare(review, area, change, error));
         }
         return 0;
 }

@@ -130,6 +130,18 @@ static bool is_ignored(struct review *review, struct area *area, struct change *
         return !ignore_is_tracked(scope, path);
 }
 
+bool is_tracked(struct review *review, struct area *area, struct change *change)
+{
+        const struct ignore_scope *scope = scope_in(review, area, change->parent);
+        const struct pair *end = area->overlay.pairs.items + area->overlay.pairs.count;
+
+        for (const struct pair *pair = change->pair; pair < end && tree_holds(change->pair->path, pair->path);
+             pair++)
+                if (ignore_is_tracked(scope, overlay_path(&area->overlay, pair->path)))
+                        return true;
+        return false;
+}
+
 static bool is_special(mode_t mode)
 {
         return mode && !S_ISDIR(mode) && !is_file_or_link(mode);

@@ -98,6 +98,9 @@ int find_changes(struct review *review, struct area *area, cloche_error *error);
 /* holds.c. Parents first. */
 enum hold judge_hold(struct review *review, struct area *area, struct change *change);
 
+/* Whether the host's git tracks the file, or one in the folder. */
+bool is_tracked(struct review *review, struct area *area, struct change *change);
+
 /* choose.c */
 int choose_changes(struct review *review, cloche_error *error);
 

@@ -14,7 +14,45 @@ static int fail_at(const struct writer *writer, const char *path, cloche_error *
 
 static int open_parent(const struct writer *writer, const char *path)
 {
-        return tree_open_entry(writer->tree, tree_parent(writer->tree->arena, path), O_PATH | O_DIRECTORY);
+        struct tree *tree = writer->tree;
+        const char *parent = tree_parent(tree->arena, path);
+
+        list_add(tree->arena, &tree->unsynced, parent);
+        return tree_open_entry(tree, parent, O_PATH | O_DIRECTORY);
+}
+
+/* Folder by folder: syncfs would also wait for all that others have written to the disk. */
+int writer_sync(const struct writer *writer, cloche_error *error)
+{
+        string_list *folders = &writer->tree->unsynced;
+
+        list_sort_unique(folders);
+        list_each (path, folders) {
+                scoped_fd int folder = tree_open_entry(writer->tree, *path, O_RDONLY | O_DIRECTORY);
+                /* A folder may have gone since, and some file systems cannot sync one. */
+                bool has_failed = folder < 0 ? errno != ENOENT && errno != ENOTDIR && errno != ELOOP
+                                             : fsync(folder) < 0 && errno != EINVAL;
+
+                if (has_failed)
+                        return fail_at(writer, *path, error);
+        }
+        folders->count = 0;
+        return arena_check(writer->tree->arena, 0, error);
+}
+
+/* Not by the ctime, which our own work on a hard link changes. */
+int writer_check_unchanged(const struct writer *writer, const char *path, const struct facts *before,
+                           cloche_error *error)
+{
+        struct facts now;
+
+        if (!before || !before->mode)
+                return 0;
+        TRY(facts_of(writer->tree, path, &now, error));
+        if (now.inode == before->inode &&
+            (S_ISDIR(now.mode) || (now.modified == before->modified && now.size == before->size)))
+                return 0;
+        return fail(error, "the host has just changed %s", path);
 }
 
 static int unlink_either(int folder, const char *name)
@@ -53,11 +91,12 @@ static int fill(int file, const struct novelty *novelty)
 
         TRY(novelty->source >= 0 ? copy_content(novelty->source, file)
                                  : write_all(file, novelty->content.data, novelty->content.size));
-        /* The stage's copy goes next, so this one must not linger in memory for half a minute. */
-        sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
         TRY(set_owner(file, "", novelty));
         TRY(fchmod(file, novelty->mode & ALLPERMS));
-        return novelty->modified ? futimens(file, (struct timespec[]){ time, time }) : 0;
+        if (novelty->modified)
+                TRY(futimens(file, (struct timespec[]){ time, time }));
+        /* Before it gets its name, or a loss of power could leave an empty file there. */
+        return fsync(file);
 }
 
 /* The file has no name until it is whole, so a kill leaves nothing. NFS has no such files. */
@@ -105,15 +144,25 @@ static int move_into_place(int folder, const char *temporary, const char *name, 
         return renameat(folder, temporary, folder, name);
 }
 
+static int put_in_folder(const struct writer *writer, int folder, const char *path,
+                         const struct novelty *novelty, cloche_error *error)
+{
+        if (folder < 0 || make(folder, writer->temporary, novelty) < 0)
+                return fail_at(writer, path, error);
+        /* Only now, since a large file takes long to write. */
+        TRY(writer_check_unchanged(writer, path, novelty->reviewed, error));
+        return move_into_place(folder, writer->temporary, path_name(path), novelty) < 0
+                       ? fail_at(writer, path, error)
+                       : 0;
+}
+
 int writer_put(const struct writer *writer, const char *path, const struct novelty *novelty,
                cloche_error *error)
 {
         scoped_fd int folder = open_parent(writer, path);
 
-        if (folder >= 0 && make(folder, writer->temporary, novelty) == 0 &&
-            move_into_place(folder, writer->temporary, path_name(path), novelty) == 0)
+        if (put_in_folder(writer, folder, path, novelty, error) == 0)
                 return 0;
-        fail_at(writer, path, error);
         unlink_either(folder, writer->temporary);
         return -1;
 }
@@ -122,7 +171,9 @@ int writer_set_mode(const struct writer *writer, const char *path, mode_t mode, 
 {
         scoped_fd int file = tree_open_entry(writer->tree, path, O_RDONLY);
 
-        return file < 0 || fchmod(file, mode) < 0 ? fail_at(writer, path, error) : 0;
+        return file < 0 || fchmod(file, mode) < 0 || (fsync(file) < 0 && errno != EINVAL)
+                       ? fail_at(writer, path, error)
+                       : 0;
 }
 
 int writer_remove(const struct writer *writer, const char *path, cloche_error *error)

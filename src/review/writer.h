@@ -13,14 +13,22 @@ struct novelty {
         mode_t old, mode;
         uid_t owner; /* only root sets these */
         gid_t group;
-        int source;           /* of a file's content, or -1 */
-        struct bytes content; /* otherwise; or a link's text */
-        int64_t modified;     /* 0 for now */
+        int source;                   /* of a file's content, or -1 */
+        struct bytes content;         /* otherwise; or a link's text */
+        int64_t modified;             /* 0 for now */
+        const struct facts *reviewed; /* what the host must still have there, or NULL */
 };
 
 int writer_put(const struct writer *writer, const char *path, const struct novelty *novelty,
                cloche_error *error);
 int writer_set_mode(const struct writer *writer, const char *path, mode_t mode, cloche_error *error);
+
+/* Fails if the host has changed what it had at the path. */
+int writer_check_unchanged(const struct writer *writer, const char *path, const struct facts *before,
+                           cloche_error *error);
+
+/* Returns when all that was done to the tree would outlast a loss of power. */
+int writer_sync(const struct writer *writer, cloche_error *error);
 
 /* A folder must be empty. What has gone already is no failure. */
 int writer_remove(const struct writer *writer, const char *path, cloche_error *error);

@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "digest/content.h"
+#include "plan/survey/census.h"
 #include "stage/records.h"
-#include "stage/staged_index.h"
 
 /* A larger file is known by its ctime alone, so that removing one stays quick. */
 #define LARGEST_HASHED (64 * MIB)
@@ -61,6 +61,7 @@ int base_matches(const struct pair *pair, struct tree *tree, const struct facts 
 int base_take(struct overlay *overlay, struct pair *pair, cloche_error *error)
 {
         const struct facts *lower = &pair->lower;
+        struct facts now;
 
         pair->base = (struct base){
                 .is_known = true, .mode = lower->mode, .inode = lower->inode, .changed = lower->changed
@@ -70,79 +71,98 @@ int base_take(struct overlay *overlay, struct pair *pair, cloche_error *error)
         /* A whole folder, such as node_modules, must stay cheap to replace. */
         if (!pair->is_covered)
                 TRY(digest_entry(&overlay->lower, pair->path, lower, &pair->base.digest, error));
+        /* The digest must be of the file that those facts describe. */
+        if (pair->base.digest) {
+                TRY(facts_of(&overlay->lower, pair->path, &now, error));
+                pair->base.is_lost = now.inode != lower->inode || now.changed != lower->changed;
+        }
         if (!pair->base.digest && lower->links > 1)
                 pair->base.modified = lower->modified;
         return 0;
 }
 
-/* A file that the worker renamed is a copy too, and its old name is then gone or has a new file. */
-static bool may_have_renamed(struct overlay *overlay)
+static const char *census_path(struct stage *stage)
 {
-        list_each (pair, &overlay->pairs)
-                if (S_ISREG(pair->lower.mode) &&
-                    !(S_ISREG(pair->type) && overlay_copied(overlay, pair->path)))
-                        return true;
-        return false;
+        return path_join(&stage->arena, stage->layers.items->folder, "census");
 }
 
+int census_store(struct stage *stage, struct bytes text, cloche_error *error)
+{
+        return write_file_atomically(AT_FDCWD, census_path(stage), text, error);
+}
+
+void census_remove(struct stage *stage)
+{
+        unlink(census_path(stage));
+}
+
+/* Below, a folder of NULL is the top of the layer. */
 struct inquiry {
         struct overlay *overlay;
         struct facts top;
-        bool has_asked, may_have_renamed;
-        const char *directory; /* git's, whose index is open */
-        struct index_file *index;
+        bool has_read_census;
+        struct buffer text;
+        census census;
 };
 
 static void inquiry_release(struct inquiry *inquiry)
 {
-        index_file_close(inquiry->index);
+        buffer_release(&inquiry->text);
 }
 
-static bool is_tracked(struct inquiry *inquiry, const char *path)
+/* The census is read only once the host has changed a folder that matters. */
+static const struct census_folder *look_in_census(struct inquiry *inquiry, const struct pair *folder)
 {
         struct stage *stage = inquiry->overlay->stage;
-        const char *absolute = overlay_path(inquiry->overlay, path), *directory = NULL, *name = NULL;
 
-        list_each (repository, &stage->repositories) {
-                const char *below = path_below(absolute, path_parent(&stage->arena, repository->directory));
+        if (!inquiry->has_read_census && inquiry->overlay->layer == stage->layers.items) {
+                scoped_fd int file = open(census_path(stage), O_RDONLY | O_CLOEXEC);
 
-                if (below && *below && same(path_name(repository->directory), ".git") &&
-                    (!name || below > name)) {
-                        directory = repository->directory;
-                        name = below + 1;
-                }
+                if (file >= 0 && read_stream(file, "the census", 4096 * MIB, &inquiry->text, NULL) == 0)
+                        inquiry->census = census_read(&stage->arena, buffer_bytes(&inquiry->text));
         }
-        if (directory && directory != inquiry->directory) {
-                index_file_close(inquiry->index);
-                inquiry->index = staged_index_open(&stage->arena, inquiry->directory = directory);
+        inquiry->has_read_census = true;
+        return census_find(&inquiry->census, folder ? folder->path : "");
+}
+
+static bool was_touched(const struct inquiry *inquiry, const struct pair *folder)
+{
+        return (folder ? folder->lower.changed : inquiry->top.changed) > inquiry->overlay->stage->began;
+}
+
+/* Whether the host's folder may have had another path when the launch began. A rename touches both the
+ * folder and the one that it goes to. */
+static bool may_have_moved(struct inquiry *inquiry, const struct pair *folder)
+{
+        if (was_touched(inquiry, folder)) {
+                const struct census_folder *listed = look_in_census(inquiry, folder);
+
+                if (listed)
+                        return listed->inode != (folder ? folder->lower.inode : inquiry->top.inode);
+                if (!folder || was_touched(inquiry, folder->parent))
+                        return true;
         }
-        return directory && staged_index_tracks(inquiry->index, name);
+        return folder && may_have_moved(inquiry, folder->parent);
+}
+
+static bool may_have_existed(struct inquiry *inquiry, const struct pair *pair)
+{
+        const struct census_folder *listed = look_in_census(inquiry, pair->parent);
+
+        if (listed)
+                return census_may_have(listed, path_name(pair->path));
+        return !pair->parent || may_have_existed(inquiry, pair->parent);
 }
 
 /* The host has nothing at the path. Did the worker create the file, or did the host remove it meanwhile? */
-static int was_removed(struct inquiry *inquiry, const struct pair *pair, bool *removed, cloche_error *error)
+static bool may_be_removed(struct inquiry *inquiry, const struct pair *pair)
 {
-        struct overlay *overlay = inquiry->overlay;
         const struct pair *holder = pair->parent;
-        struct facts upper;
 
-        while (holder && !holder->lower.mode && holder->base.is_lost)
+        while (holder && !S_ISDIR(holder->lower.mode))
                 holder = holder->parent;
-        if (!pair->type || (holder ? holder->lower.changed : inquiry->top.changed) <= overlay->stage->began)
-                return 0;
-        if (S_ISDIR(pair->type)) {
-                *removed = overlay_copied(overlay, pair->path);
-                return 0;
-        }
-        *removed = is_tracked(inquiry, pair->path);
-        if (*removed || !S_ISREG(pair->type) || !overlay_copied(overlay, pair->path))
-                return 0;
-        if (!inquiry->has_asked)
-                inquiry->may_have_renamed = may_have_renamed(overlay);
-        inquiry->has_asked = true;
-        TRY(facts_of(&overlay->upper, pair->path, &upper, error));
-        *removed = !inquiry->may_have_renamed && upper.links == 1;
-        return 0;
+        return (was_touched(inquiry, holder) || may_have_moved(inquiry, holder)) &&
+               may_have_existed(inquiry, pair);
 }
 
 static bool was_hidden_before(const struct pair *pair)
@@ -155,9 +175,6 @@ static bool was_hidden_before(const struct pair *pair)
 static int find_base(struct inquiry *inquiry, struct pair *pair, cloche_error *error)
 {
         struct overlay *overlay = inquiry->overlay;
-        /* A folder that the host moved in keeps the old times of its files. */
-        bool may_be_moved =
-                pair->is_covered && pair->parent->lower.changed > overlay->stage->began && !pair->is_in_upper;
 
         /* All that the host had there was noted then. */
         if (was_hidden_before(pair)) {
@@ -165,11 +182,19 @@ static int find_base(struct inquiry *inquiry, struct pair *pair, cloche_error *e
                 return 0;
         }
         if (!pair->lower.mode) {
-                pair->base.is_known = true;
-                return was_removed(inquiry, pair, &pair->base.is_lost, error);
+                pair->base = (struct base){ .is_known = true,
+                                            .is_lost = pair->type && may_be_removed(inquiry, pair) };
+                return 0;
+        }
+        /* Both have made a folder of this name, which is no conflict. */
+        if (S_ISDIR(pair->type) && S_ISDIR(pair->lower.mode) && was_touched(inquiry, pair) &&
+            !may_have_existed(inquiry, pair)) {
+                pair->base = (struct base){ .is_known = true };
+                return 0;
         }
         TRY(base_take(overlay, pair, error));
-        pair->base.is_lost = may_be_moved || pair->lower.changed > overlay->stage->began;
+        pair->base.is_lost |=
+                pair->lower.changed > overlay->stage->began || may_have_moved(inquiry, pair->parent);
         return 0;
 }
 

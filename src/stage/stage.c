@@ -123,6 +123,12 @@ static int begin_layer(struct stage *stage, const struct stage_layer *layer, con
         TRY(overlay_open(&overlay, stage, layer, error));
         overlay.upper.may_unlock = true;
         TRY(recognize_leaks(&overlay, matcher, error));
+        /* A killed launch's changes get their bases while its census is still there. */
+        if (stage->is_unclosed) {
+                TRY(overlay_list(&overlay, error));
+                TRY(bases_load(&overlay, error));
+                TRY(bases_store(&overlay, error));
+        }
         return each_snapshot(&overlay, snapshot_begin, error);
 }
 
@@ -141,10 +147,11 @@ static int begin(struct stage *stage, const struct stage_request *request, cloch
         TRY(mark_time(stage, &now, error));
         list_each (layer, &stage->layers)
                 TRY(begin_layer(stage, layer, request->matcher, error));
+        TRY(census_store(stage, request->census, error));
 
         if (stage->is_new)
                 stage->created = now;
-        /* The changes of a killed launch have no bases yet, and are judged by its beginning. */
+        /* The index that a killed launch wrote has no base, and is judged by that launch's beginning. */
         if (!stage->is_unclosed)
                 stage->began = now;
         stage->before = (struct stage_doubts){ stage->is_unclosed, stage->unscanned };
@@ -219,6 +226,7 @@ int stage_close(struct stage *stage, const struct matcher *matcher, cloche_error
         stage->leaks = leaks;
         stage->unscanned = unscanned;
         stage->is_unclosed = false;
+        census_remove(stage);
         return stage_write(stage, error);
 }
 

@@ -13,6 +13,7 @@ struct stage_request {
         string_list repositories; /* git's directories in the lowers; a linked worktree has two */
         string_list secret_names; /* the variables whose values `matcher` finds */
         const struct matcher *matcher;
+        struct bytes census; /* of the workspace */
 };
 
 /* Creates the stage if the name is new, and takes its lock, which holds until every copy of `lock` is closed.

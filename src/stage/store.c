@@ -215,6 +215,15 @@ int stage_write(struct stage *stage, cloche_error *error)
         return records_write(path, &records, error);
 }
 
+int stage_sync(struct stage *stage, cloche_error *error)
+{
+        scoped_fd int description = open(description_path(stage), O_RDONLY | O_CLOEXEC);
+
+        if (description < 0 || fsync(description) < 0 || fsync(stage->lock) < 0)
+                return fail_errno(error, "cannot write to %s", stage->path);
+        return 0;
+}
+
 /* Takes along what a removal that was killed has left. One that still runs has the lock. */
 static int remove_rubbish(const char *folder, cloche_error *error)
 {

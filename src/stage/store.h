@@ -3,6 +3,7 @@
  *      NAME/description        the fields of struct stage; see records.h
  *      NAME/N/upper, work      the overlay's folders for the Nth layer
  *      NAME/N/bases            what the host had at each changed path; see bases.h
+ *      NAME/0/census           the workspace's names, until the launch has ended; see plan/survey/census.h
  *      NAME/refs-N, index-N    the same for the Nth repository; see snapshot.h
  *      .rubbish-RANDOM         a stage that is being removed
  *
@@ -37,7 +38,7 @@ struct stage {
 
         /* The description. Times are in nanoseconds, on the clock of the files' ctime. */
         int64_t created;
-        int64_t began;    /* of the earliest launch whose changes have no bases yet, or else of the last */
+        int64_t began;    /* of the last launch, or of the first of the killed ones just before it */
         bool is_unclosed; /* the last launch still runs, or was killed */
         bool is_applying; /* the same for the last apply */
         LIST(struct stage_layer) layers;
@@ -69,6 +70,9 @@ int stage_find(struct stage *stage, const char *name, enum stage_access access, 
 /* Without a description, the stage is new and has no layers. */
 int stage_read(struct stage *stage, cloche_error *error);
 int stage_write(struct stage *stage, cloche_error *error);
+
+/* Returns when the description is on the disk. A launch does not wait for that. */
+int stage_sync(struct stage *stage, cloche_error *error);
 
 void stage_add_layer(struct stage *stage, const char *lower);
 void stage_add_repository(struct stage *stage, const char *directory);

@@ -22,6 +22,7 @@ struct tree {
         bool may_unlock; /* lends the owner the right to read what lacks it, until the tree is released */
         LIST(struct tree_entry) entries;  /* in the order of path_compare */
         LIST(struct tree_entry) unlocked; /* with their modes in `type` */
+        string_list unsynced;             /* the folders that review/writer.c has changed */
 };
 
 #define NO_TREE ((struct tree){ .root = -1 })

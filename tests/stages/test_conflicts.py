@@ -1,5 +1,6 @@
 """Nothing is lost: not to the host's own changes, a kill or a full disk."""
 
+import re
 import signal
 
 import pytest
@@ -8,12 +9,34 @@ from support.processes import wait_until
 from support.stages import STRACE, Workspace, snapshot
 
 SETUP = "mkdir -p d/e; for name in f other d/g d/e/h; do echo old > $name; done; ln -s f link"
+TWINS = """; mkdir -p twin/e hollow/e node_modules/{a,b}
+echo twin > twin/e/h; echo old > node_modules/a/f; echo twin > node_modules/b/f"""
 CASES = {
     "both edit": ("echo worker >> f", "echo host >> f", "f"),
     "same size and time": ("echo new > f", "touch -r f ../time; echo odd > f; touch -r ../time f", "f"),
     "host replaces": ("echo worker >> f", "sed -i s/old/host/ f", "f"),
     "host removes": ("echo worker >> f", "rm f", "f"),
     "host removes what the worker replaced": ("sed -i s/old/new/ f", "rm f", "f"),
+    "host removes what the worker wrote anew": ("rm f; echo new > f", "rm f", "f"),
+    "host removes beside a rename": ("echo worker >> f; mv d/g d/renamed", "rm f", "f"),
+    "host removes what has a second name": ("echo worker >> f; ln f second", "rm f", "f"),
+    "host removes a link": ("ln -sf worker link", "rm link", "link"),
+    "host renames": ("sed -i s/old/new/ d/g", "mv d/g d/e", "d/g"),
+    "host renames the folder": ("sed -i s/old/new/ d/e/h", "mv d moved", "d/e/h"),
+    "host makes the folder a file": ("sed -i s/old/new/ d/e/h", "rm -r d/e; touch d/e", "d/e/h"),
+    "host swaps the folder": ("echo worker >> d/e/h", "mv d aside; mv twin d; touch d/new", "d/e/h"),
+    "host swaps in a folder without it": ("echo worker >> d/e/h", "mv d aside; mv hollow d", "d/e/h"),
+    "host swaps a folder that the worker emptied": ("rm d/e/h", "mv d aside; mv twin d", "d/e/h"),
+    "host removes a dependency's file": (
+        "sed -i s/old/new/ node_modules/a/f",
+        "rm node_modules/a/f",
+        "node_modules/a/f",
+    ),
+    "host swaps a dependency": (
+        "echo worker >> node_modules/a/f",
+        "cd node_modules; mv a old; mv b a",
+        "node_modules/a/f",
+    ),
     "host removes the folder": ("echo worker >> d/e/h", "rm -r d", "d/e/h"),
     "worker removes": ("rm f", "echo host >> f", "f"),
     "worker removes the folder": ("rm -r d", "echo host >> d/e/h", "d/e/h"),
@@ -29,7 +52,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_conflict(cloche, case, when):
     worker, host, path = CASES[case]
-    workspace = Workspace(cloche, SETUP, repository="replaced" in case)
+    workspace = Workspace(cloche, SETUP + TWINS)
     running = workspace.start(f"echo worker >> other; {worker}")
     if when == "afterwards":
         running.wait()
@@ -69,12 +92,37 @@ def test_no_conflict(cloche, worker, host, expected):
 
 
 def test_a_rename_is_no_conflict_with_the_hosts_work_beside_it(cloche):
-    workspace = Workspace(cloche, SETUP, repository=True)
-    running = workspace.start("mv f renamed; echo new > new")
-    workspace.host("echo host > mine")
+    workspace = Workspace(cloche, SETUP)
+    running = workspace.start(
+        "mv f renamed; mkdir -p node_modules/a; echo new | tee new d/new d/e/h node_modules/a/f"
+    )
+    workspace.host("echo host | tee mine d/mine d/e/mine; rm other; mkdir node_modules")
     running.wait()
     workspace.apply()
-    assert workspace.host("cat renamed new mine") == "old\nnew\nhost\n"
+    assert workspace.host("cat renamed mine new d/new d/e/h node_modules/a/f") == "old\nhost\n" + "new\n" * 4
+
+
+def test_a_removal_is_noticed_in_a_workspace_whose_folders_are_cached(cloche):
+    workspace = Workspace(cloche, "mkdir {1..50}; for name in *; do echo old > $name/f; done")
+    cache = cloche.mkdir("runtime")
+    cloche.env["XDG_RUNTIME_DIR"] = str(cache)
+    wait_until(lambda: workspace.work("true") or any(cache.glob("*/folders/*")), "the folders are cached")
+    running = workspace.start("sed -i s/old/new/ 7/f 8/f; touch 7/new")
+    workspace.host("rm 7/f")
+    running.wait()
+    assert workspace.conflicts() == ["7/f"]
+
+
+def test_a_launch_after_a_killed_one_notices_a_removal(cloche):
+    workspace = Workspace(cloche)
+    running = workspace.start("echo new > first")
+    running.signal(signal.SIGKILL)
+    running.wait(-signal.SIGKILL)
+    workspace.host("echo old > f")
+    running = workspace.start("sed -i s/old/new/ f")
+    workspace.host("rm f")
+    running.wait()
+    assert workspace.conflicts() == ["f"]
 
 
 def test_a_launch_builds_on_what_the_host_did_before_it(cloche):
@@ -184,6 +232,28 @@ def test_killed_at_any_moment(cloche, call, stride):
         workspace.apply()
         check_finished(workspace, new)
     assert moment > 1
+
+
+def test_each_step_is_on_the_disk_before_the_next_counts_on_it(cloche):
+    workspace = Workspace(cloche, SETUP, repository=True)
+    workspace.work("echo new > d/e/h; rm f; git commit -qam second")
+    trace = [*STRACE, "-y", "-otrace", "-etrace=fsync,linkat,renameat2,renameat,unlinkat"]
+    cloche.host(*trace, cloche.path, "stage", "apply", workspace.name)
+    synced, unsynced = False, set()
+    calls = re.findall(r"(\w+)\((?:\d+<(.*?)>)?(.*) = 0", (cloche.dir / "trace").read_text())
+    for call, path, rest in calls:
+        if call == "fsync":
+            synced = "/#" in path
+            unsynced.discard(path)
+        elif call == "linkat":
+            assert synced, "a file got its name before its content was stored"
+            synced = False
+        elif "/upper" in path:
+            assert not unsynced, "the stage's copy went first"
+        elif path.startswith(str(workspace.dir)):
+            assert '"main"' not in rest or not any("/objects" in folder for folder in unsynced)
+            unsynced.add(path)
+    assert any(call == "linkat" for call, _, _ in calls) and any("/upper" in path for _, path, _ in calls)
 
 
 def test_a_rerun_straight_after_killing_the_command(cloche):

@@ -36,8 +36,18 @@ def repository(cloche, name="project", setup=""):
 def check_against_unstaged(cloche, setup, work):
     staged, direct = repository(cloche, setup=setup), repository(cloche, "direct", setup)
     before = snapshot(staged.dir, with_git=True)
-    staged.work(DATES + work)
-    cloche.run("-C", direct.dir, "--write", direct.dir / ".git", "--", "bash", "-c", PRELUDE + DATES + work)
+    staged.work(DATES + work, "--umask=022")
+    cloche.run(
+        "-C",
+        direct.dir,
+        "--umask=022",
+        "--write",
+        direct.dir / ".git",
+        "--",
+        "bash",
+        "-c",
+        PRELUDE + DATES + work,
+    )
     assert "# .git: " in staged.diff()
     assert snapshot(staged.dir, with_git=True) == before
     staged.apply()
@@ -274,3 +284,16 @@ def test_gits_own_lock_is_respected(cloche):
     before = snapshot(workspace.dir, with_git=True)
     assert "git has locked" in cloche.refused("stage", "apply", workspace.name)
     assert snapshot(workspace.dir, with_git=True) == before
+
+
+def test_files_that_git_writes_anew_keep_their_modes(cloche):
+    setup = "umask 002; mkdir d; touch d/same d/edited d/runs d/stops private; chmod +x d/stops"
+    workspace = Workspace(cloche, setup, repository=True)
+    workspace.work(
+        "rm -r d; git checkout -q .; echo new > d/edited; chmod +x d/runs; chmod -x d/stops; chmod 600 private"
+    )
+    assert list(workspace.changed()) == ["d/edited", "d/runs", "d/stops", "private"]
+    assert [line for line in workspace.diff().splitlines() if "# mode" in line] == ["# mode 0600: private"]
+    workspace.apply()
+    modes = workspace.host("stat -c %a d d/same d/edited d/runs d/stops private").split()
+    assert modes == ["775", "664", "664", "775", "664", "600"]

@@ -7,8 +7,7 @@
 
 #include <sys/stat.h>
 
-#include "base/arena.h"
-#include "base/buffer.h"
+#include "plan/survey/survey.h"
 
 struct folder {
         uint64_t device, inode;
@@ -16,6 +15,7 @@ struct folder {
         uint32_t path;                     /* in the text: "." for the root, else as in "a/b" */
         uint32_t first_child, child_count; /* the children are sorted by name */
         uint32_t names, names_size;        /* in the text: the files that were found, each with a NUL */
+        uint32_t marks, marks_size;        /* in the text: those of all its entries, for a census */
         uint32_t name_start;               /* within the path */
 };
 
@@ -49,8 +49,8 @@ static inline void atlas_release(struct atlas *atlas)
 }
 
 /* A cache only saves time, so neither can fail. The atlas stays empty if there is none or it is damaged. */
-void atlas_load(struct atlas *atlas, const char *root, const char *const *patterns);
-void atlas_save(const struct atlas *atlas, const char *root, const char *const *patterns);
+void atlas_load(struct atlas *atlas, const struct survey *survey);
+void atlas_save(const struct atlas *atlas, const struct survey *survey);
 
 /* Clears `changed` in each folder that is not as it was. Returns how many are gone. */
 size_t atlas_check(struct atlas *atlas, const char *root);

@@ -16,7 +16,7 @@
 #define SIZE_LIMIT (32 * MIB) /* of all files together */
 
 enum {
-        FORMAT = 1,
+        FORMAT = 2,
         MOST_FILES = 64,
 };
 
@@ -41,18 +41,18 @@ static uint64_t mix(uint64_t sum, struct bytes data)
 }
 
 /* An atlas answers one question only. Two roots with one key merely find each other's folders changed. */
-static uint64_t key_of(const char *root, const char *const *patterns)
+static uint64_t key_of(const struct survey *survey)
 {
-        uint64_t key = mix(mix(FORMAT, bytes_of(CLOCHE_VERSION)), bytes_of(root));
+        uint64_t key = mix(mix(FORMAT, bytes_of(CLOCHE_VERSION)), bytes_of(survey->root));
 
-        for (const char *const *pattern = patterns; *pattern; pattern++)
+        for (const char *const *pattern = survey->patterns; *pattern; pattern++)
                 key = mix(key, bytes_of(*pattern));
-        return key;
+        return survey->census ? mix(key, bytes_of("census")) : key;
 }
 
-static const char *file_of(struct arena *arena, const char *root, const char *const *patterns)
+static const char *file_of(struct arena *arena, const struct survey *survey)
 {
-        return arena_format(arena, CACHE_FOLDER "/%016" PRIx64, key_of(root, patterns));
+        return arena_format(arena, CACHE_FOLDER "/%016" PRIx64, key_of(survey));
 }
 
 static uint64_t checksum(const struct atlas *atlas)
@@ -81,6 +81,7 @@ static bool is_well_formed(const struct atlas *atlas)
                 if ((size_t)folder->path + folder->name_start >= atlas->text.size ||
                     folder->name_start >= PATH_MAX ||
                     (size_t)folder->names + folder->names_size > atlas->text.size ||
+                    (size_t)folder->marks + folder->marks_size > atlas->text.size ||
                     folder->first_child != next_child || next_child <= i)
                         return false;
                 next_child += folder->child_count;
@@ -88,13 +89,13 @@ static bool is_well_formed(const struct atlas *atlas)
         return next_child == count && atlas->folders.size % sizeof(struct folder) == 0;
 }
 
-void atlas_load(struct atlas *atlas, const char *root, const char *const *patterns)
+void atlas_load(struct atlas *atlas, const struct survey *survey)
 {
         scoped(arena_release) struct arena arena = { 0 };
         scoped_fd int place = place_open_runtime(&arena, false);
         scoped_fd int file = place < 0 ? -1
-                                       : open_resolving(place, file_of(&arena, root, patterns),
-                                                        O_RDONLY | O_NONBLOCK, RESOLVE_NO_SYMLINKS);
+                                       : open_resolving(place, file_of(&arena, survey), O_RDONLY | O_NONBLOCK,
+                                                        RESOLVE_NO_SYMLINKS);
         struct header header;
 
         if (file < 0 || read(file, &header, sizeof header) != sizeof header)
@@ -120,6 +121,8 @@ static void compact(const struct atlas *atlas, struct atlas *copy)
                 buffer_append(&copy->text, path, strlen(path) + 1);
                 folder->names = (uint32_t)copy->text.size;
                 buffer_append(&copy->text, atlas->text.data + old.names, old.names_size);
+                folder->marks = (uint32_t)copy->text.size;
+                buffer_append(&copy->text, atlas->text.data + old.marks, old.marks_size);
                 buffer_append(&copy->folders, atlas_folder(atlas, old.first_child),
                               old.child_count * sizeof old);
         }
@@ -167,7 +170,7 @@ static bool may_write(size_t size)
         return size <= SIZE_LIMIT && getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
 }
 
-void atlas_save(const struct atlas *atlas, const char *root, const char *const *patterns)
+void atlas_save(const struct atlas *atlas, const struct survey *survey)
 {
         scoped(arena_release) struct arena arena = { 0 };
         scoped_fd int place = place_open_runtime(&arena, true);
@@ -185,6 +188,5 @@ void atlas_save(const struct atlas *atlas, const char *root, const char *const *
         if (copy.folders.exhausted || copy.text.exhausted || content.exhausted || !may_write(content.size))
                 return;
         make_room(&arena, content.size);
-        write_file_atomically(place, file_of(&arena, root, patterns), buffer_bytes(&content),
-                              &(cloche_error){ 0 });
+        write_file_atomically(place, file_of(&arena, survey), buffer_bytes(&content), &(cloche_error){ 0 });
 }

@@ -11,6 +11,7 @@
 #include "base/lookup.h"
 #include "base/path.h"
 #include "plan/survey/atlas.h"
+#include "plan/survey/census.h"
 
 enum {
         LISTING_SIZE = 32 * 1024,
@@ -103,12 +104,14 @@ static unsigned char type_of(struct arena *arena, int folder, const struct diren
 struct listing {
         struct arena arena;
         string_list children;
+        struct buffer marks;
         size_t entries;
 };
 
 static void listing_release(struct listing *listing)
 {
         arena_release(&listing->arena);
+        buffer_release(&listing->marks);
 }
 
 /* Appends the wanted names to the atlas's text. Returns 0, or -1 with errno set. */
@@ -126,13 +129,15 @@ static int list_folder(struct walk *walk, int folder, struct listing *listing)
 
                         if (is_wanted(walk->survey, name, type))
                                 buffer_append(&walk->atlas.text, name, strlen(name) + 1);
+                        if (walk->survey->census)
+                                census_add_mark(&listing->marks, name);
                         if (type == DT_DIR && !same(name, ".") && !same(name, "..") &&
                             !holds_dependencies(name))
                                 list_add(&listing->arena, &listing->children,
                                          arena_string(&listing->arena, name));
                         at += entry->d_reclen;
                 }
-        walk->arena->exhausted |= listing->arena.exhausted;
+        walk->arena->exhausted |= listing->arena.exhausted || listing->marks.exhausted;
         return size < 0 ? -1 : 0;
 }
 
@@ -188,6 +193,8 @@ static int read_folder(struct walk *walk, size_t index)
         size_t names_size = atlas->text.size - names;
         bool lasts = is_settled(walk, status.st_ctim) && keeps_ctime(walk, folder, status.st_dev);
 
+        census_sort_marks(&listing.marks);
+        buffer_append(&atlas->text, buffer_bytes(&listing.marks).data, listing.marks.size);
         *dot = '\0';
         if (!same(name_of(atlas, &old), ".git"))
                 add_children(atlas, old, index ? inside : "", &listing.children);
@@ -201,6 +208,8 @@ static int read_folder(struct walk *walk, size_t index)
                 .child_count = (uint32_t)(atlas_count(atlas) - first_child),
                 .names = (uint32_t)names,
                 .names_size = (uint32_t)names_size,
+                .marks = (uint32_t)(names + names_size),
+                .marks_size = (uint32_t)listing.marks.size,
         };
         walk->saving += lasts ? 1 + listing.entries / ENTRIES_PER_UNIT : 0;
         return 0;
@@ -230,6 +239,17 @@ static bool is_intact(struct walk *walk)
         return !walk->arena->exhausted && !walk->arena->trouble;
 }
 
+static void add_to_census(const struct walk *walk, size_t index)
+{
+        const struct folder *folder = atlas_folder(&walk->atlas, index);
+        const char *text = walk->atlas.text.data;
+
+        census_write_folder(walk->survey->census,
+                            &(struct census_folder){ .path = index ? text + folder->path : "",
+                                                     .inode = folder->inode,
+                                                     .marks = { text + folder->marks, folder->marks_size } });
+}
+
 /* The limit on a path bounds the depth. */
 static void visit(struct walk *walk, const string_list *skipped, size_t index)
 {
@@ -242,6 +262,9 @@ static void visit(struct walk *walk, const string_list *skipped, size_t index)
                 atlas_folder(&walk->atlas, index)->child_count = 0;
                 return;
         }
+        if (walk->survey->census && is_intact(walk))
+                add_to_census(walk, index);
+
         const struct folder folder = *atlas_folder(&walk->atlas, index);
         const char *name = walk->atlas.text.data + folder.names, *end = name + folder.names_size;
 
@@ -279,7 +302,7 @@ void survey_run(struct arena *arena, struct survey *survey)
         }
         clock_gettime(CLOCK_REALTIME_COARSE, &now);
         walk.began = nanoseconds_of(now);
-        atlas_load(&walk.atlas, survey->root, survey->patterns);
+        atlas_load(&walk.atlas, survey);
         walk.saving = atlas_check(&walk.atlas, survey->root);
         if (!atlas_count(&walk.atlas)) {
                 buffer_append(&walk.atlas.folders, &(struct folder){ 0 }, sizeof(struct folder));
@@ -288,5 +311,5 @@ void survey_run(struct arena *arena, struct survey *survey)
         visit(&walk, &skipped, 0);
         if (is_intact(&walk) &&
             walk.saving >= COST_OF_SAVING + atlas_count(&walk.atlas) / FOLDERS_SAVED_PER_UNIT)
-                atlas_save(&walk.atlas, survey->root, survey->patterns);
+                atlas_save(&walk.atlas, survey);
 }

@@ -35,4 +35,5 @@ struct staging {
         string_list masked;       /* or filtered */
         string_list guarded;      /* what git runs or obeys */
         string_list repositories; /* git's directories */
+        struct bytes census;      /* of the workspace; see plan/survey/census.h */
 };
