@@ -1,9 +1,9 @@
 /* Cloche launches workers that inherit nothing and leak nothing.
  *
- * A function that takes `error` gives -1 and a message there if it fails, and else 0 unless it says more. The
- * library does not print, exit, fork its host, install signal handlers or keep global state. Any number of
- * threads may share a handle that they pass as const; any other handle belongs to one thread at a time. Each
- * `_free` accepts NULL. */
+ * A function that takes `error` returns -1 and fills in `error` if it fails. Otherwise it returns 0, unless
+ * its comment says more. The library does not print, exit, fork its host, install signal handlers or keep
+ * global state. Any number of threads may share a handle that they pass as const; any other handle belongs to
+ * one thread at a time. Each `_free` accepts NULL. */
 #ifndef CLOCHE_H
 #define CLOCHE_H
 
@@ -31,8 +31,8 @@ enum {
 /* Later versions may add kinds. */
 typedef enum cloche_error_kind {
         CLOCHE_ERROR_REFUSED = 1, /* a setting, a file that it names, a secret or the call itself is wrong */
-        CLOCHE_ERROR_NOT_FOUND,   /* the worker's program or its interpreter */
-        CLOCHE_ERROR_NOT_EXECUTABLE, /* the same */
+        CLOCHE_ERROR_NOT_FOUND,   /* the worker's program or its interpreter is missing */
+        CLOCHE_ERROR_NOT_EXECUTABLE, /* one of them cannot be executed */
         CLOCHE_ERROR_UNSUPPORTED,    /* this host lacks or forbids what the launch needs */
         CLOCHE_ERROR_SYSTEM,         /* something ran out or broke: a system call, an engine, a helper */
         CLOCHE_ERROR_CANCELLED,
@@ -75,7 +75,7 @@ typedef struct cloche_option {
         cloche_group group;
 } cloche_option;
 
-/* Each lists its handle's options from index 0 on. The one past the last has no name. */
+/* Each lists the options of one kind of handle, from index 0 on. Past the last one, `name` is NULL. */
 cloche_option cloche_spec_option(size_t index);
 cloche_option cloche_batch_option(size_t index);
 cloche_option cloche_suite_option(size_t index);
@@ -90,8 +90,8 @@ typedef struct cloche_spec cloche_spec;
 cloche_spec *cloche_spec_new(void);
 void cloche_spec_free(cloche_spec *spec);
 
-/* Either may then be changed or freed without the other. Both name the same connected descriptors. NULL when
- * memory runs out. */
+/* The copy and the original can be changed or freed independently. They share the connected descriptors. NULL
+ * when memory runs out. */
 cloche_spec *cloche_spec_copy(const cloche_spec *spec);
 
 /* Applies one long option of `cloche run`, named without its dashes: ("env", "TOKEN={secret}"),
@@ -144,10 +144,12 @@ typedef struct cloche_argument {
         const char *option, *value;
 } cloche_argument;
 
-/* Applies options together, as `cloche run` does: launch files first, and then the rest in order. A secret
- * option, such as ("secret", "TOKEN=file:token.txt"), binds no value here; the file that it names is masked
- * and never hashed. `bound` has the values, and may be NULL for a plan. Each of its secrets is declared as a
- * variable, unless an option says otherwise or a launch file does the declaring. */
+/* Applies options together, as `cloche run` does: launch files first, and then the rest in order.
+ *
+ * A secret option, such as ("secret", "TOKEN=file:token.txt"), binds no value here. It only has the file
+ * masked and kept out of the identity. The values are in `bound`, which may be NULL for a plan. Each secret
+ * in `bound` is declared as a variable, unless an option says otherwise or a launch file does the
+ * declaring. */
 int cloche_spec_configure(cloche_spec *spec, const cloche_argument arguments[], size_t count,
                           const cloche_secrets *bound, cloche_error *error);
 
@@ -175,12 +177,12 @@ int cloche_redactor_new(const cloche_secrets *secrets, uint64_t limit, cloche_si
                         cloche_redactor **redactor, cloche_error *error);
 void cloche_redactor_free(cloche_redactor *redactor);
 
-/* Passes on all that cannot become part of a secret any more. */
+/* Takes more of the stream, and passes on all that can no longer become part of a secret. */
 int cloche_redactor_write(cloche_redactor *redactor, const void *data, size_t size, cloche_error *error);
 
-/* For a stream whose writer may wait for an answer. The first gives a time-out for poll(2) in milliseconds,
- * or -1. If no input comes for so long, the second passes on the complete lines and the few bytes that can be
- * spared. */
+/* For a stream whose writer may be waiting for an answer. cloche_redactor_timeout gives a time-out for
+ * poll(2) in milliseconds, or -1. If no input comes in that time, call cloche_redactor_pause. It passes on
+ * the complete lines, and as much of the rest as is safe. */
 int cloche_redactor_timeout(const cloche_redactor *redactor);
 int cloche_redactor_pause(cloche_redactor *redactor, cloche_error *error);
 
@@ -226,21 +228,20 @@ typedef struct cloche_result {
         const char *record; /* as JSON, if the launch asked for one; else NULL */
 } cloche_result;
 
-/* Feeds the worker from `fd`, or sends its redacted output there; the worker never holds `fd` itself, and it
- * stays the caller's to close after the worker's end. Without this, input is empty and output is captured. */
+/* Feeds the worker from `fd`, or sends its redacted output there. The worker never holds `fd` itself; close
+ * it after the worker's end. Without this call, input is empty and output is captured. */
 int cloche_spec_connect(cloche_spec *spec, cloche_stream stream, int fd, cloche_error *error);
 
 /* Feeds the worker a copy of the bytes, in place of a descriptor. */
 int cloche_spec_feed(cloche_spec *spec, const void *data, size_t size, cloche_error *error);
 
-/* Gives the redacted output to `sink`, from cloche_poll, in place of a descriptor; NULL captures it again.
- * The same sink and context for both streams make them one, in order. A sink that fails with EPIPE acts as a
- * reader that has left. Of the calls on its own worker, it may make only cloche_cancel and cloche_signal. */
+/* Has cloche_poll give the redacted output to `sink`, in place of a descriptor; NULL captures it again. If
+ * both streams have the same sink and context, they are merged in order. A sink that fails with EPIPE acts as
+ * a reader that has left. On its own worker, a sink may call only cloche_cancel and cloche_signal. */
 int cloche_spec_on_output(cloche_spec *spec, cloche_stream stream, cloche_sink sink, void *context,
                           cloche_error *error);
 
-/* Hears a hint or a refusal of the network: one redacted line without its line break, valid during the call.
- */
+/* Receives a hint or a network refusal: one redacted line without a line break, valid during the call. */
 typedef void (*cloche_notice_handler)(void *context, const char *line);
 
 /* Gives notices to `handler`, from cloche_spawn and cloche_poll, and not to the worker's standard error. */
@@ -249,9 +250,9 @@ void cloche_spec_on_notice(cloche_spec *spec, cloche_notice_handler handler, voi
 /* Asks for a record in the result. The program and the inputs are then hashed before it starts. */
 void cloche_spec_keep_record(cloche_spec *spec);
 
-/* Refuses what is wrong with the spec or the secrets (NULL for none), or else starts the worker, without
- * waiting for it to come up: a failure from there on is a result with CLOCHE_LAUNCH_FAILED. The worker keeps
- * no reference to either argument, and outlives the thread that spawned it. */
+/* Checks the spec and the secrets (NULL for none), and starts the worker without waiting for it to come up. A
+ * later failure gives a result with CLOCHE_LAUNCH_FAILED. The worker keeps no reference to either argument,
+ * and outlives the thread that spawned it. */
 int cloche_spawn(const cloche_spec *spec, const cloche_secrets *secrets, cloche_worker **worker,
                  cloche_error *error);
 
@@ -276,15 +277,16 @@ void cloche_cancel(const cloche_worker *worker);
  * the size of the caller's. Safe from any thread or signal handler. */
 bool cloche_signal(const cloche_worker *worker, int signal);
 
-/* For a host that is asked to end: from now on a reader that stalls after the worker's end loses the rest of
- * the output, so that the result and the record still come. Safe in a signal handler. */
+/* For a host that has been asked to end. From now on, if the output's reader stalls after the worker has
+ * ended, the rest is dropped so that the result and the record still come. Safe in a signal handler. */
 void cloche_hurry(cloche_worker *worker);
 
-/* Whether Ctrl-C was typed into the worker's terminal, where the host's shell has not heard of it. */
+/* Whether Ctrl-C was typed into the worker's terminal. The host gets no SIGINT for that. */
 bool cloche_worker_interrupted(const cloche_worker *worker);
 
-/* Job control. cloche_poll returns early when the worker's main process stops. To follow it, call
- * cloche_suspend, which gives the caller's terminal back, stop, and call cloche_resume. */
+/* Job control. cloche_poll returns early when the worker's main process stops. To stop along with it, call
+ * cloche_suspend, which gives the caller's terminal back. Then stop the host, and call cloche_resume when it
+ * continues. */
 bool cloche_worker_stopped(const cloche_worker *worker);
 bool cloche_worker_has_terminal(const cloche_worker *worker);
 void cloche_suspend(cloche_worker *worker);
@@ -315,7 +317,7 @@ void cloche_sandbox_free(cloche_sandbox *sandbox);
 int cloche_sandbox_exec(const cloche_sandbox *sandbox, const cloche_spec *command, cloche_worker **worker,
                         cloche_error *error);
 
-/* As for a worker. A sandbox needs no polling, but for its notices and to learn of its end. Stopping sends
+/* As for a worker. A sandbox needs polling only to get its notices and to learn of its end. Stopping sends
  * TERM to all its processes, and KILL after the grace period. */
 int cloche_sandbox_fd(const cloche_sandbox *sandbox);
 int cloche_sandbox_poll(cloche_sandbox *sandbox, int timeout_ms, cloche_error *error);
@@ -339,7 +341,8 @@ int cloche_keeper_fd(const cloche_keeper *keeper);
 int cloche_keeper_poll(cloche_keeper *keeper, int timeout_ms, cloche_error *error);
 void cloche_keeper_stop(const cloche_keeper *keeper);
 
-/* The rest wait for the keeper, so its own thread cannot call them. An unknown name has the number ENOENT. */
+/* The following calls wait for the keeper, so the thread that polls it must not make them. For an unknown
+ * name, the error's number is ENOENT. */
 
 /* As cloche_sandbox_exec, but what the keeper refuses may come as a result with CLOCHE_LAUNCH_FAILED. What
  * the command leaves in the background writes to the log. */
@@ -366,8 +369,8 @@ typedef struct cloche_pool cloche_pool;
 cloche_pool *cloche_pool_new(void);
 void cloche_pool_free(cloche_pool *pool);
 
-/* As cloche_spawn in every promise, and faster once launches with the same view have come before. Any number
- * of threads may call this at once. */
+/* Makes the same promises as cloche_spawn, and is faster once the pool has seen launches with the same view.
+ * Any number of threads may call this at once. */
 int cloche_pool_spawn(cloche_pool *pool, const cloche_spec *spec, const cloche_secrets *secrets,
                       cloche_worker **worker, cloche_error *error);
 
@@ -378,7 +381,7 @@ typedef struct cloche_session cloche_session;
 /* The most bytes in a request or an answer, without the line end. */
 #define CLOCHE_LONGEST_LINE ((size_t)1 << 20)
 
-/* Owned by its session, until the next call on that. Later versions add fields at the end only. */
+/* Owned by its session, and valid until the next call on it. Later versions add fields at the end only. */
 typedef struct cloche_answer {
         bool ok;          /* false for the worker's error answer, which leaves the session usable */
         const char *json; /* the whole object on one line, followed by a NUL */
@@ -417,10 +420,10 @@ int cloche_session_shutdown(cloche_session *session, cloche_error *error);
 /* Becomes readable when cloche_session_poll has work to do. */
 int cloche_session_fd(const cloche_session *session);
 
-/* Moves the turn and the worker's output, waiting up to `timeout_ms` (-1 for ever) for the turn's end.
- * Returns 0 while it is under way, early if the worker stops, and else 1: at once between two turns.
- * `answer`, which may be NULL, gets a request's answer from the call that ends its turn, and NULL from any
- * other. After -1 the worker has ended and has a result. */
+/* Carries the turn on and moves the worker's output, waiting up to `timeout_ms` (-1 for ever). Returns 1 when
+ * the turn has ended or none is under way. Returns 0 while it goes on, and early if the worker stops. After
+ * -1 the worker has ended and has a result. `answer` may be NULL; it gets a request's answer from the call
+ * that ends the turn, and NULL from any other. */
 int cloche_session_poll(cloche_session *session, int timeout_ms, const cloche_answer **answer,
                         cloche_error *error);
 
@@ -446,8 +449,8 @@ cloche_spec *cloche_task_spec(cloche_task *task, const char *role);
 /* Runs the roles, each with the secrets that it declares. A task runs once. */
 int cloche_task_run(cloche_task *task, const cloche_secrets *secrets, cloche_error *error);
 
-/* The same without waiting: the task runs on a thread of its own, which reads the environment. Until its end,
- * leave that and the roles' specs alone, and keep `secrets`. Freeing a task that runs kills its worker. */
+/* The same without waiting. The task runs on a thread of its own, so until it ends, keep `secrets` and change
+ * neither the environment nor the roles' specs. Freeing a running task kills its worker. */
 int cloche_task_start(cloche_task *task, const cloche_secrets *secrets, cloche_error *error);
 
 /* Becomes readable when cloche_task_poll has work to do. */
@@ -514,17 +517,17 @@ int cloche_batch_load_suite(cloche_batch *batch, const char *path, cloche_error 
 /* The observer is called from cloche_batch_poll, once each job's result is written. */
 void cloche_batch_observe(cloche_batch *batch, cloche_observer observer, void *context);
 
-/* Validates every job and takes the output directory; polling then resumes and runs the jobs, on threads of
- * the batch's own. Those read the environment, so leave it alone until the end. `secrets` may be NULL, and
- * must outlive the batch. A batch starts once. */
+/* Validates every job and takes the output directory. Polling then resumes and runs the jobs on the batch's
+ * own threads, so do not change the environment until the end. `secrets` may be NULL, and must outlive the
+ * batch. A batch starts once. */
 int cloche_batch_start(cloche_batch *batch, const cloche_secrets *secrets, cloche_error *error);
 
 /* Becomes readable when cloche_batch_poll has work to do. */
 int cloche_batch_fd(const cloche_batch *batch);
 
-/* Runs jobs for up to `timeout_ms` (-1 for ever), whatever is hashed and however slow Slurm is. Returns 0
- * while there is more to do and 1 at the end, whether or not the jobs succeeded. -1 means that the batch
- * itself has failed, and that its jobs were killed. */
+/* Runs jobs, and returns after `timeout_ms` (-1 for ever) even if hashing or Slurm is slow. Returns 0 while
+ * there is more to do and 1 at the end, whether or not the jobs succeeded. -1 means that the batch itself has
+ * failed, and that its jobs were killed. */
 int cloche_batch_poll(cloche_batch *batch, int timeout_ms, cloche_error *error);
 
 /* Starts no more jobs, and cancels those that run. Safe from any thread or signal handler. */
@@ -580,7 +583,7 @@ typedef enum cloche_stage_flag {
         CLOCHE_STAGE_STAT = 1 << 0, /* the numbers of changed lines, in place of the patch */
         CLOCHE_STAGE_JSON = 1 << 1,
         CLOCHE_STAGE_TERMINAL =
-                1 << 2,               /* for eyes: control characters are escaped, and binary data left out */
+                1 << 2, /* for people: control characters are escaped, and binary data left out */
         CLOCHE_STAGE_COLOUR = 1 << 3, /* the same, in colour */
 } cloche_stage_flag;
 

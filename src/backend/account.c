@@ -78,16 +78,20 @@ int account_give_streams(const struct account *account, const int *fds, size_t c
 {
         struct stat status;
 
-        for (const int *fd = fds; account->route != ROUTE_AS_CALLER && fd < fds + count; fd++)
-                if (*fd >= 0 && (fstat(*fd, &status) < 0 || ((S_ISFIFO(status.st_mode) || isatty(*fd)) &&
-                                                             account_give(account, *fd, "") < 0)))
+        for (const int *fd = fds; account->route != ROUTE_AS_CALLER && fd < fds + count; fd++) {
+                if (*fd < 0)
+                        continue;
+                if (fstat(*fd, &status) < 0)
                         return fail_to_become(account, error);
+                if ((S_ISFIFO(status.st_mode) || isatty(*fd)) && account_give(account, *fd, "") < 0)
+                        return fail_to_become(account, error);
+        }
         return 0;
 }
 
 static int set_ids(uid_t uid, gid_t gid)
 {
-        /* The change resets the dumpable flag to the host's default. */
+        /* Changing the user resets the dumpable flag to the host's default. */
         return setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 ? -1 : prctl(PR_SET_DUMPABLE, 0);
 }
 
@@ -152,7 +156,8 @@ int account_namespace(const struct account *account, int proc, uid_t uid, gid_t 
 
 int account_enter(const struct account *account, int namespace, cloche_error *error)
 {
-        /* Only a process with one thread may, and a thread that was joined lingers for a moment. */
+        /* Only a process with one thread may enter a user namespace, and a joined thread lingers for a
+         * moment. */
         while (unshare(CLONE_THREAD) < 0 && errno == EINVAL)
                 sched_yield();
         if ((!account->keeps_groups && getgroups(0, NULL) != 0 && setgroups(0, NULL) < 0) ||

@@ -10,7 +10,8 @@
 
 int backend_spawn(struct order *order, int channel, int *pidfd, cloche_error *error)
 {
-        /* The keeper inherits its channel. Sent along, it would hold itself open if the keeper died first. */
+        /* The keeper inherits its end of the channel. If that end were sent in the order and the keeper died
+         * before reading it, the queued copy would keep the channel open. */
         const int far_end = take_fd(&order->supervisor.channel), fds[] = { -1, -1, -1, far_end };
         char path[PATH_MAX];
         int result =
@@ -58,7 +59,7 @@ int backend_fork(struct order *order, struct forgetting forgetting, int *pidfd, 
 {
         pid_t pid = -1;
 
-        /* Whatever goes wrong on the short way, the keeper meets it again and reports it. */
+        /* The short way has no keeper. If it fails, the keeper meets the same failure and reports it. */
         if (backend_needs_only_cgroup(order) && !cgroup_is_wanted(&order->supervisor) &&
             backend_at(order->supervisor.backend)->is_native(order) &&
             (pid = process_clone(native_namespaces(&order->account), pidfd)) == 0) {

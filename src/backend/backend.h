@@ -8,7 +8,7 @@
 #include "backend/order.h"
 #include "plan/plan.h"
 
-/* The choices of --backend in their order, and then what a profile without a sandbox gets. */
+/* The choices of --backend in their order, followed by the back end of a profile without a sandbox. */
 enum backend_name {
         BACKEND_AUTO,
         BACKEND_NATIVE,
@@ -28,16 +28,16 @@ struct control {
 struct backend {
         const char *name; /* as --backend spells it */
 
-        /* In the caller. Each may be NULL: without an engine, without anything to refuse, and for a back end
-         * whose images are the store's. Only find_image contacts the engine. */
+        /* These run in the caller, and only find_image contacts the engine. Each is NULL where it does not
+         * apply: there is no engine, nothing to check, or the images come from the store. */
         int (*locate)(const char *name, const struct engine_request *request, struct arena *arena,
                       struct engine *engine, cloche_error *error);
         int (*check)(const struct engine *engine, struct arena *arena, cloche_error *error);
         int (*find_image)(const struct engine *engine, const char *name, struct arena *arena,
                           struct found_image *found, cloche_error *error);
 
-        /* In the caller, and each may be NULL: refuses what the back end cannot render, and adds to an order
-         * what only it needs. */
+        /* These run in the caller, and may be NULL. check_plan refuses what the back end cannot render, and
+         * complete adds to an order what only this back end needs. */
         int (*check_plan)(const cloche_spec *spec, const struct plan *plan, cloche_error *error);
         void (*complete)(const struct plan *plan, struct order *order);
 
@@ -59,7 +59,7 @@ const struct backend *backend_at(unsigned number);
 /* The number for --backend's choice, or for a profile without a sandbox. */
 unsigned backend_choose(int choice, const struct plan *plan);
 
-/* What to tell the user about that choice, or NULL. A process gets it once. */
+/* What to tell the user about that choice, or NULL. A process is told only once. */
 const char *backend_notice(int choice, unsigned chosen);
 
 /* Whether the order needs nothing but a native sandbox, so that a keeper on the host would have at most a
@@ -70,13 +70,14 @@ bool backend_needs_only_cgroup(const struct order *order);
  * channel. */
 int backend_spawn(struct order *order, int channel, int *pidfd, cloche_error *error);
 
-/* Called first in a copy of the caller, to wipe what is not its business. */
+/* Called first in a forked copy of the caller, to wipe what the copy must not know. */
 struct forgetting {
         void (*forget)(void *context);
         void *context;
 };
 
-/* Saves the exec, and the keeper too where there is nothing to keep. Only for a process with one thread. */
+/* As backend_spawn, but forks. That saves the exec, and the keeper too if there is nothing to keep. Only for
+ * a process with one thread. */
 int backend_fork(struct order *order, struct forgetting forgetting, int *pidfd, cloche_error *error);
 
 /* The keeper's whole life, once it holds no descriptors but the order's. */

@@ -63,7 +63,8 @@ static bool is_private(const struct mount *mount)
         return mount->target && path_below(mount->target, SANDBOX_PRIVATE_DIRECTORY);
 }
 
-/* The mount makes it read-only, and not the mode, which a build would pass on to its copies of the file. */
+/* The file has a writable mode, since a build would pass the mode on to its copies. The mount makes it
+ * read-only. */
 int write_piece(int store, const char *name, const char *content)
 {
         scoped_fd int file = openat(store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);

@@ -8,7 +8,8 @@
 
 #include "backend/order.h"
 
-/* Where the store waits: a directory that every host has, and from which nothing can be granted. */
+/* Where the store is mounted while the view is built. Every host has /proc, and nothing can be granted from
+ * it. */
 #define STAGE "/proc"
 
 enum {
@@ -28,7 +29,7 @@ struct builder {
         int store, root, proc;
         int tied; /* see overlay.c */
         unsigned pieces;
-        /* Where the last mount point was made, since they come in runs. */
+        /* The folder of the last mount point, kept open because the next is often in it too. */
         struct {
                 const char *path; /* NULL for none */
                 int root, fd;
@@ -48,8 +49,9 @@ static inline struct builder builder_for(const struct order *order)
 
 void builder_release(struct builder *builder);
 
-/* These give a descriptor, or -1 with errno set. `options` are pairs of key and value or NULL, ended by NULL.
- * A piece is a new directory or file in the store, as a mount of its own. */
+/* These return a descriptor, or -1 with errno set. `options` alternate between a key and its value, which may
+ * be NULL, and end with a NULL key. A "piece" is a new directory or file in the store, as a mount of its
+ * own. */
 int clone_tree(int directory, const char *name);
 int new_file_system(const char *type, const char *const *options, unsigned attributes);
 int new_piece(struct builder *builder, const struct mount *mount);
@@ -61,11 +63,11 @@ int write_piece(int store, const char *name, const char *content);
 /* Where in the store a layer's overlay is mounted. */
 const char *layer_name(struct builder *builder, unsigned layer);
 
-/* On all the mounts of a tree. `id_map` may be -1. Sets errno. */
+/* Sets the attributes on all the mounts of a tree. `id_map` may be -1. Sets errno. */
 int set_attributes(int tree, uint64_t attributes, int id_map);
 
-/* /proc comes first: the kernel gives a fresh one only while another is in sight, and the store covers that.
- */
+/* Call create_proc first. The kernel gives a fresh /proc only while another is visible, and the store covers
+ * that one. */
 int create_proc(struct builder *builder, cloche_error *error);
 int create_store(struct builder *builder, cloche_error *error);
 

@@ -88,7 +88,7 @@ void cgroup_reserve(struct supervisor_order *order, struct cgroup *cgroup)
                 delegation_hand_down(order->cgroup);
 }
 
-/* One that still has processes stays. */
+/* A cgroup that still has processes is not removed. */
 static void remove_children(int parent, const char *name)
 {
         scoped_fd int directory = open_cgroup(parent, name);

@@ -19,8 +19,8 @@ void cgroup_create(struct supervisor_order *order, struct cgroup *cgroup);
  * descriptor is then the order's. */
 void cgroup_reserve(struct supervisor_order *order, struct cgroup *cgroup);
 
-/* As cgroup_create, for one launch from that template. It replaces the last launch's, so that nothing which
- * that was charged for counts again. `reserved` may be -1. */
+/* As cgroup_create, for one launch from that template. The last launch's cgroup is replaced, so that its
+ * charges do not count again. `reserved` may be -1. */
 void cgroup_renew(int reserved, struct supervisor_order *order);
 
 /* Once its processes have ended. */

@@ -12,7 +12,7 @@ int cover_open(struct arena *arena, int root, const char *path, struct mount *co
 
         if (point < 0 ? errno != ENOENT && errno != ENOTDIR : file_mark_read(point, "", 0, &found) < 0)
                 return -1;
-        /* Without an inode it was planned before its folder was made, so there is nothing to look for. */
+        /* A cover without an inode was planned before its folder existed, so there is no file to follow. */
         if (cover->kind != MOUNT_PIN && cover->mark.inode && !file_mark_equal(&found, &cover->mark))
                 list_add(arena, lost, *cover);
         errno = ENOENT;
@@ -53,7 +53,8 @@ static bool is_hidden(const struct search *search, const char *target)
         list_each (mount, search->mounts) {
                 const char *below = path_below(target, mount->target);
 
-                /* A cover of this very name may have been left out, while the file was away. */
+                /* A cover for this very name does not count: it may have been skipped while the file was
+                 * away. */
                 if (mount > search->bind && below && mount->kind != MOUNT_REBIND &&
                     (*below || !mount->covered))
                         return true;
@@ -100,7 +101,8 @@ static void search_folder(const struct search *search, const char *folder)
                      S_ISDIR(status.st_mode)))
                         list_add(search->arena, &children, path_join(search->arena, folder, entry->d_name));
         }
-        /* So that a deep tree takes no more descriptors than a flat one. */
+        /* The listing is closed before descending, so that a deep tree takes no more descriptors than a flat
+         * one. */
         closedir(listing);
         listing = NULL;
         list_each (child, &children)

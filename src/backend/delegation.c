@@ -14,7 +14,8 @@
 #define SCOPE_PATIENCE (5 * SECOND)
 
 enum {
-        /* DefaultTasksMax=, of the kernel's limits. Every unit has it, a new scope too. */
+        /* systemd's DefaultTasksMax=, as a share of the kernel's limit. Every unit has it, even a new
+         * scope. */
         DEFAULT_TASKS_PERCENT = 15,
         /* Processes may fork while the others are moved. */
         MOST_ROUNDS = 10,
@@ -105,7 +106,7 @@ void delegation_hand_down(int cgroup)
         write_setting(cgroup, "cgroup.subtree_control", "+cpuset");
 }
 
-/* Whether it has no processes now. */
+/* Moves the cgroup's processes to its leaf. Returns whether none is left. */
 static bool vacate(int cgroup)
 {
         for (int round = 0; round < MOST_ROUNDS; round++) {
@@ -148,14 +149,14 @@ static int ask_systemd(struct arena *arena, int own, const char *path)
 
         if (!is_unit(path) || !after(path, arena_format(arena, "/user.slice/user-%u.slice/", geteuid())))
                 return -1;
-        /* A terminal's scope is spared the question, since a new scope serves as well. */
+        /* For a terminal's scope systemd is not asked, since a new scope serves as well. */
         if (is_user_managers(path) && (must_stay || ends_with(path, ".service")) &&
             systemd_has_delegated(path_name(path)))
                 return open_cgroup(own, ".");
         return must_stay ? -1 : open_new_scope(arena);
 }
 
-/* The parent of a unit is its manager's, whatever mark it has. */
+/* The parent of a unit belongs to systemd, even if it is marked as delegated. */
 static int open_delegated_parent(struct arena *arena, int own, const char *path)
 {
         scoped_fd int parent = same(path, "/") || is_unit(path) ? -1 : open_cgroup(own, "..");
@@ -173,13 +174,14 @@ int delegation_open(bool may_ask, bool needs_controllers)
         const char *path = own_path(&arena);
         scoped_fd int own = path ? open_path(&arena, path) : -1;
 
-        /* A worker's cgroup has its writer too: the launch that this one runs in. */
+        /* Inside another launch's cgroup, that launch is the only one that may write. */
         if (own < 0 || strstr(path, WORKER_CGROUP_PREFIX))
                 return -1;
         int place = open_delegated_parent(&arena, own, path);
         if (place < 0 && is_delegated(own, path))
                 place = take_fd(&own);
-        /* Nobody has given it to Cloche, but neither does a manager claim it. So it is used as it is. */
+        /* Without systemd nobody delegates cgroups and nobody claims them, so a writable one is used as it
+         * is. */
         if (place < 0 && !systemd_is_running())
                 return is_writable(own) ? take_fd(&own) : -1;
         if (place < 0 && may_ask)

@@ -8,9 +8,9 @@
 
 #define WORKER_CGROUP_PREFIX "cloche-worker-"
 
-/* A cgroup v2 directory, or -1. With `may_ask`, a process in a login session moves to a scope of its own for
- * that. With `needs_controllers`, the processes that are in the directory move to a leaf below it, since a
- * cgroup that has processes cannot hand controllers down. */
+/* Opens a cgroup v2 directory in which Cloche may make cgroups, or returns -1. With `may_ask`, a process in a
+ * login session first moves to a scope of its own. With `needs_controllers`, the processes in the directory
+ * move to a leaf below it, since a cgroup that has processes cannot hand controllers down. */
 int delegation_open(bool may_ask, bool needs_controllers);
 
 /* Hands the controllers that a cgroup has, and that limits need, down to its children. */

@@ -23,7 +23,7 @@ static int start_supervisor(struct order *order, const struct backend *backend, 
 static int see_through(struct order *order, cloche_error *error)
 {
         const struct backend *backend = backend_at(order->supervisor.backend);
-        /* It could not remove a cgroup afterwards. */
+        /* A keeper that gives up root could not remove a cgroup afterwards. */
         bool gives_up_root = backend->starts_as_worker && order->account.route == ROUTE_AS_OTHER_USER;
         scoped(cgroup_remove) struct cgroup cgroup = { .parent = -1 };
         int supervisor = -1;
@@ -40,7 +40,7 @@ static int see_through(struct order *order, cloche_error *error)
                 shrink_when_due(&(uint64_t){ 0 });
 
         int status = process_reap(&supervisor);
-        /* If it was killed, its tree has come to this process. */
+        /* If the supervisor was killed, this process has adopted its tree. */
         end_descendants();
         return status > 128 ? fail(error, "the supervisor was killed by signal %d", status - 128) : 0;
 }
@@ -57,7 +57,7 @@ static int run(struct order *order, cloche_error *error)
 {
         scoped_fd int lock = -1;
 
-        /* It should not keep the caller's directory in use. */
+        /* The keeper should not keep the caller's directory in use. */
         if (chdir("/") < 0)
                 return fail_errno(error, "cannot leave the caller's directory");
         if (order->private_on_disk)

@@ -17,7 +17,7 @@ int main(int argc, char **argv)
 
         if (argc == 2 && (same(argv[1], GUEST_OF_BWRAP) || same(argv[1], GUEST_OF_CONTAINER))) {
                 guest_supervise(same(argv[1], GUEST_OF_CONTAINER), &error);
-                /* The keeper passes it on as the engine's. */
+                /* The keeper reads this as the engine's complaint, and passes it on. */
                 fprintf(stderr, "%s\n", error.message);
                 return CLOCHE_STATUS_FAILED;
         }

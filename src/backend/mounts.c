@@ -30,7 +30,7 @@ static int attach_cover(struct builder *builder, struct mount cover, cloche_erro
 
                 if (is_needed <= 0)
                         return is_needed;
-                /* The file has another number in the overlay, and cannot get away there. */
+                /* The file has another inode number in the overlay, and the host cannot rename it there. */
                 cover.mark.inode = 0;
         }
         for (int attempt = 1;; attempt++) {
@@ -98,7 +98,7 @@ static int attach_all(struct builder *builder, cloche_error *error)
         return follow_lost_covers(builder, error);
 }
 
-/* Both ways: what the host mounts later would arrive writable. */
+/* Mounts propagate in neither direction. What the host mounts later would arrive writable. */
 static int stop_propagation(cloche_error *error)
 {
         if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0)

@@ -42,7 +42,7 @@ static bool may_build_sandbox(bool is_privileged)
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
         pid_t child = clone(try_mounting, stack + sizeof stack, flags, &is_privileged);
-        /* A shortage may pass, and must not lead to another kind of sandbox. */
+        /* A shortage of resources may pass, and must not make the launch choose another back end. */
         bool may = child < 0 ? errno == ENOMEM || errno == EAGAIN
                              : waitpid(child, &status, __WCLONE) < 0 || status == 0;
         pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -60,7 +60,7 @@ static bool bubblewrap_works(void)
                                              .fd_count = COUNT(nowhere) };
         int process = -1;
 
-        /* A filter refuses every program alike. */
+        /* A seccomp filter would refuse bubblewrap too, so it is not tried under one. */
         return prctl(PR_GET_SECCOMP) == 0 && access(SYSTEM_BWRAP, X_OK) == 0 &&
                process_spawn(&start, &process, NULL) == 0 && process_reap(&process) <= 0;
 }

@@ -20,7 +20,7 @@
 
 unsigned long native_namespaces(const struct account *account)
 {
-        /* The network's is the slowest, and is made later, beside the mounts. */
+        /* The network namespace is the slowest to make, so it is made later, while the mounts are. */
         return CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
                (account->route == ROUTE_PRIVILEGED ? 0 : CLONE_NEWUSER);
 }
@@ -51,8 +51,8 @@ static void *run_view_builder(void *argument)
         return NULL;
 }
 
-/* On another processor: the caller is still busy on its own, so the kernel would often queue the thread
- * behind this one. */
+/* Starts the thread on another processor. The kernel would often queue it behind this one, since the caller's
+ * processor is still busy too. */
 static int start_beside(pthread_t *thread, struct view_building *building)
 {
         scoped(pthread_attr_destroy) pthread_attr_t attributes;
@@ -64,7 +64,7 @@ static int start_beside(pthread_t *thread, struct view_building *building)
                 CPU_CLR(here, &others);
                 pthread_attr_setaffinity_np(&attributes, sizeof others, &others);
         }
-        /* A heap of the thread's own would cost more than it holds. */
+        /* A malloc arena of the thread's own would cost more to set up than it saves. */
         mallopt(M_ARENA_MAX, 1);
         return pthread_create(thread, &attributes, run_view_builder, building);
 }
@@ -78,7 +78,8 @@ int leave_network(struct supervisor_order *order, cloche_error *error)
         scoped_fd int handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
         if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0)
                 return fail_in_namespaces(error, "cannot bring up the sandbox's loopback");
-        /* Now, while it has the capabilities for addresses and for ports below 1024. */
+        /* This must happen while the process still has the capabilities for addresses and for ports below
+         * 1024. */
         order->listens = true;
         return network_listen(order->relay, &order->network, error);
 }
@@ -93,7 +94,7 @@ bool native_is_restricted(const struct account *account)
                          sizeof setting) < 0 ||
             *setting == '0')
                 return false;
-        /* Cloche may have a profile of its own that allows it. */
+        /* An AppArmor profile for Cloche may allow it anyway, so it is tried. */
         if (process_clone(CLONE_NEWUSER | CLONE_NEWNS, &probe) == 0)
                 _exit(mount(NULL, "/", NULL, MS_PRIVATE, NULL) < 0);
         bool restricted = process_reap(&probe) != 0;

@@ -62,7 +62,7 @@ int fail_for_namespaces(cloche_error *error)
         if (error->number != ENOMEM && error->number != EAGAIN && error->number != EMFILE &&
             error->number != ENFILE)
                 error_classify(error, CLOCHE_ERROR_UNSUPPORTED);
-        /* Security modules answer with either. */
+        /* A security module may answer EACCES in place of EPERM. */
         return fail_advising(error, "%s", namespace_advice(error->number == EACCES ? EPERM : error->number));
 }
 

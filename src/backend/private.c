@@ -57,7 +57,7 @@ static int open_directory(int parent, const char *name)
         return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-/* Until it is locked, another launch may take it for abandoned: ENOENT. */
+/* Until the directory is locked, another launch may remove it as abandoned. That gives ENOENT. */
 static int lock_new(const char *path, const struct account *account, int *lock)
 {
         scoped_fd int directory = open_directory(AT_FDCWD, path);
@@ -118,7 +118,7 @@ static void remove_if_abandoned(int root, const char *name)
 {
         struct stat status;
 
-        /* Root's launches give theirs to the worker's user. */
+        /* Root's launches give their directories to the worker's user, so root sweeps any user's. */
         if (fstatat(root, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode) ||
             (status.st_uid != geteuid() && geteuid() != 0))
                 return;

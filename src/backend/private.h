@@ -14,5 +14,5 @@ int private_remove(int lock, cloche_error *error);
 /* For one whose keeper is gone. Returns 0, or -1 with errno set. */
 int private_remove_path(const char *path);
 
-/* Removes this user's abandoned directories beside `path`. */
+/* Removes this user's abandoned directories in the folder that holds `path`. */
 void private_sweep(const char *path);

@@ -19,7 +19,8 @@ static bool is_renewed(const struct mount *mount)
 
 bool view_is_renewable(const mount_list *mounts)
 {
-        /* On the way to one that lies in a directory of the host's, another worker could put a link. */
+        /* A mount that is renewed must not lie inside a bind, where another worker could put a link on the
+         * way to it. */
         list_each (renewed, mounts)
                 for (const struct mount *other = mounts->items; is_renewed(renewed) && other < renewed;
                      other++)
@@ -98,8 +99,8 @@ static int renew_all(struct builder *builder, cloche_error *error)
         return 0;
 }
 
-/* The seccomp filter is in force in a copy, and skips root's changes of owner. So root makes the worker's
- * directories in the worker's name, which it is about to take anyway. */
+/* In a copy of a template the seccomp filter is in force, and it ignores chown. So root creates the worker's
+ * directories as the worker's user. */
 static void create_as_worker(const struct account *account)
 {
         if (account->route != ROUTE_PRIVILEGED)
@@ -129,7 +130,7 @@ static bool is_current(int root, const struct mount *mount)
         if (statx(root, mount->target + 1, flags, STATX_INO, &shown) < 0 ||
             !(shown.stx_attributes & STATX_ATTR_MOUNT_ROOT))
                 return false;
-        /* The template holds the file that it shows, so no other can have got its number. */
+        /* The template keeps the file that it shows alive, so no other file can have got its inode number. */
         return (mount->kind != MOUNT_BIND && mount->kind != MOUNT_DEVICE) ||
                (statx(AT_FDCWD, mount->source, flags, STATX_INO, &source) == 0 &&
                 shown.stx_ino == source.stx_ino && shown.stx_dev_major == source.stx_dev_major &&

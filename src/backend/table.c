@@ -46,7 +46,7 @@ static int start_automatically(struct order *order, int *pidfd, cloche_error *er
                 return 0;
         order->supervisor.backend = BACKEND_BWRAP;
         order->engine.command = (string_list){ &bwrap, 1, 1 };
-        /* If this fails too, the first failure is the one to mend. */
+        /* If bubblewrap fails too, the first error is the one to report. */
         return bwrap_start(order, pidfd, &second);
 }
 
@@ -58,7 +58,7 @@ static int start_automatically(struct order *order, int *pidfd, cloche_error *er
                         { "syscalls", "seccomp", false }, { 0 },                               \
         }
 
-/* The last three name what it leaves open, and the others do not. */
+/* The last three name what this back end leaves open, unlike the other back ends. */
 static const struct control landlock_controls[] = {
         { "backend", "landlock", false },
         { "filesystem", "landlock", false },
@@ -122,7 +122,8 @@ unsigned backend_choose(int choice, const struct plan *plan)
 {
         if (!plan->profile->sandboxed)
                 return BACKEND_NONE;
-        /* Without Landlock too, the launch goes on to learn why it has no namespaces. */
+        /* If Landlock is missing too, the usual back end is tried, and reports why the host has no
+         * namespaces. */
         if (choice == BACKEND_AUTO && lacks_namespaces(&plan->user) && landlock_check_host(NULL) == 0)
                 return BACKEND_LANDLOCK;
         return (unsigned)choice;

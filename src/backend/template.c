@@ -134,7 +134,7 @@ static int serve_one(struct order *order, int user_namespace, struct network_tra
                 return fail_errno(error, "cannot watch the worker");
         if (events[1].revents || events[2].revents)
                 return 0;
-        /* When the first process of a PID namespace can be reaped, all the others are gone. */
+        /* Once the first process of a PID namespace can be reaped, all the others are gone. */
         process_reap(&events[0].fd);
         if (!order->supervisor.host_network)
                 TRY(leave_touched_network(order, network, error));

@@ -12,8 +12,8 @@ struct aftermath {
 
 #define NO_AFTERMATH ((struct aftermath){ .errands = NO_ERRANDS })
 
-/* One step at a time. If it gets no thread it is done at once, and its failure is returned. Else the first
- * of `events` says when to call aftermath_hear. */
+/* Starts one step; only one runs at a time. The first number of `events` then says when to call
+ * aftermath_hear. If no thread can be started, the step runs at once and its result is returned. */
 int aftermath_begin(struct aftermath *aftermath, struct events events,
                     int (*step)(void *sandbox, cloche_error *error), struct sandbox *sandbox,
                     cloche_error *error);

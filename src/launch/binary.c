@@ -58,7 +58,7 @@ bool head_is_binary(const struct stream_head *head)
                 if (head->size >= strlen(signatures[i]) &&
                     memcmp(head->data, signatures[i], strlen(signatures[i])) == 0)
                         return true;
-        /* A first byte of 10 ends no line: it is also how most protocol buffers begin. */
+        /* A first byte of 10 is not taken for a line end, since most protocol buffers begin with it. */
         for (size_t i = 0; i < head->size && (i == 0 || head->data[i] != '\n'); i++)
                 if (!occurs_in_text((unsigned char)head->data[i], i ? (unsigned char)head->data[i - 1] : 0))
                         return true;

@@ -1,4 +1,4 @@
-/* Tells from its first bytes whether a stream is binary, however it is cut. */
+/* Tells from a stream's first bytes whether it is binary, in whatever pieces they arrive. */
 #pragma once
 
 #include "base/text.h"

@@ -79,7 +79,7 @@ static size_t longest_string(void)
         return PAGES_PER_STRING * (size_t)getpagesize();
 }
 
-/* What exec would refuse, said before anything is started. */
+/* Refuses what exec would refuse for its size, before anything is started. */
 static int check_sizes(const struct plan *plan, const cloche_secrets *secrets, cloche_error *error)
 {
         size_t total = 0;
@@ -149,7 +149,7 @@ void redact_error(const struct matcher *matcher, cloche_error *error)
 int fail_redacted(const cloche_secrets *secrets, cloche_error *error)
 {
         scoped(matcher_free_pointer) struct matcher *matcher = NULL;
-        /* A short one would only garble Cloche's own words. */
+        /* Short secrets are left out, since they would only garble Cloche's own words. */
         struct matcher_sources sources = { .bound = secrets, .shortest_bound = SHORTEST_DISTINCT_SECRET };
 
         if (error && matcher_of(sources, &matcher, error) == 0)

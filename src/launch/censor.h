@@ -1,4 +1,5 @@
-/* What a stream's bytes pass before their sink: the redactor, and the limit that they share with notices. */
+/* A censor stands between a stream and its sink. It holds the redactor, and the log limit that output and
+ * notices share. */
 #pragma once
 
 #include "launch/sink.h"
@@ -8,7 +9,8 @@
 struct censor {
         struct sink *sink;
         cloche_redactor *redactor; /* NULL in a censor that only carries notices */
-        /* A redactor stops looking at its limit. If that is to be lifted, this one has kept its place. */
+        /* A redactor stops scanning at its limit. If the limit may be lifted later, this second one keeps up
+         * with the stream in order to take over. */
         cloche_redactor *successor;
         uint64_t room; /* what the limit leaves, for output and notices together */
         uint64_t lost; /* of the redactor's output, since notices took its room */
@@ -21,7 +23,7 @@ int censor_start(struct censor *censor, const struct matcher *matcher, bool may_
 
 int censor_write(struct censor *censor, struct bytes data, cloche_error *error);
 
-/* Is left out if the limit has no room for all of it. A failure is left for the next output to meet. */
+/* A notice is left out if the limit has no room for all of it. The next output reports any failure. */
 void censor_write_notice(struct censor *censor, struct bytes text);
 
 void censor_lift_limit(struct censor *censor);

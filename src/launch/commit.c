@@ -128,7 +128,7 @@ static int copy_entry(struct commit *commit, const struct tree_entry *entry)
                                (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec, entry->path));
         if (S_ISDIR(entry->type))
                 return copy_folder(commit, entry->path);
-        /* That is all for the mark of a removal, and for a socket or a FIFO. */
+        /* A whiteout, a socket or a FIFO only removes the old entry. */
         TRY(remove_tree(commit->result.root, entry->path));
         if (S_ISREG(entry->type))
                 return copy_file(commit, entry->path, &status);
@@ -182,7 +182,7 @@ static int copy_changes(struct commit *commit, cloche_error *error)
         list_each (entry, &commit->changes.entries)
                 if (is_stored(entry) && copy_entry(commit, entry) < 0)
                         return fail_to_store(entry, error);
-        /* Afterwards, since each entry changes its folder's time. */
+        /* Modes and times come last, since each new entry changes its folder's time. */
         list_each (entry, &commit->changes.entries)
                 if (is_stored(entry) &&
                     (S_ISDIR(entry->type) || S_ISREG(entry->type) || S_ISLNK(entry->type)) &&

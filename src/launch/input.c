@@ -15,7 +15,7 @@ enum {
 
 static bool is_empty(int source, const struct stat *status)
 {
-        /* As `nohup` leaves it: open for writing only. */
+        /* `nohup` leaves the input open for writing only, which counts as empty too. */
         return source < 0 || S_ISDIR(status->st_mode) ||
                (S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3)) ||
                (fcntl(source, F_GETFL) & O_ACCMODE) == O_WRONLY;
@@ -62,7 +62,7 @@ static void end_input(struct input *input)
         events_close(input->events, &input->sink);
 }
 
-/* Takes out of the source what the worker has read of the loan. */
+/* Removes from the source as much as the worker has read of what tee() lent it. */
 static int settle(struct input *input)
 {
         size_t unread = MIN(waiting_in(input->far_end), input->lent), used = input->lent - unread;
@@ -131,7 +131,7 @@ static void note_typed(struct input *input, struct bytes typed)
         }
         input->line_size =
                 line_end ? (size_t)(typed.data + typed.size - line_end - 1) : input->line_size + typed.size;
-        /* A terminal drops the end of a line that outgrows its buffer. This key hands over what is there. */
+        /* A terminal drops the end of a line that outgrows its buffer. Ctrl-D hands over the line so far. */
         if (input->line_size >= TYPING_SIZE && edits_lines(input->sink))
                 type_end_key(input);
 }
@@ -200,15 +200,15 @@ static int look_again_later(struct input *input)
         return events_set_timer(input->events, &input->timer, LONGEST_DELAY, INPUT_TIMER);
 }
 
-/* No event tells when that changes: a shell's `fg` does not signal a process that is running. */
+/* This must be polled, since a shell's `fg` sends no signal to a process that is running. */
 static bool keyboard_is_anothers(const struct input *input)
 {
         return input->from_terminal && (!terminal_in_foreground(input->source) ||
                                         (input->yields_keyboard && !edits_lines(input->source)));
 }
 
-/* A terminal has no end, only a key that ends one read, and that is lost if the modes change. So it is typed
- * again whenever the worker has taken all. */
+/* A terminal has no end of file, only a key that ends one read, and that key is lost if the modes change. So
+ * it is typed again whenever the worker has read everything. */
 static int keep_ending(struct input *input)
 {
         if (!ready_for(input->far_end, POLLIN))
@@ -269,7 +269,7 @@ bool input_is_open(const struct input *input)
                !input->source_ended;
 }
 
-/* From where the offset is now: the caller may have read on meanwhile. */
+/* Seeks relative to the current offset, since the caller may have read on meanwhile. */
 static void advance_file(const struct input *input)
 {
         off_t unread = input->terminal ? 0 : (off_t)(input->pending.size + waiting_in(input->far_end));

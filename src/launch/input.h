@@ -1,5 +1,6 @@
-/* Feeds a worker from the caller's descriptor, which it never holds: through /dev/stdin it could write to
- * that. What the worker leaves unread of a pipe or a file is still there for the caller. */
+/* Feeds a worker from the caller's descriptor. The worker never holds that descriptor, since it could write
+ * to it through /dev/stdin. What the worker leaves unread of a pipe or a file is still there for the
+ * caller. */
 #pragma once
 
 #include <sys/types.h>

@@ -57,7 +57,7 @@ int lasting_start(const cloche_spec *spec, const cloche_secrets *secrets,
         of_sandbox.is_lasting = true;
         of_sandbox.terminal = TERMINAL_OFF;
         TRY(launch(&of_sandbox, secrets, options, &lasting->life, error));
-        /* Only now, so that a forked supervisor never has the copy. */
+        /* The secrets are copied only now, so that a forked supervisor never has the copy. */
         TRY(copy_secrets(secrets, &lasting->secrets, error));
         TRY(await_ready(lasting->life, error));
         *started = take(lasting);
@@ -83,7 +83,8 @@ void cloche_sandbox_free(cloche_sandbox *sandbox)
 {
         if (!sandbox)
                 return;
-        /* Not only when its last command is freed, or the stage would stay locked until then. */
+        /* The sandbox ends now and not with its last command's handle, or the stage would stay locked until
+         * then. */
         if (sandbox->life)
                 worker_end_now(sandbox->life);
         lasting_let_go(sandbox);

@@ -6,7 +6,7 @@
 struct cloche_sandbox {
         cloche_worker *life;
         cloche_secrets *secrets; /* each command gets their values anew, so the supervisor keeps none */
-        _Atomic size_t holders;  /* the caller, and each command's worker */
+        _Atomic size_t holders;  /* counts the caller, and each command's worker */
 };
 
 /* What a worker has of its own in a sandbox that it does not own. */

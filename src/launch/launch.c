@@ -56,7 +56,7 @@ static int order_terminal(const struct terminal *terminal, bool sandboxed, struc
                                          .target = "/dev/console" });
         order->terminal_before = terminal->before;
         order->terminal_raw = terminal->raw;
-        /* A forked keeper lets go of 0 to 2. */
+        /* The copy lies above 2, because a forked keeper closes 0 to 2. */
         if (terminal->keyboard >= 0 &&
             (order->terminal = fcntl(terminal->keyboard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0)
                 return fail_errno(error, "cannot use the terminal");

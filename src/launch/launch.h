@@ -23,7 +23,7 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
 int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
                  cloche_error *error);
 
-/* Redacts the error's message, which may hold a path, and that a secret. Returns -1. */
+/* Redacts the error's message, since a path in it may hold a secret. Returns -1. */
 int fail_redacted(const cloche_secrets *secrets, cloche_error *error);
 
 /* What the worker's output is redacted against; NULL for nothing. */

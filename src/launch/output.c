@@ -7,7 +7,7 @@
 
 enum {
         READ_SIZE = 128 * 1024,
-        /* A splice takes at least one of a pipe's 16 slots, where small writes would share one. */
+        /* A splice takes a whole one of a pipe's 16 slots, whereas small writes would share one. */
         SMALLEST_SPLICE = 16 * 1024,
 };
 
@@ -78,7 +78,7 @@ static int await_next(struct output *output)
         TRY(watch_source(output, output->phase == OUTPUT_RUNNING && can_read(output)));
         if (output_is_delivered(output)) {
                 widening_end(&output->widening, output->source, sink_pipe(output));
-                /* Its copy of the descriptor would keep the reader from seeing the end. */
+                /* The sink's copy of the descriptor would keep the reader from seeing the end. */
                 sink_release(&output->sink);
         }
         if (output->timer_runs || !(is_stalled(output) || awaits_pause(output)))
@@ -111,7 +111,8 @@ int output_start(struct output *output, const struct matcher *matcher, uint64_t 
         censor_init(&output->censor, &output->sink, limit);
         if (output->source < 0)
                 return 0;
-        /* Not into a file: splice moves its offset without the lock that other writers to one log rely on. */
+        /* Only into a pipe. In a file, splice moves the offset without the lock that other writers to the
+         * same log rely on. */
         output->may_splice =
                 !matcher && limit == CLOCHE_NO_LIMIT && sink_pipe(output) >= 0 && !output->is_terminal;
         return settle(output, censor_start(&output->censor, matcher, output->continues, &cause), &cause,
@@ -169,7 +170,8 @@ static ssize_t move(struct output *output, size_t most, cloche_error *error)
 
 static int run(struct output *output, bool by_timer, bool was_busy, cloche_error *error)
 {
-        /* Also at the timer: the pause may have been this process's own, with the rest of a secret unread. */
+        /* This also reads when the timer fires: this process may have been the one that paused, with the rest
+         * of a secret still unread. */
         ssize_t size = move(output, SSIZE_MAX, error);
         uint64_t now = clock_now();
 

@@ -45,7 +45,7 @@ int outputs_start(struct outputs *outputs, const struct matcher *matcher, struct
         return 0;
 }
 
-/* Data that a program will read, and not a log that a person will. */
+/* Whether redaction has changed binary data that a program will read. A log that a person reads is fine. */
 static bool is_damaged(const struct outputs *outputs, const struct output *output)
 {
         const mode_t type = output->sink.type;
@@ -54,7 +54,7 @@ static bool is_damaged(const struct outputs *outputs, const struct output *outpu
         return has_own_place && output_counts(output).redactions && head_is_binary(&output->head);
 }
 
-/* Only at the end, so that the worker is not cut short. */
+/* Damage is reported only at the end, so that the worker is not cut short. */
 static int judge(struct outputs *outputs, cloche_error *error)
 {
         if (outputs->is_judged || !outputs_delivered(outputs))

@@ -60,9 +60,9 @@ int outputs_flush(struct outputs *outputs, cloche_error *error);
 int outputs_end(struct outputs *outputs, cloche_error *error);
 bool outputs_delivered(const struct outputs *outputs);
 
-/* Processes in the background may outlast the worker and hold its sources. Once all is delivered and the
- * results are taken, there are two ways to go on. Without either, their next write after the release gets
- * SIGPIPE. */
+/* Processes in the background may outlast the worker and still hold its pipes. Once all is delivered and the
+ * results are taken, call one of the next two functions. Otherwise such a process gets SIGPIPE when it writes
+ * after the release. */
 
 /* Hands over source 0 or 1; -1 if nothing can write to it any more. */
 int outputs_take_source(struct outputs *outputs, size_t index);

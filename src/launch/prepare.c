@@ -41,7 +41,8 @@ int prepare_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct 
                                            .uses_engine = backend_at((unsigned)spec->backend)->locate };
 
         if (spec->image) {
-                /* No engine is asked on behalf of a launch that is plainly wrong. */
+                /* These checks come first, so that no engine is contacted for a launch that is plainly
+                 * wrong. */
                 TRY(plan_check_settings(spec, &premises, error));
                 TRY(arena_check(&image->arena, find_image(spec, secrets, image, error), error));
         }

@@ -39,7 +39,7 @@ int record_begin(cloche_worker *worker, const char *path, struct digest_cache *d
                 return fail_memory(error);
         if (!path)
                 return 0;
-        /* Now, before the worker can turn a directory on the way into a link. */
+        /* The folder is resolved now, before the worker can turn a directory on the way into a link. */
         worker->record.path = arena_string(arena, path);
         worker->record.folder = path_canonical(arena, path_parent(arena, path));
         return arena_check(
@@ -86,7 +86,7 @@ int cloche_worker_environment(const cloche_worker *worker, char **json, cloche_e
         return json_export(environment, JSON_INDENT(2), json, error);
 }
 
-/* By their options' names, with the one that ended the worker. */
+/* The limits that were reached, by their options' names. The one that ended the worker is among them. */
 static json_t *describe_limits_hit(const struct outcome *outcome)
 {
         scoped_json json_t *names = json_array();
@@ -127,7 +127,8 @@ static bool has_cgroup(const struct outcome *outcome)
         return false;
 }
 
-/* The kernel's mark of the largest process has the peaks that were too short for a look. */
+/* The peak is at least the kernel's mark for the largest process, which catches peaks too short for a
+ * look. */
 static json_t *describe_usage(const struct outcome *outcome)
 {
         // clang-format off
@@ -164,7 +165,7 @@ static int add_circumstances(const cloche_worker *worker, json_t *record)
         TRY(json_object_set_new(record, "host", describe_host()));
         if (worker->plan->cores && worker->plan->cpus)
                 TRY(json_object_set_new(record, "cpus", json_string(worker->plan->cpus)));
-        /* A program that never ran had none. */
+        /* A program that never ran has no conditions. */
         if (!conditions->time)
                 return 0;
         TRY(json_object_set_new(record, "rlimits", describe_rlimits(conditions)));

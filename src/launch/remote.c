@@ -222,8 +222,8 @@ static int create(int *channel, const cloche_spec *command, cloche_worker **crea
         return 0;
 }
 
-/* Hashing may take long, so a caller holds its signals only afterwards, and the command must wait for that.
- */
+/* Hashing may take long, and the caller must be interruptible meanwhile. It takes over its signals only
+ * afterwards, so the command waits for MESSAGE_HASHED to come back. */
 static int await_hashing(const cloche_worker *worker, const cloche_spec *command, cloche_error *error)
 {
         scoped_message struct message answer = { 0 };

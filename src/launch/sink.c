@@ -88,7 +88,7 @@ static void *write_load(void *context)
         return NULL;
 }
 
-/* The thread takes all that is pending, and ends when that is written. */
+/* The thread takes over all that is pending, and ends when that is written. */
 static int start_thread(struct sink *sink)
 {
         sigset_t blocked, before;
@@ -178,8 +178,8 @@ ssize_t sink_splice(struct sink *sink, int source, size_t size)
         if (moved < 0 && errno != EAGAIN && errno != EINTR)
                 return -1;
         moved = moved < 0 ? 0 : moved;
-        /* It may be the source that fell short, since a worker can read its own pipe. No event would follow.
-         */
+        /* If the sink has room, it was the source that fell short, since a worker can read its own pipe. No
+         * event would follow. */
         if (moved == (ssize_t)size || ready_for(sink->to.fd, POLLOUT))
                 return moved;
         /* What wakes the loop is the pipe again, and no longer a thread. */

@@ -21,9 +21,9 @@ struct sink {
         ino_t inode;
 
         enum {
-                SINK_DIRECT, /* has no reader to wait for: a callback, a file, /dev/null */
-                SINK_NOWAIT, /* takes what fits, and says when there is room */
-                SINK_THREAD, /* cannot do that, as another user's terminal cannot: a thread waits */
+                SINK_DIRECT, /* there is no reader to wait for: a callback, a file, /dev/null */
+                SINK_NOWAIT, /* writes what fits, and gets an event when there is room */
+                SINK_THREAD, /* writes may block, as on another user's terminal, so a thread makes them */
         } method;
         struct events events; /* one number */
         int wakeup;           /* is watched: a copy of the descriptor, or what the thread signals */

@@ -20,7 +20,8 @@ static bool agree(const struct variable *a, const struct variable *b)
                same(a->value, b->value);
 }
 
-/* These decide between two candidates for one name: 1 if the later one wins, 0 if not, -1 for a refusal. */
+/* The weigh functions decide between two candidates for one name. They return 1 if the later one wins, 0
+ * if the earlier one does, and -1 for a refusal. */
 
 static int weigh_against_network(const struct planner *planner, const struct candidate *held,
                                  const struct variable *network, cloche_error *error)
@@ -76,7 +77,8 @@ static int weigh(const struct planner *planner, const struct candidate *held, co
         return weigh_against_fixed(held, next, error);
 }
 
-/* LC_ALL beats the other locale variables, so Cloche's own gives way to those that the caller chose. */
+/* LC_ALL overrides every other locale variable. So if the caller chose one of those, Cloche's default
+ * LC_ALL follows it or is removed. */
 static void settle_locale(struct planner *planner, bool has_chosen_category)
 {
         const struct variable *language = plan_variable(planner->plan, "LANG");

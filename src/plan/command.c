@@ -7,7 +7,8 @@
 #include "plan/steps.h"
 #include "plan/view/guards.h"
 
-/* Everything else belongs to the sandbox, so a command can widen nothing. */
+/* The only settings that a command takes. All others belong to the sandbox, so a command can widen
+ * nothing. */
 static const char *const settings_of_commands[] = {
         "env",       "env-file", "public", "override", "workdir", "timeout",
         "log-limit", "tty",      "no-tty", "record",   "spec",    NULL,
@@ -49,8 +50,8 @@ static int lay_over(struct plan *plan, const struct plan *sandbox, const cloche_
         return 0;
 }
 
-/* A record holds the program's hash. The host can take that only if it sees every directory in which the
- * supervisor would look first. */
+/* Finds the program on the host, so that the record can hold its hash. This gives up at the first
+ * directory that only the sandbox has, since the supervisor might find the program there. */
 static void find_program_to_hash(struct plan *plan)
 {
         const struct variable *path = plan_variable(plan, "PATH");
@@ -80,7 +81,7 @@ int check_command_settings(const cloche_spec *command, cloche_error *error)
         return check_program_is_named(command, error);
 }
 
-/* The sandbox's earlier commands may have left links. */
+/* Checks the command's files for links that the sandbox's earlier commands may have planted. */
 static int judge_files(struct planner *planner, const struct plan *sandbox, cloche_error *error)
 {
         planner->view = (struct view){ .arena = planner->arena, .covers = sandbox->access.covers };
@@ -98,7 +99,8 @@ static int resolve_command(struct planner *planner, const struct plan *sandbox, 
         plan->program = arena_string(&plan->arena, command->program);
         if (command->workdir)
                 plan->working_directory = arena_string(&plan->arena, command->workdir);
-        /* They go through the same rules as a launch's, and then replace the sandbox's of the same names. */
+        /* The command's variables go through the same rules as a launch's, and then replace those of the
+         * sandbox that have the same names. */
         if (command->entries.count || (command->workdir && *command->workdir != '/')) {
                 plan->variables = (typeof(plan->variables)){ 0 };
                 TRY(resolve_environment(planner, error));
@@ -124,7 +126,7 @@ int plan_command(const struct plan *sandbox, const cloche_spec *command, struct 
         plan->is_of_command = true;
         plan->arena = (struct arena){ 0 };
         plan->directories = (string_list){ 0 };
-        /* With no room to spare, so that adding to them leaves the sandbox's lists as they are. */
+        /* These lists are shared with the sandbox. Without spare capacity, adding to them makes a copy. */
         plan->hidden_imports.capacity = plan->hidden_imports.count;
         plan->env_files = (source_list){ 0 };
         plan->secret_files.capacity = plan->secret_files.count;

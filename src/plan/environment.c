@@ -32,7 +32,7 @@ static const struct variable fixed_variables[] = {
 struct gathering {
         struct planner *planner;
         candidate_list candidates;
-        const struct entry *file; /* that is being read */
+        const struct entry *file; /* the env file that is being read */
 
         struct entry_index earlier; /* of the env files' entries among the first `indexed` candidates */
         size_t indexed;
@@ -49,7 +49,8 @@ static void propose(struct gathering *gathering, struct variable variable, enum 
                  (struct candidate){ variable, origin, from_file, gathering->candidates.count });
 }
 
-/* What a spec asks for. A role's result should not depend on a file that its identity leaves out. */
+/* Proposes a variable that the spec gives. A locale or a time zone needs no --override in some cases. A
+ * task's role gets fewer of them, because its result should not depend on what its identity leaves out. */
 static void propose_given(struct gathering *gathering, struct variable variable, bool from_file)
 {
         const char *name = variable.name;
@@ -105,7 +106,8 @@ static int propose_import(struct gathering *gathering, const char *name, const c
                 return 0;
         struct variable imported = { arena_string(planner->arena, name), arena_string(planner->arena, value),
                                      VARIABLE_IMPORTED, true };
-        /* Also if a later entry wins: the file that holds it may still be printed. */
+        /* The value is redacted even if a later entry wins, since the worker may print the file that holds
+         * it. */
         hide_if_secret(planner, &imported, from_file);
         propose_given(gathering, imported, from_file);
         return 0;
@@ -118,7 +120,8 @@ static int propose_file_entry(void *context, const char *name, const char *value
         return propose_import(gathering, name, value, gathering->file->from_file, error);
 }
 
-/* The index is built only here, so a file without references pays nothing for it. */
+/* The value of `name` in an earlier env file or line, for ${NAME}. The index is built only here, so a file
+ * without references pays nothing for it. */
 static const char *find_earlier(void *context, const char *name)
 {
         struct gathering *gathering = context;
@@ -142,8 +145,8 @@ static int propose_env_file(struct gathering *gathering, const struct entry *fil
         struct source source = { 0 };
 
         gathering->file = file;
-        /* On a cluster's node, a file also stands in for each -e KEY. It is not `from_file`, and keeps the
-         * rules of -e. */
+        /* On a cluster's node each -e KEY arrives as an env file too. Such a file is not `from_file`, and
+         * keeps the rules of -e. */
         env_finder find = file->from_file ? find_earlier : NULL;
         TRY(file->content ? env_file_visit(bytes_of(file->content), path, propose_file_entry, find, gathering,
                                            error)
@@ -165,7 +168,7 @@ static int propose_plain_entry(struct gathering *gathering, const char *entry, c
                               true, error);
 }
 
-/* Of a search path, only the first entry starts with {worker}. */
+/* The path below {worker} in a variable. In a search path, only the first entry starts with {worker}. */
 static const char *first_path(struct planner *planner, const struct variable *variable)
 {
         size_t size = strcspn(variable->value, ends_with(variable->name, "PATH") ? ":" : "");
@@ -205,7 +208,8 @@ static int propose_value(struct gathering *gathering, const struct entry *entry,
         return 0;
 }
 
-/* They cause no refusal, since the caller did not choose them. Returns the image's PATH, or NULL. */
+/* An image's variables never cause a refusal, since the caller did not choose them. Returns the image's
+ * PATH, or NULL. */
 static const char *propose_image_variables(struct gathering *gathering)
 {
         struct planner *planner = gathering->planner;
@@ -246,13 +250,15 @@ static const char *default_path(struct planner *planner, const char *of_image)
         planner->tool_path = path;
         if (of_image)
                 return arena_format(planner->arena, "%s%s", path, of_image);
-        /* Otherwise the caller's PATH has found the program, and its directory is among the others. */
+        /* In an image or a lasting sandbox the worker's PATH must find programs. In any other launch the
+         * caller's PATH has found the program, and its directory is in `path` already. */
         bool finds_programs = planner->spec->image || planner->spec->is_lasting;
         return arena_format(planner->arena, "%s%s/usr/bin:/bin", path,
                             finds_programs ? "/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:" : "");
 }
 
-/* Before the spec's own entries, which win. A command in a lasting sandbox has its sandbox's already. */
+/* Proposes the variables of --inherit, over which the spec's own entries win. A command in a lasting
+ * sandbox has them from its sandbox already. */
 static void propose_inherited(struct gathering *gathering)
 {
         struct planner *planner = gathering->planner;
@@ -320,7 +326,7 @@ static void collect_directories(struct planner *planner)
 {
         const char *start = path_below(planner->plan->working_directory, WORKER_PLACEHOLDER);
 
-        /* All of the fixed ones, also where --override points a variable elsewhere. */
+        /* The fixed directories are always made, even if --override points their variable elsewhere. */
         for (size_t i = 0; i < COUNT(fixed_variables); i++)
                 if (fixed_variables[i].kind == VARIABLE_PRIVATE_PATH)
                         add_directory(planner, fixed_variables[i].value);
@@ -337,7 +343,8 @@ static void collect_directories(struct planner *planner)
         list_sort_unique(&planner->plan->directories);
 }
 
-/* Java has one variable for all its options. The user's come last, and so can still name another store. */
+/* Java has one variable for all its options, so the user's value would drop Cloche's trust store. Both are
+ * kept. The user's options come last, and so can still name another store. */
 static void keep_java_trusting(struct planner *planner)
 {
         struct variable *options = (struct variable *)plan_variable(planner->plan, JAVA_OPTIONS);

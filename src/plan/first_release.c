@@ -13,14 +13,15 @@ static bool is_named(struct describer *describer, const char *given, const char 
         return canonical ? same(canonical, path) : fnmatch(given, path, 0) == 0;
 }
 
-/* A wrong answer only changes the hash, and so runs the job again. */
+/* Whether release 0.1 would have masked this path. A wrong answer only changes the hash, so the job runs
+ * again. */
 static bool was_masked(struct describer *describer, const char *path)
 {
         const char *below = describer->plan->workspace ? path_below(path, describer->plan->workspace) : NULL;
 
         if (below && (same(below, "/.env") || after(below, "/.env.")))
                 return true;
-        /* The target of a link. */
+        /* A .env that is a link was masked at its target. */
         if (describer->plan->workspace &&
             is_named(describer, path_join(&describer->arena, describer->plan->workspace, ".env"), path))
                 return true;
@@ -38,7 +39,7 @@ static void find_unhashed(struct describer *describer, const cloche_secrets *sec
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++) {
                 const char *file = secrets_at(secrets, i)->file;
 
-                /* The secrets of one file come in a row. */
+                /* Secrets from one file are adjacent, so this takes each file once. */
                 if (file && !(i && same(file, secrets_at(secrets, i - 1)->file ?: "")))
                         leave_unhashed(describer, file);
         }
@@ -58,7 +59,7 @@ static void restore_variables(struct describer *describer, json_t *environment)
                         describer->arena.exhausted |=
                                 json_object_set_new(environment, locale_names[i], json_string("C")) < 0;
         }
-        /* Those of an image that look secret only by their shape. */
+        /* Release 0.1 took an image's variable for public unless its name looked secret. */
         list_each (variable, &describer->plan->variables)
                 if (variable->kind == VARIABLE_IMPORTED && !variable->is_given &&
                     !is_labelled_secret(bytes_of(variable->name), bytes_of(variable->value)))
@@ -67,7 +68,7 @@ static void restore_variables(struct describer *describer, json_t *environment)
                                                     json_text(bytes_of(variable->value))) < 0;
 }
 
-/* A relay came without an authority to trust. */
+/* Release 0.1 set no variables for trusting the relay's certificate authority. */
 static void remove_trust(struct describer *describer, json_t *environment)
 {
         list_each (added, &describer->plan->network.trust_variables) {

@@ -10,7 +10,7 @@ enum {
         HIDDEN_PATH_SIZE = 100,
 };
 
-/* Empty unless Cloche made the worker's PATH. */
+/* The entries of the worker's PATH, or none if the user gave that PATH. */
 static string_list default_search_path(const struct plan *plan, struct arena *arena)
 {
         list_each (variable, &plan->variables)
@@ -34,7 +34,7 @@ static const char *lost_workspace_entry(const struct plan *plan, struct arena *a
         string_list callers = split_words(arena, getenv("PATH") ?: "", ":");
         string_list workers = default_search_path(plan, arena);
 
-        /* What a home directory has on the PATH is no project's environment. */
+        /* If the workspace holds the home, its entries on the PATH are no sign of a project's environment. */
         if (path_below(getenv("HOME") ?: "", plan->workspace))
                 return NULL;
         list_each (entry, &callers)
@@ -44,7 +44,7 @@ static const char *lost_workspace_entry(const struct plan *plan, struct arena *a
         return NULL;
 }
 
-/* Only the end of a long one, so that the remedy still fits the line. */
+/* A path relative to the workspace. A long one is cut to its end, so that the remedy still fits the line. */
 static const char *short_path(const struct plan *plan, struct arena *arena, const char *path)
 {
         const char *below = plan->workspace ? path_below(path, plan->workspace) : NULL;
@@ -61,7 +61,7 @@ static bool is_mentioned(const struct plan *plan, const char *name)
         return false;
 }
 
-/* Those that the command mentions come first. */
+/* Names the paths that are hidden by default, starting with those that the command mentions. */
 static const char *hidden_paths(const struct plan *plan, struct arena *arena)
 {
         const string_list *paths = &plan->hidden_by_default;

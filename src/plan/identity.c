@@ -88,7 +88,7 @@ static const char *view_template(struct describer *describer, const char *path)
                      : template(describer, path);
 }
 
-/* These two note a failure in the arena, as its own functions do. */
+/* append and set note a failure in the arena, so that the caller checks only once. */
 static void append(struct describer *describer, json_t *array, json_t *item)
 {
         describer->arena.exhausted |= json_array_append_new(array, item) < 0;
@@ -99,7 +99,7 @@ static void set(struct describer *describer, json_t *object, const char *key, js
         describer->arena.exhausted |= json_object_set_new(object, key, value) < 0;
 }
 
-/* For lists whose order means nothing. */
+/* Sorted and without repeats, for lists whose order means nothing. */
 static json_t *describe_set(struct describer *describer, const string_list *paths)
 {
         json_t *array = json_array();
@@ -221,7 +221,7 @@ static void describe_sandbox(struct describer *describer, json_t *launch)
                 json_object_update_new(launch, network_describe(&describer->plan->network)) < 0;
 }
 
-/* Only what is used, so that other launches keep their identity. */
+/* These keys appear only when they are used, so that other launches keep their identity. */
 static void describe_layers(struct describer *describer, json_t *launch)
 {
         const struct plan *plan = describer->plan;
@@ -288,7 +288,7 @@ void leave_unhashed(struct describer *describer, const char *path)
                          (struct file_number){ status.st_dev, status.st_ino });
 }
 
-/* The identity may not depend on hidden values, and their hash would let anyone test a guess. */
+/* Secret and masked files stay out of the identity, since their hash would let anyone test a guess. */
 static void find_unhashed(struct describer *describer)
 {
         list_each (path, &describer->plan->secret_files)
@@ -298,7 +298,7 @@ static void find_unhashed(struct describer *describer)
                         leave_unhashed(describer, cover->path);
 }
 
-/* Null for a file that is not to be hashed. */
+/* Gives JSON's null for a file that is not to be hashed. */
 static int hash(struct describer *describer, const char *path, struct digest_cache *cache, json_t **hex,
                 cloche_error *error)
 {
@@ -321,6 +321,13 @@ static const char *behind_volumes(const struct plan *plan, struct arena *arena, 
         return path;
 }
 
+/* The worker has its own /proc, /sys and descriptors, so the caller's say nothing about them. */
+static bool differs_in_sandbox(const char *path)
+{
+        return path_below(path, "/proc") || path_below(path, "/sys") || after(path, "/dev/std") ||
+               path_below(path, "/dev/fd");
+}
+
 const char *plan_argument_file(const struct plan *plan, struct arena *arena, const char *path)
 {
         const char *folder =
@@ -333,9 +340,7 @@ const char *plan_argument_file(const struct plan *plan, struct arena *arena, con
         if (*path != '/' && folder)
                 path = path_join(arena, folder, path);
         path = plan->image.digest ? plan_host_path(plan, arena, path) : behind_volumes(plan, arena, path);
-        /* The worker's /proc, /sys and /dev are not the caller's. */
-        if (!path || path_below(path, "/proc") || path_below(path, "/sys") || after(path, "/dev/std") ||
-            path_below(path, "/dev/fd"))
+        if (!path || differs_in_sandbox(path))
                 return NULL;
         return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, R_OK) == 0 ? path : NULL;
 }

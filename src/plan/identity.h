@@ -9,16 +9,16 @@
 int plan_describe(const struct plan *plan, struct digest_cache *cache, json_t **description,
                   cloche_error *error);
 
-/* The same, with the defaults of release 0.1. Only for comparing: it hashes files that are masked today. */
+/* The same, with the defaults of release 0.1. Use it only to compare: it hashes files that are now masked. */
 int plan_describe_as_first_release(const struct plan *plan, const cloche_secrets *secrets,
                                    struct digest_cache *cache, json_t **description, cloche_error *error);
 
-/* The steps of both, and what they work on. */
+/* The state and the steps that the two functions above share. */
 struct describer {
         const struct plan *plan;
         struct arena arena;
         file_list unhashed;
-        bool is_of_first_release; /* which looked for a script only in the first argument */
+        bool is_of_first_release; /* that release looked for a script only in the first argument */
 };
 
 #define scoped_describer scoped(describer_release)
@@ -28,18 +28,18 @@ static inline void describer_release(struct describer *describer)
         arena_release(&describer->arena);
 }
 
-/* The launch never hashes its env files, nor a file that was left unhashed before. */
+/* Keeps a file's content out of the identity. describe_launch adds the launch's env files itself. */
 void leave_unhashed(struct describer *describer, const char *path);
 int describe_launch(struct describer *describer, struct digest_cache *cache, json_t **described,
                     cloche_error *error);
 int identify_launch(json_t *launch, json_t **description, cloche_error *error);
 
-/* The readable regular file that an argument names from where the worker starts, or NULL. A role's data is
- * none. */
+/* The host's path of the readable regular file that an argument names, or NULL. A role's dataset and
+ * result never count. */
 const char *plan_argument_file(const struct plan *plan, struct arena *arena, const char *path);
 
-/* The file that the program runs, or NULL: its first argument, else an interpreter's first after the options,
- * else one that is named like a script. */
+/* The script that the program runs, or NULL. It is the first argument if that is a file. Otherwise it is
+ * an interpreter's first file after the options, or any file that is named like a script. */
 const char *plan_script_file(const struct plan *plan, struct arena *arena);
 
 /* A string, or {"base64": ...} for bytes that are not UTF-8. NULL when memory runs out. */

@@ -1,5 +1,5 @@
-/* --inherit: the few settings of the caller's that a worker may share. Each is public, so it is checked to be
- * no more than what it stands for. */
+/* --inherit: the few settings of the caller's that a worker may share. Their values are public and
+ * recorded, so each is refused if it is malformed or looks secret. */
 #include "plan/steps.h"
 
 #include <fcntl.h>
@@ -26,7 +26,8 @@ static const char *callers(const char *name)
         return value && *value ? value : NULL;
 }
 
-/* `characters` is NULL for any. A value that the caller lacks leaves the worker's default. */
+/* `characters` are those that the value may have, or NULL for any. A NULL value leaves the worker's
+ * default. */
 static int inherit(struct planner *planner, const char *name, const char *value, const char *characters,
                    cloche_error *error)
 {
@@ -41,7 +42,7 @@ static int inherit(struct planner *planner, const char *name, const char *value,
         return 0;
 }
 
-/* LC_ALL becomes LANG, which means the same alone and lets an option still choose a category. */
+/* The caller's LC_ALL becomes LANG. Alone that means the same, and an option can still set one category. */
 static int inherit_locale(struct planner *planner, cloche_error *error)
 {
         static const char characters[] = WORD "@";
@@ -57,7 +58,7 @@ static int inherit_locale(struct planner *planner, cloche_error *error)
         return inherit(planner, "LANGUAGE", callers("LANGUAGE"), WORD "@:", error);
 }
 
-/* By name where the system has one, so that the zone is the same in an image and on a cluster's node. */
+/* Gives the zone's name if the system has one, so that it is the same in an image and on a cluster's node. */
 static const char *system_time_zone(struct arena *arena)
 {
         char text[PATH_MAX] = "";
@@ -67,7 +68,7 @@ static const char *system_time_zone(struct arena *arena)
         return looked_up(arena, access("/etc/localtime", R_OK) == 0) ? ":/etc/localtime" : NULL;
 }
 
-/* The umask call can only tell it by changing it, which the host's other threads would notice. */
+/* Reads /proc, because umask() can tell the value only by changing it, which other threads would notice. */
 static int inherit_umask(struct planner *planner, cloche_error *error)
 {
         static const char label[] = "\nUmask:";
@@ -80,7 +81,7 @@ static int inherit_umask(struct planner *planner, cloche_error *error)
         return 0;
 }
 
-/* A user of a directory service is in no file, and only the login's variables give the name. */
+/* A user of a directory service is not in /etc/passwd, and only USER or LOGNAME gives the name. */
 static int inherit_user(struct planner *planner, cloche_error *error)
 {
         static const char characters[] = WORD "@$+\\ ";

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 
-/* Not the runtime folder: it holds the secret files, and programs count on its being new. */
+/* /runtime is not kept: it holds the secret files, and programs count on finding it empty. */
 const char *const kept_folders[] = { "/home", "/config", "/cache", "/data", "/state", NULL };
 
 bool is_kept(const char *below)

@@ -11,11 +11,12 @@ struct private_file {
 
 typedef LIST(struct private_file) private_file_list;
 
-/* Each is "/name", below both the private directory and the state folder. NULL ends them. */
+/* The folders that --state keeps, ended by NULL. Each is a "/name" in the private directory and in the
+ * state folder. */
 extern const char *const kept_folders[];
 
-/* For a path below the private directory, as "/a/b". */
+/* Whether a path below the private directory, as "/a/b", lies in a kept folder. */
 bool is_kept(const char *below);
 
-/* Whether the rule puts one of them in its place. `state` may be NULL. */
+/* Whether the rule is the bind of a kept folder. `state` may be NULL. */
 bool shows_state(const struct rule *rule, const char *state);

@@ -11,7 +11,7 @@ void plan_release(struct plan *plan)
 
 const struct variable *plan_variable(const struct plan *plan, const char *name)
 {
-        /* A variable starts with its name. */
+        /* This works because the name is the first member of a variable. */
         return bsearch(&name, plan->variables.items, plan->variables.count, sizeof(struct variable),
                        compare_strings);
 }

@@ -84,10 +84,9 @@ struct plan {
         bool speaks_no_protocol;
 
         /* Why the worker may lack something, for hints. */
-        bool home_is_read_only; /* the workspace is, and only because it holds the home */
-        string_list
-                hidden_by_default;  /* sorted canonical paths, masked or filtered, that --read would show */
-        const char *git_hidden_for; /* the tracked path whose mask hides the workspace's repository */
+        bool home_is_read_only;        /* the workspace is read-only because it holds the home */
+        string_list hidden_by_default; /* canonical and sorted; --read would show them */
+        const char *git_hidden_for;    /* the tracked path whose mask hides the workspace's repository */
 };
 
 #define scoped_plan scoped(plan_release)
@@ -96,10 +95,11 @@ void plan_release(struct plan *plan);
 
 const struct variable *plan_variable(const struct plan *plan, const char *name);
 
-/* The state folder if the worker uses it where it is, for want of mounts; else NULL. */
+/* The state folder, if the back end has no mounts and so the worker uses it at the host's path; else NULL. */
 const char *plan_state_in_place(const struct plan *plan, const char *private_directory);
 
-/* The folder that holds `below` for the worker: the private directory, or that one. */
+/* The folder that holds `below` for the worker: the private directory, or a state folder that is used in
+ * place. */
 const char *plan_private_folder(const struct plan *plan, const char *private_directory, const char *below);
 
 /* The working directory as the worker has it. */

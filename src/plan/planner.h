@@ -6,7 +6,8 @@
 #include "plan/view/view.h"
 #include "store/find.h"
 
-/* What a plan rests on besides the spec, and cannot find out without a lock or a back end. */
+/* What a plan needs besides the spec. Finding these takes a lock or a back end, so the caller supplies
+ * them. */
 struct premises {
         const cloche_secrets *secrets; /* may be NULL; only their files matter */
         const struct found_image *image;
@@ -26,11 +27,11 @@ struct planner {
         struct arena *arena; /* the plan's */
 
         string_list search_path;              /* the default PATH, before /usr/bin:/bin */
-        const char *tool_path;                /* the same as it stands there, with a final colon */
+        const char *tool_path;                /* `search_path` as text, with a final colon */
         LIST(struct variable) tool_variables; /* defaults, like PATH */
 
         const char *home;       /* the caller's, canonical; NULL without one or without a sandbox */
-        string_list changeable; /* see links.c */
+        string_list changeable; /* where a worker could plant a link; see links.c */
         LIST(struct linked_path) linked_paths;
         const char *ssh_settings; /* to add to the system's, or NULL */
         struct view view;
@@ -39,7 +40,8 @@ struct planner {
 
 int check_spec_is_whole(const cloche_spec *spec, cloche_error *error);
 
-/* A cover that naming the path would have prevented, which a hint will say. `content` is NULL for a mask. */
+/* Masks or filters a path that the user could lift by naming it, and notes it for the hint. `content` is
+ * NULL for a mask. */
 void hide_by_default(struct planner *planner, const char *path, const char *content);
 
 /* As plan_host_path, in the view so far. */

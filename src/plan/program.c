@@ -94,7 +94,8 @@ int find_program(struct arena *arena, const char *name, const char *folder, cons
         return find_program_in(arena, getenv("PATH") ?: "/usr/bin:/bin", name, path, error);
 }
 
-/* A relative path starts at the caller's directory as without an image, or else as in `docker run`. */
+/* A relative path starts at the caller's directory. If nothing is there, it starts at the working
+ * directory, as in `docker run`. */
 static int find_path_in_view(struct planner *planner, const char *name, cloche_error *error)
 {
         if (*name != '/')
@@ -103,7 +104,7 @@ static int find_path_in_view(struct planner *planner, const char *name, cloche_e
         if (*name != '/' && check_candidate(planner, planner->plan->program) == ENOENT)
                 planner->plan->program = from_working_directory(planner, name);
 
-        /* What an engine's image has, only the supervisor finds out. */
+        /* The host cannot look into an engine's image, so there the supervisor checks the program. */
         int number = planner->plan->image.root || planner_host_path(planner, planner->plan->program)
                              ? check_candidate(planner, planner->plan->program)
                              : 0;
@@ -136,7 +137,8 @@ int check_program_is_named(const cloche_spec *spec, cloche_error *error)
         if (!spec->program)
                 return fail(error,
                             "no program was given; name one after --, or as \"program\" in a launch file");
-        /* As `env` would take it. What follows the name may be a secret. */
+        /* NAME=VALUE before the program is a habit from `env`. The value may be a secret, so it is not
+         * quoted. */
         struct bytes name = { spec->program, strcspn(spec->program, "=") };
         if (name.data[name.size] && is_variable_name(name))
                 return fail(error, "%.*s=... stands where the program should; pass it with -e or --secret",

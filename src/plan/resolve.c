@@ -106,7 +106,7 @@ static void note_secret_file(struct planner *planner, const char *path)
 {
         string_list *files = &planner->plan->secret_files;
 
-        /* The secrets of one file come in a row. */
+        /* Secrets from one file are adjacent, so this takes each file once. */
         if (path && !(files->count && same(files->items[files->count - 1], path)))
                 list_add(planner->arena, files, arena_string(planner->arena, path));
 }
@@ -120,7 +120,8 @@ static bool is_shown(const struct view *view, const char *path)
         return false;
 }
 
-/* Each job of a batch may bring one, so those that no grant holds must not cost a system call. */
+/* Notes the files that gave secrets to a batch's other jobs. There may be one for each job, so a file that
+ * no grant shows is skipped without a system call. */
 static void note_foreign_secret_files(struct planner *planner)
 {
         list_each (path, &planner->spec->foreign_secret_files)
@@ -142,7 +143,7 @@ static void keep_secret_files_in_memory(struct planner *planner)
                 }
 }
 
-/* As `docker run` does, but never in a directory of the host. */
+/* Makes a missing --workdir, as `docker run` does, but never inside a directory of the host. */
 static int provide_working_directory(struct planner *planner, cloche_error *error)
 {
         const char *path = planner->spec->workdir;
@@ -153,7 +154,7 @@ static int provide_working_directory(struct planner *planner, cloche_error *erro
                 if (path_below(rule->target, path))
                         return 0;
         const struct rule *holder = access_holder(&planner->plan->access, path);
-        /* In a stage an earlier worker may have made it. */
+        /* In a stage the directory may exist although the host lacks it. */
         if (holder && holder->kind == RULE_SHOW && !holder->staged.layer &&
             access(path_join(planner->arena, holder->source, path_below(path, holder->target)), F_OK) < 0)
                 return fail(error, "cannot start in %s: it would have to be created in %s; create it first",
@@ -169,7 +170,7 @@ static int provide_working_directory(struct planner *planner, cloche_error *erro
         return 0;
 }
 
-/* What does not depend on the image. */
+/* The steps that do not depend on the image. */
 static int resolve_settings(struct planner *planner, cloche_error *error)
 {
         const cloche_spec *spec = planner->spec;

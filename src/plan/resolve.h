@@ -8,12 +8,12 @@
 int plan_resolve(const cloche_spec *spec, const struct premises *premises, struct plan *plan,
                  cloche_error *error);
 
-/* The first of those refusals, which do not need the image. */
+/* Makes only the checks of plan_resolve that do not need the image. */
 int plan_check_settings(const cloche_spec *spec, const struct premises *premises, cloche_error *error);
 
-/* For a command in the lasting sandbox that `sandbox` is the plan of, which must outlive it. */
+/* Plans a command in a lasting sandbox. `sandbox` is the sandbox's plan, and must outlive the command's. */
 int plan_command(const struct plan *sandbox, const cloche_spec *command, struct plan *plan,
                  cloche_error *error);
 
-/* Its first step, which needs no sandbox. */
+/* Makes only the checks of plan_command that do not need the sandbox. */
 int check_command_settings(const cloche_spec *command, cloche_error *error);

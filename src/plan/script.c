@@ -23,7 +23,8 @@ static bool is_named_like_a_script(const char *word)
         return matches("*.@(py|pyz|sh|bash|js|mjs|cjs|ts|pl|rb|php|lua|R|jl|jar|awk)", word);
 }
 
-/* As -c, -ec and -m, or the code after an -e: what follows belongs to that code or module. */
+/* Whether the word is -c, -ec, -m or the like, or is code itself. The arguments after it are not the
+ * script. */
 static bool gives_the_code(const char *word)
 {
         return matches("-*([a-zA-Z])[cm]", word) || (*word != '-' && strpbrk(word, " \n(;{$"));
@@ -38,7 +39,7 @@ const char *plan_script_file(const struct plan *plan, struct arena *arena)
         for (size_t i = 1; !file && i < words->count; i++) {
                 const char *word = words->items[i], *before = words->items[i - 1];
 
-                /* The word before is an option, or the value of one. */
+                /* The script can still come only if the word before is an option, or the value of one. */
                 awaits_script &=
                         !gives_the_code(before) && (*before == '-' || (i > 1 && *words->items[i - 2] == '-'));
                 if (*word != '-' && (awaits_script || is_named_like_a_script(word)))

@@ -6,7 +6,7 @@ void resolve_seeds(struct planner *planner)
         const string_list *given = &planner->spec->seeds;
         private_file_list *seeds = &planner->plan->seeds;
 
-        /* From the last, which wins. */
+        /* Backwards, because the last seed for a path wins. */
         for (size_t i = given->count; i--;) {
                 const char *entry = given->items[i] + strlen(WORKER_PLACEHOLDER),
                            *equals = strchr(entry, '=');

@@ -25,7 +25,8 @@ static bool declares_secret(const cloche_spec *spec, const char *name)
         return false;
 }
 
-/* Two presets may bring the same one. Past the limit, network_resolve refuses the list whatever is in it. */
+/* Skips repeats, since two presets may bring the same relay. A list past the limit stops growing, and
+ * network_resolve refuses it. */
 static void add_relay(struct arena *arena, string_list *relays, const char *text)
 {
         if (relays->count <= MOST_PORTS_AND_RELAYS && !list_has(relays, text))

@@ -16,7 +16,8 @@ static const char *canonical_to_be(struct arena *arena, const char *path)
         return path_join(arena, canonical_to_be(arena, path_parent(arena, path)), path_name(path));
 }
 
-/* `--state ~` would hand over ~/data, and `--state /` all of /home. */
+/* Refuses a state folder that overlaps another of importance. `--state ~` would give the worker ~/data,
+ * and `--state /` all of /home. */
 static int check_stands_alone(struct planner *planner, const char *state, cloche_error *error)
 {
         struct arena *arena = planner->arena;
@@ -45,8 +46,8 @@ static int check_stands_alone(struct planner *planner, const char *state, cloche
         return 0;
 }
 
-/* Another user who made the folder first, as anyone can in /tmp, would read it and write the worker's home.
- */
+/* Refuses a folder that another user owns. Anyone can make one first in /tmp, and could then read and
+ * write the worker's home. */
 static int check_folder(struct planner *planner, const char *path, cloche_error *error)
 {
         const struct user *user = &planner->spec->user;
@@ -94,7 +95,8 @@ void show_state(struct planner *planner)
                            RANK_WRITE);
 }
 
-/* A grant that holds the folder would let the worker swap what is mounted, for the next launch. */
+/* Masks the state folder in a grant that holds it. The worker could otherwise swap what the next launch
+ * mounts. */
 void hide_state(struct planner *planner)
 {
         const char *state = planner->plan->state;

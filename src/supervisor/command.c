@@ -66,7 +66,7 @@ static bool start_killer(struct live_command *command, int signal)
         return started.pid != 0;
 }
 
-/* What follows once the killer has had its turn, or at once if there is none. */
+/* Finishes sending a signal, after the exec killer has run or at once if there is none. */
 static void complete_signal(struct live_command *command, int signal, bool delivered)
 {
         pid_t worker = command->lineage.worker;
@@ -79,7 +79,7 @@ static void complete_signal(struct live_command *command, int signal, bool deliv
                 return;
         if (!delivered)
                 signal_descendants(command->lineage, SIGTERM);
-        /* A stopped process would never see it. */
+        /* A stopped process would never handle the TERM. */
         signal_descendants(command->lineage, SIGCONT);
         command->deadline = clock_now() + command->sandbox->grace;
 }
@@ -203,7 +203,7 @@ static void take_steps(struct live_command *command, uint64_t now)
             (now >= command->deadline ||
              (!command->lineage.worker && !signal_descendants(command->lineage, 0))))
                 command_kill(command, CLOCHE_TIMEOUT);
-        /* What a round misses, because it was forked meanwhile, is adopted and found by the next. */
+        /* A process that is forked during one round of signals is adopted, and found by the next round. */
         if (command->state == COMMAND_KILLING && !command->killer.pid &&
             !signal_descendants(command->lineage, SIGKILL))
                 command->state = COMMAND_OVER;
@@ -231,7 +231,7 @@ static uint64_t reaped_time(const struct live_command *command)
         return command->outcome.user_ns + command->outcome.system_ns;
 }
 
-/* The only command of a sandbox has the limiter's tree, which need not be followed twice. */
+/* If a command is its sandbox's only one, the limiter follows the same tree and its timesheet is used. */
 static struct timesheet *timesheet_of(struct live_command *command)
 {
         bool has_whole_tree = command->group && !command->lineage.mark;
@@ -291,7 +291,8 @@ void command_report(struct live_command *command)
         memcpy(outcome->mechanisms, command->limiter->mechanisms, sizeof outcome->mechanisms);
         outcome->backend = command->sandbox->backend;
         outcome->wall_ns = (command->group ? command->last_end : clock_now()) - command->started;
-        /* An owner that has let its channel fill up with stops must not hold up other commands. */
+        /* In a lasting sandbox this does not wait: an owner that is not reading must not hold up other
+         * commands. */
         channel_send(command->channel, MESSAGE_ENDED, outcome, sizeof *outcome,
                      command->lineage.mark ? CHANNEL_NO_WAIT : CHANNEL_WAIT);
 }

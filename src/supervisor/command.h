@@ -19,11 +19,11 @@ struct live_command {
         const struct supervisor_order *sandbox;
         struct limiter *limiter;
         int channel;
-        struct lineage lineage; /* without a mark, the command ends all of the sandbox's processes */
+        struct lineage lineage; /* without a mark, it takes in all of the sandbox's processes */
         pid_t group;            /* the main process's id; 0 if the command stands for a lasting sandbox */
         enum command_state state;
         uint64_t started, deadline, next_look;
-        uint64_t last_end; /* of one of its processes */
+        uint64_t last_end; /* when one of its processes last ended */
         int forwarded;     /* the last signal that came from the owner */
         bool has_deputy;
         struct linger linger;
@@ -37,10 +37,12 @@ struct live_command {
         struct outcome outcome;
 };
 
-/* Expects `sandbox`, `limiter`, `channel` and the mark. An order without arguments starts only the clock. */
+/* `sandbox`, `limiter`, `channel` and the mark must be set. An order without arguments starts only the
+ * clock. */
 int command_start(struct live_command *command, const struct command_order *order, cloche_error *error);
 
-/* TERM, and KILL after the grace period; and KILL at once. The first reason is the one that is reported. */
+/* command_stop sends TERM, and KILL after the grace period. command_kill sends KILL at once. The first reason
+ * that is given is the one reported. */
 void command_stop(struct live_command *command, cloche_reason reason);
 void command_kill(struct live_command *command, cloche_reason reason);
 
@@ -49,7 +51,7 @@ void command_forward(struct live_command *command, int signal);
 
 bool command_owns(const struct live_command *command, pid_t child);
 
-/* For one of its children that has ended or stopped. */
+/* Takes note of a child of the command that has ended or stopped. */
 void command_note(struct live_command *command, pid_t child, int status, const struct rusage *usage);
 
 /* Takes the steps that are due. Returns when the next one is. */

@@ -63,7 +63,7 @@ int give_up_privileges(bool host_network, cloche_error *error)
         return 0;
 }
 
-/* A filter is the whole process's, and so is this. */
+/* Global, because the filter belongs to the whole process too. */
 static uint64_t password;
 
 uint64_t supervisor_password(void)

@@ -7,14 +7,14 @@
  * a broker, each worker installs the filter instead. */
 int install_filter(const struct broker_order *order, cloche_error *error);
 
-/* What this process shows to that filter; see filter_compile. No worker can read it. */
+/* The value with which this process passes the filter; see filter_compile. No worker can read it. */
 uint64_t supervisor_password(void);
 
 /* After install_filter: gives up every capability for good. */
 int give_up_privileges(bool host_network, cloche_error *error);
 
-/* The slow part of it, which a process can do for its children while it keeps its own capabilities. Sets
- * errno. */
+/* The slow part of give_up_privileges. A process can do it for its children and still keep its own
+ * capabilities. Sets errno. */
 int empty_bounding_set(void);
 
 /* Whether a worker on the host's network is kept from the host's abstract sockets. */

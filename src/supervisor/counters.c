@@ -16,7 +16,8 @@ static int open_counter(struct perf_event_attr attributes, pid_t thread)
 {
         attributes.size = sizeof attributes;
         attributes.type = PERF_TYPE_SOFTWARE;
-        /* An ordinary user must ask for this. A clock counts the time in the kernel all the same. */
+        /* An ordinary user may open only counters that exclude the kernel. A clock counts the kernel's time
+         * anyway. */
         attributes.exclude_kernel = true;
         return (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC,
                             supervisor_password());
@@ -25,7 +26,8 @@ static int open_counter(struct perf_event_attr attributes, pid_t thread)
 void stopwatch_start(struct stopwatch *stopwatch, const struct sample *sample)
 {
         const struct perf_event_attr clock = { .config = PERF_COUNT_SW_TASK_CLOCK, .inherit = true };
-        /* All are listed first. One that began after its parent had got a counter would count twice. */
+        /* All threads are listed first. One that began after its parent had got a counter would count
+         * twice. */
         pid_list threads = sample_threads(&stopwatch->arena, sample);
         struct rlimit files = { 0 };
 

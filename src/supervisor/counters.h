@@ -13,7 +13,7 @@ struct stopwatch {
         LIST(int) counters;
 };
 
-/* It leaves out the threads that it cannot count, so it may read too low but never too high. */
+/* The stopwatch leaves out threads that it cannot count, so it may read too low but never too high. */
 void stopwatch_start(struct stopwatch *stopwatch, const struct sample *sample);
 uint64_t stopwatch_read(const struct stopwatch *stopwatch);
 void stopwatch_release(struct stopwatch *stopwatch);
@@ -29,7 +29,7 @@ struct bell {
         LIST(void *) rings;
 };
 
-/* Whether it could watch every thread. If not, it is not set. */
+/* Returns whether it could watch every thread. If not, the bell stays unset. */
 bool bell_set(struct bell *bell, const struct sample *sample);
 bool bell_has_rung(const struct bell *bell);
 void bell_release(struct bell *bell);

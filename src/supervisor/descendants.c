@@ -16,7 +16,7 @@ int first_mark(uint64_t *mark, cloche_error *error)
 
         if (getrlimit(RLIMIT_LOCKS, &limit) < 0 || getrandom(&random, sizeof random, 0) < 0)
                 return fail_errno(error, "cannot mark the sandbox's commands");
-        /* At random, or a sandbox that a trusted command starts would hand out the same marks. */
+        /* The mark is random, or a sandbox that a trusted command starts would hand out the same marks. */
         uint64_t room = MIN(limit.rlim_max, highest);
         *mark = room - random % (room / 2 + 1);
         return 0;
@@ -91,7 +91,7 @@ bool has_children(void)
 
 void end_descendants(void)
 {
-        /* What a round misses, because it was forked meanwhile, is adopted and found by the next. */
+        /* A process that is forked during one round of signals is adopted, and found by the next round. */
         while (signal_descendants(ALL_DESCENDANTS, SIGKILL))
                 for (int flags = __WALL; waitpid(-1, NULL, flags) > 0;)
                         flags |= WNOHANG;

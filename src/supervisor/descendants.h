@@ -19,19 +19,19 @@ struct lineage {
 
 #define ALL_DESCENDANTS ((struct lineage){ 0 })
 
-/* A mark for the first command. Later ones count down from it. */
+/* Picks the mark of the first command. Later commands count down from it. */
 int first_mark(uint64_t *mark, cloche_error *error);
 
-/* For the calling process. Sets errno. */
+/* Marks the calling process. Sets errno. */
 int take_mark(uint64_t mark);
 
 /* Whether this child, which may have ended but is not yet reaped, belongs to the lineage. */
 bool lineage_has(struct lineage lineage, pid_t child);
 
-/* Parents before their children. Returns how many of them are this process's own children. */
+/* Lists parents before their children. Returns how many of them are this process's own children. */
 size_t list_descendants(struct arena *arena, struct lineage lineage, pid_list *pids);
 
-/* Whether it reached a child of this process. */
+/* Returns whether the signal reached a child of this process. */
 bool signal_descendants(struct lineage lineage, int signal);
 
 bool has_children(void);

@@ -14,7 +14,7 @@ static const char *folder_of(const struct supervisor_order *order, const char *b
         return order->state && is_kept(below) ? order->state : order->private_directory;
 }
 
-/* A name at a time, since the sandbox's filter refuses openat2. A link gives ENOTDIR. */
+/* Opens one name at a time, since the sandbox's filter refuses openat2. A link gives ENOTDIR. */
 static int open_parent(const struct supervisor_order *order, const char *below)
 {
         const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
@@ -31,7 +31,7 @@ static int open_parent(const struct supervisor_order *order, const char *below)
         return take_fd(&folder);
 }
 
-/* What a worker has put in the way is its own affair, and must not keep the next one from starting. */
+/* Whether a worker has left something in the way. That must not keep the next worker from starting. */
 static bool is_taken(int number)
 {
         return number == EEXIST || number == EROFS || number == ENOTDIR || number == EACCES;
@@ -44,7 +44,8 @@ static int make_directory(const struct supervisor_order *order, const char *belo
         return parent < 0 ? -1 : mkdirat(parent, path_name(below), 0700);
 }
 
-/* While each directory is new, and nothing else runs, no link can be on the way to the next. */
+/* With `all_are_new`, nothing else runs yet. No link can then be on the way as long as each mkdir
+ * succeeds. */
 static int make_directories(const struct supervisor_order *order, const string_list *directories,
                             bool all_are_new, cloche_error *error)
 {
@@ -75,7 +76,7 @@ static int write_new_file(const struct supervisor_order *order, const struct pri
         TRY(fd);
         if (write_all(fd, file->content, strlen(file->content)) == 0)
                 return 0;
-        /* Half of a seed would pass for the worker's own version from then on. */
+        /* A half-written seed is removed, or later launches would take it for the worker's own version. */
         const int cause = errno;
         unlinkat(parent, path_name(file->path), 0);
         errno = cause;

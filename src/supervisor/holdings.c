@@ -297,7 +297,7 @@ static uint64_t uncounted_shared(const struct holdings *holdings, pid_t pid)
         return bytes;
 }
 
-/* As between vfork and exec, when /proc shows the same memory in full for both. */
+/* This is so between vfork and exec, when /proc shows the same memory in full for both processes. */
 static bool runs_on_parents_memory(const struct sample *sample, const struct process *process)
 {
         const struct process *parent = process->is_copy ? sample_find(sample, process->parent) : NULL;
@@ -331,7 +331,7 @@ uint64_t holdings_in_processes(const struct holdings *holdings, const struct sam
                 }
         }
 
-        /* What those share may be the files that are counted already. */
+        /* What such processes share may be the files that are counted already. */
         uint64_t files = holdings->found_bytes;
         list_each (store, &holdings->stores)
                 files += hidden_shared ? used_in(store->fd) : 0;

@@ -45,9 +45,9 @@ void holdings_release(struct holdings *holdings);
 uint64_t holdings_in_stores(const struct holdings *holdings);
 bool holdings_fill_a_store(const struct holdings *holdings);
 
-/* The files and segments. Unless `afresh`, it searches for them only when the host's shared memory has grown,
- * or has not for a while. */
+/* The memory in files and segments. The search for them is repeated only with `afresh`, when the host's
+ * shared memory has grown, or when the last one is old. */
 uint64_t holdings_in_files(struct holdings *holdings, const struct sample *sample, bool afresh);
 
-/* What the processes map besides those. Slow. */
+/* The memory that the processes map, apart from those files and segments. Slow. */
 uint64_t holdings_in_processes(const struct holdings *holdings, const struct sample *sample);

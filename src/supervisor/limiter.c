@@ -55,7 +55,7 @@ static bool has_checks(const struct limiter *limiter)
         return uses(limiter, MECHANISM_SAMPLED) || uses(limiter, MECHANISM_CGROUP);
 }
 
-/* The shorter, the sooner so many threads together could reach the limit. */
+/* The time until the next look. It is shorter the sooner `threads` threads could use up the headroom. */
 static uint64_t pause_for(const struct limiter *limiter, uint64_t headroom, uint64_t threads)
 {
         uint64_t rate = BYTES_PER_NANOSECOND * MAX(1, MIN(threads, limiter->processors));
@@ -79,7 +79,8 @@ static void ask_for_short_turns(void)
                 uint64_t turn_ns, deadline, period;
         } scheduling = { 0 };
 
-        /* The reset would also take a raised priority from the workers. */
+        /* Short turns are reset on fork, and that reset would also take a raised priority from the
+         * workers. */
         if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) < 0 ||
             scheduling.policy != SCHED_OTHER || scheduling.nice < 0)
                 return;
@@ -95,7 +96,7 @@ void limiter_start(struct limiter *limiter, const struct supervisor_order *order
                 limiter->mechanisms[limit] = choose(order, limit);
         if (order->cpus)
                 parse_cpus(order->cpus, &limiter->cpus);
-        /* The clock that dates files. */
+        /* Files get their times from this clock. */
         limiter->since = read_clock(CLOCK_REALTIME_COARSE);
         if (!has_checks(limiter))
                 return;
@@ -195,11 +196,11 @@ static bool is_above_memory(struct limiter *limiter, uint64_t *pause)
                 made += excess(process->anonymous, process->inherited);
                 all += process->anonymous + process->shared;
         }
-        /* No page is twice in these. */
+        /* `own` counts no page twice, so it is a lower bound. */
         uint64_t own = MAX(largest, made);
         if (own > limit)
                 return true;
-        /* That sum is cheap, and too high: shared pages count for each process. */
+        /* This sum is a cheap upper bound: a shared page counts once for each process. */
         uint64_t held = all + files;
         if (held > limit) {
                 files = holdings_in_files(&limiter->holdings, sample, true);
@@ -209,7 +210,8 @@ static bool is_above_memory(struct limiter *limiter, uint64_t *pause)
                 *pause = pause_for(limiter, excess(limit, held), sample_thread_count(sample));
         limiter->held = held;
         limiter->was_above_memory = held > limit;
-        /* A process's share of a page grows when another lets go of it, so one look may count it twice. */
+        /* A process's share of a page grows when another lets go of it, so one look may count a page twice.
+         * The verdict then needs a second look. */
         return limiter->was_above_memory && (was_above || files + own > limit);
 }
 
@@ -267,7 +269,8 @@ static bool is_at_rest(const struct limiter *limiter)
                sample_is_current(&limiter->timesheet.now);
 }
 
-/* The kernel holds a cgroup's other limits, and a kill for its memory ends a child of this process. */
+/* With a cgroup only processor time needs checks. The kernel enforces the other limits, and a kill for memory
+ * shows as the end of a child. */
 static uint64_t next_cgroup_check(const struct limiter *limiter)
 {
         if (limiter->mechanisms[LIMIT_CPU_TIME] != MECHANISM_CGROUP)
@@ -300,7 +303,7 @@ static enum limit check_by_sampling(struct limiter *limiter)
                 return LIMIT_COUNT;
         }
         enum limit passed = judge_sample(limiter, &pause);
-        /* There may be no later look to confirm it. */
+        /* The worker has ended, so the look that confirms the verdict must be taken now. */
         if (passed == LIMIT_COUNT && limiter->was_above_memory && limiter->is_final)
                 passed = judge_sample(limiter, &pause);
         bell_release(&limiter->bell);

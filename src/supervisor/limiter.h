@@ -17,19 +17,19 @@ struct limiter {
         struct holdings holdings;
         struct bell bell;
         bool has_tried_bell; /* since the tree last ran */
-        uint64_t held;       /* memory, at the last look */
+        uint64_t held;       /* the tree's memory at the last look */
         bool was_above_memory;
 };
 
 void limiter_start(struct limiter *limiter, const struct supervisor_order *order);
 
-/* In the worker's process, before it executes. Sets errno. */
+/* Applies the limits in the worker's process, before it executes. Sets errno. */
 int limiter_bind(const struct limiter *limiter);
 
 /* In a forked copy of the supervisor, which has none of the original's children. */
 void limiter_forget_tree(struct limiter *limiter);
 
-/* For each worker. Its end makes a full check due at once. */
+/* Call these for each worker. An end makes a full check due at once. */
 void limiter_note_start(struct limiter *limiter);
 void limiter_note_end(struct limiter *limiter);
 
@@ -39,8 +39,8 @@ bool limiter_samples(const struct limiter *limiter);
 /* The exact processor time of the whole tree, or 0 without a cgroup. */
 uint64_t limiter_cgroup_time(const struct limiter *limiter);
 
-/* Whether to check now. That can become so at `next_check`, when a child ends, or when the descriptor, which
- * may be -1, is readable. */
+/* Whether to check now. Ask at `next_check`, when a child ends, and when limiter_descriptor (which may be -1)
+ * is readable. */
 bool limiter_is_due(const struct limiter *limiter);
 int limiter_descriptor(const struct limiter *limiter);
 

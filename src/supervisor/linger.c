@@ -18,7 +18,7 @@
 #define PATIENCE (50 * MILLISECOND)
 #define START_UP (5 * MILLISECOND) /* of processor time */
 
-/* A process that wakes more often than this, and neither reads nor writes, is only keeping time. */
+/* A process that wakes more often than this without reading or writing only polls a timer. */
 #define IDLE_WAKINGS 2
 
 struct filter {
@@ -84,7 +84,8 @@ static bool is_input(const struct look *look, ino_t pipe)
         return false;
 }
 
-/* Where the reader of a full pipe is one of the processes, it is that one which counts. */
+/* Whether a full pipe leads to the caller. If another of the worker's processes reads it, that process is
+ * judged instead. */
 static bool waits_for_caller(const struct look *look)
 {
         list_each (output, &look->full_outputs)

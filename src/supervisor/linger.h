@@ -1,8 +1,9 @@
-/* Whether output is still on its way when a worker's main process has ended, as after `exec > >(tee log)`.
+/* Decides whether output is still on its way when a worker's main process has ended, as after `exec > >(tee
+ * log)`.
  *
- * A filter is a process that reads a pipe from another of the worker's processes, or a child of one. It is
- * waited for while it runs or waits for room for its output. If it sleeps although its input has ended or
- * holds more, what it waits for decides. */
+ * A filter is a process that reads a pipe from another of the worker's processes, or a child of such a
+ * process. The supervisor waits for a filter that is running, or is blocked on its output. If a filter sleeps
+ * although its input has ended or has data, the decision depends on what it waits for (waiting.h). */
 #pragma once
 
 #include "supervisor/descendants.h"
@@ -12,7 +13,7 @@ struct linger {
         bool last;     /* all that is left will be killed, so other writers are waited for too */
         bool flushing; /* those others have been killed, so that the filters see the end of their input */
         uint64_t wakings, transfers;       /* as the last look counted them */
-        uint64_t last_busy, last_transfer; /* when */
+        uint64_t last_busy, last_transfer; /* when each was last seen */
         uint64_t idle_wakings;             /* since the last transfer */
         uint64_t extra_patience;           /* for the pauses between transfers, and for timers */
 };

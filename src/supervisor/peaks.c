@@ -63,7 +63,8 @@ static struct tally take_tally(struct peaks *peaks)
         return tally;
 }
 
-/* Processes that were walked gain memory only by mapping more, or by a fault that copies a shared page. */
+/* The most that the tree can hold now. Since the last walk, its processes can have gained memory only by
+ * mapping more, or by faults that copy a shared page. */
 static uint64_t ceiling_of(const struct peaks *peaks, const struct tally *now)
 {
         const struct tally *then = &peaks->walk.tally;
@@ -105,7 +106,8 @@ static void note_processes(struct peaks *peaks)
         list_each (process, &peaks->sample.processes)
                 alive += !process->vanishing && !process->has_exited;
         peaks->processes = MAX(peaks->processes, alive);
-        /* The kernel does not count the forks that a resource limit refuses. Every worker is one process. */
+        /* The kernel does not count the forks that RLIMIT_NPROC refuses, so a full count stands for one. A
+         * limit of 1 is always full. */
         if (limiter->mechanisms[LIMIT_PIDS] == MECHANISM_RLIMIT && limit > 1 &&
             sample_thread_count(&peaks->sample) >= limit)
                 peaks->limits_hit |= 1U << LIMIT_PIDS;
@@ -151,13 +153,14 @@ void peaks_note_end(struct peaks *peaks, struct lineage lineage)
         if (!peaks->limiter || !has_children())
                 return;
         look(peaks, lineage);
-        /* A shell ends when it cannot fork, and was itself the one that filled the limit. */
+        /* A shell ends when it cannot fork. It is gone from the sample, and so is added here. */
         if (peaks->limiter->mechanisms[LIMIT_PIDS] == MECHANISM_RLIMIT &&
             sample_thread_count(&peaks->sample) + 1 >= peaks->limiter->order->limits[LIMIT_PIDS])
                 peaks->limits_hit |= 1U << LIMIT_PIDS;
 }
 
-/* No signal tells if the writer was a child, or ignored it. A long search is for a tree that wrote enough. */
+/* No signal tells of this if the writer was a child, or ignored SIGXFSZ. The search gets more time if the
+ * tree wrote enough to fill a file. */
 static bool has_filled_a_file(const struct peaks *peaks, const struct outcome *outcome)
 {
         const struct supervisor_order *order = peaks->limiter->order;

@@ -4,11 +4,11 @@
 
 #include "supervisor/limiter.h"
 
-/* The cheap figures of one look. The tree holds between `least` and `most` bytes. */
+/* The figures of one look that are cheap to get. The tree holds between `least` and `most` bytes. */
 struct tally {
         uint64_t files, least, most;
         uint64_t faults;
-        uint64_t ids; /* the sum of its processes' */
+        uint64_t ids; /* the sum of its processes' ids */
 };
 
 struct peaks {
@@ -35,7 +35,7 @@ void peaks_start(struct peaks *peaks, const struct limiter *limiter);
 /* Looks if it is time to, and returns when it is next. */
 uint64_t peaks_follow(struct peaks *peaks, struct lineage lineage);
 
-/* For what the main process has left behind, before that is killed. */
+/* Takes a last look at what the main process has left behind, before that is killed. */
 void peaks_note_end(struct peaks *peaks, struct lineage lineage);
 
 /* Completes an outcome that has its other figures. */

@@ -83,7 +83,7 @@ static int read_process(struct arena *arena, pid_t pid, struct process *process)
 {
         uint64_t fields[FIELD_COUNT] = { 0 }, own_ns;
         char text[1024];
-        /* The name before it may hold spaces and brackets. */
+        /* The last bracket, because the process's name may hold spaces and brackets. */
         const char *at = read_about(pid, "stat", text, sizeof text) == 0 ? strrchr(text, ')') : NULL;
 
         /* In state X it is being reaped, and its parent may count it already. */
@@ -143,7 +143,7 @@ static void read_memory(struct process *process, const struct process *before)
                 process->inherited = before ? before->inherited : process->anonymous;
 }
 
-/* For processes too, which start with their id. */
+/* Also compares processes, whose first member is their id. */
 static int compare_ids(const void *a, const void *b)
 {
         return *(const pid_t *)a - *(const pid_t *)b;

@@ -45,14 +45,14 @@ struct process *sample_find(const struct sample *sample, pid_t pid);
 /* The same process in another sample, or NULL. */
 struct process *sample_match(const struct sample *sample, const struct process *process);
 
-/* Whether none of its processes has run or gone since. It costs one call a process. */
+/* Whether none of its processes has run or ended since the sample. It costs one call for each process. */
 bool sample_is_current(const struct sample *sample);
 
-/* How many threads it counted, and those that its processes have now. */
+/* The number of threads that the sample counted, and the list of those that its processes have now. */
 uint64_t sample_thread_count(const struct sample *sample);
 pid_list sample_threads(struct arena *arena, const struct sample *sample);
 
-/* Takes back the threads that have moved to other processors. */
+/* Moves threads back to `cpus` if they have chosen other processors. */
 void sample_confine_threads(const struct sample *sample, const cpu_set_t *cpus);
 
 /* The number that follows `key` in one of the kernel's tables, or 0. */

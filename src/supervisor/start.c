@@ -39,12 +39,13 @@ int prepare_inheritance(cloche_error *error)
 {
         static const unsigned long default_action[4];
 
-        /* By system call, because libc refuses to touch the two signals that it uses itself. */
+        /* This uses the raw system call, because libc refuses to touch the two signals that it uses
+         * itself. */
         for (int number = 1; number < NSIG; number++)
                 if (number != SIGKILL && number != SIGSTOP &&
                     syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof no_signals) < 0)
                         return fail_errno(error, "cannot reset the signals");
-        /* A core file would hold the worker's secrets. It can still ask for one itself. */
+        /* A core file would hold the worker's secrets. The worker can still raise the limit itself. */
         return set_soft_limit(RLIMIT_CORE, 0) < 0 ? fail_errno(error, "cannot turn core files off") : 0;
 }
 
@@ -53,7 +54,7 @@ static int place_descriptors(const int given[WORKER_FD_COUNT])
 {
         int fds[WORKER_FD_COUNT], count = given[PROTOCOL_READ_FD] < 0 ? PROTOCOL_READ_FD : WORKER_FD_COUNT;
 
-        /* Out of the way first: one's place may be where another is now. */
+        /* Descriptors are first moved out of the way, since one may occupy the number that another needs. */
         for (int i = 0; i < count; i++) {
                 bool in_the_way = given[i] >= 0 && given[i] < count;
 
@@ -105,7 +106,7 @@ static int prepare_child(struct child *child)
         TRY(place_descriptors(order->fds));
         if (order->terminal)
                 TRY(tcsetpgrp(STDIN_FILENO, getpid()));
-        /* Only now, since the steps above need descriptors. */
+        /* These limits come last, since a low one on open files would break the steps above. */
         if (child->limiter)
                 TRY(rlimits_apply(&child->limiter->order->rlimits));
         if (order->has_record)
@@ -169,8 +170,8 @@ static pid_t start_on_this_memory(struct child *child)
         return started;
 }
 
-/* A program keeps the high-water mark of the memory that it replaces. A copy takes a little longer, but has
- * neither the supervisor's code nor its past, and so is smaller than any program. */
+/* Forks in place of vfork, for an exact max_rss_bytes. A program inherits the high-water mark of the memory
+ * that it replaces. A forked copy has touched next to nothing, so its mark is below any program's. */
 static pid_t start_on_a_copy(struct child *child)
 {
         struct child *shared =

@@ -81,7 +81,8 @@ static _Noreturn void deputise(struct supervisor *supervisor, struct command_ord
         command_order_forget(order);
         if (watch_over(supervisor, &error) < 0)
                 report_failure(command.channel, &error);
-        /* A session's end hangs up on the group in the foreground, where `server &` has left its server. */
+        /* When a session ends, its foreground group gets SIGHUP. That would kill what `server &` has left
+         * there. */
         tcsetpgrp(open("/dev/tty", O_RDWR | O_CLOEXEC), getpgrp());
         _exit(0);
 }
@@ -121,7 +122,7 @@ static void accept_command(struct supervisor *supervisor, struct message *messag
         struct command_order order = NO_COMMAND_ORDER;
         cloche_error error;
 
-        /* If it is damaged, its channel closes with the message, and the owner learns of it that way. */
+        /* If the message is damaged, the command's channel is closed with it, which tells the owner. */
         if (message_read(message, describe_command_order, &order, NULL) < 0)
                 return;
         if (start_another(supervisor, &order, &error) < 0) {
@@ -151,7 +152,8 @@ static void hear(struct supervisor *supervisor, size_t index)
         int signal;
 
         if (channel_receive(command->channel, CHANNEL_NO_WAIT, &message, &error) < 0) {
-                /* A shortage costs the one message, and not everything that runs. */
+                /* A shortage of memory or descriptors loses only this message, and does not kill the
+                 * command. */
                 if (error.number != EAGAIN && error.number != EMFILE && error.number != ENOMEM)
                         command_kill(command, CLOCHE_CANCELLED);
         } else if (message.type == MESSAGE_CANCEL) {
@@ -169,7 +171,7 @@ static void hear(struct supervisor *supervisor, size_t index)
         }
 }
 
-/* Whose child has something to report, which must be asked before it is reaped. NULL if none has. */
+/* The command whose child has something to report, or NULL. This must be asked before the child is reaped. */
 static struct live_command *find_parent(const struct supervisor *supervisor, pid_t *pid)
 {
         siginfo_t child = { 0 };
@@ -260,7 +262,7 @@ static uint64_t advance(struct supervisor *supervisor)
 {
         uint64_t check = check_limits(supervisor), others = advance_others(supervisor);
         enum command_state before = whole(supervisor)->state;
-        /* The others go first, since each may have to go through the killer. */
+        /* The other commands are killed first, since each may have to go through the exec killer. */
         bool waits = before == COMMAND_KILLING && supervisor->commands.count > 1;
         uint64_t own = waits ? NEVER : command_advance(whole(supervisor));
 
@@ -293,7 +295,7 @@ static int await_events(struct supervisor *supervisor, uint64_t deadline, cloche
         list_each (fd, &supervisor->drained)
                 list_add(arena, &supervisor->events, (struct pollfd){ *fd, POLLIN, 0 });
         TRY(arena_check(arena, 0, error));
-        /* Finer than poll, for the looks at a tree that is about to reach its limit. */
+        /* The time-out is finer than poll's, for the looks at a tree that is about to reach its limit. */
         uint64_t left = excess(deadline, clock_now());
         struct timespec patience = { (time_t)(left / SECOND), (long)(left % SECOND) };
         if (ppoll(supervisor->events.items, supervisor->events.count, deadline == NEVER ? NULL : &patience,

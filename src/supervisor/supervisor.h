@@ -3,9 +3,9 @@
 
 #include "supervisor/protocol.h"
 
-/* For a process that has just been started to be a keeper or a supervisor: its own session, so that a signal
- * to the caller's process group does not stop the clearing up; no signal but KILL; no core dump and no
- * tracing. */
+/* Prepares a process that has just been started as a keeper or a supervisor. It gets a session of its own, so
+ * that a signal to the caller's process group does not stop the clearing up. It blocks all signals, and can
+ * be neither dumped nor traced. */
 int detach_from_caller(cloche_error *error);
 
 /* Puts /dev/null on 0 to 2, and closes every other descriptor but those that `describe` names. */

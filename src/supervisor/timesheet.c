@@ -5,7 +5,7 @@
 #define LONGEST_PAUSE (100 * MILLISECOND)
 /* While a process ignores its children, what they use after their last look is lost. */
 #define CLOSE_PAUSE MILLISECOND
-/* The share of so much time can be saved up, and spent at once when a tree nears a limit. */
+/* Looks may save up their share of this much time, and spend it at once when a tree nears a limit. */
 #define SAVED_TIME SECOND
 
 enum {
@@ -25,13 +25,13 @@ static uint64_t time_of(const struct process *process)
         return process->own_ns + MAX(process->children_ns, process->owed_ns);
 }
 
-/* Whether the time of its children, as /proc gave it, has room for this debt too. */
+/* Whether the time of the process's children in /proc is large enough to include this debt too. */
 static bool can_show(const struct process *process, uint64_t debt)
 {
         return process->children_ns + rounding() >= process->owed_ns + debt;
 }
 
-/* The nearest ancestor of a process from the sample before that is still there. NULL for the supervisor. */
+/* The nearest living ancestor of a process from the sample before. NULL stands for the supervisor. */
 static struct process *find_heir(const struct timesheet *timesheet, const struct process *process)
 {
         /* Bounded, because ids that were reused can make a circle. */
@@ -45,8 +45,8 @@ static struct process *find_heir(const struct timesheet *timesheet, const struct
         return NULL;
 }
 
-/* A process whose parent has ended too may have been an orphan first, and then a higher ancestor has reaped
- * it. To charge the nearest one would count it twice. */
+/* Who owes a gone process's time. If its parent has ended too, it may have been an orphan that a higher
+ * ancestor reaped. Charging the nearest ancestor would then count it twice. */
 static uint64_t *find_debtor(struct timesheet *timesheet, const struct process *gone, uint64_t reaped_ns)
 {
         struct process *nearest = find_heir(timesheet, gone), *heir = nearest;
@@ -158,7 +158,7 @@ void timesheet_note_start(struct timesheet *timesheet)
         timesheet->now.is_still = false;
         if (!timesheet->uses_stopwatch)
                 return;
-        /* Less what the clocks in /proc may lag behind, or many starts would add that up. */
+        /* The rounding of /proc is taken off, or it would add up over many starts. */
         timesheet->dropped_ns = MAX(timesheet->dropped_ns, excess(timesheet->unshown_ns, rounding()));
         timesheet->unshown_ns = 0;
         timesheet->uses_stopwatch = false;
@@ -190,7 +190,8 @@ uint64_t timesheet_follow(struct timesheet *timesheet, struct lineage lineage, u
 
         if (!at_rest)
                 timesheet_look(timesheet, lineage, reaped_ns, false);
-        /* Step by step, so that one slow look, as the first often is, does not leave a long gap. */
+        /* The pause at most doubles, so that one slow look, as the first often is, does not leave a long
+         * gap. */
         uint64_t affordable = RECORD_SHARE * (effort_now() - began);
         uint64_t wanted = MIN(doubled, MAX(at_rest ? LONGEST_PAUSE : SAMPLE_PERIOD, affordable));
         timesheet->pause = at_rest ? wanted : timesheet_pause(timesheet, wanted, began);

@@ -1,11 +1,11 @@
-/* The processor time of a tree, with that of children which nobody waits for.
+/* The processor time of a tree, including that of children which nobody waits for.
  *
  * The kernel adds a child's time to its parent's when the parent waits, and drops it if the parent ignores
- * SIGCHLD. So when a process has gone, its parent owes the time that was last seen, and what the parent then
- * does not show counts as dropped. The supervisor itself is the last parent.
+ * SIGCHLD. So when a process has gone, its parent "owes" the time that was last seen. Whatever part of that
+ * debt never shows up in the parent's figures counts as dropped. The supervisor itself is the last parent.
  *
- * That misses what a child used after its last look. So once a parent is seen to drop time, a stopwatch
- * counts too. Each of the two can only be too low, and the higher one holds. */
+ * This misses what a child used after the last look at it. So once a parent is seen to drop time, a stopwatch
+ * (counters.h) counts too. Each of the two can only be too low, and the higher one is taken. */
 #pragma once
 
 #include "supervisor/counters.h"

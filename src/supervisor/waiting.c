@@ -111,7 +111,7 @@ static enum waiting find_timer(struct arena *arena, pid_t pid, uint64_t horizon,
                 for (size_t i = 0; i < COUNT(call.arguments); i++)
                         call.arguments[i] = strtoull(at, &at, 16);
 
-                /* The text of a thread that runs has no number. */
+                /* For a running thread, the file has no number of a system call. */
                 uint64_t own = at == text ? 0 : timer_of(&call);
                 waiting = MAX(waiting, own <= horizon ? WAITING_FOR_TIMER : WAITING_IDLY);
                 if (own <= horizon)

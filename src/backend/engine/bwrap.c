@@ -11,7 +11,7 @@
 #include "base/process.h"
 
 enum {
-        /* bubblewrap takes 9,000 arguments. */
+        /* bubblewrap takes at most 9,000 arguments. */
         MOST_MOUNTS = 850,
         SPARE_DESCRIPTORS = 64,
         MOST_ATTEMPTS = 100,
@@ -106,7 +106,7 @@ static int add_view(struct bwrap *bwrap, const struct order *order, cloche_error
         struct engine_run *run = &bwrap->run;
         const char *last_made = "/dev";
 
-        /* The only way to a fresh /dev/pts. */
+        /* This is bubblewrap's only way to a fresh /dev/pts. */
         engine_add(run, "--dev", "/dev");
         list_each (mount, &order->mounts) {
                 const char *parent = path_parent(&run->arena, mount->target);
@@ -214,8 +214,8 @@ static int build(struct bwrap *bwrap, const struct order *order, cloche_error *e
         return 0;
 }
 
-/* A guest in a view of bubblewrap's has no capability, not even for its own network. The mender goes by the
- * plan, which also has the covers whose files are away for now. */
+/* In a view that bubblewrap built, the guest has no capability, so the keeper sets up its network and its
+ * mender. The mender gets the planned mounts, which include the covers whose files are missing for now. */
 static int hand_over(struct engine_run *run, struct order *planned, int *pidfd, cloche_error *error)
 {
         struct supervisor_order *order = &run->handover.order.supervisor;

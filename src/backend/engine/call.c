@@ -45,7 +45,8 @@ static int read_back(int file, struct buffer *text, cloche_error *error)
         return read_stream(file, "the engine's answer", 16 * MIB, text, error);
 }
 
-/* Warnings come before the cause, and only log lines and a pointer to --help after it. */
+/* Picks the line that names the cause. Warnings come before it, and only log lines and a pointer to --help
+ * after it. */
 static struct bytes last_complaint(char *text)
 {
         struct bytes last = bytes_of("it gave no reason");
@@ -102,7 +103,7 @@ int engine_call(const struct engine *engine, const char *const *arguments, int i
                                "%s did not answer within %d s; see that its engine works",
                                path_name(start.path), PATIENCE_SECONDS);
         TRY(read_back(answer, output, error));
-        /* A host that reaps every child leaves only the answer to go by. */
+        /* If the host reaps every child, the status is lost, and only the output tells of success. */
         return status > 0 || (status < 0 && !output->size) ? engine_fail(engine, status, complaints, error)
                                                            : 0;
 }

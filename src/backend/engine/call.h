@@ -21,7 +21,7 @@ int engine_call(const struct engine *engine, const char *const *arguments, int i
 /* A file in memory, for an engine to print to or read from. */
 int engine_memory_file(struct bytes content, int *file, cloche_error *error);
 
-/* Whether a signal ended it or its container, so that it had no say. */
+/* Whether a signal ended the engine or its container, in which case it printed no reason. */
 static inline bool engine_was_killed(int status)
 {
         return status > 128;

@@ -6,7 +6,7 @@
 #include "secret/secrets.h"
 
 enum {
-        /* Shorter ones may stand inside another value by chance. */
+        /* A shorter secret may occur inside another value by chance. */
         SHORTEST_SECRET_SOUGHT_WITHIN = 6,
 };
 
@@ -27,7 +27,8 @@ static bool holds(const char *value, const char *secret)
                                                               : strstr(value, secret) != NULL;
 }
 
-/* An image is asked for before the plan has its variables, and a plan alone is made without the secrets. */
+/* The secrets come from every source that exists so far: the image is sought before there is a plan, and
+ * `cloche plan` has no values. */
 static string_list gather_secrets(const struct engine_request *request, struct arena *arena)
 {
         const cloche_secrets *secrets = request->secrets;
@@ -79,8 +80,8 @@ static void keep_callers_variables(const struct engine_request *request, struct 
                         client_set(engine, arena, arena_string(arena, *entry));
 }
 
-/* The engine would give them to the supervisor, whose C library obeys GLIBC_TUNABLES even in a static
- * program, and to its own hooks. */
+/* Blanks the image's variables. The engine would give them to its own hooks and to the supervisor, whose C
+ * library obeys GLIBC_TUNABLES even in a static program. */
 static void blank_image_variables(const struct engine_request *request, struct arena *arena,
                                   struct engine *engine)
 {
@@ -155,7 +156,7 @@ int client_find_image(const struct engine *engine, const char *name, struct aren
         if (engine_call(engine, (const char *[]){ "image", "inspect", "--", name, NULL }, -1, &answer,
                         error) == 0)
                 return read_image(buffer_bytes(&answer), arena, found, error);
-        /* Docker's and Podman's words; their statuses are the same for every failure. */
+        /* Only the wording tells, since Docker and Podman have one status for every failure. */
         if (error &&
             (strcasestr(error->message, "no such image") || strstr(error->message, "image not known")))
                 error_classify(error, CLOCHE_ERROR_REFUSED);

@@ -9,7 +9,8 @@
 
 #define LOCAL_ONLY "Cloche needs an engine on this machine, behind a unix:// socket"
 
-/* What must not reach an engine. The last two are empty while the image is still sought. */
+/* The sources of the secrets that must not reach an engine. The last two are empty until the image is
+ * found. */
 struct engine_request {
         const cloche_spec *spec;
         const cloche_secrets *secrets;

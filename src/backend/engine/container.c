@@ -34,7 +34,7 @@ static const char *const fixed_options[] = {
         "--read-only",
         "--user=0:0",
         "--workdir=/",
-        /* Also for an image that only has the empty one's name. */
+        /* This guards against another image that has taken the empty one's name. */
         "--env=GLIBC_TUNABLES=",
         /* The supervisor reaches the keeper first, and then leaves the host's network. */
         "--network=host",
@@ -66,7 +66,7 @@ static void container_release(struct container *container)
         struct engine_run *run = &container->run;
         scoped_buffer struct buffer ignored = { 0 };
 
-        /* A client that is still there has stalled. Like a killed one, it will not clear up. */
+        /* A client that still runs has stalled. Like a killed one, it will not remove its container. */
         if (run->process >= 0 || engine_was_killed(run->status)) {
                 process_signal(run->process, SIGKILL);
                 engine_call(run->engine,
@@ -114,7 +114,7 @@ static int add_sources(struct engine_run *run, const struct order *order, cloche
 
 static void add_capabilities(struct engine_run *run)
 {
-        /* Podman would narrow them to what this label of the image lists. */
+        /* Podman would narrow the capabilities to those that this label of the image lists. */
         const char *label = "--label=io.containers.capabilities=";
 
         for (size_t i = 0; i < COUNT(capabilities); i++) {
@@ -130,7 +130,8 @@ static int write_arguments(struct container *container, const struct order *orde
         struct arena *arena = &run->arena;
 
         container->name = arena_format(arena, "cloche-%s", container->invitation.name);
-        /* In /dev, which is not the image's, and by a name that no volume or link of the image can aim at. */
+        /* The host's root goes into /dev, which is not the image's, under a name that no volume or link of
+         * the image can know. */
         const char *host_root = run->handover.host_root = arena_format(arena, "/dev/%s", container->name);
 
         engine_add_words(run, fixed_options);
@@ -176,7 +177,7 @@ static int import_empty_image(const struct engine *engine, cloche_error *error)
                            error);
 }
 
-/* The empty image is made when it is missed, so that no other launch has to ask for it. */
+/* The empty image is made only after a start has failed without it, so that other launches need not ask. */
 static int start_guest(struct container *container, uid_t *guest_uid, cloche_error *error)
 {
         if (await_guest(container, guest_uid, error) == 0)

@@ -5,8 +5,8 @@
 #include "base/path.h"
 #include "digest/digest.h"
 
-/* Stands in for a HOME that is not set: the client would find the account's, which a static program cannot.
- */
+/* Stands in for a HOME that is not set. The client would look the home up in the user database, and a static
+ * program cannot do the same to check its settings. */
 #define NO_SETTINGS "/nonexistent"
 
 int docker_locate(const char *name, const struct engine_request *request, struct arena *arena,
@@ -35,7 +35,8 @@ static int read_docker_file(const struct engine *engine, struct arena *arena, co
         return text.size ? json_parse(buffer_bytes(&text), path, 0, document, error) : 0;
 }
 
-/* The client cannot be asked: it greets the engine even to print a context. */
+/* Reads the client's files itself. The client cannot be asked, since it contacts the engine even to print a
+ * context. */
 int docker_check(const struct engine *engine, struct arena *arena, cloche_error *error)
 {
         const char *context = client_setting(engine, "DOCKER_CONTEXT"), *address = "";

@@ -71,8 +71,8 @@ static int fit_to_container(struct handover *handover, struct arena *arena, cloc
         return 0;
 }
 
-/* In a user namespace, a keeper may have taken the host's root for its own user, and this for a rootless
- * engine. */
+/* A keeper in a user namespace may have mistaken the host's root for its own user, and so this engine for a
+ * rootless one. */
 static int check_account(const struct account *account, cloche_error *error)
 {
         struct stat proc;

@@ -17,7 +17,7 @@ enum {
 };
 
 /* Anybody can connect to an abstract socket, or take its name once it is closed. So each side proves that it
- * has seen this, which only crosses the client's standard input. */
+ * knows the invitation, which travels only over the client's standard input. */
 struct invitation {
         char name[TOKEN_SIZE], guest_proof[TOKEN_SIZE], keeper_proof[TOKEN_SIZE];
 };
@@ -45,7 +45,8 @@ struct handover {
 
 void describe_handover(struct wire *wire, void *handover);
 
-/* What a guest of bubblewrap's greets with, so that the keeper can do for it what takes a capability. */
+/* A guest of bubblewrap's sends these when it greets, so that the keeper can do the steps that need a
+ * capability. */
 struct foothold {
         int root, view, network; /* a directory, and the mount and network namespaces */
         int supervisor;          /* a pidfd */

@@ -10,7 +10,7 @@ int podman_locate(const char *name, const struct engine_request *request, struct
                   struct engine *engine, cloche_error *error)
 {
         TRY(client_locate(name, request, arena, engine, error));
-        /* Whatever containers.conf says. */
+        /* This overrides containers.conf. */
         if (!client_setting(engine, "CONTAINER_HOST"))
                 list_add(arena, &engine->command, "--remote=false");
         return arena_check(arena, 0, error);
@@ -44,7 +44,7 @@ static void add_podman_options(struct engine_run *run)
         unsigned long long files = limits[RLIMIT_NOFILE].rlim_max, processes = limits[RLIMIT_NPROC].rlim_max;
         char pid_max[24];
 
-        /* It lowers its own limit to this, and may be unable to raise it again. */
+        /* Podman lowers its own limit to pid_max, and may be unable to raise it again. */
         if (read_setting(AT_FDCWD, "/proc/sys/kernel/pid_max", pid_max, sizeof pid_max) == 0)
                 processes = MIN(processes, strtoull(pid_max, NULL, 10));
         lift_process_limit(run);

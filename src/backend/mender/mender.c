@@ -17,7 +17,7 @@ enum {
         DELAY_MICROSECONDS = 2000,
 };
 
-/* A process has one at most, until it ends. */
+/* A process has at most one mender, which lasts until the process ends. */
 static struct {
         struct arena arena;
         struct watch watch;
@@ -39,7 +39,8 @@ static bool is_needed(int fd, int supervisor)
                fd == mender.watch.workshop.view;
 }
 
-/* A table of its own, without the worker's streams, leaves the supervisor all the room in its table. */
+/* Gives the mender a descriptor table of its own, without the worker's streams. Its many directories then
+ * take no room in the supervisor's. */
 static int keep_own_descriptors(int supervisor, cloche_error *error)
 {
         const struct workshop *workshop = &mender.watch.workshop;
@@ -115,8 +116,8 @@ static int collect(const mount_list *mounts, cloche_error *error)
         return arena_check(&mender.arena, 0, error);
 }
 
-/* Root's view belongs to root's user namespace, and a copy to the sandbox's. So nothing in the sandbox has to
- * keep root's rights. Taking the original apart is slow, and is left to the thread. */
+/* Copies root's view into the sandbox's user namespace, so that nothing in the sandbox has to keep root's
+ * rights. Taking the original apart is slow, and is left to the mender's thread. */
 static int copy_view(void)
 {
         TRY(mender.former_view = open_own_mount_namespace());

@@ -83,7 +83,8 @@ struct name *names_collect(struct arena *arena, const mount_list *mounts)
                 }
                 if (!holder)
                         continue;
-                /* A read-only grant inside a writable one is a read-only rule too. */
+                /* A read-only grant inside a writable one protects its files, so it is restored like a
+                 * cover. */
                 bool is_rule = mount->kind == MOUNT_BIND && !mount->writable && holder->has_writable_part;
 
                 holder->has_writable_part |= is_bind && mount->writable;

@@ -1,4 +1,4 @@
-/* The covered names of a view that the host can take away, as trees of the directories that lead to them. */
+/* The covers of a view that the host can remove, as trees of the directories that lead to them. */
 #pragma once
 
 #include "plan/view/mount.h"

@@ -48,7 +48,7 @@ int watch_open(struct watch *watch, cloche_error *error)
         return arena_check(&arena, 0, error);
 }
 
-/* For one signal, so that a busy directory cannot fill the queue. */
+/* Asks for one signal at a time, so that a busy directory cannot fill the queue. */
 static int ask_for_signal(struct name *name)
 {
         if (!name->is_watched) {
@@ -81,7 +81,8 @@ static bool is_read_only(int file)
         return fstatfs(file, &system) == 0 && (system.f_flags & ST_RDONLY);
 }
 
-/* Any mount will not do: the host may have renamed a file to this name, along with a weaker cover. */
+/* Whether the right cover is there. The host may have renamed another file to this name, along with a weaker
+ * cover. */
 static bool is_covered(const struct name *name, int point, const struct file_mark *found)
 {
         struct statfs system;
@@ -93,7 +94,7 @@ static bool is_covered(const struct name *name, int point, const struct file_mar
                fstat(name->parent->directory, &parent) == 0 && parent.st_dev != found->device;
 }
 
-/* An earlier file has been judged by the plan. */
+/* Whether the file was made after the launch began. The plan has judged the older ones. */
 static bool is_new_file(const struct watch *watch, const struct file_mark *found)
 {
         return S_ISREG(found->type) && found->birth >= watch->start;
@@ -129,7 +130,7 @@ static int descend(struct watch *watch, struct name *name, int *point, bool deep
         return check_directory(watch, name, true, error);
 }
 
-/* A worker can unlock a directory of its own at any time, and no other. */
+/* A worker can unlock a directory that it owns at any time, but never another user's. */
 static bool is_locked_for_good(int directory)
 {
         struct stat status;
@@ -218,8 +219,8 @@ static struct name *find_directory(struct name *first, int directory)
         return found;
 }
 
-/* SIGIO comes in place of signals that did not fit the queue. A worker can send either, but not with the
- * kernel's code, and it gains only a check. */
+/* SIGIO comes in place of signals that did not fit the queue. A worker can send these signals too, which only
+ * causes a needless check. */
 static int take_signal(struct watch *watch, int signals, cloche_error *error)
 {
         struct signalfd_siginfo signal;

@@ -9,7 +9,7 @@
 struct watch {
         struct name *roots;
         struct workshop workshop;
-        uint64_t start;  /* as a file's birth */
+        uint64_t start;  /* comparable with the `birth` of a file's mark */
         bool is_partial; /* some directory could not be watched, so all are checked at intervals */
 };
 

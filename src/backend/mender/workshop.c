@@ -3,8 +3,8 @@
 #include <sched.h>
 #include <stdio.h>
 
-/* Later pins lie here, below a directory that only a capability opens. The kernel keeps this one empty in
- * every /proc. */
+/* The mender's pins lie here, below a directory that only a capability opens. The kernel keeps fs/nfsd empty
+ * in every /proc. */
 #define PINS_POINT "proc/fs/nfsd"
 
 struct workshop workshop_for(int root, int view)
@@ -40,7 +40,8 @@ static int attach(int tree, int directory, const char *name)
         return move_mount(owned, "", directory, name, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-/* In the workshop. Each name has its pieces for good, so that the store does not grow with every save. */
+/* Runs in the workshop. A name keeps its pieces, so that the store does not grow each time a file is
+ * saved. */
 static int clone_mask(struct builder *builder, struct name *name, bool is_directory)
 {
         unsigned *piece = is_directory ? &name->directory_piece : &name->file_piece;

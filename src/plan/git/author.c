@@ -15,7 +15,8 @@ struct reading {
         struct git_person user, author, committer;
 };
 
-/* Where git would look, but a `gitdir:` file counts only if the repository names the checkout as its own. */
+/* Finds the workspace's repository as git would. A `gitdir:` file counts only if the repository names the
+ * checkout as its own. */
 static struct git_location locate_repository(struct planner *planner)
 {
         struct arena *arena = planner->arena;

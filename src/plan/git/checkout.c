@@ -12,7 +12,7 @@
 #include "plan/git/repository.h"
 #include "plan/view/staging.h"
 
-/* NULL if there is none. The view is told if a locked directory hides the answer. */
+/* The path of the checkout's .git, or NULL. If a locked directory hides it, view_locate notes that. */
 static const char *find_git_entry(struct view *view, const char *checkout, struct stat *status)
 {
         const char *entry = path_join(view->arena, checkout, ".git");
@@ -35,7 +35,8 @@ static int list_directories(struct view *view, const char *parent, string_list *
         return 0;
 }
 
-/* `path` is canonical. */
+/* Makes a canonical path of git's read-only, or hides it if the profile does not show git. A grant lifts
+ * this. */
 static void shield(const struct guard *guard, const char *path)
 {
         struct view *view = &guard->planner->view;
@@ -43,12 +44,12 @@ static void shield(const struct guard *guard, const char *path)
         if (guard->writable || view_grants(view, path, RANK_WRITE))
                 return;
         bool hidden = !guard->planner->plan->profile->shows_git && !view_grants(view, path, RANK_READ);
-        /* Nothing that makes git run code is ever brought over from a stage. */
+        /* A staged path stays writable, since `apply` never brings over anything that makes git run code. */
         if (hidden || !view_is_staged(view, path))
                 view_cover(view, path, hidden ? COVER_MASK : COVER_READ_ONLY, NULL);
 }
 
-/* The .git file of another checkout of the same repository, which may lie in this one. */
+/* Shields the .git file of another checkout of the same repository, which may lie inside this checkout. */
 static void shield_pointer(const struct guard *guard, const char *checkout)
 {
         struct stat status;
@@ -93,7 +94,7 @@ static int guard_repository(const struct guard *guard, const char *directory, in
 
         if (!is_first_visit(guard, directory))
                 return 0;
-        /* A stage lets git write anyway, so there --write .git lifts nothing. */
+        /* In a stage git can write anyway, so there --write .git does not lift the guards. */
         struct guard in_stage = *guard;
         if (view_is_staged(&guard->planner->view, directory)) {
                 list_add(arena, &guard->planner->view.stage.repositories, directory);
@@ -109,7 +110,8 @@ static int guard_repository(const struct guard *guard, const char *directory, in
         return guard_below(guard, path_join(arena, directory, "modules"), depth, error);
 }
 
-/* That of a linked worktree or a submodule lies outside the workspace, and is staged with it. */
+/* The repository of a linked worktree or a submodule lies outside the workspace. It is shown, and staged,
+ * with the workspace. */
 static int show_repository(const struct guard *guard, const char *repository, cloche_error *error)
 {
         struct planner *planner = guard->planner;
@@ -152,7 +154,8 @@ static bool is_granted_by_link(const struct guard *guard, const string_list *pat
         return false;
 }
 
-/* No mount can hold a link in place, and nothing tells the caller's link from a worker's. */
+/* Refuses a .git that is a link, where that is unsafe. A mount cannot keep a link from being replaced, and
+ * a link that the caller made looks like one that a worker made. */
 static int check_link(const struct guard *guard, const char *target, bool in_writable, cloche_error *error)
 {
         const cloche_spec *spec = guard->planner->spec;
@@ -197,7 +200,7 @@ static int guard_submodules(const struct guard *guard, bool in_writable, int dep
         const char *list = path_join(guard->arena, guard->checkout, ".gitmodules");
         struct git_config modules = git_config_read(guard->arena, list);
 
-        /* Only this file tells the next launch of a submodule that is not checked out. */
+        /* Without .gitmodules the next launch would not know of a submodule that is not checked out. */
         if (modules.settings.count && (list = view_locate(&guard->planner->view, list)))
                 make_read_only(guard, list);
         list_each (setting, &modules.settings) {

@@ -6,16 +6,16 @@
 #include "base/arena.h"
 
 struct git_setting {
-        const char *section, *subsection,
-                *key;      /* the first and the last in lower case; the middle may be NULL */
-        const char *value; /* NULL for a bare key */
+        const char *section, *key; /* in lower case */
+        const char *subsection;    /* may be NULL */
+        const char *value;         /* NULL for a bare key */
 };
 
 struct git_config {
         LIST(struct git_setting) settings;
-        bool unreadable; /* it is there, and nothing can be said about it */
-        bool has_telling_comment;
-        bool is_public; /* every user can read it */
+        bool unreadable;          /* the file exists, but cannot be read or parsed */
+        bool has_telling_comment; /* a comment that may hold a credential */
+        bool is_public;           /* every user can read it */
         uid_t owner;
 };
 

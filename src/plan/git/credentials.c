@@ -10,10 +10,13 @@ bool git_setting_has_login(struct arena *arena, const struct git_setting *settin
 
 static bool is_credential(const struct git_setting *setting, bool keeps_helpers)
 {
-        return (same(setting->section, "credential") && !keeps_helpers) ||
-               same(setting->key, "extraheader") || same(setting->key, "smtppass") ||
-               (setting->subsection && secret_within(bytes_of(setting->subsection)).size) ||
-               (setting->value && looks_secret(bytes_of(setting->key), bytes_of(setting->value)));
+        bool is_helper = same(setting->section, "credential") && !keeps_helpers;
+        bool has_secret_key = same(setting->key, "extraheader") || same(setting->key, "smtppass");
+        bool has_secret_subsection = setting->subsection && secret_within(bytes_of(setting->subsection)).size;
+        bool has_secret_value =
+                setting->value && looks_secret(bytes_of(setting->key), bytes_of(setting->value));
+
+        return is_helper || has_secret_key || has_secret_subsection || has_secret_value;
 }
 
 static struct git_setting setting_without_logins(struct arena *arena, struct git_setting setting)
@@ -22,7 +25,7 @@ static struct git_setting setting_without_logins(struct arena *arena, struct git
                 setting.subsection = git_without_logins(arena, setting.subsection);
         if (setting.value)
                 setting.value = git_without_logins(arena, setting.value);
-        /* A proxy needs no scheme. */
+        /* A proxy may be written without a scheme, and git_without_logins would miss its login. */
         if (setting.value && same(setting.key, "proxy") && strchr(setting.value, '@'))
                 setting.value = strrchr(setting.value, '@') + 1;
         return setting;

@@ -17,7 +17,7 @@ struct git_state {
         string_list checkouts;            /* that are guarded */
         string_list obeyed;    /* hooks and included configs that no worker may change, as git spells them */
         string_list nested;    /* directories in the workspace that have a .git */
-        string_list worktrees; /* their directories in repositories that the worker can write */
+        string_list worktrees; /* linked worktrees' folders in repositories that the worker can write */
         size_t first_mask;     /* the number of covers before those of --mask */
 };
 
@@ -30,8 +30,8 @@ int guard_masked_history(struct planner *planner, cloche_error *error);
 /* After all masks: guards the nested checkouts, and the worktrees that stay out of sight. */
 int finish_git(struct planner *planner, cloche_error *error);
 
-/* After that: the same as guard_masked_history for what was deleted or left out of a sparse checkout. It has
- * no cover, and is in the history all the same. */
+/* After finish_git: does what guard_masked_history does, for a masked path that is missing from the
+ * checkout. Such a path has no cover, but git's history may still hold it. */
 int guard_absent_history(struct planner *planner, const struct mask *mask, cloche_error *error);
 
 void git_close_indexes(struct git_state *git);

@@ -10,7 +10,7 @@ enum {
         MAXIMUM_VISITS = 10000,
 };
 
-/* Of one granted or nested checkout, with its submodules and worktrees. */
+/* What guarding one granted or nested checkout has found, also in its submodules and worktrees. */
 struct findings {
         string_list visited, checkouts;
         struct git_named named;
@@ -26,7 +26,7 @@ struct guard {
         struct findings *findings;
 };
 
-/* False for NULL, and past the limit. */
+/* Notes a visit to `path`. Returns false for a repeat, for NULL, and past the limit. */
 static inline bool is_first_visit(const struct guard *guard, const char *path)
 {
         string_list *visited = &guard->findings->visited;
@@ -52,8 +52,8 @@ void guard_callers_config(struct planner *planner, bool has_grants);
 /* Makes read-only what the repository's own hooks are links to. */
 void protect_own_hooks(const struct guard *guard, const char *repository);
 
-/* Masks the files with credentials and makes the hooks read-only. With a checkout it takes the
- * relative paths, and without one the others. */
+/* Masks the named files with credentials, and makes the named hooks read-only. With a checkout it handles
+ * the relative paths, and with NULL the absolute ones. */
 void cover_named(const struct guard *guard, const struct git_named *named, const char *checkout);
 
 /* What to add to this config file so that Git LFS works in the sandbox, or NULL. */
@@ -65,7 +65,7 @@ int guard_logs(const struct guard *guard, const char *directory, cloche_error *e
 /* Keeps git from pruning the worktrees that the finished view will not show. */
 void keep_unseen_worktrees(struct planner *planner);
 
-/* ~/a or ~user/a */
+/* Expands ~/a and ~user/a. */
 const char *git_expand_home(struct arena *arena, const char *path);
 
 const char *git_in_config_home(struct arena *arena, const char *name);

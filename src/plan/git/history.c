@@ -8,7 +8,7 @@
 #include "plan/git/repository.h"
 #include "plan/view/view.h"
 
-/* A submodule's repository lies in its superproject's .git, without which that is of no use either. */
+/* For a submodule, returns the superproject's .git, which git could not use with a part of it hidden. */
 static const char *outermost_repository(struct arena *arena, const char *repository)
 {
         const char *holder = strstr(repository, "/.git/");
@@ -20,11 +20,17 @@ static const char *outermost_repository(struct arena *arena, const char *reposit
 
 static bool is_granted_for_writing(const struct view *view, const char *entry, const char *repository)
 {
-        list_each (grant, &view->placements)
-                if (grant->rule.kind == RULE_SHOW && grant->rule.writable &&
-                    !(grant->rank == RANK_REPOSITORY && view_is_staged(view, grant->rule.source)) &&
-                    (same(grant->rule.source, entry) || path_below(grant->rule.source, repository)))
+        list_each (grant, &view->placements) {
+                const struct rule *rule = &grant->rule;
+
+                if (rule->kind != RULE_SHOW || !rule->writable)
+                        continue;
+                bool is_writable_only_for_stage =
+                        grant->rank == RANK_REPOSITORY && view_is_staged(view, rule->source);
+                bool names_repository = same(rule->source, entry) || path_below(rule->source, repository);
+                if (names_repository && !is_writable_only_for_stage)
                         return true;
+        }
         return false;
 }
 
@@ -36,7 +42,7 @@ static int hide_repository(struct planner *planner, struct git_index *index, con
         const char *repository = outermost_repository(view->arena, index->repository);
 
         index->is_settled = true;
-        /* Whoever wrote the .git could have named any directory. */
+        /* A worker may have written the .git file, and must not get any directory it likes masked. */
         if (!git_is_repository(view->arena, index->repository))
                 return 0;
         if (is_granted_for_writing(view, entry, repository))
@@ -75,7 +81,7 @@ int guard_masked_history(struct planner *planner, cloche_error *error)
         for (size_t i = planner->git.first_mask, count = view->covers.count; i < count; i++)
                 if (view->covers.items[i].kind == COVER_MASK)
                         TRY(hide_history(planner, view->covers.items[i].path, error));
-        /* What a task keeps from its implementation. */
+        /* The files that a task hides from its implementation may be in the history too. */
         list_each (path, &planner->spec->hidden)
                 if (planner->spec->is_role)
                         TRY(hide_history(planner, view_locate_absent(view, *path), error));

@@ -11,8 +11,8 @@ struct git_index {
         const char *repository; /* canonical: where the objects are; NULL if the .git leads nowhere */
         uid_t owner;
         size_t hash_size;
-        /* The repository is this checkout's own. A worker can also point to one that it cannot read, and
-         * whose index knows what the worker does not. */
+        /* The repository belongs to this checkout. A worker could also point .git at a repository that it
+         * cannot read, and learn from the masks what that index lists. */
         bool is_own;
         bool unreadable;
         bool is_settled; /* a mask over tracked content has been dealt with */
@@ -25,7 +25,8 @@ struct git_index {
 bool git_index_read(struct arena *arena, const char *path, const char *const *directories, size_t hash_size,
                     git_entry_list *entries);
 
-/* For the index in git's directory, which itself says so only behind its last entry. */
+/* Whether the index in this git directory may be split. The index itself says so only after its last
+ * entry. */
 bool git_index_may_be_split(struct arena *arena, const char *directory);
 
 /* The index of the nearest checkout that holds this canonical path strictly below its top, or NULL. */

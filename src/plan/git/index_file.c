@@ -73,7 +73,8 @@ static bool is_git_mode(uint32_t mode)
         return mode == 0100644 || mode == 0100755 || mode == 0120000 || mode == 0160000 || mode == S_IFDIR;
 }
 
-/* In version 4 a name starts with how much of the previous one to drop: two digits, for any path. */
+/* In version 4, a name starts with the number of bytes to drop from the previous name. Two bytes of that
+ * number are enough for any path. */
 static size_t read_dropped_size(const unsigned char *entry, size_t *used)
 {
         size_t size = entry[*used] & 0x7f;
@@ -112,8 +113,8 @@ static bool read_entry(struct index_file *index)
         return true;
 }
 
-/* Nothing marks where an entry starts. But a run of them can only be read from a true start, or by falling
- * into step with one. Stops behind the run. */
+/* Finds an entry's start near `offset`. Nothing marks a start, but several entries in a row can be read
+ * only from a true one. Leaves the position after those entries. */
 static bool read_run_near(struct index_file *index, size_t offset)
 {
         for (size_t start = offset; start < offset + ENTRY_LIMIT; start += ALIGNMENT) {

@@ -23,7 +23,8 @@ static bool is_user_name(struct bytes user)
                (user.size < SHORTEST_TOKEN || is_address || (is_words && user.size <= LONGEST_USER_NAME));
 }
 
-/* With its @, or 0. Over ssh a name is never a token. */
+/* The size of the login in a URL's authority, with its @, or 0 to keep it. Over ssh a name is never a
+ * token. */
 static size_t login_size(const char *text, const char *authority)
 {
         const char *at = memrchr(authority, '@', strcspn(authority, "/ \t\n"));

@@ -46,7 +46,8 @@ static int filter_logs(const struct guard *guard, const char *path, int depth, c
 
 int guard_logs(const struct guard *guard, const char *directory, cloche_error *error)
 {
-        /* A filtered file is read-only, and git cannot commit or fetch without writing to these. */
+        /* A filtered file is read-only, so a writable repository keeps its logs: git could not commit or
+         * fetch otherwise. */
         if (!guard->findings->has_login || guard->writable)
                 return 0;
         TRY(filter_logs(guard, path_join(guard->arena, directory, "FETCH_HEAD"), 0, error));

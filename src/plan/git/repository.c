@@ -42,7 +42,7 @@ static const char *vouching_repository(struct view *view, const char *checkout, 
         struct arena *arena = view->arena;
         const char *holder = path_parent(arena, directory), *claimed, *repository = directory;
 
-        /* What lies in the checkout vouches for nothing: its worker could have written both ends. */
+        /* A repository inside the checkout proves nothing, since the worker could have written both ends. */
         if (path_below(directory, checkout))
                 return NULL;
         if (same(path_name(holder), "worktrees") && (claimed = git_worktree_of(view, directory))) {

@@ -8,7 +8,7 @@
 
 struct git_location {
         const char *directory;  /* with the checkout's HEAD and index */
-        const char *repository; /* with the objects; another one for a linked worktree */
+        const char *repository; /* with the objects; differs from `directory` for a linked worktree */
         bool vouches;           /* it lies elsewhere, and names the checkout as its own */
 };
 

@@ -32,8 +32,8 @@ static bool is_checkout(struct arena *arena, const char *directory)
         return git_pointer(arena, entry, "gitdir: ") || git_is_repository(arena, entry) || errno == EACCES;
 }
 
-/* A build clones into its own folder and deletes it again, so a --write for that folder is enough. So is one
- * for the .git of a checkout above. */
+/* Whether the worker may write a nested checkout's repository. A --write for a folder above it allows
+ * that, since a build clones into its own folder. So does a --write for the .git of a checkout above it. */
 static bool may_write_nested(struct planner *planner, const char *checkout)
 {
         for (const char *path = checkout;

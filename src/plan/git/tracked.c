@@ -56,7 +56,8 @@ enum tracking {
         UNCHANGED,
 };
 
-/* A worker may have written the index. But it can name the blob only of content that it knows already. */
+/* A worker may have written the index. That is safe, because it can enter a file's hash only if it knows
+ * the content already. */
 static enum tracking read_tracked(struct planner *planner, const char *path, struct buffer *content)
 {
         struct git_index *index = git_index_above(planner, path);
@@ -67,7 +68,8 @@ static enum tracking read_tracked(struct planner *planner, const char *path, str
         if (!entry || !same(entry->name, name) || !S_ISREG(entry->mode))
                 return UNTRACKED;
         scoped_fd int file = open_regular(planner->arena, path, &status);
-        /* Anybody can make a /tmp/.git. */
+        /* The checkout must belong to the caller or to the file's owner, since anybody can make a
+         * /tmp/.git. */
         if (file < 0 || (index->owner != status.st_uid && index->owner != geteuid()) ||
             read_stream(file, path, FILE_SIZE_LIMIT, content, &(cloche_error){ 0 }) < 0)
                 return UNTRACKED;

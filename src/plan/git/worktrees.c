@@ -32,12 +32,12 @@ void keep_unseen_worktrees(struct planner *planner)
                 const char *entry = git_pointer(arena, pointer, "");
                 struct stat status;
 
-                /* One that is gone on the host too may be pruned. */
+                /* A worktree that is gone on the host too may be pruned. */
                 if (!entry || (!look_at(arena, entry, &status) && errno != EACCES) ||
                     !look_at(arena, pointer, &status) || !S_ISREG(status.st_mode) ||
                     will_be_shown(&planner->view, entry))
                         continue;
-                /* Each has its own, since git also prunes a worktree that has another's path. */
+                /* Each worktree has its own stand-in, since git also prunes one that has another's path. */
                 const char *stand_in = arena_format(arena, STAND_INS "/%s/.git", path_name(*directory));
 
                 view_place(&planner->view,

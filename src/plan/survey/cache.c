@@ -40,7 +40,8 @@ static uint64_t mix(uint64_t sum, struct bytes data)
         return sum + data.size;
 }
 
-/* An atlas answers one question only. Two roots with one key merely find each other's folders changed. */
+/* An atlas is valid for one root and one list of patterns. If two roots get the same key, each merely finds
+ * that all folders have changed. */
 static uint64_t key_of(const struct survey *survey)
 {
         uint64_t key = mix(mix(FORMAT, bytes_of(CLOCHE_VERSION)), bytes_of(survey->root));

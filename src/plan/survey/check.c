@@ -1,5 +1,5 @@
-/* One stat for each folder is what a launch in a large workspace pays, so it is made as cheap as it can be.
- */
+/* Finds the folders that have changed. A launch in a large workspace pays one stat for each folder here,
+ * so that is made as cheap as it can be. */
 #include "plan/survey/atlas.h"
 
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 
 enum {
         FOLDERS_PER_TURN = 64,
-        FOLDERS_PER_THREAD = 256, /* fewer take less time than starting one */
+        FOLDERS_PER_THREAD = 256, /* fewer folders take less time than starting a thread */
         SIBLINGS_WORTH_OPENING = 8,
 };
 
@@ -66,8 +66,8 @@ static void check_siblings(struct check *check, int root, size_t start, size_t e
         }
 }
 
-/* Each thread opens the root for itself, so that they do not take turns at one descriptor's count. If that
- * fails, so does each stat, and the folders are read. */
+/* Each thread opens the root itself, so that the threads do not contend for one descriptor's reference
+ * count. If the open fails, so does each stat, and the folders are read again. */
 static void *take_turns(void *context)
 {
         struct check *check = context;

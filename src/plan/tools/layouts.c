@@ -1,4 +1,4 @@
-/* The kinds of installation that their files give away, and what each needs besides them. */
+/* Recognises kinds of installation by their files, and shows what each kind needs. */
 #include "plan/tools/search.h"
 
 #include <ctype.h>
@@ -7,8 +7,9 @@
 #include "base/untrusted.h"
 #include "base/words.h"
 
-/* An installation is ROOT/`folders`/PROGRAM. Only the `parts` of ROOT are shown, because a tool's credentials
- * tend to lie beside them. All three are patterns, separated by spaces. */
+/* An installation has its program at ROOT/`folders`/PROGRAM, and is recognised by a `marker` in ROOT. Only
+ * the `parts` of ROOT are shown, because a tool's credentials tend to lie beside them. Each of the three
+ * is a list of patterns, separated by spaces. */
 struct layout {
         const char *folders, *marker, *parts;
         int (*complete)(struct search *search, const char *root, cloche_error *error);
@@ -21,7 +22,7 @@ static int complete_virtual_environment(struct search *search, const char *root,
 
         (void)error;
         list_add(search->arena, &search->needed, python);
-        /* Where that is a copy and no link, only this tells where its library is. */
+        /* If bin/python is a copy and not a link, only pyvenv.cfg tells where the base installation is. */
         read_start(search->arena, path_join(search->arena, root, "pyvenv.cfg"), text, sizeof text);
         string_list lines = split_words(search->arena, text, "\r\n");
         list_each (line, &lines)
@@ -65,7 +66,8 @@ static bool has_volume_for(const cloche_spec *spec, const char *part)
         return false;
 }
 
-/* A worker that cannot download crates builds from the caller's. One that can needs the place for its own. */
+/* A worker without a network builds from the crates that the caller has downloaded. A worker with one
+ * needs that folder writable for its own downloads, so it is not shown the caller's. */
 static int show_downloaded_crates(struct search *search, const char *root, cloche_error *error)
 {
         const struct planner *planner = search->planner;
@@ -103,7 +105,7 @@ static int complete_rustup(struct search *search, const char *root, cloche_error
         return show_downloaded_crates(search, root, error);
 }
 
-/* The versions that the caller has chosen for itself: in its shell, and in its home. */
+/* Passes on the tool versions that the caller has chosen, in variables and in ~/.tool-versions. */
 static int pass_on_versions(struct search *search, const char *prefix, cloche_error *error)
 {
         const char *chosen = path_join(search->arena, getenv("HOME") ?: "/", ".tool-versions");
@@ -117,7 +119,8 @@ static int pass_on_versions(struct search *search, const char *prefix, cloche_er
                 if (ends_with(name, "_VERSION") && is_variable_name(bytes_of(name)))
                         set_tool_variable(search, name, getenv(name));
         }
-        /* A home in a volume has no place for it, but a workspace in the caller's home finds it above. */
+        /* If the worker's home is a volume, the file is shown at the caller's path instead. The tool still
+         * finds it there when the workspace lies in the caller's home. */
         bool fits = !has_volume_for(search->planner->spec, WORKER_PLACEHOLDER "/home/.tool-versions");
         return show_for_tool(search,
                              (struct grant){ .path = chosen,
@@ -126,7 +129,7 @@ static int pass_on_versions(struct search *search, const char *prefix, cloche_er
                              error);
 }
 
-/* Only the table of tools, since others set variables, which may be secret. */
+/* Copies only the [tools] table of mise's config. Other tables set variables, which may be secret. */
 static void pass_on_mises_tools(struct search *search)
 {
         static const char copy[] = SANDBOX_PRIVATE_DIRECTORY "/mise.toml";
@@ -162,7 +165,7 @@ static int complete_asdf_or_mise(struct search *search, const char *root, cloche
                 return pass_on_versions(search, "ASDF_", error);
         }
         set_tool_variable(search, "MISE_DATA_DIR", root);
-        /* What the workspace's settings make it run stays in the sandbox. */
+        /* The workspace's settings can be trusted here, because whatever they run stays in the sandbox. */
         if (plan->profile->sandboxed)
                 set_tool_variable(search, "MISE_TRUSTED_CONFIG_PATHS", plan->workspace);
         pass_on_mises_tools(search);
@@ -197,7 +200,7 @@ int examine_root(struct search *search, const char *program, cloche_error *error
         if (list_has(&search->roots, folder))
                 return 0;
         list_add(arena, &search->roots, folder);
-        /* Every view has these. */
+        /* Every view shows these folders already. */
         if (same(root, "/") || same(root, "/usr") || same(root, "/usr/local"))
                 return 0;
         for (const struct layout *layout = layouts; layout < layouts + COUNT(layouts); layout++) {

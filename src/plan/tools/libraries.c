@@ -153,7 +153,7 @@ static bool read_object(struct arena *arena, const char *path, struct needs *nee
         return true;
 }
 
-/* Says whether there is an object at `path`. */
+/* Adds the object at `path` and all that it needs. Returns false if there is no object. */
 static bool follow(struct closure *closure, const char *path, const string_list *inherited)
 {
         struct needs needs;

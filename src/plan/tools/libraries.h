@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 
-/* Its loader, and what it and its libraries find through their run paths, as the loader will spell them. The
- * system's are left out. A worker may have written the program, so only files that are ELF objects count. */
+/* Returns the program's loader, and the libraries that it finds through run paths, spelled as the loader
+ * will spell them. The system's are left out. A worker may have written the program, so only ELF objects
+ * count. */
 string_list own_libraries(struct arena *arena, const char *program);

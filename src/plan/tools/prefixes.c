@@ -1,4 +1,4 @@
-/* Installations that only their place gives away. */
+/* Recognises installations by their path, where they have no marker file. */
 #include "plan/tools/search.h"
 
 #include <fnmatch.h>
@@ -12,7 +12,7 @@ static bool names_a_version(const char *name)
         return fnmatch("*[0-9].[0-9]*", name, 0) == 0 || fnmatch("[0-9]*", name, 0) == 0;
 }
 
-/* `path` up to the end of so many names after `end`, or NULL if nothing follows them. */
+/* `path`, cut after `names` more components from `end`. NULL if nothing would be cut off. */
 static const char *cut_after(struct arena *arena, const char *path, const char *end, int names)
 {
         for (; names && *end; names--)
@@ -20,8 +20,8 @@ static const char *cut_after(struct arena *arena, const char *path, const char *
         return *end ? arena_copy(arena, (struct bytes){ path, (size_t)(end - path) }) : NULL;
 }
 
-/* asdf, mise and SDKMAN unpack whatever a tool's makers ship into .../NAME/VERSION. All of it is the tool's,
- * but the user's settings may have been added. */
+/* asdf, mise and SDKMAN unpack a tool into .../NAME/VERSION. All of that is shown, except the folders to
+ * which the user may have added settings. */
 static int examine_managed(struct search *search, const char *canonical, cloche_error *error)
 {
         static const char *const settings[] = { "etc", "conf", "config", "var" };
@@ -76,7 +76,8 @@ static int examine_prefix(struct search *search, const char *canonical, const st
         return show_parts(search, root, "bin sbin lib* include share boot conf/logging", error);
 }
 
-/* A global package holds what it depends on. Anywhere else that is spread over the outermost node_modules. */
+/* A global npm package holds its own dependencies, so it is shown alone. For any other, the outermost
+ * node_modules is shown. */
 static int examine_npm_package(struct search *search, const char *canonical, cloche_error *error)
 {
         const char *modules = strstr(canonical, "/node_modules/"),
@@ -101,7 +102,7 @@ int examine_surroundings(struct search *search, const char *canonical, cloche_er
         list_each (library, &libraries)
                 TRY(show_for_tool(search, (struct grant){ .path = *library, .optional = true }, error));
         TRY(examine_npm_package(search, canonical, error));
-        /* Every view of the host has the rest. */
+        /* Without an image, every view shows /usr already. */
         if (path_below(canonical, "/usr"))
                 return 0;
         TRY(examine_homebrew(search, canonical, error));

@@ -1,4 +1,4 @@
-/* What the files that make a tool usable share. */
+/* The search for all that a program needs in order to run, which the files of this folder share. */
 #pragma once
 
 #include "plan/planner.h"
@@ -11,7 +11,7 @@ struct search {
         const char *program;      /* canonical: the one that is being examined */
         string_list needed;       /* programs that an installation runs, still to be examined */
         int depth;
-        bool is_program; /* and not a --tool */
+        bool is_program; /* the launch's program is being examined, and not a --tool */
 };
 
 void set_tool_variable(struct search *search, const char *name, const char *value);

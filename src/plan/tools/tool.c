@@ -17,7 +17,7 @@ enum {
 
 static int examine(struct search *search, const char *path, cloche_error *error);
 
-/* Shows a program that another one needs. A file that is none is the worker's to complain about. */
+/* Shows a program that another one needs. A missing one is left for the worker to complain about. */
 static int examine_needed(struct search *search, const char *spelling, cloche_error *error)
 {
         const char *path;
@@ -27,7 +27,8 @@ static int examine_needed(struct search *search, const char *spelling, cloche_er
         return examine(search, path, error);
 }
 
-/* What editors on Windows do to a #! line. The kernel's own answer would point to another cause. */
+/* Fails the launch for a #! line that an editor on Windows has spoilt. The kernel's own error would
+ * mislead. */
 static void reject_program(struct search *search, cloche_error_kind kind, const char *cause)
 {
         struct planner *planner = search->planner;

@@ -1,4 +1,5 @@
-/* Orders a view's placements, and lays the covers over the binds that show them. */
+/* Finishes a view: orders its placements, lays each cover over the binds that show its path, and drops
+ * what is needless. The "holder" of a placement is the nearest one at or above its target. */
 #include "plan/view/view.h"
 
 #include <sys/stat.h>
@@ -10,7 +11,8 @@ enum {
         MAXIMUM_GRANTS = 10000,
 };
 
-/* Parents first. For one target: grants before covers, and the one that should win before the others. */
+/* Parents come first. Among placements with the same target, grants come before covers, and within each
+ * group the one that wins comes first: the stronger cover, the higher rank, or else the later grant. */
 static int compare_placements(const void *left, const void *right)
 {
         const struct placement *a = left, *b = right;
@@ -22,7 +24,9 @@ static int compare_placements(const void *left, const void *right)
                 return a->within ? 1 : -1;
         if (a->within)
                 return (int)b->cover - (int)a->cover;
-        return a->rank != b->rank ? (int)b->rank - (int)a->rank : a->number < b->number ? 1 : -1;
+        if (a->rank != b->rank)
+                return (int)b->rank - (int)a->rank;
+        return a->number < b->number ? 1 : -1;
 }
 
 static int compare_covers(const void *a, const void *b)
@@ -40,19 +44,22 @@ static void place_cover(struct view *view, const struct placement *bind, const s
                              .source = cover->path,
                              .target = path_join(view->arena, bind->rule.target, below) };
 
-        /* The sandbox's /proc is not the host's. */
+        /* The sandbox has a /proc of its own, so no file of the host lies under this cover. */
         if (bind->rule.kind == RULE_PROC)
                 rule.covered = NULL;
         if (cover->kind >= COVER_CONTENT) {
-                /* Root's private files among the system's are not the worker's to read, in any form. */
-                rule.source = bind->rule.granted || cover->is_public ? cover->content : "";
+                /* A system file that only root can read is hidden whole. Even its filtered text would
+                 * show the worker more than the file's mode allows. */
+                bool may_show_content = bind->rule.granted || cover->is_public;
+
+                rule.source = may_show_content ? cover->content : "";
                 rule.kind = *rule.source && !rule.directory ? RULE_FILTER : RULE_HIDE;
         }
         list_add(view->arena, &view->placements,
                  (struct placement){ .rule = rule, .within = bind->number, .cover = cover->kind });
 }
 
-/* Returns the number of covers that no bind had shown before. */
+/* Places each cover whose path this bind shows. Returns how many of them no earlier bind had shown. */
 static size_t place_covers(struct view *view, struct placement bind)
 {
         size_t new_covers = 0;
@@ -72,36 +79,50 @@ static size_t place_covers(struct view *view, struct placement bind)
         return new_covers;
 }
 
-/* The number of the bind whose files are seen through this placement, or 0. */
+/* The number of the bind whose files the worker sees through this placement; 0 for a mask or a filter. */
 static size_t bind_behind(const struct placement *placement)
 {
-        return !placement->within                       ? placement->number
-               : placement->rule.kind == RULE_READ_ONLY ? placement->within
-                                                        : 0;
+        if (!placement->within)
+                return placement->number;
+        return placement->rule.kind == RULE_READ_ONLY ? placement->within : 0;
 }
 
+static bool is_cover_needed(const struct placement *cover, const struct placement *holder)
+{
+        /* Otherwise a mask or another grant lies between the cover and the bind that it was made for. */
+        bool bind_shows_here = bind_behind(holder) == cover->within;
+        bool has_stronger_cover = holder->within && same(cover->rule.target, holder->rule.target);
+        bool is_read_only_already = cover->rule.kind == RULE_READ_ONLY && !holder->rule.writable;
+
+        return bind_shows_here && !has_stronger_cover && !is_read_only_already;
+}
+
+static bool is_grant_needed(const struct placement *grant, const struct placement *holder)
+{
+        /* For one target, the grant that wins was sorted first. */
+        if (same(grant->rule.target, holder->rule.target))
+                return false;
+        /* A link is rebuilt only in a directory of Cloche's own. A bind brings the host's links with it. */
+        if (grant->rank == RANK_LINK)
+                return !shows_host(&holder->rule) && holder->rule.kind != RULE_LINK;
+
+        bool is_tool_or_system = grant->rule.kind == RULE_SHOW && grant->rank <= RANK_SYSTEM;
+        bool is_shown_already = shows_host_in_place(&holder->rule);
+        /* The system's files stay read-only even below a writable grant, so they keep their own bind. */
+        bool is_system_below_grant = grant->rank == RANK_SYSTEM && holder->rank != RANK_SYSTEM;
+
+        return !(is_tool_or_system && is_shown_already) || is_system_below_grant;
+}
+
+/* `holder` is NULL if nothing lies at or above the placement's target. */
 static bool is_needed(const struct placement *placement, const struct placement *holder)
 {
-        const struct rule *rule = &placement->rule;
-
-        if (!holder)
-                return !placement->within;
-        bool same_target = same(rule->target, holder->rule.target);
         if (placement->within)
-                return bind_behind(holder) == placement->within && !(same_target && holder->within) &&
-                       (rule->kind != RULE_READ_ONLY || holder->rule.writable);
-        if (same_target)
-                return false;
-        if (placement->rank == RANK_LINK)
-                return !shows_host(&holder->rule) && holder->rule.kind != RULE_LINK;
-        if (rule->kind != RULE_SHOW || placement->rank > RANK_SYSTEM || !shows_host(&holder->rule) ||
-            !same(holder->rule.source, holder->rule.target))
-                return true;
-        /* It is shown already. The system stays read-only even below a grant that is not. */
-        return placement->rank == RANK_SYSTEM && holder->rank != RANK_SYSTEM;
+                return holder && is_cover_needed(placement, holder);
+        return !holder || is_grant_needed(placement, holder);
 }
 
-/* Cloche makes no mount point in a directory of the host. */
+/* Cloche makes no mount point in a directory of the host, so a target there must exist already. */
 static int check_mount_point(struct view *view, const struct rule *rule, const struct rule *holder,
                              cloche_error *error)
 {
@@ -109,8 +130,10 @@ static int check_mount_point(struct view *view, const struct rule *rule, const s
 
         if (!holder->directory && !shows_host(holder))
                 return fail(error, "cannot mount on %s: %s is not a directory", rule->target, holder->target);
-        if (!shows_host(holder) || shows_state(holder, view->state) ||
-            (shows_host(rule) && same(holder->source, holder->target) && same(rule->source, rule->target)))
+
+        bool can_be_made = !shows_host(holder) || shows_state(holder, view->state);
+        bool is_its_own_mount_point = shows_host_in_place(holder) && shows_host_in_place(rule);
+        if (can_be_made || is_its_own_mount_point)
                 return 0;
         const char *point = path_join(view->arena, holder->source, path_below(rule->target, holder->target));
         if (stat(point, &status) < 0)
@@ -130,12 +153,14 @@ static void absorb(struct placement *bind, const struct placement *cover)
                 return;
         }
         *bind = *cover;
-        /* A volume's mount point is another file than the one that is covered. */
+        /* A volume shows the covered file at another path, so the file under this mount is not the covered
+         * one. */
         if (bind->rule.covered && !same(bind->rule.target, bind->rule.covered))
                 bind->rule.covered = NULL;
 }
 
-/* Walks the sorted placements with the chain of those that hold the current one, and keeps what is needed. */
+/* Walks the sorted placements and keeps those that are needed. `chain` is a stack of the kept placements
+ * that lie above the current one, with the nearest on top. */
 static int keep_needed(struct view *view, cloche_error *error)
 {
         struct placement *all = view->placements.items;

@@ -12,7 +12,8 @@ static void place_file(struct view *view, const char *path, const char *content)
         view_place(view, (struct rule){ .kind = RULE_FILE, .target = path, .source = content }, RANK_SYSTEM);
 }
 
-/* It has the lines that programs insist on, and shows all of the memory as free. */
+/* The text of /proc/meminfo. It has the lines that programs insist on, and shows all of the memory as
+ * free. */
 static const char *memory_table(struct arena *arena, uint64_t bytes)
 {
         static const char *const whole[] = { "MemTotal:", "MemFree:", "MemAvailable:" };
@@ -37,14 +38,15 @@ static void show_memory(struct view *view, uint64_t limit)
                 place_file(view, "/proc/meminfo", memory_table(view->arena, limit));
         if (!view_is_free(view, "/sys/fs/cgroup"))
                 return;
-        /* A runtime looks for the version of cgroups that /proc/self/cgroup names, which is the host's. */
+        /* A runtime looks for the cgroup version that the host uses, so the files of both versions are
+         * given. */
         place_file(view, "/sys/fs/cgroup/memory.max", bytes);
         place_file(view, "/sys/fs/cgroup/memory.high", "max\n");
         place_file(view, "/sys/fs/cgroup/memory/memory.limit_in_bytes", bytes);
         place_file(view, "/sys/fs/cgroup/memory/memory.soft_limit_in_bytes", bytes);
 }
 
-/* A grant or a volume of the user's in /sys comes first. */
+/* The files in /sys are left out where the user has put a grant or a volume. */
 void show_capacity(struct planner *planner)
 {
         const cloche_spec *spec = planner->spec;

@@ -1,4 +1,4 @@
-/* Tells one file from every other, whatever its name is by now. */
+/* A file's mark tells it from every other file, even after it has been renamed. */
 #pragma once
 
 #include <fcntl.h>
@@ -9,9 +9,10 @@
 
 struct file_mark {
         uint64_t device, inode;
-        uint64_t birth; /* A removed file's inode number is soon used again. 0 if the file system keeps none.
-                         */
-        uint64_t type;  /* as S_IFMT */
+        /* The time of creation, since a removed file's inode number is soon used again. It is 0 if the
+         * file system does not record it. */
+        uint64_t birth;
+        uint64_t type; /* as S_IFMT */
 };
 
 static inline struct file_mark file_mark_of(const struct statx *status)
@@ -25,7 +26,8 @@ static inline struct file_mark file_mark_of(const struct statx *status)
         return mark;
 }
 
-/* Of `path`, which starts at `directory` and may be empty. Returns 0, or -1 with errno set. */
+/* Reads the mark of `path`, which is relative to `directory` and may be empty. Returns 0, or -1 with errno
+ * set. */
 static inline int file_mark_read(int directory, const char *path, int flags, struct file_mark *mark)
 {
         struct statx status;

@@ -57,7 +57,8 @@ static int show_system(struct planner *planner, cloche_error *error)
                                        : show_system_path(planner, *path, error));
         for (size_t i = 0; planner->plan->host_network && i < COUNT(for_host_network); i++)
                 TRY(show_system_path(planner, for_host_network[i], error));
-        /* The host's are read-only, so an image could not be given certificates of its own. */
+        /* The host's certificates would be read-only, and a worker that installs packages into an image
+         * must be able to add its own. */
         bool installs = planner->plan->image.writable && planner->spec->as_root;
         return planner->plan->host_network && !installs ? show_system_path(planner, "/etc/ssl/certs", error)
                                                         : 0;
@@ -65,7 +66,8 @@ static int show_system(struct planner *planner, cloche_error *error)
 
 static int show(struct planner *planner, struct grant grant, cloche_error *error)
 {
-        /* Without a sandbox all is shown, but a mistake should come out in every profile. */
+        /* Without a sandbox the worker sees everything. A missing path is still refused, as in every
+         * profile. */
         if (!planner->plan->profile->sandboxed)
                 return access(grant.path, F_OK) == 0 ? 0 : fail_to_show(&grant, error);
 
@@ -86,7 +88,8 @@ static int show_each(struct planner *planner, const string_list *paths, struct g
 
 static int show_workspace(struct planner *planner, cloche_error *error)
 {
-        /* Even with its dot entries masked, a worker could add the ones that are missing. */
+        /* A workspace that holds the home is read-only unless --write names it. Masking the home's dot
+         * entries is not enough, because a worker could add a missing one, such as .bash_profile. */
         planner->plan->home_is_read_only = planner->plan->profile->writable_workspace && planner->home &&
                                            path_below(planner->home, planner->plan->workspace);
         bool writable = planner->plan->profile->writable_workspace && !planner->plan->home_is_read_only;
@@ -104,8 +107,8 @@ static int show_workspace(struct planner *planner, cloche_error *error)
                     error);
 }
 
-/* A target as the sandbox has it: below the private directory, or behind a link such as a merged /usr's /bin.
- */
+/* The path that a volume's or a tmpfs's target has in the sandbox. This fills in {worker}, and resolves
+ * the links of the system and the workspace, such as /bin where it leads to /usr/bin. */
 static const char *locate_target(struct planner *planner, const char *target)
 {
         if (*target != '/')

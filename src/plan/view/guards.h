@@ -4,22 +4,25 @@
 #include "plan/planner.h"
 #include "plan/view/stand_ins.h"
 
-/* links.c: a worker, or a pull request, may have put any link into the workspace or a writable grant. */
+/* links.c judges "planted" links: those in the workspace or in a writable grant, where a worker or a pull
+ * request could have put them. */
 
-/* Refuses a grant that such a link leads out of its directory. Otherwise sets `within` and `by_link`. */
+/* Refuses a grant if a planted link leads it out of the link's workspace or grant. Otherwise sets the
+ * grant's `within` and `by_link`. */
 int judge_links(struct planner *planner, struct grant *grant, cloche_error *error);
 
 /* The same for the folders that Cloche itself will write for this launch. */
 int judge_destinations(struct planner *planner, cloche_error *error);
 
-/* Refuses a file that gave the launch its settings or secrets, if such a link led out of its directory or
- * under one of the masks so far. */
+/* Refuses a file that gave the launch its settings or secrets, if a planted link led out of its workspace
+ * or grant, or to something that is masked so far. */
 int judge_sources(struct planner *planner, cloche_error *error);
 
-/* Once all covers are known: refuses what such a link leads under a mask or into something read-only. */
+/* Refuses a path that a planted link leads under a mask or into something read-only. All covers must be
+ * known. */
 int check_links_lift_nothing(struct planner *planner, cloche_error *error);
 
-/* The files that said what this launch may do. */
+/* Makes the launch files read-only, so that a worker cannot widen the next launch. */
 int protect_launch_files(struct planner *planner, cloche_error *error);
 
 /* Whether a writable grant holds this path, whose parent is canonical. */
@@ -35,14 +38,14 @@ int check_way_to_obeyed(struct view *view, const char *path, cloche_error *error
 
 /* home.c */
 
-/* Canonical, or NULL if there is none. */
+/* The caller's home as a canonical path, or NULL if there is none. */
 const char *find_home(struct planner *planner);
 int mask_home(struct planner *planner, cloche_error *error);
 
-/* own.c. Creates those of Cloche's own folders that a grant would show if they came later. */
+/* own.c. Masks Cloche's own folders. A missing one is created first if a grant would show it later. */
 int mask_own_places(struct planner *planner, cloche_error *error);
 
-/* workspace.c. After all masks of folders, which it need not search. */
+/* workspace.c. Adds the default masks. It runs after the masks of folders, so as not to search those. */
 int mask_in_workspace(struct planner *planner, cloche_error *error);
 
 /* The home of this user, or of the caller for NULL. NULL if the file `users` has none. */

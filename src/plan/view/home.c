@@ -1,4 +1,4 @@
-/* The dot entries of the caller's home hold keys, and code that the caller's programs run. */
+/* Masks the dot entries of the caller's home. They hold keys, and code that the caller's programs run. */
 #include "plan/view/guards.h"
 
 #include <pwd.h>
@@ -11,7 +11,7 @@
 
 DEFINE_SCOPED(FILE *, fclose)
 
-/* Not getpwuid, which loads libraries that a static program cannot use. */
+/* Reads the file itself, because getpwuid loads libraries that a static program cannot use. */
 static struct passwd find_in_passwd(struct arena *arena, const char *users, const char *user)
 {
         scoped_buffer struct buffer text = { 0 };
@@ -19,7 +19,7 @@ static struct passwd find_in_passwd(struct arena *arena, const char *users, cons
         const uid_t own = geteuid();
         char line[4096];
 
-        /* From memory, since libc would make a system call for each line of a file. */
+        /* The file is parsed in memory, since libc would otherwise make a system call for each line. */
         if (!looked_up(arena, read_file(users, 64 * MIB, &text, NULL) == 0) || !text.size)
                 return (struct passwd){ 0 };
         scoped(fclose_pointer) FILE *file = fmemopen(text.data, text.size, "r");
@@ -60,9 +60,10 @@ static int mask_entry(struct planner *planner, const char *entry, const char *sh
         const char *path = view_locate(view, entry);
         struct stat status;
 
-        /* A link is masked at its target, unless that is /dev/null, the system's, or the home again. */
-        if (!path || !path_below(path, shown) || path_below(planner->home, path) || view_names(view, path) ||
-            !look_up(planner->arena, path, &status))
+        /* An entry that is a link is masked at its target. A target outside the grant, such as /dev/null,
+         * is left alone, and so is the home itself. */
+        bool is_maskable = path && path_below(path, shown) && !path_below(planner->home, path);
+        if (!is_maskable || view_names(view, path) || !look_up(planner->arena, path, &status))
                 return 0;
         if (view_grants(view, path, RANK_TOOL))
                 view_cover(view, path, COVER_READ_ONLY, NULL);

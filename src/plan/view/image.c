@@ -56,7 +56,7 @@ static void mask_match(struct glob_walk *walk, const char *path)
 
         if (follow(planner, path, &spot) < 0 || !spot.on_host || stat(spot.on_host, &status) < 0)
                 return;
-        /* The image's links give a grant spellings that the host does not know. */
+        /* Through a link in the image, a mask can lead into a grant by a path that the host does not have. */
         if (spot.holder)
                 view_cover(&planner->view, spot.on_host, COVER_MASK, NULL);
         else
@@ -108,7 +108,7 @@ static void place_file(struct planner *planner, const char *folder, const char *
                    RANK_SYSTEM);
 }
 
-/* Images leave these files to whoever runs them. */
+/* Images leave /etc/hosts and /etc/resolv.conf to whoever runs them. */
 static void name_loopback(struct planner *planner)
 {
         struct spot spot;
@@ -120,7 +120,7 @@ static void name_loopback(struct planner *planner)
                 place_file(planner, spot.path, "resolv.conf", RESOLVER_SETTINGS);
 }
 
-/* apt would hand its downloads to a user of its own, and check that it has become that user. */
+/* apt would switch to the user _apt for its downloads, and a sandbox has only one user. */
 static void keep_apt_root(struct planner *planner)
 {
         struct spot spot;
@@ -134,7 +134,7 @@ static void keep_apt_root(struct planner *planner)
 int fit_view_to_image(struct planner *planner, cloche_error *error)
 {
         if (planner->plan->image.root) {
-                /* A grant of the home directory would otherwise let the worker change it. */
+                /* Without this, a grant of the home directory would let the worker change the image store. */
                 view_cover(&planner->view, arena_string(planner->arena, planner->premises->image->store),
                            COVER_READ_ONLY, NULL);
                 TRY(fit_placements(planner, error));

@@ -14,12 +14,15 @@ static const struct rule *find_holder(const struct view *view, const char *path)
 {
         const struct placement *best = NULL;
 
-        list_each (next, &view->placements)
-                if (path_below(path, next->rule.target) &&
-                    (!best || (same(next->rule.target, best->rule.target)
-                                       ? next->rank >= best->rank
-                                       : path_below(next->rule.target, best->rule.target) != NULL)))
+        list_each (next, &view->placements) {
+                if (!path_below(path, next->rule.target))
+                        continue;
+                bool is_nearer = !best || path_below(next->rule.target, best->rule.target);
+                bool is_outranked =
+                        best && same(next->rule.target, best->rule.target) && next->rank < best->rank;
+                if (is_nearer && !is_outranked)
                         best = next;
+        }
         return best ? &best->rule : NULL;
 }
 
@@ -41,7 +44,7 @@ static struct spot locate(const struct layout *layout, const char *path)
 static int read_link(const struct layout *layout, struct spot spot, const char **text)
 {
         char content[PATH_MAX];
-        /* What a bind shows at its top has been resolved already. */
+        /* A bind's source is canonical already, so its top is no link. */
         bool is_top = spot.holder && spot.holder->kind == RULE_SHOW && same(spot.holder->target, spot.path);
         ssize_t size = spot.on_host && !is_top ? readlink(spot.on_host, content, sizeof content) : 0;
 
@@ -108,8 +111,8 @@ static bool has_entries(const char *directory)
         return false;
 }
 
-/* It replaces the image's file or link, as /etc/resolv.conf must, but never a whole directory such as /lib.
- */
+/* A part of the host's system replaces the image's file or link, as /etc/resolv.conf must. It never
+ * replaces a directory with entries, such as /lib. Returns whether the rule is kept. */
 static int fit_system_part(const struct layout *image, struct rule *rule)
 {
         struct spot spot;
@@ -159,7 +162,8 @@ int layout_fit(struct fitting *fitting, struct rule *rule, cloche_error *error)
         return kept;
 }
 
-/* The plan has settled what lies in what, and where mount points may be made. */
+/* Refuses a moved target that now overlaps another. The plan has already decided which mount lies in
+ * which, and that cannot change here. */
 static int check_apart(const string_list *targets, const char *moved, cloche_error *error)
 {
         size_t overlaps = 0;
@@ -173,7 +177,7 @@ static int check_apart(const string_list *targets, const char *moved, cloche_err
                             : 0;
 }
 
-/* As much of the mount's rule as layout_fit goes by. */
+/* The parts of the mount's rule that layout_fit looks at. */
 static struct rule rule_to_fit(const struct mount *mount)
 {
         return (struct rule){ .kind = mount->kind == MOUNT_BIND                                ? RULE_SHOW

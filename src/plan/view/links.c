@@ -1,4 +1,5 @@
-/* A path that the user names means what the user saw there, and not what a planted link makes of it. */
+/* Refuses paths that lead through a planted link to somewhere the user did not mean. A link may be planted
+ * wherever a worker can write: in the "changeable" directories. */
 #include "plan/view/guards.h"
 
 #include "base/path.h"
@@ -14,7 +15,7 @@ static void note_changeable(struct planner *planner, const char *path)
                 list_add(planner->arena, &planner->changeable, canonical);
 }
 
-/* Sorted. Few launches meet a link, so the list is made when one does. */
+/* Returns them sorted. Few launches meet a link, so the list is made only on first use. */
 static const string_list *changeable_directories(struct planner *planner)
 {
         const cloche_spec *spec = planner->spec;
@@ -23,7 +24,8 @@ static const string_list *changeable_directories(struct planner *planner)
                 return &planner->changeable;
         if (planner->plan->workspace)
                 list_add(planner->arena, &planner->changeable, planner->plan->workspace);
-        /* A command has no grants of its own, and a launch has no rules yet. */
+        /* A command in a lasting sandbox gets its directories from the sandbox's rules. A new launch has
+         * no rules yet, and gets them from its spec. */
         list_each (rule, &planner->plan->access.rules)
                 if (rule->kind == RULE_SHOW && rule->writable)
                         list_add(planner->arena, &planner->changeable, rule->source);
@@ -40,7 +42,7 @@ static const string_list *changeable_directories(struct planner *planner)
         return &planner->changeable;
 }
 
-/* The nearest such directory around a link, or NULL. */
+/* The nearest changeable directory above a link, or NULL. */
 static const char *changeable_around(struct planner *planner, const char *link)
 {
         const string_list *directories = changeable_directories(planner);
@@ -125,14 +127,22 @@ int judge_destinations(struct planner *planner, cloche_error *error)
                 TRY(judge_destination(planner, *path, *path, error));
         if (planner->spec->state)
                 TRY(judge_destination(planner, planner->spec->state, planner->spec->state, error));
-        /* A record replaces a link that has its own name. */
+        /* Only the record's folder is judged: if the record's own name is a link, writing replaces that
+         * link. */
         return record ? judge_destination(planner, record, path_parent(planner->arena, record), error) : 0;
 }
 
-/* A link that stays under a rule takes the user's path nowhere else than it was. */
+/* Whether the link lies outside `ruled` and leads into it. A link that lies inside already gains nothing. */
 static bool leads_into(const struct linked_path *path, const char *ruled)
 {
         return path_below(path->target, ruled) && !path_below(path->link, ruled);
+}
+
+static bool is_named_as_read_only(const struct placement *grant)
+{
+        bool only_reads = grant->rank == RANK_READ || grant->rank == RANK_INPUT;
+
+        return grant->rule.kind == RULE_SHOW && only_reads && !grant->by_link;
 }
 
 int check_links_lift_nothing(struct planner *planner, cloche_error *error)
@@ -146,8 +156,7 @@ int check_links_lift_nothing(struct planner *planner, cloche_error *error)
                                                                                     : "to something hidden",
                                                      error);
                 list_each (grant, &planner->view.placements)
-                        if (path->writable && grant->rule.kind == RULE_SHOW && !grant->by_link &&
-                            (grant->rank == RANK_READ || grant->rank == RANK_INPUT) &&
+                        if (path->writable && is_named_as_read_only(grant) &&
                             leads_into(path, grant->rule.source))
                                 return fail_for_link(path, "to something read-only", error);
         }
@@ -205,9 +214,10 @@ int judge_sources(struct planner *planner, cloche_error *error)
         for (size_t i = 0; i < cloche_secrets_count(secrets); i++) {
                 const struct source source = secrets_at(secrets, i)->source;
 
-                /* The secrets of one file come in a row. */
-                if (source.opened &&
-                    !(last.opened && same(source.spelled, last.spelled) && same(source.opened, last.opened)))
+                /* Secrets from one file are adjacent, so this judges each file once. */
+                bool is_repeat = source.opened && last.opened && same(source.spelled, last.spelled) &&
+                                 same(source.opened, last.opened);
+                if (source.opened && !is_repeat)
                         TRY(judge_source(planner, source, error));
                 last = source;
         }
@@ -236,7 +246,7 @@ int protect_launch_files(struct planner *planner, cloche_error *error)
                 if (!file || !look_up(planner->arena, file, &status) || !S_ISREG(status.st_mode) ||
                     view_grants(view, file, RANK_WRITE))
                         continue;
-                /* No mount can hold a link in place. */
+                /* A mount cannot keep a link from being replaced, so a link on the way is refused. */
                 list_each (link, &view->followed)
                         if (worker_may_replace(view, *link))
                                 return fail(

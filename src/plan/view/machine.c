@@ -1,5 +1,5 @@
-/* What programs expect of any machine, and a bare sandbox would lack. Whatever the user has granted or masked
- * at these places comes first. */
+/* Adds what programs expect of any machine and a bare sandbox would lack, such as /run and an entry in
+ * /etc/passwd. A grant or a mask of the user's at one of these places wins. */
 #include "plan/steps.h"
 
 #include "base/path.h"
@@ -64,19 +64,20 @@ int complete_system(struct planner *planner, cloche_error *error)
         return planner->plan->profile->allows_network ? show_certificates(view, error) : 0;
 }
 
-/* A static program cannot ask a directory service, so it knows the name only if the launch gives it. */
+/* The name for the worker's entry in /etc/passwd. A static program cannot ask a directory service such as
+ * LDAP, so the name comes from the launch's USER, if that is well formed. */
 static const char *user_name(const struct plan *plan)
 {
         const struct variable *user = plan_variable(plan, "USER");
         bool is_plain = user && (user->kind == VARIABLE_PUBLIC || user->kind == VARIABLE_IMPORTED);
 
-        return is_plain && *user->value && *user->value != '-' &&
-                               !user->value[strspn(user->value, NAME_CHARACTERS)]
-                       ? user->value
-                       : DEFAULT_USER_NAME;
+        const char *name = is_plain ? user->value : "";
+        bool is_well_formed = *name && *name != '-' && !name[strspn(name, NAME_CHARACTERS)];
+
+        return is_well_formed ? name : DEFAULT_USER_NAME;
 }
 
-/* A login shell sets a PATH of its own. This puts the tools before it again. */
+/* A login shell sets a PATH of its own. Returns a line for /etc/profile that puts the tools first again. */
 static const char *restoring_tools(struct planner *planner)
 {
         const char *lines = "";
@@ -100,7 +101,7 @@ static void ask_for(struct planner *planner, const char *path, const char *addit
 
         if (!addition)
                 return;
-        /* The host cannot look into an engine's image, so the wish is passed on. */
+        /* The host cannot look into an engine's image, so the supervisor makes the stand-in later. */
         if (planner->spec->image && !plan->image.root) {
                 if (!access_holder(&plan->access, path))
                         access_insert(&plan->access, planner->arena, wish);
@@ -117,7 +118,8 @@ void provide_stand_ins(struct planner *planner)
         const char *name = user_name(planner->plan);
         const uid_t uid = planner->spec->as_root ? 0 : geteuid();
         const gid_t gid = planner->spec->as_root ? 0 : getegid();
-        /* A stand-in is read-only, and packages add users and bring settings for ssh. */
+        /* A worker that installs packages must be able to add users and ssh settings, and a stand-in would
+         * be read-only. */
         const bool installs = planner->plan->image.writable && uid == 0;
 
         if (!installs) {

@@ -77,8 +77,8 @@ static int mask_spelling(struct planner *planner, const struct mask *given, cloc
 
 typedef LIST(struct mask) mask_list;
 
-/* A mask may name a path as the worker sees it, inside a volume. This gives each as the host spells it too.
- */
+/* A mask may name a path inside a volume, as the worker sees it. Returns all masks, and for each of those
+ * a second one with the host's path. */
 static mask_list spell_masks(struct planner *planner)
 {
         struct arena *arena = planner->arena;
@@ -112,7 +112,7 @@ static void mask_secret_file(struct planner *planner, const char *path)
                 view_cover(&planner->view, canonical, COVER_MASK, NULL);
 }
 
-/* The first of a sorted list that does not come before `text`. */
+/* The index of the first string in a sorted list that does not come before `text`. */
 static size_t position_in(const string_list *sorted, const char *text)
 {
         size_t low = 0;
@@ -128,8 +128,8 @@ static size_t position_in(const string_list *sorted, const char *text)
         return low;
 }
 
-/* A batch may have thousands, so those that no grant holds must cost nothing. Each is a file, or a folder of
- * nothing but such files. */
+/* Masks the answer files of a batch's tasks. Each of `answers` is a file, or a folder of nothing but such
+ * files. There may be thousands, so the list is searched only for the paths that a grant shows. */
 static void mask_answers(struct planner *planner, const string_list *answers)
 {
         string_list shown = { 0 };
@@ -152,7 +152,7 @@ static void mask_answers(struct planner *planner, const string_list *answers)
                 mask(planner, *path);
 }
 
-/* A mask that matches nothing is no error, so what only a shell would expand must be one. */
+/* Refuses ~ and {a,b}, which only a shell expands. Such a mask would match nothing, without any error. */
 static int check_expanded(struct arena *arena, const char *path, cloche_error *error)
 {
         if (!strpbrk(path, "~{"))
@@ -184,7 +184,7 @@ int resolve_masks(struct planner *planner, cloche_error *error)
                 mask(planner, *path);
         hide_state(planner);
         TRY(protect_launch_files(planner, error));
-        /* Before the home, since it may make a dot folder there. */
+        /* This comes before mask_home, because it may create a dot folder in the home. */
         TRY(mask_own_places(planner, error));
         TRY(mask_home(planner, error));
         if (planner->plan->workspace)
@@ -192,7 +192,8 @@ int resolve_masks(struct planner *planner, cloche_error *error)
         TRY(finish_git(planner, error));
         list_each (given, &spellings)
                 TRY(guard_absent_history(planner, given, error));
-        /* First, or every link to a secret's file would lead under a mask. */
+        /* This comes before the secrets' files are masked, or every link to one would seem to lead under a
+         * mask. */
         TRY(judge_sources(planner, error));
         list_each (path, &planner->plan->secret_files)
                 mask_secret_file(planner, *path);

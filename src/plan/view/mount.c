@@ -36,7 +36,8 @@ struct mount mount_of(const struct rule *rule, bool create)
                                .staged = rule->staged };
 }
 
-/* Parents first. `previous` is the last path whose parents were pinned, or the bind's own. */
+/* Pins the directories above `path`, outermost first. Those above `previous` are pinned already. `second`
+ * is the bind that the pins lie in. */
 static void pin_parents(struct derivation *derivation, const struct mount *second, const char *path,
                         const char *previous)
 {

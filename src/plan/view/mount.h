@@ -11,10 +11,10 @@ enum mount_kind {
         MOUNT_BIND,      /* the host's `source`, with the mounts below it */
         MOUNT_DEVICE,    /* the same for a device */
         MOUNT_REBIND,    /* what is at `target` already, read-only; on the host it is `source` */
-        MOUNT_PIN,       /* the same, only so that the directory cannot be renamed */
+        MOUNT_PIN,       /* the same, made only to keep the directory from being renamed */
         MOUNT_LINK,      /* a link whose text is `source` */
         MOUNT_SCRATCH,   /* an empty directory in memory */
-        MOUNT_FOLDER,    /* a plain directory in such a one, and no mount */
+        MOUNT_FOLDER,    /* a plain directory inside a MOUNT_SCRATCH, and not a mount */
         MOUNT_EMPTY,     /* an empty read-only directory, but for the mount points of later steps */
         MOUNT_FILE,      /* a read-only file whose content is `source` */
         MOUNT_PRIVATE,   /* the private directory */
@@ -26,7 +26,7 @@ struct mount {
         enum mount_kind kind;
         bool writable;
         bool directory;
-        bool granted;   /* the user's and not the system's, so ID-mapped when root launches */
+        bool granted;   /* a grant of the user's, which is ID-mapped when root launches */
         bool create;    /* the target lies in a directory of Cloche's own, where a mount point may be made */
         bool stands_in; /* see struct rule */
         struct file_mark mark; /* of `covered`, when the plan was made; none for a pin */
@@ -37,13 +37,14 @@ struct mount {
         struct layered staged; /* see struct rule */
 };
 
-/* Whether this is a cover whose mount point is the host's file, so that the host can take it away. */
+/* Whether this is a cover that is mounted on the host's file. The host removes such a cover when it
+ * replaces the file, and the mender then restores it. */
 static inline bool lies_on_host(const struct mount *mount)
 {
         return mount->covered && !mount->create && !mount->staged.layer;
 }
 
-/* The same for any cover, also in a layer, and for a stand-in. Only the first kind is put back. */
+/* Like lies_on_host, but also true for a cover in a layer and for a stand-in, which are never restored. */
 static inline bool is_on_hosts_file(const struct mount *mount)
 {
         return (mount->covered || mount->stands_in) && !mount->create;

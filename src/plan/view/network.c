@@ -19,7 +19,7 @@ static void cover_hosts(struct planner *planner)
                 view_cover(&planner->view, path, COVER_CONTENT, kept);
 }
 
-/* If the file is missing, or a link to one that is not shown, programs ask the same address by default. */
+/* If the file is missing, programs ask the loopback by default, which is where the resolver listens. */
 static void cover_resolver(struct planner *planner)
 {
         const char *path = path_canonical(planner->arena, "/etc/resolv.conf");
@@ -28,7 +28,8 @@ static void cover_resolver(struct planner *planner)
                 view_cover(&planner->view, path, COVER_CONTENT, RESOLVER_SETTINGS);
 }
 
-/* A home in a volume may lack the place for it, and is the user's to fill. Then ssh is told of another. */
+/* Shows the caller's known_hosts in the worker's home. If that home is a volume, Cloche leaves it alone,
+ * shows the file elsewhere and tells ssh where. */
 static int show_known_hosts(struct planner *planner, cloche_error *error)
 {
         struct grant grant = { .path = path_join(planner->arena, planner->home, ".ssh/known_hosts"),

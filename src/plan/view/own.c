@@ -7,7 +7,8 @@
 #include "base/untrusted.h"
 #include "plan/view/view.h"
 
-/* Cloche uses no link that another user has left in /tmp, and it must not hide what that user picks. */
+/* Cloche never uses a link that another user has left in /tmp. Masking its target would let that user
+ * choose what the worker loses. */
 static bool is_strangers_link(struct arena *arena, const char *link)
 {
         struct stat status;
@@ -32,8 +33,8 @@ static int mask_place(struct planner *planner, const char *place, cloche_error *
         return 0;
 }
 
-/* A mount needs something to lie on. So a place that a grant would show is made now, before the worker or a
- * later launch can make it. `existing` is the nearest thing on the way to it. */
+/* A mask needs a mount point. So a missing place that a grant would show is created now, before the worker
+ * or a later launch can create it. `existing` is its nearest parent that exists. */
 static int make_and_mask(struct planner *planner, const char *spelled, const char *existing,
                          cloche_error *error)
 {
@@ -46,13 +47,14 @@ static int make_and_mask(struct planner *planner, const char *spelled, const cha
         const char *place = view_locate(&planner->view, spelled);
         if (place)
                 return mask_place(planner, place, error);
-        /* What bars the caller bars its worker too, unless the worker could take it away. */
+        /* The place cannot be created, by the worker either. But if the obstacle is the caller's own, the
+         * worker could remove it, so it becomes read-only. */
         if (look_up(planner->arena, existing, &status) && status.st_uid == geteuid())
                 view_cover(&planner->view, existing, COVER_READ_ONLY, NULL);
         return 0;
 }
 
-/* A place that is not `in_use` is not worth making parents for. */
+/* A place that is not `in_use` is guarded only if its parent exists. */
 static int guard_place(struct planner *planner, const char *spelled, bool in_use, cloche_error *error)
 {
         const char *existing;
@@ -69,8 +71,8 @@ static int guard_place(struct planner *planner, const char *spelled, bool in_use
         return bind_holding(&planner->view, existing) ? make_and_mask(planner, spelled, existing, error) : 0;
 }
 
-/* A trusted worker may start a sandbox on a folder of its own, so here a grant of something inside is fine.
- */
+/* Masks the folder in `temporary` that holds the private directories of launches without a sandbox. A
+ * grant inside it is allowed, because such a worker may start a sandbox on a folder of its own. */
 static int guard_trusted_place(struct planner *planner, const char *temporary, cloche_error *error)
 {
         struct view *view = &planner->view;
@@ -80,7 +82,8 @@ static int guard_trusted_place(struct planner *planner, const char *temporary, c
 
         if (!place || !bind_holding(view, place))
                 return 0;
-        /* With something in it the folder outlasts the trusted launches, and so does its mask. */
+        /* The last launch to use the folder removes it if it is empty, and the mask would go with it. An
+         * entry keeps it. */
         const int cause = place_add_private(place, "kept") == 0 ? 0 : errno;
         const bool exists = look_at(planner->arena, place, &status);
 
@@ -88,8 +91,8 @@ static int guard_trusted_place(struct planner *planner, const char *temporary, c
                 view_cover(view, place, COVER_MASK, NULL);
                 return 0;
         }
-        /* A link or a locked folder bars trusted launches too, but the worker could clear one of the
-         * caller's. */
+        /* Something is in the way, such as a link or a locked folder. That stops trusted launches too, so
+         * it matters only if it is the caller's, which the worker could remove. */
         const bool is_own =
                 (exists || look_up(planner->arena, folder, &status)) && status.st_uid == geteuid();
         if (!is_own || cause == EROFS)
@@ -98,8 +101,8 @@ static int guard_trusted_place(struct planner *planner, const char *temporary, c
         return fail_errno(error, "cannot create %s in order to hide it", place);
 }
 
-/* The launch's own private directory will make this folder before anything is mounted, and keep it in being.
- */
+/* Masks the folder for private directories under --private-root. It need not exist yet: this launch makes
+ * its own directory there before anything is mounted. */
 static void guard_private_root(struct planner *planner)
 {
         struct view *view = &planner->view;
@@ -133,7 +136,8 @@ int mask_own_places(struct planner *planner, cloche_error *error)
         if (planner->spec->private_root)
                 guard_private_root(planner);
 
-        /* The others never lie among the system's files, which is all that a plain launch shows. */
+        /* The remaining places never lie among the system's files, so a launch without grants cannot show
+         * them. */
         list_each (grant, &planner->view.placements)
                 grants_any |= grant->rule.granted;
         if (!grants_any)

@@ -33,7 +33,7 @@ bool access_shows(const struct access *access, const char *path)
 {
         const struct rule *holder = access_holder(access, path);
 
-        return holder && shows_host(holder) && same(holder->source, holder->target);
+        return holder && shows_host_in_place(holder);
 }
 
 bool access_lets_write(const struct access *access, const char *path)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/text.h"
 #include "plan/view/file_mark.h"
 #include "plan/view/layer.h"
 
@@ -24,36 +25,36 @@ enum rule_kind {
         RULE_LINK,      /* a link whose text is `source` */
         RULE_FILE,      /* a read-only file whose content is `source` */
         RULE_SCRATCH,   /* an empty directory */
-        RULE_FOLDER,    /* the same inside such a one, of which it is a plain part */
+        RULE_FOLDER,    /* a plain directory inside a RULE_SCRATCH */
         RULE_PRIVATE,   /* the private directory */
         RULE_PROC,      /* its own processes */
         RULE_TERMINALS, /* its own terminals */
 };
 
-/* It holds for `target`, the path at which the worker finds it, and for all below that no later rule names.
- */
+/* A rule applies to `target`, a path as the worker sees it, and to all below it that no later rule names. */
 struct rule {
         enum rule_kind kind;
         bool writable;
         bool directory;
-        bool granted;          /* the user's and not the system's */
-        bool stands_in;        /* for a file of the system's: a help, which guards nothing; see stand_ins.h */
+        bool granted;          /* from a grant of the user's, and not from the profile */
+        bool stands_in;        /* it is a stand-in, which guards nothing; see stand_ins.h */
         struct file_mark mark; /* of `covered`, when the plan was made */
         const char *source, *target;
         const char *covered;   /* for a rule that narrows: the host's file that lies at `target`, or NULL */
-        struct layered staged; /* the worker has that file, or a grant's `source`, through a layer */
+        struct layered staged; /* where `covered` or a grant's `source` lies in a layer, if it does */
 };
 
 typedef LIST(struct rule) rule_list;
 
-/* Of two covers for one path, the later one here is taken. */
+/* If one path has two covers, the kind that is listed later wins. */
 enum cover_kind {
         COVER_READ_ONLY,
         COVER_CONTENT,
         COVER_MASK,
 };
 
-/* A narrowing by the canonical path on the host. It makes a rule for each grant that shows the path. */
+/* A cover makes a canonical path of the host read-only, filters it or masks it. It becomes one rule for
+ * each grant that shows the path. */
 struct cover {
         const char *path, *content;
         enum cover_kind kind;
@@ -64,8 +65,8 @@ struct cover {
 
 typedef LIST(struct cover) cover_list;
 
-/* What no rule holds does not exist for the worker, unless an image has it. Paths are in the order of
- * path_compare, and so parents come first. */
+/* All that a worker may reach. A path under no rule does not exist for it, unless an image has it. The
+ * lists are in the order of path_compare, so parents come first. */
 struct access {
         rule_list rules;
         cover_list covers;       /* the worker must not rename a directory above one */
@@ -78,12 +79,18 @@ struct image {
         const char *root;   /* its directory in the store; NULL for none, or for an engine's own */
         const char *digest; /* NULL for none */
         bool writable;
-        bool is_committed; /* the owner wants the changes afterwards */
+        bool is_committed; /* the launch saves the changes as a new image */
 };
 
 static inline bool shows_host(const struct rule *rule)
 {
         return rule->kind == RULE_SHOW || rule->kind == RULE_READ_ONLY || rule->kind == RULE_DEVICE;
+}
+
+/* Whether the worker finds the rule's file at the same path as the host has it. */
+static inline bool shows_host_in_place(const struct rule *rule)
+{
+        return shows_host(rule) && same(rule->source, rule->target);
 }
 
 /* The rule that holds for this path of the worker's, or NULL. */

@@ -9,8 +9,8 @@
 
 enum {
         MOST_SSH_FILES = 64,
-        /* Some clusters list all their users. A worker meets no file of theirs under their name, so it need
-         * not pay for a copy of them all. The system's own accounts come first. */
+        /* Some clusters list thousands of users, and each launch would copy them all. The start of the
+         * file is enough, since the system's own accounts come first. */
         MOST_KEPT_BYTES = 64 * 1024,
         ID_FIELD = 2,
         HOME_FIELD = 5,
@@ -30,13 +30,18 @@ struct original {
         bool can_be_replaced; /* it is a regular file, or missing from a directory where one can be added */
 };
 
-/* A grant of the file itself, a volume, a mask and a place that the worker can write stay as they are. */
+/* Whether a stand-in may replace this file. It never replaces one that the user has granted by name, that
+ * lies in a volume, that is masked, or that the worker can write. */
 static bool is_the_systems(const struct spot *spot)
 {
         const struct rule *holder = spot->holder;
 
-        return !holder || (holder->kind == RULE_SHOW && !holder->writable &&
-                           same(holder->source, holder->target) && (holder->directory || !holder->granted));
+        if (!holder)
+                return true;
+        bool is_read_only_bind = holder->kind == RULE_SHOW && !holder->writable;
+        bool is_granted_by_name = holder->granted && !holder->directory;
+
+        return is_read_only_bind && shows_host_in_place(holder) && !is_granted_by_name;
 }
 
 static struct original read_original(const struct amending *amending, const char *path)
@@ -65,7 +70,8 @@ static void replace(struct amending *amending, const struct original *original, 
         list_add(amending->arena, &amending->rules, stand_in_for(original->path, content));
 }
 
-/* Of an entry in /etc/passwd or /etc/group, from 0. Its data is NULL if the line has too few. */
+/* A field of a line in /etc/passwd or /etc/group, counted from 0. Its data is NULL if the line is too
+ * short. */
 static struct bytes field_of(const char *line, int number)
 {
         for (; number; number--, line++)
@@ -94,8 +100,8 @@ static const char *find_entry(const char *text, const char *entry, int number)
         return NULL;
 }
 
-/* Podman adds an entry for a root that an image lacks, with the number for a name. That one does not count.
- */
+/* The line with the same ID as `entry`, or NULL. Where an image lacks root, Podman adds a line with the
+ * name "0", which does not count. */
 static const char *find_own_entry(const struct original *original, const char *entry)
 {
         const char *own = original->text ? find_entry(original->text, entry, ID_FIELD) : NULL;
@@ -130,7 +136,7 @@ static void add_entry(struct amending *amending, const struct original *original
                 replace_entry(amending, original, NULL, entry);
 }
 
-/* Java, ssh and others look for the home here, whatever HOME says. */
+/* Java, ssh and others look for the home in /etc/passwd, whatever HOME says. */
 static void amend_users(struct amending *amending, const struct original *users, const char *entry)
 {
         const char *own = find_own_entry(users, entry);
@@ -161,8 +167,8 @@ static void append(struct amending *amending, const struct original *original, c
 
 static void copy_included(struct amending *amending, const char *settings);
 
-/* ssh wants an included file to be root's or the user's, and in a user namespace root's are nobody's. So the
- * worker gets a copy of its own of each that ssh would accept outside. */
+/* ssh insists that an included file belongs to root or to the user, and in a user namespace root's files
+ * seem to belong to "nobody". So the worker gets its own copy of each file that ssh would accept outside. */
 static void copy_ssh_file(struct amending *amending, const char *path)
 {
         if (amending->visited.count > MOST_SSH_FILES)

@@ -3,7 +3,7 @@
 
 #include "plan/view/layout.h"
 
-/* Each with the addition that it takes. */
+/* The files that can have a stand-in. The comments say what `addition` is for each. */
 #define SYSTEM_USERS "/etc/passwd"         /* the worker's entry, for a file that has none */
 #define SYSTEM_GROUPS "/etc/group"         /* the same */
 #define LOGIN_SCRIPT "/etc/profile"        /* lines to append */
@@ -18,7 +18,8 @@ static inline struct rule stand_in_for(const char *path, const char *addition)
         return (struct rule){ .kind = RULE_FILE, .stands_in = true, .target = path, .source = addition };
 }
 
-/* The rules that fulfil it: none if the file is right already, or if the user has said what lies there. */
+/* Returns the rules for the stand-in that `wish` asks for. There are none if the file is right already, or
+ * if the user has granted or masked it. */
 rule_list make_stand_ins(const struct layout *layout, const struct rule *wish);
 
 /* As layout_fit_late, for a view whose stand-ins are still wishes because the host cannot read an engine's

@@ -43,8 +43,9 @@ bool view_grants(const struct view *view, const char *path, enum rank rank)
         list_each (placement, &view->placements) {
                 bool writes_as_volume = placement->rank == RANK_VOLUME && placement->rule.writable;
 
-                if ((placement->rank == rank || (rank == RANK_WRITE && writes_as_volume)) &&
-                    !placement->by_link && placement->rule.kind == RULE_SHOW &&
+                bool has_rank = placement->rank == rank || (rank == RANK_WRITE && writes_as_volume);
+
+                if (has_rank && !placement->by_link && placement->rule.kind == RULE_SHOW &&
                     same(placement->rule.source, path))
                         return true;
         }
@@ -92,7 +93,8 @@ static const char *follow_links(struct view *view, const char *path, bool keep_l
                         resolved = name.size == 2 ? path_parent(view->arena, resolved) : resolved;
                         continue;
                 }
-                /* Paths come in runs from one directory, which is examined once. */
+                /* Successive paths often share their parents. Those are known to be no links, and need no
+                 * look. */
                 bool known = view->last_resolved && path_below(view->last_resolved, next);
                 if (!known && !(link = read_link(view, examined = next, status))) {
                         view->dead_end = arena_format(view->arena, "%s%s", next, path);
@@ -157,7 +159,7 @@ int view_search(struct view *view, const char *directory, DIR **listing, cloche_
         return 0;
 }
 
-/* The root is the sandbox's own, so a grant of the host's stands for what is in it. */
+/* The sandbox has a root of its own, so a grant of / is taken as a grant of each entry in it. */
 static int show_root(struct view *view, const struct grant *grant, cloche_error *error)
 {
         scoped_dir DIR *root = opendir("/");
@@ -169,8 +171,9 @@ static int show_root(struct view *view, const struct grant *grant, cloche_error 
 
                 part.path = path_join(view->arena, "/", entry->d_name);
                 part.optional = true;
-                if (path_is_plain(part.path) && !is_reserved(part.path) && !same(part.path, "/sys") &&
-                    !same(part.path, "/tmp"))
+                bool is_sandboxs_own =
+                        is_reserved(part.path) || same(part.path, "/sys") || same(part.path, "/tmp");
+                if (path_is_plain(part.path) && !is_sandboxs_own)
                         TRY(view_show(view, &part, error));
         }
         return 0;

@@ -1,7 +1,8 @@
-/* Turns wishes about paths, made in any order and spelling, into one ordered list of rules.
+/* A view collects grants and covers, in any order and spelling, and turns them into one ordered list of
+ * rules.
  *
- * Links on the way to a granted path are rebuilt as links, so that each bind has a canonical source. A cover
- * names a canonical path too, and so lands in every bind that shows it, under whatever name. */
+ * Links on the way to a granted path are rebuilt as links, so that each bind has a canonical source. A
+ * cover names a canonical path too, and so lands in every bind that shows it, under whatever name. */
 #pragma once
 
 #include "base/scoped.h"
@@ -21,6 +22,7 @@ enum rank {
         RANK_HELPER, /* no cover applies */
 };
 
+/* A rule that may still lose to another. It is either a grant, or a cover over one bind. */
 struct placement {
         struct rule rule;
         enum rank rank;
@@ -38,10 +40,10 @@ struct view {
         struct staging stage;
         bool shows_set_group_id;
         const char *last_resolved; /* a path without links, as far as the last look-up came */
-        const char *state;         /* the plan's, in which the launch makes mount points */
+        const char *state;         /* the plan's state folder, in which the launch may make mount points */
         string_list followed; /* where each link lies that the last view_show or view_locate went through */
         const char *dead_end; /* where the last view_locate that failed would have led */
-        const char *locked;   /* see view_locate */
+        const char *locked;   /* a locked directory of the caller's that view_locate met, or NULL */
 };
 
 struct grant {
@@ -52,12 +54,12 @@ struct grant {
         bool writable;
         bool device;
         bool optional; /* it need not exist */
-        bool by_link;  /* a link that a worker could have made leads there, so it lifts no mask or rule */
+        bool by_link;  /* reached through a planted link (guards.h), so it lifts no cover */
 };
 
 int view_show(struct view *view, const struct grant *grant, cloche_error *error);
 
-/* For a grant whose path gave errno. */
+/* Reports errno as the reason why the grant's path cannot be shown. */
 int fail_to_show(const struct grant *grant, cloche_error *error);
 
 /* Refuses the places that the sandbox itself needs. */
@@ -72,8 +74,8 @@ void view_cover(struct view *view, const char *path, enum cover_kind kind, const
 /* Masks a folder that the launch will make before anything is mounted. */
 void view_mask_coming_folder(struct view *view, const char *path);
 
-/* The canonical form of a path that is to be covered, or NULL. The view cannot be finished if the caller's
- * own directory bars the way: one worker could have locked it for the next to unlock. */
+/* The canonical form of a path that is to be covered, or NULL. If a locked directory of the caller's bars
+ * the way, view_finish will fail: one worker could have locked it, for the next to unlock and read. */
 const char *view_locate(struct view *view, const char *path);
 
 /* The same for a path whose last parts need not exist. Never NULL. */
@@ -101,5 +103,5 @@ static inline bool view_is_staged(const struct view *view, const char *path)
         return layers_locate(&view->layers, path).layer;
 }
 
-/* Settles which wishes stand. Afterwards the placements are those of the rules. */
+/* Decides which placements stand, and gives them as rules. Afterwards placement N is that of rule N. */
 int view_finish(struct view *view, struct access *access, cloche_error *error);
