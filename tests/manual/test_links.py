@@ -1,4 +1,4 @@
-"""The links between the manual's pages."""
+"""The links between the manual's pages, and the tests that they cite."""
 
 import re
 
@@ -24,3 +24,10 @@ def test_the_links_lead_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_the_cited_tests_exist():
+    cited = {name for page in PAGES for name in re.findall(r"`(test_\w+)`", prose(page))}
+    sources = "".join(path.read_text() for path in REPOSITORY.glob("tests/**/test_*.py"))
+    assert cited
+    assert cited - set(re.findall(r"^def (test_\w+)", sources, re.MULTILINE)) == set()
