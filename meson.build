@@ -160,7 +160,7 @@ if get_option('tests')
   subdir('examples')
 endif
 if get_option('benchmarks')
-  foreach folder : ['redact', 'launch', 'sandbox', 'session', 'relay', 'batch']
+  foreach folder : ['redact', 'launch', 'measure', 'sandbox', 'session', 'relay', 'batch']
     subdir('bench' / folder)
   endforeach
 endif

@@ -65,6 +65,8 @@ class Row:
     def __str__(self) -> str:
         verdict = {True: "met", False: "MISSED", None: ""}[self.met]
         ratio = f"{1 / self.speedup:.2f}x the cost" if "<=" in self.target else f"{self.speedup:.2f}x as fast"
+        if self.target.startswith("+-"):
+            ratio = f"{1 / self.speedup - 1:+.2%}"
         memory = f"{self.peak_bytes / 2**20:.1f} MiB" if self.peak_bytes else ""
         figures = f"{self._show(self.ours):>12} {self._show(self.theirs):>12} {self.peer:<18}"
         return f"{self.work:<50} {figures} {ratio:>16} {memory:>10}  {self.target} {verdict}".rstrip()
@@ -145,16 +147,19 @@ class Bench:
         unit: str = "s",
         faster: float | None = None,
         within: float | None = None,
+        tolerance: float | None = None,
         peak_bytes: int | None = None,
     ) -> Row:
         """Reports two costs, or two rates if `unit` ends in "/s". The target is to be at least `faster` times
-        as fast as the peer, or to cost at most `within` times as much."""
+        as fast as the peer, to cost at most `within` times as much, or to differ by at most `tolerance`."""
         speedup = ours / theirs if unit.endswith("/s") else theirs / ours
         target, met = "", None
         if faster:
             target, met = f">= {faster:g}x", speedup >= faster
         elif within:
             target, met = f"<= {within:g}x", 1 / speedup <= within
+        elif tolerance:
+            target, met = f"+-{tolerance / theirs:.1%}", abs(ours - theirs) <= tolerance
         self.rows.append(Row(work, ours, theirs, peer, unit, speedup, target, met, peak_bytes))
         print(self.rows[-1], flush=True)
         return self.rows[-1]

@@ -1,0 +1,1 @@
+executable('subject', 'subject.c', dependencies: [public, internal])
