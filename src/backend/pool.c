@@ -21,6 +21,9 @@ enum {
         DESCRIPTORS_FOR_EACH_TEMPLATE = 64,
         /* How many kinds of launch are remembered. A template is made for a kind that comes again. */
         REMEMBERED_KINDS = 64,
+        /* A kind that comes so often in a row is taken to have succeeded the others, as when one program
+         * after another is run on many inputs. */
+        LONG_STREAK = 3,
 };
 
 struct pool_template {
@@ -43,7 +46,8 @@ struct cloche_pool {
         int host_mounts;
         uint64_t uses;
         uint64_t retry_at; /* after a template could not be built, as on a host that allows only bubblewrap */
-        struct digest kinds[REMEMBERED_KINDS];
+        struct digest kinds[REMEMBERED_KINDS], last_kind;
+        uint64_t streak; /* how many launches in a row were of that kind */
         size_t next_kind, capacity;
         struct pool_template templates[MOST_TEMPLATES];
 };
@@ -246,7 +250,11 @@ static struct pool_template *find_place(cloche_pool *pool)
                 if (entry->state == TEMPLATE_FREE && (!oldest || entry->last_use < oldest->last_use))
                         oldest = entry;
         }
-        if (oldest && oldest->last_use + REMEMBERED_KINDS < pool->uses)
+        if (!oldest)
+                return NULL;
+
+        const bool is_succeeded = pool->streak >= LONG_STREAK && !same(oldest->kind.hex, pool->last_kind.hex);
+        if (is_succeeded || oldest->last_use + REMEMBERED_KINDS < pool->uses)
                 retire(oldest);
         return NULL;
 }
@@ -277,6 +285,8 @@ static struct pool_template *borrow(cloche_pool *pool, struct order *shared, con
 
         pthread_mutex_lock(&pool->lock);
         pool->uses++;
+        pool->streak = same(pool->last_kind.hex, kind->hex) ? pool->streak + 1 : 1;
+        pool->last_kind = *kind;
         tend(pool);
         each_template (entry, pool) {
                 if (entry->state != TEMPLATE_FREE || !same(entry->kind.hex, kind->hex))

@@ -189,9 +189,11 @@ int broker_open(struct call_context context, bool limits_processes, struct broke
         broker->process = getpid();
         TRY(compile_filters(broker, error));
         TRY(channel_open(&broker->inbox, &broker->sender, error));
+
+        const bool has_threads = broker->book.needs_threads || broker->book.watches_start;
         if ((broker->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
             watch(broker, EPOLL_CTL_ADD, broker->inbox, EPOLLIN, NULL) < 0 ||
-            (limits_processes && reserve_broker_threads() < 0) ||
+            (limits_processes && has_threads && reserve_broker_threads() < 0) ||
             (broker->book.watches_start && start_broker_thread(attend_for_ever, broker) < 0))
                 return fail_errno(error, "cannot start the broker");
         return 0;
