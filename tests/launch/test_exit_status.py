@@ -14,13 +14,23 @@ RECORD = "--record=record.json"
 @pytest.mark.parametrize("code", [0, 1, 124, 125, 127, 255])
 def test_the_status_is_the_workers_own(cloche, profile, code):
     cloche.sh(f"exit {code}", profile, RECORD, status=code)
-    assert cloche.record()["outcome"] == {"reason": "exited", "exit_code": code, "signal": None}
+    assert cloche.record()["outcome"] == {
+        "reason": "exited",
+        "exit_code": code,
+        "signal": None,
+        "limits_hit": [],
+    }
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL, signal.SIGSEGV, signal.SIGUSR1])
 def test_a_signal_gives_128_and_its_number(cloche, profile, number):
     cloche.sh(f"kill -{number:d} $$", profile, RECORD, status=128 + number)
-    assert cloche.record()["outcome"] == {"reason": "signaled", "exit_code": None, "signal": number}
+    assert cloche.record()["outcome"] == {
+        "reason": "signaled",
+        "exit_code": None,
+        "signal": number,
+        "limits_hit": [],
+    }
 
 
 @pytest.mark.both_users
@@ -59,7 +69,12 @@ def test_kill_follows_after_the_grace(cloche, profile):
     sleepers = Sleepers()
     script = f"trap '' TERM; setsid {sleepers.command} & echo ready; {sleepers.command}"
     assert cloche.sh(script, profile, RECORD, "--timeout=2s", "--grace=100ms", status=124).stdout == "ready\n"
-    assert cloche.record()["outcome"] == {"reason": "timeout", "exit_code": None, "signal": signal.SIGKILL}
+    assert cloche.record()["outcome"] == {
+        "reason": "timeout",
+        "exit_code": None,
+        "signal": signal.SIGKILL,
+        "limits_hit": ["timeout"],
+    }
     assert sleepers.alive() == []
 
 

@@ -154,7 +154,12 @@ def test_empty_files_count_towards_the_size_in_memory(cloche):
 
 def test_a_status_that_only_looks_like_the_file_size_signal_is_no_limit(cloche, profile):
     cloche.sh("echo small > file; exit 153", profile, "-C", ".", "--file-size", "64K", *RECORD, status=153)
-    assert cloche.record()["outcome"] == {"reason": "exited", "exit_code": 153, "signal": None}
+    assert cloche.record()["outcome"] == {
+        "reason": "exited",
+        "exit_code": 153,
+        "signal": None,
+        "limits_hit": [],
+    }
 
 
 @pytest.mark.parametrize("path", ["big", "$HOME/big"])

@@ -45,6 +45,7 @@ def is_ended(cloche, script, *options):
         "exit_code": None,
         "signal": 9,
         "limit": "memory",
+        "limits_hit": ["memory"],
     }
     assert "--memory" in result.stderr
 
