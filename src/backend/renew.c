@@ -130,11 +130,12 @@ static bool is_current(int root, const struct mount *mount)
         if (statx(root, mount->target + 1, flags, STATX_INO, &shown) < 0 ||
             !(shown.stx_attributes & STATX_ATTR_MOUNT_ROOT))
                 return false;
+        if (mount->kind != MOUNT_BIND && mount->kind != MOUNT_DEVICE)
+                return true;
         /* The template keeps the file that it shows alive, so no other file can have got its inode number. */
-        return (mount->kind != MOUNT_BIND && mount->kind != MOUNT_DEVICE) ||
-               (statx(AT_FDCWD, mount->source, flags, STATX_INO, &source) == 0 &&
-                shown.stx_ino == source.stx_ino && shown.stx_dev_major == source.stx_dev_major &&
-                shown.stx_dev_minor == source.stx_dev_minor);
+        return statx(AT_FDCWD, mount->source, flags, STATX_INO, &source) == 0 &&
+               shown.stx_ino == source.stx_ino && shown.stx_dev_major == source.stx_dev_major &&
+               shown.stx_dev_minor == source.stx_dev_minor;
 }
 
 bool view_is_current(int root, const mount_list *mounts)

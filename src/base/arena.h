@@ -18,8 +18,8 @@ struct arena {
 
 void arena_release(struct arena *arena);
 
-/* Passes `result` on, unless memory ran out or there was trouble: that is then the error, whatever it led to.
- */
+/* Passes `result` on, unless memory ran out or a look-up failed. That is then reported instead, since it may
+ * have caused any later error. */
 int arena_check(const struct arena *arena, int result, cloche_error *error);
 
 /* Zeroed, or NULL. */

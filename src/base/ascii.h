@@ -1,4 +1,4 @@
-/* Kinds of characters that do not depend on the host's locale, as those of ctype.h do. */
+/* Classes of characters. Unlike those of ctype.h, they do not depend on the host's locale. */
 #pragma once
 
 #include <stdbool.h>

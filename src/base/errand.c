@@ -100,7 +100,7 @@ int errands_send(struct errands *errands, struct errand *errand, cloche_error *e
 {
         pthread_mutex_lock(&errands->lock);
         int number = errands->idle > errands->waiting.count ? 0 : add_thread(errands);
-        /* At the limit of processes, it waits for one of the threads that there are. */
+        /* If no thread can be started, the errand waits for one of the existing threads. */
         const bool sent = errands->threads;
         if (sent)
                 queue_add(&errands->waiting, errand);

@@ -9,7 +9,7 @@
 
 enum {
         MESSAGE_SIZE = sizeof(((cloche_error *)0)->message),
-        /* What a long path may not take from the cause that follows it. */
+        /* Room that a long path must leave for the cause that follows it. */
         CAUSE_ROOM = 200,
 };
 

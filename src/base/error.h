@@ -37,7 +37,8 @@ static inline int fail_with(cloche_error *error, const cloche_error *kept)
         return -1;
 }
 
-/* The same for work that had been accepted, and so cannot be refused any more: the system has failed it. */
+/* The same for work that is already under way. It is too late for a refusal, so the kind becomes a failure of
+ * the system. */
 static inline int fail_underway(cloche_error *error, const cloche_error *kept)
 {
         fail_with(error, kept);

@@ -40,8 +40,8 @@ int read_stream(int fd, const char *name, size_t limit, struct buffer *content, 
 
 int open_to_read(const char *path)
 {
-        /* Opened anew, a file would be read at another offset, and its secrets still be there for the worker.
-         */
+        /* Standard input is not opened anew. That would read a file at another offset, and leave its secrets
+         * there for the worker to read. */
         if (same(path, "/dev/stdin") || same(path, "/dev/fd/0") || same(path, "/proc/self/fd/0"))
                 return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
         return open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);

@@ -55,7 +55,7 @@ int json_parse(struct bytes text, const char *name, size_t flags, json_t **value
 
         if (is_utf16(text))
                 return fail(error, "%s is UTF-16; save it as UTF-8", name);
-        /* Jansson lets one pass straight after a number or a literal. */
+        /* Jansson accepts a NUL straight after a number or a literal. */
         if (memchr(text.data, 0, text.size))
                 return fail(error, "%s holds a NUL byte", name);
         text = without_bom(text);
@@ -170,8 +170,8 @@ static int write_items(const json_t *array, struct buffer *text, cloche_error *e
         return 0;
 }
 
-/* Jansson's writer decodes each character and checks each container for a cycle. For a record, that took a
- * quarter of the instructions that a batch spent on a job. */
+/* Faster than Jansson's writer, which decodes each character and checks each container for a cycle. That
+ * matters in a batch, which writes a record for each job. */
 static int write_compact(json_t *value, struct buffer *text, cloche_error *error)
 {
         if (json_is_object(value))

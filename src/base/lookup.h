@@ -1,6 +1,6 @@
-/* Questions to the file system, for code that takes "it is not there" as an answer. A failure that is no
- * answer, such as an I/O error, must not pass for one, or a mask would be left out. The arena remembers it,
- * and arena_check fails. */
+/* Look-ups in the file system, for code that accepts "it is not there" as an answer. Any other failure, such
+ * as an I/O error, must not pass for that answer, or a mask would be left out. The arena remembers such a
+ * failure, and arena_check fails. */
 #pragma once
 
 #include <dirent.h>
@@ -11,8 +11,11 @@
 /* Passes `succeeded` on, with errno as the call left it. */
 static inline bool looked_up(struct arena *arena, bool succeeded)
 {
-        if (!succeeded && errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != EPERM &&
-            errno != ELOOP && errno != ENAMETOOLONG && errno != EINVAL && errno != EISDIR && errno != EROFS)
+        const bool is_absent = errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG;
+        const bool is_forbidden = errno == EACCES || errno == EPERM || errno == EROFS;
+        const bool has_other_type = errno == EINVAL || errno == EISDIR;
+
+        if (!succeeded && !is_absent && !is_forbidden && !has_other_type)
                 arena->trouble = errno;
         return succeeded;
 }

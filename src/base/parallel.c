@@ -53,8 +53,8 @@ static size_t start_helpers(struct helper *helpers, size_t wanted, int here)
         return count;
 }
 
-/* A helper may still be waiting for a busy processor, while this one has nothing more to do. The lock keeps
- * it alive meanwhile: for a thread that has ended, libc would move the calling thread instead. */
+/* Moves a helper that has not begun to this processor, which is idle now, and joins it. The lock keeps the
+ * helper alive meanwhile: given a thread that has ended, libc would move the calling thread instead. */
 static void finish(struct helper *helper, int here)
 {
         cpu_set_t idle = { 0 };

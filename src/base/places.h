@@ -1,4 +1,4 @@
-/* The folders in which Cloche keeps its own state. No sandbox shows them, so state belongs nowhere else. */
+/* The folders in which Cloche keeps its own state. No sandbox shows them, so all such state must go here. */
 #pragma once
 
 #include "base/arena.h"
@@ -29,8 +29,8 @@ const char *place_for_private(struct arena *arena, const char *root);
 /* Makes a directory in that folder, and the folder if need be. Fails as place_open_runtime does. */
 int place_add_private(const char *place, const char *name);
 
-/* Where the first two would be for a launch of the same user that lacks the variables, or has the usual ones.
- */
+/* Other places that the data and runtime folders may have, for a launch of the same user that lacks the
+ * variables or has their usual values. */
 string_list other_places(struct arena *arena);
 
 /* As `mkdir -p`, with mode 0700 whatever the umask. Returns 0, or -1 with errno set. */

@@ -26,9 +26,9 @@ void process_signal(int pidfd, int signal);
 /* Waits, reaps and closes. Returns the exit status, 128+N for a signal, or -1 if the host reaped it first. */
 int process_reap(int *pidfd);
 
-/* In a build tree the helpers and presets lie beside the library or program that holds this code, and in a
- * prefix that was chosen after the build, as by pip, in its libexec. They count only if they have its owner:
- * that folder may be a shared one. `path` has PATH_MAX bytes. */
+/* Finds a helper or the presets relative to the library or program that holds this code. In a build tree they
+ * lie beside it, and in a prefix that was chosen after the build, as by pip, in its libexec. They count only
+ * if they have the same owner, since that folder may be shared. `path` has PATH_MAX bytes. */
 bool locate_beside(const char *name, char *path);
 
 /* The path of one of Cloche's helper programs ("cloche-relay"), in PATH_MAX bytes. */

@@ -21,9 +21,9 @@ static const char *const names[RLIM_NLIMITS] = {
         [RLIMIT_STACK] = "stack",
 };
 
-/* The stack is the one that Linux starts with; a larger one would be each thread's too. Linkers and bundlers
- * need more than the usual 1,024 descriptors, while a program that closes each in turn stalls on a million.
- */
+/* 8 MiB is Linux's default stack, and a larger one would enlarge every thread's too. Linkers and bundlers
+ * need more than the usual 1,024 descriptors, while a program that closes each in turn stalls on a
+ * million. */
 static const uint64_t fixed[RLIM_NLIMITS] = { [RLIMIT_STACK] = 8 * MIB, [RLIMIT_NOFILE] = 65536 };
 
 const char *rlimit_name(int resource)

@@ -20,6 +20,6 @@ int rlimit_parse(const char *text, struct rlimit_wishes *wishes, cloche_error *e
 /* Refuses a wish that is above this process's hard limit. */
 int rlimits_check(const struct rlimit_wishes *wishes, cloche_error *error);
 
-/* Gives this process the wishes, and else the fixed soft limits on the stack and on descriptors, all within
- * its hard limits. Makes only system calls, and sets errno. */
+/* Applies the wishes to this process. Without a wish, the stack and the descriptors get fixed soft limits.
+ * All stay within the hard limits. Makes only system calls, and sets errno. */
 int rlimits_apply(const struct rlimit_wishes *wishes);

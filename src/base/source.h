@@ -7,9 +7,8 @@
 
 struct source {
         const char *spelled; /* absolute */
-        const char
-                *opened; /* where the descriptor says that it lay, or "pipe:[N]"; NULL if it was not read */
-        bool is_file;    /* a regular one, which `opened` still led to */
+        const char *opened;  /* its path by /proc/self/fd, or "pipe:[N]"; NULL if it was not read */
+        bool is_file;        /* a regular one, which `opened` still led to */
 };
 
 typedef LIST(struct source) source_list;

@@ -1,3 +1,4 @@
+/* Tells kinds of stream apart by their status. */
 #pragma once
 
 #include <linux/major.h>
@@ -5,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-/* The streams that can be opened again through /proc, with no effect on them. A terminal's master is none. */
+/* Such a stream can be opened again through /proc, with no effect on it. A terminal's master is not one. */
 static inline bool is_pipe_or_pseudo_terminal(const struct stat *status)
 {
         return S_ISFIFO(status->st_mode) ||

@@ -17,7 +17,7 @@ enum {
 
 struct removal {
         int top;
-        size_t lifted; /* the names given out so far */
+        size_t lifted; /* how many directories were renamed into the top one */
         int first_error;
 };
 

@@ -30,7 +30,7 @@ struct watch {
         bool cancelled;
 };
 
-/* Holds them back, and gives a descriptor to read them from. */
+/* Blocks these signals, and gives a descriptor to read them from. */
 static int watch_signals(const sigset_t *set, int *fd, cloche_error *error)
 {
         if (sigprocmask(SIG_BLOCK, set, NULL) < 0 ||
@@ -39,7 +39,7 @@ static int watch_signals(const sigset_t *set, int *fd, cloche_error *error)
         return 0;
 }
 
-/* Those that ask for an end. */
+/* Watches the signals that ask for an end. */
 static int take_signals(int *fd, cloche_error *error)
 {
         struct sigaction hangup;
@@ -48,7 +48,7 @@ static int take_signals(int *fd, cloche_error *error)
         sigemptyset(&set);
         sigaddset(&set, SIGINT);
         sigaddset(&set, SIGTERM);
-        /* As nohup asks. */
+        /* Under nohup, SIGHUP stays ignored. */
         if (sigaction(SIGHUP, NULL, &hangup) < 0 || hangup.sa_handler != SIG_IGN)
                 sigaddset(&set, SIGHUP);
         return watch_signals(&set, fd, error);

@@ -23,7 +23,7 @@ static void catch_signals(void)
         struct sigaction action = { .sa_handler = cancel, .sa_flags = SA_RESTART }, before;
 
         for (size_t i = 0; i < COUNT(cancelling); i++)
-                /* As nohup asks. */
+                /* Under nohup, SIGHUP stays ignored. */
                 if (cancelling[i] != SIGHUP || sigaction(SIGHUP, NULL, &before) < 0 ||
                     before.sa_handler != SIG_IGN)
                         sigaction(cancelling[i], &action, NULL);

@@ -43,7 +43,7 @@ void print_message(const char *format, ...)
         write_all(STDERR_FILENO, line, used + 1);
 }
 
-/* Or the next file to be opened would get the output. */
+/* Fills any of 0 to 2 that is closed, or the next file to be opened would get the output. */
 static int fill_standard_descriptors(cloche_error *error)
 {
         for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -41,7 +41,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
                 return fail(error, "redact takes no arguments; it filters standard input");
         TRY(invocation_secrets(invocation, &secrets, error));
         TRY(invocation_spec(invocation, secrets, &spec, error));
-        /* The spec has refused a bad one. */
+        /* The spec has refused a malformed limit already. */
         if (given_limit)
                 parse_size(given_limit, &limit);
         TRY(cloche_redactor_new(secrets, limit, cloche_fd_sink, &output, &redactor, error));

@@ -84,7 +84,7 @@ void signals_forward_to(cloche_worker *worker)
         recipient = worker;
 
         for (size_t i = 0; i < COUNT(forwarded); i++)
-                /* As nohup asks. */
+                /* Under nohup, SIGHUP stays ignored. */
                 if (forwarded[i] != SIGHUP || sigaction(SIGHUP, NULL, &before) < 0 ||
                     before.sa_handler != SIG_IGN)
                         sigaction(forwarded[i], &action, NULL);

@@ -98,7 +98,7 @@ static int run(const struct invocation *invocation, cloche_error *error)
 
         if (count >= 2 && same(words[0], "diff"))
                 return diff(invocation, words + 1, error);
-        /* Whoever adds it to apply expects a look, and no change. */
+        /* A user who adds --stat to apply expects a preview, so it is refused and not ignored. */
         if (invocation_value(invocation, "stat"))
                 return fail(error, "stage: --stat belongs to `stage diff NAME`");
         if (count >= 2 && same(words[0], "apply"))

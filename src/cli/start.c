@@ -26,7 +26,8 @@ static void print_notice(void *context, const char *line)
                 print_message("%s", line);
 }
 
-/* Only now, since a path among the options may have named one. Cloche's own are all close-on-exec. */
+/* This comes after the options are read, since a path among them may name a descriptor. Cloche's own
+ * descriptors are told apart by being close-on-exec. */
 static int close_inherited_descriptors(void)
 {
         scoped_dir DIR *folder = opendir("/proc/self/fd");
@@ -110,7 +111,7 @@ static int keep(const struct invocation *invocation, int caller)
                 channel_send(caller, 0, &error, sizeof error, CHANNEL_WAIT);
                 return error.status;
         }
-        /* Nobody would know of a sandbox whose caller has gone. */
+        /* If the caller has gone, nobody would know of the sandbox, so it is stopped. */
         if (channel_send(caller, 0, &(cloche_error){ 0 }, sizeof error, CHANNEL_WAIT) < 0)
                 cloche_keeper_stop(keeper);
         close(caller);

@@ -40,6 +40,6 @@ typedef LIST(struct file_number) file_list;
 
 bool is_blanked(const file_list *blanked, const struct stat *status);
 
-/* The same, but these files count as empty inside a tree. */
+/* As digest_path, but the `blanked` files count as empty inside a tree. */
 int digest_path_blanking(const char *path, const file_list *blanked, struct digest_cache *cache,
                          struct digest *digest, cloche_error *error);

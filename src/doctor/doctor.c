@@ -258,7 +258,7 @@ static void examine(struct examination *examination)
 
         const bool lacks_any = lacks_namespaces(&examination->spec->user);
         for (const struct feature *feature = features; feature < features + COUNT(features); feature++) {
-                /* bubblewrap would only say the same in its own words. */
+                /* Trying bubblewrap would only repeat the failure in other words. */
                 if (lacks_any && same(feature->name, "bwrap"))
                         continue;
                 bool works = check_feature(examination, feature, &error) == 0;

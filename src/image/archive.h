@@ -15,8 +15,6 @@ struct tar {
         cloche_error read_error; /* has a status once reading has failed below libarchive */
 };
 
-#define scoped_tar scoped(tar_close)
-
 /* Close the tar whether or not this succeeds. */
 int tar_open(struct tar *tar, int fd, const char *step, cloche_error *error);
 void tar_close(struct tar *tar);

@@ -30,12 +30,16 @@ static bool has(int directory, const char *name)
         return faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* Not by what the manifest holds: a damaged one would turn its archive into a root file system. */
+/* This goes by the files' names and not by the manifest's content. A damaged manifest would otherwise turn
+ * its archive into a root file system. */
 bool holds_saved_images(int directory)
 {
-        return (has(directory, DOCKER_MANIFEST) || has(directory, "oci-layout") ||
-                has(directory, "repositories")) &&
-               !has(directory, "bin") && !has(directory, "usr") && !has(directory, "etc");
+        const bool has_index = has(directory, DOCKER_MANIFEST) || has(directory, "oci-layout") ||
+                               has(directory, "repositories");
+        const bool is_root_file_system =
+                has(directory, "bin") || has(directory, "usr") || has(directory, "etc");
+
+        return has_index && !is_root_file_system;
 }
 
 int manifest_open(int directory, const char *path, int *fd, cloche_error *error)
@@ -117,10 +121,17 @@ static int add_image(struct reading *reading, const char *configuration_path, co
 
         const char *digest = arena_format(&reading->arena, DIGEST_PREFIX "%s", hash.hex);
         json_t *environment = json_object_get(json_object_get(configuration, "config"), "Env");
-        if (!find_image(reading, digest) &&
-            json_array_append_new(reading->images, json_pack("{sss[]sO?sO}", "digest", digest, "names", "env",
-                                                             environment, "layers", layers)) < 0)
-                return fail_memory(error);
+        if (!find_image(reading, digest)) {
+                // clang-format off
+                json_t *image = json_pack("{ss s[] sO? sO}",
+                        "digest", digest,
+                        "names",
+                        "env", environment,
+                        "layers", layers);
+                // clang-format on
+                if (json_array_append_new(reading->images, image) < 0)
+                        return fail_memory(error);
+        }
         if (json_is_array(names) &&
             json_array_extend(json_object_get(find_image(reading, digest), "names"), names) < 0)
                 return fail_memory(error);
@@ -188,8 +199,8 @@ static bool is_saved(struct reading *reading, const json_t *descriptor)
         return has(reading->directory, blob_path(reading, descriptor));
 }
 
-/* Of the variants of one name, the one is taken that runs on most processors, since a store or a batch may be
- * shared by several machines. An engine saves only those that it has pulled. */
+/* Among the variants of one name, the one that runs on most processors wins, since several machines may share
+ * a store or a batch. An engine saves only the variants that it has pulled. */
 static bool is_better_variant(struct reading *reading, const json_t *first, const json_t *second)
 {
         if (is_saved(reading, first) != is_saved(reading, second))
@@ -245,7 +256,7 @@ static int read_oci_index(struct reading *reading, const json_t *list, const cha
         return 0;
 }
 
-/* Another platform's image is passed over only if this one has its own of that name. */
+/* An image for another platform is skipped only if the archive has one of the same name for this platform. */
 static int check_nothing_is_left_out(const struct reading *reading, cloche_error *error)
 {
         const char *name;

@@ -19,8 +19,10 @@ int record_check_path(const char *path, cloche_error *error)
         struct stat status;
 
         /* A link is replaced and not followed, since an earlier worker may have put it there. */
-        if ((lstat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) ||
-            (path_below(path, "/dev") && !path_below(path, "/dev/shm")) || path_below(path, "/proc"))
+        const bool is_special =
+                lstat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode);
+        const bool is_among_devices = path_below(path, "/dev") && !path_below(path, "/dev/shm");
+        if (is_special || is_among_devices || path_below(path, "/proc"))
                 return fail(error, "cannot write the record to %s: it must be a regular file", path);
         if (faccessat(AT_FDCWD, path_parent(&arena, path), W_OK | X_OK, AT_EACCESS) < 0)
                 return arena_check(&arena, fail_errno(error, "cannot write the record to %s", path), error);
@@ -112,11 +114,15 @@ static json_t *describe_outcome(const cloche_worker *worker)
         };
         const cloche_result *result = &worker->result;
 
-        return json_pack("{sssososs*soss*}", "reason", reasons[result->reason], "exit_code",
-                         result->exit_code < 0 ? json_null() : json_integer(result->exit_code), "signal",
-                         result->signal ? json_integer(result->signal) : json_null(), "limit", result->limit,
-                         "limits_hit", describe_limits_hit(&worker->link->outcome), "error",
-                         worker->failure.status ? worker->failure.message : NULL);
+        // clang-format off
+        return json_pack("{ss so so ss* so ss*}",
+                "reason", reasons[result->reason],
+                "exit_code", result->exit_code < 0 ? json_null() : json_integer(result->exit_code),
+                "signal", result->signal ? json_integer(result->signal) : json_null(),
+                "limit", result->limit,
+                "limits_hit", describe_limits_hit(&worker->link->outcome),
+                "error", worker->failure.status ? worker->failure.message : NULL);
+        // clang-format on
 }
 
 static bool has_cgroup(const struct outcome *outcome)

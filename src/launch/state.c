@@ -48,7 +48,8 @@ static int open_or_make(struct provision *provision, const char *path, mode_t ty
         TRY(file = open_canonical(parent, name));
         if (*was_made && (fstat(file, &status) < 0 || restore_rights(file, &status) < 0))
                 return -1;
-        /* Through an ID-mapped mount, the worker acts as root's files' owner already. */
+        /* Through an ID-mapped mount the worker owns root's files already, so they need not be given to
+         * it. */
         if (*was_made && !provision->account->maps_grants)
                 TRY(account_give(provision->account, file, ""));
         return take_fd(&file);
@@ -65,7 +66,7 @@ static int provide(struct provision *provision, const char *path, mode_t type, c
                             path);
         if (file < 0 || fstat(file, &status) < 0)
                 return fail_errno(error, "cannot make %s", path);
-        /* The plan has asked this too, but another user may have made the folder since. */
+        /* Planning has checked this too, but another user may have made the folder since. */
         if (status.st_uid != geteuid() && status.st_uid != provision->account->uid)
                 return fail(error, "cannot use %s: it belongs to another user", path);
         if ((status.st_mode & S_IFMT) != type)

@@ -154,7 +154,8 @@ void streams_notice(void *context, const char *line)
 
 int streams_suspend(struct streams *streams, cloche_error *error)
 {
-        /* What it wrote on its way out, such as the sequences that leave its screen. */
+        /* First passes on what the worker wrote as it stopped, such as the sequences that leave its
+         * screen. */
         int result = outputs_flush(&streams->outputs, error);
 
         terminal_restore(&streams->terminal);

@@ -48,7 +48,8 @@ void streams_init(struct streams *streams, struct stream_wishes wishes);
 /* Makes the pipes or the terminal, and fills `far_ends`. Nothing of the spec is needed after this. */
 int streams_open(struct streams *streams, cloche_error *error);
 
-/* Its two halves, for two processes. A terminal that has a master already keeps that. */
+/* The two halves of streams_open, for when input and output are in different processes. A terminal that has a
+ * master already keeps it. */
 int streams_open_input(struct streams *streams, cloche_error *error);
 int streams_open_outputs(struct streams *streams, cloche_error *error);
 

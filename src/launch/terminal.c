@@ -9,7 +9,8 @@
 
 #include "base/file.h"
 
-/* As another launch on the same terminal leaves them, which will also put them back. */
+/* Whether the modes are raw already. Another launch on the same terminal has then set them, and will put the
+ * old ones back. */
 static bool are_raw(const struct termios *modes)
 {
         return !(modes->c_lflag & (ICANON | ISIG)) && !(modes->c_oflag & OPOST);
@@ -35,7 +36,8 @@ int terminal_open(struct terminal *terminal, int input, int output, int *slave, 
                 terminal->keyboard = input;
                 terminal->raw = terminal->before;
                 cfmakeraw(&terminal->raw);
-                /* In the background the modes are those of the shell's line editor. */
+                /* The caller's modes are copied only in the foreground. In the background they are the
+                 * shell's line editor's. */
                 if (terminal_in_foreground(input) && !are_raw(&terminal->before))
                         tcsetattr(*slave, TCSANOW, &terminal->before);
         }

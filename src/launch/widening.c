@@ -9,9 +9,10 @@
 
 enum {
         WIDE_PIPE_SIZE = 1024 * 1024,
-        /* By then both sides have shown that they keep up, and the gain is worth the system calls. */
+        /* After so many bytes both sides have shown that they keep up, and the gain is worth the system
+         * calls. */
         BUSY_AFTER = 4 * WIDE_PIPE_SIZE,
-        /* With two pipes each, a quarter of the usual quota. */
+        /* With two pipes for each permit, this is a quarter of the usual quota. */
         PERMIT_COUNT = 8,
 };
 

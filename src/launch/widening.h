@@ -1,7 +1,7 @@
-/* Larger pipes for a busy stream, which then switches less often between its two sides.
+/* Larger pipes for a busy stream, so that its two sides switch less often.
  *
- * Pipes count against a quota of the user's, and once that is used up every new pipe of theirs is tiny. So
- * only a few streams of a user are widened at a time, whichever processes they are in. */
+ * Pipes count against a quota for each user, and once that is used up every new pipe of the user's is tiny.
+ * So only a few streams of a user are widened at a time, across all processes. */
 #pragma once
 
 #include <stdbool.h>

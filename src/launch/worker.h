@@ -40,8 +40,8 @@ struct cloche_worker {
 int worker_create(struct stream_wishes wishes, cloche_worker **created, cloche_error *error);
 void worker_own_sandbox(cloche_worker *worker, struct sandbox *sandbox);
 
-/* Begins to watch a command that was sent on its way. One that was not, for the cause in `failure`, is ended,
- * so that it has a result. */
+/* Begins to watch a command that was sent off. If sending failed, `failure` has the cause, and the worker is
+ * ended so that it has a result. */
 int worker_begin(cloche_worker *worker, const cloche_error *failure, cloche_error *error);
 
 /* Kills what still runs, and waits until a stage of its own sandbox is closed. */

@@ -79,7 +79,8 @@ int cloche_named_stop(const char *name, cloche_error *error)
         return 0;
 }
 
-/* Leaves out one that has gone or is out of reach. One that is still being built has only its name. */
+/* Leaves out a sandbox that has gone or is out of reach. For one that is still being built, lists only the
+ * name. */
 static int list_one(const char *name, json_t *list, cloche_error *error)
 {
         scoped_message struct message answer = { 0 };

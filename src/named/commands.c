@@ -22,8 +22,8 @@ static void tell(const struct visit *visit, unsigned type, const void *body, siz
                 channel_send(visit->channel, type, body, size, CHANNEL_NO_WAIT);
 }
 
-/* A caller that does not read must still have room for the report, so it gets a notice only if it has much.
- */
+/* A notice is sent only while the channel has plenty of room, so that the report still fits if the caller
+ * does not read. */
 static void pass_notice_on(void *context, const char *line)
 {
         const struct visit *visit = context;
@@ -69,7 +69,7 @@ static int open_outputs(struct streams *streams, struct remote_request *request,
         streams->terminal.master = take_fd(&request->terminal.master);
         streams->elsewhere.input_is_open = request->is_interactive;
         streams->elsewhere.screen_is_raw = request->terminal.keyboard >= 0;
-        /* Such a pipe does not say where the data will end up. */
+        /* A pipe to the caller does not tell where the data will end up. */
         streams->outputs.is_judged = request->is_piped;
         return streams_open_outputs(streams, error);
 }

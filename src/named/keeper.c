@@ -45,7 +45,7 @@ static int start_sandbox(cloche_keeper *keeper, const cloche_spec *spec, const c
         return 0;
 }
 
-/* Commands are all that count: a look at the log or the list does not keep a sandbox. */
+/* Only commands count as use. A look at the log or the list does not keep a sandbox alive. */
 static int time_idleness(cloche_keeper *keeper, bool is_idle)
 {
         if (!keeper->idle || keeper->sandbox_has_ended || is_idle == keeper->is_idle)

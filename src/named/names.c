@@ -102,7 +102,7 @@ int name_claim(const char *name, struct claim *claim, cloche_error *error)
                                       "stop %s`",
                                       name, name)
                                : fail_errno(error, "cannot make the socket of the sandbox %s", name);
-        /* A user has few of these, and a sandbox works without. */
+        /* A user has few inotify instances, and a sandbox works without one. */
         claim->watch = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
         if (claim->watch >= 0 &&
             inotify_add_watch(claim->watch, address.sun_path, IN_ATTRIB | IN_MOVE_SELF) < 0)

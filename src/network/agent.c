@@ -9,7 +9,7 @@ enum {
         LARGEST_REQUEST = 256 * 1024,
 };
 
-/* The others would let a worker remove keys, lock the agent, or have it load a library on the host. */
+/* Other requests would let a worker remove keys, lock the agent, or have it load a library on the host. */
 static bool is_allowed(const char *request, size_t size)
 {
         /* The extension with which ssh names its server, for keys that may be used for some servers only. */

@@ -61,7 +61,7 @@ static int send_settings(int channel, const struct network *network, const cloch
 static int publish(int channel, int watch, const struct network *network, size_t index, cloche_error *error)
 {
         const uint16_t port = network->publications.items[index].outer;
-        /* The worker's server then has the very port, which need only be free. */
+        /* The worker's server then listens on that very port, so it is only checked to be free. */
         const bool is_direct = network->shares_loopback && network->publications.items[index].inner == port;
         const struct in6_addr addresses[] = { address_of_number(INADDR_LOOPBACK), IN6ADDR_LOOPBACK_INIT };
 

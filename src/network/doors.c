@@ -25,7 +25,7 @@ bool network_inner_address(const struct network *network, const char *host, stru
         return name || host_is_loopback(host);
 }
 
-/* No interface can have the others, so they are reached through the proxy only. */
+/* No interface can have any other kind of address, so those are reached only through the proxy. */
 static bool is_unicast(const struct in6_addr *address)
 {
         if (IN6_IS_ADDR_V4MAPPED(address))
@@ -58,7 +58,7 @@ static void add_doors(struct arena *arena, struct network *network)
         }
 }
 
-/* A connection would otherwise go in and straight out again. */
+/* A published port must not be a door too, or a connection would go in and straight out again. */
 static int check_published_ports_are_free(const struct network *network, cloche_error *error)
 {
         list_each (publication, &network->publications)

@@ -1,4 +1,5 @@
-/* Listening for a supervisor that has no capability. Whoever made a user namespace has them all in it. */
+/* Opens the doors for a supervisor that has no capability. The user who made a user namespace has every
+ * capability in it. */
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -17,7 +18,7 @@ static int enter_and_listen(int namespace, int handover, const struct network_se
         return network_listen(handover, setup, error);
 }
 
-/* In a child, since there is no way back out. */
+/* This runs in a child, since a process cannot leave the namespaces again. */
 int network_listen_in(int namespace, int handover, const struct network_setup *setup, cloche_error *error)
 {
         cloche_error *failure =

@@ -7,7 +7,7 @@
 #include "network/dns.h"
 #include "network/protocol.h"
 
-/* For datagrams: the end of any other socket would look like something to take. */
+/* The sockets are for datagrams, because the end of any other kind would look like something to read. */
 static int open_pair(int handover, int watch, enum door_kind kind, int *near, cloche_error *error)
 {
         int ends[2];

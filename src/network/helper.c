@@ -11,8 +11,8 @@
 #include "network/briefing.h"
 #include "network/protocol.h"
 
-/* The supervisor brings this forward when the worker starts. It does not get that far if it has more doors
- * than the channel holds. */
+/* The supervisor brings this forward when the worker starts. The deadline is for a supervisor that is blocked
+ * before that, because it has more doors than the channel holds. */
 #define LATEST_START (50 * MILLISECOND)
 
 struct network_helper {
@@ -141,7 +141,7 @@ int network_read(struct network_helper *helper, network_notice notice, void *con
 
         if (!helper->started && !helper->finished && (helper->finishing || is_readable(helper->events))) {
                 TRY(network_wake(helper, error));
-                /* It came before there was a process to end. */
+                /* The request to abandon came before there was a process to end. */
                 if (helper->abandoned)
                         process_signal(helper->pidfd, SIGKILL);
         }
@@ -163,7 +163,7 @@ void network_finish(struct network_helper *helper)
 {
         if (atomic_exchange(&helper->finishing, true))
                 return;
-        /* In this order, since the helper says that it is busy before it takes anything from a door. */
+        /* The order matters: the helper says that it is busy before it takes anything from a door. */
         helper->finished = !is_readable(helper->doors) && !(helper->tally && helper->tally->busy);
         if (!helper->finished)
                 channel_send(helper->channel, HELPER_FINISH, NULL, 0, CHANNEL_NO_WAIT);

@@ -117,7 +117,7 @@ int host_grant_parse(struct arena *arena, const char *text, struct host_grant *g
         struct in6_addr address;
         struct endpoint endpoint;
 
-        /* Unquoted, since a URL may hold a password. */
+        /* The text is not quoted, since a URL may hold a password. */
         if (strpbrk(text, "/@"))
                 return fail(error, "--allow-host takes a host and not a URL; write it as example.org[:PORT]");
         if (!endpoint_parse(bytes_of(domain ? domain : text), &endpoint) ||
@@ -166,10 +166,14 @@ bool grants_allow_address(const host_grant_list *grants, const struct endpoint *
 
         if (address_is_public(address))
                 return true;
-        list_each (grant, grants)
-                if (!grant->wildcard && grant_covers_port(grant, target->port) &&
-                    (same(target->host, grant->host) ||
-                     (host_address(grant->host, &granted) && IN6_ARE_ADDR_EQUAL(&granted, address))))
+        /* A private address needs an exact grant, of the target's name or of that address. */
+        list_each (grant, grants) {
+                if (grant->wildcard || !grant_covers_port(grant, target->port))
+                        continue;
+                const bool names_address =
+                        host_address(grant->host, &granted) && IN6_ARE_ADDR_EQUAL(&granted, address);
+                if (names_address || same(target->host, grant->host))
                         return true;
+        }
         return false;
 }

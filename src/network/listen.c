@@ -1,5 +1,5 @@
-/* A socket stays in the namespace that it was made in, whoever holds it. So the helper can serve the worker's
- * loopback from outside, and nobody else can connect. */
+/* Opens the doors on the sandbox's loopback. A socket stays in the namespace that it was made in, whoever
+ * holds it. So the helper can serve the worker's loopback from outside, and nobody else can connect. */
 #include <linux/filter.h>
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
@@ -105,7 +105,7 @@ static int open_resolver(const struct opening *opening, const struct network_set
 {
         if (add_door_addresses(setup) < 0)
                 return fail_errno(error, "cannot give the allowed hosts their addresses in the sandbox");
-        /* Where programs also ask if they find no resolv.conf. */
+        /* Programs also ask this address if they find no resolv.conf. */
         TRY(open_door(opening,
                       (struct door){ DOOR_RESOLVER, address_of_number(INADDR_LOOPBACK), DNS_PORT, 0 },
                       error));

@@ -6,7 +6,7 @@
 /* Makes the range for names, and the address of each door, local. */
 int add_door_addresses(const struct network_setup *setup);
 
-/* A worker can bind any port from 1024 on, and no two listeners can share one. So the kernel is asked to give
- * the connections of such doors to one listener at OWN_ADDRESS and the spare port. */
+/* A door on a port from 1024 on would keep the worker's own server off that port. So such a door gets no
+ * listener: the kernel diverts its connections to a single one, at OWN_ADDRESS and the spare port. */
 bool is_divertible(const struct door *door);
 int divert_doors(const struct network_setup *setup);

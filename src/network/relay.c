@@ -172,7 +172,7 @@ int relay_parse_injection(struct arena *arena, const char *text, struct relay *r
                 return fail(error,
                             "--inject takes no wildcard, since any host below it would get the secret; "
                             "give one option for each host");
-        /* Unquoted, since the value may have been written in the name's place. */
+        /* The text is not quoted, since the value may have been written in the name's place. */
         if (!is_variable_name(name) || !endpoint_parse(bytes_of(host), &relay->endpoint))
                 return fail(error, "--inject takes NAME@HOST[:PORT], as in GH_TOKEN@api.github.com");
         relay->endpoint.port = relay->endpoint.port ?: 443;
@@ -194,7 +194,12 @@ json_t *relay_describe(const struct relay *relay)
         list_each (route, &relay->routes)
                 if (json_array_append_new(routes, json_string(*route)) < 0)
                         return NULL;
-        return json_pack("{s:s, s:s+, s:s*, s:s*, s:O}", "secret", relay->secret, "upstream", relay->origin,
-                         relay->base, "url_variable", relay->url_variable, "header", relay->header, "routes",
-                         routes);
+        // clang-format off
+        return json_pack("{ss ss+ ss* ss* sO}",
+                "secret", relay->secret,
+                "upstream", relay->origin, relay->base,
+                "url_variable", relay->url_variable,
+                "header", relay->header,
+                "routes", routes);
+        // clang-format on
 }

@@ -87,8 +87,9 @@ int resolve_profile(struct planner *planner, cloche_error *error)
                 }
 
         planner->plan->host_network = !sandboxed || spec->network == NETWORK_HOST;
-        if (planner->plan->host_network && (spec->allowed_hosts.count || spec->allowed_ports.count ||
-                                            has_relays || spec->injections.count || spec->publications.count))
+        const bool has_network_grants = spec->allowed_hosts.count || spec->allowed_ports.count ||
+                                        has_relays || spec->injections.count || spec->publications.count;
+        if (planner->plan->host_network && has_network_grants)
                 return fail(error,
                             "--network host would let the worker go around --allow-host, --allow-port, "
                             "--publish, --inject and --relay; use one or the other");

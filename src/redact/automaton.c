@@ -5,8 +5,8 @@
 enum {
         GROWTH = 4,
         SMALLEST_CROWD = 32,
-        /* Crowds are dropped only after so many times their size in other states, which pays for making them
-         * again. */
+        /* Crowds are dropped only after other states of so many times their size were made. That work pays
+         * for making them again. */
         WORK_PER_CROWD = 32,
         /* Few enough to stay in the processor's cache. */
         ROOM_FOR_STATES = 512 * 1024,
@@ -58,8 +58,8 @@ static uint32_t count_below(const struct state *state, uint32_t low, int byte)
         return low;
 }
 
-/* Gives the state patterns with more of their text. A crowd that has its own already changes those, which
- * keeps them in order for its parents too. */
+/* Gives the state copies of its patterns with more of their text written out. A crowd that has its own copies
+ * already changes those, which keeps them in order for its parents too. */
 static void write_further(struct store *store, struct state *state, struct patterns shared)
 {
         const struct part *parts = shared.parts;
@@ -124,7 +124,7 @@ static void describe(struct store *store, struct state *state, struct patterns s
                 write_further(store, state, shared);
 }
 
-/* The state lacks its fallback, and what follows from that. */
+/* The new state still lacks its fallback, and the fields that are derived from that. */
 static struct state *make_state(struct automaton *automaton, const struct pattern *patterns, size_t count,
                                 unsigned depth)
 {
@@ -155,7 +155,7 @@ static struct state *known_child(const struct automaton *automaton, const struct
         return parent->has_more_children ? store_find(&automaton->states, parent, (unsigned char)byte) : NULL;
 }
 
-/* NULL if no pattern goes on so. */
+/* NULL if no pattern continues with this byte. */
 static struct state *make_child(struct automaton *automaton, struct state *parent, char byte)
 {
         uint32_t first = count_below(parent, 0, (unsigned char)byte);
@@ -301,7 +301,7 @@ struct state *automaton_follow(struct automaton *automaton)
 /* The longest suffix of at most `depth` bytes that a pattern starts with, for a depth before the entrance. */
 static struct state find_waiting(const struct automaton *automaton, unsigned depth)
 {
-        /* Of a spare, holding needs to know only that it is an encoded form. */
+        /* A spare needs no real pattern here: holding.c asks only whether it is an encoded form. */
         static const struct pattern any_spare = { .size = HEAD_SIZE,
                                                   .form = FORM_FIRST_ENCODED,
                                                   .goes_on = true };

@@ -1,8 +1,9 @@
-/* An Aho-Corasick automaton over sorted patterns, whose states are made when a stream first reaches them.
- * When they have used up their memory, all are dropped but for those that the current one needs.
+/* An Aho-Corasick automaton over sorted patterns. Its states are made when a stream first reaches them. When
+ * they have used up their memory, all are dropped except those that the current state needs.
  *
- * No state is shallower than the entrance: among many patterns, every byte of any text would make several
- * such states. The latest bytes stand for them. */
+ * The first few bytes of a match have no states, because among many patterns every byte of any text would
+ * make several. The automaton keeps the latest bytes instead, and looks them up in the entrance
+ * (entrance.h). */
 #pragma once
 
 #include <limits.h>
@@ -33,7 +34,8 @@ struct automaton {
         size_t allowance;
         uint64_t work; /* the size of the states that were made since the crowds were dropped */
         struct store states;
-        struct store crowds; /* models of the states with many patterns, which are dear to make again */
+        /* "crowds" are states with many patterns, kept because they are costly to make again. */
+        struct store crowds;
 };
 
 void automaton_start(struct automaton *automaton, const struct entrance *entrance, size_t allowance);

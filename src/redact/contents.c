@@ -15,7 +15,7 @@ enum {
         LONGEST_EVERYDAY_NUMBER = 8,
         LONGEST_HOST_NAME = 253,
         LONGEST_NAME = 128,
-        /* A URL in a line of a file in a JSON string still has its password found. */
+        /* Deep enough to find the password in a URL, in a line of a file, in a JSON string. */
         DEEPEST = 4,
 };
 
@@ -172,7 +172,8 @@ static void add_lines(struct collector collector, struct bytes text)
                 if (line.size >= SHORTEST_LINE && !collector.is_one_line &&
                     memcmp(line.data, "-----", 5) != 0)
                         parts_add(collector.parts, line, PART_LINE);
-                /* The lines of a key's base64 hold nothing more, and there may be very many. */
+                /* Lines that are one word, like those of a key's base64, hold no URLs or words, and there may
+                 * be very many. */
                 if (!is_one_word(line) || !is_one_word(before)) {
                         add_urls_and_words(collector, line);
                         collect_entries(collector, line, before);
@@ -234,7 +235,8 @@ void collect_value(struct collector collector, struct bytes value)
         add_with_parts(collector, value, PART_VALUE);
 }
 
-/* As a terminal writes it. A longer secret is compared without carriage returns. */
+/* The value with its line feeds as a terminal writes them. A longer secret is compared without carriage
+ * returns. */
 static struct bytes with_returns(struct arena *arena, struct bytes value)
 {
         char *converted = arena_allocate(arena, 2 * value.size);

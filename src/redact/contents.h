@@ -15,10 +15,10 @@ struct collector {
  */
 void collect_secret(struct parts *parts, struct bytes value, const char *guessed_name, bool in_host_names);
 
-/* For entries.c */
+/* What entries.c calls back. */
 void collect_value(struct collector collector, struct bytes value);
 void collect_if_secret(struct collector collector, struct bytes name, struct bytes value);
 
-/* In entries.c */
+/* Defined in entries.c. */
 void collect_entries(struct collector collector, struct bytes line, struct bytes line_before);
 void collect_json_values(struct collector collector, struct bytes json);

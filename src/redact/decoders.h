@@ -5,8 +5,9 @@
 
 struct bytes decode_percent(struct arena *arena, struct bytes text);
 
-/* Those of JSON. Jansson will not do: it leaves copies unwiped, and refuses a file with a comment. */
+/* Undoes JSON's escapes. Jansson cannot be used: it leaves copies unwiped, and refuses a file with a
+ * comment. */
 struct bytes decode_backslashes(struct arena *arena, struct bytes text);
 
-/* Only if the result is ASCII text, which a random token that merely has these digits never gives. */
+/* Decodes only if the result is ASCII text. A random token that merely looks like base64 gives none. */
 struct bytes decode_base64(struct arena *arena, struct bytes text);

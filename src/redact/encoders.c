@@ -1,3 +1,4 @@
+/* Writes a value in each of the forms of forms.c. */
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -144,7 +145,7 @@ static void put_number(struct writer *writer, const char *format, uint32_t numbe
         }
 }
 
-/* Unlike the escapes, it spares not even - _ and the full stop. */
+/* Unlike the other percent forms, this also encodes - _ and the full stop. */
 void encode_strict_percent(const struct form *form, struct bytes value, struct writer *writer)
 {
         (void)form;

@@ -1,5 +1,5 @@
-/* The tokens, sorted from their last byte backwards. Only the shortest end of each is a pattern; from a match
- * of that, this finds how much more of a token stands before it. */
+/* Finds the ends of tokens, which are sorted from their last byte backwards. Only the shortest end of each
+ * token is a pattern. After a match of that, this finds how much more of the token stands before it. */
 #pragma once
 
 #include "redact/parts.h"

@@ -1,5 +1,6 @@
-/* Finds the sorted patterns that start with the last bytes of a stream. No match is shorter than `size`, so
- * an automaton needs no state until a stream has matched that much, which chance seldom does. */
+/* The entrance finds the sorted patterns that start with the last bytes of a stream. No match is shorter than
+ * `size`, so an automaton needs no state until a stream has matched that much, which seldom happens by
+ * chance. */
 #pragma once
 
 #include "redact/bloom.h"
@@ -26,7 +27,7 @@ void entrance_add(struct entrance *entrance, const struct pattern *pattern, stru
 /* The patterns that start with the last `size` bytes of `latest`. */
 struct patterns entrance_find(const struct entrance *entrance, window latest, unsigned size);
 
-/* The same for the reserve; `most` at most. */
+/* The same for the reserve, and no more than `most`. */
 struct reserve entrance_find_spares(const struct entrance *entrance, window latest, unsigned size,
                                     size_t most);
 

@@ -120,7 +120,7 @@ static const struct form escapes[] = {
         ESCAPED(.named = "''\"'\"'"),                /* dash, shlex */
 };
 
-/* Bash's other ways with backslashes, which most values are spared. */
+/* Bash's other uses of backslashes. Most values need none of these forms. */
 static const struct form backslashes[] = {
         { VIEW_VISIBLE, encode_backslashed, .splits_characters = false },     /* traced [[ a == "$S" ]] */
         { VIEW_VISIBLE, encode_backslashed, .backslashed = "$()*+.?[\\^{|" }, /* traced [[ a =~ "$S" ]] */

@@ -58,7 +58,8 @@ static bool is_unfinished(const struct pattern *pattern, const struct state *sta
         return pattern->size > state->depth || pattern->goes_on;
 }
 
-/* A fragment is judged by its token, and the : before a password is no secret. */
+/* Whether the start of this match may show. A fragment is judged by its token, and the : before a password is
+ * no secret. */
 static bool is_harmless(const struct state *state)
 {
         for (const struct pattern *pattern = state->patterns; pattern < state->patterns + state->count;
@@ -109,7 +110,7 @@ static bool is_telling(enum view view, const struct state *state)
                (!first->goes_on && 2 * state->depth > first->size);
 }
 
-/* Complete lines wait for good only if they may be the first of a secret as it was given. */
+/* After a pause, complete lines are still held back only if they may begin a secret as it was given. */
 static struct release release_lines(const struct tracker *tracker)
 {
         struct release release = { tracker->line_end, { tracker->line_text_end, tracker->line_text_end } };

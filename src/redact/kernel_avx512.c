@@ -1,3 +1,4 @@
+/* The sieve's inner loops for AVX-512. */
 #include "redact/sieve.h"
 
 #ifdef __x86_64__

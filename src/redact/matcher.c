@@ -73,13 +73,13 @@ static void add_to_filters(struct matcher *matcher, const struct pattern *patter
         sieve_add(&matcher->sieve, pattern, &matcher->pending);
 }
 
-/* It is measured at once, since writing it out again is dear. */
+/* A spare is measured for the filters at once, since writing it out again is costly. */
 static void add_spare(struct matcher *matcher, uint32_t index, uint8_t form)
 {
         struct buffer *spares = &matcher->spares[form_at(form)->view];
         struct pattern pattern;
 
-        /* As for the patterns, all the memory at once. */
+        /* As for the patterns, all the memory is reserved at once. */
         if (!spares->data)
                 buffer_reserve(spares, parts_count(&matcher->parts) * MOST_FORMS * sizeof(struct spare));
         if (!make_pattern(matcher, index, form, &pattern))
@@ -126,7 +126,8 @@ static int add_patterns(struct matcher *matcher, cloche_error *error)
 
         for (size_t i = 0; i < count; i++)
                 whole_count += parts_items(&matcher->parts)[i].kind <= PART_PIECE;
-        /* All at once, since growing would need the memory twice. What is not used is never touched. */
+        /* The memory is reserved at once, since growing would need it twice. What is not used is never
+         * touched. */
         size_t most = MIN(count * MOST_FORMS, count * MOST_PLAIN_FORMS + whole_count * MOST_FORMS + room);
         if (count > MOST_SPARE_PARTS ||
             !buffer_reserve(&matcher->patterns, (most + 1) * sizeof(struct pattern)))

@@ -1,3 +1,4 @@
+/* The inside of a matcher, for the files of this folder. Other folders use redact.h. */
 #pragma once
 
 #include "redact/ends.h"

@@ -75,7 +75,8 @@ void patterns_order(struct pattern *items, size_t count)
         }
 }
 
-/* The first forms say more than their text does, so only the others can be dropped. */
+/* The forms before FORM_FIRST_ENCODED carry a meaning besides their text, so only the others can be
+ * dropped. */
 static bool repeats(const struct pattern *pattern, const struct pattern *before)
 {
         return !pattern->goes_on && pattern->form >= FORM_FIRST_ENCODED && before->form != FORM_FRAMED &&

@@ -1,5 +1,6 @@
-/* The patterns for which there is no room, as with a secret of many thousand lines. Only the numbers of the
- * part and the form are kept, in a sixth of the space, and a head is written out whenever it is looked at. */
+/* The reserve holds "spares": the patterns for which there is no room, as with a secret of many thousand
+ * lines. A spare is only the numbers of its part and its form, and takes a sixth of the space. Its head is
+ * written out whenever it is looked at. */
 #pragma once
 
 #include "redact/patterns.h"

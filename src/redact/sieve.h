@@ -97,7 +97,7 @@ struct sieve {
         size_t shortest; /* 0 if a pattern starts with nothing but line breaks; all is then suspect */
 };
 
-/* It is built as an entrance is. */
+/* A sieve is built in the same three steps as an entrance: measure, make the filters, add. */
 void sieve_start(struct sieve *sieve);
 void sieve_measure_raw(struct sieve *sieve, struct patterns raw);
 void sieve_measure(struct sieve *sieve, const struct pattern *pattern);

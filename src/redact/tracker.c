@@ -245,7 +245,8 @@ static inline void count_digit(struct tracker *tracker, char byte)
         tracker->hex_digits = (tracker->hex_digits + 1) * (digit_kind(byte) / HEX_DIGIT);
 }
 
-/* A secret of such a width ends its line, and so do the 64 hex digits of a SHA-256. */
+/* Whether a line break here is taken for an encoder's. A line that ends in a secret, or is the 64 hex digits
+ * of a SHA-256, has such a width only by chance and does not count. */
 static bool is_at_wrap_column(const struct tracker *tracker)
 {
         if (tracker->digits < XXD_WIDTH || tracker->match_end > tracker->position)

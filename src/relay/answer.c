@@ -94,7 +94,8 @@ static int convert_body(struct answer *answer, cloche_error *error)
         return buffer_check(&answer->shown, error);
 }
 
-/* Only a whole answer releases what the redactor holds: after a fault, that may be the start of a secret. */
+/* What the redactor holds back is released only after a whole answer. After a fault it may be the start of a
+ * secret. */
 static int end_body(struct answer *answer, cloche_error *error)
 {
         if (answer->decoder && !decoder_is_whole(answer->decoder))

@@ -32,7 +32,8 @@ static bool describe(X509 *certificate, EVP_PKEY *key, const X509 *issuer)
         const char *role = issuer ? "Cloche relay" : "Cloche authority of one launch";
         uint64_t serial;
 
-        /* Without a common name, which some clients would hold against the constraints as a host's. */
+        /* The certificate has no common name, since some clients would check that against the name
+         * constraints. */
         return X509_set_version(certificate, X509_VERSION_3) &&
                RAND_bytes((uint8_t *)&serial, sizeof serial) > 0 &&
                ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) &&
@@ -149,7 +150,7 @@ SSL *authority_accept(const struct relay *relay)
                 SSL_free(tls);
                 return NULL;
         }
-        /* Or it would search the roots for a chain to send. */
+        /* Without this, OpenSSL would search the roots for a chain to send. */
         SSL_set_mode(tls, SSL_MODE_NO_AUTO_CHAIN);
         SSL_set_accept_state(tls);
         return tls;

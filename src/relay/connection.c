@@ -5,11 +5,11 @@
 #include "relay/spares.h"
 #include "relay/tally.h"
 
-/* For an upstream that takes nothing more, once the worker has ended. */
+/* How long to wait for an upstream that takes nothing more, once the worker has ended. */
 #define PATIENCE (30 * SECOND)
 
 enum {
-        /* Then the others get their turn. */
+        /* After so many steps the other connections get their turn. */
         STEPS_IN_A_TURN = 16,
         /* A client that says goodbye to a server that has already left has lost nothing. */
         LONGEST_FAREWELL = 1024,

@@ -47,8 +47,8 @@ void connection_dial_ahead(struct connection *connection);
  * alarm. */
 bool connection_awaits_receipt(struct connection *connection, const struct stream *stream);
 
-/* For an upstream that has failed or ended. Reports what the worker sent in vain, unless it can still be
- * told. */
+/* For an upstream that has failed or ended. Reports what the worker sent in vain, unless the worker itself
+ * can still be told. */
 void connection_note_loss(const struct connection *connection, size_t held, const char *cause);
 
 /* Two last services. Each delivers what the worker has not got yet, and then closes or resets. */

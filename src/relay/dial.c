@@ -73,7 +73,7 @@ static int look_up(struct dial *dial, cloche_error *error)
         return lookup_advance(&dial->lookup, first_hop(dial)->host, dial->actor, error);
 }
 
-/* The very addresses that are connected to, so a name cannot change in between. */
+/* Judges the very addresses that will be connected to, so the name cannot resolve differently in between. */
 static int judge_addresses(struct dial *dial, cloche_error *error)
 {
         struct found *found = &dial->lookup.found;
@@ -195,7 +195,8 @@ int dial_advance(struct dial **dial, const struct course *course, struct actor *
                 return -HTTP_STATUS_FORBIDDEN;
         error_prefix(error, "cannot reach %s:%u%s", course->target.host, course->target.port,
                      ended && ended->has_parent ? " through the caller's proxy" : "");
-        /* Few clients show the text of a failed CONNECT, and a plain connection has no way to send one. */
+        /* The failure also becomes a notice: few clients show the text of a failed CONNECT, and a plain
+         * connection has no way to send one. */
         tally_failed(error->message);
         return -HTTP_STATUS_BAD_GATEWAY;
 }

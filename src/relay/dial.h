@@ -1,5 +1,5 @@
-/* Connections to the outside: through the caller's parent proxy or not, to which addresses, and under TLS or
- * not. */
+/* Making connections to the outside. A "course" says how: to which addresses, through the caller's own proxy
+ * (the "parent") or not, and under TLS or not. */
 #pragma once
 
 #include "network/parent.h"

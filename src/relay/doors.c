@@ -98,7 +98,7 @@ static void admit_by_address(struct connection *connection, const struct door *d
                 tally_port("port", port);
                 tunnel_out(connection, false);
         } else if (!grants_allow_name(&network->hosts, target)) {
-                /* Its knock has been reported. */
+                /* notice_knock has reported this attempt already. */
                 stream_spoil(connection->worker);
         } else if (goes_through_http_parent(target)) {
                 round_trips_start(connection, &(struct entrance){ BY_NAME, .name = *target });

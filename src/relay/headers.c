@@ -105,10 +105,11 @@ static bool is_withheld(const char *name, const struct verdict *verdict)
 {
         if (!verdict->relay_count)
                 return false;
-        return is_listed(name, never_relayed) ||
-               (verdict->has_judged_path && is_listed(name, around_routes)) ||
-               (verdict->adding &&
-                (is_listed(name, own_credentials) || is_named(verdict->adding->header, name)));
+        const bool evades_route = verdict->has_judged_path && is_listed(name, around_routes);
+        const bool rivals_added_header = verdict->adding && (is_listed(name, own_credentials) ||
+                                                             is_named(verdict->adding->header, name));
+
+        return is_listed(name, never_relayed) || evades_route || rivals_added_header;
 }
 
 static void put_with_secrets(struct buffer *head, struct field field, const struct verdict *verdict,
@@ -176,8 +177,8 @@ void write_request_head(struct buffer *head, const struct http_message *request,
         for (struct field field = { 0 }; http_next_field(request, &field);) {
                 if (is_of_one_hop(request, field.name) || is_withheld(field.name, verdict))
                         continue;
-                /* Spelled with an underscore, it could be a field that the server does not take for a secret.
-                 */
+                /* A name with an underscore gets no secret, since the server may take it for a field of no
+                 * importance. */
                 if (verdict->relay_count && is_listed(field.name, for_secrets) && !strchr(field.name, '_'))
                         put_with_secrets(head, field, verdict, settings);
                 else

@@ -40,5 +40,6 @@ void actor_start(struct actor *actor, void (*advance)(struct actor *actor));
 void actor_end(struct actor *actor);
 void actor_wake(struct actor *actor);
 
-/* At the latest. Any wake-up clears the alarm, so an actor that still waits sets it again. */
+/* Wakes the actor at `time` at the latest. Any wake-up clears the alarm, so an actor that still waits sets it
+ * again. */
 void actor_wake_at(struct actor *actor, uint64_t time);

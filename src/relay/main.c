@@ -17,7 +17,8 @@ struct peer {
 
 static struct settings settings;
 
-/* The caller reports what is written here. Not exit: look-ups may still run on their threads. */
+/* The caller reports what is written here. This avoids exit(), since look-ups may still run on their
+ * threads. */
 static _Noreturn void give_up(const cloche_error *error)
 {
         fputs(error->message, stderr);
@@ -32,7 +33,7 @@ static int fill_trust_files(struct message *message, cloche_error *error)
         TRY(trust_write(&files, error));
         if (files.awaited)
                 channel_send(HELPER_SANDBOX_FD, HELPER_TRUST_WRITTEN, NULL, 0, CHANNEL_NO_WAIT);
-        /* Now, while the worker's program reads those files. */
+        /* This is done now, while the worker's program is busy reading those files. */
         authority_prepare(&settings.network);
         return 0;
 }

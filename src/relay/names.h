@@ -10,6 +10,6 @@ bool notice_knock(const struct network *network, int knocks);
 /* For an attempt to connect there: says so if it is not allowed. */
 void report_knock(const struct network *network, const struct in6_addr *address, uint16_t port);
 
-/* What a worker means that connects there. It may be something that is not allowed. */
+/* Finds the host that a worker means when it connects to this address. The host may not be allowed. */
 void find_meaning(const struct network *network, const struct in6_addr *address, uint16_t port,
                   struct endpoint *target);

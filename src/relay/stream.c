@@ -240,7 +240,7 @@ size_t stream_unconfirmed(const struct stream *stream)
 {
         int size = 0;
 
-        /* The end counts as one byte there. */
+        /* The kernel counts the FIN as one byte in that queue. */
         return ioctl(stream->watch.fd, SIOCOUTQ, &size) == 0 && size > stream->shut
                        ? (size_t)(size - stream->shut)
                        : 0;

@@ -52,7 +52,8 @@ static enum step serve_tunnel(struct connection *connection)
 
 static const struct service tunnelling = { serve_tunnel, sizeof(struct tunnel), release_tunnel };
 
-/* A greeting of TLS carries nothing: its sender waits for the server's before it says more. */
+/* A TLS ClientHello does not count as data that could be lost: its sender waits for the server before it says
+ * more. */
 static bool has_sent_something(struct stream *worker)
 {
         struct bytes first = stream_peek(worker);

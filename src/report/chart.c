@@ -11,7 +11,7 @@ struct scale scale_of(const struct table *table)
 {
         struct scale scale = { 0, 0 };
 
-        /* Not the runs themselves: one outlier would shrink every bar. */
+        /* The scale ignores the single runs, since one outlier would shrink every bar. */
         list_each (line, &table->lines) {
                 const struct estimate median = line->figures.median;
 

@@ -164,9 +164,10 @@ static const char *list_noisy_rows(struct arena *arena, const struct results *re
                 const struct series time = series_of(results, row, MEASURE_TIME),
                                     phase = series_of(results, row, MEASURE_EXECUTE);
 
-                if (((time.count && is_noisy(time.values, time.count)) ||
-                     (phase.count && is_noisy(phase.values, phase.count))) &&
-                    count++ < MOST_VALUES_NAMED)
+                const bool has_noisy_time = time.count && is_noisy(time.values, time.count);
+                const bool has_noisy_phase = phase.count && is_noisy(phase.values, phase.count);
+
+                if ((has_noisy_time || has_noisy_phase) && count++ < MOST_VALUES_NAMED)
                         names = names ? arena_format(arena, "%s, %s", names, row->label) : row->label;
         }
         return count > MOST_VALUES_NAMED

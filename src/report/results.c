@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/sorted.h"
+
 static const struct measure fixed_measures[] = {
         [MEASURE_VERDICT] = { "verdict", "verdicts", UNIT_TEXT },
         [MEASURE_TIME] = { "time", "time of the whole run", UNIT_NANOSECONDS },
@@ -161,18 +163,10 @@ int results_finish(struct results *results, cloche_error *error)
 static size_t first_sample_from(const struct results *results, uint32_t row, uint32_t measure)
 {
         const struct sample wanted = { row, measure, -INFINITY };
-        size_t low = 0, high;
-        const struct sample *samples = samples_of(results, &high);
+        size_t count;
+        const struct sample *samples = samples_of(results, &count);
 
-        while (low < high) {
-                const size_t middle = low + (high - low) / 2;
-
-                if (compare_samples(&samples[middle], &wanted) < 0)
-                        low = middle + 1;
-                else
-                        high = middle;
-        }
-        return low;
+        return first_not_before(&wanted, samples, count, sizeof *samples, compare_samples);
 }
 
 struct series series_of(const struct results *results, const struct row *row, uint32_t measure)
@@ -216,7 +210,7 @@ struct figures figures_of(const struct results *results, const struct row *row, 
 
         if (base.count)
                 figures.ratio = estimate_ratio(figures.median, estimate_median(base.values, base.count));
-        /* Against itself there is nothing uncertain. */
+        /* The baseline's ratio to itself has no uncertainty. */
         if (row == baseline)
                 figures.ratio.low = figures.ratio.high = NAN;
         return figures;

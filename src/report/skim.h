@@ -1,5 +1,5 @@
-/* Nine tenths of a result describe its launch, which a report does not show. Parsing them would be most of
- * the report's time. */
+/* Parses a result without the description of its launch. That is nine tenths of the text, a report does not
+ * show it, and parsing it would take most of the report's time. */
 #pragma once
 
 #include "base/json.h"

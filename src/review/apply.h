@@ -1,3 +1,4 @@
+/* Bringing a stage's changes into the workspace. */
 #pragma once
 
 #include "review/review.h"

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/path.h"
+#include "base/sorted.h"
 #include "base/words.h"
 
 /* The entries of one path: several in an unfinished merge. */
@@ -74,17 +75,9 @@ static void add_conflict(struct review *review, const struct history *history, c
 
 static const struct git_entry *first_from(const git_entry_list *entries, const char *name)
 {
-        size_t low = 0, high = entries->count;
+        const size_t first = list_first_not_before(entries, &name, compare_strings);
 
-        while (low < high) {
-                size_t middle = low + (high - low) / 2;
-
-                if (strcmp(entries->items[middle].name, name) < 0)
-                        low = middle + 1;
-                else
-                        high = middle;
-        }
-        return low < entries->count ? entries->items + low : NULL;
+        return first < entries->count ? entries->items + first : NULL;
 }
 
 static bool has_merged(const git_entry_list *entries, const char *name, bool as_prefix)

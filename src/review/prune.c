@@ -1,3 +1,4 @@
+/* Drops from a stage the changes that apply has dealt with. */
 #include "review/apply.h"
 
 #include <stdio.h>

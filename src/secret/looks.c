@@ -40,7 +40,8 @@ struct bytes url_password(struct bytes value)
                 return none;
 
         const char *password = colon + 1, *path = skip_to(password, end, "/?#");
-        /* People leave / ? and # in a password unescaped. What is neither a port nor behind a user is one. */
+        /* People leave / ? and # in a password unescaped. So the text after the colon counts as a password,
+         * unless it is a port or a login has ended before it. */
         bool is_port = path > password && skip_over(password, path, DIGITS) == path;
         if (!is_port && !memchr(authority, '@', (size_t)(path - authority)))
                 path = skip_to(skip_to(path, end, "@"), end, "/?#");
@@ -116,7 +117,7 @@ static struct bytes find_secret_parameter(struct bytes text)
                         start--;
 
                 struct bytes name = between(start, equals);
-                /* What starts with one of these is a path, or stands for a value that is elsewhere. */
+                /* A value that starts with one of these is a path, or a reference to a value elsewhere. */
                 bool is_reference = equals + 1 < end && is_one_of(equals[1], "/$%{<");
                 if (is_reference || !(is_secret_name(name) || ends_with_one_of(name, words, COUNT(words))))
                         continue;
@@ -168,10 +169,14 @@ static bool is_random_value(struct bytes value)
         /* Of a URL only what follows the host counts, since hosted services have random names. */
         const char *start = authority ? skip_to(authority, end, "/?") : value.data;
 
-        return ((end - start >= SHORTEST_RANDOM_SECRET && is_random(between(start, end))) ||
-                is_random_password(value)) &&
-               !memchr(value.data, ' ', value.size) && !is_published(value) &&
-               !memmem(value.data, value.size, "sha256:", strlen("sha256:")) && !is_existing_path(value);
+        const bool is_random_key = end - start >= SHORTEST_RANDOM_SECRET && is_random(between(start, end));
+
+        if (!is_random_key && !is_random_password(value))
+                return false;
+        const bool is_sentence = memchr(value.data, ' ', value.size);
+        const bool is_digest = memmem(value.data, value.size, "sha256:", strlen("sha256:"));
+
+        return !is_sentence && !is_digest && !is_published(value) && !is_existing_path(value);
 }
 
 bool looks_secret_in_file(struct bytes name, struct bytes value)

@@ -1,4 +1,4 @@
-/* Whether a value that nobody declared secret should be taken for one. Each of the three tests takes in the
+/* Whether a value that nobody declared secret should be taken for one. Each of the three tests includes the
  * one before it. */
 #pragma once
 
@@ -10,11 +10,12 @@ struct bytes url_password(struct bytes value);
 /* The credential that a value holds by its shape, or after a secret name as in "?key=abc"; or empty. */
 struct bytes secret_within(struct bytes value);
 
-/* It has a secret name, or is a URL with a password. */
+/* Whether it has a secret name, or is a URL with a password. */
 bool is_labelled_secret(struct bytes name, struct bytes value);
 
-/* Or it has a secret within. */
+/* The same, or secret_within finds something. */
 bool looks_secret(struct bytes name, struct bytes value);
 
-/* Or it is long and random. That is for files of settings: a CI's own variables hold many such values. */
+/* The same, or it is long and random. This is only for files of settings, since a CI's own variables hold
+ * many such values. */
 bool looks_secret_in_file(struct bytes name, struct bytes value);

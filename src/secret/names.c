@@ -16,7 +16,7 @@ size_t imported_name_size(struct bytes text)
         return size;
 }
 
-/* By a list, because other names that start with LC_ may be anything, even secrets. */
+/* This goes by a list, because other names that start with LC_ may hold anything, even secrets. */
 bool is_locale_category(const char *name)
 {
         static const char *const categories[] = { "ADDRESS",     "COLLATE",  "CTYPE",     "IDENTIFICATION",

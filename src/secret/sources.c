@@ -49,7 +49,8 @@ static int parse_binding(const char *text, struct binding *binding, cloche_error
 
         *binding = (struct binding){ .name = { text, (size_t)(end - text) }, .variable = text, .fd = -1 };
         TRY(secret_check_name(binding->name, error));
-        /* The name stays out too: a padded base64 value reads as a name and an unknown source. */
+        /* The name is not quoted either, because a padded base64 value reads as a name and an unknown
+         * source. */
         if (*end && !parse_source(end + 1, binding))
                 return fail(error, "a secret's source must be env:VAR, file:PATH or fd:N; this one is not "
                                    "shown, as it may be a value");
@@ -82,8 +83,8 @@ static bool is_token(struct bytes text)
                skip_to(text.data, end, "0123456789") != end;
 }
 
-/* A token's file gets a line ending and blank lines from editors. A key's has several lines, and stays whole.
- */
+/* Strips the line ending and blank lines that editors add to a token's file. A file of several lines, such as
+ * a key's, stays whole. */
 static struct bytes sole_line(struct bytes text)
 {
         struct bytes content = bytes_trim(text);

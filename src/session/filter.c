@@ -107,7 +107,8 @@ static int redact_string(struct pass *pass, struct bytes token, struct bytes tex
                 buffer_drop(redacted, redacted->size);
         if (!has_escapes || !pass->suspect)
                 return 0;
-        /* A secret with a backslash that was written unescaped is in the token, and not in what it means. */
+        /* A secret with a backslash may have been written unescaped. It is then in the raw token, and not in
+         * the decoded string. */
         if (found) {
                 scoped_json json_t *string = json_stringn_nocheck(redacted->data, redacted->size);
 

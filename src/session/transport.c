@@ -66,7 +66,7 @@ static int write_some(struct transport *transport, cloche_error *error)
 
         if (size < 0 && errno != EAGAIN && errno != EINTR) {
                 transport->is_refused = true;
-                /* No other event may come to make the descriptor readable. */
+                /* The timer fires at once, since no other event may come to make the descriptor readable. */
                 return transport_set_timeout(transport, 1, error);
         }
         if (size > 0)

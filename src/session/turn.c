@@ -81,7 +81,7 @@ int turn_begin(cloche_session *session, enum turn turn, struct bytes request, cl
         session->awaited = turn == TURN_HELLO      ? "answer to hello"
                            : turn == TURN_SHUTDOWN ? "answer to shutdown"
                                                    : "answer";
-        /* Part of it may be on its way, so a failure is one of the session. */
+        /* Part of the request may be on its way, so a failure ends the session. */
         if (transport_send(&session->transport, buffer_bytes(&session->line), &session->failure) < 0)
                 abandon(session);
         return 0;
@@ -153,7 +153,7 @@ static int on_closed(cloche_session *session, cloche_error *error)
 
 static int on_late(cloche_session *session, cloche_error *error)
 {
-        /* It is gone already, and its result only waits for whoever reads its output. */
+        /* The worker is gone already, and its result only waits for the reader of its output. */
         if (session->stage != SESSION_ASKING && !cloche_signal(session->transport.worker, 0))
                 return transport_set_timeout(&session->transport, 0, error);
         if (session->stage == SESSION_CUT_OFF)

@@ -67,7 +67,8 @@ static int expect_declared(const cloche_spec *spec, const char *option, const ch
                             "%s is declared as a variable; declare it as \"{secret_file}\", or bind it with "
                             "--secret",
                             name);
-        /* A launch finds this out for itself, but a plan binds nothing. */
+        /* A launch would find an unused secret by itself, but a plan has no values and must check the
+         * declaration. */
         if (!spec->relays.count && !spec->injections.count && !declares(spec, name, SECRET_PLACEHOLDER) &&
             !declares(spec, name, SECRET_FILE_PLACEHOLDER))
                 return fail(error,
@@ -83,7 +84,8 @@ static bool binds_secret(const cloche_argument *argument)
         return setting && setting->group == CLOCHE_GROUP_SECRETS;
 }
 
-/* Those that no option has named: the entries of secrets files, and what a host has bound by itself. */
+/* Declares the secrets that no option has named: the entries of secrets files, and what a host has bound
+ * itself. */
 static int declare_the_rest(cloche_spec *spec, const cloche_secrets *bound, const string_list *named,
                             cloche_error *error)
 {

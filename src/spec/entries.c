@@ -95,7 +95,8 @@ int declare_secret_file(const struct assignment *assignment, cloche_error *error
         return declare(assignment, SECRET_FILE_PLACEHOLDER, error);
 }
 
-/* A secret and a public value of one name are refused together, so neither replaces the other. */
+/* Entries replace each other only within one sort. A secret and a public value of the same name both stay, so
+ * that planning refuses the pair. */
 static int sort_of(const struct entry *entry)
 {
         int channel =

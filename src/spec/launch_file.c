@@ -136,7 +136,7 @@ static int apply_version(struct assignment assignment, json_t *value, cloche_err
                        : fail(error, "expected the number 1, the only version that this Cloche reads");
 }
 
-/* It is for editors or readers. */
+/* A key such as "$schema" is for editors or readers, and sets nothing. */
 static int apply_remark(struct assignment assignment, json_t *value, cloche_error *error)
 {
         (void)assignment;
@@ -239,7 +239,7 @@ static int apply_keys(struct assignment assignment, json_t *launch, cloche_error
         json_t *presets = json_object_get(launch, "preset"), *value;
         const char *key;
 
-        /* First, so that the file's own values win. */
+        /* Presets come first, so that the file's own values win. */
         if (presets)
                 TRY(apply_key(assignment, "preset", presets, error));
         /* Arguments that were meant for one program are not passed to the one that replaces it. */

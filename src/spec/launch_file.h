@@ -1,3 +1,4 @@
+/* Applying launch files to a spec. */
 #pragma once
 
 #include "base/arena.h"

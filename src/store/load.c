@@ -159,8 +159,13 @@ static int build(struct load *load, cloche_error *error)
         list_each (variable, load->variables)
                 if (json_array_append_new(variables, json_string(*variable)) < 0)
                         return fail_memory(error);
-        load->images = json_pack("[{ssss+sOsI}]", "folder", "built", "digest", DIGEST_PREFIX,
-                                 image.digest.hex, "env", variables, "size", (json_int_t)image.size);
+        // clang-format off
+        load->images = json_pack("[{ss ss+ sO sI}]",
+                "folder", "built",
+                "digest", DIGEST_PREFIX, image.digest.hex,
+                "env", variables,
+                "size", (json_int_t)image.size);
+        // clang-format on
         return load->images ? 0 : fail_memory(error);
 }
 
@@ -229,11 +234,11 @@ static int prepare(struct load *load, json_t *entries, cloche_error *error)
                 TRY(store_write(&load->store,
                                 arena_format(&load->arena, "%s/name-%zu", load->work_path, index), item,
                                 error));
-        /* Or a power cut could leave empty files under a good digest. */
+        /* Without a sync, a power cut could leave empty files under a good digest. */
         return syncfs(load->work) < 0 ? fail_errno(error, "cannot write to %s", load->store.path) : 0;
 }
 
-/* An older copy makes way, since it may be damaged, unless a worker runs on it. */
+/* An older copy is replaced, since it may be damaged, unless a worker runs on it. */
 static int move_in(const struct store *store, const char *folder, const char *content)
 {
         if (renameat(store->directory, folder, store->directory, content) == 0)
@@ -280,7 +285,7 @@ static int run(struct load *load, char **json, cloche_error *error)
         if (!load->build)
                 TRY(open_archive(load, error));
         TRY(store_open(&load->store, &load->arena, true, error));
-        /* First: what a killed load left may take the room that this one needs. */
+        /* The sweep comes first, since what a killed load left may take the room that this one needs. */
         TRY(store_sweep(&load->store, error));
         TRY(begin_work(load, error));
         TRY(load->build ? build(load, error) : unpack(load, error));

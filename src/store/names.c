@@ -25,7 +25,7 @@ int name_check(const char *name, cloche_error *error)
         text_printable(bytes_of(name), printable, sizeof printable);
         if (!*name || !same(name, printable))
                 return fail(error, "an image's name must be 1 to %d bytes of printable UTF-8", MAXIMUM_NAME);
-        /* Or an archive could put its own files behind a digest that a launch has pinned. */
+        /* Otherwise an archive could put its own files behind a digest that a launch has pinned. */
         if (after(short_name(name).data, DIGEST_PREFIX))
                 return fail(error, "an image's name cannot start like a digest, as %s does", name);
         return 0;

@@ -51,8 +51,9 @@ static bool start_killer(struct live_command *command, int signal)
         cloche_error ignored;
         char group[16];
 
-        if (!killer || !command->lineage.worker || command->has_deputy ||
-            (signal != SIGTERM && signal != SIGINT && signal != SIGKILL))
+        const bool asks_for_end = signal == SIGTERM || signal == SIGINT || signal == SIGKILL;
+
+        if (!killer || !command->lineage.worker || command->has_deputy || !asks_for_end)
                 return false;
         snprintf(group, sizeof group, "%d", command->group);
         const char *words[] = { killer, group, sigabbrev_np(signal), NULL };

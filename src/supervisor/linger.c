@@ -195,8 +195,9 @@ static bool is_at_rest(struct linger *linger, const struct look *look, uint64_t 
         uint64_t patience = learn_patience(linger, look, now);
 
         linger->idle_wakings = has_transferred ? 0 : linger->idle_wakings + has_woken;
-        if (!linger->last_busy ||
-            ((has_transferred || has_woken || pending) && linger->idle_wakings <= IDLE_WAKINGS))
+        const bool has_stirred = has_transferred || has_woken || pending;
+        const bool only_polls = linger->idle_wakings > IDLE_WAKINGS;
+        if (!linger->last_busy || (has_stirred && !only_polls))
                 linger->last_busy = now;
         linger->transfers = look->transfers;
         linger->wakings = look->wakings;
@@ -217,7 +218,8 @@ uint64_t linger_look(struct linger *linger, struct lineage lineage, uint64_t dea
                 look_at_process(&look, linger, *pid, pid < pids.items + orphans);
 
         bool at_rest = is_at_rest(linger, &look, start);
-        if (at_rest && (!linger->last || linger->flushing || !look.filters.count || !look.others.count))
+        const bool can_flush = linger->last && !linger->flushing && look.filters.count && look.others.count;
+        if (at_rest && !can_flush)
                 return 0;
         if (at_rest) {
                 linger->flushing = true;

@@ -147,7 +147,7 @@ static int shut_down(struct attempt *attempt, cloche_error *error)
         return attempt->implementation->session ? role_finish(attempt->implementation, error) : 0;
 }
 
-/* Where nothing is enforced, as in the trusted profile, a change is still found out. */
+/* In the trusted profile nothing keeps a role from changing the data, so it is hashed again. */
 static int check_dataset_again(struct attempt *attempt, cloche_error *error)
 {
         return task_verify(attempt->task, attempt->data, attempt->data_hash, CLOCHE_ERROR_PROTOCOL,
@@ -163,7 +163,8 @@ static int inspect(struct attempt *attempt, cloche_error *error)
         return check_dataset_again(attempt, error);
 }
 
-/* Its log will not do: that may be cut, and a marker in place of digits is not JSON. */
+/* The evaluator's log cannot be used: it may be cut, and a redaction marker in place of digits is not
+ * JSON. */
 static void capture_printed_metrics(struct attempt *attempt)
 {
         cloche_worker *worker = attempt->evaluator->worker;
@@ -183,7 +184,7 @@ static int read_printed_metrics(struct attempt *attempt, cloche_error *error)
         else if (filter_parse(&attempt->task->filter, buffer_bytes(text), name, &attempt->metrics, error) ==
                  0)
                 return 0;
-        /* As for a framing error, the cause would tell something of the text. */
+        /* The cause is left out, as for a framing error, because it would tell something about the text. */
         else if (attempt->task->filter.all)
                 error_set(error, 0, "%s is not JSON", name);
         error_classify(error, CLOCHE_ERROR_PROTOCOL);
@@ -242,8 +243,8 @@ static const struct phase *run_phases(struct attempt *attempt, cloche_error *err
         return NULL;
 }
 
-/* A plain program is started in one phase and waited for in the next, and neither is its own time: the
- * sandbox is still being built when the first ends. */
+/* A plain program is started in one phase and waited for in the next. Neither phase is the program's own
+ * time, since the sandbox is still being built when the first ends. */
 static void correct_plain_times(struct attempt *attempt)
 {
         const struct role *role = attempt->implementation;

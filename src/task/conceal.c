@@ -1,5 +1,5 @@
-/* What a role must not reach. The evaluator's files are what its launch names, less what the implementation's
- * launch names in the same way, and less the system's. */
+/* Hides the evaluator's files from the implementation. They are the paths that the evaluator's launch names,
+ * except those that the implementation's launch names in the same way, and except the system's. */
 #include "task/conceal.h"
 
 #include <sys/stat.h>
@@ -166,7 +166,8 @@ static bool is_named(const char *path, const struct holdings *holdings)
         return false;
 }
 
-/* An empty file in place of one that it asked for would only fail later, and obscurely. */
+/* Refuses to hide a file that the implementation asked for. An empty file in its place would only fail later,
+ * and obscurely. */
 static int check_not_needed(const char *path, const struct holdings *implementation, cloche_error *error)
 {
         for (enum use use = USE_COMMAND; use < USE_COUNT; use++)
@@ -178,7 +179,8 @@ static int check_not_needed(const char *path, const struct holdings *implementat
         return 0;
 }
 
-/* Whatever the implementation runs from PATH is its own. The evaluator's is so only if it lives with it. */
+/* A program that the implementation runs from PATH is always its own. One that the evaluator runs from PATH
+ * is hidden only if it lies among the evaluator's files. */
 static void note_programs_on_path(struct holdings *theirs, const cloche_spec *evaluator,
                                   struct holdings *ours, const cloche_spec *implementation)
 {
@@ -265,7 +267,8 @@ int guard_dataset(struct role *role, const char *data, cloche_error *error)
 
         if (is_granted_writing(role->spec, arena, folder, data))
                 return fail(error, "the %s could write in %s; make that grant read-only", role->name, folder);
-        /* The whole folder where possible: a volume of its parent would show the data writable elsewhere. */
+        /* The whole folder is hidden where possible, since a volume of its parent would show the data
+         * writable elsewhere. */
         role_hide(role, is_named(folder, &holdings) ? path_join(arena, folder, RECEIPT_NAME) : folder);
         return 0;
 }

@@ -147,7 +147,7 @@ int role_own(const struct role *role, const char *path, cloche_error *error)
 
         if (!user->given)
                 return 0;
-        /* Without a sandbox, its way there leads through the folder around it. */
+        /* Without a sandbox, the role must also be able to pass through the folder around it. */
         if (lchown(path, user->uid, user->gid) < 0 ||
             (role->spec->profile == PROFILE_TRUSTED &&
              lchown(path_parent(&role->spec->arena, path), user->uid, user->gid) < 0))
@@ -181,7 +181,7 @@ int role_start(cloche_task *task, struct role *role, cloche_error *error)
                     ? launch(role->spec, task->secrets, &options, &worker, error)
                     : session_launch(role->spec, task->secrets, options, role->name, &role->session, error));
         role->worker = role->session ? cloche_session_worker(role->session) : worker;
-        /* Again, for a cancellation that did not see this worker yet. */
+        /* Checked again, because a cancellation may have come before it could see this worker. */
         TRY(task_go_on(task, error));
         if (!role->session || session_wait(role->session, NULL, error) == 0)
                 return 0;

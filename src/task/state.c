@@ -68,7 +68,8 @@ void task_tidy_error(const cloche_task *task, cloche_error *error)
         for (const char *found; staging && (found = strstr(rest, staging)); rest = found + strlen(staging))
                 buffer_format(&moved, "%.*s%s", (int)(found - rest), rest, task->out);
         buffer_format(&moved, "%s", rest);
-        /* What came from a worker is redacted already, and short secrets would riddle Cloche's own words. */
+        /* Only long secrets are hidden here. What came from a worker is redacted already, and short secrets
+         * would garble Cloche's own words. */
         if (buffer_check(&moved, error) == 0 &&
             redact_text(task->filter.long_only, buffer_bytes(&moved), &redacted, error) == 0)
                 text_printable(buffer_bytes(&redacted), error->message, sizeof error->message);

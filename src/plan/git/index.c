@@ -4,6 +4,7 @@
 #include <nettle/sha2.h>
 
 #include "base/path.h"
+#include "base/sorted.h"
 #include "base/untrusted.h"
 #include "plan/git/config.h"
 #include "plan/git/repository.h"
@@ -183,14 +184,10 @@ const struct git_entry *git_index_find(struct git_index *index, const char *pref
 {
         const struct git_entry *entry = index->file ? index_file_find(index->file, prefix) : NULL;
 
-        for (size_t low = 0, high = index->merged.count; low < high;) {
-                size_t middle = low + (high - low) / 2;
+        const size_t position = list_first_not_before(&index->merged, &prefix, compare_strings);
 
-                if (strcmp(index->merged.items[middle].name, prefix) < 0)
-                        low = middle + 1;
-                else
-                        entry = &index->merged.items[high = middle];
-        }
+        if (position < index->merged.count)
+                entry = &index->merged.items[position];
         return entry && after(entry->name, prefix) ? entry : NULL;
 }
 

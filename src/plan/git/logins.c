@@ -19,8 +19,11 @@ static bool is_user_name(struct bytes user)
         bool is_words = skip_over(user.data + 1, end, "abcdefghijklmnopqrstuvwxyz._-") >= end;
         bool is_address = memchr(user.data, '@', user.size) || memmem(user.data, user.size, "%40", 3);
 
-        return !memchr(user.data, ':', user.size) && !secret_within(user).size &&
-               (user.size < SHORTEST_TOKEN || is_address || (is_words && user.size <= LONGEST_USER_NAME));
+        bool has_password = memchr(user.data, ':', user.size);
+        bool is_like_a_name =
+                user.size < SHORTEST_TOKEN || is_address || (is_words && user.size <= LONGEST_USER_NAME);
+
+        return is_like_a_name && !has_password && !secret_within(user).size;
 }
 
 /* The size of the login in a URL's authority, with its @, or 0 to keep it. Over ssh a name is never a

@@ -33,8 +33,8 @@ void keep_unseen_worktrees(struct planner *planner)
                 struct stat status;
 
                 /* A worktree that is gone on the host too may be pruned. */
-                if (!entry || (!look_at(arena, entry, &status) && errno != EACCES) ||
-                    !look_at(arena, pointer, &status) || !S_ISREG(status.st_mode) ||
+                bool may_exist = entry && (look_at(arena, entry, &status) || errno == EACCES);
+                if (!may_exist || !look_at(arena, pointer, &status) || !S_ISREG(status.st_mode) ||
                     will_be_shown(&planner->view, entry))
                         continue;
                 /* Each worktree has its own stand-in, since git also prunes one that has another's path. */

@@ -84,8 +84,10 @@ static int mask_entries(struct planner *planner, const char *directory, const ch
         for (struct dirent *entry; listing && (entry = next_entry(planner->arena, listing));) {
                 const char *name = entry->d_name;
 
-                if ((!is_home || *name == '.') && !same(name, ".") && !same(name, "..") &&
-                    !same(name, ".git"))
+                /* Below a dot folder, every entry counts. A .git has guards of its own. */
+                bool is_private = !is_home || *name == '.';
+
+                if (is_private && !same(name, ".") && !same(name, "..") && !same(name, ".git"))
                         TRY(mask_entry(planner, path_join(planner->arena, directory, name), shown, error));
         }
         return 0;

@@ -125,8 +125,9 @@ static void keep_apt_root(struct planner *planner)
 {
         struct spot spot;
 
-        if (planner->plan->image.writable && (planner->spec->as_root || geteuid() == 0) &&
-            follow(planner, "/etc/apt/apt.conf.d", &spot) == 0 && !spot.holder &&
+        const bool may_install = planner->plan->image.writable && (planner->spec->as_root || geteuid() == 0);
+
+        if (may_install && follow(planner, "/etc/apt/apt.conf.d", &spot) == 0 && !spot.holder &&
             access(spot.on_host, F_OK) == 0)
                 place_file(planner, spot.path, "99cloche", "APT::Sandbox::User \"root\";\n");
 }

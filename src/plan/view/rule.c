@@ -1,6 +1,7 @@
 #include "plan/view/rule.h"
 
 #include "base/path.h"
+#include "base/sorted.h"
 
 const struct rule *access_holder(const struct access *access, const char *path)
 {
@@ -40,25 +41,23 @@ bool access_lets_write(const struct access *access, const char *path)
 {
         const struct rule *innermost = NULL;
 
-        list_each (rule, &access->rules)
-                if ((rule->kind == RULE_SHOW || rule->kind == RULE_READ_ONLY) &&
-                    path_below(path, rule->source) &&
-                    (!innermost || path_below(rule->source, innermost->source)))
+        list_each (rule, &access->rules) {
+                bool has_source = rule->kind == RULE_SHOW || rule->kind == RULE_READ_ONLY;
+
+                if (!has_source || !path_below(path, rule->source))
+                        continue;
+                if (!innermost || path_below(rule->source, innermost->source))
                         innermost = rule;
+        }
         return innermost && innermost->writable;
+}
+
+static int compare_cover_to_path(const void *cover, const void *path)
+{
+        return path_compare(((const struct cover *)cover)->path, path);
 }
 
 size_t first_cover_from(const cover_list *covers, const char *path)
 {
-        size_t low = 0, high = covers->count;
-
-        while (low < high) {
-                size_t middle = low + (high - low) / 2;
-
-                if (path_compare(covers->items[middle].path, path) < 0)
-                        low = middle + 1;
-                else
-                        high = middle;
-        }
-        return low;
+        return list_first_not_before(covers, path, compare_cover_to_path);
 }
