@@ -17,7 +17,8 @@
 enum {
         TEMPLATES_FOR_EACH_PROCESSOR = 3,
         MOST_TEMPLATES = 64,
-        /* Of the caller's limit. A template holds four, so nearly all are left for the launches. */
+        /* A pool keeps one template for so many descriptors of the caller's limit. A template holds only
+         * four. */
         DESCRIPTORS_FOR_EACH_TEMPLATE = 64,
         /* How many kinds of launch are remembered. A template is made for a kind that comes again. */
         REMEMBERED_KINDS = 64,
@@ -81,7 +82,7 @@ cloche_pool *cloche_pool_new(void)
              entry < (of_pool)->templates + (of_pool)->capacity; entry++) \
                 if (entry->pool)
 
-/* It ends in the background. Its place is free once it has. */
+/* The template ends in the background, and its place is free once it has. */
 static void retire(struct pool_template *entry)
 {
         if (entry->state == TEMPLATE_BROKEN)
@@ -103,7 +104,7 @@ static void bury(struct pool_template *entry)
         entry->pool = NULL;
 }
 
-/* Expects the lock, and releases it. */
+/* The caller holds the pool's lock, which this releases. */
 static void let_go(cloche_pool *pool)
 {
         bool is_last = --pool->holders == 0;
@@ -207,7 +208,7 @@ static struct order template_order(const struct order *order)
                                 .is_template = true,
                                 .terminal = -1 };
 
-        /* Only which of them a launch has, since that decides where its cgroup can go. */
+        /* Only which limits a launch has matters here, since that decides where its cgroup can go. */
         for (enum limit limit = LIMIT_MEMORY; limit <= LIMIT_CPUS; limit++)
                 shared.supervisor.limits[limit] = given->limits[limit] != UNLIMITED;
         return shared;
@@ -236,8 +237,8 @@ static bool comes_again(cloche_pool *pool, const struct digest *kind)
         return false;
 }
 
-/* An empty place. If there is none, makes room for the next time at the cost of a kind that has gone out of
- * use. */
+/* Returns an empty place. If there is none, it retires a template whose kind has gone out of use, to make
+ * room for the next time. */
 static struct pool_template *find_place(cloche_pool *pool)
 {
         struct pool_template *oldest = NULL;
@@ -276,8 +277,8 @@ static void start_template(cloche_pool *pool, struct order *shared, const struct
                 };
 }
 
-/* The one that has had the longest to make its next copy. One more than are in use is kept, so that it has
- * had some time. */
+/* Takes the template that has had the longest to make its next copy. The pool keeps one more than are in use,
+ * so that each has some time. */
 static struct pool_template *borrow(cloche_pool *pool, struct order *shared, const struct digest *kind)
 {
         struct pool_template *chosen = NULL;
@@ -307,7 +308,7 @@ static struct pool_template *borrow(cloche_pool *pool, struct order *shared, con
 
 static bool fits_a_template(const cloche_pool *pool, const struct order *order)
 {
-        /* Its copies would share the changes. */
+        /* The copies of a template would share a layer's changes. */
         bool has_layers = order->layers.count || order->image.writable;
 
         return !has_layers && pool->host_mounts >= 0 && !order->supervisor.lasting &&

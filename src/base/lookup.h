@@ -11,13 +11,16 @@
 /* Passes `succeeded` on, with errno as the call left it. */
 static inline bool looked_up(struct arena *arena, bool succeeded)
 {
+        if (succeeded)
+                return true;
+
         const bool is_absent = errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG;
         const bool is_forbidden = errno == EACCES || errno == EPERM || errno == EROFS;
         const bool has_other_type = errno == EINVAL || errno == EISDIR;
 
-        if (!succeeded && !is_absent && !is_forbidden && !has_other_type)
+        if (!is_absent && !is_forbidden && !has_other_type)
                 arena->trouble = errno;
-        return succeeded;
+        return false;
 }
 
 static inline bool look_up(struct arena *arena, const char *path, struct stat *status)

@@ -235,7 +235,7 @@ static void handle_events(cloche_batch *batch, int timeout_ms)
         cloche_error failure;
         int state = 0;
 
-        /* Who has something to do finds that out for itself. */
+        /* The event is not looked at: each part finds out for itself whether it has work. */
         if (timeout_ms)
                 epoll_wait(batch->events, &(struct epoll_event){ 0 }, 1, timeout_ms);
         if (batch->stage == BATCH_RUNNING)

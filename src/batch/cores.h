@@ -1,4 +1,5 @@
-/* The physical cores that --cores shares out. A core stands as one of its processors, and the others idle. */
+/* The physical cores that --cores shares out. One processor stands for each core, and its siblings stay
+ * idle. */
 #pragma once
 
 #include "base/cpus.h"

@@ -34,7 +34,8 @@ void job_release(struct job *job)
         *job = NO_JOB;
 }
 
-/* From its content and not from its place, so that lines can be added and moved between two runs. */
+/* The name comes from the line's content and not its place, so that lines can be added and moved between
+ * runs. */
 static int derive_name(struct job *job, const json_t *launch, uint32_t repeat, cloche_error *error)
 {
         scoped_buffer struct buffer canonical = { 0 };
@@ -80,7 +81,7 @@ int job_apply_common(cloche_spec *spec, const struct common *common, cloche_erro
                                                  EXCHANGE_NAME, KEY_NAME };
         const bool has_exec = spec->exec_given;
 
-        /* First, so that the other options win. */
+        /* Presets come first, so that the other options win. */
         list_each (option, &common->options)
                 if (same(option->name, "preset"))
                         TRY(cloche_spec_set(spec, option->name, option->value, error));
@@ -102,7 +103,8 @@ int job_apply_common(cloche_spec *spec, const struct common *common, cloche_erro
                 list_add(&spec->arena, &spec->launch_files, common->file.spelled);
         }
         list_add(&spec->arena, &spec->destinations, common->directory.path);
-        /* They may lie in its workspace, where it could forge results or ask for another job's secrets. */
+        /* The batch's own files may lie in a job's workspace, where it could forge results or ask for another
+         * job's secrets. */
         for (size_t i = 0; i < COUNT(own_files); i++)
                 list_add(&spec->arena, &spec->hidden,
                          path_join(&spec->arena, common->directory.path, own_files[i]));
@@ -252,7 +254,7 @@ static json_t *describe_loss(const struct job *job, const struct common *common)
         // clang-format on
 }
 
-/* What --resume goes by. A job whose files cannot be judged gets none of it, and so runs again. */
+/* Adds the fields that --resume compares. A job whose files cannot be judged gets none, and so runs again. */
 static int describe_files(struct job *job, const struct common *common, bool is_finished, json_t *fields,
                           cloche_error *error)
 {
@@ -290,7 +292,7 @@ static int conclude(struct job *job, const struct common *common, struct result 
 
         scoped_json json_t *additions = json_pack("{ss*}", "verdict", verdict),
                            *loss = record ? NULL : describe_loss(job, common);
-        /* It was valid once, so only a lack of memory can have cost it its name. */
+        /* The line was valid once, so only a lack of memory can have left the job without a name. */
         if (!job->name)
                 return fail_memory(error);
         TRY(result_begin(result, job->name, job->line, error));

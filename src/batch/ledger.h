@@ -1,5 +1,5 @@
-/* A batch's output directory. Whenever the batch is killed, results.jsonl holds whole lines, but for its last
- * at most, and no name twice. */
+/* A batch's output directory. Whenever the batch is killed, results.jsonl holds no name twice, and only its
+ * last line may be unfinished. */
 #pragma once
 
 #include "base/arena.h"

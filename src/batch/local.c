@@ -14,8 +14,8 @@ enum {
         STARTS_IN_A_ROW = 16,
         DESCRIPTORS_PER_JOB = 10,
         SPARE_DESCRIPTORS = 64,
-        /* A job needs more descriptors while it starts. What the numbers above leave over is enough for this
-         * many at once, and for one more in so many slots. */
+        /* A job needs more descriptors while it starts. The spare ones are enough for STARTS_AT_ONCE starts,
+         * and for one more with every SLOTS_PER_FURTHER_START slots. */
         STARTS_AT_ONCE = 4,
         SLOTS_PER_FURTHER_START = 8,
 };

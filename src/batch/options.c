@@ -5,7 +5,7 @@
 #include "spec/settings.h"
 
 /* clang-format off */
-/* The first are for suites only. */
+/* The first rows are for suites only. */
 enum {
         SUITE_OPTIONS = 2,
 };

@@ -56,7 +56,8 @@ bool record_succeeded(const json_t *record)
                 return same(verdict_of(record), ACCEPTED);
         if (json_object_get(record, "status"))
                 return json_is_null(json_object_get(record, "failure"));
-        /* With an error, such as a log that was cut by a full disk, its exit code is not the whole story. */
+        /* A record with an error, such as a log that a full disk has cut, is no success whatever its exit
+         * code. */
         return same(json_string_value(json_object_get(outcome, "reason")) ?: "", "exited") &&
                json_is_integer(code) && json_integer_value(code) == 0 && !json_object_get(outcome, "error");
 }
@@ -120,7 +121,8 @@ int result_add_record(struct result *result, const json_t *record, const char *t
 {
         const struct bytes written = bytes_trim(bytes_of(text ? text : ""));
 
-        /* Writing a record costs as much as making it. One that also goes to a file has many lines. */
+        /* The record's text is reused, since writing it costs as much as making it. That works only if it is
+         * on one line, which a record for a file is not. */
         if (written.size && !memchr(written.data, '\n', written.size))
                 append_members(&result->line, written);
         else

@@ -68,7 +68,7 @@ static int judge(void *context, struct bytes line, uint64_t offset, cloche_error
         cloche_batch *batch = resumption->batch;
         scoped_json json_t *result = NULL;
 
-        /* A crash of the machine may leave anything. What is no result proves no success. */
+        /* A crash of the machine may leave any bytes. A line that is no result is retired. */
         if (json_parse(line, CLOCHE_RESULTS_NAME, 0, &result, error) < 0)
                 return error->number == ENOMEM ? -1 : 0;
 

@@ -126,7 +126,7 @@ static int check_env_files(const cloche_spec *spec, cloche_error *error)
         return 0;
 }
 
-/* Only a plan can tell whether an env file holds something secret. */
+/* Notes the env files that hold secrets. Only a plan can tell which do. */
 static int note_secret_files(cloche_batch *batch, const cloche_spec *spec, string_list *files,
                              cloche_error *error)
 {
@@ -178,8 +178,8 @@ static int check_budget(const cloche_batch *batch, const struct ticket *ticket, 
                     batch->memory_budget / MIB);
 }
 
-/* The jobs of a sweep differ only in their arguments, and those are refused only for their size or for a
- * secret. Returns 1 if there is no more to check. */
+/* Returns 1 if the job needs no plan of its own. The jobs of a sweep differ only in their arguments, and
+ * those are refused only for their size or for a secret. */
 static int is_like_the_last(const struct validation *validation, const struct ticket *ticket,
                             const struct job *job, cloche_error *error)
 {

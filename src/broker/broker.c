@@ -19,7 +19,8 @@ struct broker {
         uint64_t password;
         int inbox, sender; /* the ends of the socket on which listeners come */
         int events;        /* an epoll set of the inbox and the listeners */
-        pid_t process;     /* a copy of the supervisor starts workers too, and leaves the rest to this one */
+        /* The supervisor; its forked copies start workers too, but leave the answering to it. */
+        pid_t process;
 };
 
 /* What the epoll set holds for a listener. For the inbox it holds NULL. */
@@ -73,7 +74,7 @@ int broker_enter(const struct broker *broker)
 {
         if (broker->context.order->enclosure)
                 TRY(enclosure_enter(broker->context.order->enclosure));
-        /* It closes when the program starts. */
+        /* The worker's copy of the listener closes when its program starts. */
         int listener = filter_install(&broker->filter, true);
 
         if (listener >= 0)
@@ -121,7 +122,7 @@ static void admit(struct broker *broker)
                 (void)take(watched);
 }
 
-/* Threads start only at a listener's first call. From then on, only its end is of interest here. */
+/* A listener's threads start only at its first call. From then on, this loop only watches for its end. */
 static void handle_event(struct broker *broker, int timeout)
 {
         struct epoll_event event;

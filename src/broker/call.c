@@ -20,7 +20,7 @@ bool call_is_valid(const struct call *call)
         return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
 }
 
-/* Slower, but Docker 20.10 refuses the calls that are made for this. */
+/* Slower than process_vm_readv and process_vm_writev, which Docker 20.10 refuses. */
 static ssize_t move_through_proc(const struct call *call, bool writes, uint64_t address, void *data,
                                  size_t size)
 {

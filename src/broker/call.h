@@ -62,8 +62,8 @@ int call_resolve(const struct call *call, int directory, const char *path, int f
  */
 int call_resolve_parent(const struct call *call, int directory, const char *path, const char **name);
 
-/* Spells an absolute path without links, as far as it exists. Returns 0 if all of it does, 1 if only its last
- * name does not, and else more. */
+/* Spells an absolute path without links, as far as it exists. Returns 0 if all of it exists, 1 if only its
+ * last name is missing, and more otherwise. */
 int call_locate(const struct call *call, const char *path, bool follows, char located[PATH_MAX]);
 
 /* Answers now, for a handler that has more to do. It then returns VERDICT_GIVEN. */

@@ -1,5 +1,4 @@
-/* For --memory: the kernel's own figure for the machine's memory, which the C library and so the JVM go by.
- */
+/* For --memory: answers sysinfo, from which the C library and so the JVM learn the machine's memory. */
 #include <sys/param.h>
 #include <sys/sysinfo.h>
 

@@ -23,8 +23,8 @@
 enum {
         /* The x32 calls share x86-64's architecture, and have this bit in their numbers. */
         FIRST_FOREIGN_NUMBER = 0x40000000,
-        /* So many calls are compared one by one. The kernel takes longer to install a longer filter, and also
-         * one in which the way to a number is longer. */
+        /* Up to so many calls are compared one by one, and more by a binary search. The kernel's time to
+         * install a filter grows both with its length and with the way to each number. */
         CALLS_IN_A_ROW = 4,
 };
 
@@ -105,7 +105,7 @@ bool rule_matches(const struct call_rule *rule, const uint64_t arguments[6])
         return true;
 }
 
-/* Shares a step that is near enough. */
+/* Reuses an earlier return of the same action if it is within a jump's reach. */
 static label emit_return(struct assembly *assembly, uint32_t action)
 {
         for (label at = assembly->steps.count; at > 0 && distance(assembly, at) < UINT8_MAX / 2; at--)

@@ -102,7 +102,7 @@ void listener_answer(struct listener *listener)
 {
         struct seccomp_notif notice = { 0 };
 
-        /* It fails, and does not wait, if the call has been withdrawn. */
+        /* If the call has been withdrawn, this fails and does not wait. */
         if (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0)
                 answer(listener, &notice);
 }
@@ -150,7 +150,7 @@ void call_may_block(const struct call *call)
         ask_for_help(call->served_by);
 }
 
-/* Until another thread waits for the next call. Gives false if none will come. */
+/* Answers calls until another thread waits for the next one. Returns false if no more will come. */
 static bool answer_calls(struct listener *listener)
 {
         struct seccomp_notif notice;
@@ -181,7 +181,7 @@ static void await_need(struct listener *listener)
                 if (sem_clockwait(&listener->alarm, CLOCK_MONOTONIC, &deadline) == 0 ||
                     listener->progress != progress)
                         continue;
-                /* First, so that a call which comes after the look below rings the alarm. */
+                /* This is set first, so that a call which comes after the check below rings the alarm. */
                 listener->is_resting = true;
                 if (!listener->receiving)
                         return;

@@ -10,10 +10,10 @@ struct listener;
 /* Takes `fd` over, even if it fails with NULL. The rules and the context must last as long as the process. */
 struct listener *listener_new(int fd, const call_rule_list *rules, const struct call_context *context);
 
-/* Starts the first thread. */
+/* Starts the first thread that answers calls. */
 int listener_serve(struct listener *listener);
 
-/* In place of that, when the descriptor is readable: answers one call on this thread. */
+/* In place of listener_serve, when the descriptor is readable: answers one call on this thread. */
 void listener_answer(struct listener *listener);
 
 /* Calls that come afterwards fail with ENOSYS. The last thread to end frees the listener. */

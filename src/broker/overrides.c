@@ -17,7 +17,7 @@ bool lies_in_image(int file)
                statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) == 0 && own.stx_mnt_id == root.stx_mnt_id;
 }
 
-/* One at a time, or a second handler would take the lent mode for the file's own. */
+/* This holds a lock, or a second handler would take the lent mode for the file's own. */
 static int open_whatever_the_mode(int file, int flags)
 {
         static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

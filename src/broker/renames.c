@@ -37,7 +37,7 @@ static int choose_spare_name(struct spare_name *name)
         return random_name(digits, sizeof name->text - strlen(SPARE_PREFIX), NULL);
 }
 
-/* Moving entries takes rights to a folder that renaming it does not. */
+/* Opens a folder and unlocks it. Moving its entries needs rights that renaming the folder would not. */
 static int open_unlocked(struct place folder, struct stat *status)
 {
         TRY(fstatat(folder.parent, folder.name, status, AT_SYMLINK_NOFOLLOW));
@@ -55,8 +55,8 @@ static void restore_status(int folder, const struct stat *status)
         errno = number;
 }
 
-/* Has the overlay copy one share of the files, where they are. Any change does that, so it sets their time of
- * access. What fails here is left to the move. */
+/* Makes the overlay copy one share of the files in place. Any change causes a copy, so this sets their access
+ * time. What fails here is left to the move. */
 static void copy_share(struct place folder, unsigned share)
 {
         const unsigned plainly = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
@@ -96,7 +96,8 @@ static void *run_copier(void *context)
         return NULL;
 }
 
-/* Copying takes nearly all the time of a move, and this way the worker sees no change until it is over. */
+/* Copying takes nearly all the time of a move. With that done first, the worker sees no change until it is
+ * over. */
 static void copy_files(struct place folder)
 {
         struct copier copiers[COPIERS];

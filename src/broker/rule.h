@@ -27,7 +27,7 @@ struct argument_test {
                 CONSTANT,
                 OWN_USER,
                 OWN_GROUP
-        } source; /* of `value`; the rulebook fills in the worker's ids */
+        } source; /* where `value` comes from; the rulebook fills in the worker's ids */
         uint32_t mask, value;
 };
 
@@ -67,8 +67,9 @@ struct call_rule {
 struct rule_set {
         const struct call_rule *rules;
         size_t count;
-        /* A process tree can have one broker at most. Under another one, such as a container manager's, a
-         * launch fails with this text, which names the feature. Without a text it goes on without the set. */
+        /* The feature that needs this set, for an error message. A process tree can have only one broker, so
+         * under another, such as a container manager's, the launch fails. If this is NULL it goes on without
+         * the set. */
         const char *needed_for;
         /* Its handlers may get calls before the worker's program runs, or execve itself. The supervisor waits
          * for the worker in that time, so the broker starts a thread at once. */

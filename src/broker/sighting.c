@@ -31,7 +31,7 @@ void sighting_note(const struct call *call, struct sighting sighting)
         struct iovec parts[] = { { head, sizeof head },
                                  { (char *)sighting.text, strlen(sighting.text) + 1 } };
 
-        /* The last one passes the limit, and so shows that later ones were left out. */
+        /* The last sighting goes past the limit, which tells the reader that later ones were left out. */
         if (atomic_fetch_add(&written, sizeof head + parts[1].iov_len) < MOST_SIGHTING_BYTES)
                 (void)!writev(call->context->order->sightings, parts, COUNT(parts));
 }

@@ -40,7 +40,7 @@ struct sighting {
         const char *text;
 };
 
-/* False if the same was asked lately. It may forget, which costs only a repeated sighting. */
+/* False if the same was seen lately. It may forget, which costs only a repeated sighting. */
 bool sighting_is_news(enum deed deed, const char *text);
 
 void sighting_note(const struct call *call, struct sighting sighting);

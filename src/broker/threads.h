@@ -1,5 +1,6 @@
-/* The broker's threads. They count towards RLIMIT_NPROC with the worker's processes, and their number varies.
- * So a sandbox with that limit starts a reserve, which the limit can allow for. */
+/* The broker's threads. They count towards RLIMIT_NPROC along with the worker's processes, and their number
+ * varies. So a sandbox with that limit starts a fixed reserve of them, and the limit is raised by that
+ * number. */
 #pragma once
 
 /* Both return -1 with errno set. */

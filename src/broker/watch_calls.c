@@ -8,8 +8,8 @@
 
 static verdict watch_call(struct call *call)
 {
-        /* After those a program takes another way, as on an older kernel. Some have none for the two below.
-         */
+        /* After these errors a program takes another way, as on an older kernel. Some programs have no other
+         * way for the two calls below. */
         bool seems_absent = call->rule->error == ENOSYS || call->rule->error == EOPNOTSUPP;
 
         if (!seems_absent || call->number == SYS_io_uring_setup || call->number == SYS_openat2)

@@ -76,7 +76,7 @@ static verdict watch_file(struct call *call)
 #define AT(deed, flags) SHAPE(deed, 0, 1, flags, false)
 /* These act on a folder's entry, even if it is a link. */
 #define ENTRY(deed, directory, path) SHAPE(deed, directory, path, NONE, true)
-/* That is how libc spells fstat. */
+/* libc spells fstat as a call with an empty path, which is not worth watching. */
 #define HAS_PATH(position)                                            \
         {                                                             \
                 {                                                     \
@@ -84,7 +84,8 @@ static verdict watch_file(struct call *call)
                 }                                                     \
         }
 
-/* Not readlink: a compiler calls it for each folder of each header, and what a program needs it opens too. */
+/* readlink is not watched: a compiler calls it for each folder of each header, and a program also opens what
+ * it really needs. */
 static const struct call_rule rules[] = {
         { SYS_open, PLAIN(DEED_READ, 1) },
         { SYS_openat, AT(DEED_READ, 2) },

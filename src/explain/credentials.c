@@ -1,5 +1,5 @@
-/* Which of the host's files are credentials. A mistake in one direction costs a suggestion, and in the other
- * a key, so a doubt counts as a yes. */
+/* Which of the host's files are credentials. A false alarm costs only a suggestion, and a miss could give
+ * away a key, so a doubt counts as a yes. */
 #include <fts.h>
 
 #include "base/path.h"
@@ -81,7 +81,7 @@ static const char *const names[] = {
 
 static const char *const templates[] = { "*.example", "*.sample", "*.template", "*.dist", NULL };
 
-/* The rules for settings would take much source code for secret. */
+/* Only files of settings are searched for secrets. The same tests would flag much source code. */
 static bool holds_settings(const char *name)
 {
         static const char *const settings[] = {

@@ -73,8 +73,8 @@ static int try_remedies(struct inquiry *inquiry, const cloche_spec *spec, const 
         return prepare_plan(wider, NULL, &image, &plan, error);
 }
 
-/* The planner knows what a profile forbids, and what no grant may show. A part that it refuses is halved
- * until the causes are found. */
+/* Drops the remedies that the planner refuses: it knows what a profile forbids, and what no grant may show. A
+ * list that it refuses is halved until the causes are found. */
 static void drop_refused_remedies(struct inquiry *inquiry, const cloche_spec *spec, struct denial *first,
                                   size_t count)
 {

@@ -117,7 +117,7 @@ static void deny_masked(struct suspect *suspect)
         const struct rule *mask = suspect->holder;
         const char *covered = mask->covered ?: mask->target;
         bool is_default = is_hidden_by_default(inquiry->plan, covered);
-        /* Listing a folder looks at each entry, and that wants nothing from a mask. */
+        /* Listing a folder looks at each entry, which does not mean that the worker wanted a masked one. */
         bool is_passing = suspect->sighting->deed == DEED_LOOK && suspect->sighting->presence == PRESENT;
         bool is_for_network = mask->kind == RULE_FILTER && path_below(covered, "/etc");
 

@@ -53,7 +53,8 @@ static void absorb(struct denial *group, const struct denial *member)
         group->is_only_looked &= member->is_only_looked;
 }
 
-/* A folder that was only looked at gives way to what was sought in it. Any other takes in what lies below. */
+/* A folder that was only looked at is dropped in favour of what was sought in it. Any other folder takes in
+ * the denials below it. */
 static void merge_nested(denial_list *denials)
 {
         size_t kept = 0;
@@ -177,7 +178,7 @@ static string_list filled_caches(const struct inquiry *inquiry)
 }
 
 /* A worker that can download fills its own caches, and a read-only volume in one would be in its way. A file
- * of settings directly in such a folder is not. */
+ * of settings directly in such a folder does no harm. */
 static bool is_in_way_of_downloads(struct arena *arena, const struct remedy *remedy,
                                    const string_list *caches)
 {

@@ -64,7 +64,7 @@ void group_denials(struct inquiry *inquiry);
 
 /* places.c: what is known about the host's paths. */
 
-/* Programs try it as a matter of course, and do without it. */
+/* Whether programs try this path as a matter of course, and do without it. */
 bool is_routine_probe(const char *path);
 
 /* A folder in which unrelated things lie side by side, such as the home. */

@@ -156,8 +156,8 @@ static bool changes_what_is_ignored(const struct review *review)
         return false;
 }
 
-/* The worker's rules are about to become the workspace's. A rerun must not bring what the user was never
- * shown. */
+/* Remembers what the host's rules ignore, because the worker's rules are about to replace them. A rerun must
+ * not bring over what the user was never shown. */
 static void remember_ignored(struct review *review)
 {
         const char *last = NULL;
@@ -184,7 +184,7 @@ static int change_the_host(struct review *review, cloche_error *error)
 
 static int tidy_the_stage(struct review *review, cloche_error *error)
 {
-        /* Stored first: while the stage's refs are only half dropped, they look like changes. */
+        /* This is stored first: while the stage's refs are only half dropped, they look like changes. */
         list_each (history, &review->histories)
                 history->snapshot.repository->is_applied = !history->hold;
         if (review->histories.count)

@@ -172,7 +172,7 @@ static int write_ref(const struct update *update, const struct ref_change *ref, 
         return put(update, path, bytes_of(arena_format(update->review->arena, "%s\n", ref->new)), error);
 }
 
-/* A loose ref that covers a packed one goes after it, so that the packed value never comes back. */
+/* A loose ref is removed after the packed one that it covers, so that the packed value never comes back. */
 static int write_refs(struct update update, bool removes, cloche_error *error)
 {
         scoped(unlock) struct update locked = update;
@@ -192,7 +192,7 @@ static int write_refs(struct update update, bool removes, cloche_error *error)
                         return fail_overtaken(&update, ref->name, error);
         if (removes)
                 TRY(unpack_removed(&update, error));
-        /* Backwards, HEAD comes after the branch that it names. */
+        /* The list is walked backwards, so that HEAD is written after the branch that it names. */
         for (size_t i = update.history->refs.count; i--;)
                 if (!*update.history->refs.items[i].new == removes)
                         TRY(write_ref(&update, &update.history->refs.items[i], error));
@@ -213,7 +213,8 @@ static int write_index(struct update update, cloche_error *error)
         TRY(facts_of(update.writer.tree, path, &now, error));
         if (now.changed != before->changed)
                 return fail_overtaken(&update, "index", error);
-        /* Git distrusts the entries that are no older than the index. With a new time it would trust them. */
+        /* The index keeps its old time. Git distrusts entries that are no older than the index, and with a
+         * new time it would trust them. */
         return writer_put_for_git(&update.writer, path, buffer_bytes(&content),
                                   &(struct git_file){ .modified = before->modified }, error);
 }

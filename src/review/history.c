@@ -233,7 +233,8 @@ static int add_history(struct review *review, const struct snapshot *snapshot, c
         return 0;
 }
 
-/* The HEAD of a worktree is of no use without the branches of its repository, nor they without it. */
+/* A worktree's HEAD is of no use without its repository's branches, nor they without it. So if one is held,
+ * both are. */
 static void hold_together(struct review *review)
 {
         list_each (held, &review->histories)

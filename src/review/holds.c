@@ -15,7 +15,7 @@ static bool matches_any(const char *path, const char *const *patterns)
         return *patterns;
 }
 
-/* Nothing in git's directory is copied. This only says what is worth no word. */
+/* Nothing in git's directory is copied. This only tells which changes there need no mention. */
 static bool is_bookkeeping(const char *name)
 {
         return matches_any(name, ANY_OF("objects", "refs/heads", "refs/tags", "refs/notes", STASH_REF, "logs",
@@ -169,6 +169,6 @@ enum hold judge_hold(struct review *review, struct area *area, struct change *ch
                 return HOLD_SPECIAL;
 
         bool ignored = is_ignored(review, area, change, path);
-        /* Its name says all about a removal. */
+        /* A removed file is not held for a secret, since only its name is shown. */
         return pair->leak && pair->type ? HOLD_SECRET : ignored ? HOLD_IGNORED : HOLD_NONE;
 }

@@ -137,7 +137,7 @@ struct ignore_scope *ignore_enter(struct arena *arena, struct ignore_scope *pare
         return scope;
 }
 
-/* A workspace that the checkout around it ignores is not that checkout's business. */
+/* If the checkout around the workspace ignores the workspace as a whole, its rules do not apply inside. */
 static struct ignore_scope *scope_above(struct arena *arena, const char *folder)
 {
         if (same(folder, "/") || is_checkout(arena, folder))

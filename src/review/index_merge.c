@@ -47,7 +47,7 @@ static bool is_safe_entry(struct arena *arena, const struct git_entry *entry)
         return path_is_plain(arena_format(arena, "/%.*s", (int)size, entry->name));
 }
 
-/* Without the worker's times and flags, with which git would take a changed file for a clean one. */
+/* The worker's times and flags are dropped. With them, git could take a changed file for a clean one. */
 static void add_staged(struct review *review, struct history *history, struct run staged, struct run base)
 {
         for (const struct git_entry *entry = staged.first; staged.count--; entry++) {

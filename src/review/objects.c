@@ -61,7 +61,8 @@ static void limit_memory(void)
 #endif
 }
 
-/* Each source is added by itself, since opening the folder would follow the worker's list of alternates. */
+/* Each source of objects is added by itself, since opening the folder would follow the worker's list of
+ * alternates. */
 static int open_staged(struct gathering *gathering, cloche_error *error)
 {
         struct history *history = gathering->history;

@@ -14,7 +14,7 @@ static bool is_settled(const struct change *change)
                (change->is_chosen || !change->is_made) && !change->has_unsettled_child;
 }
 
-/* A folder goes in one step: half of one that hides the host's would look like removals. */
+/* A folder goes in one step. If it hides the host's folder, half of it would look like removals. */
 static int drop(struct overlay *overlay, const struct pair *pair, cloche_error *error)
 {
         struct arena *arena = overlay->upper.arena;

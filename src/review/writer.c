@@ -40,7 +40,7 @@ int writer_sync(const struct writer *writer, cloche_error *error)
         return arena_check(writer->tree->arena, 0, error);
 }
 
-/* Not by the ctime, which our own work on a hard link changes. */
+/* This does not go by the ctime, which apply itself changes when it works on a hard link. */
 int writer_check_unchanged(const struct writer *writer, const char *path, const struct facts *before,
                            cloche_error *error)
 {

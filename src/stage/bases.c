@@ -42,7 +42,8 @@ int base_matches(const struct pair *pair, struct tree *tree, const struct facts 
                  cloche_error *error)
 {
         const struct base *base = &pair->base;
-        /* The ctime of a file also changes when it gains or loses a name elsewhere. */
+        /* The mtime counts too, because the ctime also changes when a file gains or loses a name
+         * elsewhere. */
         bool is_untouched =
                 facts->changed == base->changed || (base->modified && facts->modified == base->modified);
         const char *digest;
@@ -96,7 +97,7 @@ void census_remove(struct stage *stage)
         unlink(census_path(stage));
 }
 
-/* Below, a folder of NULL is the top of the layer. */
+/* In the functions below, a NULL folder stands for the top of the layer. */
 struct inquiry {
         struct overlay *overlay;
         struct facts top;

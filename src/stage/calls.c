@@ -161,7 +161,7 @@ static json_t *describe(struct stage *stage)
         return entry;
 }
 
-/* One that cannot be read must not keep the user from seeing the others, nor from learning its name. */
+/* A stage that cannot be read is still listed by name, and does not hide the others. */
 static int add_entry(json_t *entries, const char *name, cloche_error *error)
 {
         scoped_stage struct stage stage = NO_STAGE;

@@ -24,8 +24,9 @@ static bool is_valid_name(const char *name)
                strlen(name) < LONGEST_REF;
 }
 
-/* A worker must not say what a remote has, nor replace the objects that the host's git shows. */
-bool ref_is_carried(const char *name)
+/* Whether a stage carries this ref. A worker must not say what a remote has, nor replace the objects that the
+ * host's git shows. */
+static bool ref_is_carried(const char *name)
 {
         return same(name, "HEAD") || same(name, STASH_REF) ||
                ((after(name, "refs/heads/") || after(name, "refs/tags/") || after(name, "refs/notes/")) &&
@@ -105,7 +106,7 @@ static int read_packed(struct reader *reader, cloche_error *error)
         return 0;
 }
 
-/* With a tree of its own, since the overlay's may hold a list. */
+/* This uses a tree of its own, since the overlay's may hold a list already. */
 static int list_loose(struct reader *reader, struct tree *tree, string_list *names, cloche_error *error)
 {
         static const char *const folders[] = { "refs/heads", "refs/tags", "refs/notes" };

@@ -18,9 +18,6 @@ struct ref {
 
 typedef LIST(struct ref) ref_list;
 
-/* Whether this is such a ref, with a name that git allows. */
-bool ref_is_carried(const char *name);
-
 /* Sorted by name. `folder` is git's directory in the overlay. They are the host's, or those that a worker
  * sees.
  */

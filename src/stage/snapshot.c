@@ -52,7 +52,7 @@ int snapshot_read_refs(struct snapshot *snapshot, cloche_error *error)
         return arena_check(arena, 0, error);
 }
 
-/* A ref on which the host and the stage agree starts anew from there. */
+/* Where the host and the stage agree on a ref, that value becomes its new base. */
 static int renew_refs(struct snapshot *snapshot, bool is_untouched, cloche_error *error)
 {
         scoped_buffer struct buffer records = { 0 };

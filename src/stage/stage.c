@@ -68,7 +68,8 @@ static int mark_time(const struct stage *stage, int64_t *time, cloche_error *err
         }
 }
 
-/* A patch also prints the host's file that was changed or removed. Git's own files are never printed. */
+/* Scans the host's file too, since a patch prints what was changed or removed. Git's own files are never
+ * printed. */
 static int scan_pair(struct overlay *overlay, const struct pair *pair, const struct matcher *matcher,
                      struct leak *leak, cloche_error *error)
 {
@@ -88,7 +89,8 @@ static int scan_pair(struct overlay *overlay, const struct pair *pair, const str
         return 0;
 }
 
-/* Only a launch that knows a file's secrets can tell at its end that they are gone. */
+/* Notes the leaks whose secrets this launch knows. Only for those can it tell at its end that they are
+ * gone. */
 static int recognize_leaks(struct overlay *overlay, const struct matcher *matcher, cloche_error *error)
 {
         struct leak found;

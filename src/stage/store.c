@@ -224,7 +224,7 @@ int stage_sync(struct stage *stage, cloche_error *error)
         return 0;
 }
 
-/* Takes along what a removal that was killed has left. One that still runs has the lock. */
+/* Also removes what a killed removal has left. A removal that still runs holds the lock. */
 static int remove_rubbish(const char *folder, cloche_error *error)
 {
         scoped_dir DIR *listing = opendir(folder);

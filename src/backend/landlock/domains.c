@@ -62,7 +62,7 @@ static int allow(const struct domain *domain, int file, uint64_t rights)
                       : 0;
 }
 
-/* Landlock only allows, and so the way to leave something out is to name all that lies beside it. */
+/* Landlock can only allow. To leave something out, this allows everything beside it. */
 static int allow_running(struct building *building, int file, const char *path)
 {
         const struct rule *sealed = first_place_in(&building->sealed, path);

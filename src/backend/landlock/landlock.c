@@ -96,7 +96,7 @@ static int limit_privileges(const struct enclosure *enclosure, cloche_error *err
             syscall(SYS_capget, &header, held) == 0)
                 kept[0].effective = kept[0].permitted =
                         held[0].permitted & (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER));
-        /* That takes a capability, and no_new_privs serves without it. */
+        /* This fails without a capability, and no_new_privs is enough then. */
         empty_bounding_set();
         if (syscall(SYS_capset, &header, kept) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
                 return fail_errno(error, "cannot give up privileges");

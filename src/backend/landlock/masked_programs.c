@@ -43,7 +43,8 @@ rule_list masks_over_programs(const rule_list *places, struct arena *arena)
         list_each (rule, places) {
                 if (!conceals(rule))
                         continue;
-                /* Where the worker makes no files there is no price, and so no need to search. */
+                /* If the worker cannot make files beside the mask, sealing it costs nothing and no search is
+                 * needed. */
                 bool is_free = rule->directory &&
                                !lets_change(place_holding(places, path_parent(arena, rule->target)));
                 if (is_free || holds_program(rule->target))

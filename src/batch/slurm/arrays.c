@@ -51,7 +51,7 @@ int slurm_begin(cloche_batch *batch, cloche_error *error)
         return exchange_put(&slurm->exchange, SCRIPT_NAME, bytes_of(script), error);
 }
 
-/* Each chunk of an array gets the same, so the largest job decides. */
+/* All chunks of an array get the same resources, so the largest job decides. */
 static void ask_for_resources(const cloche_batch *batch, const struct chunk *first, size_t count,
                               struct arena *arena, string_list *arguments)
 {
@@ -108,8 +108,8 @@ static string_list sbatch_arguments(const cloche_batch *batch, size_t count, str
         return arguments;
 }
 
-/* One array at a time waits in the queue. Slurm limits each array by itself, so under -j one at a time runs.
- */
+/* Only one array at a time waits in the queue. Under -j only one runs, since Slurm limits each array by
+ * itself. */
 static bool is_next_due(const cloche_batch *batch)
 {
         const struct slurm *slurm = batch->runner_state;

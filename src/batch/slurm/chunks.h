@@ -68,7 +68,7 @@ struct submission {
 struct slurm {
         struct exchange exchange;
         const char *program;
-        size_t array_limit, array_size; /* the size is less while the user's quota has been seen to be */
+        size_t array_limit, array_size; /* the size is below the limit while the user's quota refuses more */
         LIST(struct chunk_array) arrays;
         LIST(struct chunk) chunks;
         size_t submitted, over;

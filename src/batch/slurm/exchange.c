@@ -12,8 +12,8 @@ enum {
         PREFIX_DIGITS = 12,
 };
 
-/* Before the first run on Slurm there is no exchange folder to hide, so a job could make one up. No job can
- * read the key. */
+/* The prefix comes from the batch's key, which no job can read. Before the first run on Slurm there is no
+ * exchange folder to hide, so a job could make one up. */
 const char *exchange_run_prefix(struct arena *arena, const struct directory *directory)
 {
         struct digest digest = digest_bytes(bytes_of(directory->key));

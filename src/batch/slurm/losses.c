@@ -94,7 +94,8 @@ static int find_losses(void *context, cloche_error *error)
         for (size_t i = 0; i < query->submitted; i++) {
                 struct chunk *chunk = &slurm->chunks.items[i];
 
-                /* A packer reads its chunk's tickets, so that one waits for the next query. */
+                /* A chunk that is being packed waits for the next query, since the packer reads its
+                 * tickets. */
                 if (chunk->state == CHUNK_OVER || chunk->state == CHUNK_PACKING ||
                     statuses[i].phase == PHASE_LIVE)
                         continue;

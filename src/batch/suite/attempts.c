@@ -61,7 +61,7 @@ static int identify(struct job *job, const struct common *common, json_t **descr
         return *description ? 0 : fail_memory(error);
 }
 
-/* As a job that runs again overwrites its logs. */
+/* Removes an earlier attempt's folder, just as a job that runs again overwrites its logs. */
 static int clear_place(cloche_task *task, cloche_error *error)
 {
         if ((remove_tree(AT_FDCWD, task->out) < 0 && errno != ENOENT) ||

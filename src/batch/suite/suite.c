@@ -30,7 +30,7 @@ static void unfolding_release(struct unfolding *unfolding)
         arena_release(&unfolding->arena);
 }
 
-/* Now, because they enter the names of folders. */
+/* The parameters are checked now, because they enter the names of folders. */
 static int check_all_parameters(const cloche_batch *batch, cloche_error *error)
 {
         const char *name;
@@ -92,7 +92,7 @@ static int make_dataset(struct unfolding *unfolding, const char *name, const jso
                 return 0;
         error_advise(&job.refusal, "see %s/" LOGS_NAME "/%s", common->directory.path,
                      log_name(&unfolding->arena, name, CLOCHE_STDERR));
-        /* Not the worker's own, since 1 would say that the suite has run. */
+        /* The worker's own status is not passed on, since 1 would say that the suite has run. */
         job.refusal.status = CLOCHE_STATUS_FAILED;
         return fail_with(error, &job.refusal);
 }

@@ -166,7 +166,8 @@ static const struct call_rule rules[] = {
         { SYS_faccessat, { HAS_BITS(2, W_OK) }, FORM(ask_for_writing, BY_BOTH, 0) },
         { SYS_faccessat2, { HAS_BITS(2, W_OK) }, FORM(ask_for_writing, BY_BOTH, 3) },
 
-        /* Newer ways to the same ends, which libraries do without. No rule knows what later calls will do. */
+        /* These are newer forms of the calls above, which libraries can do without. Calls that Linux adds
+         * later are refused too, since no rule knows what they do. */
         { SYS_setxattrat, .error = ENOSYS },
         { SYS_removexattrat, .error = ENOSYS },
         { SYS_file_setattr, .error = ENOSYS },

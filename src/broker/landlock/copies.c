@@ -93,9 +93,8 @@ static void prepare_for_forks(void)
         pthread_atfork(lock, unlock, drop_all_in_child);
 }
 
-/* Under the lock, so that the worker's next call finds the copy, and no search comes before the worker has
- * it.
- */
+/* This holds the lock, so that the worker's next call finds the copy and no search drops it before the worker
+ * has the socket. */
 static verdict keep_and_give(const struct call *call, struct socket_copy *copy, bool close_on_exec)
 {
         if (kept.copies.count >= 2 * kept.survivors + SPARE_COPIES)

@@ -24,8 +24,8 @@ struct opening {
 /* The name has come to exist, and `path` says what to open in its place. */
 #define VERDICT_AGAIN VERDICT_PASS
 
-/* To answer with the descriptor saves a round trip, but the caller then goes on before the broker has closed
- * its own. A program that it has just written would be busy, and would not run. */
+/* Answering with the descriptor saves a round trip, but the caller then goes on before the broker has closed
+ * its copy. A program that the caller has just written would then fail to run with ETXTBSY. */
 static verdict hand_over(const struct opening *opening, int opened)
 {
         const bool answers = !(opening->flags & O_ACCMODE);
@@ -152,13 +152,17 @@ static verdict try_opening(struct opening *opening)
         return fd < 0 && errno == ENOENT && (flags & O_CREAT) ? create(opening) : -errno;
 }
 
-/* Landlock judges whatever the kernel then opens, so a wrong guess or a race only gives EACCES. /etc and /dev
- * have links into /proc, which Landlock closes. */
+/* Whether the call can be left to the kernel. Landlock judges whatever that then opens, so a wrong guess or a
+ * race only gives EACCES. /etc and /dev have links into /proc, which Landlock closes. */
 static bool kernel_may_open(const struct opening *opening, const struct rule *rule)
 {
-        return !enclosure_of(opening->call)->judges_reads && !(opening->flags & (WRITING | O_CREAT)) &&
-               (rule->kind == RULE_SHOW || rule->kind == RULE_LINK) && !rule->writable &&
-               !after(rule->target, "/etc") && !after(rule->target, "/dev");
+        const bool only_reads = !(opening->flags & (WRITING | O_CREAT));
+        const bool is_read_only_grant =
+                (rule->kind == RULE_SHOW || rule->kind == RULE_LINK) && !rule->writable;
+        const bool may_lead_to_proc = after(rule->target, "/etc") || after(rule->target, "/dev");
+
+        return !enclosure_of(opening->call)->judges_reads && only_reads && is_read_only_grant &&
+               !may_lead_to_proc;
 }
 
 static verdict open_for(const struct call *call, int directory, uint64_t path, uint64_t flags, uint64_t mode)

@@ -12,8 +12,8 @@ enum {
         MULTIPLEXER_MINOR = 2, /* /dev/ptmx */
 };
 
-/* O_PATH descriptors. A number passes to somebody else's terminal later, but its file loses its name first.
- */
+/* O_PATH descriptors of the terminals that the sandbox has made. A terminal's number passes to somebody
+ * else's later, but its file loses its name first. */
 static struct {
         pthread_mutex_t lock;
         struct arena arena;
