@@ -9,7 +9,7 @@
 enum {
         RULES_EXPLAIN = 1 << 0,
         RULES_PERF = 1 << 1,
-        RULES_SET_GROUP_ID = 1 << 2,
+        RULES_MODES_AND_OWNERS = 1 << 2,
         RULES_OWNERS = 1 << 3,
         RULES_AS_ROOT = 1 << 4,
         RULES_LAYER = 1 << 5,

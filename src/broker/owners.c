@@ -69,19 +69,20 @@ static verdict change_mode(struct call *call)
         return verdict_of(chmod(descriptor_path(file).text, S_ISDIR(status.st_mode) ? mode : mode & ~SET_ID));
 }
 
-/* A shared folder's group is often one of the user's other groups, which shows as nogroup. `cp -a` sets that
- * on its copies, which have it already. */
+/* The user's other groups all show as nogroup, so a change to that names none of them. It succeeds without
+ * effect, since `cp -a` and `rsync -a` ask for it on their copies, and outside a member may. */
 static verdict keep_owner(struct call *call)
 {
         struct stat status;
         scoped_fd int file = open_subject(call, &status);
         uint32_t user = value_of(call, 0), group = value_of(call, 1);
 
+        /* The broker cannot look into a process that is not dumpable, which gets the filter's answer. */
         if (file < 0)
-                return -errno;
-        bool changes_nothing = (user == UNCHANGED || user == status.st_uid) &&
-                               (group == UNCHANGED || group == status.st_gid);
-        return changes_nothing && status.st_uid == call->context->order->uid ? 0 : VERDICT_PASS;
+                return errno == EPERM || errno == EACCES ? VERDICT_PASS : -errno;
+        bool keeps_user = user == UNCHANGED || user == status.st_uid;
+        bool keeps_group = group == UNCHANGED || group == status.st_gid || group_member(group);
+        return keeps_user && keeps_group && status.st_uid == call->context->order->uid ? 0 : VERDICT_PASS;
 }
 
 // clang-format off

@@ -14,7 +14,7 @@ static const struct {
         { RULES_EXPLAIN, &watching_files },
         { RULES_EXPLAIN, &watching_network },
         { RULES_PERF, &perf_events },
-        { RULES_SET_GROUP_ID | RULES_AS_ROOT, &judged_modes_and_owners },
+        { RULES_MODES_AND_OWNERS | RULES_AS_ROOT, &judged_modes_and_owners },
         { RULES_LANDLOCK, &enclosed_attributes },
         { ALWAYS, &refusals },
         { RULES_EXPLAIN | RULES_AS_ROOT | RULES_LANDLOCK, &restarting_shells },

@@ -50,6 +50,17 @@ int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cl
         return place_private_directory(sandbox, start->spec->private_root, error);
 }
 
+/* A filter cannot tell a folder from a file, or either from a missing one. The broker can, at a small cost to
+ * the launch. Under --pids it must also keep threads in reserve, so there it waits for a sure need. */
+static bool judges_modes_and_owners(const struct plan *plan)
+{
+        bool changes_folders = false;
+
+        list_each (rule, &plan->access.rules)
+                changes_folders |= rule->granted && rule->writable && rule->directory;
+        return plan->access.shows_set_group_id || (changes_folders && !plan->limits[LIMIT_PIDS]);
+}
+
 static void choose_call_rules(const struct sandbox *sandbox, struct broker_order *broker)
 {
         const struct plan *plan = &sandbox->plan;
@@ -59,8 +70,8 @@ static void choose_call_rules(const struct sandbox *sandbox, struct broker_order
         if (!plan->profile->sandboxed)
                 return;
         broker->sets |= broker->uid == 0 ? RULES_ROOTS_OWNERS : RULES_OWNERS;
-        if (plan->access.shows_set_group_id)
-                broker->sets |= RULES_SET_GROUP_ID;
+        if (judges_modes_and_owners(plan))
+                broker->sets |= RULES_MODES_AND_OWNERS;
         if (plan->allows_perf)
                 broker->sets |= RULES_PERF;
         if ((broker->memory = plan->limits[LIMIT_MEMORY]) != UNLIMITED)

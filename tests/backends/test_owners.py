@@ -48,6 +48,43 @@ def test_a_chown_to_another_owner_is_answered_as_outside(cloche, backend, mode):
     assert (made.st_uid, made.st_gid) == (cloche.user.uid, cloche.user.gid)
 
 
+@pytest.mark.both_users
+def test_a_chown_of_a_missing_file_says_so(cloche, backend):
+    script = f"""{FORMS}
+    attempt(os.chown, "missing", 1234, -1)
+    attempt(os.chown, "/dev/null/below", -1, 1234)
+    os.close(os.open("a", os.O_CREAT))
+    ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
+    attempt(os.chown, "a", 1234, -1)"""
+    seen = cloche.python(script, backend, "-C", ".").stdout.split()
+    assert seen == [
+        "FileNotFoundError",
+        "NotADirectoryError",
+        "ok" if cloche.user.is_root else "PermissionError",
+    ]
+
+
+def test_a_copy_may_ask_for_the_group_that_stands_for_the_users_others(cloche, shared):
+    """As `rsync -a` does for each group that getgroups gives, and fails if it may not."""
+    cloche.dir.chmod(0o755)
+    script = f"""{FORMS}
+    os.close(os.open("a", os.O_CREAT))
+    for group in os.getgid(), *os.getgroups():
+        attempt(os.chown, "a", -1, group)"""
+    assert set(cloche.python(script, "-C", ".", **shared).stdout.split()) == {"ok"}
+    assert (cloche.dir / "a").stat().st_gid == cloche.user.gid
+
+
+@pytest.mark.both_users
+def test_a_plain_workspace_can_hold_shared_folders(cloche, backend):
+    script = """set -e
+        git init -q --shared repository; chmod -R o-rwx repository; cp -a repository copy
+        touch file; ! chmod 2755 file 2>/dev/null"""
+    assert cloche.sh(script, backend, "-C", ".").stderr == ""
+    assert special_bits(cloche.dir / "copy/.git/objects") == stat.S_ISGID
+    assert special_bits(cloche.dir / "file") == 0
+
+
 @pytest.mark.as_root
 def test_root_unpacks_an_archive_with_other_owners(cloche, backend):
     cloche.host("sh", "-c", "echo x >f; tar -cf a.tar --owner=1234 --group=1234 --remove-files f")
