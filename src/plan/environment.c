@@ -1,6 +1,8 @@
 /* The worker's variables and private directories, from the defaults and the spec's entries. */
 #include "plan/steps.h"
 
+#include <inttypes.h>
+
 #include "base/path.h"
 #include "plan/candidates.h"
 #include "secret/entry_index.h"
@@ -274,9 +276,24 @@ static void propose_inherited(struct gathering *gathering)
         }
 }
 
+/* Go's collector reads no file and asks no call for a limit. The tenth that is left is for what it does not
+ * count, such as the program's code. */
+static void propose_memory_limit(struct gathering *gathering)
+{
+        uint64_t limit = gathering->planner->spec->limits[LIMIT_MEMORY];
+
+        if (limit == UNLIMITED)
+                return;
+        const char *bytes = arena_format(gathering->planner->arena, "%" PRIu64, limit - limit / 10);
+        propose(gathering, (struct variable){ .name = "GOMEMLIMIT", .value = bytes }, ORIGIN_DEFAULT, false);
+}
+
 static int gather(struct gathering *gathering, cloche_error *error)
 {
         struct planner *planner = gathering->planner;
+
+        /* First, so that an image's own value wins. */
+        propose_memory_limit(gathering);
         const char *path = default_path(planner, propose_image_variables(gathering));
         const char *locale = planner->spec->is_session || planner->spec->is_role ? "C" : "C.UTF-8";
 

@@ -59,6 +59,9 @@ static void restore_variables(struct describer *describer, json_t *environment)
                         describer->arena.exhausted |=
                                 json_object_set_new(environment, locale_names[i], json_string("C")) < 0;
         }
+        const struct variable *limit = plan_variable(describer->plan, "GOMEMLIMIT");
+        if (limit && !limit->is_given && describer->plan->limits[LIMIT_MEMORY] != UNLIMITED)
+                json_object_del(environment, "GOMEMLIMIT");
         /* Release 0.1 took an image's variable for public unless its name looked secret. */
         list_each (variable, &describer->plan->variables)
                 if (variable->kind == VARIABLE_IMPORTED && !variable->is_given &&

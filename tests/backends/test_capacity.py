@@ -93,6 +93,31 @@ def test_go_counts_the_processors(cloche):
     assert cloche.run("-C", ".", *LIMITS, "./main").stderr == "1\n"
 
 
+GO = """
+package main
+
+import "bytes"
+
+var kept [170][]byte
+
+func main() {
+    for i := 0; i < 1000; i++ {
+        kept[i%len(kept)] = bytes.Repeat([]byte{1}, 1<<20)
+    }
+}
+"""
+
+
+@pytest.mark.needs("go")
+def test_go_collects_its_garbage_within_the_limit(cloche):
+    """By itself, Go lets the heap grow to twice what is in use."""
+    cloche.write("main.go", GO)
+    cloche.run("-C", ".", "go", "build", "main.go")
+    cloche.run("-C", ".", "--memory=300M", "--cpus", str(PROCESSOR), "./main")
+    ended = cloche.run("-C", ".", "--memory=300M", "-e", "GOMEMLIMIT=off", "./main", status=137)
+    assert "--memory limit" in ended.stderr
+
+
 def test_a_sandbox_without_namespaces_shows_the_limits(cloche):
     script = "getconf _PHYS_PAGES; getconf _NPROCESSORS_ONLN; awk '/MemTotal/ { print $2 }' /proc/meminfo"
     shown = cloche.sh(script, "--backend=landlock", *LIMITS).stdout
