@@ -115,7 +115,9 @@ static int run(const struct invocation *invocation, cloche_error *error)
         else
                 TRY(status);
         allow_interrupt();
-        TRY(cloche_explain(worker, spec, &report, error));
+        /* If no PATH has the program, nothing has run, and the message above is all that there is to say. */
+        if (cloche_explain(worker, spec, &report, error) < 0)
+                return could_not_start ? CLOCHE_STATUS_NOT_FOUND : -1;
         TRY(print_report(report, as_json, error));
         return could_not_start ? CLOCHE_STATUS_NOT_FOUND : status;
 }

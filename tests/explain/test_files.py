@@ -343,3 +343,7 @@ def test_bad_arguments_fail_as_they_would(cloche):
         print(libc.connect(99, ctypes.c_void_p(8), 1 << 20), ctypes.get_errno())
     """
     assert cloche("explain", "python3", "-c", script).stdout == cloche.python(script).stdout
+
+
+def test_a_program_that_exists_nowhere_is_reported_as_by_run(cloche):
+    assert cloche("explain", "absent", status=127).stderr == cloche.run("absent", status=127).stderr
