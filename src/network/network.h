@@ -16,6 +16,7 @@ enum {
 
 struct network_options {
         string_list hosts;        /* HOST[:PORT] */
+        string_list quiet_hosts;  /* names */
         string_list ports;        /* in decimal */
         string_list relays;       /* a preset's name, or the JSON text of a relay */
         string_list injections;   /* NAME@HOST[:PORT] */
@@ -37,6 +38,7 @@ struct publication {
 struct network {
         struct network_options options;
         host_grant_list hosts;
+        string_list quiet_hosts; /* spelled as in an endpoint */
         LIST(uint16_t) ports;
         LIST(struct relay) relays; /* the injections too */
         LIST(struct publication) publications;

@@ -23,6 +23,7 @@ void describe_helper_settings(struct wire *wire, void *object)
         struct helper_settings *settings = object;
 
         wire_strings(wire, &settings->options.hosts);
+        wire_strings(wire, &settings->options.quiet_hosts);
         wire_strings(wire, &settings->options.ports);
         wire_strings(wire, &settings->options.relays);
         wire_strings(wire, &settings->options.injections);

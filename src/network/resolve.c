@@ -27,6 +27,19 @@ static int resolve_hosts(struct arena *arena, struct network *network, cloche_er
         return 0;
 }
 
+static int resolve_quiet_hosts(struct arena *arena, struct network *network, cloche_error *error)
+{
+        struct endpoint quiet;
+
+        list_each (text, &network->options.quiet_hosts) {
+                if (!endpoint_parse(bytes_of(*text), &quiet) || quiet.port)
+                        return fail(error,
+                                    "--quiet-host takes one name, without a port; write it as example.org");
+                list_add(arena, &network->quiet_hosts, arena_string(arena, quiet.host));
+        }
+        return 0;
+}
+
 bool network_grants_port(const struct network *network, uint16_t port)
 {
         list_each (known, &network->ports)
@@ -211,6 +224,7 @@ static int resolve(struct arena *arena, struct network *network, cloche_error *e
 {
         TRY(check_counts(&network->options, error));
         TRY(resolve_hosts(arena, network, error));
+        TRY(resolve_quiet_hosts(arena, network, error));
         TRY(resolve_ports(arena, network, error));
         TRY(resolve_relays(arena, network, error));
         list_each (text, &network->options.publications)

@@ -60,6 +60,7 @@ int settle_network(struct planner *planner, cloche_error *error)
 
         TRY(choose_relays(planner, &relays, error));
         const struct network_options options = { .hosts = keep_each(arena, &spec->allowed_hosts),
+                                                 .quiet_hosts = keep_each(arena, &spec->quiet_hosts),
                                                  .ports = keep_each(arena, &spec->allowed_ports),
                                                  .relays = relays,
                                                  .injections = keep_each(arena, &spec->injections),

@@ -45,7 +45,7 @@ static bool resolve(const struct network *network, const struct question *questi
                 return lend_address(question->name, address);
         /* Once for a look-up, which asks for both families. */
         if (question->wants_ipv4)
-                refuse_name(question->name);
+                refuse_name(network, question->name);
         return false;
 }
 
@@ -117,7 +117,7 @@ void report_knock(const struct network *network, const struct in6_addr *address,
         /* The worker's own servers are reached at that one too. */
         if (address_number(address) != OWN_ADDRESS && !find_relay(network, &target) &&
             !is_granted(network, &target))
-                refuse_host(&target, &refusal);
+                refuse_host(network, &target, &refusal);
 }
 
 bool notice_knock(const struct network *network, int knocks)

@@ -32,34 +32,45 @@ static const char *name_host(const struct endpoint *target, char *name)
         return name;
 }
 
-static int refuse_connection(const struct endpoint *target, const char *cause, cloche_error *refusal)
+static const char *notice_for(const struct network *network, const char *host, const cloche_error *refusal)
 {
-        char name[NAME_SIZE];
-        bool usual_port = target->port == 80 || target->port == 443;
-
-        name_host(target, name);
-        error_set(refusal, 0, "refused a connection to %s%s; allow it with --allow-host %s", name, cause,
-                  usual_port ? target->host : name);
-        tally_refused("host", name, refusal->message);
-        return -1;
+        return list_has(&network->quiet_hosts, host) ? NULL : refusal->message;
 }
 
-int refuse_host(const struct endpoint *target, cloche_error *refusal)
+static void word_refusal(const struct endpoint *target, const char *name, const char *cause,
+                         cloche_error *refusal)
 {
-        return refuse_connection(target, "", refusal);
+        bool usual_port = target->port == 80 || target->port == 443;
+
+        error_set(refusal, 0, "refused a connection to %s%s; allow it with --allow-host %s", name, cause,
+                  usual_port ? target->host : name);
+}
+
+int refuse_host(const struct network *network, const struct endpoint *target, cloche_error *refusal)
+{
+        char name[NAME_SIZE];
+
+        word_refusal(target, name_host(target, name), "", refusal);
+        tally_refused("host", name, notice_for(network, target->host, refusal));
+        return -1;
 }
 
 int refuse_private_host(const struct endpoint *target, cloche_error *refusal)
 {
-        return refuse_connection(target, ", which has a loopback, link-local or private address", refusal);
+        char name[NAME_SIZE];
+
+        word_refusal(target, name_host(target, name), ", which has a loopback, link-local or private address",
+                     refusal);
+        tally_refused("host", name, refusal->message);
+        return -1;
 }
 
-void refuse_name(const char *host)
+void refuse_name(const struct network *network, const char *host)
 {
         cloche_error refusal;
 
         error_set(&refusal, 0, "refused to look up %s; allow it with --allow-host %s[:PORT]", host, host);
-        tally_refused("host", host, refusal.message);
+        tally_refused("host", host, notice_for(network, host, &refusal));
 }
 
 void tally_host(const struct endpoint *target)
@@ -151,7 +162,7 @@ static int judge_course(const struct network *network, const struct relay *only,
                 }
         if (!verdict->relay_count && (only || !is_granted(network, &course->target)))
                 return concerned ? refuse_route(concerned, method, normal, refusal)
-                                 : refuse_host(&course->target, refusal);
+                                 : refuse_host(network, &course->target, refusal);
         if (!verdict->relay_count && grants_allow_name(&network->hosts, &course->target))
                 course->grants = &network->hosts;
         if (normal && verdict->has_judged_path) {

@@ -13,10 +13,10 @@ const struct relay *find_relay(const struct network *network, const struct endpo
 bool is_granted(const struct network *network, const struct endpoint *target);
 
 /* Each gives -1. The second is for a name that is allowed, but has only addresses that are not. */
-int refuse_host(const struct endpoint *target, cloche_error *refusal);
+int refuse_host(const struct network *network, const struct endpoint *target, cloche_error *refusal);
 int refuse_private_host(const struct endpoint *target, cloche_error *refusal);
 
-void refuse_name(const char *host);
+void refuse_name(const struct network *network, const char *host);
 void tally_host(const struct endpoint *target);
 
 /* How a worker's requests come in. */

@@ -81,7 +81,7 @@ static enum step open_tunnel(struct connection *connection, const struct http_me
                 connection->course = (struct course){ target, .grants = &network->hosts };
                 tunnel_out(connection, true);
         } else {
-                refuse_host(&target, &refusal);
+                refuse_host(network, &target, &refusal);
                 http_write_own_answer(&connection->worker->output, HTTP_STATUS_FORBIDDEN, refusal.message,
                                       false, true);
                 end_with(connection, &closing);

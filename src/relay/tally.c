@@ -102,7 +102,7 @@ void tally_refused(const char *kind, const char *name, const char *line)
 {
         bool listed;
 
-        if (count(&tally->refused, kind, name, &listed))
+        if (count(&tally->refused, kind, name, &listed) && (line || !listed))
                 tell(HELPER_NOTICE, listed ? line : "further network refusals are counted but not shown");
 }
 

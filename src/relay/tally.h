@@ -11,7 +11,7 @@ void tally_set_busy(bool busy);
 
 void tally_used(const char *kind, const char *name);
 
-/* The caller gets `line` the first time only, since clients retry. */
+/* The caller gets `line`, unless it is NULL, and the first time only, since clients retry. */
 void tally_refused(const char *kind, const char *name, const char *line);
 
 /* For a request that was granted. The caller gets each line once, and the record none. */

@@ -79,6 +79,17 @@ int apply_path(const struct assignment *assignment, cloche_error *error)
         return assignment_path(assignment, assignment->value, field(assignment), error);
 }
 
+/* A shell leaves the ~ of --state=~/DIR alone. Other options then miss their file, but this one would make a
+ * folder named ~. */
+int apply_state(const struct assignment *assignment, cloche_error *error)
+{
+        struct assignment expanding = *assignment;
+
+        if (path_below(assignment->value, "~"))
+                expanding.folder = "/";
+        return apply_path(&expanding, error);
+}
+
 int apply_view_path(const struct assignment *assignment, cloche_error *error)
 {
         const char *path;

@@ -6,7 +6,7 @@
 typedef int applier(const struct assignment *assignment, cloche_error *error);
 
 /* Into the field at the setting's offset. */
-applier apply_text, apply_path, apply_view_path, apply_choice, apply_duration, apply_size_limit,
+applier apply_text, apply_path, apply_state, apply_view_path, apply_choice, apply_duration, apply_size_limit,
         apply_count_limit, apply_time_limit;
 applier append_text, append_path, append_program, append_view_path;
 

@@ -36,7 +36,8 @@ static void copy_texts(struct arena *arena, cloche_spec *spec)
                                  &spec->launch_files,    &spec->destinations,
                                  &spec->plain_entries,   &spec->foreign_secret_files,
                                  &spec->seeds,           &spec->presets,
-                                 &spec->optional_relays, &spec->inherited };
+                                 &spec->optional_relays, &spec->inherited,
+                                 &spec->quiet_hosts };
 
         for (size_t i = 0; i < COUNT(texts); i++)
                 copy_text(arena, texts[i]);

@@ -91,7 +91,7 @@ int apply_preset(const struct assignment *assignment, cloche_error *error)
         struct preset_chain link = { assignment->value, .depth = outer ? outer->depth + 1 : 1, outer };
 
         if (!is_preset_name(link.name))
-                return fail(error, "expected a preset's name; a launch file's path goes to --spec");
+                return fail(error, "expected one preset's name; a launch file's path goes to --spec");
         if (link.depth > DEEPEST_NESTING)
                 return fail(error, "presets are nested more than %d deep", DEEPEST_NESTING);
 
@@ -99,7 +99,9 @@ int apply_preset(const struct assignment *assignment, cloche_error *error)
         bool builds_on_shipped = outer && same(outer->name, link.name);
         const char *path = builds_on_shipped ? NULL : find_in(arena, place_for_presets(arena), link.name);
         if (!path && !(path = find_in(arena, shipped_folder(arena), link.name)))
-                return fail_for_unknown(arena, link.name, error);
+                return builds_on_shipped ? fail(error, "%s names itself, but no shipped preset has that name",
+                                                link.name)
+                                         : fail_for_unknown(arena, link.name, error);
         /* Each applies once, so two presets can both build on a third. */
         if (list_has(&spec->presets, path))
                 return 0;

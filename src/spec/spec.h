@@ -145,7 +145,7 @@ struct cloche_spec {
         LIST(struct volume) volumes;
         struct user user;
         bool allows_perf;
-        string_list allowed_hosts, allowed_ports, injections, publications;
+        string_list allowed_hosts, quiet_hosts, allowed_ports, injections, publications;
         bool ssh_agent;
         string_list relays;          /* each a preset's name or a JSON object */
         string_list optional_relays; /* the same, for those whose secret the launch declares */

@@ -60,6 +60,24 @@ def test_each_of_many_names_leads_to_its_own_host(cloche, parent):
     assert parent.requests == [f"CONNECT {host}" for host in hosts]
 
 
+def test_a_quiet_host_is_refused_and_recorded_without_a_notice(cloche, parent):
+    script = f"""{CURL} https://quiet.test; {CURL} https://other.test
+        curl -so /dev/null --proxy "$HTTPS_PROXY" https://quiet.test; echo $?"""
+    options = "-C", ".", "--allow-host=example.org", "--quiet-host=Quiet.TEST.", "--record=record.json"
+    result = cloche.sh(script, *options)
+    assert result.stdout.split() == ["000", "000", "56"] and parent.requests == []
+    assert [line.split(";")[0] for line in result.stderr.splitlines() if line.startswith("cloche:")] == [
+        "cloche: refused to look up other.test"
+    ]
+    refused = [entry["name"] for entry in cloche.record()["network"]["refused"]]
+    assert refused == ["quiet.test", "other.test", "quiet.test:443"]
+
+
+@pytest.mark.parametrize("text", ["quiet.test:443", "*.test", "https://user:word@quiet.test", ""])
+def test_a_quiet_host_is_one_name(cloche, text):
+    assert "--quiet-host" in cloche.run("--quiet-host", text, "true", status=125).stderr
+
+
 @pytest.mark.parametrize("grant", ["example.org", "*.example.org", "*.org"])
 def test_another_name_and_another_port_fail_and_are_named(cloche, parent, grant):
     allowed = grant.replace("*", "a")

@@ -250,8 +250,6 @@ def test_it_starts_on_a_terminal_and_streams(cloche, island, model, agent):
     finally:
         screen.running.close()
         os.close(screen.master)
-    # Codex asks for its announcements whatever its settings say.
-    refusals = re.findall("cloche:[^;]*", screen.earlier + screen.text)
-    assert refusals == ["cloche:refusedtolookupraw.githubusercontent.com"] * (agent.name == "codex")
+    assert re.findall("cloche:[^;]*", screen.earlier + screen.text) == []
     assert "answer-42" in model.turns[-1]
     check_the_key_stayed_outside(cloche, island, agent.header)

@@ -130,3 +130,8 @@ def test_a_batch_takes_them_in_its_lines_and_as_an_option(cloche):
     cloche.write("jobs.jsonl", json.dumps(job))
     cloche("batch", "jobs.jsonl", "--out=out", "-eB=option", "--preset=mine", env={"TZ": "Asia/Tokyo"})
     assert (cloche.dir / "out/logs/a.out").read_text() == "preset option Asia/Tokyo\n"
+
+
+def test_one_that_names_itself_needs_a_shipped_one_to_build_on(cloche):
+    save(cloche, "mine", preset="mine")
+    assert "mine names itself" in cloche.run("--preset=mine", "true", status=125).stderr

@@ -191,3 +191,8 @@ def test_a_started_sandbox_takes_all_three_options(cloche, state):
         finally:
             cloche("stop", "box")
         assert result.stdout == f"Asia/Tokyo\n0022\n{count}\n"
+
+
+def test_a_tilde_that_the_shell_left_means_the_home(cloche, state):
+    cloche.sh("touch ~/note", "--state=~/.cache/agent")
+    assert (state / "home/note").exists() and not (cloche.dir / "~").exists()
