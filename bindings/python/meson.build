@@ -5,6 +5,7 @@ python.install_sources(
   'cloche/_errors.py',
   'cloche/_launchers.py',
   'cloche/_library.py',
+  'cloche/_options.py',
   'cloche/_redactor.py',
   'cloche/_result.py',
   'cloche/_session.py',

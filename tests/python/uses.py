@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -99,6 +100,38 @@ def use_keywords():
     )
 
 
+def use_keywords_as_subprocess_has_them():
+    timeouts: list[float | timedelta] = [0, -0.5, timedelta(0)]
+    for timeout in timeouts:
+        with raises(cloche.TimeoutExpired):
+            cloche.run(["sleep", "99"], timeout=timeout)
+    processors = os.sched_getaffinity(0)
+    assert int(cloche.run("nproc", cpus=processors).stdout) == len(processors)
+    with raises(TypeError):
+        cloche.run("cat", input=5)  # type: ignore[call-overload]
+    with raises(TypeError, "open file"):
+        cloche.run("true", stdout="out")  # type: ignore[call-overload]
+    with raises(TypeError, "inputs"):
+        cloche.Sandbox(input=".")  # type: ignore[call-arg]
+    assert cloche.plan("cat", input=".", text=True, check=True, secret="UNSET") == cloche.plan(
+        "cat", secrets={"UNSET": TOKEN}
+    )
+
+
+def use_every_option_by_its_type():
+    """A new row in the table of settings needs its line in _options.py."""
+    table = {name.decode().replace("-", "_") for name in cloche._spec._OPTIONS}
+    typed = {*cloche.Options.__annotations__, *cloche.SessionOptions.__annotations__}
+    assert table - typed == {"protocol"}
+    assert typed - table == {"secrets", "inputs", "stdout", "stderr", "check", "capture_output"}
+
+
+def use_a_python_built_for_an_old_libc():
+    for name in "memfd_create", "eventfd":
+        vars(os).pop(name, None)
+    assert cloche.run(["echo", "a"]).stdout == b"a\n"
+
+
 def use_secret_options():
     Path("token").write_text(TOKEN)
     Path("keys.env").write_text(f"A={TOKEN}\n")
@@ -123,22 +156,31 @@ def use_files():
 
 def use_measures():
     Path("in").write_text("text\n")
-    options = {"stdin": Path("in"), "rlimit": {"nofile": 50}, "output_limit": 100}
-    result = cloche.run(sh("cat; ulimit -n"), text=True, record=True, **options)  # type: ignore[call-overload]
-    assert result.stdout == "text\n50\n" and result.record["usage"]["peak_memory_bytes"] > 0
+    options: cloche.Options = {
+        "stdin": Path("in"),
+        "rlimit": {"nofile": 50},
+        "output_limit": 100,
+        "record": True,
+    }
+    result = cloche.run(sh("cat; ulimit -n"), text=True, **options)
+    assert (
+        result.stdout == "text\n50\n" and result.peak_memory_bytes and result.peak_processes and result.record
+    )
+    assert cloche.run("true").peak_memory_bytes is None
     assert result.record["identity"] == cloche.plan(sh("cat; ulimit -n"), **options)["identity"]
-    assert cloche.run("yes", output_limit="1K").limit == "output-limit"
+    with raises(cloche.CalledProcessError, "limit: output-limit"):
+        cloche.run(["seq", "9999"], output_limit="1K", check=True)
     with raises(cloche.RefusedError, "either input, or a file"):
         cloche.run("cat", stdin="in", input="more")
 
 
 def use_errors():
     with raises(cloche.RefusedError, "did you mean --timeout"):
-        cloche.run("true", timeuot=1)
+        cloche.run("true", timeuot=1)  # type: ignore[call-overload]
     with raises(cloche.RefusedError, "NUL"):
         cloche.run("true", workspace=".\0/other")
     with raises(TypeError, "mask"):
-        cloche.run("true", mask=[object()])
+        cloche.run("true", mask=[object()])  # type: ignore[list-item]
     with raises(cloche.NotFoundError) as caught:
         cloche.run("no-such-program")
     assert isinstance(caught[0], cloche.Error) and caught[0].status == 127
@@ -157,7 +199,7 @@ def use_tracebacks():
         lambda: cloche.run("true", secrets=secrets, memory="much"),
         lambda: cloche.run("true", secrets={**secrets, "not a name": TOKEN}),
         lambda: cloche.run("true", secrets={"A": TOKEN + "\ud800"}),
-        lambda: cloche.run("true", secrets=[TOKEN]),
+        lambda: cloche.run("true", secrets=[TOKEN]),  # type: ignore[call-overload]
         lambda: cloche.run(sh("echo $TOKEN; false"), secrets=secrets, check=True),
         lambda: asyncio.run(cloche.run_async("no-such-program", secrets=secrets)),
         lambda: cloche.Sandbox(secrets=secrets, workspace="missing"),
@@ -213,6 +255,16 @@ def use_sandbox():
                 box.exec("true", **options)  # type: ignore[arg-type]
     with raises(cloche.RefusedError, "closed"):
         box.exec("true")
+
+
+def use_notices():
+    with cloche.Sandbox(allow_host="a.example.org", quiet_host="b.example.org") as box:
+        assert box.exec(["getent", "hosts", "b.example.org", "c.example.org"]).returncode
+        deadline = time.monotonic() + 30
+        while not (notices := box.notices()):
+            assert time.monotonic() < deadline
+        assert len(notices) == 1 and "--allow-host c.example.org" in notices[0]
+        assert box.notices() == []
 
 
 def use_pool():
@@ -291,6 +343,22 @@ def use_cancelling():
             with raises(asyncio.CancelledError):
                 await task
             assert not children()
+
+    asyncio.run(main())
+
+
+def use_one_worker_from_two_tasks():
+    async def main():
+        worker = await cloche.spawn_async(["sleep", "99"])
+        first = asyncio.create_task(worker.wait_async())
+        await asyncio.sleep(0)
+        with raises(cloche.RefusedError, "already waiting"):
+            await worker.wait_async()
+        worker.close()
+        # This one gets the numbers of the closed worker's descriptors.
+        assert (await cloche.spawn(["echo", "a"]).wait_async()).stdout == b"a\n"
+        with raises(cloche.RefusedError, "closed"):
+            await first
 
     asyncio.run(main())
 

@@ -22,6 +22,7 @@ from ._errors import (
 from ._launchers import Launcher as _Launcher
 from ._launchers import Pool, Sandbox, plan
 from ._library import native as _native
+from ._options import Options, SandboxOptions, SessionOptions
 from ._redactor import Redactor
 from ._result import Result
 from ._session import Session
@@ -39,13 +40,16 @@ __all__ = [
     "Error",
     "NotExecutableError",
     "NotFoundError",
+    "Options",
     "Pool",
     "ProtocolError",
     "Redactor",
     "RefusedError",
     "Result",
     "Sandbox",
+    "SandboxOptions",
     "Session",
+    "SessionOptions",
     "SessionTimeoutError",
     "Stage",
     "SystemFailureError",

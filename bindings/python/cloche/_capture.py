@@ -6,14 +6,15 @@ Ctrl-C would be lost with it.
 
 import ctypes
 import io
-import os
 
-from ._library import native
+from ._library import native, open_with_libc
+
+_MFD_CLOEXEC = 1
 
 
 class Capture(io.FileIO):
     def __init__(self) -> None:
-        super().__init__(os.memfd_create("cloche-output"), "r+")
+        super().__init__(open_with_libc("memfd_create", b"cloche-output", _MFD_CLOEXEC), "r+")
         self._descriptor = ctypes.c_int(self.fileno())
 
     @property

@@ -77,6 +77,11 @@ class CalledProcessError(subprocess.CalledProcessError, Error):
         super().__init__(result.returncode, result.args, result.stdout, result.stderr)
         self.result, self.status = result, result.status
 
+    def __str__(self) -> str:
+        return super().__str__() + (
+            f" It reached its limit: {self.result.limit}." if self.result.limit else ""
+        )
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.result,)
 

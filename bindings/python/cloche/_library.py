@@ -4,7 +4,8 @@ import ctypes
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from ctypes import POINTER, c_bool, c_char, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
@@ -80,7 +81,8 @@ def _load() -> ctypes.CDLL:
 
 
 native = _load()
-free = ctypes.CDLL(None).free
+_libc = ctypes.CDLL(None, use_errno=True)
+free = _libc.free
 free.argtypes, free.restype = [c_void_p], None
 
 # Every argument is passed as a ctypes value, as bytes, as None or as an int, so only results need declaring.
@@ -95,6 +97,14 @@ for _name, _type in {
     "cloche_signal": c_bool,
 }.items():
     getattr(native, _name).restype = _type
+
+
+def open_with_libc(function: str, *arguments: object) -> int:
+    """A Python that was built for an old libc, as conda's is, lacks os.memfd_create and its like."""
+    descriptor: int = getattr(_libc, function)(*arguments)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def call(function: Any, *arguments: object) -> int:
@@ -134,19 +144,36 @@ class Handle:
             raise MemoryError
         self._as_parameter_ = c_void_p(address)
         self.target = ctypes.byref(self._as_parameter_)  # for the call that makes the object
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
+        self._alarm: int | None = None
         self._finalizer = weakref.finalize(self, _release, release, self._as_parameter_, os.getpid())
 
     def __enter__(self) -> "Handle":
-        self._lock.acquire()
+        self.lock.acquire()
         if not self._as_parameter_:
-            self._lock.release()
+            self.lock.release()
             raise RefusedError("this object is closed")
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._lock.release()
+        self.lock.release()
+
+    @contextmanager
+    def wait_alone(self) -> Iterator[int]:
+        """Gives a descriptor that becomes readable if another thread or task closes the object meanwhile."""
+        with self.lock:
+            if self._alarm is not None:
+                raise RefusedError("another thread or task is already waiting for this worker")
+            self._alarm = alarm = open_with_libc("eventfd", 0, os.O_CLOEXEC)
+        try:
+            yield alarm
+        finally:
+            with self.lock:
+                self._alarm = None
+                os.close(alarm)
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._finalizer()
+            if self._alarm is not None:
+                os.write(self._alarm, ctypes.c_uint64(1))

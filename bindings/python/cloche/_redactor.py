@@ -1,22 +1,33 @@
 """Redaction without a launch."""
 
 import ctypes
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypedDict
 
 from ._capture import Capture
 from ._library import NO_LIMIT, Handle, call, native
 from ._spec import Secrets
 from ._waiting import Closable
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class _Keywords(TypedDict):
+    """As keywords, so that the values can be taken out of the frame that a traceback may show."""
+
+    secrets: Mapping[str, str | bytes]
+
 
 class Redactor(Closable):
     """Hides `secrets`, and their encoded forms, in one stream of bytes."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: "Unpack[_Keywords]") -> None:
         secrets = Secrets(options)
         if options:
             raise TypeError("a redactor takes only the keyword secrets")
-        self._output = output = Capture()
+        output = Capture()
+        self._output: Capture = output
         self._handle = Handle(native.cloche_redactor_free, lambda _: output.close())
         call(
             native.cloche_redactor_new,

@@ -24,6 +24,16 @@ class Result(Generic[AnyStr]):
     max_rss_bytes: int = field(repr=False)
     record: dict[str, Any] | None = field(repr=False)  # if the launch asked for one
 
+    @property
+    def peak_memory_bytes(self) -> int | None:
+        """Of the whole tree. It is measured only for a record, and is None without one."""
+        return self.record["usage"].get("peak_memory_bytes") if self.record else None
+
+    @property
+    def peak_processes(self) -> int | None:
+        """The same for the number of processes."""
+        return self.record["usage"].get("peak_processes") if self.record else None
+
     def check_returncode(self) -> None:
         if self.returncode:
             raise CalledProcessError(self)

@@ -2,30 +2,32 @@
 
 import ctypes
 import json
-import threading
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._errors import RefusedError
 from ._library import Answer, Handle, call, native
+from ._options import SessionOptions
 from ._result import Result
 from ._spec import Command, Secrets, encode, make_spec, words_of
 from ._waiting import Closable, Steps
 from ._worker import STDERR, STDOUT, Streams, read_result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Session(Closable):
     """A conversation with one worker. It takes the options of `cloche session`, and `secrets`, `stdout` and
     `stderr`. The worker starts at once, and the first request waits for its `hello`."""
 
-    def __init__(self, args: Command, *, role: str = "worker", **options: Any) -> None:
+    def __init__(self, args: Command, *, role: str = "worker", **options: "Unpack[SessionOptions]") -> None:
         secrets, self.args = Secrets(options), words_of(args)
         stdout, stderr = options.pop("stdout", None), options.pop("stderr", None)
         spec = make_spec(self.args, secrets, options)
         self._streams = streams = Streams(spec, text=True)
         self._handle = Handle(native.cloche_session_free, lambda _: streams.close())
         self._greeted = False
-        self._turn = threading.Lock()
         streams.connect(STDOUT, stdout)
         streams.connect(STDERR, stderr)
         call(native.cloche_session_start, spec, secrets.handle, encode(role, "role"), self._handle.target)
@@ -41,17 +43,12 @@ class Session(Closable):
             yield (descriptor,)
 
     def _take_turn(self, begin: Any, *arguments: object) -> Steps[Any]:
-        if not self._turn.acquire(blocking=False):
-            raise RefusedError("a session takes one request at a time")
-        try:
-            if not self._greeted:
-                yield from self._finish_turn()
-                self._greeted = True
-            with self._handle as session:
-                call(begin, session, *arguments)
-            return (yield from self._finish_turn())
-        finally:
-            self._turn.release()
+        if not self._greeted:
+            yield from self._finish_turn()
+            self._greeted = True
+        with self._handle as session:
+            call(begin, session, *arguments)
+        return (yield from self._finish_turn())
 
     def _request(self, method: str, fields: dict[str, Any]) -> Steps[dict[str, Any]]:
         line = json.dumps({"method": method, **fields}, allow_nan=False, ensure_ascii=False).encode()

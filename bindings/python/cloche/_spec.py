@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 from ._errors import RefusedError
 from ._library import SECRET_OPTIONS, Argument, Handle, call, native
+from ._options import Text
 
-Text: TypeAlias = str | bytes | os.PathLike[str]
 Scalar: TypeAlias = Text | bool | int | float | timedelta | None
 Value: TypeAlias = Scalar | Iterable[Scalar] | Mapping[str, Scalar]
 Command: TypeAlias = Sequence[Text] | Text
@@ -29,6 +29,9 @@ def encode(text: Text, what: str) -> bytes:
 def _spell(keyword: str, value: object) -> bytes:
     if isinstance(value, timedelta):
         value = value.total_seconds()
+    # As for subprocess, a time-out that has run out ends the worker at once. To the library, 0 means none.
+    if keyword == "timeout" and isinstance(value, (int, float)) and not isinstance(value, bool):
+        value = max(value, 1e-6)
     if isinstance(value, float):
         return f"{value:.9f}".rstrip("0").rstrip(".").encode()
     if isinstance(value, int) and not isinstance(value, bool):
@@ -39,6 +42,8 @@ def _spell(keyword: str, value: object) -> bytes:
 
 
 def _arguments(keyword: str, value: Value) -> Iterator[tuple[bytes, bytes | None]]:
+    if keyword == "input":
+        raise TypeError("only a command takes input; the option --input is spelled inputs")
     # `input` is the worker's standard input, as for subprocess, so --input is spelled in the plural.
     option = b"input" if keyword == "inputs" else keyword.replace("_", "-").encode()
     if value is None or value is False:
@@ -49,7 +54,9 @@ def _arguments(keyword: str, value: Value) -> Iterator[tuple[bytes, bytes | None
         for name, each in value.items():
             yield option, _spell(keyword, name) + (b"" if each is None else b"=" + _spell(keyword, each))
     elif isinstance(value, Iterable) and not isinstance(value, (str, bytes)):
-        yield from ((option, _spell(keyword, each)) for each in value)
+        words = [_spell(keyword, each) for each in value]
+        # --cpus takes all its processors at once, and a second one would replace the first.
+        yield from ((option, word) for word in ([b",".join(words)] if keyword == "cpus" else words))
     else:
         yield option, _spell(keyword, value)
 
@@ -76,7 +83,7 @@ def _bind(handle: Handle, values: Any) -> BaseException | None:
 class Secrets:
     """Takes `secrets` out of a call's keywords and into the library, which never gives a value back."""
 
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: Any) -> None:
         self.handle = Handle(native.cloche_secrets_free, address=native.cloche_secrets_new())
         self._names = list(options["secrets"]) if isinstance(options.get("secrets"), Mapping) else []
         if failure := _bind(self.handle, options.pop("secrets", None) or {}):
@@ -102,7 +109,9 @@ def words_of(command: Command) -> list[str]:
     ]
 
 
-def make_spec(words: Sequence[str], secrets: Secrets, options: Mapping[str, Any]) -> Handle:
+def make_spec(
+    words: Sequence[str], secrets: Secrets, options: Mapping[str, Any], for_plan: bool = False
+) -> Handle:
     spec = Handle(native.cloche_spec_free, address=native.cloche_spec_new())
     # record=True asks for a record without a file.
     if options.get("record") is True:
@@ -110,7 +119,9 @@ def make_spec(words: Sequence[str], secrets: Secrets, options: Mapping[str, Any]
         native.cloche_spec_keep_record(spec)
     arguments = [argument for keyword, value in options.items() for argument in _arguments(keyword, value)]
     for option, value in arguments:
-        if option in _OPTIONS and _OPTIONS[option].group == SECRET_OPTIONS:
+        # A plan needs no secret's value, but it needs the names in a secrets file.
+        is_needed = not for_plan or option == b"secrets-file"
+        if is_needed and option in _OPTIONS and _OPTIONS[option].group == SECRET_OPTIONS:
             secrets.read(option, value)
     call(
         native.cloche_spec_configure,

@@ -8,7 +8,8 @@ from typing import Any
 from ._capture import Capture, decode
 from ._errors import Error
 from ._library import STAGE_JSON, STAGE_STAT, call, call_for_text, native
-from ._spec import Text, encode, vector_of
+from ._options import Text
+from ._spec import encode, vector_of
 
 
 @dataclass(frozen=True)

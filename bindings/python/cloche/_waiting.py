@@ -6,20 +6,22 @@ Ctrl-C and a cancelled task are noticed at once, and the two forms of each call 
 
 import select
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from typing import TypeAlias, TypeVar
 
 from ._errors import RefusedError
+from ._library import Handle
 
 Outcome = TypeVar("Outcome")
 _Self = TypeVar("_Self")
 Steps: TypeAlias = Generator[Sequence[int], None, Outcome]
 
 
-def drive(steps: Steps[Outcome]) -> Outcome:
+def drive(steps: Steps[Outcome], alarm: int) -> Outcome:
     try:
         while True:
             poll = select.poll()
-            for descriptor in next(steps):
+            for descriptor in *next(steps), alarm:
                 poll.register(descriptor, select.POLLIN)
             poll.poll()
     except StopIteration as end:
@@ -27,24 +29,28 @@ def drive(steps: Steps[Outcome]) -> Outcome:
         return outcome
 
 
-async def drive_async(steps: Steps[Outcome]) -> Outcome:
+async def drive_async(steps: Steps[Outcome], alarm: int, handle: Handle) -> Outcome:
     import asyncio  # Only here, since importing it takes as long as ten launches.
 
     loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    try:
-        while True:
-            descriptors = next(steps)
-            try:
-                for descriptor in descriptors:
-                    loop.add_reader(descriptor, ready.set)
-                await ready.wait()
-            finally:
+    # The loop gets a descriptor of this call's own. The worker's may be closed and their numbers used again
+    # while we wait, which the loop would not notice.
+    with select.epoll() as epoll:
+        epoll.register(alarm, select.EPOLLIN)
+        loop.add_reader(epoll, ready.set)
+        try:
+            while True:
+                with handle.lock:
+                    for descriptor in next(steps):
+                        with suppress(FileExistsError):
+                            epoll.register(descriptor, select.EPOLLIN)
                 ready.clear()
-                for descriptor in descriptors:
-                    loop.remove_reader(descriptor)
-    except StopIteration as end:
-        outcome: Outcome = end.value
-        return outcome
+                await ready.wait()
+        except StopIteration as end:
+            outcome: Outcome = end.value
+            return outcome
+        finally:
+            loop.remove_reader(epoll)
 
 
 async def off_the_loop(
@@ -68,6 +74,8 @@ class Closable:
     """Closes at the end of a `with` or `async with` block, and when a wait is cut short, as by Ctrl-C. A call
     that is refused has changed nothing, and closes nothing."""
 
+    _handle: Handle
+
     def close(self) -> None:
         raise NotImplementedError
 
@@ -85,7 +93,8 @@ class Closable:
 
     def _drive(self, steps: Steps[Outcome]) -> Outcome:
         try:
-            return drive(steps)
+            with self._handle.wait_alone() as alarm:
+                return drive(steps, alarm)
         except RefusedError:
             raise
         except BaseException:
@@ -94,7 +103,8 @@ class Closable:
 
     async def _drive_async(self, steps: Steps[Outcome]) -> Outcome:
         try:
-            return await drive_async(steps)
+            with self._handle.wait_alone() as alarm:
+                return await drive_async(steps, alarm, self._handle)
         except RefusedError:
             raise
         except BaseException:

@@ -8,15 +8,15 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import IO, Any, AnyStr, Generic, TypeAlias
+from typing import Any, AnyStr, Generic
 
 from ._capture import Capture, decode
 from ._errors import RefusedError, TimeoutExpired
 from ._library import REASONS, Handle, call, native
+from ._options import File
 from ._result import Result
 from ._waiting import Closable, Steps
 
-File: TypeAlias = IO[Any] | int | None
 STDIN, STDOUT, STDERR = range(3)
 
 
@@ -42,6 +42,8 @@ class Streams:
             return self._descriptors[STDOUT]
         if file == subprocess.DEVNULL:
             return self._own(os.open(os.devnull, os.O_RDWR))
+        if not isinstance(file, int) and not hasattr(file, "fileno"):
+            raise TypeError("stdout, stderr: expected an open file or a descriptor")
         # A copy, since the caller may close the file while the worker runs.
         return self._own(os.dup(file if isinstance(file, int) else file.fileno()))
 
@@ -58,7 +60,7 @@ class Streams:
         if stdin == subprocess.PIPE or (input is not None and stdin is not None):
             raise RefusedError("give the worker either input, or a file as stdin")
         if input is not None:
-            data = input.encode() if isinstance(input, str) else bytes(input)
+            data = input.encode() if isinstance(input, str) else bytes(memoryview(input))
             call(native.cloche_spec_feed, self.spec, data, ctypes.c_size_t(len(data)))
         elif stdin is not None:
             self.connect(STDIN, stdin)
