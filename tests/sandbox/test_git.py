@@ -461,6 +461,21 @@ def test_what_a_hook_in_the_named_directory_links_to_is_read_only(cloche, projec
     cloche.sh(f"! touch {hook} && ! mv scripts aside && touch scripts/other", "-C", project)
 
 
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "mkdir -p .git/hooks; ln -s ../../scripts/pre-commit .git/hooks",
+        "rm -rf .git/hooks; ln -s ../scripts .git/hooks",
+        "mkdir own; ln -s ../scripts/pre-commit own; git config core.hooksPath own",
+        "ln -s ../scripts/pre-commit .git/team; git config include.path team",
+    ],
+)
+def test_the_missing_target_of_a_link_that_git_obeys_cannot_be_made(cloche, project, setup):
+    cloche.host("sh", "-c", setup, cwd=project)
+    cloche.sh("mkdir -p scripts; ! echo true > scripts/pre-commit && ! mv scripts aside", "-C", project)
+    git(cloche, project, "commit", "--allow-empty", "-m", "what holds the place is no hook")
+
+
 def test_links_among_the_hooks_are_fine(cloche, project):
     cloche.write(project / "hooks/pre-commit", "true")
     setup = "rm -rf .git/hooks; ln -s ../hooks .git/hooks; ln -s pre-commit hooks/pre-push"

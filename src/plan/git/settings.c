@@ -184,7 +184,7 @@ static void protect_linked_hooks(const struct guard *guard, const char *folder)
 
         for (struct dirent *entry; listing && (entry = next_entry(guard->arena, listing));)
                 if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
-                        protect_obeyed(guard, path_join(guard->arena, folder, entry->d_name), S_IFDIR);
+                        protect_obeyed(guard, path_join(guard->arena, folder, entry->d_name), S_IFREG);
 }
 
 void protect_own_hooks(const struct guard *guard, const char *repository)

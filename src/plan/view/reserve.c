@@ -39,6 +39,8 @@ static const char *provide(struct view *view, const char *path, mode_t type)
         if (found || !type || (errno != ENOENT && errno != ENOTDIR) || same(path, "/") ||
             view->arena->exhausted)
                 return found;
+        /* For a link that leads nowhere yet, it is the target that is missing. */
+        path = view->dead_end;
         const char *folder = provide(view, path_parent(view->arena, path), S_IFDIR), *name = path_name(path);
         if (!*name)
                 return folder;
