@@ -76,7 +76,12 @@ static int send_packet(int channel, unsigned type, struct bytes body, const stru
 
 int channel_send(int channel, unsigned type, const void *body, size_t size, enum channel_wait wait)
 {
-        return send_packet(channel, type, (struct bytes){ body, size }, &(struct descriptors){ 0 }, wait);
+        if (send_packet(channel, type, (struct bytes){ body, size }, &(struct descriptors){ 0 }, wait) == 0)
+                return 0;
+        /* The peer would wait for ever for the lost message. */
+        if (errno == ENOMEM || errno == ENOBUFS)
+                shutdown(channel, SHUT_WR);
+        return -1;
 }
 
 int channel_write(int channel, unsigned type, wire_description describe, void *object, cloche_error *error)

@@ -24,7 +24,8 @@ struct message {
 
 int channel_open(int *near, int *far, cloche_error *error);
 
-/* A message whose body is plain bytes. Returns 0, or -1 with errno set. Safe in a signal handler. */
+/* A message whose body is plain bytes. Returns 0, or -1 with errno set. If the kernel has no memory for it,
+ * the peer finds the channel's end in its place. Safe in a signal handler. */
 int channel_send(int channel, unsigned type, const void *body, size_t size, enum channel_wait wait);
 
 /* A message whose body is a structure. The sender keeps its copies of the descriptors in it. */

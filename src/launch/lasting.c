@@ -35,6 +35,9 @@ static int await_ready(cloche_worker *life, cloche_error *error)
                 int state = worker_step(life, -1, error);
 
                 TRY(state);
+                /* The lost message may be the one that says it is ready. */
+                if (life->link->closed && life->link->has_failure)
+                        return fail_with(error, &life->link->failure);
                 if (state && life->link->root < 0)
                         return fail_as(error, CLOCHE_ERROR_CANCELLED,
                                        "the sandbox ended before it was ready");

@@ -20,11 +20,13 @@ static int reach(const char *name, int *channel, int *pidfd, cloche_error *error
                        : 0;
 }
 
-/* If the request cannot be sent, the next read says why. */
+/* A keeper that has turned this process away has left its reason, which the next read finds. */
 static int ask(const char *name, unsigned request, int *channel, int *pidfd, cloche_error *error)
 {
         TRY(reach(name, channel, pidfd, error));
-        channel_send(*channel, request, NULL, 0, CHANNEL_WAIT);
+        if (channel_send(*channel, request, NULL, 0, CHANNEL_WAIT) < 0 && errno != EPIPE &&
+            errno != ECONNRESET)
+                return fail_errno(error, "cannot reach the sandbox %s", name);
         return 0;
 }
 
@@ -72,7 +74,8 @@ int cloche_named_stop(const char *name, cloche_error *error)
         /* One that is suspended would never read the request. */
         process_signal(keeper, SIGCONT);
         /* A keeper that hangs up had begun to end by itself. */
-        if (remote_await(channel, MESSAGE_STOP, &answer, &cause) < 0 && answer.type == MESSAGE_FAILED)
+        if (remote_await(channel, MESSAGE_STOP, &answer, &cause) < 0 &&
+            (answer.type == MESSAGE_FAILED || cause.number == ENOMEM))
                 return fail_with(error, &cause);
         if (message_copy(&answer, &process_ends, sizeof process_ends) && process_ends)
                 TEMP_FAILURE_RETRY(poll(&(struct pollfd){ keeper, POLLIN, 0 }, 1, -1));

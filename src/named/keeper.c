@@ -161,7 +161,8 @@ static bool has_visit_in(const cloche_keeper *keeper, unsigned states)
 static void follow_life(cloche_keeper *keeper)
 {
         int state = keeper->sandbox_has_ended ? 0 : cloche_sandbox_poll(keeper->sandbox, 0, NULL);
-        const cloche_error *failure = &keeper->sandbox->life->link->failure;
+        const cloche_worker *life = keeper->sandbox->life;
+        const cloche_error *failure = life->link->has_failure ? &life->link->failure : &life->failure;
 
         if (failure->status && !keeper->has_told_failure)
                 streams_notice(&keeper->sandbox->life->streams, failure->message);
