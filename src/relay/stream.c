@@ -95,6 +95,9 @@ size_t stream_note_write(struct stream *stream, ssize_t result)
         }
         if (errno == EAGAIN) {
                 stream->watch.writable = false;
+        } else if (errno == ENOMEM || errno == ENOBUFS) {
+                /* The peer knows nothing of this, and would go on waiting. */
+                break_off(stream);
         } else {
                 /* What has arrived can still be read. EPIPE says that the peer's end came before its reset.
                  */
