@@ -58,10 +58,12 @@ static int lock(struct update *update, const char *name, cloche_error *error)
         return 0;
 }
 
+/* A lock that stays fails the apply, so that the next one clears it away. */
 static void unlock(struct update *update)
 {
         while (update->locks.count)
-                writer_remove(&update->writer, update->locks.items[--update->locks.count], NULL);
+                if (writer_remove(&update->writer, update->locks.items[--update->locks.count], NULL) < 0)
+                        update->review->arena->trouble = errno;
 }
 
 static int check_unlocked(const struct update *update, const char *name, cloche_error *error)
@@ -226,7 +228,7 @@ int apply_history(struct review *review, const struct history *history, cloche_e
         if (history->index_changes)
                 TRY(write_index(update, error));
         TRY(write_refs(update, true, error));
-        return write_refs(update, false, error);
+        return arena_check(review->arena, write_refs(update, false, error), error);
 }
 
 int clear_repository(struct review *review, struct snapshot *snapshot, cloche_error *error)
