@@ -128,13 +128,14 @@ foreach name, sources : {'cloche': cli_sources, 'cloche-supervisor': supervisor_
   programs += {name: program}
 endforeach
 foreach name, helper : helpers
-  executable(
+  program = executable(
     name,
     helper['sources'],
     dependencies: [internal, helper['dependencies']],
     install: true,
     install_dir: helper_directory,
   )
+  programs += {name: program}
 endforeach
 
 subdir('presets')

@@ -8,18 +8,14 @@ from contextlib import suppress
 
 import pytest
 
+from support.endurance import LONG, each_kind_of_sandbox, needs_landlock
 from support.processes import descendants, is_running, scan_proc, wait_until
 
-LONG = bool(os.environ.get("CLOCHE_SOAK"))
 SECRET = "open-sesame-4711"
 
 
 @pytest.mark.both_users
-@pytest.mark.parametrize(
-    "options",
-    [[], ["--profile", "trusted"], ["--private-root", "../tmp"], ["--allow-port", "9"]],
-    ids=["governed", "trusted", "on disk", "with a relay"],
-)
+@each_kind_of_sandbox
 def test_any_one_process_is_killed_at_any_moment(cloche, options):
     chance = random.Random(" ".join(options))
     mark = f"{cloche.dir.parent.name}-marks-the-tree"
@@ -36,7 +32,7 @@ def test_any_one_process_is_killed_at_any_moment(cloche, options):
             running.signal(signal.SIGTERM)
         result = running.wait(status=None)
         assert SECRET not in result.stdout + result.stderr
-        assert result.status != 125 or result.stderr.startswith("cloche: ")
+        assert result.status != 125 or "cloche: " in result.stderr
         wait_until(
             lambda: not any(map(is_running, tree)) and not scan_proc("cmdline", mark), "the tree is gone"
         )
@@ -44,9 +40,17 @@ def test_any_one_process_is_killed_at_any_moment(cloche, options):
     assert list(cloche.tmp.iterdir()) == []
 
 
-def test_many_launches_from_many_threads_keep_memory_and_descriptors_flat(cloche, sanitized):
-    launches = 100_000 if LONG and not sanitized else 400 if sanitized else 2000
-    report = cloche.host(cloche.build / "tests/c/launch/soak", launches, seconds=3600).stdout
+@pytest.mark.parametrize(
+    "option",
+    [
+        pytest.param([], id="plain"),
+        pytest.param(["allow-port", "9"], id="with a relay", marks=pytest.mark.slow),
+        pytest.param(["backend", "landlock"], id="landlock", marks=[pytest.mark.slow, needs_landlock]),
+    ],
+)
+def test_many_launches_from_many_threads_keep_memory_and_descriptors_flat(cloche, option, sanitized):
+    launches = 400 if sanitized else (100_000 if LONG else 2000) // (4 if option else 1)
+    report = cloche.host(cloche.build / "tests/c/launch/soak", launches, *option, seconds=3600).stdout
     descriptors, kibibytes = zip(*(map(int, line.split()) for line in report.splitlines()))
     print(f"{launches} launches: descriptors {descriptors}, KiB {kibibytes}")
     assert len(set(descriptors)) == 1

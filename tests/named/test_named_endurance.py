@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from support.counters import require_counters
+from support.endurance import LONG, each_kind_of_sandbox, needs_landlock
 from support.launches import TOKEN
 from support.named import await_end
 from support.processes import descendants, scan_proc, wait_until
 
-LONG = bool(os.environ.get("CLOCHE_SOAK"))
 SECRET = {"env": {"TOKEN": TOKEN}}
 
 
@@ -78,10 +78,19 @@ def test_an_idle_sandbox_never_wakes_and_is_small(sandboxes, options, sanitized)
 
 
 @pytest.mark.as_root
-def test_many_commands_keep_memory_and_descriptors_flat(cloche, sandboxes, sanitized):
-    sandboxes.start("--secret=TOKEN", "--log-limit=64", **SECRET)
-    processes = sandboxes.processes()
-    rounds = 2500 if LONG else 10
+@pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param([], id="plain"),
+        pytest.param(
+            ["-C.", "--stage=work", "--allow-port=9"], id="staged, with a relay", marks=pytest.mark.slow
+        ),
+        pytest.param(["--backend=landlock"], id="landlock", marks=[pytest.mark.slow, needs_landlock]),
+    ],
+)
+def test_many_commands_keep_memory_and_descriptors_flat(cloche, sandboxes, options, sanitized):
+    sandboxes.start("--secret=TOKEN", "--log-limit=64", *options, **SECRET)
+    rounds = 10 if not LONG else 500 if options else 2500
     commands = ["true"] * 3 + [
         "--tty true",
         "--detach echo a",
@@ -96,6 +105,7 @@ def test_many_commands_keep_memory_and_descriptors_flat(cloche, sandboxes, sanit
         return sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in processes)
 
     sandboxes.exec("true")
+    processes = sandboxes.processes()
     descriptors, kibibytes = count_descriptors(), []
     for _ in range(4):
         cloche.host("sh", "-c", f"for i in $(seq {rounds}); do {script}; done > /dev/null 2>&1", seconds=3600)
@@ -108,11 +118,7 @@ def test_many_commands_keep_memory_and_descriptors_flat(cloche, sandboxes, sanit
 
 
 @pytest.mark.both_users
-@pytest.mark.parametrize(
-    "options",
-    [[], ["--profile=trusted"], ["--private-root=../tmp"], ["--allow-port=9"]],
-    ids=["governed", "trusted", "on disk", "with a relay"],
-)
+@each_kind_of_sandbox
 def test_the_client_the_keeper_or_the_supervisor_is_killed_at_any_moment(cloche, sandboxes, options):
     chance = random.Random(" ".join(options))
     mark = f"{cloche.dir.parent.name}-marks-the-tree"

@@ -1,24 +1,25 @@
-/* Linked into a copy of the command: fails allocation number FAIL_ALLOCATION, counted over all of its
- * processes, and keeps the count in the file `counter`, which is negative if it came to that. */
+/* Linked into copies of Cloche's programs. All their processes count down the number in the file `counter`
+ * beside them, and the allocation that finds 0 there fails. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+#include "base/process.h"
+#include "base/scoped.h"
 
 static atomic_long *left;
 
 __attribute__((constructor)) static void arm(void)
 {
-        const char *number = getenv("FAIL_ALLOCATION");
-        int counter = open("counter", O_RDWR | O_CREAT | O_TRUNC, 0644);
+        char path[PATH_MAX];
+        scoped_fd int counter = locate_beside("counter", path) ? open(path, O_RDWR | O_CLOEXEC) : -1;
 
-        if (!number || ftruncate(counter, sizeof *left) < 0)
-                abort();
         left = mmap(NULL, sizeof *left, PROT_READ | PROT_WRITE, MAP_SHARED, counter, 0);
-        *left = strtol(number, NULL, 10);
-        close(counter);
+        if (left == MAP_FAILED)
+                abort();
 }
 
 #define FALLIBLE(function, parameters, arguments)           \

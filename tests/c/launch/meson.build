@@ -16,18 +16,25 @@ test('outputs', executable('test-outputs', 'test_outputs.c', dependencies: [inte
 
 # For tests/faults.
 executable('soak', 'soak.c', dependencies: [public, dependency('threads')])
-if static
+if host_machine.cpu_family() in ['x86_64', 'aarch64']
   executable('fail-call', 'fail_call.c', dependencies: internal)
 endif
-executable(
-  'cloche-short-of-memory',
-  cli_sources + files('fail_allocation.c'),
-  include_directories: includes,
-  link_with: archive,
-  # Static, so that their allocations are wrapped too.
-  dependencies: [static_libraries, dependency('jansson', static: true)],
-  link_args: ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc'] + (static ? ['-static-pie'] : []),
-)
+foreach name, program : programs
+  is_static = name not in helpers
+  executable(
+    name + '-short-of-memory',
+    'fail_allocation.c',
+    objects: program.extract_all_objects(recursive: false),
+    include_directories: includes,
+    link_with: archive,
+    # Jansson is static, so that its allocations are wrapped too.
+    dependencies: [
+      dependency('jansson', static: true),
+      is_static ? static_libraries : [libraries, helpers[name]['dependencies']],
+    ],
+    link_args: ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc'] + (static and is_static ? ['-static-pie'] : []),
+  )
+endforeach
 
 # For tests/landlock.
 executable('racer', 'racer.c', dependencies: dependency('threads'))

@@ -1,5 +1,5 @@
-/* soak LAUNCHES: launches from 16 threads, and prints this process's descriptors and resident KiB after each
- * tenth. */
+/* soak LAUNCHES [OPTION VALUE]: launches from 16 threads, and prints this process's descriptors and resident
+ * KiB after each tenth. Each sandbox gets the option. */
 #include <cloche.h>
 #include <dirent.h>
 #include <pthread.h>
@@ -18,8 +18,16 @@ struct soak {
         cloche_secrets *secrets;
         cloche_pool *pool;
         cloche_sandbox *sandbox;
+        char **option;
         atomic_long left, failures;
 };
+
+static int describe_sandbox(const struct soak *soak, cloche_spec *spec, cloche_error *error)
+{
+        if (cloche_spec_set(spec, "secret", "TOKEN", error) < 0)
+                return -1;
+        return *soak->option ? cloche_spec_set(spec, soak->option[0], soak->option[1], error) : 0;
+}
 
 /* Some are cold, some from a pool and some in a lasting sandbox. */
 static int start(const struct soak *soak, cloche_spec *spec, long number, cloche_worker **worker,
@@ -27,8 +35,8 @@ static int start(const struct soak *soak, cloche_spec *spec, long number, cloche
 {
         if (number % 5 == 0)
                 return cloche_sandbox_exec(soak->sandbox, spec, worker, error);
-        if (cloche_spec_set(spec, "secret", "TOKEN", error) < 0 ||
-            cloche_spec_set(spec, "profile", number % 7 ? "governed" : "trusted", error) < 0)
+        if (describe_sandbox(soak, spec, error) < 0 ||
+            cloche_spec_set(spec, "profile", number % 7 || *soak->option ? "governed" : "trusted", error) < 0)
                 return -1;
         return number % 2 ? cloche_spawn(spec, soak->secrets, worker, error)
                           : cloche_pool_spawn(soak->pool, spec, soak->secrets, worker, error);
@@ -88,12 +96,12 @@ static void print_usage(void)
 
 int main(int count, char **arguments)
 {
-        struct soak soak = { .secrets = cloche_secrets_new() };
+        struct soak soak = { .secrets = cloche_secrets_new(), .option = arguments + 2 };
         cloche_spec *spec = cloche_spec_new();
         pthread_t threads[THREADS];
 
-        if (count != 2 || cloche_secrets_bind(soak.secrets, "TOKEN", "open-sesame-42", 14, NULL) < 0 ||
-            cloche_spec_set(spec, "secret", "TOKEN", NULL) < 0 ||
+        if (count < 2 || cloche_secrets_bind(soak.secrets, "TOKEN", "open-sesame-42", 14, NULL) < 0 ||
+            describe_sandbox(&soak, spec, NULL) < 0 ||
             cloche_sandbox_start(spec, soak.secrets, &soak.sandbox, NULL) < 0)
                 return 2;
         cloche_spec_free(spec);
