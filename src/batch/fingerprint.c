@@ -98,7 +98,7 @@ int fingerprint_arguments(struct fingerprint *fingerprint, const struct plan *pl
         return arena_check(arena, 0, error);
 }
 
-static bool may_write(const struct plan *plan, struct arena *arena, const char *path)
+bool fingerprint_may_write(const struct plan *plan, struct arena *arena, const char *path)
 {
         const char *canonical = path_canonical(arena, path);
 
@@ -112,7 +112,7 @@ int fingerprint_outputs(struct fingerprint *fingerprint, const struct plan *plan
                 const char *path = plan_argument_file(plan, arena, file->argument);
                 const struct digest before = file->digest;
 
-                if (path && !may_write(plan, arena, path))
+                if (path && !fingerprint_may_write(plan, arena, path))
                         continue;
                 TRY(hash_file(file, path, common, error));
                 file->is_output = *file->digest.hex && !same(before.hex, file->digest.hex);

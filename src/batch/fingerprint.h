@@ -39,6 +39,8 @@ bool fingerprint_may_find_files(const struct fingerprint *fingerprint, cloche_sp
 int fingerprint_arguments(struct fingerprint *fingerprint, const struct plan *plan, struct arena *arena,
                           const struct common *common, cloche_error *error);
 
+bool fingerprint_may_write(const struct plan *plan, struct arena *arena, const char *path);
+
 /* Looks again at the files that the job may have written. A job that wrote out.csv is not run again for
  * that. */
 int fingerprint_outputs(struct fingerprint *fingerprint, const struct plan *plan, struct arena *arena,

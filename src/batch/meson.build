@@ -1,4 +1,5 @@
 library_sources += files(
+  'appends.c',
   'batch.c',
   'common.c',
   'cores.c',

@@ -107,6 +107,28 @@ void output_history_release(struct output_history *history)
         json_decref(history->created);
 }
 
+int outputs_include(struct output_history *history, const struct named_file *file,
+                    const struct common *common, cloche_error *error)
+{
+        scoped_json json_t *entry = describe_file(file, 0, common);
+
+        if (!entry)
+                return fail_memory(error);
+        TRY(read_history(history, error));
+        return json_object_get(history->contents, json_string_value(json_object_get(entry, "content"))) !=
+               NULL;
+}
+
+int outputs_note_created(struct output_history *history, const struct named_file *file,
+                         const struct common *common, cloche_error *error)
+{
+        scoped_json json_t *entry = describe_file(file, 0, common);
+
+        TRY(read_history(history, error));
+        const char *path = json_string_value(json_object_get(entry, "path"));
+        return json_object_set_new(history->created, path, json_true()) < 0 ? fail_memory(error) : 0;
+}
+
 int outputs_include_script(struct output_history *history, const json_t *result, cloche_error *error)
 {
         struct output_file first;

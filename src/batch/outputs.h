@@ -17,6 +17,14 @@ struct output_history {
 
 void output_history_release(struct output_history *history);
 
+/* Returns 1 if a job of the batch has left the file as it is now. */
+int outputs_include(struct output_history *history, const struct named_file *file,
+                    const struct common *common, cloche_error *error);
+
+/* For a file that a job of release 0.1 created as its first argument, which its result does not list. */
+int outputs_note_created(struct output_history *history, const struct named_file *file,
+                         const struct common *common, cloche_error *error);
+
 /* Returns 1 if the job's first argument names no script, but an output that a job of the batch created. */
 int outputs_include_script(struct output_history *history, const json_t *result, cloche_error *error);
 

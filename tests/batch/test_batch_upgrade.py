@@ -73,3 +73,52 @@ def test_a_later_result_is_not_taken_for_one_of_that_release(finished):
     finished.write({**jobs()[0], "name": "later"})
     assert finished.resume(SECRET, "-e", "LANG=C") == ["plain"]
     assert finished.resume(SECRET) == ["plain"]
+
+
+@pytest.fixture
+def run_as_first_release(batch):
+    """In its locale, that release's results differ from today's only by the fields that they lack."""
+
+    def run(*jobs):
+        batch.write(*jobs).run("-eLANG=C", "-j4", status=None)
+        results = batch.results().values()
+        for result in results:
+            del result["cloche_version"]
+            result.pop("outputs", None)
+        (batch.out / "results.jsonl").write_text("".join(json.dumps(result) + "\n" for result in results))
+
+    return run
+
+
+@pytest.mark.parametrize("start", [["sh", "append"], ["./append"]], ids=["later argument", "first argument"])
+def test_jobs_that_appended_to_one_file_stay_finished(cloche, batch, run_as_first_release, start):
+    cloche.write("append", '#!/bin/sh\necho "$2" >>tally; cat "$2" >>"$1"; test -s "$2"\n', 0o755)
+    names = list("abcdefghij")
+    for name in names:
+        cloche.write(name, "" if name == "j" else f"{name}\n")
+    run_as_first_release(
+        *({"name": n, "program": start[0], "args": [*start[1:], "rows", n], "workspace": "."} for n in names)
+    )
+    cloche.write("j", "j\n")
+    assert batch.resume() == ["j"]
+    assert batch.resume() == []
+    cloche.write("c", "changed\n")
+    assert batch.resume() == ["c"]
+    cloche.write("rows", "edited\n")
+    assert batch.resume() == names
+
+
+@pytest.mark.parametrize("grown", ["script", "data"])
+def test_a_file_that_only_the_user_appended_to_is_a_change(cloche, batch, run_as_first_release, grown):
+    files = {"script": "echo $2 >>tally\n", "data": "a\n"}
+    for name, text in files.items():
+        cloche.write(name, text)
+    run_as_first_release(
+        *(
+            {"name": name, "program": "sh", "args": ["script", "data", name], "workspace": "."}
+            for name in "ab"
+        )
+    )
+    assert batch.resume() == []
+    cloche.write(grown, files[grown] + "# more\n")
+    assert batch.resume() == ["a", "b"]
