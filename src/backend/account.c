@@ -18,12 +18,14 @@ enum {
         NOBODY = 65534,
 };
 
-static bool may_mount(void)
+static int may_mount(cloche_error *error)
 {
         struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
         struct __user_cap_data_struct held[2] = { 0 };
 
-        return syscall(SYS_capget, &header, held) == 0 && (held[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN));
+        if (syscall(SYS_capget, &header, held) < 0)
+                return fail_errno(error, "cannot read root's capabilities");
+        return (held[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN)) != 0;
 }
 
 int account_choose(const struct user *user, bool sandboxed, bool as_root, struct account *account,
@@ -48,7 +50,9 @@ int account_choose(const struct user *user, bool sandboxed, bool as_root, struct
                                      .inner_gid = as_root ? 0 : gid,
                                      .maps_grants = hides_root };
         account->is_host_root = root && account->uid == 0;
-        if (root && sandboxed && may_mount())
+        const int is_privileged = root && sandboxed ? may_mount(error) : 0;
+        TRY(is_privileged);
+        if (is_privileged)
                 account->route = ROUTE_PRIVILEGED;
         else if (account->uid != uid || account->gid != gid)
                 account->route = ROUTE_AS_OTHER_USER;

@@ -23,11 +23,20 @@ static bool has_signs_of_trouble(void)
                namespaces_are_switched_off();
 }
 
+/* A shortage of resources may pass, and must not make the launch choose another back end. */
+static bool is_shortage(int number)
+{
+        return number == ENOMEM || number == EAGAIN || number == EMFILE || number == ENFILE;
+}
+
+/* Exits with 1 if the host refuses. */
 static int try_mounting(void *is_privileged)
 {
-        return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
-               mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0 ||
-               (*(bool *)is_privileged && unshare(CLONE_NEWUSER) < 0);
+        const bool has_failed = mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+                                mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0 ||
+                                (*(bool *)is_privileged && unshare(CLONE_NEWUSER) < 0);
+
+        return has_failed && !is_shortage(errno);
 }
 
 /* The child runs on this memory, so it must not run the host's signal handlers. It sends no SIGCHLD. */
@@ -42,9 +51,8 @@ static bool may_build_sandbox(bool is_privileged)
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
         pid_t child = clone(try_mounting, stack + sizeof stack, flags, &is_privileged);
-        /* A shortage of resources may pass, and must not make the launch choose another back end. */
-        bool may = child < 0 ? errno == ENOMEM || errno == EAGAIN
-                             : waitpid(child, &status, __WCLONE) < 0 || status == 0;
+        bool may = child < 0 ? is_shortage(errno)
+                             : waitpid(child, &status, __WCLONE) < 0 || status == 0 || status == SIGKILL;
         pthread_sigmask(SIG_SETMASK, &before, NULL);
         return may;
 }
@@ -59,19 +67,25 @@ static bool bubblewrap_works(void)
         const struct process_start start = { SYSTEM_BWRAP, arguments, .fds = nowhere,
                                              .fd_count = COUNT(nowhere) };
         int process = -1;
+        cloche_error error;
 
         /* A seccomp filter would refuse bubblewrap too, so it is not tried under one. */
-        return prctl(PR_GET_SECCOMP) == 0 && access(SYSTEM_BWRAP, X_OK) == 0 &&
-               process_spawn(&start, &process, NULL) == 0 && process_reap(&process) <= 0;
+        if (prctl(PR_GET_SECCOMP) > 0 || access(SYSTEM_BWRAP, X_OK) < 0)
+                return false;
+        return process_spawn(&start, &process, &error) < 0 ? is_shortage(error.number)
+                                                           : process_reap(&process) <= 0;
 }
 
 bool lacks_namespaces(const struct user *user)
 {
         static atomic_bool has_lacked;
         struct account account;
+        cloche_error error;
 
-        if (has_lacked || account_choose(user, true, false, &account, NULL) < 0)
+        if (has_lacked)
                 return true;
+        if (account_choose(user, true, false, &account, &error) < 0)
+                return error.kind == CLOCHE_ERROR_UNSUPPORTED;
         if (!has_signs_of_trouble() || may_build_sandbox(account.route == ROUTE_PRIVILEGED) ||
             bubblewrap_works())
                 return false;
