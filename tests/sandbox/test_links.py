@@ -24,6 +24,7 @@ def outside(cloche):
         "-vout:/out",
         "--record=out/r.json",
         "--write=hop/sub",
+        "--private-root=out",
     ],
 )
 def test_a_link_out_of_the_workspace_is_refused(cloche, outside, option):

@@ -127,6 +127,9 @@ int judge_destinations(struct planner *planner, cloche_error *error)
                 TRY(judge_destination(planner, *path, *path, error));
         if (planner->spec->state)
                 TRY(judge_destination(planner, planner->spec->state, planner->spec->state, error));
+        if (planner->spec->private_root)
+                TRY(judge_destination(planner, planner->spec->private_root, planner->spec->private_root,
+                                      error));
         /* Only the record's folder is judged: if the record's own name is a link, writing replaces that
          * link. */
         return record ? judge_destination(planner, record, path_parent(planner->arena, record), error) : 0;
