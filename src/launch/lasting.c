@@ -117,8 +117,17 @@ const cloche_result *cloche_sandbox_result(const cloche_sandbox *sandbox)
 static int explain_end(void *context, struct message *message, cloche_error *error)
 {
         const struct tenant *tenant = context;
+        const struct link *life = tenant->lasting->life->link;
+        scoped_message struct message next = { 0 };
 
-        return message || tenant->link.has_outcome ? 0 : link_check(tenant->lasting->life->link, error);
+        if (message || tenant->link.has_outcome)
+                return 0;
+        TRY(link_check(life, error));
+        /* The command came too late for a sandbox that was ending in order. */
+        const bool has_ended =
+                life->has_outcome || (channel_receive(life->channel, CHANNEL_PEEK, &next, NULL) == 0 &&
+                                      next.type == MESSAGE_ENDED);
+        return has_ended ? fail_as(error, CLOCHE_ERROR_SYSTEM, "the sandbox has ended") : 0;
 }
 
 static int plan_tenant(cloche_worker *worker, const cloche_sandbox *lasting, const cloche_spec *command,
