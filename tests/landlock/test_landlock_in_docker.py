@@ -135,9 +135,7 @@ def write_project(cloche):
 @pytest.mark.needs("npm", "cargo")
 def test_real_tools_and_the_manuals_recipes(cloche, container):
     write_project(cloche)
-    recipes = re.findall(
-        r"^ +- (?:run: )?(cloche .*)$", (REPOSITORY / "docs/containers.md").read_text(), re.M
-    )
+    recipes = re.findall(r"^ +- (?:run: )?(cloche .*)$", (REPOSITORY / "docs/ci.md").read_text(), re.M)
     assert len(recipes) == 3
     others = [f"cloche run -C . -- {tool}" for tool in ("python3 -m pytest", "cargo test --offline")]
     # The container has no network, so npm's look at its registry for advisories goes nowhere.
