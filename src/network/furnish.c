@@ -19,7 +19,8 @@ const char *network_relocate(struct arena *arena, const char *text, const char *
 {
         if (!private_directory || !strstr(text, NETWORK_FOLDER))
                 return text;
-        return arena_replace(arena, text, NETWORK_FOLDER, arena_format(arena, "%s/.net", private_directory));
+        return arena_replace(arena, text, NETWORK_FOLDER,
+                             arena_format(arena, "%s/" MOVED_NETWORK_FOLDER, private_directory));
 }
 
 static const char *locate(const struct furnishing *furnishing, const char *path)

@@ -5,6 +5,7 @@
 
 /* In memory, and in a part of the view that no grant can hold. */
 #define NETWORK_FOLDER "/dev/cloche"
+#define MOVED_NETWORK_FOLDER ".net" /* in the private directory of a sandbox without mounts */
 #define ROOTS_FILE NETWORK_FOLDER "/roots.pem"
 #define AUTHORITY_FILE NETWORK_FOLDER "/authority.pem"
 #define KEY_STORE_FILE NETWORK_FOLDER "/roots.jks"

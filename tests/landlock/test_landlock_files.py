@@ -171,6 +171,19 @@ def test_a_home_in_a_volume_is_kept(cloche):
     assert cloche.sh("cat ~/note; touch ~/new", "-v", "kept:{worker}/home:ro", status=1).stdout == "one\n"
 
 
+def test_a_launch_makes_nothing_outside_its_private_directory(cloche):
+    """It has no mount namespace, so the test gives it one in which all else is read-only."""
+    kept = cloche.mkdir("kept")
+    guard = "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--remount-ro", "/dev"
+    options = ["-v", "kept:{worker}/home", "--secret-as-file=KEY"]
+    options += ["--inject=TOKEN@example.org", "--secret=TOKEN"]
+    script = 'test -d ~/ && wc -c < "$KEY" && grep -q CERTIFICATE "$SSL_CERT_FILE"'
+    command = cloche.path, "run", *options, "sh", "-c", script
+    env = {"KEY": "a long secret", "TOKEN": "a-long-sample-token"}
+    assert cloche.host(*guard, "--bind", cloche.tmp, cloche.tmp, *command, env=env).stdout == "13\n"
+    assert list(kept.iterdir()) == []
+
+
 def test_state_is_kept(cloche):
     cloche.sh("echo one > ~/note; echo two > $XDG_CACHE_HOME/note", "--state=kept")
     assert cloche.sh("cat ~/note $XDG_CACHE_HOME/note", "--state=kept").stdout == "one\ntwo\n"
@@ -186,6 +199,9 @@ def test_the_user_database_has_the_private_home_and_can_be_copied(cloche):
         (["--tmpfs=/scratch"], "--tmpfs"),
         (["--tmp-size=1M"], "--tmp-size"),
         (["-v", ".:/elsewhere"], "at /elsewhere"),
+        (["-v", ".:/dev/cloche"], "at /dev/cloche"),
+        (["-v", ".:{worker}/.net"], "at /worker/.net"),
+        (["-v", ".:{worker}/.shm"], "at /worker/.shm"),
         (["-w", "/elsewhere"], "starting in /elsewhere"),
         (["-C", ".", "--stage=try"], "--stage"),
     ],

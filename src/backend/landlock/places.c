@@ -5,6 +5,7 @@
 #include "broker/landlock/places.h"
 
 #define SHARED_MEMORY "/dev/shm"
+#define MOVED_SHARED_MEMORY ".shm"
 #define RESOLVER_FILE "/etc/resolv.conf"
 
 int fail_for_mount(const char *what, cloche_error *error)
@@ -21,6 +22,22 @@ static bool is_in_own_folder(const char *path)
         return path_below(path, SANDBOX_PRIVATE_DIRECTORY) || path_below(path, NETWORK_FOLDER);
 }
 
+/* The supervisor makes files in these, which a link would put into the volume. */
+static bool is_reserved(const char *path)
+{
+        return same(path, NETWORK_FOLDER) ||
+               path_below(path, SANDBOX_PRIVATE_DIRECTORY "/" MOVED_NETWORK_FOLDER) ||
+               same(path, SANDBOX_PRIVATE_DIRECTORY "/" MOVED_SHARED_MEMORY);
+}
+
+/* Whether something must be made for it in the private directory. */
+static bool is_furnished(const struct rule *rule)
+{
+        const bool narrows = rule->kind == RULE_READ_ONLY || conceals(rule);
+
+        return rule->kind != RULE_PRIVATE && !narrows && is_in_own_folder(rule->target);
+}
+
 static bool is_moved(const struct rule *rule)
 {
         return (rule->kind == RULE_SHOW || rule->kind == RULE_DEVICE) && !same(rule->source, rule->target);
@@ -32,9 +49,11 @@ int check_places(const struct plan *plan, cloche_error *error)
         const struct rule *volume = NULL;
 
         list_each (rule, &plan->access.rules) {
-                bool is_in_volume = volume && path_below(rule->target, volume->target);
-
-                if (is_moved(rule) && (!is_in_own_folder(rule->target) || is_in_volume))
+                if (volume && is_furnished(rule) && path_below(rule->target, volume->target))
+                        return fail_for_mount(
+                                arena_format(&arena, "putting %s into %s", rule->target, volume->source),
+                                error);
+                if (is_moved(rule) && (!is_in_own_folder(rule->target) || is_reserved(rule->target)))
                         return fail_for_mount(
                                 arena_format(&arena, "showing %s at %s", rule->source, rule->target), error);
                 if (is_moved(rule))
@@ -75,11 +94,14 @@ static int make_placeholder(const char *path, const char *content)
         return file < 0 ? -1 : ftruncate(file, (off_t)strlen(content));
 }
 
-/* Sets errno. */
+/* Sets errno. No namespace keeps what is made here from the host, and so it checks the path once more. */
 static int furnish(const struct settling *settling, struct rule rule)
 {
         const char *path = rule.target = locate(settling, rule.target);
 
+        errno = EXDEV;
+        if (!path_below(path, settling->private_directory) || !path_is_plain(path))
+                return -1;
         if (rule.kind == RULE_SCRATCH || rule.kind == RULE_FOLDER)
                 return make_private_directories(settling->arena, path);
         TRY(make_private_directories(settling->arena, path_parent(settling->arena, path)));
@@ -115,16 +137,14 @@ static bool is_for_libc(const char *path)
 
 static int settle_rule(const struct settling *settling, struct rule rule)
 {
-        const bool narrows = rule.kind == RULE_READ_ONLY || conceals(&rule);
-
-        if (rule.kind != RULE_PRIVATE && !narrows && is_in_own_folder(rule.target)) {
+        if (is_furnished(&rule)) {
                 TRY(furnish(settling, rule));
                 if (!shows_host(&rule))
                         return 0;
         }
         if (rule.kind == RULE_SCRATCH && same(rule.target, SHARED_MEMORY))
                 settling->enclosure->shared_memory =
-                        path_join(settling->arena, settling->private_directory, ".shm");
+                        path_join(settling->arena, settling->private_directory, MOVED_SHARED_MEMORY);
         if (rule.kind == RULE_PRIVATE)
                 rule = (struct rule){ RULE_SHOW, .writable = true, .directory = true, .granted = true,
                                       .source = settling->private_directory };
@@ -174,14 +194,15 @@ static void sort_places(rule_list *places)
 static int settle_all(const struct settling *settling, const rule_list *rules,
                       struct supervisor_order *supervisor)
 {
-        list_each (rule, rules)
-                TRY(settle_rule(settling, *rule));
         /* The private directory is on a disk, which must not get their values. */
         list_each (file, &supervisor->secret_files)
                 TRY(furnish(settling,
                             (struct rule){ RULE_FILE, .source = arena_string(settling->arena, file->content),
                                            .target = path_join(settling->arena, SANDBOX_PRIVATE_DIRECTORY,
                                                                file->path) }));
+        /* Parents last, so that nothing is made through a link. */
+        for (size_t i = rules->count; i-- > 0;)
+                TRY(settle_rule(settling, rules->items[i]));
         /* A worker has no UDP. */
         if (supervisor->network.resolves)
                 add_place(settling, (struct rule){ RULE_FILE, .source = RESOLVER_SETTINGS "options use-vc\n",
