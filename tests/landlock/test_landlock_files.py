@@ -86,6 +86,31 @@ def test_a_mask_follows_the_hosts_changes(cloche):
     assert running.wait(1, input="\n").stdout == "ready\nshown"
 
 
+SHUFFLING = """
+import ctypes, os, threading
+libc = ctypes.CDLL(None)
+print("ready", flush=True)
+input()
+os.makedirs("decoy/moved")
+folder = os.open("outer/moved", os.O_PATH)
+def exchange():
+    while True:
+        libc.renameat2(-100, b"outer", -100, b"decoy", 2)
+for _ in range(4):
+    threading.Thread(target=exchange, daemon=True).start()
+print(sum(libc.openat(folder, b"key", 0) >= 0 for _ in range(20000)))
+"""
+
+
+@pytest.mark.slow
+def test_a_masked_folder_that_the_host_moved_holds_while_its_parent_moves(cloche):
+    cloche.write("folder/key", "hidden")
+    running = cloche.start("run", "-C", ".", "--mask=folder", "python3", "-c", SHUFFLING)
+    running.expect("ready\n")
+    (cloche.dir / "folder").rename(cloche.mkdir("outer") / "moved")
+    assert running.wait(input="\n").stdout == "ready\n0\n"
+
+
 def test_a_masked_program_does_not_run(cloche):
     for name in "masked", "bin/shown":
         shutil.copy("/bin/echo", cloche.write(name, mode=0o755))

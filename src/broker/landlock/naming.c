@@ -145,7 +145,9 @@ static verdict move_entry(struct operands *operands)
         scoped_entry struct entry to;
         refusal = next_entry(operands, REPLACE, &to);
         unsigned flags = operands->call->number == SYS_renameat2 ? (unsigned)*operands->next : 0;
-        return refusal ?: verdict_of(renameat2(from.folder.fd, from.name, to.folder.fd, to.name, flags));
+        return refusal
+                       ?: verdict_of(rename_between_judgements(from.folder.fd, from.name, to.folder.fd,
+                                                               to.name, flags));
 }
 
 struct binding {

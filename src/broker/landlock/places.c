@@ -13,6 +13,9 @@
 #define REMOVED_SUFFIX " (deleted)"
 #define WANTED_STATUS (STATX_TYPE | STATX_MODE | STATX_INO | STATX_NLINK | STATX_BTIME)
 
+/* The folders above a file are looked up by its path, so no worker may move one of them meanwhile. */
+static pthread_rwlock_t moves = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
 static const struct rule unnamed = { .kind = RULE_SHOW, .writable = true, .granted = true };
 static const struct rule own_process = { .kind = RULE_PROC, .writable = true, .granted = true };
 static const struct rule kernel_state = { .kind = RULE_PROC };
@@ -242,12 +245,23 @@ int judge_file(const struct call *call, int fd, enum purpose purpose, struct fou
 
         TRY(file->fd = fd);
         TRY(statx(fd, "", AT_EMPTY_PATH, WANTED_STATUS, &file->status));
-        ssize_t size = readlinkat(enclosure->descriptors, descriptor_name(fd).text, file->path, PATH_MAX - 1);
-        TRY(size);
-        file->path[size] = '\0';
-        drop_removed_suffix(file);
-        file->rule = find_rule(enclosure, file, purpose);
-        return 0;
+        pthread_rwlock_rdlock(&moves);
+        int result = read_link_at(enclosure->descriptors, descriptor_name(fd).text, file->path);
+        if (result == 0) {
+                drop_removed_suffix(file);
+                file->rule = find_rule(enclosure, file, purpose);
+        }
+        pthread_rwlock_unlock(&moves);
+        return result;
+}
+
+int rename_between_judgements(int from_folder, const char *from, int to_folder, const char *to,
+                              unsigned flags)
+{
+        pthread_rwlock_wrlock(&moves);
+        int result = renameat2(from_folder, from, to_folder, to, flags);
+        pthread_rwlock_unlock(&moves);
+        return result;
 }
 
 verdict judge_entry(const struct call *call, const struct found_file *folder, const char *name,

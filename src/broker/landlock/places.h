@@ -33,6 +33,10 @@ int judge_file(const struct call *call, int fd, enum purpose purpose, struct fou
 verdict judge_entry(const struct call *call, const struct found_file *folder, const char *name,
                     bool as_folder);
 
+/* renameat2, at a moment when no file is being judged. */
+int rename_between_judgements(int from_folder, const char *from, int to_folder, const char *to,
+                              unsigned flags);
+
 /* By the text alone. */
 const struct rule *place_holding(const rule_list *places, const char *path);
 
