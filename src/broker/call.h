@@ -54,8 +54,8 @@ long call_status(const struct call *call, const char *field, int base);
 
 /* An O_PATH descriptor for what the caller means by `path`, starting at its descriptor `directory`. `flags`
  * may have AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH. /proc/self and /dev/fd are the caller's, and the links in
- * other processes' folders of /proc give EACCES. The result may still be a file in the supervisor's folder
- * there, which a handler must not open for the worker. */
+ * other processes' folders of /proc give EACCES, unless they are in the same enclosure. The result may still
+ * be a file in the supervisor's folder there, which a handler must not open for the worker. */
 int call_resolve(const struct call *call, int directory, const char *path, int flags);
 
 /* The same for the folder that holds the last component, to which `name` then points. Slashes after it stay.

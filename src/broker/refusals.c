@@ -1,5 +1,6 @@
 /* The calls that no worker may make. Those that take a capability, such as mount, fail without a rule. */
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -51,3 +52,13 @@ static const struct call_rule rules[] = {
 };
 
 const struct rule_set refusals = { .rules = rules, .count = COUNT(rules) };
+
+/* Linux refuses a second listener only while the broker's is open. After that, a worker could get the
+ * broker's calls with a listener of its own, and let them all through. */
+static const struct call_rule listening[] = {
+        { SYS_seccomp,
+          { IS_INT(0, SECCOMP_SET_MODE_FILTER), HAS_BITS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) },
+          .error = EBUSY },
+};
+
+const struct rule_set refused_listeners = { .rules = listening, .count = COUNT(listening) };

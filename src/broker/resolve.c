@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "broker/call.h"
+#include "broker/landlock/enclosure.h"
 
 enum {
         MOST_LINKS = 40, /* as in the kernel */
@@ -44,10 +45,10 @@ static int follow_process_link(const struct call *call, int folder, const char *
         char path[PATH_MAX];
 
         TRY(read_link_at(AT_FDCWD, descriptor_path(folder).text, path));
-        const char *process = after(path, "/proc/");
-        if (!process || strtol(process, NULL, 10) != call_status(call, "Tgid", 10))
-                return fail_with_number(EACCES);
-        return openat(folder, name, O_PATH | O_CLOEXEC);
+        pid_t process = (pid_t)strtol(after(path, "/proc/") ?: "", NULL, 10);
+        bool may_follow =
+                enclosure_of(call) ? is_enclosed(process) : process == call_status(call, "Tgid", 10);
+        return may_follow ? openat(folder, name, O_PATH | O_CLOEXEC) : fail_with_number(EACCES);
 }
 
 static int follow_link(struct walk *walk, int folder, const char *name)

@@ -96,7 +96,7 @@ struct rulebook rulebook_for(struct arena *arena, const struct broker_order *ord
 unsigned sets_without_handlers(unsigned sets);
 
 /* The sets, each in a file of its own. */
-extern const struct rule_set refusals;
+extern const struct rule_set refusals, refused_listeners;
 extern const struct rule_set watching_calls, watching_files, watching_network;
 extern const struct rule_set judged_modes_and_owners, refused_owners, pretended_owners;
 extern const struct rule_set perf_events, limited_memory, restarting_shells;

@@ -26,6 +26,7 @@ static const struct {
         { RULES_AS_ROOT, &writable_folders },
         { RULES_LAYER, &renames_in_layers },
         { RULES_LAYER, &packs_in_layers },
+        { RULES_LANDLOCK, &refused_listeners },
         { RULES_LANDLOCK, &enclosed_opening },
         { RULES_LANDLOCK, &enclosed_naming },
         { RULES_LANDLOCK, &enclosed_sockets },

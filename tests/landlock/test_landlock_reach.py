@@ -4,13 +4,15 @@ import ctypes
 import errno
 import os
 import resource
+import signal
 import socket
+import sys
 from pathlib import Path
 
 import pytest
 
 from support.landlock import VERSION_VARIABLE, attempts
-from support.processes import is_running
+from support.processes import is_running, wait_until
 
 ON_A_PROCESS = [
     "os.kill(pid, signal.SIGURG)",
@@ -66,6 +68,43 @@ def test_a_descriptor_signals_no_other_process(cloche, version):
 def test_the_supervisors_group_is_no_way_to_it(cloche, version):
     script = "import os; os.setpgid(0, os.getppid()); os.kill(0, 9)"
     assert "supervisor" not in cloche.python(script, status=None).stderr
+
+
+TAKING_OVER = """
+import ctypes, os, platform, struct
+libc = ctypes.CDLL(None, use_errno=True)
+seccomp = {"x86_64": 317, "ppc64le": 358}.get(platform.machine(), 277)
+allow_all = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+with open("result", "w") as result, open("go") as go:
+    print(os.getppid(), "waiting", flush=True)
+    go.read()
+    listener = libc.syscall(seccomp, 1, 8, struct.pack("HP", 1, ctypes.addressof(allow_all)))
+    print(listener, ctypes.get_errno(), file=result)
+"""
+
+
+def test_a_worker_that_outlives_the_broker_cannot_take_its_place(cloche):
+    cloche.host("mkfifo", "go")
+    with open(cloche.dir / "go", "r+b", buffering=0) as go:
+        running = cloche.start("run", "-C", ".", "python3", "-c", TAKING_OVER)
+        supervisor = int(running.expect("waiting").split()[0])
+        keeper = int(Path(f"/proc/{supervisor}/stat").read_text().rpartition(")")[2].split()[1])
+        os.kill(keeper, signal.SIGSTOP)
+        try:
+            os.kill(supervisor, signal.SIGKILL)
+            tasks = Path(f"/proc/{supervisor}/task")
+            wait_until(lambda: not is_running(supervisor) and len(os.listdir(tasks)) == 1, "it has ended")
+            go.close()
+            wait_until((cloche.dir / "result").read_text, "the worker has tried")
+        finally:
+            os.kill(keeper, signal.SIGCONT)
+    assert (cloche.dir / "result").read_text() == f"-1 {errno.EBUSY}\n"
+    running.wait(status=125)
+
+
+def test_its_processes_can_use_each_others_descriptors(cloche):
+    script = "(echo own >> /proc/$$/fd/1); cat /proc/$PPID/fd/0 2>/dev/null || echo refused"
+    assert cloche.sh(script).stdout == "own\nrefused\n"
 
 
 def test_system_v_objects_are_the_sandboxs_own(cloche):
