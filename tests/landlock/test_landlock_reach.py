@@ -138,6 +138,13 @@ def test_no_way_leads_to_the_hosts_tcp_server(cloche):
             "socket.socket(proto=262).connect(address)",
             "socket.create_server(address, reuse_port=True)",
             "own = socket.create_server(('127.0.0.2', address[1])); socket.socket().connect(address)",
+            "own = socket.create_server(('127.0.0.3', address[1])); "
+            "socket.create_server(address, reuse_port=True)",
+            # A bind beside its own server that fails must not leave the option on.
+            "own = socket.create_server(('127.0.0.1', 0)); other = socket.socket(); "
+            "other.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1); "
+            "libc.bind(other.fileno(), bytes([2, 0, *divmod(own.getsockname()[1], 256), 127, 0, 0, 1]), 8); "
+            "other.bind(address)",
         ]
         results = attempts(cloche, ways, address=server.getsockname())
         assert [attempt for attempt, number in results.items() if not number] == []
@@ -160,6 +167,17 @@ def test_no_datagram_leaves(cloche, kind):
         ways = [f"ends = {maker}; ends[0].{sender}" for maker in makers for sender in senders]
         attempts(cloche, ways, address=server.getsockname())
         assert_nothing_came(server)
+
+
+def test_no_group_is_joined(cloche):
+    """On the loopback, which is all that the test may aim at."""
+    group, loopback = socket.inet_aton("239.1.2.3"), socket.inet_aton("127.0.0.1")
+    by_index = (1).to_bytes(8, sys.byteorder) + bytes([socket.AF_INET, 0, 0, 0]) + group + bytes(120)
+    ways = [
+        f"socket.socket(type=socket.SOCK_DGRAM).setsockopt(0, socket.IP_ADD_MEMBERSHIP, {group + loopback})",
+        f"socket.socket().setsockopt(0, 42, {by_index})",
+    ]
+    assert list(attempts(cloche, ways).values()) == [errno.EOPNOTSUPP] * 2
 
 
 @pytest.mark.parametrize("ending", ["close()", "shutdown(socket.SHUT_RDWR)"])

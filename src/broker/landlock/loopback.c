@@ -1,6 +1,7 @@
 #include "broker/landlock/loopback.h"
 
 #include <poll.h>
+#include <pthread.h>
 
 #include "broker/landlock/servers.h"
 
@@ -9,25 +10,36 @@ enum {
         PATIENCE_MS = 10000,
 };
 
-static void share_port(const struct socket_copy *copy)
+static int share_port(const struct socket_copy *copy, int shares)
 {
-        setsockopt(copy->fd, SOL_SOCKET, SO_REUSEPORT, &(int){ 1 }, sizeof(int));
+        return setsockopt(copy->fd, SOL_SOCKET, SO_REUSEPORT, &shares, sizeof shares);
+}
+
+/* Whether the sandbox's servers get every connection that a socket at this address could. One at :: can take
+ * IPv4's too, and a second thread can still turn that on. */
+static bool is_all_own(const union socket_address *wanted)
+{
+        const struct in6_addr any_ipv4 = address_of_number(INADDR_ANY);
+        uint16_t port;
+        struct in6_addr address = address_of_socket(wanted, &port);
+
+        return has_own_server(&address, port) &&
+               (!IN6_IS_ADDR_UNSPECIFIED(&address) || has_own_server(&any_ipv4, port));
 }
 
 /* With SO_REUSEPORT a worker could join a server of the host's, and take its connections. So the option is
- * set only on a port that was free, or is the sandbox's already. */
+ * off while it binds, unless the sandbox has that address already. The lock keeps a second thread from
+ * binding the socket elsewhere while the option is on. */
 verdict bind_on_loopback(const struct socket_copy *copy, const union socket_address *address, socklen_t size)
 {
-        uint16_t port;
+        static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-        address_of_socket(address, &port);
-        if (copy->shares_port && has_own_server(NULL, port))
-                share_port(copy);
-        if (bind(copy->fd, &address->any, size) < 0)
-                return -errno;
-        if (copy->shares_port)
-                share_port(copy);
-        return 0;
+        pthread_mutex_lock(&lock);
+        verdict bound = verdict_of(share_port(copy, copy->shares_port && is_all_own(address)))
+                                ?: verdict_of(bind(copy->fd, &address->any, size));
+        share_port(copy, copy->shares_port);
+        pthread_mutex_unlock(&lock);
+        return bound;
 }
 
 static bool is_ready(int fd, short event)

@@ -90,7 +90,7 @@ bool has_own_server(const struct in6_addr *address, uint16_t port)
         if (own.servers.count)
                 forget_ended();
         list_each (server, &own.servers)
-                found |= server->port == port && (!address || takes(server, address));
+                found |= server->port == port && takes(server, address);
         pthread_mutex_unlock(&own.lock);
         return found;
 }

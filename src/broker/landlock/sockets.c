@@ -261,6 +261,10 @@ static verdict on_sharing_port(struct call *call)
         return result == -EISCONN ? 0 : result;
 }
 
+#define REFUSED_OPTION(level, name)                                                                  \
+        {                                                                                            \
+                SYS_setsockopt, { IS_INT(1, level), IS_INT(2, name) }, .handler = refuse_if_confined \
+        }
 #define IS_OF_TYPE(type)                                                      \
         {                                                                     \
                 .argument = 1, .mask = ~(uint32_t)TYPE_FLAGS, .value = (type) \
@@ -281,11 +285,19 @@ static const struct call_rule rules[] = {
         { SYS_sendto, { HAS_BITS(3, MSG_FASTOPEN) }, .handler = refuse_if_confined },
         { SYS_sendmsg, { HAS_BITS(2, MSG_FASTOPEN) }, .handler = refuse_if_confined },
         { SYS_sendmmsg, { HAS_BITS(3, MSG_FASTOPEN) }, .handler = refuse_if_confined },
-        { SYS_setsockopt,
-          { IS_INT(1, IPPROTO_TCP), IS_INT(2, TCP_FASTOPEN_CONNECT) },
-          .handler = refuse_if_confined },
-        { SYS_setsockopt, { IS_INT(1, IPPROTO_IP), IS_INT(2, IP_OPTIONS) }, .handler = refuse_if_confined },
-        { SYS_setsockopt, { IS_INT(1, IPPROTO_IPV6), IS_INT(2, IPV6_RTHDR) }, .handler = refuse_if_confined },
+        REFUSED_OPTION(IPPROTO_TCP, TCP_FASTOPEN_CONNECT),
+        REFUSED_OPTION(IPPROTO_IP, IP_OPTIONS),
+        REFUSED_OPTION(IPPROTO_IPV6, IPV6_RTHDR),
+        REFUSED_OPTION(IPPROTO_IPV6, IPV6_2292PKTOPTIONS),
+
+        /* The kernel would announce the group's address on one of the host's networks. */
+        REFUSED_OPTION(IPPROTO_IP, IP_ADD_MEMBERSHIP),
+        REFUSED_OPTION(IPPROTO_IP, IP_ADD_SOURCE_MEMBERSHIP),
+        REFUSED_OPTION(IPPROTO_IP, MCAST_JOIN_GROUP),
+        REFUSED_OPTION(IPPROTO_IP, MCAST_JOIN_SOURCE_GROUP),
+        REFUSED_OPTION(IPPROTO_IPV6, IPV6_JOIN_GROUP),
+        REFUSED_OPTION(IPPROTO_IPV6, MCAST_JOIN_GROUP),
+        REFUSED_OPTION(IPPROTO_IPV6, MCAST_JOIN_SOURCE_GROUP),
 };
 
 const struct rule_set enclosed_sockets = { .rules = rules,
