@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
+#include "broker/landlock/enclosure.h"
 
 #ifndef SO_PEERPIDFD
 #define SO_PEERPIDFD 77
@@ -36,7 +37,7 @@ static bool shares_pid_namespace(int pidfd)
         return depth == 1 || (self >= 0 && depth == depth_of(self));
 }
 
-/* A map that `hidepid` hides is no objection: every sandbox has a PID namespace of its own too. */
+/* A map that `hidepid` hides is no objection: no worker passes the other checks. */
 static bool shares_user_namespace(pid_t pid)
 {
         char path[48], own[256], other[sizeof own];
@@ -69,10 +70,11 @@ static int check(int channel, bool is_caller, int *pidfd, cloche_error *error)
         scoped_fd int process = peer.pid ? open_peer(channel, peer.pid) : -1;
         if (peer.pid && process < 0)
                 return fail_errno(error, "cannot tell who is at the sandbox's socket");
-        if (!peer.pid || !shares_pid_namespace(process) || (is_caller && !shares_user_namespace(peer.pid)))
+        if (!peer.pid || !shares_pid_namespace(process) || acts_for_workers(peer.pid) ||
+            (is_caller && !shares_user_namespace(peer.pid)))
                 return fail(error,
                             "a sandbox can be reached only from the PID and user namespaces in which it "
-                            "was started, and so from no worker");
+                            "was started, and from no worker");
         if (pidfd)
                 *pidfd = take_fd(&process);
         return 0;

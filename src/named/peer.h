@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 
-/* Passes only a process of this user in this process's PID namespace, which no sandboxed worker is. `pidfd`,
- * which may be NULL, gets the keeper's. */
+/* Passes only a process of this user in this process's PID namespace that does not act for a worker.
+ * `pidfd`, which may be NULL, gets the keeper's. */
 int peer_check_keeper(int channel, int *pidfd, cloche_error *error);
 
 /* A caller must be in the same user namespace too. */

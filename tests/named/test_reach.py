@@ -54,7 +54,7 @@ print(server.accept()[0].recv(4096))"""
     elsewhere = {"env": {"XDG_RUNTIME_DIR": cloche.mkdir("elsewhere")}}
     worker = cloche.start("run", f"--write={sandboxes.runtime}", "python3", "-c", script, **elsewhere)
     worker.expect("ready")
-    assert "namespaces" in cloche.refused("exec", "dev", "true")
+    assert "from no worker" in cloche("exec", "dev", "true", status=125).stderr
     assert worker.wait().stdout == "ready\nb''\n"
 
 

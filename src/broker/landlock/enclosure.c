@@ -1,15 +1,35 @@
 #include "broker/landlock/enclosure.h"
 
 #include <linux/capability.h>
+#include <sched.h>
 #include <signal.h>
 
 #include "base/file.h"
 #include "broker/landlock/places.h"
 
+/* The sign is a flag of the scheduler's, since anybody can read that even under `hidepid`, and no child
+ * inherits it. */
+static int declare_acting_for_workers(void)
+{
+        struct sched_param priority;
+
+        TRY(sched_getparam(0, &priority));
+        return sched_setscheduler(0, sched_getscheduler(0) | SCHED_RESET_ON_FORK, &priority);
+}
+
+bool acts_for_workers(pid_t process)
+{
+        int policy = sched_getscheduler(process);
+
+        return policy < 0 || (policy & SCHED_RESET_ON_FORK);
+}
+
 int enclosure_open(struct enclosure *enclosure, struct arena *arena, cloche_error *error)
 {
         if ((enclosure->descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC)) < 0)
                 return fail_errno(error, "cannot use /proc");
+        if (declare_acting_for_workers() < 0)
+                return fail_errno(error, "cannot mark the supervisor with sched_setscheduler");
         index_narrowings(enclosure, arena);
         return arena_check(arena, random_name(enclosure->token, sizeof enclosure->token, error), error);
 }

@@ -29,6 +29,10 @@ struct enclosure {
 
 int enclosure_open(struct enclosure *enclosure, struct arena *arena, cloche_error *error);
 
+/* Whether this may be the supervisor of any enclosure. It connects and listens for its workers, so a socket
+ * names it as the peer where in truth a worker is. */
+bool acts_for_workers(pid_t process);
+
 /* In a new worker. Sets errno. */
 int enclosure_enter(const struct enclosure *enclosure);
 
