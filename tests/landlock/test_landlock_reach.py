@@ -172,10 +172,11 @@ def test_no_datagram_leaves(cloche, kind):
 def test_no_group_is_joined(cloche):
     """On the loopback, which is all that the test may aim at."""
     group, loopback = socket.inet_aton("239.1.2.3"), socket.inet_aton("127.0.0.1")
+    request = group + loopback
     by_index = (1).to_bytes(8, sys.byteorder) + bytes([socket.AF_INET, 0, 0, 0]) + group + bytes(120)
     ways = [
-        f"socket.socket(type=socket.SOCK_DGRAM).setsockopt(0, socket.IP_ADD_MEMBERSHIP, {group + loopback})",
-        f"socket.socket().setsockopt(0, 42, {by_index})",
+        f"socket.socket(type=socket.SOCK_DGRAM).setsockopt(0, socket.IP_ADD_MEMBERSHIP, {request!r})",
+        f"socket.socket().setsockopt(0, 42, {by_index!r})",
     ]
     assert list(attempts(cloche, ways).values()) == [errno.EOPNOTSUPP] * 2
 
