@@ -79,6 +79,15 @@ int apply_path(const struct assignment *assignment, cloche_error *error)
         return assignment_path(assignment, assignment->value, field(assignment), error);
 }
 
+/* For a path that need not exist. A ".." that is left in it would hide where it leads from every later
+ * comparison. */
+static int check_dots_are_gone(const char *path, cloche_error *error)
+{
+        if (same(path, "/") || path_is_plain(path))
+                return 0;
+        return fail(error, "a .. follows a folder that is missing or closed; write the path without it");
+}
+
 /* A shell leaves the ~ of --state=~/DIR alone. Other options then miss their file, but this one would make a
  * folder named ~. */
 int apply_state(const struct assignment *assignment, cloche_error *error)
@@ -87,7 +96,8 @@ int apply_state(const struct assignment *assignment, cloche_error *error)
 
         if (path_below(assignment->value, "~"))
                 expanding.folder = "/";
-        return apply_path(&expanding, error);
+        TRY(apply_path(&expanding, error));
+        return check_dots_are_gone(assignment->spec->state, error);
 }
 
 int apply_view_path(const struct assignment *assignment, cloche_error *error)
@@ -242,6 +252,7 @@ int apply_mask(const struct assignment *assignment, cloche_error *error)
                 TRY(assignment_path(assignment, folder, &mask.folder, error));
                 mask.glob = arena_string(&spec->values, glob);
         }
+        TRY(check_dots_are_gone(glob ? mask.folder : mask.path, error));
         list_add(&spec->values, &spec->masks, mask);
         return 0;
 }

@@ -97,6 +97,7 @@ def test_in_a_home_that_is_the_workspace_it_works_below_the_masks(cloche, state)
         ("../home/.local", "holds Cloche's own data"),
         ("../home/.local/share/cloche/images", "lies in Cloche's own data"),
         ("../home/.config", "holds your presets"),
+        ("../home/missing/..", "follows a folder that is missing"),
         ("file", "it is no folder"),
         ("file/below", "Not a directory"),
         ("/usr/share", "belongs to another user"),

@@ -100,6 +100,15 @@ def test_a_mask_that_needs_a_shell_is_refused(cloche, mask, remedy):
     assert remedy in cloche.refused("run", "-C", ".", f"--mask={mask}", "true")
 
 
+@pytest.mark.parametrize("mask", ["build/../site.key", "build/../*.key"])
+def test_a_mask_that_leads_through_a_missing_folder_is_refused(cloche, mask):
+    cloche.write("site.key", "private")
+    command = "-C", ".", "--mask", mask, "cat", "site.key"
+    assert "follows a folder that is missing" in cloche.refused("run", *command)
+    cloche.mkdir("build")
+    assert cloche.run(*command).stdout == ""
+
+
 @pytest.mark.parametrize("folder", ["[id]", "~", "{a,b}"])
 def test_a_folder_that_looks_like_a_pattern_is_masked(cloche, folder):
     file = cloche.write(f"app/{folder}/site.key", "private")
