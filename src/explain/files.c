@@ -9,6 +9,7 @@
 struct suspect {
         struct inquiry *inquiry;
         const struct sighting *sighting;
+        const string_list *created; /* all that the worker tried to make, sorted */
         const struct rule *holder;
         const char *path;   /* on the host */
         const char *target; /* in the sandbox, if it takes a volume to put the file there; else NULL */
@@ -92,9 +93,11 @@ static void deny_missing(const struct suspect *suspect)
         mode_t mode = suspect->status.st_mode;
         bool is_file = S_ISREG(mode) || S_ISDIR(mode);
         bool is_only_looked = S_ISDIR(mode) && suspect->sighting->deed == DEED_LOOK;
+        /* A program looks for a folder before it makes one, and a read-only grant would be in its way. */
+        bool is_not_needed = is_only_looked && (is_too_broad(inquiry, suspect->path) ||
+                                                is_among(suspect->created, suspect->sighting->text));
 
-        if (!suspect->exists || is_in_enclosing_repository(inquiry, suspect->path) ||
-            (is_only_looked && is_too_broad(inquiry, suspect->path)) ||
+        if (!suspect->exists || is_in_enclosing_repository(inquiry, suspect->path) || is_not_needed ||
             deny_if_credential(inquiry, suspect->path))
                 return;
         deny(inquiry, DENIED_MISSING, suspect->path, .remedy = remedy_to_show(suspect),
@@ -104,19 +107,12 @@ static void deny_missing(const struct suspect *suspect)
                                                         : "a device");
 }
 
-static bool is_hidden_by_default(const struct plan *plan, const char *path)
-{
-        const string_list *paths = &plan->hidden_by_default;
-
-        return paths->count && bsearch(&path, paths->items, paths->count, sizeof path, compare_strings);
-}
-
 static void deny_masked(struct suspect *suspect)
 {
         struct inquiry *inquiry = suspect->inquiry;
         const struct rule *mask = suspect->holder;
         const char *covered = mask->covered ?: mask->target;
-        bool is_default = is_hidden_by_default(inquiry->plan, covered);
+        bool is_default = is_among(&inquiry->plan->hidden_by_default, covered);
         /* Listing a folder looks at each entry, which does not mean that the worker wanted a masked one. */
         bool is_passing = suspect->sighting->deed == DEED_LOOK && suspect->sighting->presence == PRESENT;
         bool is_for_network = mask->kind == RULE_FILTER && path_below(covered, "/etc");
@@ -328,14 +324,16 @@ static void judge_shown(struct suspect *suspect)
                 deny_write(suspect);
 }
 
-static void judge_file(struct inquiry *inquiry, const struct sighting *sighting)
+static void judge_file(struct inquiry *inquiry, const struct sighting *sighting, const string_list *created)
 {
         const struct rule *holder = access_holder(&inquiry->plan->access, sighting->text);
-        struct suspect suspect = { .inquiry = inquiry, .sighting = sighting, .holder = holder };
+        struct suspect suspect = {
+                .inquiry = inquiry, .sighting = sighting, .created = created, .holder = holder
+        };
 
         if (!holder && inquiry->plan->image.digest)
                 judge_image(&suspect);
-        else if (!holder || holder->kind == RULE_SCRATCH)
+        else if (!holder || holder->kind == RULE_SCRATCH || holder->kind == RULE_FOLDER)
                 judge_outside(&suspect);
         else if (holder->kind == RULE_SHOW || holder->kind == RULE_READ_ONLY)
                 judge_shown(&suspect);
@@ -347,7 +345,13 @@ static void judge_file(struct inquiry *inquiry, const struct sighting *sighting)
 
 void judge_files(struct inquiry *inquiry)
 {
+        string_list created = { 0 };
+
+        list_each (sighting, &inquiry->sightings)
+                if (sighting->deed == DEED_CREATE)
+                        list_add(inquiry->arena, &created, sighting->text);
+        list_sort_unique(&created);
         list_each (sighting, &inquiry->sightings)
                 if (*sighting->text == '/')
-                        judge_file(inquiry, sighting);
+                        judge_file(inquiry, sighting, &created);
 }

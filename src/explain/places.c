@@ -24,6 +24,7 @@ bool is_routine_probe(const char *path)
                 "*/run/utmp",
                 "/var/cache/fontconfig*",
                 "/var/cache/ldconfig*",
+                "/var/cache/man/*",
                 "/var/lib/sss/*",
                 "/tmp/hsperfdata_*",
                 "*/__pycache__",
@@ -62,8 +63,9 @@ bool is_too_broad(const struct inquiry *inquiry, const char *path)
 
 bool is_obeyed_on_host(const struct inquiry *inquiry, const char *path)
 {
-        static const char *const of_system[] = { "/etc/*",       "/usr/*",   "/opt/*", "/boot*",
-                                                 "/var/spool/*", "*/.git/*", NULL };
+        static const char *const of_system[] = { "/etc/*",        "/usr/*",       "/opt/*",
+                                                 "/boot*",        "/var/spool/*", "/var/lib/dpkg*",
+                                                 "/var/lib/rpm*", "*/.git/*",     NULL };
         static const char *const of_home[] = { "/.*", "/bin", "/bin/*", NULL };
         const char *below_home = in_home(inquiry, path), *workspace = inquiry->plan->workspace;
 
@@ -77,7 +79,8 @@ bool is_obeyed_on_host(const struct inquiry *inquiry, const char *path)
 const char *package_folder(struct arena *arena, const char *path)
 {
         static const char *const folders[] = { "/node_modules",   "/site-packages",   "/dist-packages",
-                                               "/.m2/repository", "/.cargo/registry", "/go/pkg/mod" };
+                                               "/.m2/repository", "/.cargo/registry", "/go/pkg/mod",
+                                               "/var/lib/dpkg",   "/var/lib/rpm" };
 
         for (size_t i = 0; i < COUNT(folders); i++) {
                 const char *found = strstr(path, folders[i]),

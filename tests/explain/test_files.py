@@ -3,6 +3,7 @@
 import os
 import shlex
 import socket
+import tempfile
 
 import pytest
 
@@ -65,6 +66,28 @@ def test_what_the_worker_made_itself_is_not_missing(cloche, outside):
         explain(cloche, "--tmpfs", outside, "sh", "-c", f"echo own > {file} && cat {file}", status=0).lines
         == []
     )
+
+
+def test_a_folder_that_the_worker_looks_for_and_then_makes_is_not_missing(cloche, outside):
+    folder = cloche.mkdir(outside / "sockets")
+    script = f"test -d {folder} || mkdir {folder}; touch {folder}/own"
+    assert explain(cloche, "--tmpfs", outside, "sh", "-c", script, status=0).lines == []
+
+
+def test_a_file_that_the_host_has_in_var_tmp(cloche):
+    with tempfile.NamedTemporaryFile(dir="/var/tmp") as file:
+        os.fchmod(file.fileno(), 0o644)
+        explanation = explain(cloche, "cat", file.name, status=1)
+        assert explanation.lines == [f"missing {file.name}; add --read {file.name}"]
+        follow(cloche, explanation, "cat", file.name)
+
+
+def test_the_systems_list_of_packages_is_one_grant_and_no_credential(cloche):
+    if not os.path.exists("/var/lib/dpkg/status"):
+        pytest.skip("the host has no dpkg")
+    explanation = explain(cloche, "dpkg", "--status", "dpkg", status=1)
+    assert explanation.launch == {"read": ["/var/lib/dpkg"]}
+    assert "Package: dpkg" in follow(cloche, explanation, "dpkg", "--status", "dpkg").stdout
 
 
 def test_many_files_make_one_line(cloche, outside):
