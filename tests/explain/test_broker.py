@@ -115,3 +115,9 @@ def test_its_threads_take_nothing_from_the_limit_on_processes(cloche):
 
 def test_a_plain_run_has_no_broker(cloche):
     assert cloche.sh("ls /proc/1/task; grep Seccomp: /proc/1/status").stdout.split() == ["1", "Seccomp:", "2"]
+
+
+def test_a_launch_inside_a_sandbox_names_the_filter_around_it(cloche):
+    result = cloche.run("--read", cloche.path.parent, cloche.path, "run", "true", status=125)
+    assert "a seccomp filter around Cloche" in result.stderr
+    assert "uses Landlock" not in result.stderr

@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <malloc.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "backend/landlock/domains.h"
 #include "backend/landlock/places.h"
@@ -35,6 +36,11 @@ int landlock_check_host(cloche_error *error)
         if (version < LANDLOCK_WITH_REFER)
                 return fail_as(error, CLOCHE_ERROR_UNSUPPORTED,
                                "--backend landlock needs version 2 of Landlock; use Linux 5.19 or later");
+        /* With these arguments the call fails in any case, and opens nothing. */
+        if (syscall(SYS_openat2, AT_FDCWD, NULL, NULL, 0) < 0 && errno == ENOSYS)
+                return fail_as(error, CLOCHE_ERROR_UNSUPPORTED,
+                               "--backend landlock needs openat2, which a filter around Cloche refuses, as "
+                               "Cloche's own does; launch from outside that sandbox");
         if (read_setting(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope) == 0 &&
             *scope > '1')
                 return fail_as(
