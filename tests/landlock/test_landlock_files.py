@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from support.landlock import attempts
+from support.landlock import CONTAINED_VARIABLE, attempts
 
 pytestmark = pytest.mark.both_users
 
@@ -196,6 +196,7 @@ def test_a_home_in_a_volume_is_kept(cloche):
     assert cloche.sh("cat ~/note; touch ~/new", "-v", "kept:{worker}/home:ro", status=1).stdout == "one\n"
 
 
+@pytest.mark.skipif(CONTAINED_VARIABLE in os.environ, reason="the container allows no namespace")
 def test_a_launch_makes_nothing_outside_its_private_directory(cloche):
     """It has no mount namespace, so the test gives it one in which all else is read-only."""
     kept = cloche.mkdir("kept")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.landlock import VERSION_VARIABLE, attempts
-from support.processes import is_running, wait_until
+from support.processes import is_running, state, wait_until
 
 ON_A_PROCESS = [
     "os.kill(pid, signal.SIGURG)",
@@ -91,6 +91,7 @@ def test_a_worker_that_outlives_the_broker_cannot_take_its_place(cloche):
         keeper = int(Path(f"/proc/{supervisor}/stat").read_text().rpartition(")")[2].split()[1])
         os.kill(keeper, signal.SIGSTOP)
         try:
+            wait_until(lambda: state(keeper) == "T", "the keeper has stopped")
             os.kill(supervisor, signal.SIGKILL)
             tasks = Path(f"/proc/{supervisor}/task")
             wait_until(lambda: not is_running(supervisor) and len(os.listdir(tasks)) == 1, "it has ended")
