@@ -91,7 +91,7 @@ def test_its_launch_files_datasets_and_attempts_open(cloche, release, old):
 
 
 def test_its_records_fit_and_keep_their_identity_in_the_former_locale(cloche, old):
-    launch = "-C.", "--timeout=1m", "--memory=1G", "-eA=b", "--secret=TOKEN=file:token", "--", "true"
+    launch = "-C.", "--timeout=1m", "--cpu-time=1m", "-eA=b", "--secret=TOKEN=file:token", "--", "true"
     cloche.write("token", "made-up-token-4711")
     old("run", "--record=old.json", *launch)
     cloche.run("--record=new.json", "-eLANG=C", *launch)
