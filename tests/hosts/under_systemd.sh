@@ -4,12 +4,16 @@
 export PATH=/usr/bin HOME=/tmp/home
 as_user='/usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups env XDG_RUNTIME_DIR=/run/user/1000'
 
+mechanisms() {
+    grep -oE '"mechanism": ?"(cgroup|sampled|rlimit)"' "$1" | cut -d'"' -f4 | xargs
+}
+
 # launch NAME ARGUMENT...: the status, what the worker printed, and the mechanisms of its limits.
 launch() {
     name=$1
     shift
     output=$(cloche run --record record.json "$@" 2>errors)
-    echo "@$name $? $(echo "$output" | xargs) $(grep -oE '"(cgroup|sampled|rlimit)"' record.json | xargs)"
+    echo "@$name $? $(echo "$output" | xargs) $(mechanisms record.json)"
     cat errors
 }
 
