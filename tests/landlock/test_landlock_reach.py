@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import fcntl
 import os
 import resource
 import signal
@@ -71,21 +72,21 @@ def test_the_supervisors_group_is_no_way_to_it(cloche, version):
 
 
 TAKING_OVER = """
-import ctypes, os, platform, struct
+import ctypes, fcntl, os, platform, struct
 libc = ctypes.CDLL(None, use_errno=True)
 seccomp = {"x86_64": 317, "ppc64le": 358}.get(platform.machine(), 277)
 allow_all = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
 with open("result", "w") as result, open("go") as go:
     print(os.getppid(), "waiting", flush=True)
-    go.read()
+    fcntl.flock(go, fcntl.LOCK_SH)
     listener = libc.syscall(seccomp, 1, 8, struct.pack("HP", 1, ctypes.addressof(allow_all)))
     print(listener, ctypes.get_errno(), file=result)
 """
 
 
 def test_a_worker_that_outlives_the_broker_cannot_take_its_place(cloche):
-    cloche.host("mkfifo", "go")
-    with open(cloche.dir / "go", "r+b", buffering=0) as go:
+    with open(cloche.write("go")) as go:
+        fcntl.flock(go, fcntl.LOCK_EX)
         running = cloche.start("run", "-C", ".", "python3", "-c", TAKING_OVER)
         supervisor = int(running.expect("waiting").split()[0])
         keeper = int(Path(f"/proc/{supervisor}/stat").read_text().rpartition(")")[2].split()[1])
@@ -95,6 +96,7 @@ def test_a_worker_that_outlives_the_broker_cannot_take_its_place(cloche):
             os.kill(supervisor, signal.SIGKILL)
             tasks = Path(f"/proc/{supervisor}/task")
             wait_until(lambda: not is_running(supervisor) and len(os.listdir(tasks)) == 1, "it has ended")
+            assert (cloche.dir / "result").read_text() == ""
             go.close()
             wait_until((cloche.dir / "result").read_text, "the worker has tried")
         finally:
