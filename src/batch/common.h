@@ -32,3 +32,7 @@ int common_prepare(struct common *common, const cloche_secrets *secrets, cloche_
 
 /* Frees what common_prepare has made. */
 void common_release(struct common *common);
+
+/* Adds the launch's env files that hold something secret to `secret_files`, in `arena`. */
+int common_note_env_files(struct common *common, struct arena *arena, const cloche_spec *spec,
+                          cloche_error *error);

@@ -16,7 +16,7 @@ enum {
 struct validation {
         struct matcher *distinct; /* of the secrets that no text holds by chance */
         json_t *settings;         /* of the last job that was planned */
-        string_list secret_files, answers;
+        string_list answers;
 };
 
 int ticket_text(const cloche_batch *batch, const struct ticket *ticket, struct buffer *text,
@@ -111,39 +111,6 @@ static int check_name(const struct job *job, const struct matcher *distinct, clo
         return found ? fail(error, "name: it holds a secret, or a part of one; choose another") : 0;
 }
 
-/* A pipe would be empty for every job after the first. */
-static int check_env_files(const cloche_spec *spec, cloche_error *error)
-{
-        struct stat status;
-
-        list_each (entry, &spec->entries) {
-                if (entry->kind == ENTRY_ENV_FILE && stat(entry->value, &status) == 0 &&
-                    (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-                        return fail(error,
-                                    "cannot use %s: each job reads its env files, so save it as a file",
-                                    entry->value);
-        }
-        return 0;
-}
-
-/* Notes the env files that hold secrets. Only a plan can tell which do. */
-static int note_secret_files(cloche_batch *batch, const cloche_spec *spec, string_list *files,
-                             cloche_error *error)
-{
-        scoped_image struct held_image image = { 0 };
-        scoped_plan struct plan plan = { 0 };
-        bool has_env_file = false;
-
-        list_each (entry, &spec->entries)
-                has_env_file |= entry->kind == ENTRY_ENV_FILE;
-        if (has_env_file)
-                TRY(prepare_plan(spec, NULL, &image, &plan, error));
-        list_each (path, &plan.secret_files)
-                if (!list_has(files, *path))
-                        list_add(&batch->arena, files, arena_string(&batch->arena, *path));
-        return arena_check(&batch->arena, 0, error);
-}
-
 static int check_file(const char *key, const char *path, cloche_error *error)
 {
         struct stat status;
@@ -201,9 +168,8 @@ static int check_launches(cloche_batch *batch, struct validation *validation, st
 
         TRY(count);
         for (const struct job *launch = launches; launch < launches + count; launch++) {
-                TRY(check_env_files(launch->spec, error));
+                TRY(common_note_env_files(&batch->common, &batch->arena, launch->spec, error));
                 TRY(launch_check(launch->spec, batch->common.secrets, &batch->common.launch, error));
-                TRY(note_secret_files(batch, launch->spec, &validation->secret_files, error));
         }
         json_decref(validation->settings);
         validation->settings = json_incref(job->settings);
@@ -319,7 +285,6 @@ int tickets_issue(cloche_batch *batch, cloche_error *error)
                         return fail_at_job(batch, &job, error);
                 batch->by_name[i] = i;
         }
-        batch->common.secret_files = validation.secret_files;
         answers_settle(&batch->arena, &validation.answers);
         batch->common.answers = validation.answers;
         return arena_check(&batch->arena, index_names(batch, error), error);

@@ -30,12 +30,12 @@ int expectation_parse(struct expectation *expectation, json_t *value, cloche_spe
                       cloche_error *error)
 {
         const json_t *status = json_object_get(value, "status"), *output = json_object_get(value, "stdout");
-        const json_int_t number = json_integer_value(status);
+        const double number = json_number_value(status);
 
         if (!json_is_object(value) || json_object_size(value) != (size_t) !!status + !!output)
                 return fail(error, "expect: expected an object with \"status\", \"stdout\" or both, as in "
                                    "{\"status\": 0, \"stdout\": \"answer.txt\"}");
-        if (status && (!json_is_integer(status) || number < 0 || number > UINT8_MAX))
+        if (status && (!json_is_number(status) || number < 0 || number > UINT8_MAX || number != (int)number))
                 return fail(error, "expect: status: expected a whole number from 0 to 255");
         *expectation = (struct expectation){ .is_given = true, .status = (int)number };
         return output ? parse_output(expectation, output, spec, folder, error) : 0;

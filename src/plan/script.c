@@ -30,6 +30,17 @@ static bool gives_the_code(const char *word)
         return matches("-*([a-zA-Z])[cm]", word) || (*word != '-' && strpbrk(word, " \n(;{$"));
 }
 
+/* What `python -m MODULE` runs, if that lies where the worker starts. */
+static const char *module_file(const struct plan *plan, struct arena *arena, const char *module)
+{
+        char *path = (char *)arena_string(arena, module);
+
+        for (char *dot = path; (dot = strchr(dot, '.'));)
+                *dot = '/';
+        return plan_argument_file(plan, arena, path_join(arena, path, "__main__.py"))
+                       ?: plan_argument_file(plan, arena, arena_format(arena, "%s.py", path));
+}
+
 const char *plan_script_file(const struct plan *plan, struct arena *arena)
 {
         const string_list *words = &plan->arguments;
@@ -39,6 +50,9 @@ const char *plan_script_file(const struct plan *plan, struct arena *arena)
         for (size_t i = 1; !file && i < words->count; i++) {
                 const char *word = words->items[i], *before = words->items[i - 1];
 
+                if (awaits_script && matches("@(python|pypy)*", path_name(plan->program)) &&
+                    matches("-*([a-zA-Z])m", before) && (file = module_file(plan, arena, word)))
+                        break;
                 /* The script can still come only if the word before is an option, or the value of one. */
                 awaits_script &=
                         !gives_the_code(before) && (*before == '-' || (i > 1 && *words->items[i - 2] == '-'));

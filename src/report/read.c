@@ -67,11 +67,16 @@ static struct origin origin_of_attempt(struct run *run, const char *name)
         const json_t *place = json_object_get(run->result, "suite");
         const char *data_hash = json_string_value(member(run->result, "dataset", "data_sha256")) ?: "",
                    *implementation = text_at(place, "implementation");
+        const char *identity = place ? text_at(run->result, "implementation_identity") ?: "" : text_at(run->record, "identity") ?: name;
 
+        /* A suite keeps one version of such files in its folder, but nothing shows that two folders had the
+         * same. */
+        if (json_is_true(json_object_get(run->result, "has_other_files")))
+                identity = arena_format(&run->arena, "%s %u", identity, run->results->folders);
         return (struct origin){ .case_label = label_case(run, text_at(place, "dataset"), data_hash),
                                 .data_hash = data_hash,
                                 .name = implementation ?: name,
-                                .identity = place ? text_at(run->result, "implementation_identity") ?: "" : text_at(run->record, "identity") ?: name,
+                                .identity = identity,
                                 .given_name = implementation };
 }
 
@@ -183,8 +188,8 @@ static void add_circumstances(struct run *run)
                 results_add_text(run->results, run->row, MEASURE_EVALUATOR, evaluator);
 }
 
-static int add_result(struct results *results, const json_t *result, const char *folder, const char *name,
-                      cloche_error *error)
+static int add_result(struct results *results, struct bytes text, const json_t *result, const char *folder,
+                      const char *name, cloche_error *error)
 {
         const bool is_attempt = text_at(result, "status");
         scoped(run_release) struct run run = { results, .result = result,
@@ -196,6 +201,9 @@ static int add_result(struct results *results, const json_t *result, const char 
             !(is_attempt || json_object_get(result, "outcome")))
                 return fail(error, "this is not a result of version 1");
         if (json_is_true(member(result, "suite", "warmup")))
+                return 0;
+        /* Two runs never agree in every figure, so an equal text is a copy. */
+        if (json_object_get(run.record, "usage") && results_is_copy(results, text))
                 return 0;
 
         struct origin origin = (is_attempt ? origin_of_attempt : origin_of_job)(&run, name);
@@ -226,7 +234,7 @@ static int read_lines(struct results *results, const char *folder, struct lines 
                 if (!bytes_trim(line).size)
                         continue;
                 if (parse_result(line, "JSON", &result, error) == 0 &&
-                    add_result(results, result, folder, text_at(result, "name"), error) == 0)
+                    add_result(results, line, result, folder, text_at(result, "name"), error) == 0)
                         continue;
                 /* A batch that still runs, or was killed, may have written half of its last line. */
                 if (result || lines->number == 1 || line.data[line.size - 1] == '\n' || error->number)
@@ -250,7 +258,9 @@ static int read_attempt(struct results *results, const char *folder, const char 
                                       folder)
                                : -1;
         TRY(json_parse(buffer_bytes(&text), path, 0, &result, error));
-        return add_result(results, result, folder, name, error) < 0 ? fail_within(error, "%s", path) : 0;
+        return add_result(results, buffer_bytes(&text), result, folder, name, error) < 0
+                       ? fail_within(error, "%s", path)
+                       : 0;
 }
 
 int results_read(struct results *results, const char *folder, cloche_error *error)
@@ -258,6 +268,7 @@ int results_read(struct results *results, const char *folder, cloche_error *erro
         const char *path = path_join(&results->arena, folder, CLOCHE_RESULTS_NAME);
         scoped_fd int file = open(path, O_RDONLY | O_CLOEXEC);
 
+        results->folders++;
         if (file < 0 && errno == ENOENT && access(folder, F_OK) == 0)
                 return read_attempt(results, folder, path_join(&results->arena, folder, "attempt.json"),
                                     error);

@@ -26,6 +26,7 @@ static int read_folders(struct results *results, const char *const folders[], cl
 {
         string_list canonical = { 0 };
 
+        results->has_several_folders = folders[0] && folders[1];
         for (const char *const *folder = folders; *folder; folder++) {
                 TRY(results_read(results, *folder, error));
                 list_add(&results->arena, &canonical, path_canonical(&results->arena, *folder) ?: *folder);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/sorted.h"
+#include "digest/digest.h"
 
 static const struct measure fixed_measures[] = {
         [MEASURE_VERDICT] = { "verdict", "verdicts", UNIT_TEXT },
@@ -48,6 +49,15 @@ static uint32_t index_of(struct results *results, size_t count, const char *list
                 key.exhausted || json_object_setn_new_nocheck(results->indexes, key.data, key.size,
                                                               json_integer((json_int_t)count)) < 0;
         return (uint32_t)count;
+}
+
+bool results_is_copy(struct results *results, struct bytes text)
+{
+        if (!results->has_several_folders)
+                return false;
+
+        const struct digest digest = digest_bytes(bytes_trim(text));
+        return index_of(results, results->folders, "run", digest.hex, "") != results->folders;
 }
 
 size_t stem_size(const char *name)

@@ -67,6 +67,8 @@ struct results {
         struct buffer samples;
         double *values; /* once finished: the samples' values alone */
         size_t runs, unfinished_lines;
+        uint32_t folders; /* so far, with the one that is being read */
+        bool has_several_folders;
 };
 
 /* Who ran, and on what. In a case, runs with the same identity and given name are repeats. */
@@ -79,6 +81,9 @@ void results_begin(struct results *results);
 void results_release(struct results *results);
 
 /* These remember in the arena that memory ran out. */
+
+/* Whether an earlier folder had a result with this text. */
+bool results_is_copy(struct results *results, struct bytes text);
 
 /* Gives the id of the run's row. */
 uint32_t results_add_run(struct results *results, const struct origin *origin);

@@ -23,7 +23,7 @@ def test_each_way_to_end_has_its_verdict(cloche, batch):
     jobs = {
         "accepted": [
             ("cat", {"stdin": "question"}),
-            ("echo 42; exit 3", {"expect": {**ANSWER, "status": 3}}),
+            ("echo 42; exit 3", {"expect": {**ANSWER, "status": 3.0}}),
         ],
         "wrong_output": [
             ("echo 41", {}),
@@ -134,6 +134,7 @@ def test_a_report_reads_what_a_batch_writes(cloche, batch):
         {"expect": "answer"},
         {"expect": {"output": "jobs.jsonl"}},
         {"expect": {"status": 256}},
+        {"expect": {"status": 0.5}},
         {"expect": {"stdout": "missing"}},
         {"expect": {"stdout": "."}},
         {"stdin": "missing"},

@@ -104,6 +104,24 @@ def test_only_what_has_changed_runs_again(cloche, suite):
     )
 
 
+def runs(cloche, *folders):
+    (case,) = json.loads(cloche("report", *folders, "--format=json").stdout)["cases"]
+    return {row["name"]: row["runs"] for row in case["rows"]}
+
+
+def test_a_report_on_a_copy_counts_each_run_once_and_tells_versions_apart(cloche, suite):
+    cloche.write("mine/run.sh", 'touch "$1/out"')
+    cloche.write("mine/settings", "first")
+    same = {"protocol": "none", "program": "sh", "args": ["run.sh", "{result}"], "workspace": "mine"}
+    tuned = {**same, "args": [*same["args"], "--settings=settings"]}
+    suite.write(implementations={"same": same, "tuned": tuned}).run("--repeat=2")
+    cloche.write("before/results.jsonl", (suite.out / "results.jsonl").read_text())
+    assert runs(cloche, "before", "out") == {"same": 2, "tuned": 2}
+    cloche.write("mine/settings", "second")
+    suite.run("--resume", "--repeat=3")
+    assert runs(cloche, "before", "out") == {"same": 3, "tuned (before)": 2, "tuned (out)": 3}
+
+
 def test_an_implementation_sees_no_answers(cloche, suite):
     cloche(
         "dataset",
@@ -145,6 +163,24 @@ def test_each_role_gets_only_its_own_secrets(cloche, suite):
         "without/numbers/1": "0",
     }
     assert not [path for path in suite.out.rglob("*") if path.is_file() and TOKEN in path.read_text()]
+
+
+def test_no_role_reads_the_env_file_that_gives_another_a_secret(cloche, suite):
+    def role(name, folder, then):
+        cloche.write(f"{name}.values", f"API_TOKEN={name}-{TOKEN}\n")
+        script = f'test "$API_TOKEN" && test -z "$(cat *.values)" && cd "{folder}" && {then}'
+        return plain(script, workspace=".", env_file=f"{name}.values")
+
+    made = {
+        "materializer": role("make", "$0", "echo MODE=fast >settings"),
+        "checker": role("check", ".", ":"),
+    }
+    reads_data = plain('test "$MODE" = fast', env_file="{dataset}/settings")
+    suite.write(
+        datasets={"made": made},
+        implementations={"one": role("one", ".", ":"), "two": role("two", ".", ":"), "three": reads_data},
+        evaluator=role("judge", ".", "echo {}"),
+    ).run()
 
 
 @pytest.mark.parametrize("value", [TOKEN, f"https://user:{TOKEN[::-1]}@example.org/"])

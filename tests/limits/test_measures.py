@@ -153,6 +153,7 @@ def test_a_bad_rlimit_is_refused(cloche, value):
         ("bash -eu z", True),
         ("env python3 z.py", True),
         ("python3 -m cProfile z.py", True),
+        ("python3 -B -m z", True),
         ("python3 -c pass z", False),
         ("sh -ec true sh z", False),
         ("sort -o z other", False),
@@ -160,7 +161,7 @@ def test_a_bad_rlimit_is_refused(cloche, value):
 )
 def test_a_script_enters_the_identity_behind_options_too(cloche, command, is_script):
     cloche.write("other", "data")
-    script = "z.py" if "z.py" in command else "z"
+    script = "z.py" if "z.py" in command or "-m z" in command else "z"
     identities = set()
     for content in ("one", "two"):
         cloche.write(script, content)

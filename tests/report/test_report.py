@@ -180,7 +180,7 @@ def test_only_like_runs_are_pooled(cloche):
     changed = attempt("c")
     changed["implementation_identity"] = "another"
     store(cloche, [attempt("c"), attempt("rust")], "before")
-    store(cloche, [changed, attempt("rust")], "after")
+    store(cloche, [changed, attempt("rust", 1001)], "after")
     found = rows(cloche, "before", "after")
     assert {name: row["time"]["runs"] for name, row in found.items()} == {
         "c (after)": 1,

@@ -3,6 +3,7 @@
 import json
 
 from support.cloche import Cloche
+from support.schemas import validate
 
 
 def plain(script, **launch):
@@ -36,7 +37,7 @@ class Suite:
         """By name, in the order of finishing."""
         path = self.out / "results.jsonl"
         return {
-            result["name"]: result
+            result["name"]: validate("suite_result", result)
             for result in map(json.loads, path.read_text().splitlines() if path.exists() else [])
         }
 

@@ -174,11 +174,9 @@ static int fit_to_node(struct job *job, const struct parcel_job *packed, stand_i
                                                          .env_files = packed->launches.items[i].env_files };
         }
         /* --resume compares an attempt with what the submitter sees. */
-        if (job->task &&
-            !(job->description = json_pack("{ss ss}", "identity", packed->identity, "implementation_identity",
-                                           packed->implementation_identity)))
-                return fail_memory(error);
-        return 0;
+        return packed->description
+                       ? json_parse(bytes_of(packed->description), "an attempt", 0, &job->description, error)
+                       : 0;
 }
 
 static bool is_ending(struct ending signals)

@@ -103,14 +103,16 @@ int parcel_add(struct parcel *parcel, struct job *job, struct bytes text, struct
         struct arena *arena = &parcel->arena;
         struct parcel_job packed = { .text = arena_copy(arena, text), .place = place };
         scoped_json json_t *description = NULL;
+        scoped_buffer struct buffer written = { 0 };
         struct job *launches;
         int count;
 
         TRY(parcel->common.kind->identify(job, &parcel->common, &description, error));
-        const char *implementation =
-                json_string_value(json_object_get(description, "implementation_identity"));
         packed.identity = arena_string(arena, json_string_value(json_object_get(description, "identity")));
-        packed.implementation_identity = implementation ? arena_string(arena, implementation) : NULL;
+        if (job->task) {
+                TRY(json_write(description, JSON_COMPACT, &written, error));
+                packed.description = arena_copy(arena, buffer_bytes(&written));
+        }
         TRY(count = job_launches(job, &parcel->common, &launches, error));
         for (int i = 0; i < count; i++)
                 TRY(pack_launch(parcel, &launches[i], &packed, error));
@@ -166,7 +168,7 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
                 wire_string(wire, &job->text);
                 wire_string(wire, &job->identity);
                 wire_value(wire, &job->place);
-                wire_string(wire, &job->implementation_identity);
+                wire_string(wire, &job->description);
                 wire_list(wire, &job->launches);
                 list_each (launch, &job->launches)
                         describe_launch(wire, launch);

@@ -27,7 +27,7 @@ struct parcel_launch {
 
 struct parcel_job {
         const char *text, *identity;
-        const char *implementation_identity; /* of an attempt, or NULL */
+        const char *description; /* of an attempt, as JSON; or NULL */
         struct job_place place;
         LIST(struct parcel_launch) launches;
 };

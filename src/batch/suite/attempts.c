@@ -52,12 +52,16 @@ static int resolve_roles(struct job *job, const struct common *common, cloche_er
 static int identify(struct job *job, const struct common *common, json_t **description, cloche_error *error)
 {
         struct digest digest;
-        const char *first;
+        struct first_role first;
 
         TRY(resolve_roles(job, common, error));
         TRY(roles_fingerprint(job, text_of(job, "dataset", "data_sha256"), common, &digest, &first, error));
-        *description = json_pack("{ss+ ss}", "identity", "cloche1-attempt-", digest.hex,
-                                 "implementation_identity", first);
+        // clang-format off
+        *description = json_pack("{ss+ ss sb}",
+                "identity", "cloche1-attempt-", digest.hex,
+                "implementation_identity", first.identity,
+                "has_other_files", first.has_other_files);
+        // clang-format on
         return *description ? 0 : fail_memory(error);
 }
 

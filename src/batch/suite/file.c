@@ -38,7 +38,7 @@ static int check_keys(json_t *object, const char *const *known, cloche_error *er
         return 0;
 }
 
-/* Reads it once now, so that a mistake shows before any dataset is made. */
+/* Reads it once now, so that a mistake shows, and its secrets are hidden, before any dataset is made. */
 static int check_launch(struct reader *reader, json_t *launch, cloche_error *error)
 {
         scoped(cloche_spec_free_pointer) cloche_spec *spec = cloche_spec_new();
@@ -46,6 +46,7 @@ static int check_launch(struct reader *reader, json_t *launch, cloche_error *err
 
         if (!spec)
                 return fail_memory(error);
+        spec->is_role = true;
         if (json_is_object(launch)) {
                 TRY(spec_apply_json(spec, launch, reader->common->folder, error));
         } else if (path && *path) {
@@ -55,7 +56,9 @@ static int check_launch(struct reader *reader, json_t *launch, cloche_error *err
         } else {
                 return fail(error, "expected a launch, or the path of a launch file");
         }
-        return spec->program ? 0 : fail(error, "it names no program");
+        if (!spec->program)
+                return fail(error, "it names no program");
+        return common_note_env_files(reader->common, reader->arena, spec, error);
 }
 
 static int check_member(struct reader *reader, json_t *object, const char *key, cloche_error *error)

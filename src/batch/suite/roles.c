@@ -72,8 +72,28 @@ int roles_resolve(struct job *job, const char *data, const struct common *common
         return 0;
 }
 
+static bool is_hashed_in(const json_t *launch, const char *hex)
+{
+        const json_t *inputs = json_object_get(launch, "input");
+        bool found = same(json_string_value(json_object_get(launch, "script_sha256")) ?: "", hex);
+
+        for (size_t i = 0; i < json_array_size(inputs); i++)
+                found |= same(json_string_value(json_object_get(json_array_get(inputs, i), "sha256")) ?: "",
+                              hex);
+        return found;
+}
+
+/* Whether it has an env file, or an argument names a file, whose content is no part of its identity. */
+static bool has_other_files(const struct job *role, const json_t *launch)
+{
+        list_each (file, &role->fingerprint.files)
+                if (*file->digest.hex && !is_hashed_in(launch, file->digest.hex))
+                        return true;
+        return *role->fingerprint.env_files.hex;
+}
+
 int roles_fingerprint(struct job *job, const char *data_hash, const struct common *common,
-                      struct digest *digest, const char **first, cloche_error *error)
+                      struct digest *digest, struct first_role *first, cloche_error *error)
 {
         scoped_json json_t *parts = json_pack("[sO?]", data_hash, job->task->parameters);
         scoped_buffer struct buffer text = { 0 };
@@ -90,7 +110,10 @@ int roles_fingerprint(struct job *job, const char *data_hash, const struct commo
                     json_array_append_new(parts, fingerprint_value(&role->fingerprint, true, common)) < 0)
                         return fail_memory(error);
                 if (first && role == job->roles)
-                        *first = arena_string(&job->task->arena, json_string_value(identity));
+                        *first = (struct first_role){
+                                arena_string(&job->task->arena, json_string_value(identity)),
+                                has_other_files(role, json_object_get(description, "launch"))
+                        };
         }
         TRY(json_write(parts, JSON_SORT_KEYS, &text, error));
         *digest = digest_bytes(buffer_bytes(&text));

@@ -17,7 +17,11 @@ int roles_load(struct job *job, cloche_task *task, const json_t *source, const s
 /* Gives the job its `roles`, as they would be launched on `data`. */
 int roles_resolve(struct job *job, const char *data, const struct common *common, cloche_error *error);
 
-/* Of the roles' identities and files, the parameters and `data_hash`. `first` gets the first role's identity.
- */
+struct first_role {
+        const char *identity;
+        bool has_other_files; /* which its identity does not cover */
+};
+
+/* Of the roles' identities and files, the parameters and `data_hash`. `first` may be NULL. */
 int roles_fingerprint(struct job *job, const char *data_hash, const struct common *common,
-                      struct digest *digest, const char **first, cloche_error *error);
+                      struct digest *digest, struct first_role *first, cloche_error *error);
