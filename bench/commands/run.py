@@ -50,14 +50,17 @@ def suites(bench: Bench) -> None:
             "evaluator": plain("echo", "{}"),
         }
         file = save(bench, f"{size}.json", content)
-        return shell(f"{bench.cloche} suite {file} --repeat {ATTEMPTS} --out suite-$$")
+        return shell(f"{bench.cloche} suite {file} --repeat {ATTEMPTS} --out suite-$$ 2>/dev/null")
 
     launches = (
         f"{bench.cloche} run --record r.json -- touch /tmp/y; {bench.cloche} run --record r.json -- echo"
     )
-    peer = shell(f"for ((i = 0; i < {ATTEMPTS}; i++)); do {launches}; done")
+    loop = f"for ((i = 0; i < {ATTEMPTS}; i++)); do {launches}; done"
+    peer, hashing_peer = shell(loop), shell(f"{bench.cloche} plan --input 1G/data true && {loop}")
     bench.compare(f"a suite of {ATTEMPTS} attempts", suite("1K"), peer, "their launches", runs=3, within=1.2)
-    bench.compare("the same on a dataset of 1 GiB", suite("1G"), peer, "their launches", runs=3)
+    bench.compare(
+        "the same on a dataset of 1 GiB", suite("1G"), hashing_peer, "those, one hash", runs=3, within=1.2
+    )
 
 
 def inputs(bench: Bench) -> None:

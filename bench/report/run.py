@@ -25,7 +25,7 @@ def results(bench: Bench, folder: str, count: int, programs: int) -> str:
 with harness.area("report") as area:
     for count, programs, format in [(100, 10, "table"), (100_000, 20, "html"), (100_000, 100_000, "csv")]:
         folder = results(area, f"{count}-{programs}", count, programs)
-        area.compare(
+        row = area.compare(
             f"{count:,} results of {programs:,} programs as {format}",
             Command([area.cloche, "report", folder, "--format", format]),
             Command(["jq", "empty", f"{folder}/results.jsonl"]),
@@ -34,3 +34,5 @@ with harness.area("report") as area:
             faster=1,
             memory=True,
         )
+        if row.peak_bytes and count > 100:
+            area.row("its peak memory", row.peak_bytes / 2**20, 100, "the limit", unit="MiB", within=1)

@@ -122,6 +122,19 @@ def test_a_report_on_a_copy_counts_each_run_once_and_tells_versions_apart(cloche
     assert runs(cloche, "before", "out") == {"same": 3, "tuned (before)": 2, "tuned (out)": 3}
 
 
+def test_a_dataset_is_not_hashed_again_for_each_attempt(cloche, suite):
+    size = 32 * 2**20
+    large = {"materializer": plain(f'truncate --size={size} "$0/large"; sleep 0.05')}
+    suite.write(
+        datasets={"large": large},
+        implementations={"idle": plain(":", input="{dataset}/large")},
+        evaluator=plain("echo {}"),
+    )
+    command = suite.command("--repeat=10")
+    report = cloche.host("sh", "-c", '"$@" && grep rchar /proc/$$/io', "sh", cloche.path, *command)
+    assert size <= int(report.stdout.split()[1]) < 5 * size
+
+
 def test_an_implementation_sees_no_answers(cloche, suite):
     cloche(
         "dataset",
