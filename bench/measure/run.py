@@ -36,7 +36,7 @@ def hyperfine(bench: Bench, *arguments: str) -> float:
 def spin(bench: Bench, milliseconds: int, runs: int) -> None:
     arguments = "spin", str(milliseconds)
     pairs = [(usage(bench, *arguments)["wall_ns"] / 1e9, hyperfine(bench, *arguments)) for _ in range(runs)]
-    ours, theirs = map(statistics.median, zip(*pairs))
+    ours, theirs = (statistics.median(map(float, times)) for times in zip(*pairs))
     work = f"the reported time of a spin of {milliseconds:,} ms"
     bench.row(work, ours, theirs, "hyperfine", tolerance=max(theirs / 100, 0.3e-3))
 
@@ -44,7 +44,7 @@ def spin(bench: Bench, milliseconds: int, runs: int) -> None:
 def peak(bench: Bench, processes: int, mebibytes: int, runs: int = 10) -> None:
     held = processes * mebibytes
     peaks = [usage(bench, "hold", str(processes), str(mebibytes))["peak_memory_bytes"] for _ in range(runs)]
-    worst = max((size / 2**20 for size in peaks), key=lambda size: abs(size - held))
+    worst = max((int(size) / 2**20 for size in peaks), key=lambda size: abs(size - held))
     work = f"{processes} x {mebibytes} MiB for 50 ms, the worst of {runs} peaks"
     bench.row(work, worst, held, "what they hold", unit="MiB", tolerance=held / 20)
 

@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import pytest
 from support.batches import gated, script, tallied
@@ -10,7 +11,7 @@ from support.launches import HIDDEN, TOKEN
 from support.schemas import validate
 from support.suites import Suite, plain
 
-ANSWER = {"stdout": "answer"}
+ANSWER: dict[str, Any] = {"stdout": "answer"}
 
 
 def verdicts(batch):
@@ -20,7 +21,7 @@ def verdicts(batch):
 def test_each_way_to_end_has_its_verdict(cloche, batch):
     cloche.write("answer", "42\n")
     cloche.write("question", "42\n")
-    jobs = {
+    jobs: dict[str | None, list[tuple[str, Any]]] = {
         "accepted": [
             ("cat", {"stdin": "question"}),
             ("echo 42; exit 3", {"expect": {**ANSWER, "status": 3.0}}),

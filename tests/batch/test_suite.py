@@ -113,7 +113,7 @@ def test_a_report_on_a_copy_counts_each_run_once_and_tells_versions_apart(cloche
     cloche.write("mine/run.sh", 'touch "$1/out"')
     cloche.write("mine/settings", "first")
     same = {"protocol": "none", "program": "sh", "args": ["run.sh", "{result}"], "workspace": "mine"}
-    tuned = {**same, "args": [*same["args"], "--settings=settings"]}
+    tuned = dict(same, args=["run.sh", "{result}", "--settings=settings"])
     suite.write(implementations={"same": same, "tuned": tuned}).run("--repeat=2")
     cloche.write("before/results.jsonl", (suite.out / "results.jsonl").read_text())
     assert runs(cloche, "before", "out") == {"same": 2, "tuned": 2}
