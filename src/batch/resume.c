@@ -1,5 +1,7 @@
 #include "batch/resume.h"
 
+#include <stdio.h>
+
 #include "base/lines.h"
 #include "batch/appends.h"
 #include "batch/tickets.h"
@@ -125,6 +127,18 @@ static int is_unchanged(struct resumption *resumption, const struct ticket *tick
                             : 0;
 }
 
+/* The same attempt in a suite's first round, or NULL. A name that is too long for this is not a suite's. */
+static const struct ticket *first_round_of(const cloche_batch *batch, const char *name)
+{
+        const char *round = strrchr(name, '/');
+        char first[1024];
+
+        if (!batch->suite.document || !round)
+                return NULL;
+        snprintf(first, sizeof first, "%.*s/1", (int)(round - name), name);
+        return ticket_find(batch, first);
+}
+
 static int judge(void *context, struct bytes line, uint64_t offset, cloche_error *error)
 {
         struct resumption *resumption = context;
@@ -141,15 +155,18 @@ static int judge(void *context, struct bytes line, uint64_t offset, cloche_error
         if (!name || !(succeeded || json_object_get(result, "verdict")) ||
             (ticket && ticket->state == JOB_DONE))
                 return 0;
-        /* The result of a job that is left out this time stays. */
-        if (!ticket)
+
+        /* The result of a job that is left out this time stays. But a round beyond --repeat goes if its
+         * attempt has changed, so that a suite's folder never holds two versions. */
+        const struct ticket *current = ticket ?: first_round_of(batch, name);
+        if (!current)
                 return 1;
 
-        int unchanged = is_unchanged(resumption, ticket, result, offset, error);
+        int unchanged = is_unchanged(resumption, current, result, offset, error);
         /* Hashing that was cut short proves no change. */
         if (batch->cancel_wanted)
                 return fail_as(error, CLOCHE_ERROR_CANCELLED, "cancelled");
-        if (unchanged > 0) {
+        if (unchanged > 0 && ticket) {
                 ticket->state = JOB_DONE;
                 batch->resumed += succeeded;
                 batch->rejected += !succeeded;

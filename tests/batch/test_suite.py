@@ -121,6 +121,10 @@ def test_a_report_on_a_copy_counts_each_run_once_and_tells_versions_apart(cloche
     suite.run("--resume", "--repeat=3")
     assert runs(cloche, "before", "out") == {"same": 3, "tuned (before)": 2, "tuned (out)": 3}
 
+    cloche.write("mine/settings", "third")
+    assert set(suite.run("--resume")) == {"tuned/numbers/1"}
+    assert runs(cloche, "out") == {"same": 3, "tuned": 1}
+
 
 def test_a_dataset_is_not_hashed_again_for_each_attempt(cloche, suite):
     size = 32 * 2**20
