@@ -224,13 +224,23 @@ static int mount_layer(struct builder *builder, const struct layer *layer, unsig
                                     "no overlay itself");
 }
 
+static int send_folder(struct builder *builder, unsigned message, const char *name, cloche_error *error)
+{
+        scoped_fd int folder = open_canonical(builder->store, name);
+
+        if (folder < 0)
+                return fail_errno(error, "cannot hand over the writable layer");
+        return channel_write(builder->order->supervisor.channel, message, describe_descriptor, &folder,
+                             error);
+}
+
 int overlays_mount(struct builder *builder, cloche_error *error)
 {
         const layer_list *layers = &builder->order->layers;
 
         for (unsigned i = 0; i < layers->count; i++)
                 TRY(mount_layer(builder, &layers->items[i], i + 1, error));
-        return 0;
+        return layers->count ? send_folder(builder, MESSAGE_OVERLAY, layer_name(builder, 1), error) : 0;
 }
 
 /* A worker can write only its own files, so with --user they are mapped as they are without. */
@@ -257,17 +267,6 @@ static int copy_status_of_parents(struct builder *builder, const struct parts *p
         return 0;
 }
 
-static int send_changes(struct builder *builder, const struct parts *parts, cloche_error *error)
-{
-        scoped_fd int upper =
-                open_canonical(builder->store, path_join(&builder->arena, parts->changes, "upper"));
-
-        if (upper < 0)
-                return fail_errno(error, "cannot keep the image's changes");
-        return channel_write(builder->order->supervisor.channel, MESSAGE_CHANGES, describe_descriptor, &upper,
-                             error);
-}
-
 int overlay_for_image(struct builder *builder, const char *veil, const string_list *points, int *overlay,
                       cloche_error *error)
 {
@@ -282,7 +281,10 @@ int overlay_for_image(struct builder *builder, const char *veil, const string_li
                                 copy_status_of_parents(builder, &parts, points) < 0))
                 return fail_errno(error, "cannot make the image writable");
         if ((*overlay = create_overlay(builder, &parts)) >= 0)
-                return image->is_committed ? send_changes(builder, &parts, error) : 0;
+                return image->is_committed
+                               ? send_folder(builder, MESSAGE_CHANGES,
+                                             path_join(&builder->arena, parts.changes, "upper"), error)
+                               : 0;
         error_set(error, errno, "cannot mount the image as an overlay");
         return fail_advising(error,
                              "the kernel needs overlayfs, and CLOCHE_HOME a file system that it accepts");

@@ -20,6 +20,8 @@ static int take_in(struct link *link, struct message *message, cloche_error *err
                 return message_read(message, describe_descriptor, &link->root, error);
         if (message->type == MESSAGE_CHANGES)
                 return message_read(message, describe_descriptor, &link->changes, error);
+        if (message->type == MESSAGE_OVERLAY)
+                return message_read(message, describe_descriptor, &link->overlay, error);
         if (message->type == MESSAGE_FAILED && message_copy(message, error, sizeof *error))
                 return -1;
         if (message->type == MESSAGE_ENDED)
@@ -88,4 +90,5 @@ void link_release(struct link *link)
         close_fd(&link->channel);
         close_fd(&link->root);
         close_fd(&link->changes);
+        close_fd(&link->overlay);
 }

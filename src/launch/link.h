@@ -9,6 +9,7 @@ struct link {
         struct events events; /* that watch it */
         int root;             /* of a lasting sandbox, once that is ready; else -1 */
         int changes;          /* see MESSAGE_CHANGES; else -1 */
+        int overlay;          /* see MESSAGE_OVERLAY; else -1 */
         bool has_started, stopped, closed, has_outcome;
         struct outcome outcome;
         cloche_error failure;     /* the first, if it has a status */
@@ -19,7 +20,7 @@ struct link {
         void *context;
 };
 
-#define NO_LINK ((struct link){ .channel = -1, .events.epoll = -1, .root = -1, .changes = -1 })
+#define NO_LINK ((struct link){ .channel = -1, .events.epoll = -1, .root = -1, .changes = -1, .overlay = -1 })
 
 /* Takes the first number of `events`. */
 int link_watch(struct link *link, struct events events, cloche_error *error);

@@ -18,6 +18,7 @@ struct sandbox {
         struct held_image image;
         struct plan plan;
         struct stage stage;
+        struct latecomers *latecomers;
         /* For the scan of a lasting sandbox's stage: what its commands have imported, with all other secrets.
          */
         guess_list later_guesses;

@@ -3,6 +3,7 @@
 #include <sys/file.h>
 
 #include "launch/binding.h"
+#include "stage/latecomers.h"
 
 static string_list name_secrets(struct arena *arena, struct matcher_sources sources)
 {
@@ -55,6 +56,15 @@ int staging_begin(struct sandbox *sandbox, const struct sandbox_start *start, st
         }
         order->supervisor.stage_lock = sandbox->stage.lock;
         return arena_check(start->arena, 0, error);
+}
+
+int staging_watch(struct sandbox *sandbox, cloche_error *error)
+{
+        if (sandbox->link.overlay < 0 || sandbox->is_stage_sealed || sandbox->latecomers ||
+            sandbox->stage.lock < 0)
+                return 0;
+        return latecomers_watch(&sandbox->stage, &sandbox->plan.stage, take_fd(&sandbox->link.overlay),
+                                sandbox->link.channel, &sandbox->latecomers, error);
 }
 
 static bool is_known(const guess_list *guesses, const struct secret *guess)
@@ -110,6 +120,7 @@ void staging_seal(struct sandbox *sandbox)
 
         sandbox->has_failed_to_launch = !link->has_outcome || link->outcome.reason == CLOCHE_LAUNCH_FAILED;
         sandbox->is_stage_sealed = true;
+        close_fd(&sandbox->link.overlay);
 }
 
 /* A sandbox can also fail long after its worker has started, and that work must stay. */
@@ -120,14 +131,16 @@ static bool was_made_in_vain(struct sandbox *sandbox)
 
 int staging_end(struct sandbox *sandbox, cloche_error *error)
 {
-        int result = 0;
-
         if (sandbox->stage.lock < 0)
                 return 0;
+        int result = latecomers_stop(sandbox->latecomers, error);
         if (was_made_in_vain(sandbox))
                 stage_cancel(&sandbox->stage);
-        else if (sandbox->has_matcher)
-                result = stage_close(&sandbox->stage, sandbox->later_matcher ?: sandbox->matcher, error);
+        else if (sandbox->has_matcher &&
+                 stage_close(&sandbox->stage, sandbox->later_matcher ?: sandbox->matcher,
+                             result < 0 ? NULL : error) < 0)
+                result = -1;
+        latecomers_free(take(sandbox->latecomers));
         matcher_free(take(sandbox->later_matcher));
         /* Closing is not enough while another thread's child has a copy of the descriptor. */
         flock(sandbox->stage.lock, LOCK_UN);

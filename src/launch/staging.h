@@ -8,6 +8,9 @@
 int staging_begin(struct sandbox *sandbox, const struct sandbox_start *start, struct order *order,
                   cloche_error *error);
 
+/* After each message from the supervisor. */
+int staging_watch(struct sandbox *sandbox, cloche_error *error);
+
 /* For a later command that has secrets of its own. `sources` has the sandbox's too. */
 int staging_add_secrets(struct sandbox *sandbox, struct matcher_sources sources, cloche_error *error);
 

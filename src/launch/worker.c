@@ -132,7 +132,7 @@ static int handle(cloche_worker *worker, uint32_t event, cloche_error *error)
         if (event == EVENT_AFTERMATH)
                 return hear_aftermath(worker, error);
         link_hear(worker->link);
-        return 0;
+        return owns_sandbox(worker) ? staging_watch(worker->sandbox, error) : 0;
 }
 
 static bool processes_have_ended(cloche_worker *worker)

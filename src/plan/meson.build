@@ -49,6 +49,7 @@ library_sources += files(
   'view/layout.c',
   'view/links.c',
   'view/machine.c',
+  'view/mask_names.c',
   'view/masks.c',
   'view/mount.c',
   'view/network.c',

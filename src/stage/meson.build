@@ -3,6 +3,7 @@ library_sources += files(
   'calls.c',
   'harmless.c',
   'inflate.c',
+  'latecomers.c',
   'overlay.c',
   'records.c',
   'refs.c',

@@ -26,6 +26,7 @@ enum {
         /* To the owner. */
         MESSAGE_READY,   /* a lasting sandbox takes commands; with a descriptor of its root */
         MESSAGE_CHANGES, /* a descriptor of the upper layer of an image that is to be committed */
+        MESSAGE_OVERLAY, /* a descriptor of the overlay that a stage lays over the workspace */
         MESSAGE_STARTED, /* the program runs; only if the order `announces_start` */
         MESSAGE_STOPPED, /* the worker's main process has stopped */
         MESSAGE_ENDED,   /* a struct outcome; the processes are gone */

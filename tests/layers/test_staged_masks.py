@@ -2,11 +2,14 @@
 
 import itertools
 import shutil
+import signal
 import threading
 
 import pytest
 
 from support.layers import snapshot, staged
+from support.processes import wait_until
+from support.stages import Workspace
 
 SECRET = "TOKEN=made-up-value\n"
 
@@ -105,3 +108,92 @@ def test_a_mask_holds_in_a_volume(cloche, project):
     shutil.rmtree(project / "folder/inner")
     volumes = [f"--volume={project}/folder:/below", f"--volume={project.parent}:/above"]
     assert staged(cloche, project, "cat /below/.env /above/project/folder/.env", *volumes) == ""
+
+
+LATE = {
+    "nested": ("echo secret > a/b/.env", "a/b/.env"),
+    "another name": ("echo secret > a/x; mv a/x a/.env.production", "a/.env.production"),
+    "in new folders": ("mkdir -p a/c/d; echo secret > a/c/d/.netrc", "a/c/d/.netrc"),
+    "moved in": ("mkdir -p ../c/d; echo secret > ../c/d/.env; mv ../c a", "a/c/d/.env"),
+    "a glob": ("echo secret > a/b/key.pem", "a/b/key.pem"),
+    "a glob's folder": ("mkdir -p a/keys/deep; echo secret > a/keys/deep/first", "a/keys/deep/first"),
+}
+READ = "echo ready; read line; grep -rh . .; touch made"
+
+
+def await_hidden(workspace, path):
+    wait_until((workspace.stored / "0/upper" / path).exists, f"{path} is hidden")
+
+
+def check_latecomer(cloche, case, prefix=()):
+    change, path = LATE[case]
+    workspace = Workspace(cloche, "mkdir -p a/b")
+    masks = [f"--mask={workspace.dir}/{glob}" for glob in ("**/*.pem", "*/keys")]
+    running = cloche.start_host(*prefix, cloche.path, *workspace.launch(READ, *masks))
+    running.expect("ready")
+    # Once this is hidden, the folders are watched.
+    workspace.host("echo secret > first.pem")
+    await_hidden(workspace, "first.pem")
+    workspace.host(f"echo plain > a/b/.env.example; echo plain > a/b/key.pub; {change}")
+    await_hidden(workspace, path)
+    before = workspace.files()
+    assert [word for word in running.wait(input=b"\n").stdout.split() if word != "ready"] == ["plain"] * 2
+    assert (workspace.changed(), workspace.left_out()) == ({"made": "added"}, {})
+    workspace.apply()
+    assert before.items() < workspace.files().items()
+    assert workspace.work(f"cat {path}", "--read", workspace.dir / path) == "secret\n"
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize("case", LATE)
+def test_a_file_that_the_host_creates_later_is_hidden(cloche, case):
+    check_latecomer(cloche, case)
+
+
+def test_a_later_file_is_hidden_where_the_kernel_watches_nothing(cloche):
+    limit = (
+        'echo 0 >/proc/sys/user/max_inotify_instances; exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
+    )
+    prefix = ["unshare", "--map-current-user", "--keep-caps", "sh", "-ec", limit, "sh"]
+    check_latecomer(cloche, "in new folders", prefix=prefix)
+
+
+def test_the_workers_own_file_of_such_a_name_stays(cloche):
+    workspace = Workspace(cloche, "mkdir a b")
+    running = workspace.start("echo worker > a/.env")
+    workspace.host("echo host > a/.env; echo host > b/.env")
+    await_hidden(workspace, "b/.env")
+    running.wait()
+    assert workspace.conflicts() == ["a/.env"]
+    assert (workspace.stored / "0/upper/a/.env").read_text() == "worker\n"
+
+
+def test_a_hidden_file_is_no_removal_after_a_kill(cloche):
+    workspace = Workspace(cloche, "mkdir a")
+    running = workspace.start("touch made")
+    workspace.host("echo secret > a/.env")
+    wait_until(lambda: workspace.left_out() == {"a/.env": "masked"}, "the file is noted")
+    running.signal(signal.SIGKILL)
+    running.wait(-signal.SIGKILL)
+    wait_until(lambda: not workspace.review()["in_use"], "the supervisor has ended")
+    workspace.apply()
+    assert workspace.host("cat made a/.env") == "secret\n"
+
+
+def test_a_named_sandbox_hides_a_later_file_under_a_volumes_glob(cloche, sandboxes):
+    workspace = Workspace(cloche, "mkdir a")
+    sandboxes.start(
+        "-C", workspace.dir, "--stage=project", f"--volume={workspace.dir}/a:/a", "--mask=/a/*.pem"
+    )
+    workspace.host("echo secret > a/key.pem; echo plain > a/key.pub")
+    await_hidden(workspace, "a/key.pem")
+    assert sandboxes.sh("cat /a/* a/*").stdout == "plain\nplain\n"
+
+
+def test_a_later_file_that_cannot_be_hidden_ends_the_sandbox(cloche):
+    workspace = Workspace(cloche, "mkdir a")
+    running = workspace.start("touch made; chmod 555 a")
+    workspace.host("echo secret > a/.env")
+    running.expect("a/.env, which the host has created", "stderr")
+    running.wait(125)
+    assert workspace.changed()["made"] == "added" and not workspace.review()["unscanned"]

@@ -3,6 +3,7 @@
 /* Each folder is written as this, its path with a NUL, and its marks. */
 struct heading {
         uint64_t inode;
+        int64_t changed;
         uint32_t path_size, marks_size;
 };
 
@@ -35,6 +36,7 @@ void census_sort_marks(struct buffer *marks)
 void census_write_folder(struct buffer *text, const struct census_folder *folder)
 {
         const struct heading heading = { .inode = folder->inode,
+                                         .changed = folder->changed,
                                          .path_size = (uint32_t)strlen(folder->path) + 1,
                                          .marks_size = (uint32_t)folder->marks.size };
 
@@ -55,7 +57,10 @@ census census_read(struct arena *arena, struct bytes text)
                 if (size > text.size || !heading.path_size || path[heading.path_size - 1])
                         break;
                 list_add(arena, &folders,
-                         { path, heading.inode, { path + heading.path_size, heading.marks_size } });
+                         { path,
+                           heading.inode,
+                           heading.changed,
+                           { path + heading.path_size, heading.marks_size } });
                 text = (struct bytes){ text.data + size, text.size - size };
         }
         list_sort(&folders, compare_strings);

@@ -13,6 +13,7 @@
 struct census_folder {
         const char *path; /* "" for the top, else as in "a/b" */
         uint64_t inode;
+        int64_t changed; /* the ctime, or 0 if an equal one proves nothing */
         struct bytes marks;
 };
 

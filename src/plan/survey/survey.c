@@ -78,7 +78,7 @@ static bool is_settled(const struct walk *walk, struct timespec changed)
 }
 
 /* By name alone: a worker could put a marker file into any folder. */
-static bool holds_dependencies(const char *name)
+bool holds_dependencies(const char *name)
 {
         return same(name, "node_modules") || same(name, "site-packages") || same(name, "__pycache__");
 }
@@ -247,6 +247,7 @@ static void add_to_census(const struct walk *walk, size_t index)
         census_write_folder(walk->survey->census,
                             &(struct census_folder){ .path = index ? text + folder->path : "",
                                                      .inode = folder->inode,
+                                                     .changed = folder->changed,
                                                      .marks = { text + folder->marks, folder->marks_size } });
 }
 

@@ -19,5 +19,8 @@ struct survey {
 /* `pattern` is a name with at most one *. */
 bool name_matches(const char *pattern, const char *name);
 
+/* Whether a survey stays out of a folder of this name. */
+bool holds_dependencies(const char *name);
+
 /* Fills `files` and `closed`. A failure is remembered in the arena. */
 void survey_run(struct arena *arena, struct survey *survey);

@@ -7,6 +7,7 @@
 #include "base/lookup.h"
 #include "base/path.h"
 #include "plan/view/guards.h"
+#include "plan/view/mask_names.h"
 #include "plan/view/staging.h"
 
 static void mask(struct planner *planner, const char *path)
@@ -17,8 +18,7 @@ static void mask(struct planner *planner, const char *path)
                 view_cover(&planner->view, canonical, COVER_MASK, NULL);
 }
 
-/* A mask should err towards hiding: wildcards match names that start with a dot too, and a folder called [id]
- * matches itself. ** stands for any depth. */
+/* ** stands for any depth. */
 int glob_each(struct glob_walk *walk, const char *directory, const char *glob, cloche_error *error)
 {
         struct arena *arena = walk->planner->arena;
@@ -42,9 +42,8 @@ int glob_each(struct glob_walk *walk, const char *directory, const char *glob, c
         if (located)
                 TRY(view_search(&walk->planner->view, located, &listing, error));
         for (struct dirent *entry; listing && (entry = next_entry(arena, listing));) {
-                bool matches =
-                        any_depth ? entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
-                                  : fnmatch(pattern, entry->d_name, 0) == 0 || same(pattern, entry->d_name);
+                bool matches = any_depth ? entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
+                                         : glob_part_matches(pattern, entry->d_name);
 
                 if (matches && !same(entry->d_name, ".") && !same(entry->d_name, ".."))
                         TRY(glob_each(walk, path_join(arena, directory, entry->d_name),
@@ -70,7 +69,9 @@ static int mask_spelling(struct planner *planner, const struct mask *given, cloc
 
         mask(planner, given->path);
         stage_veil_if_missing(&planner->view, given->glob ? given->folder : given->path);
-        if (!given->glob)
+        if (given->glob)
+                stage_watch_glob(&planner->view, given->folder, given->glob);
+        else
                 stage_note(&planner->view, &planner->view.stage.masked, given->path);
         return given->glob ? glob_each(&walk, given->folder, given->glob, error) : 0;
 }

@@ -11,25 +11,9 @@
 #include "base/path.h"
 #include "plan/steps.h"
 #include "plan/survey/survey.h"
+#include "plan/view/mask_names.h"
 #include "plan/view/view.h"
 #include "secret/content.h"
-
-#define ALWAYS_MASKED ".env", ".env.*"
-#define MASKED_IF_SECRET                                                                                     \
-        ".env*", "*.env", ".dev.vars*", ".flaskenv", ".Renviron", ".secrets", ".netrc", "_netrc", ".pgpass", \
-                ".my.cnf", ".git-credentials", ".s3cfg", ".boto"
-/* A tool needs their other settings, such as its registry. */
-#define FILTERED ".npmrc", ".pypirc", ".yarnrc", ".yarnrc.yml"
-#define TEMPLATES "*.example", "*.sample", "*.template", "*.dist"
-
-#define matches_any(name, ...) matches_one_of(name, (const char *const[]){ __VA_ARGS__, NULL })
-
-static bool matches_one_of(const char *name, const char *const *patterns)
-{
-        while (*patterns && !name_matches(*patterns, name))
-                patterns++;
-        return *patterns;
-}
 
 /* Root can read what its worker cannot, and must not copy that out for it. */
 static bool worker_could_read(struct planner *planner, const struct stat *file)
