@@ -17,7 +17,7 @@
 
 enum {
         /* In milliseconds. Short launches are over by then, and so have no watch to take down. */
-        DELAY = 20,
+        DELAY = 100,
         /* For folders that the kernel will not watch, and files that the overlay does not show yet. */
         INTERVAL = 100,
 };
