@@ -60,8 +60,8 @@ static void abandon_network(const cloche_worker *worker)
 
 void cloche_cancel(const cloche_worker *worker)
 {
-        link_request(worker->link, MESSAGE_CANCEL, NULL, 0);
-        abandon_network(worker);
+        if (!link_request(worker->link, MESSAGE_CANCEL, NULL, 0))
+                abandon_network(worker);
 }
 
 bool cloche_signal(const cloche_worker *worker, int signal)

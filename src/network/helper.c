@@ -139,12 +139,11 @@ int network_read(struct network_helper *helper, network_notice notice, void *con
         char line[sizeof error->message];
         cloche_error cause;
 
-        if (!helper->started && !helper->finished && (helper->finishing || is_readable(helper->events))) {
+        if (!helper->started && !helper->finished && (helper->finishing || is_readable(helper->events)))
                 TRY(network_wake(helper, error));
-                /* The request to abandon came before there was a process to end. */
-                if (helper->abandoned)
-                        process_signal(helper->pidfd, SIGKILL);
-        }
+        /* The request may have come before network_finish, or before there was a process to end. */
+        if (helper->abandoned)
+                network_abandon(helper);
         while (helper->started) {
                 scoped_message struct message message = { 0 };
 
@@ -171,10 +170,9 @@ void network_finish(struct network_helper *helper)
 
 void network_abandon(const struct network_helper *helper)
 {
-        if (!helper->finishing || helper->finished)
-                return;
         ((struct network_helper *)helper)->abandoned = true;
-        process_signal(helper->pidfd, SIGKILL);
+        if (helper->finishing && !helper->finished)
+                process_signal(helper->pidfd, SIGKILL);
 }
 
 void network_renew_notices(struct network_helper *helper)

@@ -107,7 +107,7 @@ int network_read(struct network_helper *helper, network_notice notice, void *con
  * given up. */
 void network_finish(struct network_helper *helper);
 
-/* After network_finish, gives up what is left, which network_read then reports. Before, it does nothing. Safe
+/* Gives up what is left after network_finish, which may be still to come. network_read then reports it. Safe
  * in a signal handler and from another thread. */
 void network_abandon(const struct network_helper *helper);
 

@@ -6,7 +6,7 @@ import socket
 import time
 
 import pytest
-from support.processes import DEADLINE, descendants, is_running, wait_until
+from support.processes import DEADLINE, descendants, is_running, state, wait_until
 from support.standins import CONNECTED, SECRET, definition, find_helper, free_port
 
 # Less than the sockets between a worker and the helper hold, and more than a server's holds unread.
@@ -114,3 +114,20 @@ def test_the_wait_can_be_interrupted(cloche, listener, number):
     running = start_and_outlive(cloche, listener)
     running.signal(number)
     assert running.wait(None, seconds=5).status != 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_counts_before_cloche_has_seen_the_worker_end(cloche, listener, number):
+    run, *words, script = sender(listener.getsockname()[1], MUCH)
+    running = cloche.start(run, "--record=record.json", *words, f"{script}; kill -STOP $$")
+    running.expect("sent")
+    helper = find_helper(running)
+    [worker] = wait_until(lambda: [pid for pid in descendants(running.pid) if state(pid) == "T"], "it waits")
+    running.signal(signal.SIGSTOP)
+    wait_until(lambda: state(running.pid) == "T", "Cloche has stopped")
+    os.kill(worker, signal.SIGCONT)
+    wait_until(lambda: set(filter(is_running, descendants(running.pid))) == {helper}, "the worker has ended")
+    running.signal(number)
+    running.signal(signal.SIGCONT)
+    assert running.wait(None).status != 0
+    assert "cancelled before" in (cloche.dir / "record.json").read_text()
