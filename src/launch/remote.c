@@ -145,7 +145,9 @@ static int fetch_terminal(cloche_worker *worker, cloche_error *error)
 {
         scoped_message struct message answer = { 0 };
 
-        link_request(worker->link, MESSAGE_OPEN_TERMINAL, NULL, 0);
+        if (channel_send(worker->link->channel, MESSAGE_OPEN_TERMINAL, NULL, 0, CHANNEL_WAIT) < 0 &&
+            errno != EPIPE && errno != ECONNRESET)
+                return fail_errno(error, "cannot ask the sandbox for a terminal");
         TRY(remote_await(worker->link->channel, MESSAGE_OPEN_TERMINAL, &answer, error));
         return message_read(&answer, describe_descriptor, &worker->streams.terminal.master, error);
 }

@@ -107,7 +107,7 @@ SCENARIOS = {
     "relay": Scenario(
         """cloche run --relay relay.json --secret KEY=env:TOKEN --record record.json -- sh -c '
         curl -fsS -d hello "$URL/v1/chat" &&
-        curl -s -o /dev/null -w "%{http_code}" "$URL/refused" | grep ^4
+        curl -s -o /dev/null -w "%{http_code}" "$URL/refused" | grep 403
         '""",
         worker_may_report=True,
     ),
