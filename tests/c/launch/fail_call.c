@@ -9,8 +9,10 @@
  * It traces them, since a process can have only one seccomp listener, and Cloche may need that itself. */
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -136,7 +138,10 @@ static void meet_call(struct injector *injector, struct task *task)
         task->awaits_main &= number != SYS_fcntl;
         /* Adding to an eventfd cannot fail either. */
         const bool adds_to_counter = number == SYS_write && call.entry.args[2] == sizeof(uint64_t);
-        if (task->awaits_main || adds_to_counter || is_spared(number))
+        /* Nor can the broker's taking or answering of a call, while its caller lives. */
+        const uint32_t request = number == SYS_ioctl ? (uint32_t)call.entry.args[1] : 0;
+        const bool serves_worker = request == SECCOMP_IOCTL_NOTIF_RECV || request == SECCOMP_IOCTL_NOTIF_SEND;
+        if (task->awaits_main || adds_to_counter || serves_worker || is_spared(number))
                 return;
         if (injector->task < 0)
                 dprintf(injector->report, "%td %ld %ld %lu\n", task - injector->tasks, task->calls, number,
