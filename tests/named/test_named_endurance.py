@@ -106,10 +106,12 @@ def test_many_commands_keep_memory_and_descriptors_flat(cloche, sandboxes, optio
 
     sandboxes.exec("true")
     processes = sandboxes.processes()
-    descriptors, kibibytes = count_descriptors(), []
+    descriptors, kibibytes = 0, []
     for _ in range(4):
         cloche.host("sh", "-c", f"for i in $(seq {rounds}); do {script}; done > /dev/null 2>&1", seconds=3600)
-        wait_until(lambda: count_descriptors() <= descriptors, "all descriptors are closed")
+        # The sandbox opens a few only after its start. One that a command leaks would add `rounds`.
+        descriptors = descriptors or count_descriptors()
+        wait_until(lambda: count_descriptors() < descriptors + rounds, "all descriptors are closed")
         kibibytes.append(total(processes, "status", "RssAnon"))
     count = sandboxes.listed()["dev"]["commands"]
     print(f"{count} commands: {descriptors} descriptors, KiB {kibibytes}")
