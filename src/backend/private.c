@@ -96,11 +96,10 @@ int private_create(const char *path, const struct account *account, int *lock, c
 
 int private_remove(int lock, cloche_error *error)
 {
-        char link[32], path[PATH_MAX] = "";
+        char path[PATH_MAX] = "";
         struct stat status;
 
-        snprintf(link, sizeof link, "/proc/self/fd/%d", lock);
-        if (fstat(lock, &status) < 0 || readlink(link, path, sizeof path - 1) < 0)
+        if (fstat(lock, &status) < 0 || readlink(descriptor_path(lock).text, path, sizeof path - 1) < 0)
                 return fail_errno(error, "cannot find the private directory to remove it");
         if (!status.st_nlink)
                 return 0;

@@ -90,6 +90,14 @@ int open_canonical(int directory, const char *path)
         return open_resolving(directory, path, O_PATH, RESOLVE_NO_SYMLINKS);
 }
 
+struct descriptor_path descriptor_path(int fd)
+{
+        struct descriptor_path path;
+
+        snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+        return path;
+}
+
 int write_setting(int directory, const char *name, const char *text)
 {
         scoped_fd int fd = openat(directory, name, O_WRONLY | O_CLOEXEC);

@@ -26,6 +26,14 @@ int open_resolving(int directory, const char *path, int flags, uint64_t resolve)
  * ELOOP. */
 int open_canonical(int directory, const char *path);
 
+/* A path that leads to one of this process's descriptors, for calls that take none or refuse one with O_PATH.
+ */
+struct descriptor_path {
+        char text[32];
+};
+
+struct descriptor_path descriptor_path(int fd);
+
 /* For the short files of /proc and /sys. Reading ends `text` with a NUL. */
 int write_setting(int directory, const char *name, const char *text);
 int read_setting(int directory, const char *name, char *text, size_t size);

@@ -21,11 +21,10 @@ static int spell(struct arena *arena, const char *path, const char **spelled, cl
 
 int source_note(struct arena *arena, const char *path, int fd, struct source *source, cloche_error *error)
 {
-        char link[32], opened[PATH_MAX] = "";
+        char opened[PATH_MAX] = "";
         struct stat status, named;
 
-        snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-        if (readlink(link, opened, sizeof opened - 1) < 0 || fstat(fd, &status) < 0)
+        if (readlink(descriptor_path(fd).text, opened, sizeof opened - 1) < 0 || fstat(fd, &status) < 0)
                 return fail_errno(error, "cannot resolve %s", path);
 
         /* The kernel adds this word to the path of a removed file, but a name may end in it too. */

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "plan/identity.h"
+#include "plan/script.h"
 
 /* A file that cannot be read is no failure, and gets an empty digest. Hashing that was cut short is one. */
 static int hash_file(struct named_file *file, const char *path, const struct common *common,

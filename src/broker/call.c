@@ -173,11 +173,3 @@ int call_inject(const struct call *call, int fd, bool close_on_exec, bool answer
 
         return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request);
 }
-
-struct descriptor_path descriptor_path(int fd)
-{
-        struct descriptor_path path;
-
-        snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
-        return path;
-}

@@ -82,12 +82,5 @@ static inline verdict verdict_of(int64_t result)
         return result < 0 ? -errno : result;
 }
 
-/* A path that leads to one of the broker's own descriptors, for calls that refuse one with O_PATH. */
-struct descriptor_path {
-        char text[32];
-};
-
-struct descriptor_path descriptor_path(int fd);
-
 /* readlinkat, with a NUL after the text. */
 int read_link_at(int directory, const char *name, char target[PATH_MAX]);

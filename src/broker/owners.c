@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/scoped.h"
 #include "broker/call.h"
 #include "broker/overrides.h"

@@ -34,14 +34,6 @@ int describe_launch(struct describer *describer, struct digest_cache *cache, jso
                     cloche_error *error);
 int identify_launch(json_t *launch, json_t **description, cloche_error *error);
 
-/* The host's path of the readable regular file that an argument names, or NULL. A role's dataset and
- * result never count. */
-const char *plan_argument_file(const struct plan *plan, struct arena *arena, const char *path);
-
-/* The script that the program runs, or NULL. It is the first argument if that is a file. Otherwise it is
- * an interpreter's first file after the options, or any file that is named like a script. */
-const char *plan_script_file(const struct plan *plan, struct arena *arena);
-
 /* A string, or {"base64": ...} for bytes that are not UTF-8. NULL when memory runs out. */
 json_t *json_text(struct bytes text);
 

@@ -1,9 +1,41 @@
-/* Which of a program's arguments is its script. Other files among them may be outputs or large data, which
- * must not enter the identity unasked. */
+#include "plan/script.h"
+
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include "base/path.h"
-#include "plan/identity.h"
+
+static const char *behind_volumes(const struct plan *plan, struct arena *arena, const char *path)
+{
+        list_each (volume, &plan->spelled.volumes)
+                if (path_below(path, volume->target))
+                        return path_join(arena, volume->source, path_below(path, volume->target));
+        return path;
+}
+
+/* The worker has its own /proc, /sys and descriptors, so the caller's say nothing about them. */
+static bool differs_in_sandbox(const char *path)
+{
+        return path_below(path, "/proc") || path_below(path, "/sys") || after(path, "/dev/std") ||
+               path_below(path, "/dev/fd");
+}
+
+const char *plan_argument_file(const struct plan *plan, struct arena *arena, const char *path)
+{
+        const char *folder =
+                *plan->working_directory == '/' ? plan->working_directory : plan->spelled.program_folder;
+        struct stat status;
+
+        list_each (alias, &plan->spelled.aliases)
+                if (path_below(path, alias->path))
+                        return NULL;
+        if (*path != '/' && folder)
+                path = path_join(arena, folder, path);
+        path = plan->image.digest ? plan_host_path(plan, arena, path) : behind_volumes(plan, arena, path);
+        if (!path || differs_in_sandbox(path))
+                return NULL;
+        return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, R_OK) == 0 ? path : NULL;
+}
 
 static bool matches(const char *pattern, const char *name)
 {

@@ -103,7 +103,6 @@ static int fill(int file, const struct novelty *novelty)
 static int make_file(int folder, const char *name, const struct novelty *novelty)
 {
         scoped_fd int file = openat(folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
-        char link[32];
 
         if (file < 0 && errno == EOPNOTSUPP) {
                 TRY(file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
@@ -112,8 +111,7 @@ static int make_file(int folder, const char *name, const struct novelty *novelty
         }
         TRY(file);
         TRY(fill(file, novelty));
-        snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-        return linkat(AT_FDCWD, link, folder, name, AT_SYMLINK_FOLLOW);
+        return linkat(AT_FDCWD, descriptor_path(file).text, folder, name, AT_SYMLINK_FOLLOW);
 }
 
 static int make(int folder, const char *name, const struct novelty *novelty)

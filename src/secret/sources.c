@@ -105,14 +105,13 @@ static struct bytes sole_line(struct bytes text)
 static int read_source(struct arena *arena, const struct binding *binding, struct buffer *content,
                        struct source *source, cloche_error *error)
 {
-        char label[32], link[32];
+        char label[32];
 
         if (binding->path)
                 return source_read(arena, binding->path, SOURCE_SIZE_LIMIT, content, source, error);
         snprintf(label, sizeof label, "descriptor %d", binding->fd);
-        snprintf(link, sizeof link, "/proc/self/fd/%d", binding->fd);
         TRY(read_stream(binding->fd, label, SOURCE_SIZE_LIMIT, content, error));
-        return source_note(arena, link, binding->fd, source, error);
+        return source_note(arena, descriptor_path(binding->fd).text, binding->fd, source, error);
 }
 
 static int bind_content(cloche_secrets *secrets, const char *name, const struct binding *binding,

@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/errand.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/path.h"
-#include "broker/call.h"
 #include "plan/survey/census.h"
 #include "plan/survey/survey.h"
 #include "plan/view/mask_names.h"

@@ -269,11 +269,9 @@ def test_a_named_pipe_gets_all_in_order(cloche):
 
 @pytest.mark.parametrize("merged", [False, True])
 def test_notices_count_against_the_log_limit(cloche, merged):
-    cloche.write("notes.txt")
-
     def errors(*options):
         streams = {"stderr": subprocess.STDOUT} if merged else {}
-        result = cloche.sh("echo 12345 >&2; test -e notes.txt", *options, status=1, **streams)
+        result = cloche.sh("echo 12345 >&2; exit 127", *options, status=127, **streams)
         return result.stdout + result.stderr
 
     whole = errors()

@@ -8,6 +8,7 @@
 #include <sys/xattr.h>
 #include <utime.h>
 
+#include "base/file.h"
 #include "broker/landlock/places.h"
 
 /* `values` are the call's arguments after those that name the file. */

@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-#include "plan/survey/survey.h"
+#include "base/buffer.h"
 
 struct folder {
         uint64_t device, inode;
@@ -48,9 +48,12 @@ static inline void atlas_release(struct atlas *atlas)
         buffer_release(&atlas->text);
 }
 
+/* Names the cache of one kind of survey. The arguments are its fields. */
+uint64_t atlas_key(const char *root, const char *const *patterns, bool has_census);
+
 /* A cache only saves time, so neither can fail. The atlas stays empty if there is none or it is damaged. */
-void atlas_load(struct atlas *atlas, const struct survey *survey);
-void atlas_save(const struct atlas *atlas, const struct survey *survey);
+void atlas_load(struct atlas *atlas, uint64_t key);
+void atlas_save(const struct atlas *atlas, uint64_t key);
 
 /* Clears `changed` in each folder that is not as it was. Returns how many are gone. */
 size_t atlas_check(struct atlas *atlas, const char *root);

@@ -42,18 +42,18 @@ static uint64_t mix(uint64_t sum, struct bytes data)
 
 /* An atlas is valid for one root and one list of patterns. If two roots get the same key, each merely finds
  * that all folders have changed. */
-static uint64_t key_of(const struct survey *survey)
+uint64_t atlas_key(const char *root, const char *const *patterns, bool has_census)
 {
-        uint64_t key = mix(mix(FORMAT, bytes_of(CLOCHE_VERSION)), bytes_of(survey->root));
+        uint64_t key = mix(mix(FORMAT, bytes_of(CLOCHE_VERSION)), bytes_of(root));
 
-        for (const char *const *pattern = survey->patterns; *pattern; pattern++)
+        for (const char *const *pattern = patterns; *pattern; pattern++)
                 key = mix(key, bytes_of(*pattern));
-        return survey->census ? mix(key, bytes_of("census")) : key;
+        return has_census ? mix(key, bytes_of("census")) : key;
 }
 
-static const char *file_of(struct arena *arena, const struct survey *survey)
+static const char *file_of(struct arena *arena, uint64_t key)
 {
-        return arena_format(arena, CACHE_FOLDER "/%016" PRIx64, key_of(survey));
+        return arena_format(arena, CACHE_FOLDER "/%016" PRIx64, key);
 }
 
 static uint64_t checksum(const struct atlas *atlas)
@@ -90,12 +90,12 @@ static bool is_well_formed(const struct atlas *atlas)
         return next_child == count && atlas->folders.size % sizeof(struct folder) == 0;
 }
 
-void atlas_load(struct atlas *atlas, const struct survey *survey)
+void atlas_load(struct atlas *atlas, uint64_t key)
 {
         scoped(arena_release) struct arena arena = { 0 };
         scoped_fd int place = place_open_runtime(&arena, false);
         scoped_fd int file = place < 0 ? -1
-                                       : open_resolving(place, file_of(&arena, survey), O_RDONLY | O_NONBLOCK,
+                                       : open_resolving(place, file_of(&arena, key), O_RDONLY | O_NONBLOCK,
                                                         RESOLVE_NO_SYMLINKS);
         struct header header;
 
@@ -171,7 +171,7 @@ static bool may_write(size_t size)
         return size <= SIZE_LIMIT && getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
 }
 
-void atlas_save(const struct atlas *atlas, const struct survey *survey)
+void atlas_save(const struct atlas *atlas, uint64_t key)
 {
         scoped(arena_release) struct arena arena = { 0 };
         scoped_fd int place = place_open_runtime(&arena, true);
@@ -189,5 +189,5 @@ void atlas_save(const struct atlas *atlas, const struct survey *survey)
         if (copy.folders.exhausted || copy.text.exhausted || content.exhausted || !may_write(content.size))
                 return;
         make_room(&arena, content.size);
-        write_file_atomically(place, file_of(&arena, survey), buffer_bytes(&content), &(cloche_error){ 0 });
+        write_file_atomically(place, file_of(&arena, key), buffer_bytes(&content), &(cloche_error){ 0 });
 }

@@ -303,7 +303,8 @@ void survey_run(struct arena *arena, struct survey *survey)
         }
         clock_gettime(CLOCK_REALTIME_COARSE, &now);
         walk.began = nanoseconds_of(now);
-        atlas_load(&walk.atlas, survey);
+        const uint64_t key = atlas_key(survey->root, survey->patterns, survey->census);
+        atlas_load(&walk.atlas, key);
         walk.saving = atlas_check(&walk.atlas, survey->root);
         if (!atlas_count(&walk.atlas)) {
                 buffer_append(&walk.atlas.folders, &(struct folder){ 0 }, sizeof(struct folder));
@@ -312,5 +313,5 @@ void survey_run(struct arena *arena, struct survey *survey)
         visit(&walk, &skipped, 0);
         if (is_intact(&walk) &&
             walk.saving >= COST_OF_SAVING + atlas_count(&walk.atlas) / FOLDERS_SAVED_PER_UNIT)
-                atlas_save(&walk.atlas, survey);
+                atlas_save(&walk.atlas, key);
 }
