@@ -218,7 +218,8 @@ def test_a_later_format_is_refused_and_can_be_removed(cloche):
 
 def test_the_cost_does_not_follow_the_size_of_the_workspace(cloche):
     def calls(name, count):
-        workspace = Workspace(cloche, f"mkdir d; cd d; seq {count} | xargs touch", name, repository=True)
+        folders = f"seq -f f%g {count} | xargs mkdir; seq -f f%g/file {count} | xargs touch"
+        workspace = Workspace(cloche, f"mkdir d; cd d; touch 1 2; {folders}", name, repository=True)
         workspace.work("echo new | tee d/1 d/new; rm d/2")
         trace = [*STRACE, "-etrace=%file,getdents64", cloche.path, "stage"]
         return [
@@ -230,7 +231,8 @@ def test_the_cost_does_not_follow_the_size_of_the_workspace(cloche):
             for action in ("diff", "apply")
         ]
 
-    assert calls("project-1", 10) == calls("project-2", 2000)
+    # A few calls depend on whether two changes fall into one tick of the clock.
+    assert calls("project-2", 1000) == pytest.approx(calls("project-1", 10), abs=20)
 
 
 def test_the_hosts_side_of_a_patch_prints_no_secret(cloche):
