@@ -36,7 +36,7 @@ def build(bench: Bench, work: str, folder: Path, within: float | None = None) ->
 def real_code(bench: Bench) -> Path:
     """The lowest folder of Cloche's own source."""
     shutil.copytree(REPOSITORY / "include", bench.dir, dirs_exist_ok=True)
-    return shutil.copytree(REPOSITORY / "src/base", bench.dir / "base")
+    return Path(shutil.copytree(REPOSITORY / "src/base", bench.dir / "base"))
 
 
 def one_line_files(bench: Bench, count: int) -> Path:

@@ -55,7 +55,7 @@ def share_one_image(bench: Bench, name: str, size: int) -> None:
         return kernel_figure("Cached"), shutil.disk_usage(bench.dir).used
 
     work = "find /usr -type f -exec cat {} + >/dev/null; echo changed >/etc/note; echo ready; read line"
-    command = [bench.cloche, "run", "--image", name, "--writable-image", "sh", "-c", work]
+    command = [str(bench.cloche), "run", "--image", name, "--writable-image", "sh", "-c", work]
     before = footprint()
     with ExitStack() as running:
         for _ in range(100):

@@ -26,7 +26,7 @@ class OnNewStage(Command):
 
 
 def pair(bench: Bench, workspace: Path, *command: str) -> tuple[Command, Command]:
-    arguments = [bench.cloche, "run", "-C", workspace, "--", *command]
+    arguments: list[str | Path] = [bench.cloche, "run", "-C", workspace, "--", *command]
     env = {"CLOCHE_HOME": str(bench.dir / "state"), "XDG_RUNTIME_DIR": str(bench.dir)}
     return OnNewStage(arguments, env), Command(arguments, env)
 

@@ -181,7 +181,8 @@ PUT = """put() { git update-index --add --replace --cacheinfo \
     [
         "put 100755 tools/hooks/post-checkout",
         "put 100755 tools/hooks/pre-commit; git commit -qm hook; git reset -q HEAD^ -- tools",
-        "put 100644 shared.config; git branch side $(git commit-tree -p HEAD -m x $(git write-tree)); git reset -q",
+        "put 100644 shared.config; git branch side $(git commit-tree -p HEAD -m x $(git write-tree)); "
+        "git reset -q",
         "put 120000 tools; git tag v1 $(git commit-tree -m x $(git write-tree)); git reset -q",
     ],
     ids=["index", "commit", "config on a branch", "link on the way"],
@@ -290,7 +291,8 @@ def test_files_that_git_writes_anew_keep_their_modes(cloche):
     setup = "umask 002; mkdir d; touch d/same d/edited d/runs d/stops private; chmod +x d/stops"
     workspace = Workspace(cloche, setup, repository=True)
     workspace.work(
-        "rm -r d; git checkout -q .; echo new > d/edited; chmod +x d/runs; chmod -x d/stops; chmod 600 private"
+        "rm -r d; git checkout -q .; echo new > d/edited; chmod +x d/runs; chmod -x d/stops; "
+        "chmod 600 private"
     )
     assert list(workspace.changed()) == ["d/edited", "d/runs", "d/stops", "private"]
     assert [line for line in workspace.diff().splitlines() if "# mode" in line] == ["# mode 0600: private"]
