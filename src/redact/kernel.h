@@ -4,8 +4,9 @@
  *      uint64_t find_range(const char *chunk, char low, char high);
  *      uint64_t find_nibbles(const char *chunk, const struct size_class *class);
  *      uint64_t find_alphabet(const char *chunk, const uint8_t alphabet[16]);
+ *      struct hex_bits find_hex(const char *chunk);
  *
- * It may also define compress(), and then HAS_COMPRESS; and likewise pad() and find_hex(). */
+ * It also defines compress(), pad() and VECTOR_SIZE, the bytes in one of its registers. */
 #pragma once
 
 #include <limits.h>
@@ -14,44 +15,10 @@
 #include "redact/hex_list.h"
 #include "redact/sieve.h"
 
-#ifndef HAS_COMPRESS
-/* Copies the bytes of a chunk but for those in `dropped`; writes up to two chunks. */
-TARGET static inline void compress(char *output, const char *chunk, uint64_t dropped)
-{
-        memcpy(output, chunk, CHUNK_SIZE);
-        for (uint64_t resumes = dropped << 1 & ~dropped; resumes; resumes &= resumes - 1) {
-                int at = __builtin_ctzll(resumes);
-
-                memcpy(output + __builtin_popcountll(~dropped << (CHUNK_SIZE - at)), chunk + at, CHUNK_SIZE);
-        }
-}
-#endif
-
-#ifndef HAS_PAD
-static void pad(char *padded, struct bytes text)
-{
-        memset(padded + text.size, 0, CHUNK_SIZE);
-        memset(padded + text.size + CHUNK_SIZE, 0, CHUNK_SIZE);
-        memcpy(padded, text.data, text.size);
-}
-#endif
-
 TARGET static inline uint64_t find_byte(const char *chunk, char byte)
 {
         return find_range(chunk, byte, byte);
 }
-
-#ifndef HAS_FIND_HEX
-TARGET static inline struct hex_bits find_hex(const char *chunk)
-{
-        return (struct hex_bits){
-                .digits = find_range(chunk, '0', '9') | find_range(chunk, 'a', 'f') |
-                          find_range(chunk, 'A', 'F'),
-                .separators = find_byte(chunk, ' ') | find_byte(chunk, ':'),
-                .hints = find_range(chunk, '2', '7') | find_range(chunk, 'g', 'w'),
-        };
-}
-#endif
 
 /* Adding a bit at the start of a run of parameters carries it to the byte after them. */
 TARGET static inline uint64_t find_colour(const char *chunk, uint64_t escapes, struct carry *carry)
@@ -126,12 +93,14 @@ static inline void mark(struct marks *marks, const struct block *block, size_t f
                         marks->chunks |= UINT64_C(1) << marks->next;
 }
 
-/* A bitmap has one bit for each byte of a block. Eight of its words are worked on at once. */
-typedef uint64_t lanes __attribute__((vector_size(64), aligned(1), may_alias));
+/* A bitmap has one bit for each byte of a block. A register's worth of its words is worked on at once: the
+ * compiler would keep a wider type in memory. */
+typedef uint64_t lanes __attribute__((vector_size(VECTOR_SIZE), aligned(1), may_alias));
 
 enum {
         LANES = sizeof(lanes) / sizeof(uint64_t),
-        BITMAP_WORDS = roundup(SEEN_CHUNKS, LANES) + LANES,
+        CHUNK_WORDS = CHUNK_SIZE / sizeof(uint64_t),
+        BITMAP_WORDS = roundup(SEEN_CHUNKS, CHUNK_WORDS) + CHUNK_WORDS,
 };
 
 /* Keeps the bits at which `size` in a row are set. Each half of a word is judged as the low half of a lane,
@@ -152,8 +121,7 @@ TARGET static inline void keep_runs(uint64_t *bitmap, size_t words, size_t size)
 
 TARGET static inline void clear_tail(uint64_t *bitmap, size_t words)
 {
-        *(lanes *)(bitmap + words) = (lanes){ 0 };
-        bitmap[words + LANES] = 0;
+        memset(bitmap + words, 0, (CHUNK_WORDS + 1) * sizeof *bitmap);
 }
 
 /* Tries the `stride` places up to the one that a known window stands at. */
@@ -197,7 +165,7 @@ TARGET __attribute__((always_inline)) static inline uint64_t search_runs(const s
 
         keep_runs(starts, words, run);
         /* Read as text, the bitmap has a byte for eight places. */
-        for (size_t word = 0; word < words; word += LANES)
+        for (size_t word = 0; word < words; word += CHUNK_WORDS)
                 for (uint64_t found = ~find_byte((const char *)(starts + word), 0); found;
                      found &= found - 1) {
                         size_t first = word * CHUNK_SIZE + 8 * (size_t)__builtin_ctzll(found);
@@ -331,17 +299,23 @@ TARGET static inline uint64_t search_lists(const struct list_keys *keys, const s
                                            const uint64_t *digits, const uint64_t *hints, size_t words)
 {
         struct listed listed = { 0 };
-        uint64_t any = -(uint64_t)keys->has_unprintable;
+        uint64_t any = -(uint64_t)keys->has_unprintable, starts[BITMAP_WORDS];
 
         for (size_t word = 0; word < words; word += LANES) {
                 const char *digit = (const char *)(digits + word), *hint = (const char *)(hints + word);
-                lanes starts = (FIND_BYTES(*(const lanes *)digit, *(const lanes *)hint, any) & UINT32_MAX) |
-                               FIND_BYTES(*(const lanes *)(digit + 4), *(const lanes *)(hint + 4), any) << 32;
 
-                for (uint64_t found = ~find_byte((const char *)&starts, 0); found; found &= found - 1) {
+                *(lanes *)(starts + word) =
+                        (FIND_BYTES(*(const lanes *)digit, *(const lanes *)hint, any) & UINT32_MAX) |
+                        FIND_BYTES(*(const lanes *)(digit + 4), *(const lanes *)(hint + 4), any) << 32;
+        }
+        clear_tail(starts, words);
+        for (size_t word = 0; word < words; word += CHUNK_WORDS) {
+                const uint8_t *eighths = (const uint8_t *)(starts + word);
+
+                for (uint64_t found = ~find_byte((const char *)eighths, 0); found; found &= found - 1) {
                         size_t eighth = (size_t)__builtin_ctzll(found);
 
-                        for (unsigned bits = ((const uint8_t *)&starts)[eighth]; bits; bits &= bits - 1)
+                        for (unsigned bits = eighths[eighth]; bits; bits &= bits - 1)
                                 take_listed(&listed, keys, block,
                                             word * CHUNK_SIZE + 8 * eighth + (size_t)__builtin_ctz(bits) + 1);
                 }

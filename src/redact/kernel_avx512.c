@@ -5,9 +5,6 @@
 #include <immintrin.h>
 
 #define TARGET __attribute__((target("avx512bw,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")))
-#define HAS_COMPRESS
-#define HAS_FIND_HEX
-#define HAS_PAD
 
 TARGET static inline uint64_t find_range(const char *chunk, char low, char high)
 {
@@ -91,6 +88,7 @@ TARGET static inline void compress(char *output, const char *chunk, uint64_t dro
         _mm512_storeu_si512(output, _mm512_maskz_compress_epi8(~dropped, _mm512_loadu_si512(chunk)));
 }
 
+#define VECTOR_SIZE CHUNK_SIZE
 #include "redact/kernel.h"
 
 const struct kernel kernel_avx512 = { pad, clean, search, search_hex };
