@@ -83,7 +83,7 @@ static int start_both(cloche_worker *worker, const struct sandbox_start *start, 
         return sandbox_start(worker->sandbox, start, &order, error);
 }
 
-static int check(const struct sandbox_start *start, struct sandbox **sandbox, cloche_error *error)
+int launch_plan(const struct sandbox_start *start, struct sandbox **sandbox, cloche_error *error)
 {
         if (start->spec->input_file && start->options->protocol)
                 return fail(error, "a session's worker gets requests, and no --stdin");
@@ -98,7 +98,7 @@ int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const s
 {
         scoped(sandbox_free_pointer) struct sandbox *sandbox = NULL;
 
-        return check(&(struct sandbox_start){ spec, secrets, options, NULL }, &sandbox, error);
+        return launch_plan(&(struct sandbox_start){ spec, secrets, options, NULL }, &sandbox, error);
 }
 
 int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
@@ -110,7 +110,7 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
         scoped(cloche_worker_free_pointer) cloche_worker *worker = NULL;
         cloche_error failure;
 
-        TRY(check(&start, &sandbox, error));
+        TRY(launch_plan(&start, &sandbox, error));
         TRY(worker_create(stream_wishes_of(spec, options->protocol), &worker, error));
         worker_own_sandbox(worker, take(sandbox));
         worker->streams.wishes.file = worker->plan->input_file.opened;

@@ -5,6 +5,9 @@
 #include "redact/redact.h"
 #include "spec/spec.h"
 
+struct sandbox;
+struct sandbox_start;
+
 struct launch_options {
         /* Several launches share the secrets: each gets those that it declares, and is redacted against all.
          */
@@ -22,6 +25,9 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
 /* Makes every refusal that `launch` would, and acquires nothing. */
 int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
                  cloche_error *error);
+
+/* The same, for a caller that wants the plan too. Free the sandbox whether or not this succeeds. */
+int launch_plan(const struct sandbox_start *start, struct sandbox **sandbox, cloche_error *error);
 
 /* Redacts the error's message, since a path in it may hold a secret. Returns -1. */
 int fail_redacted(const cloche_secrets *secrets, cloche_error *error);

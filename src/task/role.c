@@ -1,7 +1,7 @@
 #include "task/role.h"
 
 #include "base/path.h"
-#include "launch/prepare.h"
+#include "launch/sandbox.h"
 #include "secret/looks.h"
 #include "secret/secrets.h"
 #include "task/conceal.h"
@@ -15,24 +15,26 @@ struct needs {
 static int check_role(cloche_task *task, struct role *role, struct needs *needs, cloche_error *error)
 {
         struct arena *arena = &task->arena;
-        scoped_image struct held_image image = { 0 };
-        scoped_plan struct plan plan = { 0 };
+        const struct launch_options options = { .shared_secrets = true };
+        scoped(sandbox_free_pointer) struct sandbox *sandbox = NULL;
 
-        TRY(prepare_plan(role->spec, task->secrets, &image, &plan, error));
-        if (plan.program_error.status)
-                return fail_with(error, &plan.program_error);
-        list_each (variable, &plan.variables)
+        TRY(launch_plan(&(struct sandbox_start){ role->spec, task->secrets, &options, NULL }, &sandbox,
+                        error));
+
+        const struct plan *plan = &sandbox->plan;
+        if (plan->program_error.status)
+                return fail_with(error, &plan->program_error);
+        list_each (variable, &plan->variables)
                 if (variable_is_channel(variable))
                         list_add(arena, &needs->secrets, arena_string(arena, variable->name));
-        list_each (name, &plan.network.secrets)
+        list_each (name, &plan->network.secrets)
                 list_add(arena, &needs->secrets, arena_string(arena, *name));
-        list_each (import, &plan.hidden_imports)
+        list_each (import, &plan->hidden_imports)
                 list_add(arena, &needs->imports,
                          { .name = arena_string(arena, import->name),
                            .value = bytes_of(arena_copy(arena, import->value)) });
-        role->imports_secrets = plan.hidden_imports.count;
-        return launch_check(role->spec, task->secrets, &(struct launch_options){ .shared_secrets = true },
-                            error);
+        role->imports_secrets = plan->hidden_imports.count;
+        return 0;
 }
 
 /* Appends its keys and strings, decoded. */
