@@ -25,6 +25,8 @@ enum {
         /* A kind that comes so often in a row is taken to have succeeded the others, as when one program
          * after another is run on many inputs. */
         LONG_STREAK = 3,
+        /* A spare template saves each launch only a little, so it is made once another has served so many. */
+        LAUNCHES_BEFORE_SPARE = 16,
 };
 
 struct pool_template {
@@ -38,7 +40,7 @@ struct pool_template {
                 TEMPLATE_BROKEN
         } state;
         bool is_stale;
-        uint64_t last_use;
+        uint64_t last_use, launches;
 };
 
 struct cloche_pool {
@@ -277,8 +279,8 @@ static void start_template(cloche_pool *pool, struct order *shared, const struct
                 };
 }
 
-/* Takes the template that has had the longest to make its next copy. The pool keeps one more than are in use,
- * so that each has some time. */
+/* Takes the template that has had the longest to make its next copy. For a kind that lasts, the pool keeps
+ * one more than are in use, so that each has some time. */
 static struct pool_template *borrow(cloche_pool *pool, struct order *shared, const struct digest *kind)
 {
         struct pool_template *chosen = NULL;
@@ -286,6 +288,8 @@ static struct pool_template *borrow(cloche_pool *pool, struct order *shared, con
 
         pthread_mutex_lock(&pool->lock);
         pool->uses++;
+        /* After a streak of one kind, the next kind is likely to stay too. */
+        const bool follows_streak = pool->streak >= LONG_STREAK;
         pool->streak = same(pool->last_kind.hex, kind->hex) ? pool->streak + 1 : 1;
         pool->last_kind = *kind;
         tend(pool);
@@ -298,9 +302,11 @@ static struct pool_template *borrow(cloche_pool *pool, struct order *shared, con
         }
         if (chosen) {
                 chosen->state = TEMPLATE_LENT;
+                chosen->launches++;
                 pool->holders++;
         }
-        if (spare < 2 && pool->uses >= pool->retry_at && comes_again(pool, kind))
+        const bool wants_more = spare < 2 && (!chosen || chosen->launches > LAUNCHES_BEFORE_SPARE);
+        if (wants_more && pool->uses >= pool->retry_at && (comes_again(pool, kind) || follows_streak))
                 start_template(pool, shared, kind);
         pthread_mutex_unlock(&pool->lock);
         return chosen;
