@@ -29,4 +29,5 @@ library_sources += files(
   'suite/suite.c',
   'tickets.c',
   'verdict.c',
+  'vetting.c',
 )

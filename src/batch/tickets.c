@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/path.h"
+#include "batch/vetting.h"
 
 enum {
         /* Far below what the kernel allows for arguments. */
@@ -17,6 +18,7 @@ struct validation {
         struct matcher *distinct; /* of the secrets that no text holds by chance */
         json_t *settings;         /* of the last job that was planned */
         string_list answers;
+        struct vetting *vetting;
 };
 
 int ticket_text(const cloche_batch *batch, const struct ticket *ticket, struct buffer *text,
@@ -160,22 +162,21 @@ static int is_like_the_last(const struct validation *validation, const struct ti
         return !found;
 }
 
-static int check_launches(cloche_batch *batch, struct validation *validation, struct job *job,
-                          cloche_error *error)
+static int note_launches(cloche_batch *batch, struct validation *validation, struct job *job,
+                         cloche_error *error)
 {
         struct job *launches;
         const int count = job_launches(job, &batch->common, &launches, error);
 
         TRY(count);
-        for (const struct job *launch = launches; launch < launches + count; launch++) {
+        for (const struct job *launch = launches; launch < launches + count; launch++)
                 TRY(common_note_env_files(&batch->common, &batch->arena, launch->spec, error));
-                TRY(launch_check(launch->spec, batch->common.secrets, &batch->common.launch, error));
-        }
         json_decref(validation->settings);
         validation->settings = json_incref(job->settings);
         return 0;
 }
 
+/* Returns 1 if the job is still to be planned. */
 static int check_job(cloche_batch *batch, struct validation *validation, struct ticket *ticket,
                      struct job *job, cloche_error *error)
 {
@@ -188,11 +189,53 @@ static int check_job(cloche_batch *batch, struct validation *validation, struct 
         TRY(check_name(job, validation->distinct, error));
         TRY(check_terms(batch, validation, job, error));
         TRY(alike = is_like_the_last(validation, ticket, job, error));
-        if (!alike && !job->repeats_another)
-                TRY(check_launches(batch, validation, job, error));
+        const bool needs_plan = !alike && !job->repeats_another;
+        if (needs_plan)
+                TRY(note_launches(batch, validation, job, error));
         if (job->spec->cpus)
                 TRY(note_cpus(batch, ticket, job->spec->cpus, error));
-        return check_budget(batch, ticket, error);
+        TRY(check_budget(batch, ticket, error));
+        return needs_plan;
+}
+
+static int plan_waiting_jobs(const cloche_batch *batch, struct vetting *vetting, cloche_error *error)
+{
+        const struct job *refused = vetting_run(vetting);
+
+        if (refused) {
+                fail_with(error, &refused->refusal);
+                fail_at_job(batch, refused, error);
+        }
+        vetting_clear(vetting);
+        return refused ? -1 : 0;
+}
+
+static int check_line(cloche_batch *batch, struct validation *validation, struct ticket *ticket,
+                      cloche_error *error)
+{
+        scoped_job struct job job = NO_JOB;
+
+        TRY(ticket_load(batch, ticket, &job, error));
+        const int needs_plan = check_job(batch, validation, ticket, &job, error);
+        if (needs_plan <= 0)
+                return needs_plan < 0 ? fail_at_job(batch, &job, error) : 0;
+
+        /* A job may take as much memory as its line is long. */
+        const bool can_wait = vetting_add(validation->vetting, &job) && ticket->size <= SHORT_LINE;
+        return can_wait ? 0 : plan_waiting_jobs(batch, validation->vetting, error);
+}
+
+static int check_lines(cloche_batch *batch, struct validation *validation, cloche_error *error)
+{
+        int result = 0;
+
+        for (uint32_t i = 0; result == 0 && i < batch->progress.total; i++) {
+                result = check_line(batch, validation, &batch->tickets[i], error);
+                batch->by_name[i] = i;
+        }
+        /* Also after a failure, since the first bad line is the one to report. */
+        TRY(plan_waiting_jobs(batch, validation->vetting, error));
+        return result;
 }
 
 static int compare_names(const void *left, const void *right, void *context)
@@ -258,12 +301,13 @@ void tickets_release(cloche_batch *batch)
 static void validation_release(struct validation *validation)
 {
         matcher_free(validation->distinct);
+        vetting_free(validation->vetting);
         json_decref(validation->settings);
 }
 
 int tickets_issue(cloche_batch *batch, cloche_error *error)
 {
-        scoped(validation_release) struct validation validation = { 0 };
+        scoped(validation_release) struct validation validation = { .vetting = vetting_new(&batch->common) };
         struct matcher_sources sources = { .bound = batch->common.secrets,
                                            .shortest_bound = SHORTEST_DISTINCT_SECRET };
 
@@ -273,18 +317,10 @@ int tickets_issue(cloche_batch *batch, cloche_error *error)
                 return 0;
         batch->tickets = calloc(batch->progress.total, sizeof *batch->tickets);
         batch->by_name = calloc(batch->progress.total, sizeof *batch->by_name);
-        if (!batch->tickets || !batch->by_name)
+        if (!batch->tickets || !batch->by_name || !validation.vetting)
                 return fail_memory(error);
         TRY(find_lines(batch, batch->tickets, error));
-
-        for (uint32_t i = 0; i < batch->progress.total; i++) {
-                scoped_job struct job job = NO_JOB;
-
-                TRY(ticket_load(batch, &batch->tickets[i], &job, error));
-                if (check_job(batch, &validation, &batch->tickets[i], &job, error) < 0)
-                        return fail_at_job(batch, &job, error);
-                batch->by_name[i] = i;
-        }
+        TRY(check_lines(batch, &validation, error));
         answers_settle(&batch->arena, &validation.answers);
         batch->common.answers = validation.answers;
         return arena_check(&batch->arena, index_names(batch, error), error);
