@@ -30,7 +30,13 @@ def test_templates_end_with_a_killed_batch(cloche):
     write_jobs(cloche, 2000, program="sleep", args=["0.01"])
     running = cloche.start("batch", "jobs", "--out=out", "-j2")
     wait_until(lambda: len(list((cloche.dir / "out").glob("logs/*"))) > 60, "some jobs have run")
-    left = descendants(running.pid)
-    assert len(left) >= 6
+    left = set()
+
+    def has_templates():
+        now = descendants(running.pid)
+        left.update(now)
+        return len(now) >= 6
+
+    wait_until(has_templates, "it has templates")
     running.process.kill()
     wait_until(lambda: not any(map(is_running, left)), "all have ended")
