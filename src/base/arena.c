@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/buffer.h"
 
@@ -17,8 +18,16 @@ struct arena_block {
         alignas(max_align_t) char data[];
 };
 
+struct arena_mapping {
+        struct arena_mapping *next;
+        void *start;
+        size_t size;
+};
+
 void arena_release(struct arena *arena)
 {
+        for (struct arena_mapping *mapping = arena->mappings; mapping; mapping = mapping->next)
+                munmap(mapping->start, mapping->size);
         for (struct arena_block *block = arena->blocks, *next; block; block = next) {
                 next = block->next;
                 explicit_bzero(block->data, block->used);
@@ -55,6 +64,26 @@ void *arena_allocate(struct arena *arena, size_t size)
         block->used += size;
         arena->size += size;
         return memset(block->data + block->used - size, 0, size);
+}
+
+void *arena_map(struct arena *arena, size_t size)
+{
+        if (size <= BLOCK_SIZE)
+                return arena_allocate(arena, size);
+
+        struct arena_mapping *mapping = arena_allocate(arena, sizeof *mapping);
+        if (!mapping)
+                return NULL;
+        void *start =
+                mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+        if (start == MAP_FAILED) {
+                arena->exhausted = true;
+                return NULL;
+        }
+        *mapping = (struct arena_mapping){ arena->mappings, start, size };
+        arena->mappings = mapping;
+        arena->size += size;
+        return start;
 }
 
 const char *arena_copy(struct arena *arena, struct bytes text)

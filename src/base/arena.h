@@ -11,6 +11,7 @@
 
 struct arena {
         struct arena_block *blocks;
+        struct arena_mapping *mappings;
         size_t size; /* of all that was allocated */
         bool exhausted;
         int trouble; /* the errno of a look-up that gave no answer; see lookup.h */
@@ -24,6 +25,10 @@ int arena_check(const struct arena *arena, int result, cloche_error *error);
 
 /* Zeroed, or NULL. */
 void *arena_allocate(struct arena *arena, size_t size);
+
+/* The same for large data that is not secret, and is never wiped. It lies outside the heap, and a fork copies
+ * none of its pages, so it does not count against backend_should_fork. */
+void *arena_map(struct arena *arena, size_t size);
 
 const char *arena_copy(struct arena *arena, struct bytes text);
 const char *arena_format(struct arena *arena, const char *format, ...) PRINTF(2);

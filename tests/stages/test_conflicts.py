@@ -102,8 +102,9 @@ def test_a_rename_is_no_conflict_with_the_hosts_work_beside_it(cloche):
     assert workspace.host("cat renamed mine new d/new d/e/h node_modules/a/f") == "old\nhost\n" + "new\n" * 4
 
 
-def test_a_removal_is_noticed_in_a_workspace_whose_folders_are_cached(cloche):
-    workspace = Workspace(cloche, "mkdir {1..50}; for name in *; do echo old > $name/f; done")
+@pytest.mark.parametrize("folders", [50, 1000])
+def test_a_removal_is_noticed_in_a_workspace_whose_folders_are_cached(cloche, folders):
+    workspace = Workspace(cloche, f"mkdir {{1..{folders}}}; for name in *; do echo old > $name/f; done")
     cache = cloche.mkdir("runtime")
     cloche.env["XDG_RUNTIME_DIR"] = str(cache)
     wait_until(lambda: workspace.work("true") or any(cache.glob("*/folders/*")), "the folders are cached")

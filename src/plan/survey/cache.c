@@ -61,9 +61,10 @@ static uint64_t checksum(const struct atlas *atlas)
         return mix(mix(FORMAT, buffer_bytes(&atlas->folders)), buffer_bytes(&atlas->text));
 }
 
+/* With room to grow, or the first folder that is read again would have it all copied. */
 static bool read_part(int file, uint64_t size, struct buffer *part)
 {
-        char *room = size <= SIZE_LIMIT ? buffer_reserve(part, size) : NULL;
+        char *room = size <= SIZE_LIMIT ? buffer_reserve(part, 2 * size) : NULL;
 
         if (!room || read(file, room, size) != (ssize_t)size)
                 return false;

@@ -33,16 +33,21 @@ void census_sort_marks(struct buffer *marks)
                 qsort(marks->data, marks->size / sizeof(uint32_t), sizeof(uint32_t), compare_marks);
 }
 
-void census_write_folder(struct buffer *text, const struct census_folder *folder)
+size_t census_folder_size(struct census_folder folder)
 {
-        const struct heading heading = { .inode = folder->inode,
-                                         .changed = folder->changed,
-                                         .path_size = (uint32_t)strlen(folder->path) + 1,
-                                         .marks_size = (uint32_t)folder->marks.size };
+        return sizeof(struct heading) + strlen(folder.path) + 1 + folder.marks.size;
+}
 
-        buffer_append(text, &heading, sizeof heading);
-        buffer_append(text, folder->path, heading.path_size);
-        buffer_append(text, folder->marks.data, heading.marks_size);
+char *census_write_folder(char *room, struct census_folder folder)
+{
+        const struct heading heading = { .inode = folder.inode,
+                                         .changed = folder.changed,
+                                         .path_size = (uint32_t)strlen(folder.path) + 1,
+                                         .marks_size = (uint32_t)folder.marks.size };
+
+        room = mempcpy(room, &heading, sizeof heading);
+        room = mempcpy(room, folder.path, heading.path_size);
+        return mempcpy(room, folder.marks.data, heading.marks_size);
 }
 
 census census_read(struct arena *arena, struct bytes text)

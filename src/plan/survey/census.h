@@ -24,7 +24,10 @@ void census_add_mark(struct buffer *marks, const char *name);
 /* Once a folder's marks are complete. */
 void census_sort_marks(struct buffer *marks);
 
-void census_write_folder(struct buffer *text, const struct census_folder *folder);
+size_t census_folder_size(struct census_folder folder);
+
+/* Fills that many bytes, and returns their end. */
+char *census_write_folder(char *room, struct census_folder folder);
 
 /* The folders point into `text`. One that is cut short is left out. */
 census census_read(struct arena *arena, struct bytes text);

@@ -30,17 +30,19 @@ struct walk {
         struct survey *survey;
         struct atlas atlas;
         int root;
-        int64_t began;      /* by the clock that stamps files */
-        dev_t device;       /* the last one that was asked about */
-        bool keeps_ctime;   /* its answer */
-        size_t saving;      /* what the next survey is spared if this one is saved */
-        struct buffer list; /* room for getdents64 */
+        int64_t began;         /* by the clock that stamps files */
+        dev_t device;          /* the last one that was asked about */
+        bool keeps_ctime;      /* its answer */
+        size_t saving;         /* what the next survey is spared if this one is saved */
+        struct buffer list;    /* room for getdents64 */
+        struct buffer visited; /* for a census: the folders' indexes, each a uint32_t */
 };
 
 static void walk_release(struct walk *walk)
 {
         atlas_release(&walk->atlas);
         buffer_release(&walk->list);
+        buffer_release(&walk->visited);
         close_fd(&walk->root);
 }
 
@@ -234,21 +236,38 @@ static bool is_intact(struct walk *walk)
 {
         struct atlas *atlas = &walk->atlas;
 
-        walk->arena->exhausted |=
-                atlas->folders.exhausted || atlas->text.exhausted || atlas->text.size > UINT32_MAX;
+        walk->arena->exhausted |= walk->visited.exhausted || atlas->folders.exhausted ||
+                                  atlas->text.exhausted || atlas->text.size > UINT32_MAX;
         return !walk->arena->exhausted && !walk->arena->trouble;
 }
 
-static void add_to_census(const struct walk *walk, size_t index)
+static struct census_folder visited_folder(const struct walk *walk, size_t number)
 {
+        const uint32_t index = ((const uint32_t *)(void *)walk->visited.data)[number];
         const struct folder *folder = atlas_folder(&walk->atlas, index);
         const char *text = walk->atlas.text.data;
 
-        census_write_folder(walk->survey->census,
-                            &(struct census_folder){ .path = index ? text + folder->path : "",
-                                                     .inode = folder->inode,
-                                                     .changed = folder->changed,
-                                                     .marks = { text + folder->marks, folder->marks_size } });
+        return (struct census_folder){ .path = index ? text + folder->path : "",
+                                       .inode = folder->inode,
+                                       .changed = folder->changed,
+                                       .marks = { text + folder->marks, folder->marks_size } };
+}
+
+/* It is measured first and written once, since fresh memory is most of what a large one costs. */
+static struct bytes take_census(const struct walk *walk)
+{
+        const size_t count = walk->visited.size / sizeof(uint32_t);
+        size_t size = 0;
+
+        for (size_t i = 0; i < count; i++)
+                size += census_folder_size(visited_folder(walk, i));
+
+        char *text = arena_map(walk->arena, size), *end = text;
+        if (!text)
+                return bytes_of("");
+        for (size_t i = 0; i < count; i++)
+                end = census_write_folder(end, visited_folder(walk, i));
+        return (struct bytes){ text, size };
 }
 
 /* The limit on a path bounds the depth. */
@@ -263,8 +282,8 @@ static void visit(struct walk *walk, const string_list *skipped, size_t index)
                 atlas_folder(&walk->atlas, index)->child_count = 0;
                 return;
         }
-        if (walk->survey->census && is_intact(walk))
-                add_to_census(walk, index);
+        if (walk->survey->census)
+                buffer_append(&walk->visited, &(uint32_t){ (uint32_t)index }, sizeof(uint32_t));
 
         const struct folder folder = *atlas_folder(&walk->atlas, index);
         const char *name = walk->atlas.text.data + folder.names, *end = name + folder.names_size;
@@ -311,6 +330,8 @@ void survey_run(struct arena *arena, struct survey *survey)
                 buffer_append(&walk.atlas.text, ".", sizeof ".");
         }
         visit(&walk, &skipped, 0);
+        if (survey->census && is_intact(&walk))
+                *survey->census = take_census(&walk);
         if (is_intact(&walk) &&
             walk.saving >= COST_OF_SAVING + atlas_count(&walk.atlas) / FOLDERS_SAVED_PER_UNIT)
                 atlas_save(&walk.atlas, key);

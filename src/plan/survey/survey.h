@@ -4,13 +4,12 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/buffer.h"
 
 struct survey {
         const char *root;            /* canonical */
         const char *const *patterns; /* for name_matches, ended by NULL */
         string_list skipped;         /* canonical paths of folders to stay out of */
-        struct buffer *census;       /* gets each folder that was read, unless it is NULL; see census.h */
+        struct bytes *census;        /* gets each folder that was read, unless it is NULL; see census.h */
 
         string_list files;  /* what matches a pattern, and every socket and FIFO */
         string_list closed; /* the folders that cannot be read, or lie too deep */

@@ -137,14 +137,10 @@ static string_list unseen_folders(struct planner *planner)
 int mask_in_workspace(struct planner *planner, cloche_error *error)
 {
         static const char *const patterns[] = { ".git", MASKED_IF_SECRET, FILTERED, NULL };
-        scoped_buffer struct buffer census = { 0 };
         struct survey survey = { planner->plan->workspace, patterns, .skipped = unseen_folders(planner),
-                                 .census = planner->spec->stage ? &census : NULL };
+                                 .census = planner->spec->stage ? &planner->view.stage.census : NULL };
 
         survey_run(planner->arena, &survey);
-        TRY(buffer_check(&census, error));
-        planner->view.stage.census =
-                (struct bytes){ arena_copy(planner->arena, buffer_bytes(&census)), census.size };
         list_each (folder, &survey.closed)
                 TRY(judge_closed_folder(planner, *folder, error));
         list_each (entry, &survey.files)
