@@ -149,9 +149,9 @@ static void note_warnings(const struct review *review, struct output *output)
                             "# warning: the stage is in use, and unscanned until its launch ends: secrets "
                             "may show");
         else if (is_unscanned(review))
-                output_line(
-                        output, RED,
-                        "# warning: a killed launch left the stage unscanned, so its files may hold secrets");
+                output_line(output, RED,
+                            "# warning: the stage is unscanned, so its files may hold secrets: a launch was "
+                            "killed, or failed at its end, as on a full disk");
         list_each (conflict, &review->conflicts)
                 output_line(output, RED, "# conflict: %s: %s", quoted(review, conflict->path),
                             conflict->reason);

@@ -39,12 +39,12 @@ struct stage {
         /* The description. Times are in nanoseconds, on the clock of the files' ctime. */
         int64_t created;
         int64_t began;    /* of the last launch, or of the first of the killed ones just before it */
-        bool is_unclosed; /* the last launch still runs, or was killed */
+        bool is_unclosed; /* the last launch still runs, was killed, or could not close the stage */
         bool is_applying; /* the same for the last apply */
         LIST(struct stage_layer) layers;
         LIST(struct stage_repository) repositories;
         string_list masked, guarded; /* by any launch */
-        string_list unscanned;       /* the names of the secrets that killed launches had */
+        string_list unscanned;       /* the names of the secrets that such launches had */
         string_list
                 ignored; /* sorted; what an apply left out, and its changes to the rules would let through */
         leak_list leaks;

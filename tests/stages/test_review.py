@@ -15,6 +15,7 @@ from support.stages import STRACE, Workspace, snapshot
 SECRET = "tok-4f9a1c7e52b8d3a6"
 WITH_SECRET = {"env": {"SOURCE": SECRET}}
 DECLARED = "--secret=TOKEN=env:SOURCE"
+UNSCANNED = "unscanned, so its files may hold secrets: a launch was killed, or failed at its end"
 
 
 def on_terminal(cloche, *arguments, **variables):
@@ -185,9 +186,22 @@ def test_a_killed_launch_leaves_the_stage_unscanned(cloche):
     running.wait(-signal.SIGKILL)
     assert "unscanned" in workspace.diff()
     workspace.work("true")
-    assert "a killed launch left the stage unscanned" in workspace.diff()
+    assert UNSCANNED in workspace.diff()
     workspace.work("true", DECLARED, **WITH_SECRET)
     assert (workspace.review()["unscanned"], workspace.left_out()) == (False, {"leak": "secret"})
+
+
+def test_a_full_disk_leaves_the_stage_unscanned(cloche):
+    Workspace(cloche)
+    script = f"""
+        mkdir small; mount -t tmpfs -o size=1m small small; export CLOCHE_HOME=$PWD/small
+        cloche="setpriv --inh-caps=-all --ambient-caps=-all {cloche.path}"
+        $cloche run -C project --stage full -- sh -c 'yes | head -c 2000000 > large 2> /dev/null' && exit 1
+        $cloche stage diff full --stat"""
+    result = cloche.host("unshare", "--mount", "--map-current-user", "--keep-caps", "sh", "-ec", script)
+    if "no extended attributes" in result.stderr:
+        pytest.skip("before Linux 6.6, a tmpfs cannot hold a stage")
+    assert "No space left on device" in result.stderr and UNSCANNED in result.stdout
 
 
 def test_list_and_remove(cloche):
