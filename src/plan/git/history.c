@@ -72,6 +72,26 @@ static int hide_history(struct planner *planner, const char *masked, cloche_erro
         return 0;
 }
 
+/* The files that a task hides from its implementation may be in the history too. Most share a folder, which
+ * is searched for a checkout only once. */
+static int hide_history_of_hidden(struct planner *planner, cloche_error *error)
+{
+        const char *unversioned = NULL; /* a folder that is no checkout and lies in none */
+
+        list_each (spelled, &planner->spec->hidden) {
+                const char *path = view_locate_absent(&planner->view, *spelled);
+                const char *folder = path_parent(planner->arena, path);
+
+                if (unversioned && path_below(unversioned, folder))
+                        continue;
+                if (git_index_above(planner, path))
+                        TRY(hide_history(planner, path, error));
+                else if (!same(path, "/"))
+                        unversioned = folder;
+        }
+        return 0;
+}
+
 int guard_masked_history(struct planner *planner, cloche_error *error)
 {
         struct view *view = &planner->view;
@@ -81,11 +101,7 @@ int guard_masked_history(struct planner *planner, cloche_error *error)
         for (size_t i = planner->git.first_mask, count = view->covers.count; i < count; i++)
                 if (view->covers.items[i].kind == COVER_MASK)
                         TRY(hide_history(planner, view->covers.items[i].path, error));
-        /* The files that a task hides from its implementation may be in the history too. */
-        list_each (path, &planner->spec->hidden)
-                if (planner->spec->is_role)
-                        TRY(hide_history(planner, view_locate_absent(view, *path), error));
-        return 0;
+        return planner->spec->is_role ? hide_history_of_hidden(planner, error) : 0;
 }
 
 static const char *next_part(const char *path)
