@@ -39,16 +39,6 @@ static int fail_in_libgit2(cloche_error *error)
                        git_error_last() ? git_error_last()->message : "failed");
 }
 
-/* Where libgit2 is built with Mbed TLS, its start parses all of the system's certificates, which takes longer
- * than a small review. This program makes no connection, so it stands in for that call and trusts nobody. */
-__attribute__((weak, visibility("default"))) int mbedtls_x509_crt_parse_file(void *chain, const char *path);
-
-int mbedtls_x509_crt_parse_file(void *chain, const char *path)
-{
-        (void)chain, (void)path;
-        return 0;
-}
-
 int start_libgit2(cloche_error *error)
 {
         static bool is_started;

@@ -249,15 +249,6 @@ def test_the_cost_does_not_follow_the_size_of_the_workspace(cloche):
     assert calls("project-2", 1000) == pytest.approx(calls("project-1", 10), abs=20)
 
 
-def test_a_review_parses_no_certificates(cloche):
-    workspace = Workspace(cloche)
-    workspace.work("echo new > new")
-    result = cloche.host(*STRACE, "-etrace=openat", cloche.path, "stage", "diff", workspace.name)
-    if "libmbedx509" not in result.stderr:
-        pytest.skip("libgit2 is not built with Mbed TLS")
-    assert "+new" in result.stdout and "ca-certificates" not in result.stderr
-
-
 def test_the_hosts_side_of_a_patch_prints_no_secret(cloche):
     workspace = Workspace(cloche, f"mkdir d; echo key = {SECRET} | tee cleaned removed d/removed")
     workspace.work("echo clean > cleaned; rm -r removed d", DECLARED, **WITH_SECRET)
