@@ -1,1 +1,4 @@
-executable('cheap-calls', 'cheap_calls.c', dependencies: dependency('libseccomp'))
+seccomp = dependency('libseccomp', required: false)
+if seccomp.found()
+  executable('cheap-calls', 'cheap_calls.c', dependencies: seccomp)
+endif
