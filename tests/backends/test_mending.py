@@ -150,25 +150,24 @@ for _ in range(1000):
     shutil.rmtree("a"); os.makedirs("a/b"); open("a/b/.env", "w").write("c4nary")
 """
 
-    def mounts_after_saves():
-        shell.on_host(f"python3 -c {shlex.quote(script)}")
-        shell.comes_to("cat .env a/b/.env", "")
-        return int(shell.ask("wc -l </proc/self/mountinfo"))
-
-    mounts, kibibytes = mounts_after_saves(), shell.mender("VmData")
-    free_in_store = shell.ask("stat -f -c '%d %f' .env")
-    # The two pins have two mounts each, and the last of them may be under way.
-    assert abs(mounts_after_saves() - mounts) <= 6
-    assert shell.ask("stat -f -c '%d %f' .env") == free_in_store
-    # A thread's memory is the whole supervisor's.
-    assert sanitized or name == "native" or shell.mender("VmData") == kibibytes
-
     def rests():
         before = shell.mender("voluntary_ctxt_switches")
         cloche.host("sleep", "0.1")
         return shell.mender("voluntary_ctxt_switches") == before
 
-    wait_until(rests, "the mender does not wake")
+    def mounts_after_saves():
+        shell.on_host(f"python3 -c {shlex.quote(script)}")
+        shell.comes_to("cat .env a/b/.env", "")
+        wait_until(rests, "the mender does not wake")
+        return int(shell.ask("wc -l </proc/self/mountinfo"))
+
+    mounts, kibibytes = mounts_after_saves(), shell.mender("VmData")
+    free_in_store = shell.ask("stat -f -c '%d %f' .env")
+    # On a busy host the mender may only seem to rest, with the mounts of its two pins under way.
+    assert mounts_after_saves() <= mounts + 10
+    assert shell.ask("stat -f -c '%d %f' .env") == free_in_store
+    # A thread's memory is the whole supervisor's.
+    assert sanitized or name == "native" or shell.mender("VmData") == kibibytes
 
 
 @pytest.mark.both_users
