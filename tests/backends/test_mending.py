@@ -163,8 +163,8 @@ for _ in range(1000):
 
     mounts, kibibytes = mounts_after_saves(), shell.mender("VmData")
     free_in_store = shell.ask("stat -f -c '%d %f' .env")
-    # On a busy host the mender may only seem to rest, with the mounts of its two pins under way.
-    assert mounts_after_saves() <= mounts + 10
+    # The two pins have two mounts each, and the last of them may be under way.
+    assert abs(mounts_after_saves() - mounts) <= 6
     assert shell.ask("stat -f -c '%d %f' .env") == free_in_store
     # A thread's memory is the whole supervisor's.
     assert sanitized or name == "native" or shell.mender("VmData") == kibibytes
