@@ -23,13 +23,7 @@ static bool has_signs_of_trouble(void)
                namespaces_are_switched_off();
 }
 
-/* A shortage of resources may pass, and must not make the launch choose another back end. */
-static bool is_shortage(int number)
-{
-        return number == ENOMEM || number == EAGAIN || number == EMFILE || number == ENFILE;
-}
-
-/* Exits with 1 if the host refuses. */
+/* Exits with 1 if the host refuses. A shortage must not make the launch choose another back end. */
 static int try_mounting(void *is_privileged)
 {
         const bool has_failed = mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||

@@ -59,8 +59,7 @@ int fail_for_namespaces(cloche_error *error)
         if (!error)
                 return -1;
         /* A shortage may pass, and says nothing of what the host allows. */
-        if (error->number != ENOMEM && error->number != EAGAIN && error->number != EMFILE &&
-            error->number != ENFILE)
+        if (!is_shortage(error->number))
                 error_classify(error, CLOCHE_ERROR_UNSUPPORTED);
         /* A security module may answer EACCES in place of EPERM. */
         return fail_advising(error, "%s", namespace_advice(error->number == EACCES ? EPERM : error->number));

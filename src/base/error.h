@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 #include "cloche.h"
 
@@ -45,6 +46,12 @@ static inline int fail_underway(cloche_error *error, const cloche_error *kept)
         if (kept->kind == CLOCHE_ERROR_REFUSED)
                 error_classify(error, CLOCHE_ERROR_SYSTEM);
         return -1;
+}
+
+/* Whether an errno reports a lack of resources, which may pass. */
+static inline bool is_shortage(int number)
+{
+        return number == ENOMEM || number == EAGAIN || number == EMFILE || number == ENFILE;
 }
 
 #define TRY(call)                  \

@@ -1,12 +1,12 @@
 /* Root writes to read-only files, and dpkg relies on that. The worker has no capability for it, but it owns
  * the image's files. So the broker does what the worker could: it lends the file the right, and opens it. */
 #include "broker/overrides.h"
-#include "base/file.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/scoped.h"
 #include "broker/call.h"
 

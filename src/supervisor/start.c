@@ -138,7 +138,7 @@ static int fail_to_execute(const char *program, int number, cloche_error *error)
         error_set(error, number, "cannot run %s", program);
         if (number == E2BIG)
                 return fail_advising(error, "pass large values with --secret-as-file or in a file");
-        if (number == ENOMEM || number == EAGAIN || number == EMFILE || number == ENFILE)
+        if (is_shortage(number))
                 return -1;
         error_classify(error, missing ? CLOCHE_ERROR_NOT_FOUND : CLOCHE_ERROR_NOT_EXECUTABLE);
         if (missing && access(program, F_OK) == 0)
