@@ -19,6 +19,7 @@ SIZE = 256 * MIB
 SOURCES = ["/var/log", "/usr/share/go", "/usr/lib/python3", "/usr/include"]
 RANDOM = random.Random(1)
 ALPHANUMERIC = string.ascii_letters + string.digits
+MARKS = "!#%&()*+/<>?@[]^{|}~"
 ALPHABETS = {
     "a": ALPHANUMERIC,
     "b": ALPHANUMERIC + "+/",
@@ -121,6 +122,12 @@ def long_secrets(bench: Bench, text: Path) -> None:
         "76-byte lines": lambda: tokens(1, 76)[0],
         "two lines in any order": lambda: RANDOM.choice(["a1" * 10, "b2 " * 7]),
         "lines that overlap": lambda: "a" * RANDOM.randrange(900) + "1" + "a" * RANDOM.randrange(100),
+        "short entries that start alike": lambda: "KEY={} TOKEN={}".format(*tokens(2, 6)),
+        "passwords with punctuation": lambda: "DATABASE_PASSWORD="
+        + "".join(RANDOM.choices(MARKS + "ab1", k=12)),
+        "entries of six punctuation marks": lambda: " ".join(
+            "KEY=" + "".join(RANDOM.choices(MARKS, k=6)) for _ in range(3)
+        ),
     }
     cases: list[tuple[str, Callable[[], str], Callable[[bytes], bytes]]]
     cases = [(shape, line, bytes) for shape, line in shapes.items()]

@@ -1,5 +1,5 @@
 /* An Aho-Corasick automaton over sorted patterns. Its states are made when a stream first reaches them. When
- * they have used up their memory, all are dropped except those that the current state needs.
+ * they have used up their memory, all are dropped except the current state and its fallbacks.
  *
  * The first few bytes of a match have no states, because among many patterns every byte of any text would
  * make several. The automaton keeps the latest bytes instead, and looks them up in the entrance
@@ -14,6 +14,8 @@
 /* Stands for the first `depth` bytes of its patterns. */
 struct state {
         const struct pattern *patterns;
+        /* Unless NULL, it stands for these, and `patterns` are only samples of them. */
+        const struct reserve *spares;
         struct state *fallback; /* its longest proper suffix that is a state */
         struct state *child;    /* the first that was made; the store has the others */
         uint32_t count;
@@ -30,11 +32,13 @@ struct automaton {
         const struct entrance *entrance; /* NULL if there are no patterns */
         struct state root, *state;
         window latest;
-        unsigned waiting; /* so many of the latest bytes may be on their way to the entrance */
-        size_t allowance;
-        uint64_t work; /* the size of the states that were made since the crowds were dropped */
+        unsigned waiting;       /* so many of the latest bytes may be on their way to the entrance */
+        size_t allowance, room; /* for the crowds, and for each of the other stores */
+        uint64_t work;          /* the size of the states that were made since the crowds were dropped */
         struct store states;
-        /* "crowds" are states with many patterns, kept because they are costly to make again. */
+        struct store texts; /* the copies of patterns that are written out further */
+        /* "crowds" are states with many patterns, kept because they are costly to make again. The other
+         * stores may point into this one, and so are emptied with it. */
         struct store crowds;
 };
 

@@ -114,19 +114,24 @@ static void resume(struct tracker *tracker)
         tracker->write_start = write_start;
 }
 
-bool echo_pass_over(struct tracker *tracker, bool last)
+void echo_seek(struct tracker *tracker)
 {
         struct echo *echo = &tracker->echo;
 
         if (!tracker->parts->long_secrets.count)
-                return false;
+                return;
         if (!echo->secret.size || (echo->has_ended && tracker->position >= echo->end))
                 *echo = guess(tracker);
-        if (!echo->secret.size)
-                return false;
-        if (!echo->has_ended)
+        if (echo->secret.size && !echo->has_ended)
                 compare(tracker);
-        if (tracker->echoed.exhausted)
+}
+
+bool echo_pass_over(struct tracker *tracker, bool last)
+{
+        struct echo *echo = &tracker->echo;
+
+        echo_seek(tracker);
+        if (!echo->secret.size || tracker->echoed.exhausted)
                 return false;
 
         bool goes_on = !echo->has_ended && !last;

@@ -6,6 +6,9 @@
 
 #include "redact/tracker.h"
 
+/* Notices an echo, which it can do only while the tracker is well inside a piece. */
+void echo_seek(struct tracker *tracker);
+
 /* Called at the start of each write, and now and then within it. Returns whether the tracker has moved. */
 bool echo_pass_over(struct tracker *tracker, bool last);
 

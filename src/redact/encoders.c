@@ -206,7 +206,9 @@ void encode_escaped(const struct form *form, struct bytes value, struct writer *
 
                 size = byte < 0x80 ? 1
                                    : utf8_character_size((struct bytes){ value.data + at, value.size - at });
-                if (size == 1 && !is_plain((char)byte))
+                if (is_plain((char)byte))
+                        put(writer, (char)byte);
+                else if (size == 1)
                         escape_ascii(form, (char)byte, writer);
                 else if (size > 1 && form->unicode)
                         escape_character(form, (struct bytes){ value.data + at, size }, writer);

@@ -84,13 +84,9 @@ static bool may_have_stem(const struct entrance *entrance, window start, unsigne
 struct reserve entrance_find_spares(const struct entrance *entrance, window latest, unsigned size,
                                     size_t most)
 {
-        char start[HEAD_SIZE];
-
         if (!entrance->reserve.count || !may_have_stem(entrance, latest & mask_of(size), size))
                 return (struct reserve){ 0 };
-        for (unsigned i = size; i--; latest >>= CHAR_BIT)
-                start[i] = (char)latest;
-        return reserve_find(&entrance->reserve, (struct bytes){ start, size }, most);
+        return reserve_find(&entrance->reserve, latest, size, most);
 }
 
 struct patterns entrance_find(const struct entrance *entrance, window latest, unsigned size)

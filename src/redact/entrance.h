@@ -6,9 +6,6 @@
 #include "redact/bloom.h"
 #include "redact/reserve.h"
 
-/* Up to HEAD_SIZE bytes, with the latest in the lowest bits. */
-__extension__ typedef unsigned __int128 window;
-
 struct entrance {
         struct patterns patterns;
         struct reserve reserve;

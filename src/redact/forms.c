@@ -213,9 +213,10 @@ static void recall_likeness(struct bytes sample, struct escapes_memo *memo, stru
 
                 if (byte >= COUNT(memo->characters))
                         return find_likeness(sample, likeness);
-                if (!memo->is_known[byte])
+                if (!memo->is_known[byte]) {
                         find_likeness((struct bytes){ sample.data + at, 1 }, &memo->characters[byte]);
-                memo->is_known[byte] = true;
+                        memo->is_known[byte] = true;
+                }
                 for (size_t form = 0; form < COUNT(escapes); form++)
                         likeness->of[form] &= memo->characters[byte].of[form];
         }
@@ -267,7 +268,7 @@ static size_t add_range(uint8_t *forms, size_t count, int first, int end)
         return count;
 }
 
-size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t forms[MOST_FORMS])
+size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t *forms)
 {
         _Static_assert((int)FORM_COUNT <= MOST_FORMS, "every form has room");
         size_t count = add_range(forms, 0, FIRST_ENCODING, FIRST_URL_ENCODING);

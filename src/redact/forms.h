@@ -77,8 +77,9 @@ struct escapes_memo {
         struct likeness characters[128];
 };
 
-/* Gives the encoded forms of `value`, leaving out most of those that would repeat another. */
-size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t forms[MOST_FORMS]);
+/* Gives the encoded forms of `value`, leaving out most of those that would repeat another. Asked
+ * again for the same value, it only reads the memo. */
+size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t *forms);
 
 /* The bits of a value before this one share a digit of base64 with what precedes the value. */
 static inline size_t first_encoded_bit(const struct form *form)

@@ -5,6 +5,8 @@
 enum {
         /* From this many characters on, the start of a form is no accident. */
         TELLING_PREFIX = 12,
+        /* A prefix must be less than this part of its pattern to be harmless. */
+        LARGE_SHARE = 4,
 };
 
 static bool holds_back(const struct tracker *tracker, enum view view)
@@ -64,7 +66,8 @@ static bool is_harmless(const struct state *state)
 {
         for (const struct pattern *pattern = state->patterns; pattern < state->patterns + state->count;
              pattern++) {
-                bool is_large_share = pattern->form != FORM_END && pattern->size <= 4 * state->depth;
+                bool is_large_share =
+                        pattern->form != FORM_END && pattern->size <= LARGE_SHARE * state->depth;
 
                 if (pattern->form == FORM_FRAMED && state->depth == 1)
                         continue;
@@ -93,10 +96,10 @@ static bool starts_secret_itself(const struct automaton *automaton, const struct
 {
         for (const struct pattern *pattern = state->patterns; pattern < state->patterns + state->count;
              pattern++) {
-                enum part_kind kind = automaton->entrance->patterns.parts[pattern->part].kind;
+                const struct part *part = &automaton->entrance->patterns.parts[pattern->part];
 
                 if (is_unfinished(pattern, state) && pattern->form <= FORM_VISIBLE &&
-                    (kind == PART_SECRET || kind == PART_SHORT))
+                    part_is_secret_itself(part))
                         return true;
         }
         return false;
@@ -108,6 +111,12 @@ static bool is_telling(enum view view, const struct state *state)
 
         return state->depth * (view >= VIEW_DECODED ? 3 : 1) >= TELLING_PREFIX ||
                (!first->goes_on && 2 * state->depth > first->size);
+}
+
+bool is_judged_by_size(const struct pattern *pattern)
+{
+        return pattern->form != FORM_END && !pattern->goes_on &&
+               (pattern->size <= LARGE_SHARE * HARMLESS_PREFIX || memchr(pattern->head, '\n', pattern->size));
 }
 
 /* After a pause, complete lines are still held back only if they may begin a secret as it was given. */

@@ -2,11 +2,13 @@
  * one bit for each of a chunk's 64 bytes:
  *
  *      uint64_t find_range(const char *chunk, char low, char high);
+ *      uint64_t find_unbroken(const char *chunk);      all but line feeds and carriage returns
  *      uint64_t find_nibbles(const char *chunk, const struct size_class *class);
  *      uint64_t find_alphabet(const char *chunk, const uint8_t alphabet[16]);
  *      struct hex_bits find_hex(const char *chunk);
  *
- * It also defines compress(), pad() and VECTOR_SIZE, the bytes in one of its registers. */
+ * It also defines compress(), pad(), list_bits(), map_hex(), which is find_hex() for HEX_STEP chunks, and
+ * VECTOR_SIZE, the bytes in one of its registers. */
 #pragma once
 
 #include <limits.h>
@@ -21,9 +23,9 @@ TARGET static inline uint64_t find_byte(const char *chunk, char byte)
 }
 
 /* Adding a bit at the start of a run of parameters carries it to the byte after them. */
-TARGET static inline uint64_t find_colour(const char *chunk, uint64_t escapes, struct carry *carry)
+TARGET static inline uint64_t find_colour(const char *chunk, struct carry *carry)
 {
-        uint64_t after_escape = escapes << 1 | carry->escape, sum;
+        uint64_t escapes = find_byte(chunk, ESCAPE), after_escape = escapes << 1 | carry->escape, sum;
         uint64_t brackets = after_escape & find_byte(chunk, '['),
                  parentheses = after_escape & find_byte(chunk, '(');
         uint64_t parameters = find_range(chunk, '0', ';');
@@ -35,29 +37,41 @@ TARGET static inline uint64_t find_colour(const char *chunk, uint64_t escapes, s
         return escapes | brackets | parentheses | (parameters & ~sum) | ends;
 }
 
+TARGET __attribute__((always_inline)) static inline size_t
+clean_chunks(struct sifting *sifting, const char *text, size_t chunks, bool has_colour)
+{
+        const char *ahead = sifting->cleaned.ahead;
+        struct carry carry = sifting->carry;
+        size_t size = 0;
+
+#pragma GCC unroll 2
+        for (size_t i = 0; i < chunks; i++) {
+                const char *chunk = text + i * CHUNK_SIZE;
+                uint64_t kept = find_unbroken(chunk);
+
+                __builtin_prefetch(ahead + i * CHUNK_SIZE / 2);
+                if (has_colour && i == BLOCK_CHUNKS)
+                        sifting->carry = carry;
+                if (has_colour)
+                        kept &= ~find_colour(chunk, &carry);
+                sifting->cleaned.offsets[i] = (uint16_t)size;
+                compress(sifting->clean + size, chunk, kept);
+                size += (size_t)__builtin_popcountll(kept);
+        }
+        return size;
+}
+
+/* Colour is asked for once in a block, since which chunks have some cannot be predicted. */
 TARGET static bool clean(struct sifting *sifting, struct bytes text)
 {
         struct block *block = &sifting->cleaned;
         struct carry carry = sifting->carry;
-        size_t chunks = howmany(text.size, CHUNK_SIZE), size = 0;
-        bool has_colour = false;
+        bool has_colour =
+                carry.escape | carry.parameters | carry.parenthesis || memchr(text.data, ESCAPE, text.size);
+        size_t chunks = howmany(text.size, CHUNK_SIZE);
+        size_t size = has_colour ? clean_chunks(sifting, text.data, chunks, true)
+                                 : clean_chunks(sifting, text.data, chunks, false);
 
-        for (size_t i = 0; i < chunks; i++) {
-                const char *chunk = text.data + i * CHUNK_SIZE;
-                uint64_t escapes = find_byte(chunk, ESCAPE),
-                         dropped = find_byte(chunk, '\n') | find_byte(chunk, '\r');
-
-                __builtin_prefetch(block->ahead + i * CHUNK_SIZE / 2);
-                if (i == BLOCK_CHUNKS)
-                        sifting->carry = carry;
-                if (escapes | carry.escape | carry.parameters | carry.parenthesis) {
-                        dropped |= find_colour(chunk, escapes, &carry);
-                        has_colour = true;
-                }
-                block->offsets[i] = (uint16_t)size;
-                compress(sifting->clean + size, chunk, dropped);
-                size += (size_t)__builtin_popcountll(~dropped);
-        }
         /* The zeros that fill the last chunk were kept. */
         size -= chunks * CHUNK_SIZE - text.size;
         memset(sifting->clean + block->offsets[chunks - 1] + CHUNK_SIZE, 0, CHUNK_SIZE + sizeof(uint64_t));
@@ -79,28 +93,13 @@ TARGET static inline bool is_known_head(const struct size_class *class, const ch
         return bloom_has_head(&class->heads, head_hash(class, text));
 }
 
-struct marks {
-        uint64_t chunks;
-        size_t next;
-};
-
-/* A match may start from `first` to `last`, or at a line break before that. Each call lies further on. */
-static inline void mark(struct marks *marks, const struct block *block, size_t first, size_t last)
-{
-        for (; marks->next < MIN(block->chunks, BLOCK_CHUNKS) && block->offsets[marks->next] <= last;
-             marks->next++)
-                if (block->offsets[marks->next + 1] >= first)
-                        marks->chunks |= UINT64_C(1) << marks->next;
-}
-
-/* A bitmap has one bit for each byte of a block. A register's worth of its words is worked on at once: the
- * compiler would keep a wider type in memory. */
+/* A register's worth of a bitmap's words is worked on at once: the compiler would keep a wider type in
+ * memory.
+ */
 typedef uint64_t lanes __attribute__((vector_size(VECTOR_SIZE), aligned(1), may_alias));
 
 enum {
         LANES = sizeof(lanes) / sizeof(uint64_t),
-        CHUNK_WORDS = CHUNK_SIZE / sizeof(uint64_t),
-        BITMAP_WORDS = roundup(SEEN_CHUNKS, CHUNK_WORDS) + CHUNK_WORDS,
 };
 
 /* Keeps the bits at which `size` in a row are set. Each half of a word is judged as the low half of a lane,
@@ -125,74 +124,89 @@ TARGET static inline void clear_tail(uint64_t *bitmap, size_t words)
 }
 
 /* Tries the `stride` places up to the one that a known window stands at. */
-TARGET __attribute__((noinline)) static void
-try_heads(const struct size_class *class, const struct block *block, size_t at, struct marks *marks)
+TARGET __attribute__((noinline)) static void try_heads(const struct size_class *class,
+                                                       const struct block *block, size_t at)
 {
         for (size_t start = at + 1 - class->stride; start <= at; start++)
                 if (is_known_head(class, block->data + start))
-                        mark(marks, block, start, start);
+                        block_mark(block, start, start);
 }
 
-TARGET static inline void try_window(const struct size_class *class, const struct block *block, size_t at,
-                                     struct marks *marks)
+TARGET static inline void try_window(const struct size_class *class, const struct block *block, size_t at)
 {
         if (is_known_window(class, block->data + at))
-                try_heads(class, block, at, marks);
+                try_heads(class, block, at);
 }
 
-TARGET static uint64_t search_few(const struct size_class *class, const struct block *block)
+/* The bytes of a bitmap that are not zero. Listed at once, they take one loop whose end cannot be predicted.
+ */
+struct eighths {
+        size_t count;
+        uint16_t indexes[BITMAP_WORDS * sizeof(uint64_t)];
+};
+
+TARGET static inline void list_eighths(struct eighths *eighths, const uint64_t *bitmap, size_t words)
 {
-        struct marks marks = { 0 };
+        size_t count = 0;
 
-        for (size_t at = 0; at < block->offsets[block->chunks]; at += CHUNK_SIZE)
-                for (uint64_t starts = find_nibbles(block->data + at, class); starts; starts &= starts - 1) {
-                        size_t start = at + (size_t)__builtin_ctzll(starts);
+        for (size_t at = 0; at < words * sizeof *bitmap; at += CHUNK_SIZE) {
+                uint64_t found = ~find_byte((const char *)bitmap + at, 0);
 
-                        if (start < block->offsets[block->chunks] &&
-                            is_known_head(class, block->data + start))
-                                mark(&marks, block, start, start);
-                }
-        return marks.chunks;
+                list_bits(eighths->indexes + count, found, (uint16_t)at);
+                count += (size_t)__builtin_popcountll(found);
+        }
+        eighths->count = count;
 }
 
-TARGET __attribute__((always_inline)) static inline uint64_t search_runs(const struct size_class *class,
-                                                                         const struct block *block,
-                                                                         uint64_t *starts, size_t run,
-                                                                         size_t stride)
+TARGET static void search_few(const struct size_class *class, const struct block *block)
+{
+        size_t size = block->offsets[block->chunks], words = howmany(size, CHUNK_SIZE);
+        uint64_t starts[BITMAP_WORDS], any = 0;
+
+        /* In a loop of its own, which calls nothing, the tables stay in registers. */
+        for (size_t word = 0; word < words; word++)
+                any |= starts[word] = find_nibbles(block->data + word * CHUNK_SIZE, class);
+        for (size_t word = 0; any && word < words; word++)
+                for (uint64_t bits = starts[word]; bits; bits &= bits - 1) {
+                        size_t start = word * CHUNK_SIZE + (size_t)__builtin_ctzll(bits);
+
+                        if (start < size && is_known_head(class, block->data + start))
+                                block_mark(block, start, start);
+                }
+}
+
+TARGET __attribute__((always_inline)) static inline void search_runs(const struct size_class *class,
+                                                                     const struct block *block,
+                                                                     uint64_t *starts, size_t run,
+                                                                     size_t stride)
 {
         size_t words = howmany((size_t)block->offsets[block->chunks], CHUNK_SIZE);
-        struct marks marks = { 0 };
+        struct eighths eighths;
 
         keep_runs(starts, words, run);
-        /* Read as text, the bitmap has a byte for eight places. */
-        for (size_t word = 0; word < words; word += CHUNK_WORDS)
-                for (uint64_t found = ~find_byte((const char *)(starts + word), 0); found;
-                     found &= found - 1) {
-                        size_t first = word * CHUNK_SIZE + 8 * (size_t)__builtin_ctzll(found);
-
-                        for (size_t at = stride - 1; at < 8; at += stride)
-                                try_window(class, block, first + at, &marks);
-                }
-        return marks.chunks;
+        list_eighths(&eighths, starts, words);
+        for (const uint16_t *index = eighths.indexes; index < eighths.indexes + eighths.count; index++)
+                for (size_t at = stride - 1; at < CHAR_BIT; at += stride)
+                        try_window(class, block, CHAR_BIT * (size_t)*index + at);
 }
 
-TARGET static uint64_t search(const struct size_class *class, const struct block *block)
+TARGET static void search(const struct size_class *class, const struct block *block)
 {
         size_t size = block->offsets[block->chunks], words = howmany(size, CHUNK_SIZE);
         uint64_t starts[BITMAP_WORDS];
-        struct marks marks = { 0 };
 
         if (size < class->shortest)
-                return 0;
+                return;
         if (class->uses_nibbles)
                 return search_few(class, block);
         /* For a short string, the bitmap would cost more than it saves. */
         if (words == 1) {
                 for (size_t at = class->stride - 1; at + class->shortest < size + class->stride;
                      at += class->stride)
-                        try_window(class, block, at, &marks);
-                return marks.chunks;
+                        try_window(class, block, at);
+                return;
         }
+#pragma GCC unroll 4
         for (size_t word = 0; word < words; word++)
                 starts[word] = find_alphabet(block->data + word * CHUNK_SIZE, class->alphabet);
         starts[words - 1] &= UINT64_MAX >> (words * CHUNK_SIZE - size);
@@ -200,64 +214,95 @@ TARGET static uint64_t search(const struct size_class *class, const struct block
         /* The usual class is worth code of its own, with fixed shifts and one window for eight places. */
         if (class->stride == 8)
                 return search_runs(class, block, starts, LONGEST_RUN, 8);
-        return search_runs(class, block, starts, class->shortest, class->stride);
+        search_runs(class, block, starts, class->shortest, class->stride);
 }
 
 /* A joint is a separator with two digits on each side. A row that matters has twelve digits, so it has two
  * joints around a group of four or six, or three joints in a row with more behind them. */
 #define PAIRS(digits) ((digits) & (digits) >> 1)
 #define JOINTS(digits, separators) (PAIRS(digits) & (separators) >> 2 & PAIRS(digits) >> 3)
-#define ROWS(pairs, joints)                                           \
-        ((joints) & ((joints) >> 5 | ((joints) >> 7 & (pairs) >> 5) | \
-                     ((joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))))
-/* Of the first six characters that od -c spreads out, three share a row. */
+#define WIDE_ROWS(pairs, joints) ((joints) & ((joints) >> 5 | ((joints) >> 7 & (pairs) >> 5)))
+#define NARROW_ROWS(pairs, joints) \
+        ((joints) & (joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))
+/* Of the first six characters that od -c spreads out, three share a row, and a fourth or an offset follows.
+ */
 #define CELLS(separators) (PAIRS(separators) & (separators) >> 2 & ~(separators) >> 3)
-#define SPREAD(cells) ((cells) & (cells) >> 4 & (cells) >> 8)
+#define SPREAD(cells, digits) ((cells) & (cells) >> 4 & (cells) >> 8 & ((cells) | (digits)) >> 12)
+#define FIND_NARROW_ROWS(digits, separators) NARROW_ROWS(PAIRS(digits), JOINTS(digits, separators))
+#define FIND_OTHER_ROWS(digits, separators) \
+        (WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators)) | SPREAD(CELLS(separators), digits))
 #define FIND_ROWS(digits, separators) \
-        (ROWS(PAIRS(digits), JOINTS(digits, separators)) | SPREAD(CELLS(separators)))
-
-/* As in keep_runs, each half of a word is judged with the half that follows it. */
-TARGET static inline bool has_rows(const uint64_t *digits, const uint64_t *separators, size_t words)
-{
-        lanes rows = { 0 };
-        uint64_t any = 0;
-
-        for (size_t at = 0; at < words * sizeof *digits; at += sizeof(lanes)) {
-                const char *digit = (const char *)digits + at, *separator = (const char *)separators + at;
-
-                rows |= FIND_ROWS(*(const lanes *)digit, *(const lanes *)separator) |
-                        FIND_ROWS(*(const lanes *)(digit + 4), *(const lanes *)(separator + 4));
-        }
-        for (size_t lane = 0; lane < LANES; lane++)
-                any |= rows[lane];
-        return any;
-}
-
-TARGET static inline uint64_t search_rows(const struct block *block, const uint64_t *digits,
-                                          const uint64_t *separators, size_t words)
-{
-        /* How far before the joints that were found a row, and what leads to it, may start. */
-        const size_t reach = 32;
-        struct marks marks = { 0 };
-
-        if (!has_rows(digits, separators, words))
-                return 0;
-        for (size_t at = 0; at < words * sizeof *digits; at += 4) {
-                uint64_t digit = word_at((const char *)digits + at),
-                         separator = word_at((const char *)separators + at);
-
-                for (uint32_t rows = (uint32_t)FIND_ROWS(digit, separator); rows; rows &= rows - 1) {
-                        size_t joint = 8 * at + (size_t)__builtin_ctz(rows);
-
-                        mark(&marks, block, joint - MIN(joint, reach), joint);
-                }
-        }
-        return marks.chunks;
-}
+        (FIND_NARROW_ROWS(digits, separators) | FIND_OTHER_ROWS(digits, separators))
 
 /* The places after which exactly two digits stand, but not in the likes of int32. `any` is 0 or all ones. */
 #define FIND_BYTES(digits, hints, any) \
         (~((digits) | (hints) | (digits) >> 3) & (PAIRS(digits) & ((hints) | (any))) >> 1)
+
+TARGET static inline lanes lanes_at(const uint64_t *bitmap, size_t byte)
+{
+        return *(const lanes *)((const char *)bitmap + byte);
+}
+
+TARGET static inline bool has_bits(lanes bits)
+{
+        uint64_t any = 0;
+
+        for (size_t lane = 0; lane < LANES; lane++)
+                any |= bits[lane];
+        return any;
+}
+
+/* Not zero if a byte in the low half of a lane may be followed by another of its list. Adding a bit after the
+ * byte carries it to whatever ends the gap, or so far that this cannot be seen. */
+TARGET static inline lanes find_neighbours(lanes digits, lanes hints, uint64_t any)
+{
+        lanes firsts = FIND_BYTES(digits, hints, any) << 1, gaps = ~(hints | firsts);
+
+        return ((gaps + ((firsts & (uint64_t)UINT32_MAX << 1) << 2)) ^ gaps) & (firsts | UINT64_C(3) << 62);
+}
+
+/* What a block may have. Most have neither. */
+struct hex_signs {
+        bool has_rows, has_lists;
+};
+
+/* As in keep_runs, each half of a word is judged with the half that follows it. */
+TARGET static inline struct hex_signs find_signs(const struct hex_bitmaps *maps, size_t words, uint64_t any)
+{
+        lanes rows = { 0 }, lists = { 0 };
+
+        for (size_t at = 0; at < words * sizeof(uint64_t); at += sizeof(lanes))
+#pragma GCC unroll 2
+                for (size_t half = 0; half < sizeof(uint64_t); half += sizeof(uint32_t)) {
+                        lanes digits = lanes_at(maps->digits, at + half);
+
+                        rows |= FIND_ROWS(digits, lanes_at(maps->separators, at + half));
+                        lists |= find_neighbours(digits, lanes_at(maps->hints, at + half), any);
+                }
+        return (struct hex_signs){ has_bits(rows), has_bits(lists) };
+}
+
+TARGET static inline void mark_rows(const struct block *block, size_t place, uint32_t rows, size_t reach)
+{
+        if (rows)
+                block_mark(block, MAX(place + (size_t)__builtin_ctz(rows), reach) - reach,
+                           place + 31 - (size_t)__builtin_clz(rows));
+}
+
+TARGET static void search_rows(const struct block *block, const struct hex_bitmaps *maps, size_t words)
+{
+        /* How far before what was found a row may start, with what leads to it. How wide groups are read
+         * depends on the start of their line, and cells may have begun in the line before. */
+        const size_t narrow_reach = 8, other_reach = 32;
+
+        for (size_t at = 0; at < words * sizeof(uint64_t); at += sizeof(uint32_t)) {
+                uint64_t digits = word_at((const char *)maps->digits + at),
+                         separators = word_at((const char *)maps->separators + at);
+
+                mark_rows(block, CHAR_BIT * at, (uint32_t)FIND_NARROW_ROWS(digits, separators), narrow_reach);
+                mark_rows(block, CHAR_BIT * at, (uint32_t)FIND_OTHER_ROWS(digits, separators), other_reach);
+        }
+}
 
 enum {
         /* From one byte of a list to the next, past a carriage return's. */
@@ -268,15 +313,13 @@ enum {
 struct listed {
         uint32_t key;
         size_t count, places[LIST_KEY_SIZE];
-        struct marks marks;
 };
 
-static inline void mark_list(struct listed *listed, const struct block *block)
+static inline void mark_list(const struct listed *listed, const struct block *block)
 {
         size_t first = listed->places[listed->count < LIST_KEY_SIZE ? 0 : listed->count % LIST_KEY_SIZE];
 
-        mark(&listed->marks, block, first - MIN(first, LIST_STEP),
-             listed->places[(listed->count - 1) % LIST_KEY_SIZE]);
+        block_mark(block, first - MIN(first, LIST_STEP), listed->places[(listed->count - 1) % LIST_KEY_SIZE]);
 }
 
 static inline void take_listed(struct listed *listed, const struct list_keys *keys, const struct block *block,
@@ -295,69 +338,68 @@ static inline void take_listed(struct listed *listed, const struct list_keys *ke
 }
 
 /* Source code has many lists, so they are decoded here, whatever stands between their bytes. */
-TARGET static inline uint64_t search_lists(const struct list_keys *keys, const struct block *block,
-                                           const uint64_t *digits, const uint64_t *hints, size_t words)
+TARGET static void search_lists(const struct list_keys *keys, const struct block *block,
+                                const struct hex_bitmaps *maps, size_t words)
 {
         struct listed listed = { 0 };
         uint64_t any = -(uint64_t)keys->has_unprintable, starts[BITMAP_WORDS];
+        struct eighths eighths;
 
         for (size_t word = 0; word < words; word += LANES) {
-                const char *digit = (const char *)(digits + word), *hint = (const char *)(hints + word);
+                size_t low = word * sizeof(uint64_t), high = low + sizeof(uint32_t);
 
                 *(lanes *)(starts + word) =
-                        (FIND_BYTES(*(const lanes *)digit, *(const lanes *)hint, any) & UINT32_MAX) |
-                        FIND_BYTES(*(const lanes *)(digit + 4), *(const lanes *)(hint + 4), any) << 32;
+                        (FIND_BYTES(lanes_at(maps->digits, low), lanes_at(maps->hints, low), any) &
+                         UINT32_MAX) |
+                        FIND_BYTES(lanes_at(maps->digits, high), lanes_at(maps->hints, high), any) << 32;
         }
         clear_tail(starts, words);
-        for (size_t word = 0; word < words; word += CHUNK_WORDS) {
-                const uint8_t *eighths = (const uint8_t *)(starts + word);
-
-                for (uint64_t found = ~find_byte((const char *)eighths, 0); found; found &= found - 1) {
-                        size_t eighth = (size_t)__builtin_ctzll(found);
-
-                        for (unsigned bits = eighths[eighth]; bits; bits &= bits - 1)
-                                take_listed(&listed, keys, block,
-                                            word * CHUNK_SIZE + 8 * eighth + (size_t)__builtin_ctz(bits) + 1);
-                }
-        }
+        list_eighths(&eighths, starts, words);
+        for (const uint16_t *index = eighths.indexes; index < eighths.indexes + eighths.count; index++)
+                for (unsigned bits = ((const uint8_t *)starts)[*index]; bits; bits &= bits - 1)
+                        take_listed(&listed, keys, block,
+                                    CHAR_BIT * (size_t)*index + (size_t)__builtin_ctz(bits) + 1);
         if (listed.count && block->goes_on &&
             listed.places[(listed.count - 1) % LIST_KEY_SIZE] + LIST_STEP >= block->offsets[block->chunks])
                 mark_list(&listed, block);
-        return listed.marks.chunks;
 }
 
-TARGET __attribute__((noinline)) static uint64_t search_bitmaps(const struct list_keys *keys,
-                                                                const struct block *block)
+TARGET __attribute__((noinline)) static void search_bitmaps(const struct list_keys *keys,
+                                                            const struct block *block)
 {
-        size_t words = howmany(block->offsets[block->chunks], CHUNK_SIZE);
-        uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS], hints[BITMAP_WORDS];
+        size_t size = block->offsets[block->chunks], words = howmany(size, CHUNK_SIZE);
         const char *data = block->data, *ahead = block->ahead + BLOCK_SIZE / 2;
+        alignas(CHUNK_SIZE) struct hex_bitmaps maps;
 
-        for (size_t word = 0; word < words; word++) {
-                struct hex_bits bits = find_hex(data + word * CHUNK_SIZE);
-
-                digits[word] = bits.digits;
-                separators[word] = bits.separators;
-                hints[word] = bits.hints;
-                __builtin_prefetch(ahead + word * CHUNK_SIZE / 2);
+        for (size_t word = 0; word < words; word += HEX_STEP) {
+                map_hex(&maps, word, data + word * CHUNK_SIZE);
+                for (size_t chunk = 0; chunk < HEX_STEP; chunk += 2)
+                        __builtin_prefetch(ahead + (word + chunk) * CHUNK_SIZE / 2);
         }
-        clear_tail(digits, words);
-        clear_tail(separators, words);
-        clear_tail(hints, words);
-        return search_rows(block, digits, separators, words) |
-               search_lists(keys, block, digits, hints, words);
+        clear_tail(maps.digits, words);
+        clear_tail(maps.separators, words);
+        clear_tail(maps.hints, words);
+
+        struct hex_signs signs = find_signs(&maps, words, -(uint64_t)keys->has_unprintable);
+        /* A lone byte near the end may get its neighbour later. */
+        bool is_end_near = block->goes_on &&
+                           block->offsets[MIN(block->chunks, BLOCK_CHUNKS)] + 2 * (size_t)LIST_STEP >= size;
+
+        if (signs.has_rows)
+                search_rows(block, &maps, words);
+        if (signs.has_lists || is_end_near)
+                search_lists(keys, block, &maps, words);
 }
 
-TARGET static uint64_t search_hex(const struct list_keys *keys, const struct block *block)
+TARGET static void search_hex(const struct list_keys *keys, const struct block *block)
 {
         /* For a short string, the bitmaps would cost more than they save. */
         if (block->chunks == 1 && !block->goes_on) {
                 struct hex_bits bits = find_hex(block->data);
                 uint64_t bytes = FIND_BYTES(bits.digits, bits.hints, -(uint64_t)keys->has_unprintable);
 
-                return FIND_ROWS(bits.digits, bits.separators) || __builtin_popcountll(bytes) >= LIST_KEY_SIZE
-                               ? search_bitmaps(keys, block)
-                               : 0;
+                if (!FIND_ROWS(bits.digits, bits.separators) && __builtin_popcountll(bytes) < LIST_KEY_SIZE)
+                        return;
         }
-        return search_bitmaps(keys, block);
+        search_bitmaps(keys, block);
 }

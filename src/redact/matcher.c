@@ -4,32 +4,23 @@
 #include <sys/param.h>
 
 #include "redact/contents.h"
+#include "redact/holding.h"
 
 enum {
-        /* The room for the encoded forms of parts, in bytes. Keys and files of settings stay below it. */
+        /* The room for the patterns of values and lines, in bytes. Keys and files of settings stay below it.
+         */
         BASIC_ROOM = 1024 * 1024,
         ROOM_PER_SECRET = 1024,
         /* What the parts, the patterns and the filters may take together, for each byte of secrets. */
-        BUDGET_PER_BYTE = 15,
+        BUDGET_PER_BYTE = 8,
         FILTER_BYTES_PER_KEY = 16,
-        /* Of each view's automaton, for the states that have many patterns. */
-        ALLOWANCE_PER_BYTE = 2,
+        /* An entrance's filter gets room for more keys than the sieve's, since its mistakes cost far more. */
+        ENTRANCE_SHARE = 32,
+        /* What each store of an automaton may take, where the parts and the patterns leave room. */
+        ALLOWANCE_PER_BYTE = 3,
+        LEAST_ALLOWANCE = 512 * 1024,
         MOST_PLAIN_FORMS = 3,
 };
-
-/* Whether dropping colour and carriage returns could spoil an occurrence of `part`. */
-static bool needs_raw_view(struct bytes part)
-{
-        if (memchr(part.data, ESCAPE, part.size) || memchr(part.data, '\r', part.size))
-                return true;
-        for (enum colour_state before = AFTER_ESCAPE; before <= AFTER_PARENTHESIS; before++) {
-                enum colour_state state = before;
-
-                if (!is_visible(&state, part.data[0]))
-                        return true;
-        }
-        return false;
-}
 
 static size_t pattern_count(const struct matcher *matcher)
 {
@@ -41,24 +32,9 @@ static size_t pattern_room(const struct matcher *matcher)
         return (BASIC_ROOM + ROOM_PER_SECRET * matcher->secret_count) / sizeof(struct pattern);
 }
 
-/* Returns false if the pattern is too short to be told from chance. */
-static bool make_pattern(const struct matcher *matcher, uint32_t index, uint8_t form, struct pattern *pattern)
+static struct pattern *next_pattern(const struct matcher *matcher)
 {
-        const struct part *parts = parts_items(&matcher->parts);
-
-        *pattern = (struct pattern){ .part = index,
-                                     .form = form,
-                                     .beginning = form == FORM_VISIBLE ? parts[index].beginning & 0x7f : 0 };
-        pattern_write_head(pattern, parts);
-        return pattern->size >= SHORTEST_PART || form == FORM_RAW || form == FORM_NAMED ||
-               form == FORM_FRAMED;
-}
-
-static void add_pattern(struct matcher *matcher, uint32_t index, uint8_t form)
-{
-        if (make_pattern(matcher, index, form,
-                         (struct pattern *)matcher->patterns.data + pattern_count(matcher)))
-                matcher->patterns.size += sizeof(struct pattern);
+        return (struct pattern *)matcher->patterns.data + pattern_count(matcher);
 }
 
 static void measure(struct matcher *matcher, const struct pattern *pattern)
@@ -73,50 +49,33 @@ static void add_to_filters(struct matcher *matcher, const struct pattern *patter
         sieve_add(&matcher->sieve, pattern, &matcher->pending);
 }
 
-/* A spare is measured for the filters at once, since writing it out again is costly. */
-static void add_spare(struct matcher *matcher, uint32_t index, uint8_t form)
-{
-        struct buffer *spares = &matcher->spares[form_at(form)->view];
-        struct pattern pattern;
-
-        /* As for the patterns, all the memory is reserved at once. */
-        if (!spares->data)
-                buffer_reserve(spares, parts_count(&matcher->parts) * MOST_FORMS * sizeof(struct spare));
-        if (!make_pattern(matcher, index, form, &pattern))
-                return;
-        struct spare spare = spare_of(&pattern);
-        measure(matcher, &pattern);
-        buffer_append(spares, &spare, sizeof spare);
-}
-
-static void add_plain_forms(struct matcher *matcher, uint32_t index)
-{
-        const struct part *part = &parts_items(&matcher->parts)[index];
-
-        if (part->kind == PART_NAMED || part->kind == PART_FRAMED)
-                return add_pattern(matcher, index, part->kind == PART_NAMED ? FORM_NAMED : FORM_FRAMED);
-        if (part->kind == PART_SHORT || part->size < SHORTEST_PART)
-                return add_pattern(matcher, index, FORM_RAW);
-        if (needs_raw_view(part_bytes(part)))
-                add_pattern(matcher, index, FORM_RAW);
-        add_pattern(matcher, index, FORM_VISIBLE);
-        if (part->end)
-                add_pattern(matcher, index, FORM_END);
-}
-
-/* Once there are `most` patterns, the others become spares. */
-static void add_encoded_forms(struct matcher *matcher, struct escapes_memo *memo, enum part_kind kind,
-                              size_t most)
+/* A spare part keeps the few patterns that a pause must be able to look at. */
+static void add_part(struct matcher *matcher, uint32_t index)
 {
         const struct part *parts = parts_items(&matcher->parts);
-        uint8_t forms[MOST_FORMS];
+        const bool is_spare = parts[index].is_spare;
+        const struct pattern *made = next_pattern(matcher);
+
+        for (size_t i = 0, count = patterns_of_part(next_pattern(matcher), parts, index,
+                                                    is_spare ? NULL : matcher->memo);
+             i < count; i++)
+                if (!is_spare || is_judged_by_size(&made[i])) {
+                        *next_pattern(matcher) = made[i];
+                        matcher->patterns.size += sizeof(struct pattern);
+                }
+}
+
+/* Once there are `most` patterns, the other parts go into the reserve. */
+static void add_parts(struct matcher *matcher, enum part_kind kind, size_t most)
+{
+        struct part *parts = parts_items(&matcher->parts);
 
         for (uint32_t index = 0; index < parts_count(&matcher->parts); index++)
-                if (parts[index].kind == kind && parts[index].size >= SHORTEST_PART)
-                        for (size_t i = 0, count = forms_of(part_bytes(&parts[index]), memo, forms);
-                             i < count; i++)
-                                (pattern_count(matcher) < most ? add_pattern : add_spare)(matcher, index,
-                                                                                          forms[i]);
+                if (parts[index].kind == kind) {
+                        parts[index].is_spare =
+                                pattern_count(matcher) >= most && parts[index].size >= SHORTEST_PART;
+                        add_part(matcher, index);
+                }
 }
 
 static int add_patterns(struct matcher *matcher, cloche_error *error)
@@ -130,43 +89,37 @@ static int add_patterns(struct matcher *matcher, cloche_error *error)
          * touched. */
         size_t most = MIN(count * MOST_FORMS, count * MOST_PLAIN_FORMS + whole_count * MOST_FORMS + room);
         if (count > MOST_SPARE_PARTS ||
-            !buffer_reserve(&matcher->patterns, (most + 1) * sizeof(struct pattern)))
+            !buffer_reserve(&matcher->patterns, (most + MOST_FORMS + 1) * sizeof(struct pattern)) ||
+            !(matcher->memo = malloc(sizeof *matcher->memo)))
                 return fail_memory(error);
 
-        struct escapes_memo memo;
-        memset(memo.is_known, false, sizeof memo.is_known);
-        add_encoded_forms(matcher, &memo, PART_SECRET, SIZE_MAX);
-        add_encoded_forms(matcher, &memo, PART_PIECE, SIZE_MAX);
+        memset(matcher->memo->is_known, false, sizeof matcher->memo->is_known);
+        add_parts(matcher, PART_SECRET, SIZE_MAX);
+        add_parts(matcher, PART_PIECE, SIZE_MAX);
         room += pattern_count(matcher);
-        for (uint32_t index = 0; index < count; index++)
-                add_plain_forms(matcher, index);
-        add_encoded_forms(matcher, &memo, PART_VALUE, room);
-        add_encoded_forms(matcher, &memo, PART_LINE, room);
-        explicit_bzero(memo.is_known, sizeof memo.is_known);
+        add_parts(matcher, PART_VALUE, room);
+        add_parts(matcher, PART_LINE, room);
+        for (enum part_kind kind = PART_SHORT; kind <= PART_FRAMED; kind++)
+                add_parts(matcher, kind, SIZE_MAX);
+        explicit_bzero(next_pattern(matcher), MOST_PLAIN_FORMS * sizeof(struct pattern));
         return 0;
 }
 
-static int sort_into_views(struct matcher *matcher, cloche_error *error)
+static void sort_into_views(struct matcher *matcher)
 {
         struct pattern *next = (struct pattern *)matcher->patterns.data, *end = next + pattern_count(matcher);
         const struct part *parts = parts_items(&matcher->parts);
 
         for (enum view view = 0; view < VIEW_DECODED; view++) {
                 struct entrance *entrance = &matcher->entrances[view];
-                const struct buffer *spares = &matcher->spares[view];
                 struct pattern *first = next;
 
                 for (struct pattern *pattern = first; pattern < end; pattern++)
                         if (form_at(pattern->form)->view == view)
                                 patterns_swap(pattern, next++);
                 entrance->patterns = (struct patterns){ first, (size_t)(next - first), parts };
-                entrance->reserve = (struct reserve){ (struct spare *)spares->data,
-                                                      spares->size / sizeof(struct spare), parts };
                 patterns_sort(&entrance->patterns);
-                TRY(buffer_check(spares, error));
-                TRY(reserve_sort(entrance->reserve, error));
         }
-        return 0;
 }
 
 /* Many forms differ only further on. */
@@ -187,44 +140,93 @@ static void visit_heads(struct matcher *matcher, void (*visit)(struct matcher *,
         }
 }
 
-static void add_spares_to_filters(struct matcher *matcher, const struct reserve *reserve)
+/* Of the forms of a part that are in one view and start with the same `known` bytes, only the first is
+ * visited. */
+static void visit_spares(struct matcher *matcher, bool by_entrance,
+                         void (*visit)(struct matcher *, const struct pattern *))
 {
-        struct pattern before = { 0 };
+        const struct part *parts = parts_items(&matcher->parts);
+        struct pattern forms[MOST_FORMS];
 
-        for (size_t i = 0; i < reserve->count; i++) {
-                struct pattern pattern = reserve_next_pattern(reserve, i);
+        for (uint32_t index = 0; index < parts_count(&matcher->parts); index++) {
+                size_t count =
+                        parts[index].is_spare ? patterns_of_part(forms, parts, index, matcher->memo) : 0;
 
-                if (!has_same_head(&pattern, &before))
-                        add_to_filters(matcher, &pattern);
-                before = pattern;
+                for (size_t i = 0, kept = 0; i < count; i++) {
+                        unsigned known = by_entrance ? matcher->entrances[form_at(forms[i].form)->view].size
+                                                     : HEAD_SIZE;
+                        size_t other = 0;
+
+                        while (other < kept && !start_alike(&forms[other], &forms[i], known))
+                                other++;
+                        if (other < kept)
+                                continue;
+                        forms[kept] = forms[i];
+                        visit(matcher, &forms[kept++]);
+                }
         }
+        explicit_bzero(forms, sizeof forms);
 }
 
-/* With more keys, the filters get fuller and not larger. That costs only time. */
-static size_t count_affordable_keys(const struct matcher *matcher)
+static void add_spare(struct matcher *matcher, const struct pattern *pattern)
+{
+        struct buffer *spares = &matcher->spares[form_at(pattern->form)->view];
+        struct spare spare = spare_of(pattern);
+
+        /* As for the patterns, all the memory is reserved at once. */
+        if (!spares->data)
+                buffer_reserve(spares, parts_count(&matcher->parts) * MOST_FORMS * sizeof(struct spare));
+        buffer_append(spares, &spare, sizeof spare);
+}
+
+/* Which spares are needed depends on the entrances' sizes, so all patterns must have been measured. */
+static int fill_reserves(struct matcher *matcher, cloche_error *error)
+{
+        visit_spares(matcher, true, add_spare);
+        for (enum view view = 0; view < VIEW_DECODED; view++) {
+                const struct buffer *spares = &matcher->spares[view];
+                struct reserve *reserve = &matcher->entrances[view].reserve;
+
+                *reserve =
+                        (struct reserve){ (struct spare *)spares->data, spares->size / sizeof(struct spare),
+                                          parts_items(&matcher->parts), matcher->memo, 0 };
+                TRY(buffer_check(spares, error));
+                TRY(reserve_sort(*reserve, error));
+        }
+        return 0;
+}
+
+/* What the parts and the patterns have left of the budget. */
+static size_t measure_room(const struct matcher *matcher)
 {
         size_t budget = BUDGET_PER_BYTE * matcher->secrets_size;
         size_t used = matcher->parts.arena.size + matcher->parts.list.size + matcher->patterns.size;
 
         for (enum view view = 0; view < VIEW_DECODED; view++)
                 used += matcher->spares[view].size;
-        return pattern_room(matcher) + (budget - MIN(used, budget)) / FILTER_BYTES_PER_KEY;
+        return budget - MIN(used, budget);
+}
+
+/* Smaller stores are emptied more often. That costs only time. */
+static size_t find_allowance(const struct matcher *matcher)
+{
+        return LEAST_ALLOWANCE + MIN(measure_room(matcher) / 2, ALLOWANCE_PER_BYTE * matcher->secrets_size);
 }
 
 static int build_filters(struct matcher *matcher, cloche_error *error)
 {
-        size_t most_keys = count_affordable_keys(matcher);
+        /* With more keys, the filters get fuller and not larger. That costs only time. */
+        size_t most_keys = pattern_room(matcher) / 4 + measure_room(matcher) / FILTER_BYTES_PER_KEY;
         struct arena *arena = &matcher->parts.arena;
 
-        visit_heads(matcher, measure);
-        sieve_measure_raw(&matcher->sieve, matcher->entrances[VIEW_RAW].patterns);
+        if (matcher->entrances[VIEW_RAW].size)
+                sieve_measure_raw(&matcher->sieve, &matcher->parts);
         sieve_make_filters(&matcher->sieve, arena, most_keys);
         for (enum view view = 0; view < VIEW_DECODED; view++)
-                entrance_make_filter(&matcher->entrances[view], arena, most_keys);
+                entrance_make_filter(&matcher->entrances[view], arena, ENTRANCE_SHARE * most_keys);
         TRY(arena_check(arena, 0, error));
         visit_heads(matcher, add_to_filters);
-        for (enum view view = 0; view < VIEW_DECODED; view++)
-                add_spares_to_filters(matcher, &matcher->entrances[view].reserve);
+        visit_spares(matcher, false, add_to_filters);
         set_pending(&matcher->pending);
         for (enum view view = VIEW_DECODED; view < VIEW_COUNT; view++)
                 matcher->entrances[view] = matcher->entrances[VIEW_VISIBLE];
@@ -259,12 +261,15 @@ int matcher_of(struct matcher_sources sources, struct matcher **matcher, cloche_
         if (!parts_count(&made->parts))
                 return 0;
 
-        made->allowance = BASIC_ROOM + ALLOWANCE_PER_BYTE * made->secrets_size;
         ends_build(&made->ends, &made->parts);
         sieve_start(&made->sieve);
         TRY(add_patterns(made, error));
-        TRY(sort_into_views(made, error));
+        sort_into_views(made);
+        visit_heads(made, measure);
+        visit_spares(made, false, measure);
+        TRY(fill_reserves(made, error));
         TRY(build_filters(made, error));
+        made->allowance = find_allowance(made);
         *matcher = take(made);
         return 0;
 }
@@ -276,6 +281,9 @@ void matcher_free(struct matcher *matcher)
         buffer_release(&matcher->patterns);
         for (enum view view = 0; view < VIEW_DECODED; view++)
                 buffer_release(&matcher->spares[view]);
+        if (matcher->memo)
+                explicit_bzero(matcher->memo->is_known, sizeof matcher->memo->is_known);
+        free(matcher->memo);
         parts_release(&matcher->parts);
         explicit_bzero(matcher, sizeof *matcher);
         free(matcher);

@@ -9,9 +9,10 @@
 struct matcher {
         struct parts parts;
         size_t secret_count, secrets_size;  /* what its memory is measured by */
-        size_t allowance;                   /* for the crowded states of each view of a stream */
+        size_t allowance;                   /* for each store of each view of a stream */
         struct buffer patterns;             /* the storage of the entrances' patterns */
         struct buffer spares[VIEW_DECODED]; /* and of their reserves */
+        struct escapes_memo *memo;
         struct entrance entrances[VIEW_COUNT];
         struct ends ends;
         struct sieve sieve;

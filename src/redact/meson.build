@@ -21,6 +21,7 @@ library_sources += files(
   'reserve.c',
   'scanner.c',
   'sieve.c',
+  'states.c',
   'store.c',
   'tracker.c',
 )

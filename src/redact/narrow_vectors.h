@@ -25,6 +25,19 @@ TARGET static inline uint64_t find_range(const char *chunk, char low, char high)
         return found;
 }
 
+TARGET static inline uint64_t find_unbroken(const char *chunk)
+{
+        uint64_t found = 0;
+
+#pragma GCC unroll 4
+        for (size_t at = 0; at < CHUNK_SIZE; at += sizeof(vector)) {
+                vector bytes = *(const vector *)(chunk + at);
+
+                found |= bits_of(in_range(bytes, '\n', '\n') | in_range(bytes, '\r', '\r')) << at;
+        }
+        return ~found;
+}
+
 TARGET static inline struct hex_bits find_hex(const char *chunk)
 {
         struct hex_bits found = { 0 };
@@ -35,9 +48,23 @@ TARGET static inline struct hex_bits find_hex(const char *chunk)
 
                 found.digits |= bits_of(in_range(bytes, '0', '9') | in_range(bytes | 0x20, 'a', 'f')) << at;
                 found.separators |= bits_of(in_range(bytes, ' ', ' ') | in_range(bytes, ':', ':')) << at;
-                found.hints |= bits_of(in_range(bytes, '2', '7') | in_range(bytes, 'g', 'w')) << at;
+                found.hints |= bits_of(in_range(bytes, '2', '7') | in_range(bytes | 0x20, 'g', 'w')) << at;
         }
         return found;
+}
+
+#define HEX_STEP 2
+
+TARGET static inline void map_hex(struct hex_bitmaps *maps, size_t word, const char *chunks)
+{
+#pragma GCC unroll 2
+        for (size_t i = 0; i < HEX_STEP; i++) {
+                struct hex_bits bits = find_hex(chunks + i * CHUNK_SIZE);
+
+                maps->digits[word + i] = bits.digits;
+                maps->separators[word + i] = bits.separators;
+                maps->hints[word + i] = bits.hints;
+        }
 }
 
 TARGET static inline uint64_t find_nibbles(const char *chunk, const struct size_class *class)
@@ -83,25 +110,36 @@ TARGET static inline void copy_chunk(char *output, const char *chunk)
 }
 
 /* Copies the text from the first of `resumes` on to its place; with none, from the chunk's last byte on. */
-TARGET static inline void resume(char *output, const char *chunk, uint64_t dropped, uint64_t resumes)
+TARGET static inline void resume(char *output, const char *chunk, uint64_t kept, uint64_t resumes)
 {
         int at = __builtin_ctzll(resumes | UINT64_C(1) << (CHUNK_SIZE - 1));
 
-        copy_chunk(output + __builtin_popcountll(~dropped << (CHUNK_SIZE - at)), chunk + at);
+        copy_chunk(output + __builtin_popcountll(kept << (CHUNK_SIZE - at)), chunk + at);
 }
 
-/* Copies the bytes of a chunk but for those in `dropped`; writes up to two chunks. How many lines a chunk has
+/* Copies the bytes of a chunk that are in `kept`; writes up to two chunks. How many lines a chunk has
  * cannot be predicted, so the first two take no branch. */
-TARGET static inline void compress(char *output, const char *chunk, uint64_t dropped)
+TARGET static inline void compress(char *output, const char *chunk, uint64_t kept)
 {
-        uint64_t resumes = dropped << 1 & ~dropped;
+        uint64_t resumes = ~kept << 1 & kept;
 
         copy_chunk(output, chunk);
 #pragma GCC unroll 2
         for (int i = 0; i < 2; i++, resumes &= resumes - 1)
-                resume(output, chunk, dropped, resumes);
+                resume(output, chunk, kept, resumes);
         for (; resumes; resumes &= resumes - 1)
-                resume(output, chunk, dropped, resumes);
+                resume(output, chunk, kept, resumes);
+}
+
+/* Writes the numbers of the set bits, counted from `base`, eight without a branch. There is room for all 64.
+ */
+TARGET static inline void list_bits(uint16_t *numbers, uint64_t bits, uint16_t base)
+{
+        while (bits)
+#pragma GCC unroll 8
+                for (int i = 0; i < 8; i++, bits &= bits - 1)
+                        *numbers++ =
+                                (uint16_t)(base + __builtin_ctzll(bits | UINT64_C(1) << (CHUNK_SIZE - 1)));
 }
 
 static void pad(char *padded, struct bytes text)

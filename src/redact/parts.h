@@ -12,7 +12,7 @@ enum {
         LONG_SECRET = 16 * LONGEST_PART,
 };
 
-/* Where room is short, the encoded forms of the later kinds go into the reserve. */
+/* Where room is short, values and lines go into the reserve. */
 enum part_kind {
         PART_SECRET, /* as it was given, or its first piece */
         PART_PIECE,  /* the rest of it, and the same with other white space or case */
@@ -30,6 +30,7 @@ struct part {
         uint8_t kind;
         uint8_t beginning, end; /* of a token, the shortest fragments that are hidden; else 0 */
         bool is_searched;       /* for parts of its own */
+        bool is_spare;          /* its forms are in the reserve */
 };
 
 struct parts {
@@ -43,6 +44,11 @@ struct parts {
 static inline struct bytes part_bytes(const struct part *part)
 {
         return (struct bytes){ part->data, part->size };
+}
+
+static inline bool part_is_secret_itself(const struct part *part)
+{
+        return part->kind == PART_SECRET || part->kind == PART_SHORT;
 }
 
 static inline struct part *parts_items(const struct parts *parts)

@@ -7,6 +7,7 @@
 
 enum {
         HEAD_SIZE = 16,
+        TAIL_SIZE = 8,
         /* No form has more than six bytes for one. */
         LONGEST_PATTERN = 6 * LONGEST_PART,
 };
@@ -14,7 +15,11 @@ enum {
 struct pattern {
         union {
                 char head[HEAD_SIZE]; /* filled up with zeros */
-                const char *longer_text;
+                /* A longer text. All but its last bytes may be shared with patterns that start alike. */
+                struct {
+                        const char *trunk;
+                        char tail[TAIL_SIZE];
+                };
         };
         uint32_t part;
         uint16_t size;
@@ -29,9 +34,12 @@ struct patterns {
         const struct part *parts;
 };
 
-static inline const char *pattern_text(const struct pattern *pattern)
+static inline char pattern_byte(const struct pattern *pattern, size_t at)
 {
-        return pattern->size > HEAD_SIZE ? pattern->longer_text : pattern->head;
+        if (pattern->size <= HEAD_SIZE)
+                return pattern->head[at];
+        return *(at + TAIL_SIZE < pattern->size ? &pattern->trunk[at]
+                                                : &pattern->tail[at + TAIL_SIZE - pattern->size]);
 }
 
 static inline unsigned pattern_shortest_match(const struct pattern *pattern)
@@ -47,11 +55,29 @@ static inline void patterns_swap(struct pattern *a, struct pattern *b)
         *b = first;
 }
 
+/* One that no ordinary order of the input favours. */
+static inline size_t any_index(size_t count)
+{
+        return ((count + 1) * 0x9e3779b97f4a7c15 >> 32) % count;
+}
+
 /* Writes out the first `size` bytes, at least a head's. `room` has one more, and holds a longer text. */
 void pattern_write(struct pattern *pattern, const struct part *parts, char *room, size_t size);
 
+/* The same, but no further than a tail beyond where it parts from `trunk`, which must last. */
+void pattern_write_along(struct pattern *pattern, const struct part *parts, char *room, struct bytes trunk);
+
 void pattern_write_head(struct pattern *pattern, const struct part *parts);
 
+/* Returns false if the pattern is too short to be told from chance. */
+bool pattern_make(struct pattern *pattern, const struct part *parts, uint32_t part, uint8_t form);
+
+/* Makes one for each form of a part, and returns their number. Without `memo` it leaves out the encoded ones.
+ */
+size_t patterns_of_part(struct pattern patterns[MOST_FORMS], const struct part *parts, uint32_t part,
+                        struct escapes_memo *memo);
+
+/* The longer ones must have the same trunk. */
 void patterns_order(struct pattern *items, size_t count);
 
 /* Also drops duplicates. */

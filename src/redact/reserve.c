@@ -7,23 +7,33 @@ enum {
         /* So few are written out together and sorted as patterns. */
         BATCH = 512,
         BUCKETS = UCHAR_MAX + 1,
-        KEY_SIZE = 2,
         PREFETCH_DISTANCE = 8,
-};
-
-struct key {
-        unsigned char bytes[KEY_SIZE];
 };
 
 struct pattern reserve_pattern(const struct reserve *reserve, size_t index)
 {
         struct pattern pattern = { .part = reserve->items[index].part, .form = reserve->items[index].form };
+        char room[DEEPEST_HEAD + HEAD_SIZE + 1];
 
-        pattern_write_head(&pattern, reserve->parts);
+        pattern_write(&pattern, reserve->parts, room, reserve->skipped + HEAD_SIZE);
+        if (reserve->skipped) {
+                pattern.size = (uint16_t)(pattern.size - reserve->skipped);
+                memset(pattern.head, 0, HEAD_SIZE);
+                memcpy(pattern.head, room + reserve->skipped, pattern.size);
+                explicit_bzero(room, reserve->skipped + HEAD_SIZE + 1);
+        }
         return pattern;
 }
 
-struct pattern reserve_next_pattern(const struct reserve *reserve, size_t index)
+static struct reserve stretch_of(struct reserve reserve, size_t first, size_t count)
+{
+        reserve.items = count ? reserve.items + first : NULL;
+        reserve.count = count;
+        return reserve;
+}
+
+/* For a caller that goes through them in order. */
+static struct pattern reserve_next_pattern(const struct reserve *reserve, size_t index)
 {
         if (index + 2 * (size_t)PREFETCH_DISTANCE < reserve->count) {
                 __builtin_prefetch(
@@ -31,6 +41,52 @@ struct pattern reserve_next_pattern(const struct reserve *reserve, size_t index)
                 __builtin_prefetch(reserve->parts[reserve->items[index + PREFETCH_DISTANCE].part].data);
         }
         return reserve_pattern(reserve, index);
+}
+
+size_t reserve_expand(const struct reserve *spares, unsigned known, struct spare *forms)
+{
+        const struct pattern first = reserve_pattern(spares, 0);
+        struct pattern patterns[MOST_FORMS];
+        size_t count = 0;
+
+        for (const struct spare *spare = spares->items; spare < spares->items + spares->count; spare++)
+                for (size_t i = patterns_of_part(patterns, spares->parts, spare->part, spares->memo); i--;) {
+                        if (!start_alike(&patterns[i], &first, known))
+                                continue;
+                        if (forms)
+                                forms[count] = spare_of(&patterns[i]);
+                        count++;
+                }
+        explicit_bzero(patterns, sizeof patterns);
+        return count;
+}
+
+/* What the automaton and holding.c ask about a pattern, one bit each. */
+static unsigned traits_of(const struct reserve *reserve, struct spare spare, unsigned depth, bool ends)
+{
+        const struct part *part = &reserve->parts[spare.part];
+        const bool begins_token = spare.form == FORM_VISIBLE && part->beginning && part->beginning <= depth;
+        const bool is_secret_itself = spare.form <= FORM_VISIBLE && part_is_secret_itself(part);
+
+        return (unsigned)(ends | begins_token << 1 | is_secret_itself << 2 | (spare.form == FORM_END) << 3 |
+                          (spare.form == FORM_FRAMED) << 4);
+}
+
+size_t reserve_sample(const struct reserve *reserve, unsigned depth, struct spare samples[MOST_SAMPLES])
+{
+        bool is_seen[MOST_SAMPLES] = { 0 }, ends = true;
+        size_t count = 0;
+
+        for (size_t i = 0; i < reserve->count; i++) {
+                /* Those that end here come first. */
+                ends = ends && reserve->skipped + reserve_pattern(reserve, i).size == depth;
+                unsigned traits = traits_of(reserve, reserve->items[i], depth, ends);
+
+                if (!is_seen[traits])
+                        samples[count++] = reserve->items[i];
+                is_seen[traits] = true;
+        }
+        return count;
 }
 
 static void sort_batch(struct reserve reserve)
@@ -45,22 +101,22 @@ static void sort_batch(struct reserve reserve)
         explicit_bzero(patterns, reserve.count * sizeof *patterns);
 }
 
-/* Orders them by one byte of their keys, in place. `ends` gets the end of each value's bucket. */
-static void distribute(struct reserve reserve, struct key *keys, size_t byte, uint32_t ends[BUCKETS])
+/* Orders them by their keys, in place. `ends` gets the end of each value's bucket. */
+static void distribute(struct reserve reserve, uint8_t *keys, uint32_t ends[BUCKETS])
 {
         uint32_t next[BUCKETS], total = 0;
 
         for (size_t i = 0; i < reserve.count; i++)
-                ends[keys[i].bytes[byte]]++;
+                ends[keys[i]]++;
         for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
                 next[bucket] = total;
                 ends[bucket] = total += ends[bucket];
         }
         for (size_t bucket = 0; bucket < BUCKETS; bucket++)
                 while (next[bucket] < ends[bucket]) {
-                        uint32_t from = next[bucket], to = next[keys[from].bytes[byte]]++;
+                        uint32_t from = next[bucket], to = next[keys[from]]++;
                         struct spare spare = reserve.items[from];
-                        struct key key = keys[from];
+                        uint8_t key = keys[from];
 
                         reserve.items[from] = reserve.items[to];
                         keys[from] = keys[to];
@@ -69,25 +125,41 @@ static void distribute(struct reserve reserve, struct key *keys, size_t byte, ui
                 }
 }
 
+/* Takes the byte at `depth` of each head as its key, and returns how many bytes of the heads are alike in
+ * all. The size counts as one more byte, since a head is filled up with zeros. */
+static size_t load_keys(struct reserve reserve, uint8_t *keys, size_t depth)
+{
+        const struct pattern first = reserve_pattern(&reserve, 0);
+        size_t alike = HEAD_SIZE + 1;
+
+        for (size_t i = 0; i < reserve.count; i++) {
+                struct pattern pattern = reserve_next_pattern(&reserve, i);
+                size_t same = depth;
+
+                while (same < MIN(alike, HEAD_SIZE) && pattern.head[same] == first.head[same])
+                        same++;
+                alike = MIN(alike, same + (same == HEAD_SIZE && pattern.size == first.size));
+                keys[i] = (uint8_t)(depth < HEAD_SIZE ? pattern.head[depth] : pattern.size);
+        }
+        return alike;
+}
+
 /* A radix sort of spares whose heads agree in `depth` bytes. */
-static void sort(struct reserve reserve, struct key *keys, size_t depth)
+static void sort(struct reserve reserve, uint8_t *keys, size_t depth)
 {
         uint32_t ends[BUCKETS] = { 0 }, start = 0;
 
-        if (depth == HEAD_SIZE)
+        if (depth > HEAD_SIZE)
                 return;
         if (reserve.count <= BATCH)
                 return sort_batch(reserve);
-        for (size_t i = 0; depth % KEY_SIZE == 0 && i < reserve.count; i++) {
-                struct pattern pattern = reserve_next_pattern(&reserve, i);
-
-                memcpy(keys[i].bytes, pattern.head + depth, KEY_SIZE);
-        }
-        distribute(reserve, keys, depth % KEY_SIZE, ends);
+        size_t alike = load_keys(reserve, keys, depth);
+        if (alike > depth)
+                return sort(reserve, keys, alike);
+        distribute(reserve, keys, ends);
         for (size_t bucket = 0; bucket < BUCKETS; start = ends[bucket++])
                 if (ends[bucket] - start > 1)
-                        sort((struct reserve){ reserve.items + start, ends[bucket] - start, reserve.parts },
-                             keys + start, depth + 1);
+                        sort(stretch_of(reserve, start, ends[bucket] - start), keys + start, depth + 1);
 }
 
 int reserve_sort(struct reserve reserve, cloche_error *error)
@@ -96,10 +168,10 @@ int reserve_sort(struct reserve reserve, cloche_error *error)
 
         if (!reserve.count)
                 return 0;
-        if (!buffer_reserve(&keys, reserve.count * sizeof(struct key)))
+        if (!buffer_reserve(&keys, reserve.count))
                 return fail_memory(error);
-        buffer_commit(&keys, reserve.count * sizeof(struct key));
-        sort(reserve, (struct key *)keys.data, 0);
+        buffer_commit(&keys, reserve.count);
+        sort(reserve, (uint8_t *)keys.data, 0);
         return 0;
 }
 
@@ -107,7 +179,7 @@ static int compare_head(const struct reserve *reserve, size_t index, struct byte
 {
         struct pattern pattern = reserve_pattern(reserve, index);
 
-        return memcmp(pattern.head, start.data, start.size);
+        return memcmp(pattern.head, start.data, start.size) ?: -(pattern.size < start.size);
 }
 
 size_t reserve_count_below(const struct reserve *reserve, struct bytes start)
@@ -125,8 +197,17 @@ size_t reserve_count_below(const struct reserve *reserve, struct bytes start)
         return low;
 }
 
-struct reserve reserve_find(const struct reserve *reserve, struct bytes start, size_t most)
+struct reserve reserve_find(const struct reserve *reserve, window latest, unsigned size, size_t most)
 {
+        char text[HEAD_SIZE];
+        const struct bytes start = { text, size };
+
+        for (unsigned i = size; i--; latest >>= CHAR_BIT)
+                text[i] = (char)latest;
+        /* Often all of them go on alike. */
+        if (reserve->skipped && !compare_head(reserve, 0, start) &&
+            !compare_head(reserve, reserve->count - 1, start))
+                return stretch_of(*reserve, 0, MIN(most, reserve->count));
         size_t first = reserve_count_below(reserve, start), count = 0;
 
         most = MIN(most, reserve->count - first);
@@ -138,5 +219,5 @@ struct reserve reserve_find(const struct reserve *reserve, struct bytes start, s
                 count += is_within ? step : 0;
                 step = is_within ? 2 * step : step / 2;
         }
-        return (struct reserve){ count ? reserve->items + first : NULL, count, reserve->parts };
+        return stretch_of(*reserve, first, count);
 }

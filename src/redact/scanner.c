@@ -19,9 +19,11 @@ static size_t remaining(const struct tracker *tracker)
 /* Goes on until all that starts before `end` has matched or failed. */
 static void follow(struct tracker *tracker, size_t end)
 {
-        while (remaining(tracker) && tracker_earliest(tracker) < tracker->write_start + end)
+        while (remaining(tracker) && tracker_earliest(tracker) < tracker->write_start + end) {
                 tracker_feed(tracker,
                              MIN(offset(tracker) < end ? end - offset(tracker) : STEP, remaining(tracker)));
+                echo_seek(tracker);
+        }
 }
 
 static void pass_to(struct tracker *tracker, size_t start)
@@ -49,11 +51,13 @@ static bool scan_with_sieve(const struct sieve *sieve, struct tracker *tracker, 
         for (; start < text.size; start += BLOCK_SIZE) {
                 if (echo_pass_over(tracker, last))
                         return false;
-                for (uint64_t chunks = sift_block(sieve, &sifting); chunks; chunks &= chunks - 1) {
-                        size_t chunk = start + CHUNK_SIZE * (size_t)__builtin_ctzll(chunks);
+                sift_block(sieve, &sifting);
+                for (uint64_t chunks = sifting.suspects.chunks; chunks; chunks &= chunks - 1) {
+                        size_t index = (size_t)__builtin_ctzll(chunks), chunk = start + CHUNK_SIZE * index;
+                        struct stretch within = sifting.suspects.within[index];
 
-                        pass_to(tracker, chunk);
-                        follow(tracker, chunk + CHUNK_SIZE);
+                        pass_to(tracker, chunk + within.start);
+                        follow(tracker, chunk + within.end);
                 }
         }
         return true;

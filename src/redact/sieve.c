@@ -20,7 +20,7 @@ static const struct kernel *best_kernel(void)
         if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(BMI2))
                 return &kernel_baseline;
         return CPU_FEATURE_ACTIVE(AVX512BW) && CPU_FEATURE_ACTIVE(AVX512_VBMI) &&
-                               CPU_FEATURE_ACTIVE(AVX512_VBMI2)
+                               CPU_FEATURE_ACTIVE(AVX512_VBMI2) && CPU_FEATURE_ACTIVE(GFNI)
                        ? &kernel_avx512
                        : &kernel_avx2;
 #else
@@ -130,11 +130,11 @@ void sieve_start(struct sieve *sieve)
         *sieve = (struct sieve){ .kernel = best_kernel(), .shortest = SIZE_MAX, .raw_needs_colour = true };
 }
 
-void sieve_measure_raw(struct sieve *sieve, struct patterns raw)
+void sieve_measure_raw(struct sieve *sieve, const struct parts *parts)
 {
-        sieve->has_raw = raw.count;
-        for (size_t i = 0; i < raw.count; i++) {
-                struct bytes part = part_bytes(&raw.parts[raw.items[i].part]);
+        sieve->has_raw = true;
+        for (size_t i = 0; i < parts_count(parts); i++) {
+                struct bytes part = part_bytes(&parts_items(parts)[i]);
 
                 if (part.size < SHORTEST_DISTINCT_SECRET || memchr(part.data, '\r', part.size))
                         sieve->raw_needs_colour = false;
@@ -155,6 +155,7 @@ void sifting_start(struct sifting *sifting, struct bytes text, bool last)
 {
         sifting->rest = text;
         sifting->last = last;
+        sifting->cleaned.suspects = &sifting->suspects;
         sifting->used = MIN(text.size, SEEN_SIZE);
         sifting->carry = (struct carry){ 0 };
 }
@@ -165,29 +166,60 @@ void sifting_release(struct sifting *sifting)
         explicit_bzero(sifting->padded, sifting->used);
 }
 
-/* Also gives the chunks that are followed by too little to judge them. */
-static uint64_t search(const struct sieve *sieve, const struct size_class *classes, const struct block *block)
+static void suspect(struct suspects *suspects, size_t chunk, size_t start, size_t end)
 {
-        uint64_t chunks = 0;
+        struct stretch *within = &suspects->within[chunk];
+
+        if (suspects->chunks >> chunk & 1)
+                *within = (struct stretch){ (uint8_t)MIN(start, within->start),
+                                            (uint8_t)MAX(end, within->end) };
+        else
+                *within = (struct stretch){ (uint8_t)start, (uint8_t)end };
+        suspects->chunks |= UINT64_C(1) << chunk;
+}
+
+/* It is not known which bytes of a chunk were dropped, so each end of the stretch allows for all of them. */
+void block_mark(const struct block *block, size_t first, size_t last)
+{
+        const uint16_t *offsets = block->offsets;
+        size_t count = MIN(block->chunks, BLOCK_CHUNKS), chunk = MAX(first / CHUNK_SIZE, 1) - 1;
+
+        while (chunk < count && offsets[chunk + 1] < first)
+                chunk++;
+        for (; chunk < count && offsets[chunk] <= last; chunk++) {
+                size_t before = first - MIN(first, offsets[chunk]);
+                size_t after = offsets[chunk + 1] - MIN(last + 1, offsets[chunk + 1]);
+
+                if (before + after < CHUNK_SIZE)
+                        suspect(block->suspects, chunk, before, CHUNK_SIZE - after);
+        }
+}
+
+/* Also marks what is followed by too little to judge it. */
+static void search(const struct sieve *sieve, const struct size_class *classes, const struct block *block)
+{
+        size_t size = block->offsets[block->chunks];
 
         for (const struct size_class *class = classes; class < classes + SIZE_CLASSES; class ++)
                 if (class->count)
-                        chunks |= sieve->kernel->search(class, block);
-        for (size_t chunk = MIN(block->chunks, BLOCK_CHUNKS);
-             block->goes_on && chunk && block->offsets[chunk] + LOOKAHEAD > block->offsets[block->chunks];
-             chunk--)
-                chunks |= UINT64_C(1) << (chunk - 1);
-        return chunks;
+                        sieve->kernel->search(class, block);
+        if (block->goes_on && block->offsets[MIN(block->chunks, BLOCK_CHUNKS)] + (size_t)LOOKAHEAD >= size)
+                block_mark(block, size - MIN(size, LOOKAHEAD), size);
 }
 
-uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting)
+void sift_block(const struct sieve *sieve, struct sifting *sifting)
 {
         struct bytes rest = sifting->rest, text = { rest.data, MIN(rest.size, SEEN_SIZE) };
+        struct suspects *suspects = &sifting->suspects;
         size_t taken = MIN(rest.size, BLOCK_SIZE);
 
         sifting->rest = (struct bytes){ rest.data + taken, rest.size - taken };
-        if (!sieve->shortest)
-                return UINT64_MAX >> (BLOCK_CHUNKS - howmany(taken, CHUNK_SIZE));
+        suspects->chunks = 0;
+        if (!sieve->shortest) {
+                for (size_t chunk = 0; chunk < howmany(taken, CHUNK_SIZE); chunk++)
+                        suspect(suspects, chunk, 0, CHUNK_SIZE);
+                return;
+        }
         if (rest.size < PADDED_SIZE) {
                 sieve->kernel->pad(sifting->padded, text);
                 text.data = sifting->padded;
@@ -196,31 +228,33 @@ uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting)
         sifting->cleaned.ahead = rest.data + MIN(rest.size, BLOCK_SIZE);
         sifting->cleaned.goes_on = !sifting->last || rest.size > SEEN_SIZE;
         bool has_colour = sieve->kernel->clean(sifting, text);
-        uint64_t chunks = search(sieve, sieve->clean, &sifting->cleaned);
+        search(sieve, sieve->clean, &sifting->cleaned);
         if (sieve->list_keys.filter.words)
-                chunks |= sieve->kernel->search_hex(&sieve->list_keys, &sifting->cleaned);
+                sieve->kernel->search_hex(&sieve->list_keys, &sifting->cleaned);
         if (!sieve->has_raw || (sieve->raw_needs_colour && !has_colour))
-                return chunks;
+                return;
 
         struct block raw;
         raw.data = text.data;
+        raw.suspects = suspects;
         raw.goes_on = sifting->cleaned.goes_on;
         raw.chunks = sifting->cleaned.chunks;
-        for (size_t chunk = 0; chunk <= raw.chunks; chunk++)
-                raw.offsets[chunk] = (uint16_t)MIN(chunk * CHUNK_SIZE, text.size);
-        return chunks | search(sieve, sieve->raw, &raw);
+        for (size_t chunk = 0; chunk < raw.chunks; chunk++)
+                raw.offsets[chunk] = (uint16_t)(chunk * CHUNK_SIZE);
+        raw.offsets[raw.chunks] = (uint16_t)text.size;
+        search(sieve, sieve->raw, &raw);
 }
 
 bool sieve_suspects(const struct sieve *sieve, struct bytes text)
 {
         struct sifting sifting;
-        bool suspect = false;
 
-        if (text.size < sieve->shortest)
+        if (text.size < sieve->shortest || !text.size)
                 return false;
         sifting_start(&sifting, text, true);
-        while (sifting.rest.size && !suspect)
-                suspect = sift_block(sieve, &sifting) != 0;
+        do
+                sift_block(sieve, &sifting);
+        while (sifting.rest.size && !sifting.suspects.chunks);
         sifting_release(&sifting);
-        return suspect;
+        return sifting.suspects.chunks;
 }

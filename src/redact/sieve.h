@@ -10,6 +10,9 @@
  * Patterns are classed by size, lest a short one slow the others. */
 #pragma once
 
+#include <stdalign.h>
+#include <sys/param.h>
+
 #include "redact/bloom.h"
 #include "redact/patterns.h"
 
@@ -23,6 +26,9 @@ enum {
         SEEN_CHUNKS = BLOCK_CHUNKS + 2,
         SEEN_SIZE = SEEN_CHUNKS * CHUNK_SIZE,
         PADDED_SIZE = SEEN_SIZE + 2 * CHUNK_SIZE,
+        /* A bitmap has one bit for each byte of a block, and room for what a register reads beyond that. */
+        CHUNK_WORDS = CHUNK_SIZE / sizeof(uint64_t),
+        BITMAP_WORDS = roundup(SEEN_CHUNKS, CHUNK_WORDS) + CHUNK_WORDS,
         SIZE_CLASSES = 4,
         NIBBLE_BYTES = 4,
         LONGEST_RUN = 12,
@@ -50,8 +56,14 @@ struct size_class {
 /* What the bytes of a chunk may be in a text of hex, one bit each. */
 struct hex_bits {
         uint64_t digits, separators;
-        uint64_t hints; /* the digits from 2 to 7, and the letters from g to w, which precede no byte of a
-                           list */
+        /* The digits from 2 to 7 and the letters from g to w, of either case. In a list, none stands between
+         * two bytes. */
+        uint64_t hints;
+};
+
+/* The same for a block. */
+struct hex_bitmaps {
+        uint64_t digits[BITMAP_WORDS], separators[BITMAP_WORDS], hints[BITMAP_WORDS];
 };
 
 /* What the end of a chunk leaves unfinished of a colour sequence; each is 0 or 1. */
@@ -59,14 +71,26 @@ struct carry {
         uint64_t escape, parameters, parenthesis;
 };
 
+/* Where in a block a match may start: in the chunks whose bits are set, from `start` to before `end`. */
+struct suspects {
+        uint64_t chunks;
+        struct stretch {
+                uint8_t start, end;
+        } within[BLOCK_CHUNKS];
+};
+
 /* A block, and where each of its chunks starts in it. More than a chunk can be read beyond its end. */
 struct block {
         const char *data;
         const char *ahead; /* a later block, half of which each of two passes fetches while it works */
+        struct suspects *suspects;
         size_t chunks;
         bool goes_on; /* the stream may, beyond what is seen */
         uint16_t offsets[SEEN_CHUNKS + 1];
 };
+
+/* A match may start from `first` to `last` of the block's data, or at a line break before that. */
+void block_mark(const struct block *block, size_t first, size_t last);
 
 struct sifting {
         struct bytes rest;
@@ -74,7 +98,8 @@ struct sifting {
         size_t used;
         struct carry carry;
         struct block cleaned;
-        char clean[PADDED_SIZE], padded[PADDED_SIZE];
+        struct suspects suspects;
+        alignas(CHUNK_SIZE) char clean[PADDED_SIZE], padded[PADDED_SIZE];
 };
 
 /* The inner loops, for one instruction set. */
@@ -83,8 +108,8 @@ struct kernel {
         void (*pad)(char *padded, struct bytes text);
         /* Fills `cleaned`, and tells whether there was any colour. */
         bool (*clean)(struct sifting *sifting, struct bytes text);
-        uint64_t (*search)(const struct size_class *class, const struct block *block);
-        uint64_t (*search_hex)(const struct list_keys *keys, const struct block *block);
+        void (*search)(const struct size_class *class, const struct block *block);
+        void (*search_hex)(const struct list_keys *keys, const struct block *block);
 };
 
 extern const struct kernel kernel_avx512, kernel_avx2, kernel_baseline;
@@ -99,7 +124,7 @@ struct sieve {
 
 /* A sieve is built in the same three steps as an entrance: measure, make the filters, add. */
 void sieve_start(struct sieve *sieve);
-void sieve_measure_raw(struct sieve *sieve, struct patterns raw);
+void sieve_measure_raw(struct sieve *sieve, const struct parts *parts);
 void sieve_measure(struct sieve *sieve, const struct pattern *pattern);
 void sieve_make_filters(struct sieve *sieve, struct arena *arena, size_t most_keys);
 void sieve_add(struct sieve *sieve, const struct pattern *pattern, struct pending_bits *pending);
@@ -108,8 +133,8 @@ void sieve_add(struct sieve *sieve, const struct pattern *pattern, struct pendin
 void sifting_start(struct sifting *sifting, struct bytes text, bool last);
 void sifting_release(struct sifting *sifting);
 
-/* The chunks of the next block in which a match may start, one bit each. */
-uint64_t sift_block(const struct sieve *sieve, struct sifting *sifting);
+/* Fills `suspects` for the next block. */
+void sift_block(const struct sieve *sieve, struct sifting *sifting);
 
 /* Whether a whole text may hold a match. */
 bool sieve_suspects(const struct sieve *sieve, struct bytes text);

@@ -7,11 +7,18 @@ struct state;
 
 struct store {
         struct arena arena;
-        size_t used, limit; /* of the arena */
-        size_t shared;      /* bytes that were worked out but took no room, since they were there already */
+        size_t used;   /* of the arena */
+        size_t needed; /* of that, right after it was last emptied */
+        size_t work;   /* the bytes of text that were worked out to fill it */
         struct store_slot *table;
         size_t table_count, table_size;
 };
+
+/* What was needed is not counted, or it could be made again and again. */
+static inline bool store_exceeds(const struct store *store, size_t room)
+{
+        return store->used > store->needed + room;
+}
 
 /* Running out of memory is remembered in the arena. */
 void *store_allocate(struct store *store, size_t size);

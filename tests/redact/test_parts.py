@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import string
+import time
 from urllib.parse import quote
 
 import pytest
@@ -179,31 +180,105 @@ def long_secret(shape):
     return "\n".join(before + word() for _ in range(4000 if before else 13000))
 
 
+def without_a_pause(cloche, printed, *wrapper):
+    """From a file, since a pause in a pipe releases a line and so starts another marker."""
+    redact = [cloche.path, "redact", "--secret", f"S=file:{cloche.dir}/secret"]
+    with open(cloche.write("printed", printed)) as file:
+        return cloche.host(*wrapper, *redact, stdin=file).stdout
+
+
 @pytest.mark.parametrize("shape", ["base64", "alike", "json"])
 @pytest.mark.parametrize("producer", ["cat", "base64", "xxd -p"])
 def test_a_long_secret_is_hidden_whole(cloche, shape, producer):
     cloche.write("secret", long_secret(shape))
     printed = cloche.host("bash", "-c", f"{producer} secret").stdout
-    assert cloche("redact", "--secret", "S=file:secret", input=printed).stdout.strip() == MARKER
+    assert without_a_pause(cloche, printed).strip() == MARKER
 
 
+def letters(generator, count, alphabet=string.ascii_letters + string.digits):
+    return "".join(generator.choices(alphabet, k=count))
+
+
+COSTLY_LINES = {
+    "short": lambda generator: letters(generator, 16),
+    "overlapping": lambda generator: "a" * generator.randrange(900) + "1" + "a" * generator.randrange(100),
+    "overlapping quotes": lambda generator: '"' * generator.randrange(900)
+    + "1"
+    + "<" * generator.randrange(100),
+    "alike": lambda generator: "the <same> 'words' start & every/line " * 20 + letters(generator, 8),
+    "entries": lambda generator: f"KEY={letters(generator, 10)} TOKEN={letters(generator, 10)}",
+    "objects": lambda generator: json.dumps({"key": letters(generator, 10)}),
+    "passwords": lambda generator: "DATABASE_PASSWORD=" + letters(generator, 12, "ab12!#$%&*@^<>/'"),
+    "with an escape": lambda generator: "m" + letters(generator, 14) + "\033" + letters(generator, 2),
+}
+
+
+@pytest.mark.parametrize("encode", [bytes, base64.encodebytes])
+@pytest.mark.parametrize("shape", COSTLY_LINES)
+def test_printing_a_long_secret_takes_under_twenty_times_its_size(cloche, sanitized, shape, encode):
+    if sanitized:
+        pytest.skip("the sanitizers take memory of their own")
+    generator, secret = random.Random(4), bytearray()
+    while len(secret) < 1 << 20:
+        secret += COSTLY_LINES[shape](generator).encode() + b"\n"
+    del secret[1 << 20 :]
+    cloche.write("secret", bytes(secret))
+    measuring = [cloche.path, "run", "--profile=trusted", "--record=record.json", "--"]
+    assert without_a_pause(cloche, encode(secret), *measuring).strip() == MARKER
+    assert cloche.record()["usage"]["max_rss_bytes"] < 20 * len(secret)
+
+
+@pytest.mark.parametrize("alike", [0, 12, 16, 32, 140])
 @pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, string.printable[:94]])
-def test_the_lines_of_a_long_list_keep_their_forms(cloche, alphabet):
+def test_the_lines_of_a_long_list_keep_their_forms(cloche, alphabet, alike):
     generator = random.Random(3)
-    lines = ["".join(generator.choices(alphabet, k=16)) for _ in range(12000)]
+    start = letters(generator, alike)
+    lines = [start + letters(generator, 16, alphabet) for _ in range(200_000 // (16 + alike // 4))]
     cloche.write("secret", "\n".join(lines))
     forms = [
         form
         for line in lines[::-7]
         for form in (
+            line,
             base64.b64encode(line.encode()).decode(),
             line.encode().hex(),
             quote(line, safe=""),
             json.dumps(line)[1:-1],
         )
     ]
-    output = cloche("redact", "--secret", "S=file:secret", input=" ".join(forms)).stdout
+    output = cloche("redact", "--secret", "S=file:secret", input="  ".join(forms)).stdout
     assert output.split() == [MARKER] * len(forms)
+
+
+def test_in_a_long_list_a_line_may_begin_others(cloche):
+    generator = random.Random(5)
+    starts = ["the start of very many lines of a list"[:size] for size in (16, 17, 31, 38)]
+    lines = [f"{starts[-1]} {letters(generator, 8)}" for _ in range(15000)]
+    cloche.write("secret", "\n".join(lines + starts))
+    printed = "|".join([*starts, starts[0][:-1], starts[1] + "?", starts[-1] + " none", lines[-1]])
+    shown = [*[MARKER] * 4, starts[0][:-1], MARKER + "?", MARKER + " none", MARKER]
+    assert without_a_pause(cloche, printed).split("|") == shown
+
+
+def test_a_token_in_a_long_list_is_hidden_by_its_ends(cloche):
+    generator = random.Random(6)
+    lines = ["token_of_the_account_7_" + letters(generator, 16) for _ in range(15000)]
+    cloche.write("secret", "\n".join(lines))
+    printed = "|".join([lines[-1][:11], lines[-1][:12], lines[-1][:30], lines[-1][-12:], lines[-1][-11:]])
+    assert without_a_pause(cloche, printed).split("|") == [lines[-1][:11], *[MARKER] * 3, lines[-1][-11:]]
+
+
+@pytest.mark.parametrize("before, after", [("a+b", "+c1"), ("hunt2\n", "x")])
+def test_a_pause_shows_no_half_of_a_short_value_in_a_long_list(cloche, before, after):
+    generator = random.Random(7)
+    values = [*(letters(generator, 12) for _ in range(20000)), before + after]
+    cloche.write("secret", json.dumps([{"password": value} for value in values]))
+    redact = cloche.start("redact", "--secret", "S=file:secret")
+    redact.send("ready?\n")
+    redact.expect("ready?\n")
+    redact.send(before)
+    time.sleep(0.2)
+    assert redact.wait(input=after).stdout.replace(MARKER, "").strip() == "ready?"
 
 
 def test_every_line_of_a_long_key_is_hidden_in_base64(cloche):

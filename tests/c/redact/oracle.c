@@ -498,7 +498,7 @@ int main(int count, char **arguments)
 #ifdef __x86_64__
                 if (CPU_FEATURE_ACTIVE(AVX2))
                         check_case(&kernel_avx2);
-                if (CPU_FEATURE_ACTIVE(AVX512_VBMI2))
+                if (CPU_FEATURE_ACTIVE(AVX512_VBMI2) && CPU_FEATURE_ACTIVE(GFNI))
                         check_case(&kernel_avx512);
 #endif
         }
