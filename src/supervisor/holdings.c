@@ -242,7 +242,9 @@ uint64_t holdings_in_files(struct holdings *holdings, const struct sample *sampl
         sysinfo(&host);
 
         uint64_t shared = (uint64_t)host.sharedram * host.mem_unit;
-        if (afresh || now >= holdings->next_search || shared >= holdings->host_shared + NOTABLE_GROWTH) {
+        holdings->is_stale =
+                !afresh && now < holdings->next_search && shared < holdings->host_shared + NOTABLE_GROWTH;
+        if (!holdings->is_stale) {
                 search_all(holdings, sample);
                 holdings->next_search = now + SEARCH_PERIOD;
                 holdings->host_shared = shared;

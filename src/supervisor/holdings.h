@@ -34,6 +34,7 @@ struct holdings {
         struct arena found_arena;
         holding_list found;
         uint64_t found_bytes, next_search, host_shared;
+        bool is_stale; /* the last count did without a search */
 };
 
 /* Before the first worker starts. */

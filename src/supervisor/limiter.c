@@ -297,7 +297,11 @@ static enum limit check_by_sampling(struct limiter *limiter)
 {
         uint64_t began = effort_now(), pause = SAMPLE_PERIOD;
 
-        if (is_at_rest(limiter)) {
+        const bool rests = is_at_rest(limiter);
+        if (rests && limiter->holdings.is_stale) {
+                /* No look follows while it rests, so this one must miss nothing. */
+                limiter->holdings.next_search = 0;
+        } else if (rests) {
                 limiter->next_check =
                         MAX(rest(limiter), clock_now() + timesheet_pause(&limiter->timesheet, pause, began));
                 return LIMIT_COUNT;

@@ -142,7 +142,7 @@ uint64_t peaks_follow(struct peaks *peaks, struct lineage lineage)
 
         const uint64_t now = clock_now(), began = effort_now();
         peaks->walk.effort = 0;
-        if (peaks->owes_walk || !sample_is_current(&peaks->sample))
+        if (peaks->owes_walk || peaks->holdings.is_stale || !sample_is_current(&peaks->sample))
                 look(peaks, lineage);
         pay(&peaks->paid_until, effort_now() - began - peaks->walk.effort);
         return peaks->next_look = MAX(now + PAUSE, peaks->paid_until);

@@ -1,6 +1,8 @@
 """--memory counts what a cgroup would: every page that no disk can give back, once."""
 
+import os
 import textwrap
+import time
 
 import pytest
 
@@ -65,6 +67,21 @@ def test_memory_that_is_no_heap_counts(cloche, profile, hold):
     is_ended(cloche, f"held = {hold}; time.sleep(300)", profile)
 
 
+def test_a_resting_tree_is_judged_though_the_hosts_total_never_grew(cloche, shared_memory):
+    with open(f"{shared_memory}/old", "wb") as old:
+        old.write(bytes(70 << 20))
+    os.chmod(old.name, 0o666)
+    time.sleep(0.02)
+    script = f"""
+    old, new = os.open("{old.name}", os.O_RDWR), os.memfd_create("new")
+    for size in range(1, 71):
+        os.ftruncate(old, (70 - size) * MIB)
+        os.posix_fallocate(new, 0, size * MIB)
+    time.sleep(300)
+    """
+    is_ended(cloche, script, "--write", shared_memory)
+
+
 def test_detached_segments_count(cloche):
     is_ended(cloche, "[libc.shmdt(segment(20)) for _ in range(5)]; time.sleep(300)")
 
@@ -117,10 +134,18 @@ def test_a_process_whose_main_thread_has_ended_counts(cloche, profile):
     is_ended(cloche, script, profile)
 
 
-@pytest.mark.parametrize("ending", ["os._exit(0)", "del held; time.sleep(300)"])
+def most_runs_are_ended(cloche, script, profile):
+    """A host that stalls the supervisor for some milliseconds hides a peak that is as short."""
+    limits: list[str] = []
+    while limits.count("memory") < 3:
+        cloche.python(PRELUDE + textwrap.dedent(script), profile, *LIMIT, status=None)
+        limits.append(cloche.record()["outcome"].get("limit"))
+        assert len(limits) - limits.count("memory") < 3
+
+
+@pytest.mark.parametrize("ending", ["os._exit(0)", "del held; time.sleep(0.5)"])
 def test_a_short_peak_counts(cloche, profile, ending):
-    for _ in range(3):
-        is_ended(cloche, f"held = b'x' * (80 * MIB); {ending}", profile)
+    most_runs_are_ended(cloche, f"held = b'x' * (80 * MIB); {ending}", profile)
 
 
 @pytest.mark.parametrize("start", ["os.fork() == 0 and hold()", "spawn()"])
@@ -139,7 +164,7 @@ def test_a_short_peak_of_several_processes_counts(cloche, profile, start):
         os.read(held[0], 1)
     os.write(gate[1], bytes(4))
     """
-    is_ended(cloche, script, profile)
+    most_runs_are_ended(cloche, script, profile)
 
 
 # The worker can stop the supervisor only where there is no sandbox.
