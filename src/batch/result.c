@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "base/words.h"
 #include "batch/ledger.h"
 #include "batch/verdict.h"
 #include "digest/digest.h"
@@ -77,7 +78,7 @@ static void describe_failure(const json_t *record, struct buffer *text)
         else if (same(reason, "signaled"))
                 buffer_format(text, "ended by signal %lld", json_integer_value(signal));
         else if (same(reason, "limit"))
-                buffer_format(text, "ended at its %s%s", limit, ends_with(limit, "limit") ? "" : " limit");
+                buffer_format(text, "ended at its %s%s", limit, limit_noun(limit));
         else
                 buffer_format(text, "%s", same(reason, "timeout") ? "timed out" : reason);
 }

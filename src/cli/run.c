@@ -1,3 +1,4 @@
+#include "base/words.h"
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "spec/hook.h"
@@ -16,7 +17,7 @@ int wait_for_worker(cloche_worker *worker, cloche_error *error)
 
         const cloche_result *result = cloche_worker_result(worker);
         if (result->reason == CLOCHE_LIMIT)
-                print_message("the worker was ended at its --%s limit", result->limit);
+                print_message("the worker was ended at its --%s%s", result->limit, limit_noun(result->limit));
         return result->status;
 }
 

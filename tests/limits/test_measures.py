@@ -212,6 +212,7 @@ def test_the_output_limit_ends_the_worker(cloche, profile, script):
     result = cloche.sh(script, profile, RECORD, "--output-limit=1000", status=137)
     outcome = cloche.record()["outcome"]
     assert (outcome["reason"], outcome["limit"]) == ("limit", "output-limit") and len(result.stdout) <= 1000
+    assert result.stderr.endswith("ended at its --output-limit\n")
 
 
 def test_output_up_to_the_limit_is_whole(cloche):
