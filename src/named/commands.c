@@ -158,6 +158,7 @@ void command_abandon(struct visit *visit)
 {
         const struct terminal *terminal = &visit->request.terminal;
 
+        events_forget(visit->events, visit->channel);
         shutdown(visit->worker->link->channel, SHUT_WR);
         cloche_hurry(visit->worker);
         restore_abandoned_terminal(terminal->keyboard, &terminal->raw, &terminal->before);

@@ -95,5 +95,6 @@ void command_hear(struct visit *visit, const struct message *message);
 void command_move(struct visit *visit);
 void command_notice(struct visit *visit, const char *line);
 
-/* Kills its tree, without waiting. */
+/* Kills its tree, without waiting. The channel stays open, since a caller that has freed its worker waits
+ * there until the tree is gone. */
 void command_abandon(struct visit *visit);

@@ -117,10 +117,10 @@ static int serve(struct visit *visit, struct message *message, cloche_error *err
 
 static void see_off(struct visit *visit, const cloche_error *cause)
 {
+        if (visit->state == VISIT_RUNNING)
+                return command_abandon(visit);
         if (visit->state == VISIT_NEW)
                 visit_refuse(visit, cause);
-        else if (visit->state == VISIT_RUNNING)
-                command_abandon(visit);
         else if (visit->state == VISIT_HASHING)
                 digest_cache_cancel(visit->digests);
         else

@@ -95,15 +95,20 @@ static void test_a_sink_that_leaves_ends_the_writer(void **state)
 static void test_freeing_a_worker_ends_its_tree(void **state)
 {
         struct fixture *fixture = *state;
-        char seen[64] = "";
+        char seen[64];
 
         assert_succeeds(fixture, cloche_spec_on_output(fixture->spec, CLOCHE_STDOUT, leave_at_first_output,
                                                        seen, &fixture->error));
-        execute(fixture, "sleep 300 & echo $! > /tmp/pid; echo ready; wait");
-        while (!*seen)
-                assert_int_equal(cloche_poll(fixture->worker, 10, NULL), 0);
-        execute(fixture, "kill -0 $(cat /tmp/pid)");
-        assert_int_equal(finish(fixture)->status, 1);
+        /* A large tree takes long enough to end for the next command to see it. */
+        for (int round = 0; round < 10; round++) {
+                *seen = '\0';
+                execute(fixture,
+                        "for i in $(seq 50); do sleep 300 & echo $!; done > /tmp/pids; echo ready; wait");
+                while (!*seen)
+                        assert_int_equal(cloche_poll(fixture->worker, 10, NULL), 0);
+                execute(fixture, "while read pid; do ! kill -0 $pid || exit 1; done < /tmp/pids");
+                assert_int_equal(finish(fixture)->status, 0);
+        }
 }
 
 static void test_a_detached_command_writes_to_the_log(void **state)
