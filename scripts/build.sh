@@ -95,9 +95,14 @@ configure() {
     echo "$*" >>"$folder/dev-options"
 }
 
-# With the package's prefix, so that testing the package takes no build of its own.
+# Meson would choose lib64 if dpkg-dev is not installed yet, and keep that.
+configure_for_package() {
+    configure "$@" --prefix=/usr --libdir="lib/$(gcc -print-multiarch)"
+}
+
+# With the package's folders, so that testing the package takes no build of its own.
 configure_checked() {
-    configure "$@" --prefix=/usr -Dtests=true -Dbenchmarks=true -Dwerror=true
+    configure_for_package "$@" -Dtests=true -Dbenchmarks=true -Dwerror=true
 }
 
 # compile FOLDER [TARGET...]
