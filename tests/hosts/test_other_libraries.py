@@ -3,12 +3,11 @@
 import hashlib
 import json
 import re
-import shutil
 import subprocess
 
 import pytest
 
-from support import REPOSITORY
+from support import REPOSITORY, conda
 from support.launches import HIDDEN, TOKEN
 from support.stage import ORDINARY, scratch_folder
 
@@ -20,14 +19,9 @@ PACKAGES = "jansson libsodium nettle libarchive openssl zlib zstd brotli libgit2
 @pytest.fixture(scope="module")
 def configure():
     """Runs `meson setup` on a new folder, with those libraries and no others."""
-    if not (micromamba := shutil.which("micromamba")):
-        pytest.skip("this host has no micromamba, which Debian does not package")
     with scratch_folder(ORDINARY) as folder:
         prefix = folder / "libraries"
-        channel = "--override-channels", "--channel=conda-forge"
-        subprocess.run(
-            [micromamba, "create", "--yes", "--quiet", "--prefix", prefix, *channel, *PACKAGES], check=True
-        )
+        conda.install(prefix, *PACKAGES)
         for description in prefix.glob("lib/pkgconfig/*.pc"):
             # Their private requirements are for static links, and name packages that are not there.
             text = re.sub("(?m)^Requires.private.*", "", description.read_text())

@@ -114,7 +114,7 @@ def docker() -> Iterator[Engine]:
                 daemon.terminate()
 
 
-def _write_podman_settings(state: Path, user: User) -> None:
+def _write_podman_settings(state: Path, user: User, runtime: str | Path) -> None:
     storage = 'driver="overlay"\n[storage.options.overlay]\nskip_mount_home="true"'
     if not user.is_root:
         storage = 'driver="vfs"\n[storage.options.vfs]\nignore_chown_errors="true"'
@@ -122,7 +122,7 @@ def _write_podman_settings(state: Path, user: User) -> None:
         f'[storage]\ngraphroot="{state}/data"\nrunroot="{state}/run"\n{storage}\n'
     )
     (state / "containers.conf").write_text(
-        f'[engine]\nruntime="runc"\ncgroup_manager="cgroupfs"\nevents_logger="none"\nlock_type="file"\n'
+        f'[engine]\nruntime="{runtime}"\ncgroup_manager="cgroupfs"\nevents_logger="none"\nlock_type="file"\n'
         f'tmp_dir="{state}/tmp"\n[network]\nnetwork_config_dir="{state}/network"\n'
     )
     # containers.conf has no setting for the cgroup parent or for the state of runc.
@@ -139,10 +139,10 @@ def _write_podman_settings(state: Path, user: User) -> None:
 
 
 @contextmanager
-def podman(user: User) -> Iterator[Engine]:
+def podman(user: User, runtime: str | Path = "runc") -> Iterator[Engine]:
     """Rootless, unless `user` is root."""
     with _state_folder(user, PODMAN_TRACES) as state:
-        _write_podman_settings(state, user)
+        _write_podman_settings(state, user, runtime)
         env = {
             "PATH": f"{state}/bin:{SYSTEM_PATH}",
             "HOME": str(state),
