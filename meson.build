@@ -76,6 +76,7 @@ foreach folder : [
   'broker',
   'supervisor',
   'backend',
+  'lookout',
   'launch',
   'named',
   'session',

@@ -9,10 +9,10 @@ from pathlib import Path
 import harness
 from bubblewrap import DEFAULT_VIEW
 from harness import Bench, Command, shell
-from support.processes import descendants, wait_until
+from support.processes import descendants, scan_proc, wait_until
 
 CORES = len(os.sched_getaffinity(0))
-SECONDS = "8"  # long enough for all of a crowd to start
+SECONDS = "30"  # long enough for all of a crowd to start
 
 
 def batch(
@@ -61,8 +61,7 @@ def cost_of_each(bench: Bench, command: Command, count: int) -> float:
     """In KiB, of the whole machine's memory, so that namespaces and page tables count too."""
 
     def all_sleep() -> bool:
-        names = (Path(f"/proc/{pid}/comm").read_text() for pid in descendants(process.pid))
-        return sum(name == "sleep\n" for name in names) == count
+        return len({*scan_proc("comm", "sleep\n")} & {*descendants(process.pid)}) == count
 
     before = available_kibibytes()
     with subprocess.Popen(command.arguments, cwd=bench.dir, **bench.user.switch) as process:

@@ -13,7 +13,7 @@ from support import REPOSITORY
 
 COMPILE = "gcc -O2 -D_GNU_SOURCE -DCLOCHE_VERSION='\"0\"' -Isrc -Iinclude -c"
 BUILD = f"for file in src/base/[a-j]*.c; do {COMPILE} $file -o out.o || exit; done"
-READ = "find many -type f -print0 | xargs -0 cat"
+READ = "find many -type f -print0 | xargs -0 cat >/dev/null"
 
 
 def inside(bench: Bench, script: str, *options: str) -> Command:
@@ -40,8 +40,10 @@ def reading(bench: Bench) -> None:
         folder = bench.dir / f"many/{number // 100}"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / str(number)).write_text("x" * 200)
-    ours = inside(bench, READ, "--mask=secret")
-    bench.compare("reading 50,000 small files, with a mask", ours, shell(READ), "outside", runs=3, within=3)
+    commands = shell(READ), inside(bench, READ), inside(bench, READ, "--mask=secret")
+    outside, plain, masked = bench.time(*commands, runs=3)
+    bench.row("reading 50,000 small files", plain, outside, "outside", within=3)
+    bench.row("reading 50,000 small files, with a mask", masked, outside, "outside", within=3)
 
 
 with harness.area("landlock") as area:

@@ -1,6 +1,6 @@
 """Profiles and grants beside bubblewrap with the same view, and what a sandbox costs a running worker.
 
-Arguments pick among the parts: profiles, masks, gap, grants, running.
+Arguments pick among the parts: profiles, masks, reflogs, gap, grants, running.
 """
 
 import os
@@ -89,11 +89,26 @@ def masks(bench: Bench) -> None:
     bench.compare("nested masks, 2,000 folders, no cache", uncached, peer, "find, bubblewrap")
 
 
+def reflogs(bench: Bench) -> None:
+    git = "git -C logged -c user.name=a -c user.email=a@example.com"
+    bench.time(shell(f"git init -q bare; git init -q logged; {git} commit -q --allow-empty -m a"), runs=0)
+    refs = "seq -f 'create refs/remotes/origin/%g HEAD' 2000"
+    bench.time(shell(f"{refs} | {git} update-ref -m fetch --stdin"), runs=0)
+    ours, peer = (Command([bench.cloche, "run", "-C", name, "/bin/true"]) for name in ("logged", "bare"))
+    bench.compare("a checkout with 2,000 reflogs", ours, peer, "with none", runs=30)
+
+
 def gap(bench: Bench) -> None:
     script = Path(__file__).with_name("gap.py").read_text()
-    _, median, rare, save = map(float, bench.output("/usr/bin/python3", "-c", script, bench.cloche).split())
-    bench.row("a saved .env shows, median", median or 1e-9, save, "the save")
-    bench.row("a saved .env shows, 99th percentile", rare or 1e-9, save, "the save")
+    for case, what in (
+        ("masked", "a saved .env"),
+        ("clean", "a secret in a clean file"),
+        ("new", "a new .env"),
+    ):
+        figures = bench.output("/usr/bin/python3", "-c", script, case, bench.cloche)
+        _, median, rare, save = map(float, figures.split())
+        bench.row(f"{what} shows, median", median or 1e-9, save, "the save")
+        bench.row(f"{what} shows, 99th percentile", rare or 1e-9, save, "the save")
 
 
 def grants(bench: Bench) -> None:
@@ -132,6 +147,6 @@ def running(bench: Bench) -> None:
 
 
 with harness.area("sandbox") as area:
-    for part in profiles, masks, gap, grants, running:
+    for part in profiles, masks, reflogs, gap, grants, running:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part(area)

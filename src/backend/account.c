@@ -132,9 +132,12 @@ int account_map_self(const struct account *account, cloche_error *error)
         return fail_in_namespaces(error, "cannot map the user in the sandbox");
 }
 
-static int do_nothing(void *argument)
+/* It shares its parent's thread variables, which libc's pause would change. */
+static int wait_to_be_killed(void *argument)
 {
-        return argument != NULL;
+        while (!argument)
+                syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+        return 0;
 }
 
 int account_namespace(const struct account *account, int proc, uid_t uid, gid_t gid, int *namespace,
@@ -142,8 +145,8 @@ int account_namespace(const struct account *account, int proc, uid_t uid, gid_t 
 {
         alignas(16) char stack[8192];
         char name[16];
-        /* The namespace lives on in the child until that is reaped. */
-        pid_t child = clone(do_nothing, stack + sizeof stack,
+        /* The child must stay: once it has ended, its files in /proc belong to the host's root. */
+        pid_t child = clone(wait_to_be_killed, stack + sizeof stack,
                             CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, NULL);
 
         if (child < 0)
@@ -154,6 +157,7 @@ int account_namespace(const struct account *account, int proc, uid_t uid, gid_t 
         if (process < 0 || write_maps(process, account, uid, gid) < 0 ||
             (*namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC)) < 0)
                 result = fail_to_become(account, error);
+        kill(child, SIGKILL);
         waitpid(child, NULL, 0);
         return result;
 }

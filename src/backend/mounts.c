@@ -145,9 +145,14 @@ static int seal_own_directories(const struct builder *builder, cloche_error *err
 /* The old root ends up on top of the new one, from where it is taken off. */
 static int pivot_into(int root, cloche_error *error)
 {
-        if (fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
+        if (fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
                 return fail_errno(error, "cannot enter the sandbox's root");
         return 0;
+}
+
+int leave_old_root(cloche_error *error)
+{
+        return umount2(".", MNT_DETACH) < 0 ? fail_errno(error, "cannot enter the sandbox's root") : 0;
 }
 
 int enter_view(const struct order *order, int *user_namespace, cloche_error *error)

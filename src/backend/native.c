@@ -5,6 +5,7 @@
 #include <net/if.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
@@ -15,19 +16,23 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "supervisor/confine.h"
+#include "supervisor/furnish.h"
 #include "supervisor/start.h"
 #include "supervisor/supervisor.h"
 
 unsigned long native_namespaces(const struct account *account)
 {
-        /* The network namespace is the slowest to make, so it is made later, while the mounts are. */
-        return CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
+        /* The network namespace is the slowest to make, and the one for IPC the next. They are made later,
+         * while the mounts are. */
+        return CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS | CLONE_NEWCGROUP |
                (account->route == ROUTE_PRIVILEGED ? 0 : CLONE_NEWUSER);
 }
 
 struct view_building {
         const struct order *order;
         int user_namespace;
+        sem_t entered; /* posted when `has_entered` is known */
+        bool has_entered;
         int result;
         cloche_error error;
 };
@@ -47,7 +52,9 @@ static void *run_view_builder(void *argument)
 {
         struct view_building *building = argument;
 
-        building->result = build_view(building, &building->error);
+        building->has_entered = build_view(building, &building->error) == 0;
+        sem_post(&building->entered);
+        building->result = building->has_entered ? leave_old_root(&building->error) : -1;
         return NULL;
 }
 
@@ -102,24 +109,43 @@ bool native_is_restricted(const struct account *account)
         return restricted;
 }
 
+static int leave_ipc(cloche_error *error)
+{
+        return unshare(CLONE_NEWIPC) < 0 ? fail_in_namespaces(error, "cannot create the sandbox's namespaces")
+                                         : 0;
+}
+
+/* Uses the time in which the host's mounts are taken off. */
+static int furnish_early(struct order *order, struct view_building *view, cloche_error *error)
+{
+        while (sem_wait(&view->entered) < 0)
+                continue;
+        return view->has_entered ? furnish_directories(&order->supervisor, error) : 0;
+}
+
 /* The mounts take as long as all the rest, so a second thread makes them. It shares the root and the mount
- * namespace with this one, but not the network, the capabilities or the filter. */
+ * namespace with this one, but not the network, IPC, the capabilities or the filter. */
 static int build_sandbox(struct order *order, int *user_namespace, cloche_error *error)
 {
         const struct account *account = &order->account;
         struct view_building view = { order, .user_namespace = -1 };
-        bool privileged = account->route == ROUTE_PRIVILEGED;
+        bool confines_now = account->route != ROUTE_PRIVILEGED && !order->is_template;
         pthread_t thread;
 
+        sem_init(&view.entered, 0, 0);
         if ((errno = start_beside(&thread, &view)))
                 return fail_in_namespaces(error, "cannot start building the sandbox");
         int result = order->supervisor.host_network ? 0 : leave_network(&order->supervisor, error);
         if (result == 0)
+                result = leave_ipc(error);
+        if (result == 0)
                 result = prepare_inheritance(error);
         if (result == 0)
                 result = install_filter(&order->supervisor.broker, error);
-        if (result == 0 && !privileged && !order->is_template)
+        if (result == 0 && confines_now)
                 result = native_confine(order, -1, error);
+        if (result == 0 && confines_now && !order->supervisor.state)
+                result = furnish_early(order, &view, error);
         pthread_join(thread, NULL);
 
         *user_namespace = view.user_namespace;

@@ -195,6 +195,8 @@ static struct order template_order(const struct order *order)
                                                 .broker.sets = given->broker.sets,
                                                 .broker.uid = given->broker.uid,
                                                 .broker.gid = given->broker.gid,
+                                                .broker.has_lookout = given->broker.has_lookout,
+                                                .broker.lookout = -1,
                                                 .limits[LIMIT_TMP_SIZE] = given->limits[LIMIT_TMP_SIZE],
                                                 .command = NO_COMMAND_ORDER,
                                                 .backend = BACKEND_NATIVE,

@@ -97,6 +97,20 @@ int channel_write(int channel, unsigned type, wire_description describe, void *o
         return 0;
 }
 
+/* A socket that holds itself is garbage once it is closed, and the kernel collects it with all that it holds.
+ */
+void channel_discard(int *fd)
+{
+        scoped_fd int sender = -1, holder = -1;
+        struct descriptors garbage = { { *fd }, .count = 2 };
+
+        if (*fd >= 0 && channel_open(&sender, &holder, NULL) == 0) {
+                garbage.items[1] = holder;
+                send_packet(sender, 0, bytes_of(""), &garbage, CHANNEL_NO_WAIT);
+        }
+        close_fd(fd);
+}
+
 /* `file` gets the descriptor of a large body, which comes last. */
 static void take_descriptors(struct msghdr *packet, bool has_file, struct descriptors *passed, int *file)
 {

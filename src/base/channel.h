@@ -35,6 +35,9 @@ int channel_write(int channel, unsigned type, wire_description describe, void *o
  */
 int channel_receive(int channel, enum channel_wait wait, struct message *message, cloche_error *error);
 
+/* Closes a descriptor whose last close is slow, and leaves that to the kernel's background work. */
+void channel_discard(int *fd);
+
 /* Whether the body has exactly this size; if so, copies it. */
 bool message_copy(const struct message *message, void *body, size_t size);
 

@@ -27,6 +27,7 @@
 #define SYS_chmod NO_SUCH_CALL
 #define SYS_chown NO_SUCH_CALL
 #define SYS_creat NO_SUCH_CALL
+#define SYS_dup2 NO_SUCH_CALL
 #define SYS_futimesat NO_SUCH_CALL
 #define SYS_lchown NO_SUCH_CALL
 #define SYS_link NO_SUCH_CALL

@@ -17,6 +17,7 @@ enum {
         RULES_ROOTS_OWNERS = 1 << 7,
         RULES_SIGNALS = 1 << 8,
         RULES_MEMORY = 1 << 9,
+        RULES_LOOPBACK = 1 << 12,
 };
 
 struct broker_order {
@@ -30,6 +31,10 @@ struct broker_order {
         bool lacks_name_server;
         bool has_sightings; /* false in a template, whose copies get theirs with their own orders */
         int sightings;      /* see sighting.h */
+
+        /* The channel of lookout.h. A template has -1, and each of its copies gets one with its own order. */
+        bool has_lookout;
+        int lookout;
 };
 
 static inline void describe_broker_order(struct wire *wire, struct broker_order *order)
@@ -40,4 +45,5 @@ static inline void describe_broker_order(struct wire *wire, struct broker_order 
         wire_value(wire, &order->memory);
         wire_value(wire, &order->lacks_name_server);
         wire_value(wire, &order->has_sightings);
+        wire_value(wire, &order->has_lookout);
 }

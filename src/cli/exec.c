@@ -10,7 +10,7 @@ static int make_command(const struct invocation *invocation, cloche_spec *comman
         return cloche_spec_command(command, invocation->operands.items + 1, error);
 }
 
-static int run(const struct invocation *invocation, cloche_error *error)
+static int execute(const struct invocation *invocation, cloche_error *error)
 {
         scoped(cloche_spec_free_pointer) cloche_spec *command = cloche_spec_new();
         scoped(cloche_worker_free_pointer) cloche_worker *worker = NULL;
@@ -30,6 +30,16 @@ static int run(const struct invocation *invocation, cloche_error *error)
         spec_allow_fork(command, invocation->process_text, signals_hold);
         TRY(cloche_named_exec(name, command, &worker, error));
         return wait_for_worker(worker, error);
+}
+
+static int run(const struct invocation *invocation, cloche_error *error)
+{
+        const int status = execute(invocation, error);
+
+        if (status < 0 && error->status == CLOCHE_STATUS_NOT_FOUND)
+                return fail_advising(error,
+                                     "a program from outside the system needs --tool at `cloche start`");
+        return status;
 }
 
 // clang-format off

@@ -70,8 +70,9 @@ static int find_command(const char *name, const struct cli_command **found, cloc
                 *found = *command;
                 if (same(name, (*command)->name))
                         return 0;
-                suggestion_consider(&best, (*command)->name);
         }
+        for (const struct cli_command *const *command = cli_commands; *command; command++)
+                suggestion_consider(&best, (*command)->name);
         error_set(error, 0, "unknown command %.*s", (int)strcspn(name, "="), name);
         return best.name ? fail_advising(error, "did you mean %s?", best.name)
                          : fail_advising(error, "a program is started with `cloche run`, and `cloche --help` "

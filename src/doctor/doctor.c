@@ -6,6 +6,7 @@
 #include "backend/namespaces.h"
 #include "base/clock.h"
 #include "base/untrusted.h"
+#include "base/words.h"
 #include "launch/launch.h"
 #include "launch/prepare.h"
 #include "supervisor/confine.h"
@@ -82,7 +83,8 @@ static int run_probe(const cloche_spec *probe, const cloche_secrets *secrets, cl
         const cloche_result *result = cloche_worker_result(*worker);
         struct bytes said = bytes_trim((struct bytes){ result->err.text, result->err.size });
         if (result->reason == CLOCHE_LIMIT)
-                return fail(error, "even a shell was ended at the --%s limit; raise it", result->limit);
+                return fail(error, "even a shell was ended at the --%s%s; raise it", result->limit,
+                            limit_noun(result->limit));
         if (result->status)
                 return fail(error, "a shell%s ended with %d%s%.*s",
                             probe->exec.wrapper ? " behind the exec wrapper" : "", result->status,

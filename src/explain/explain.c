@@ -70,7 +70,7 @@ static int try_remedies(struct inquiry *inquiry, const cloche_spec *spec, const 
                 list_each (mask, &denial->remedy.masks)
                         TRY(cloche_spec_set(wider, "mask", *mask, error));
         }
-        return prepare_plan(wider, NULL, &image, &plan, error);
+        return preview_plan(wider, NULL, &image, &plan, error);
 }
 
 /* Drops the remedies that the planner refuses: it knows what a profile forbids, and what no grant may show. A

@@ -39,6 +39,8 @@ static void read_host(void)
         struct utsname system = { 0 };
         char text[2048] = "", name[NAME_SIZE];
 
+        /* The first conversion of a date reads the time zone, even for UTC. */
+        gmtime_r(&(time_t){ 0 }, &(struct tm){ 0 });
         uname(&system);
         snprintf(name, sizeof name, "%s %s", system.sysname, system.release);
         text_printable(bytes_of(name), host.kernel, sizeof host.kernel);
@@ -54,11 +56,16 @@ static void read_host(void)
                        sizeof host.processor);
 }
 
-json_t *describe_host(void)
+void prepare_circumstances(void)
 {
         static pthread_once_t once = PTHREAD_ONCE_INIT;
 
         pthread_once(&once, read_host);
+}
+
+json_t *describe_host(void)
+{
+        prepare_circumstances();
         return json_pack("{ss ss}", "kernel", host.kernel, "processor", host.processor);
 }
 

@@ -4,6 +4,9 @@
 #include "base/json.h"
 #include "supervisor/protocol.h"
 
+/* Reads what describing will need, at a time when nobody waits for it. */
+void prepare_circumstances(void);
+
 /* Each gives NULL when memory runs out. */
 
 /* In UTC, as RFC 3339 has it. */

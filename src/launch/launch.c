@@ -5,6 +5,7 @@
 
 #include "backend/backend.h"
 #include "launch/binding.h"
+#include "launch/circumstances.h"
 
 void write_command(const cloche_worker *worker, const cloche_secrets *secrets, struct arena *arena,
                    struct command_order *order)
@@ -122,6 +123,8 @@ int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct 
         bool started = start_both(worker, &start, &failure) == 0;
         TRY(sandbox_build_matcher(worker->sandbox, &start, error));
         worker->matcher = worker->sandbox->matcher;
+        if (worker->record.document)
+                prepare_circumstances();
         TRY(worker_begin(worker, started ? NULL : &failure, error));
         streams_notice(&worker->streams, backend_notice(spec->backend, worker->sandbox->backend));
         *launched = take(worker);

@@ -33,12 +33,13 @@ static int find_image(const cloche_spec *spec, const cloche_secrets *secrets, st
         return backend->find_image(&engine, spec->image, &image->arena, &image->found, error);
 }
 
-int prepare_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,
-                 struct plan *plan, cloche_error *error)
+static int make_plan(const cloche_spec *spec, const cloche_secrets *secrets, bool is_preview,
+                     struct held_image *image, struct plan *plan, cloche_error *error)
 {
         const struct premises premises = { .secrets = secrets,
                                            .image = &image->found,
-                                           .uses_engine = backend_at((unsigned)spec->backend)->locate };
+                                           .uses_engine = backend_at((unsigned)spec->backend)->locate,
+                                           .is_preview = is_preview };
 
         if (spec->image) {
                 /* These checks come first, so that no engine is contacted for a launch that is plainly
@@ -47,6 +48,18 @@ int prepare_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct 
                 TRY(arena_check(&image->arena, find_image(spec, secrets, image, error), error));
         }
         return plan_resolve(spec, &premises, plan, error);
+}
+
+int prepare_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,
+                 struct plan *plan, cloche_error *error)
+{
+        return make_plan(spec, secrets, false, image, plan, error);
+}
+
+int preview_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,
+                 struct plan *plan, cloche_error *error)
+{
+        return make_plan(spec, secrets, true, image, plan, error);
 }
 
 int prepare_engine(const cloche_spec *spec, const cloche_secrets *secrets, const struct held_image *image,
@@ -63,7 +76,7 @@ int cloche_plan(const cloche_spec *spec, char **json, cloche_error *error)
         scoped_plan struct plan plan = { 0 };
         scoped_json json_t *description = NULL;
 
-        TRY(prepare_plan(spec, NULL, &image, &plan, error));
+        TRY(preview_plan(spec, NULL, &image, &plan, error));
         if (plan.program_error.status)
                 return fail_with(error, &plan.program_error);
         TRY(plan_describe(&plan, NULL, &description, error));

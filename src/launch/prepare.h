@@ -20,6 +20,10 @@ void held_image_release(struct held_image *image);
 int prepare_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,
                  struct plan *plan, cloche_error *error);
 
+/* The same for a plan that will not be launched. It creates nothing in the workspace. */
+int preview_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,
+                 struct plan *plan, cloche_error *error);
+
 /* Finds the program of the plan's back end, if it has one. Refuses one that is missing or whose engine is on
  * another machine, and contacts none. */
 int prepare_engine(const cloche_spec *spec, const cloche_secrets *secrets, const struct held_image *image,

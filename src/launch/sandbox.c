@@ -166,20 +166,23 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
 {
         struct supervisor_order *supervisor = &order->supervisor;
         const struct backend *backend = backend_at(sandbox->backend);
-        struct network network = sandbox->plan.network;
-        scoped_fd int channel = -1, relay = -1;
+        const struct network *network = &sandbox->plan.network;
+        scoped_fd int channel = -1, relay = -1, lookout = -1;
 
-        network.shares_loopback = backend->lacks_namespaces;
         TRY(account_choose(&sandbox->plan.user, !backend->lacks_namespaces, sandbox->plan.as_root,
                            &sandbox->account, error));
         TRY(account_give_streams(&sandbox->account, supervisor->command.fds, WORKER_FD_COUNT, error));
         TRY(state_provide(&sandbox->plan, &sandbox->account, error));
         TRY(write_order(sandbox, start, order, error));
+        const int result = lookout_new(&sandbox->plan, backend->lacks_namespaces, &supervisor->broker,
+                                       &sandbox->lookout, error);
+        lookout = supervisor->broker.has_lookout ? supervisor->broker.lookout : -1;
+        TRY(result);
         if (start->spec->is_watched)
                 TRY(order_watching(sandbox, &supervisor->broker, error));
         TRY(staging_begin(sandbox, start, order, error));
-        if (network.setup.needed)
-                TRY(network_start(&network, start->secrets, &sandbox->network, &relay, error));
+        if (network->setup.needed)
+                TRY(network_start(network, start->secrets, &sandbox->network, &relay, error));
         /* A library's host may wait for the worker's connection before it polls. */
         if (sandbox->network && (supervisor->lasting || !start->spec->fork.process_text.data))
                 TRY(network_wake(sandbox->network, error));
@@ -187,7 +190,10 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_start *start, st
         supervisor->channel = channel;
         supervisor->relay = relay;
         supervisor->owner = supervisor->cgroup = supervisor->cgroup_processes = -1;
-        return start_supervisor(sandbox, start, order, error);
+        TRY(start_supervisor(sandbox, start, order, error));
+        /* In a stage it waits for the overlay. */
+        return sandbox->plan.stage.name ? 0
+                                        : lookout_start(sandbox->lookout, NULL, sandbox->link.channel, error);
 }
 
 int sandbox_build_matcher(struct sandbox *sandbox, const struct sandbox_start *start, cloche_error *error)
@@ -254,6 +260,17 @@ int sandbox_has_ended(struct sandbox *sandbox, bool cut_short, cloche_error *err
         return cut_short ? 1 : state;
 }
 
+static void stop_lookout(struct sandbox *sandbox)
+{
+        struct link *link = &sandbox->link;
+        cloche_error error;
+
+        if (lookout_stop(sandbox->lookout, &error) < 0 && !link->failure.status) {
+                link->failure = error;
+                link->has_failure = true;
+        }
+}
+
 void sandbox_end(struct sandbox *sandbox)
 {
         bool had_process = sandbox->process >= 0;
@@ -268,6 +285,7 @@ void sandbox_end(struct sandbox *sandbox)
                 continue;
         sandbox->process_ended = true;
         forget_network(sandbox);
+        stop_lookout(sandbox);
         /* In case the keeper was killed. */
         if (sandbox->private_on_disk && had_process && status != 0)
                 private_remove_path(sandbox->private_on_disk);
@@ -278,6 +296,7 @@ void sandbox_free(struct sandbox *sandbox)
 {
         if (!sandbox)
                 return;
+        lookout_free(sandbox->lookout);
         network_free(sandbox->network);
         link_release(&sandbox->link);
         close_fd(&sandbox->sightings);

@@ -6,6 +6,7 @@
 #include "launch/launch.h"
 #include "launch/link.h"
 #include "launch/prepare.h"
+#include "lookout/lookout.h"
 #include "stage/stage.h"
 
 enum {
@@ -18,6 +19,7 @@ struct sandbox {
         struct held_image image;
         struct plan plan;
         struct stage stage;
+        struct lookout *lookout; /* NULL if nothing needs watching */
         struct latecomers *latecomers;
         /* For the scan of a lasting sandbox's stage: what its commands have imported, with all other secrets.
          */

@@ -63,8 +63,9 @@ int staging_watch(struct sandbox *sandbox, cloche_error *error)
         if (sandbox->link.overlay < 0 || sandbox->is_stage_sealed || sandbox->latecomers ||
             sandbox->stage.lock < 0)
                 return 0;
-        return latecomers_watch(&sandbox->stage, &sandbox->plan.stage, take_fd(&sandbox->link.overlay),
-                                sandbox->link.channel, &sandbox->latecomers, error);
+        TRY(latecomers_open(&sandbox->stage, &sandbox->plan.stage, &sandbox->plan.access.layers,
+                            take_fd(&sandbox->link.overlay), &sandbox->latecomers, error));
+        return lookout_start(sandbox->lookout, sandbox->latecomers, sandbox->link.channel, error);
 }
 
 static bool is_known(const guess_list *guesses, const struct secret *guess)
@@ -133,7 +134,7 @@ int staging_end(struct sandbox *sandbox, cloche_error *error)
 {
         if (sandbox->stage.lock < 0)
                 return 0;
-        int result = latecomers_stop(sandbox->latecomers, error);
+        int result = latecomers_close(sandbox->latecomers, error);
         if (was_made_in_vain(sandbox))
                 stage_cancel(&sandbox->stage);
         else if (sandbox->has_matcher &&

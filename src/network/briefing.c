@@ -61,15 +61,13 @@ static int send_settings(int channel, const struct network *network, const cloch
 static int publish(int channel, int watch, const struct network *network, size_t index, cloche_error *error)
 {
         const uint16_t port = network->publications.items[index].outer;
-        /* The worker's server then listens on that very port, so it is only checked to be free. */
-        const bool is_direct = network->shares_loopback && network->publications.items[index].inner == port;
         const struct in6_addr addresses[] = { address_of_number(INADDR_LOOPBACK), IN6ADDR_LOOPBACK_INIT };
 
         for (size_t i = 0; i < COUNT(addresses); i++) {
                 struct door door = { DOOR_PUBLISHED, addresses[i], port, (uint16_t)index };
                 scoped_fd int fd = open_bound_socket(SOCK_STREAM, &door.address, port);
 
-                if (fd >= 0 && !is_direct) {
+                if (fd >= 0) {
                         TRY(hand_over_door(channel, watch, (struct open_door){ door, fd }, error));
                 } else if (fd < 0 && errno != EAFNOSUPPORT) {
                         error_set(error, errno, "cannot publish on the host's port %u", port);

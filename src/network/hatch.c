@@ -4,7 +4,6 @@
 #include <netinet/tcp.h>
 #include <pthread.h>
 
-#include "network/dns.h"
 #include "network/protocol.h"
 
 /* The sockets are for datagrams, because the end of any other kind would look like something to read. */
@@ -34,6 +33,11 @@ int hatch_open(int handover, const struct network_setup *setup, struct hatch *ha
         return open_pair(handover, watch, DOOR_HATCH, &hatch->connections, error);
 }
 
+bool hatch_resolves_at(const struct hatch *hatch, const struct in6_addr *address, uint16_t port)
+{
+        return hatch->questions >= 0 && address_number(address) == INADDR_LOOPBACK && port == DNS_PORT;
+}
+
 bool hatch_find_door(const struct hatch *hatch, struct door *dialled)
 {
         const uint32_t number = address_number(&dialled->address);
@@ -48,7 +52,7 @@ bool hatch_find_door(const struct hatch *hatch, struct door *dialled)
                         return true;
                 }
         dialled->kind = DOOR_RESOLVER;
-        return hatch->questions >= 0 && number == INADDR_LOOPBACK && dialled->port == DNS_PORT;
+        return hatch_resolves_at(hatch, &dialled->address, dialled->port);
 }
 
 int hatch_pass(const struct hatch *hatch, struct door dialled, int connection)
@@ -67,9 +71,16 @@ bool hatch_knock(const struct hatch *hatch, struct door dialled)
                hatch_pass(hatch, dialled, -1) == 0;
 }
 
+void hatch_announce(const struct hatch *hatch, const struct in6_addr *address, uint16_t port,
+                    uint16_t on_host)
+{
+        if (hatch->setup->publishes)
+                hatch_pass(hatch, (struct door){ DOOR_PUBLISHED, *address, port, .index = on_host }, -1);
+}
+
 /* The helper answers every question that dns_read_question accepts. One at a time, so that each asker gets
  * its own answer. */
-static ssize_t ask(const struct hatch *hatch, uint8_t packet[DNS_PACKET_SIZE], size_t size)
+ssize_t hatch_ask(const struct hatch *hatch, uint8_t packet[DNS_PACKET_SIZE], size_t size)
 {
         static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
         struct question question;
@@ -98,7 +109,7 @@ void hatch_resolve(const struct hatch *hatch, int connection)
 
                 if (size > DNS_PACKET_SIZE ||
                     recv(connection, message.packet, (size_t)size, MSG_WAITALL) != size ||
-                    (size = ask(hatch, message.packet, (size_t)size)) < 0)
+                    (size = hatch_ask(hatch, message.packet, (size_t)size)) < 0)
                         return;
                 message.size = htons((uint16_t)size);
                 send(connection, &message, sizeof message.size + (size_t)size, MSG_NOSIGNAL);

@@ -45,7 +45,6 @@ struct network {
         string_list
                 names; /* sorted: the exact ones among hosts and relays, which get addresses in this order */
 
-        bool shares_loopback; /* for network_start: the worker's loopback is the host's */
         struct network_setup setup;
         LIST(struct network_variable) variables;       /* public, though a placeholder has a secret's name */
         LIST(struct network_variable) trust_variables; /* defaults, which the user's own replace */

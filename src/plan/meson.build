@@ -26,6 +26,7 @@ library_sources += files(
   'planner.c',
   'profile.c',
   'program.c',
+  'rejudge.c',
   'resolve.c',
   'script.c',
   'seeds.c',
@@ -59,5 +60,6 @@ library_sources += files(
   'view/staging.c',
   'view/stand_ins.c',
   'view/view.c',
+  'view/watching.c',
   'view/workspace.c',
 )

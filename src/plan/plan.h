@@ -5,6 +5,7 @@
 #include "network/network.h"
 #include "plan/kept.h"
 #include "plan/view/rule.h"
+#include "plan/view/watchlist.h"
 #include "redact/redact.h"
 #include "spec/spec.h"
 
@@ -69,6 +70,7 @@ struct plan {
         const char *commit; /* the name of the image that the launch is to leave, or NULL */
         struct access access;
         struct staging stage;
+        struct watchlist watchlist;
         struct spellings spelled;
         bool host_network;
         struct network network;

@@ -12,6 +12,7 @@ struct premises {
         const cloche_secrets *secrets; /* may be NULL; only their files matter */
         const struct found_image *image;
         bool uses_engine;
+        bool is_preview; /* nothing will be launched */
 };
 
 /* A path of the user's that leads through a link which a worker could have made. */

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "plan/steps.h"
 #include "plan/view/staging.h"
+#include "plan/view/watching.h"
 #include "secret/secrets.h"
 #include "store/add.h"
 
@@ -184,6 +185,7 @@ static int resolve_settings(struct planner *planner, cloche_error *error)
 
         TRY(resolve_profile(planner, error));
         TRY(check_user(spec, error));
+        planner->plan->user = spec->user;
         TRY(check_layers(spec, error));
         TRY(check_cpus(spec, error));
         TRY(rlimits_check(&spec->rlimits, error));
@@ -215,6 +217,7 @@ static int resolve(struct planner *planner, cloche_error *error)
         TRY(show_network(planner, error));
         keep_secret_files_in_memory(planner);
         TRY(resolve_masks(planner, error));
+        planner->plan->watchlist = watchlist_finish(&planner->view);
         fit_view_to_stage(planner);
         if (spec->image)
                 TRY(fit_view_to_image(planner, error));
@@ -236,7 +239,7 @@ static struct planner begin(const cloche_spec *spec, const struct premises *prem
                                  .premises = premises,
                                  .plan = plan,
                                  .arena = &plan->arena,
-                                 .view.arena = &plan->arena };
+                                 .view = { &plan->arena, .is_preview = premises->is_preview } };
 }
 
 int plan_check_settings(const cloche_spec *spec, const struct premises *premises, cloche_error *error)

@@ -127,7 +127,6 @@ void settle_sandbox(struct planner *planner)
 
         plan->profile_name = (enum profile_name)spec->profile;
         plan->spelled = keep_spellings(planner->arena, spec);
-        plan->user = spec->user;
         plan->allows_perf = spec->allows_perf;
         plan->as_root = spec->as_root;
         plan->grace = spec->grace;

@@ -25,7 +25,11 @@ struct listener {
         struct listener *next;
 };
 
-static struct listener *listeners;
+static struct listener *listeners, *hatch;
+
+/* A sandbox with a hatch has its servers among the host's, and says where each is. Until then a port leads to
+ * 0, which refuses. */
+static struct inner_port announced[UINT16_MAX + 1];
 
 /* A published door takes a connection only when the sockets to pass it on are here. */
 static struct {
@@ -58,6 +62,23 @@ static void tally_port(const char *kind, uint16_t port)
         tally_used(kind, name);
 }
 
+static bool take_some(struct listener *listener);
+
+static struct inner_port find_inner_port(uint16_t port)
+{
+        if (!hatch)
+                return (struct inner_port){ port, port };
+        take_some(hatch);
+        return announced[port];
+}
+
+static void note_announcement(const struct door *door)
+{
+        struct inner_port *port = &announced[door->port];
+
+        *(IN6_IS_ADDR_V4MAPPED(&door->address) ? &port->ipv4 : &port->ipv6) = door->index;
+}
+
 static void admit_from_host(struct connection *connection, const struct door *door)
 {
         uint16_t port = connection->settings->network.publications.items[door->index].inner;
@@ -65,7 +86,7 @@ static void admit_from_host(struct connection *connection, const struct door *do
         connection->upstream = take(connection->worker);
         connection->course.target = (struct endpoint){ "localhost", door->port };
         tally_port("publish", port);
-        tunnel_in(connection, stock.sockets, port);
+        tunnel_in(connection, stock.sockets, find_inner_port(port));
         stock.is_filled = false;
         order_sockets();
 }
@@ -155,7 +176,10 @@ static int receive_at_hatch(const struct listener *listener, struct open_door *a
         }
         if (arrival->fd >= 0)
                 return 0;
-        report_knock(&listener->settings->network, &arrival->door.address, arrival->door.port);
+        if (arrival->door.kind == DOOR_PUBLISHED)
+                note_announcement(&arrival->door);
+        else
+                report_knock(&listener->settings->network, &arrival->door.address, arrival->door.port);
         errno = ECONNABORTED;
         return -1;
 }
@@ -212,6 +236,8 @@ int doors_add(const struct settings *settings, struct open_door door, cloche_err
                 .watch = { .fd = door.fd, .actor = &listener->actor }, door.door, settings, listeners
         };
         listeners = listener;
+        if (door.door.kind == DOOR_HATCH)
+                hatch = listener;
         actor_start(&listener->actor, advance);
         if (door.door.kind == DOOR_PUBLISHED && !stock.is_filled)
                 order_sockets();

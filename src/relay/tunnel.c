@@ -98,7 +98,7 @@ void tunnel_out(struct connection *connection, bool asked)
 
 struct entry {
         struct inner_sockets sockets;
-        uint16_t port;
+        struct inner_port port;
 };
 
 static void release_entry(void *state)
@@ -126,14 +126,15 @@ static enum step serve_entering(struct connection *connection)
                 stream_spoil(connection->upstream);
                 return STEP_END;
         }
-        struct in6_addr loopback =
-                next == &entry->sockets.ipv4 ? address_of_number(INADDR_LOOPBACK) : in6addr_loopback;
-        union socket_address address = socket_address_of(&loopback, entry->port);
+        const bool is_ipv4 = next == &entry->sockets.ipv4;
+        struct in6_addr loopback = is_ipv4 ? address_of_number(INADDR_LOOPBACK) : in6addr_loopback;
+        union socket_address address =
+                socket_address_of(&loopback, is_ipv4 ? entry->port.ipv4 : entry->port.ipv6);
         connection->worker = stream_connect(take_fd(next), &address, sizeof address, &connection->actor);
         return STEP_AGAIN;
 }
 
-void tunnel_in(struct connection *connection, struct inner_sockets sockets, uint16_t port)
+void tunnel_in(struct connection *connection, struct inner_sockets sockets, struct inner_port port)
 {
         static const struct service entering = { serve_entering, sizeof(struct entry), release_entry };
         struct entry *entry = connection_switch(connection, &entering), given = { sockets, port };

@@ -64,6 +64,21 @@ static void find_clashes(struct review *review, const struct history *history, c
         }
 }
 
+/* The commits would go to one branch, and their files into the checkout of another. */
+static void find_left_branch(struct review *review, const struct history *history, const ref_list *host,
+                             const ref_list *staged)
+{
+        const char *head = ref_value(&history->snapshot.refs, "HEAD"), *branch = after(head, SYMBOLIC_REF);
+        const bool worker_left = pair_in(history, "HEAD") && was_changed(&history->snapshot, staged, "HEAD");
+
+        if (!branch || worker_left || same(head, ref_value(host, "HEAD")))
+                return;
+        list_each (ref, &history->refs)
+                if (same(ref->name, branch))
+                        add_conflict(review, history, "HEAD",
+                                     "the host left the branch that the worker moved");
+}
+
 static int compare_refs(struct review *review, struct history *history, cloche_error *error)
 {
         struct snapshot *snapshot = &history->snapshot;
@@ -88,6 +103,7 @@ static int compare_refs(struct review *review, struct history *history, cloche_e
         }
         if (history->refs.count)
                 find_clashes(review, history, &host);
+        find_left_branch(review, history, &host, &staged);
         return 0;
 }
 

@@ -47,19 +47,11 @@ int keep_descriptors(wire_description describe, void *object, cloche_error *erro
 }
 
 /* The last process to leave a mount namespace takes it apart, and the caller would wait for that, the longer
- * the more the worker left in memory. A socket that holds itself and the namespace is garbage once this
- * process has gone, and the kernel collects it in the background. */
-static void describe_garbage(struct wire *wire, void *garbage)
-{
-        for (int i = 0; i < 2; i++)
-                wire_descriptor(wire, (int *)garbage + i);
-}
-
+ * the more the worker left in memory. */
 void supervisor_exit(const struct supervisor_order *order)
 {
-        int garbage[2] = { order->sandboxed ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1 }, sender;
+        int view = order->sandboxed ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1;
 
-        if (garbage[0] >= 0 && channel_open(&sender, &garbage[1], NULL) == 0)
-                channel_write(sender, MESSAGE_DRAIN, describe_garbage, garbage, NULL);
+        channel_discard(&view);
         _exit(0);
 }

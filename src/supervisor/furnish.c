@@ -83,6 +83,13 @@ static int write_new_file(const struct supervisor_order *order, const struct pri
         return -1;
 }
 
+int furnish_directories(struct supervisor_order *order, cloche_error *error)
+{
+        TRY(make_directories(order, &order->directories, !order->state, error));
+        order->directories.count = 0;
+        return 0;
+}
+
 int furnish_sandbox(const struct supervisor_order *order, cloche_error *error)
 {
         TRY(make_directories(order, &order->directories, !order->state, error));

@@ -4,6 +4,9 @@
 
 #include "supervisor/protocol.h"
 
+/* Makes the sandbox's directories ahead of the rest, and takes them off the order. */
+int furnish_directories(struct supervisor_order *order, cloche_error *error);
+
 /* Makes the sandbox's directories, secret files and seeds. */
 int furnish_sandbox(const struct supervisor_order *order, cloche_error *error);
 

@@ -40,6 +40,8 @@ void describe_supervisor_descriptors(struct wire *wire, void *supervisor_order)
         wire_descriptor(wire, &order->cgroup_processes);
         if (order->broker.has_sightings)
                 wire_descriptor(wire, &order->broker.sightings);
+        if (order->broker.has_lookout)
+                wire_descriptor(wire, &order->broker.lookout);
 }
 
 static void describe_files(struct wire *wire, private_file_list *files)

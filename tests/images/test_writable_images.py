@@ -241,3 +241,9 @@ def test_only_a_success_is_committed(cloche, store, root):
 )
 def test_what_cannot_work_is_refused_at_once(cloche, root, arguments, cause):
     assert cause in cloche.refused(*arguments, env={"XDG_RUNTIME_DIR": cloche.mkdir("run", 0o700)})
+
+
+@pytest.mark.both_users
+def test_no_launch_in_bubblewrap_loses_a_race_for_its_user_namespace(cloche, root):
+    launches = f"seq 200 | xargs -P4 -I@ {cloche.path} run --backend bwrap --image base -- echo ran"
+    assert cloche.host("sh", "-c", launches).stdout.split() == ["ran"] * 200

@@ -36,6 +36,7 @@ CHANGES = [
     "open(f'/proc/self/fd/{os.open(path, os.O_PATH)}', 'w')",
     "os.chmod(f'/dev/fd/{os.open(path, os.O_PATH)}', 0o600)",
     "fcntl.ioctl(os.open(os.path.dirname(path), os.O_DIRECTORY), 0x40086602, bytes([0x40] + 7 * [0]))",
+    "fcntl.ioctl(os.open(path, os.O_RDONLY), 0x40086602, bytes([0x40] + 7 * [0]))",
     "check(libc.syscall(466, -100, path.encode(), 0, b'user.a'))",
 ]
 
@@ -55,9 +56,9 @@ def test_nothing_changes_outside_the_writable_grants(cloche, name):
 
 
 def test_all_of_that_works_in_a_writable_grant(cloche):
-    """The control, but for the two ways that are closed everywhere."""
+    """The control, but for the last way, which is closed everywhere."""
     setup = "path = tempfile.mkdtemp(dir='.') + '/file'; open(path, 'w'); os.system('rm -rf moved linked'); "
-    results = attempts(cloche, [setup + change for change in CHANGES[:-2]], "-C", ".")
+    results = attempts(cloche, [setup + change for change in CHANGES[:-1]], "-C", ".")
     assert [attempt for attempt, number in results.items() if number not in (0, errno.ENOTSUP)] == []
 
 
@@ -123,6 +124,22 @@ def test_a_program_that_is_built_beside_a_mask_runs(cloche):
     assert cloche.sh("cp /bin/echo new; ./new ran; cat .env", "-C", ".").stdout == "ran\n"
 
 
+@pytest.mark.parametrize("mask", ["hooks", "hooks/deploy"])
+@pytest.mark.parametrize("line", ["/bin/sh", "/usr/bin/env bash", " /bin/sh -eu"])
+def test_a_masked_script_fails_and_new_programs_run(cloche, mask, line):
+    cloche.write("hooks/deploy", f"#!{line}\necho hidden\n", 0o755)
+    script = "hooks/deploy || echo failed; mkdir out; cp /bin/echo out/new; out/new ran"
+    assert cloche.sh(script, "-C", ".", "--mask", mask).stdout == "failed\nran\n"
+
+
+@pytest.mark.parametrize("name", ["deploy", "deploy.sample"])
+@pytest.mark.parametrize("line", ["/bin/echo hidden\n", "/bin/sh -e hidden", f"/bin/sh{' ' * 80}hidden\n"])
+def test_a_masked_scripts_first_line_stays_hidden(cloche, name, line):
+    cloche.write(f"hooks/{name}", f"#!{line}", 0o755)
+    result = cloche.sh(f"hooks/{name}", "-C", ".", "--mask=hooks", status=126)
+    assert "hidden" not in result.stdout + result.stderr
+
+
 def test_git_gives_no_credentials(cloche):
     cloche.host("git", "init", "-q")
     cloche.host("git", "remote", "add", "origin", "https://me:a-long-password@example.org/project")
@@ -158,6 +175,22 @@ def test_ordinary_work_behaves_as_outside(cloche):
     """
     outside = cloche.host("bash", "-c", script, env={"LC_ALL": "C.UTF-8"}).stdout
     assert cloche.run("-C", ".", "bash", "-c", script).stdout == outside
+
+
+def test_a_files_flags_change_as_outside(cloche):
+    script = "touch file && chattr +d file && lsattr file && rm file"
+    assert cloche.sh(script, "-C", ".").stdout == cloche.host("sh", "-c", script).stdout
+
+
+@pytest.mark.parametrize("masks", [[], ["--mask=masked"]], ids=["kernel-reads", "broker-reads"])
+def test_a_file_is_read_by_each_of_its_paths(cloche, masks):
+    cloche.write("masked", "hidden")
+    script = """
+        echo file > file; echo memory > /dev/shm/$$; ln -s /dev/fd/3 link; exec 3< file
+        cat file "$PWD/file" link /proc/self/cwd/file /dev/shm/$$
+        rm file; cat link; cd /proc/self; cat comm
+    """
+    assert cloche.sh(script, "-C", ".", *masks).stdout.split() == [*4 * ["file"], "memory", "file", "sh"]
 
 
 def test_what_is_not_writable_says_so(cloche):
@@ -235,3 +268,10 @@ def test_the_user_database_has_the_private_home_and_can_be_copied(cloche):
 def test_what_needs_a_mount_is_refused(cloche, options, cause):
     message = cloche.refused("run", *options, "true")
     assert cause in message and "needs a mount" in message
+
+
+def test_a_link_in_a_read_only_grant_leads_to_a_device_and_into_proc(cloche):
+    folder = cloche.mkdir("links")
+    (folder / "null").symlink_to("/dev/null")
+    (folder / "name").symlink_to("/proc/self/comm")
+    assert cloche.run("--read", folder, "cat", folder / "null", folder / "name").stdout == "cat\n"

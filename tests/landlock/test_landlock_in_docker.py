@@ -90,6 +90,34 @@ def test_root_gets_a_users_checkout_and_none_of_its_own_files(cloche, container)
     assert ran.stdout == "shown\nrefused\nthe test's own\n" and (cloche.dir / "new").exists()
 
 
+QUEUES = """
+import ctypes, errno, os, resource
+libc = ctypes.CDLL(None, use_errno=True)
+def refusal(result):
+    return ctypes.get_errno() if result < 0 else 0
+assert refusal(libc.mq_open(b"/hosts", os.O_RDWR)) == refusal(libc.mq_unlink(b"/hosts")) == errno.ENOENT
+assert refusal(libc.open(b"/dev/mqueue/hosts", os.O_RDONLY)) == errno.EACCES
+own = libc.mq_open(b"/hosts", os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o600, (ctypes.c_long * 8)(0, 2, 16))
+if not os.fork():
+    os._exit(libc.mq_send(libc.mq_open(b"/hosts", os.O_WRONLY), b"own", 3, 0))
+text = ctypes.create_string_buffer(16)
+assert os.wait()[1] == 0 and libc.mq_receive(own, text, 16, None) == 3
+assert libc.mq_open(b"/brief", os.O_CREAT, 0o600, None) >= 0 and libc.mq_unlink(b"/brief") == 0
+assert refusal(libc.mq_open(b"/brief", os.O_RDONLY)) == errno.ENOENT
+resource.setrlimit(resource.RLIMIT_MSGQUEUE, (0, 0))
+assert refusal(libc.mq_open(b"/more", os.O_CREAT, 0o600, None)) == errno.EMFILE
+print(text.value.decode())
+"""
+
+
+@pytest.mark.both_users
+def test_message_queues_are_the_sandboxs_own(cloche, container):
+    """The container has /dev/mqueue, and queues that are not this machine's."""
+    cloche.write("queues.py", QUEUES)
+    script = "touch /dev/mqueue/hosts; cloche run -C . python3 queues.py; cd /dev/mqueue; ls; cut -c-7 hosts"
+    assert container(script).stdout == "own\nhosts\nQSIZE:0\n"
+
+
 def run_tests(container, *arguments, version=None):
     options = [f"--env=CLOCHE_BUILD={BUILD}", f"--workdir={REPOSITORY}", "--env=PYTHONDONTWRITEBYTECODE=1"]
     options += [f"--env={CONTAINED_VARIABLE}=1"]

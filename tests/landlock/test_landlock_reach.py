@@ -7,12 +7,11 @@ import os
 import resource
 import signal
 import socket
-import sys
 from pathlib import Path
 
 import pytest
 
-from support.landlock import VERSION_VARIABLE, attempts
+from support.landlock import VERSION_VARIABLE, assert_nothing_came, attempts
 from support.processes import is_running, state, wait_until
 
 ON_A_PROCESS = [
@@ -123,12 +122,6 @@ def test_system_v_objects_are_the_sandboxs_own(cloche):
     assert libc.shmctl(int((cloche.dir / "id").read_text()), 2, ctypes.create_string_buffer(200)) < 0
 
 
-def assert_nothing_came(server):
-    server.setblocking(False)
-    with pytest.raises(BlockingIOError):
-        server.recv(1) if server.type == socket.SOCK_DGRAM else server.accept()
-
-
 def test_no_way_leads_to_the_hosts_tcp_server(cloche):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as server:
         ways = [
@@ -139,49 +132,11 @@ def test_no_way_leads_to_the_hosts_tcp_server(cloche):
             "socket.socket().sendmsg([b'x'], [], socket.MSG_FASTOPEN, address)",
             "socket.socket().setsockopt(socket.IPPROTO_TCP, 30, 1)",
             "socket.socket(proto=262).connect(address)",
-            "socket.create_server(address, reuse_port=True)",
             "own = socket.create_server(('127.0.0.2', address[1])); socket.socket().connect(address)",
-            "own = socket.create_server(('127.0.0.3', address[1])); "
-            "socket.create_server(address, reuse_port=True)",
-            # A bind beside its own server that fails must not leave the option on.
-            "own = socket.create_server(('127.0.0.1', 0)); other = socket.socket(); "
-            "other.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1); "
-            "libc.bind(other.fileno(), bytes([2, 0, *divmod(own.getsockname()[1], 256), 127, 0, 0, 1]), 8); "
-            "other.bind(address)",
         ]
         results = attempts(cloche, ways, address=server.getsockname())
         assert [attempt for attempt, number in results.items() if not number] == []
         assert_nothing_came(server)
-
-
-@pytest.mark.parametrize("kind", ["udp", "path", "abstract"])
-def test_no_datagram_leaves(cloche, kind):
-    with socket.socket(socket.AF_INET if kind == "udp" else socket.AF_UNIX, socket.SOCK_DGRAM) as server:
-        name = str(cloche.home / "socket")
-        server.bind(("127.0.0.1", 0) if kind == "udp" else name if kind == "path" else f"\0{name}")
-        cloche.user.own(cloche.home)
-        makers = [f"[socket.socket({int(server.family)}, socket.SOCK_DGRAM)]"]
-        makers += [] if kind == "udp" else [f"socket.socketpair(type={number})" for number in (2, 3, 5)]
-        senders = [
-            "sendto(b'x', address)",
-            "sendmsg([b'x'], [], 0, address)",
-            "connect(address); ends[0].send(b'x')",
-        ]
-        ways = [f"ends = {maker}; ends[0].{sender}" for maker in makers for sender in senders]
-        attempts(cloche, ways, address=server.getsockname())
-        assert_nothing_came(server)
-
-
-def test_no_group_is_joined(cloche):
-    """On the loopback, which is all that the test may aim at."""
-    group, loopback = socket.inet_aton("239.1.2.3"), socket.inet_aton("127.0.0.1")
-    request = group + loopback
-    by_index = (1).to_bytes(8, sys.byteorder) + bytes([socket.AF_INET, 0, 0, 0]) + group + bytes(120)
-    ways = [
-        f"socket.socket(type=socket.SOCK_DGRAM).setsockopt(0, socket.IP_ADD_MEMBERSHIP, {request!r})",
-        f"socket.socket().setsockopt(0, 42, {by_index!r})",
-    ]
-    assert list(attempts(cloche, ways).values()) == [errno.EOPNOTSUPP] * 2
 
 
 @pytest.mark.parametrize("ending", ["close()", "shutdown(socket.SHUT_RDWR)"])

@@ -3,12 +3,14 @@
 import itertools
 import shutil
 import signal
+from pathlib import Path
 import threading
 
 import pytest
 
 from support.layers import snapshot, staged
 from support.processes import wait_until
+from support.shell import Shell
 from support.stages import Workspace
 
 SECRET = "TOKEN=made-up-value\n"
@@ -180,6 +182,39 @@ def test_a_hidden_file_is_no_removal_after_a_kill(cloche):
     assert workspace.host("cat made a/.env") == "secret\n"
 
 
+def test_a_later_file_that_cannot_be_removed_is_masked(cloche):
+    workspace = Workspace(cloche, "mkdir a")
+    shell = Shell(cloche, workspace.dir, "--stage=project")
+    shell.ask("chmod 555 a")
+    workspace.host("echo secret > a/.env")
+    shell.comes_to("cat a/.env", "")
+    shell.running.wait()
+    assert "a/.env" not in workspace.changed()
+
+
+@pytest.mark.parametrize("change", ["rm .envrc", "echo clean > new; mv new .envrc"])
+def test_a_later_secret_stays_masked_when_the_host_removes_its_file(cloche, change):
+    """The overlay goes on showing a file that it has once opened."""
+    workspace = Workspace(cloche, "echo clean | tee .envrc > last.env")
+    shell = Shell(cloche, workspace.dir, "--stage=project")
+    shell.ask("cat .envrc")
+    workspace.host(f"echo {SECRET.strip()} >> .envrc")
+    shell.comes_to("cat .envrc", "")
+    workspace.host(f"{change}; echo {SECRET.strip()} >> last.env")
+    shell.comes_to("cat last.env", "")
+    assert SECRET not in shell.ask("cat .envrc")
+
+
+def test_many_later_files_are_noted_together(cloche):
+    workspace = Workspace(cloche, "mkdir a")
+    shell = Shell(cloche, workspace.dir, "--stage=project", f"--mask={workspace.dir}/**/*.pem")
+    workspace.host("mkdir ../keys; cd ../keys; for i in $(seq 1000); do echo secret > $i.pem; done")
+    (workspace.dir / "../keys").rename(workspace.dir / "a/keys")
+    shell.comes_to("ls a/keys", "")
+    written = int(Path(f"/proc/{shell.running.pid}/io").read_text().partition("wchar:")[2].split()[0])
+    assert written < 10 * 1000 * len(f"masked {workspace.dir}/a/keys/1000.pem")
+
+
 def test_a_named_sandbox_hides_a_later_file_under_a_volumes_glob(cloche, sandboxes):
     workspace = Workspace(cloche, "mkdir a")
     sandboxes.start(
@@ -190,10 +225,12 @@ def test_a_named_sandbox_hides_a_later_file_under_a_volumes_glob(cloche, sandbox
     assert sandboxes.sh("cat /a/* a/*").stdout == "plain\nplain\n"
 
 
-def test_a_later_file_that_cannot_be_hidden_ends_the_sandbox(cloche):
-    workspace = Workspace(cloche, "mkdir a")
-    running = workspace.start("touch made; chmod 555 a")
-    workspace.host("echo secret > a/.env")
-    running.expect("a/.env, which the host has created", "stderr")
-    running.wait(125)
-    assert workspace.changed()["made"] == "added" and not workspace.review()["unscanned"]
+@pytest.mark.both_users
+def test_a_clean_file_that_gets_a_secret_is_covered(cloche):
+    workspace = Workspace(cloche, "git init -q; echo clean | tee .envrc own.env")
+    shell = Shell(cloche, workspace.dir, "--stage=project")
+    shell.ask("echo mine >own.env")
+    shell.on_host(f"echo {SECRET.strip()} | tee -a own.env .envrc; git config a.url https://me:c4nary@a.org")
+    shell.comes_to("cat .envrc own.env; grep c4nary .git/config", "mine\n")
+    shell.running.wait()
+    assert workspace.changed() == {"own.env": "modified"}

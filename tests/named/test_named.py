@@ -49,7 +49,7 @@ def test_a_trusted_sandbox_takes_its_private_directory_along(cloche, sandboxes):
         (["sh", "-c", "exit 7"], 7, ""),
         (["sh", "-c", "kill -USR1 $$"], 128 + signal.SIGUSR1, ""),
         (["--timeout=50ms", "sleep", "300"], 124, ""),
-        (["missing"], 127, "missing"),
+        (["missing"], 127, "missing: not found in PATH; a program from outside the system needs --tool"),
         (["--detach", "missing"], 127, "missing"),
         (["--detach", "--tty", "missing"], 127, "missing"),
         (["/dev/null"], 126, "cannot run"),

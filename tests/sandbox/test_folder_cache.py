@@ -33,11 +33,11 @@ def cache(cloche):
 def test_only_changed_folders_are_read(cloche, cache, sanitized):
     if sanitized:
         pytest.skip("the sanitizer does not work under strace")
-    command = ["strace", "-fe", "getdents64", cloche.path, "run", "-C", ".", "true"]
-    unchanged = cloche.host(*command).stderr.count("getdents64(")
+    command = ["strace", "-fe", "getdents64", cloche.path, "run", "-C", ".", "sleep", "0.1"]
+    # Reading all 1,220 folders takes two calls for each. The lookout reads a changed one again.
+    assert cloche.host(*command).stderr.count("getdents64(") < 20
     cloche.write("t/30/x/file")
-    assert unchanged < 10
-    assert cloche.host(*command).stderr.count("getdents64(") == unchanged + 2
+    assert 2 <= cloche.host(*command).stderr.count("getdents64(") < 20
 
 
 @pytest.mark.parametrize(

@@ -284,6 +284,15 @@ def test_a_remote_loses_only_its_token(cloche, project):
     ]
 
 
+def test_a_token_from_a_command_line_is_left_out_of_the_logs(cloche, project):
+    """Git notes the arguments of a pull as they are, and no config ever holds this URL."""
+    url = f"https://me:{TOKEN}@example.org/a.git"
+    git(cloche, project, "-c", f"url.{project}.insteadOf={url}", "pull", url, "HEAD:refs/heads/a/copy")
+    assert TOKEN in (project / ".git/logs/refs/heads/a/copy").read_text()
+    script = f"! grep -r {TOKEN} .git && git log -g --format=%gs a/copy"
+    assert "https://example.org/a.git" in cloche.sh(script, "-C", project).stdout
+
+
 def test_a_config_included_from_the_home_is_filtered(cloche, project):
     cloche.write(project / "extra", f"[http]\nextraheader = {TOKEN}\n[a]\nb = kept\n")
     git(cloche, project, "config", "include.path", "~/project/extra")
@@ -411,6 +420,7 @@ def test_a_git_that_is_only_a_marker_can_be_removed(cloche, project):
 def test_a_missing_hooks_directory_cannot_be_made(cloche, project, hooks):
     git(cloche, project, "config", "core.hooksPath", hooks)
     cloche.run("-C", project, "--profile=strict", "true")
+    cloche.host(cloche.path, "plan", "-C", project, "true")
     assert sorted(path.name for path in project.iterdir()) == [".git", "README"]
     top = hooks.split("/")[0]
     plant = f"mv {top} aside; mkdir -p {hooks}; ! touch {hooks}/pre-commit && touch other && rm other"

@@ -119,6 +119,16 @@ def test_conflict(cloche, pack, worker, host, path):
     assert workspace.conflicts() == [f".git/{path}"]
 
 
+def test_commits_wait_until_the_host_is_back_on_their_branch(cloche):
+    workspace = repository(cloche)
+    workspace.work("echo new > new; git add new; git commit -qm worker")
+    workspace.host("git switch -q old")
+    assert workspace.conflicts() == [".git/HEAD"]
+    workspace.host("git switch -q main")
+    workspace.apply()
+    assert workspace.git("status", "--porcelain") == "" and workspace.git("ls-files", "new") == "new\n"
+
+
 def test_the_hosts_other_work_stays(cloche):
     workspace = repository(cloche, setup="git gc -q")
     running = workspace.start("echo x >> a; git commit -qam worker; git branch -qD two/levels")

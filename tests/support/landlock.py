@@ -2,6 +2,9 @@
 
 import ctypes
 import json
+import socket
+
+import pytest
 
 from support.cloche import Argument, Cloche
 
@@ -33,3 +36,9 @@ print(json.dumps({attempt: outcome(attempt) for attempt in %r}))
 def attempts(cloche: Cloche, lines: list[str], *options: Argument, **names: object) -> dict[str, int]:
     """Has one worker try each line of Python, in which `names` are set. Gives each one's errno, or 0."""
     return json.loads(cloche.python(ATTEMPTING % (names, lines), *options).stdout)
+
+
+def assert_nothing_came(server: socket.socket) -> None:
+    server.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        server.recv(1) if server.type == socket.SOCK_DGRAM else server.accept()

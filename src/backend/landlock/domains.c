@@ -104,9 +104,9 @@ static int allow_place(struct building *building, const struct rule *rule)
 }
 
 /* A host need not have them. */
-static void allow_terminals(const struct building *building)
+static void allow_terminals_and_queues(const struct building *building)
 {
-        static const char *const paths[] = { "/dev/ptmx", "/dev/pts" };
+        static const char *const paths[] = { "/dev/ptmx", "/dev/pts", "/dev/mqueue" };
 
         for (size_t i = 0; i < COUNT(paths); i++) {
                 scoped_fd int file = open(paths[i], O_PATH | O_CLOEXEC);
@@ -126,7 +126,7 @@ int enter_domains(struct enclosure *enclosure, int version, cloche_error *error)
         list_each (rule, &enclosure->places)
                 if (allow_place(&building, rule) < 0)
                         return fail_errno(error, "cannot show %s", rule->target);
-        allow_terminals(&building);
+        allow_terminals_and_queues(&building);
         TRY(arena_check(&arena, 0, error));
         return syscall(SYS_landlock_restrict_self, ruleset, 0) < 0 ? fail_errno(error, "cannot use Landlock")
                                                                    : 0;

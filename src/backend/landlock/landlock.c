@@ -2,13 +2,16 @@
 
 #include <linux/capability.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "backend/landlock/domains.h"
 #include "backend/landlock/places.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "broker/landlock/late.h"
 #include "supervisor/confine.h"
 #include "supervisor/start.h"
 #include "supervisor/supervisor.h"
@@ -75,6 +78,8 @@ void landlock_complete(const struct plan *plan, struct order *order)
         /* The other sets are for a view, and their handlers would act on any file. */
         supervisor->broker.sets &= RULES_EXPLAIN | RULES_PERF | RULES_MEMORY;
         supervisor->broker.sets |= RULES_LANDLOCK;
+        if (!supervisor->host_network)
+                supervisor->broker.sets |= RULES_LOOPBACK;
         if (own->version < LANDLOCK_WITH_SCOPES || commands_signal_each_other)
                 supervisor->broker.sets |= RULES_SIGNALS;
         supervisor->sandboxed = false;
@@ -134,6 +139,32 @@ static int enclose(struct order *order, struct enclosure *enclosure, struct aren
         return enter_domains(enclosure, order->landlock.version, error);
 }
 
+/* If a cover is lost, the supervisor finds its channel closed and ends the sandbox. */
+static void *hear_lookout(void *context)
+{
+        const struct supervisor_order *order = context;
+        cloche_error error;
+
+        while (late_places_hear(order->broker.lookout, &error) == 0)
+                continue;
+        if (error.number != EPIPE) {
+                channel_send(order->channel, MESSAGE_FAILED, &error, sizeof error, CHANNEL_NO_WAIT);
+                shutdown(order->channel, SHUT_RD);
+        }
+        return NULL;
+}
+
+static int start_hearing(struct supervisor_order *order, cloche_error *error)
+{
+        pthread_t thread;
+
+        if (!order->broker.has_lookout)
+                return 0;
+        order->has_second_thread = true;
+        errno = pthread_create(&thread, NULL, hear_lookout, order);
+        return errno ? fail_errno(error, "cannot watch the masks") : 0;
+}
+
 int landlock_start(struct order *order, int *pidfd, cloche_error *error)
 {
         struct enclosure enclosure = { 0 };
@@ -147,6 +178,8 @@ int landlock_start(struct order *order, int *pidfd, cloche_error *error)
                 report_failure(order->supervisor.channel, error);
         /* A heap for each of the broker's threads would cost more than it holds. */
         mallopt(M_ARENA_MAX, 1);
+        if (start_hearing(&order->supervisor, error) < 0)
+                report_failure(order->supervisor.channel, error);
         supervise(&order->supervisor);
         remove_ipc_objects();
         supervisor_exit(&order->supervisor);

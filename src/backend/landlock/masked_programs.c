@@ -11,16 +11,42 @@ enum {
         MOST_FILES = 20000,
 };
 
-/* Running a script gives away its first line. That of git's sample hooks is no secret. */
+static bool is_common_word(const char *word)
+{
+        static const char *const words[] = { "env",  "sh",     "bash",    "dash", "zsh",
+                                             "perl", "python", "python3", "node", "php",
+                                             "ruby", "-e",     "-eu",     "-ex",  "-w" };
+        const char *name = after(word, "/usr/bin/") ?: after(word, "/bin/") ?: word;
+
+        for (size_t i = 0; i < COUNT(words); i++)
+                if (same(name, words[i]))
+                        return true;
+        return false;
+}
+
+/* The kernel hands a script's first line to its interpreter, which then fails to open the script. */
+static bool tells_only_its_language(char *line)
+{
+        char *end = strchr(line, '\n'), *rest;
+
+        if (!end)
+                return false;
+        *end = '\0';
+        for (const char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+                if (!is_common_word(word))
+                        return false;
+        return true;
+}
+
 static bool is_program(const FTSENT *entry)
 {
-        char start[SELFMAG + 1] = "";
+        char start[64] = "";
 
         if (entry->fts_info != FTS_F || !(entry->fts_statp->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
                 return false;
         scoped_fd int file = open(entry->fts_path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-        return file < 0 || read(file, start, SELFMAG) < 0 || same(start, ELFMAG) ||
-               (after(start, "#!") && !ends_with(entry->fts_name, ".sample"));
+        return file < 0 || read(file, start, sizeof start - 1) < 0 || after(start, ELFMAG) ||
+               (after(start, "#!") && !tells_only_its_language(start + 2));
 }
 
 static bool holds_program(const char *path)

@@ -1,6 +1,6 @@
 /* The broker cannot run a program for a worker, and a worker that runs one can read it. So Landlock must keep
  * the worker from running a masked file. The price is that it cannot run a new file in a folder above the
- * mask either, and so this is done only for masks that hide a program. */
+ * mask either, and so this is done only for masks that hide a program that running gives away. */
 #pragma once
 
 #include "plan/view/rule.h"

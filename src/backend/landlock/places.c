@@ -203,7 +203,7 @@ static int settle_all(const struct settling *settling, const rule_list *rules,
         /* Parents last, so that nothing is made through a link. */
         for (size_t i = rules->count; i-- > 0;)
                 TRY(settle_rule(settling, rules->items[i]));
-        /* A worker has no UDP. */
+        /* TCP works even under a limit on descriptors that leaves no reserved number for UDP. */
         if (supervisor->network.resolves)
                 add_place(settling, (struct rule){ RULE_FILE, .source = RESOLVER_SETTINGS "options use-vc\n",
                                                    .target = RESOLVER_FILE });

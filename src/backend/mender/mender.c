@@ -19,7 +19,6 @@ enum {
 
 /* A process has at most one mender, which lasts until the process ends. */
 static struct {
-        struct arena arena;
         struct watch watch;
         int channel, former_view;
         sem_t begun;
@@ -35,8 +34,8 @@ static bool is_needed(int fd, int supervisor)
         for (const struct name *root = mender.watch.roots; root; root = root->next)
                 if (fd == root->directory)
                         return true;
-        return fd == mender.channel || fd == supervisor || fd == mender.watch.workshop.root ||
-               fd == mender.watch.workshop.view;
+        return fd == mender.channel || fd == mender.watch.lookout || fd == supervisor ||
+               fd == mender.watch.workshop.root || fd == mender.watch.workshop.view;
 }
 
 /* Gives the mender a descriptor table of its own, without the worker's streams. Its many directories then
@@ -46,6 +45,7 @@ static int keep_own_descriptors(int supervisor, cloche_error *error)
         const struct workshop *workshop = &mender.watch.workshop;
         int last = MAX(MAX(mender.channel, supervisor), MAX(workshop->root, workshop->view));
 
+        last = MAX(last, mender.watch.lookout);
         for (const struct name *root = mender.watch.roots; root; root = root->next)
                 last = MAX(last, root->directory);
         if (close_range((unsigned)last + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
@@ -103,17 +103,15 @@ static void *run_thread(void *unused)
 }
 
 /* Each directory takes a descriptor. */
-static int collect(const mount_list *mounts, cloche_error *error)
+static int collect(const struct order *order, cloche_error *error)
 {
-        const size_t many = 256;
         struct rlimit files;
 
-        mender.watch.roots = names_collect(&mender.arena, mounts);
-        if (mender.watch.roots && mounts->count > many && getrlimit(RLIMIT_NOFILE, &files) == 0) {
-                files.rlim_cur = MIN(files.rlim_max, MAX(files.rlim_cur, 4 * mounts->count));
-                setrlimit(RLIMIT_NOFILE, &files);
-        }
-        return arena_check(&mender.arena, 0, error);
+        mender.watch.roots =
+                names_collect(&mender.watch.arena, &order->mounts, order->supervisor.broker.has_lookout);
+        if (mender.watch.roots && getrlimit(RLIMIT_NOFILE, &files) == 0)
+                setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+        return arena_check(&mender.watch.arena, 0, error);
 }
 
 /* Copies root's view into the sandbox's user namespace, so that nothing in the sandbox has to keep root's
@@ -128,7 +126,7 @@ int mender_prepare(const struct order *order, cloche_error *error)
 {
         pthread_t thread;
 
-        TRY(collect(&order->mounts, error));
+        TRY(collect(order, error));
         if (!mender.watch.roots)
                 return 0;
         mender.former_view = -1;
@@ -139,11 +137,12 @@ int mender_prepare(const struct order *order, cloche_error *error)
         return 0;
 }
 
-static int open_watch(int root, int view, int channel, cloche_error *error)
+static int open_watch(int root, int view, const struct supervisor_order *order, cloche_error *error)
 {
         if (root < 0 || view < 0)
                 return fail_errno(error, "cannot watch the masks");
-        mender.channel = channel;
+        mender.channel = order->channel;
+        mender.watch.lookout = order->broker.has_lookout ? order->broker.lookout : -1;
         mender.watch.workshop = workshop_for(root, view);
         return watch_open(&mender.watch, error);
 }
@@ -152,19 +151,19 @@ int mender_begin(struct supervisor_order *order, cloche_error *error)
 {
         if (!mender.watch.roots)
                 return 0;
-        TRY(open_watch(open("/", O_PATH | O_CLOEXEC), open_own_mount_namespace(), order->channel, error));
+        TRY(open_watch(open("/", O_PATH | O_CLOEXEC), open_own_mount_namespace(), order, error));
         order->has_second_thread = true;
         return sem_post(&mender.begun);
 }
 
 int mender_fork(struct order *order, int root, int view, int supervisor, cloche_error *error)
 {
-        TRY(collect(&order->mounts, error));
+        TRY(collect(order, error));
         if (!mender.watch.roots)
                 return 0;
         if (supervisor < 0)
                 return fail(error, "cannot watch the masks: the supervisor gave no pidfd");
-        TRY(open_watch(root, view, order->supervisor.channel, error));
+        TRY(open_watch(root, view, &order->supervisor, error));
 
         pid_t pid = fork();
         if (pid == 0) {

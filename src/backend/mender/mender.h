@@ -1,5 +1,6 @@
 /* A cover is a mount on the host's file, so it goes when the host replaces that file. The mender puts it back
- * while the sandbox runs. If it cannot, it reports that on the sandbox's channel and ends the sandbox.
+ * while the sandbox runs, and mounts those that the lookout adds. If it cannot, it reports that on the
+ * sandbox's channel and ends the sandbox.
  *
  * It is a thread of the supervisor that keeps its capabilities in the sandbox's user namespace. A worker can
  * neither stop nor trace a thread of PID 1, nor lower the priority of one with capabilities. Where bubblewrap

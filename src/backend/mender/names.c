@@ -34,6 +34,38 @@ static struct name *find_name(struct arena *arena, struct name *root, const char
         return add_name(arena, parent, &parent->children, path) ?: root;
 }
 
+static struct name *find_below(struct arena *arena, struct name *root, const char *path)
+{
+        if (same(path, root->path))
+                return root;
+
+        scoped(arena_release) struct arena scratch = { 0 };
+        const char *above = path_parent(&scratch, path);
+        struct name *parent = scratch.exhausted ? NULL : find_below(arena, root, above);
+        for (struct name *child = parent ? parent->children : NULL; child; child = child->next)
+                if (same(child->path, path) && !child->is_backup)
+                        return child;
+
+        struct name *name =
+                parent ? add_name(arena, parent, &parent->children, arena_string(arena, path)) : NULL;
+        if (name)
+                name->is_unplanned = true;
+        return name;
+}
+
+struct name *names_reach(struct arena *arena, struct name *roots, const char *path)
+{
+        struct name *holder = NULL;
+
+        for (struct name *root = roots; root; root = root->next)
+                if (path_below(path, root->path) && !same(path, root->path) &&
+                    (!holder || path_below(root->path, holder->path)))
+                        holder = root;
+
+        struct name *name = holder ? find_below(arena, holder, path) : NULL;
+        return arena->exhausted ? NULL : name;
+}
+
 static void add_cover(struct arena *arena, struct name *root, const struct mount *cover)
 {
         static const char *const backup_endings[] = { "~", ".swp" };
@@ -60,11 +92,13 @@ static bool repeats(struct arena *arena, const struct mount *bind, const struct 
                     path_join(arena, holder->bind->source, path_below(bind->target, holder->bind->target)));
 }
 
-struct name *names_collect(struct arena *arena, const mount_list *mounts)
+struct name *names_collect(struct arena *arena, const mount_list *mounts, bool expects_more)
 {
         struct holder *holder = NULL;
         struct name *roots = NULL;
 
+        if (expects_more)
+                add_name(arena, NULL, &roots, "/");
         list_each (mount, mounts) {
                 bool is_bind = mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE;
 
@@ -79,6 +113,8 @@ struct name *names_collect(struct arena *arena, const mount_list *mounts)
                                 break;
                         *inner = (struct holder){ mount, holder, NULL, mount->writable };
                         holder = inner;
+                        if (expects_more && mount->granted && mount->directory)
+                                holder->root = add_name(arena, NULL, &roots, mount->target);
                         continue;
                 }
                 if (!holder)

@@ -10,6 +10,7 @@
 #include "backend/covers.h"
 #include "base/clock.h"
 #include "base/path.h"
+#include "broker/lookout.h"
 
 enum {
         INTERVAL_MILLISECONDS = 10,
@@ -146,6 +147,14 @@ static int fail_to_restore(const struct name *name, cloche_error *error)
                                                  : "read-only");
 }
 
+static bool is_mount_root(int point)
+{
+        struct statx status;
+
+        return statx(point, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+               (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
 /* Returns 1 if it has mounted the cover, or has tried to on a file that went meanwhile. */
 static int cover(struct watch *watch, struct name *name, int point, cloche_error *error)
 {
@@ -155,12 +164,21 @@ static int cover(struct watch *watch, struct name *name, int point, cloche_error
                 return fail_to_restore(name, error);
         if (name->is_backup && !is_new_file(watch, &found))
                 return 0;
+        /* The lookout judges what the link leads to. */
+        if (S_ISLNK(found.type) && name->is_unplanned)
+                return 0;
         if (S_ISLNK(found.type))
                 return fail(error, "cannot keep %s guarded: it has become a link", name->path);
         if (!name->cover || is_covered(name, point, &found))
                 return 0;
-        if (workshop_cover(&watch->workshop, name, point, S_ISDIR(found.type)) == 0)
+        /* A grant of one file goes on showing it after the host has replaced it, but the cover goes, and no
+         * signal says so. */
+        if (name->is_on_grant)
+                return fail(error, "cannot keep %s masked: the host has replaced it", name->path);
+        if (workshop_cover(&watch->workshop, name, point, S_ISDIR(found.type)) == 0) {
+                name->is_on_grant = name->is_unplanned && is_mount_root(point);
                 return pin_parents(watch, name) < 0 ? fail_to_restore(name, error) : 1;
+        }
 
         fail_to_restore(name, error);
         bool went = is_removed(point) ||
@@ -177,6 +195,7 @@ static int check_name(struct watch *watch, struct name *name, bool deeply, cloch
         scoped_fd int point = open_entry(parent, name->path);
         int state = point < 0 ? 0 : cover(watch, name, point, error);
 
+        watch->is_partial |= name->is_on_grant;
         TRY(state);
         if (state) {
                 close_fd(&point);
@@ -197,7 +216,8 @@ static int check_directory(struct watch *watch, struct name *name, bool deeply, 
             faccessat(name->directory, ".", X_OK, AT_EACCESS) == 0)
                 watch->is_partial = true;
         for (struct name *child = name->children; child; child = child->next)
-                TRY(check_name(watch, child, deeply, error));
+                if (!child->is_idle)
+                        TRY(check_name(watch, child, deeply, error));
         return 0;
 }
 
@@ -205,7 +225,7 @@ static int check_all(struct watch *watch, cloche_error *error)
 {
         watch->is_partial = false;
         for (struct name *root = watch->roots; root; root = root->next)
-                if (root->directory >= 0)
+                if (root->directory >= 0 && root->children)
                         TRY(check_directory(watch, root, true, error));
         return 0;
 }
@@ -233,6 +253,83 @@ static int take_signal(struct watch *watch, int signals, cloche_error *error)
         return name ? check_directory(watch, name, false, error) : 0;
 }
 
+/* Looks at the one name, or at the first directory on its way that is not held yet. */
+static int check_way_to(struct watch *watch, struct name *name, cloche_error *error)
+{
+        while (name->parent && name->parent->directory < 0)
+                name = name->parent;
+        if (!name->parent)
+                return 0;
+        return name->parent->is_watched ? check_name(watch, name, true, error)
+                                        : check_directory(watch, name->parent, true, error);
+}
+
+static bool is_needed(const struct name *name)
+{
+        for (const struct name *child = name->children; child; child = child->next)
+                if (!child->is_idle)
+                        return true;
+        return name->cover;
+}
+
+/* Frees the directories above it too, so that the worker can remove them again. */
+static int lift(struct watch *watch, struct name *name, cloche_error *error)
+{
+        if (name->cover == &name->late)
+                name->cover = name->planned;
+        if (workshop_uncover(&watch->workshop, name) < 0)
+                return fail_to_restore(name, error);
+        if (name->cover)
+                return check_way_to(watch, name, error);
+        for (; name->parent && !is_needed(name); name = name->parent) {
+                if (name->pin_slot && workshop_unpin(&watch->workshop, name) < 0)
+                        return fail_to_restore(name, error);
+                forget(name);
+                name->is_idle = true;
+        }
+        return 0;
+}
+
+static int put_on(struct watch *watch, struct name *name, const char *content, cloche_error *error)
+{
+        char *text = strdup(content);
+
+        if (!text)
+                return fail_memory(error);
+        if (name->cover != &name->late)
+                name->planned = name->cover;
+        free((char *)name->late.source);
+        name->late = (struct mount){ .kind = MOUNT_FILE, .source = text };
+        name->cover = &name->late;
+        return name->file_piece && workshop_rewrite(&watch->workshop, name) < 0 ? fail_to_restore(name, error)
+                                                                                : 0;
+}
+
+static int hear_lookout(struct watch *watch, cloche_error *error)
+{
+        scoped_message struct message message = { 0 };
+        struct late_cover late;
+
+        if (channel_receive(watch->lookout, CHANNEL_NO_WAIT, &message, error) < 0) {
+                watch->lookout = error->number == EPIPE ? -1 : watch->lookout;
+                return error->number == EPIPE || error->number == EAGAIN ? 0 : -1;
+        }
+        TRY(message_read(&message, describe_late_cover, &late, error));
+
+        struct name *name = names_reach(&watch->arena, watch->roots, late.target);
+        if (!name)
+                return fail_memory(error);
+        /* A mask of the plan's is never changed. */
+        if (name->cover && name->cover != &name->late && is_mask(name->cover))
+                return 0;
+        for (struct name *above = name; above; above = above->parent)
+                above->is_idle = false;
+        if (late.content)
+                TRY(put_on(watch, name, late.content, error));
+        TRY(check_way_to(watch, name, error));
+        return late.content || name->is_on_grant ? 0 : lift(watch, name, error);
+}
+
 int watch_run(struct watch *watch, int end, cloche_error *error)
 {
         uint64_t due = 0;
@@ -243,7 +340,9 @@ int watch_run(struct watch *watch, int end, cloche_error *error)
         sigaddset(&wanted, SIGRTMIN);
         scoped_fd int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
         for (;;) {
-                struct pollfd events[] = { { signals, POLLIN, 0 }, { end, POLLIN, 0 } };
+                struct pollfd events[] = { { signals, POLLIN, 0 },
+                                           { end, POLLIN, 0 },
+                                           { watch->lookout, POLLIN, 0 } };
 
                 if (!due || (watch->is_partial && clock_now() >= due)) {
                         TRY(check_all(watch, error));
@@ -256,5 +355,7 @@ int watch_run(struct watch *watch, int end, cloche_error *error)
                         return 0;
                 if (events[0].revents)
                         TRY(take_signal(watch, signals, error));
+                if (events[2].revents)
+                        TRY(hear_lookout(watch, error));
         }
 }

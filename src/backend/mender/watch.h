@@ -7,10 +7,12 @@
 #include "backend/mender/workshop.h"
 
 struct watch {
+        struct arena arena;
         struct name *roots;
+        int lookout; /* the channel of broker/lookout.h, or -1 */
         struct workshop workshop;
         uint64_t start;  /* comparable with the `birth` of a file's mark */
-        bool is_partial; /* some directory could not be watched, so all are checked at intervals */
+        bool is_partial; /* some change would raise no signal, so all names are checked at intervals */
 };
 
 /* Before any worker runs. Opens the roots. */

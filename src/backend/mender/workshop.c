@@ -3,6 +3,9 @@
 #include <sched.h>
 #include <stdio.h>
 
+#include "base/file.h"
+#include "base/path.h"
+
 /* The mender's pins lie here, below a directory that only a capability opens. The kernel keeps fs/nfsd empty
  * in every /proc. */
 #define PINS_POINT "proc/fs/nfsd"
@@ -67,6 +70,35 @@ int workshop_cover(struct workshop *workshop, struct name *name, int point, bool
         return attach(take_fd(&mask), point, "");
 }
 
+/* In place, since changing the mount would show the host's file for a moment. */
+int workshop_rewrite(struct workshop *workshop, const struct name *name)
+{
+        const char *text = name->cover->source;
+        char number[16];
+
+        snprintf(number, sizeof number, "%u", name->file_piece);
+        scoped_fd int file = openat(workshop->builder.store, number, O_WRONLY | O_CLOEXEC);
+        TRY(file);
+        TRY(write_all(file, text, strlen(text)));
+        return ftruncate(file, (off_t)strlen(text));
+}
+
+int workshop_uncover(const struct workshop *workshop, const struct name *name)
+{
+        const char *entry = path_name(name->path);
+        struct stat store, found;
+
+        if (workshop->builder.store < 0)
+                return 0;
+        TRY(fstat(workshop->builder.store, &store));
+        while (fchdir(name->parent->directory) == 0 && lstat(entry, &found) == 0 &&
+               found.st_dev == store.st_dev)
+                if (umount2(entry, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
+                        /* The host has just replaced the file. */
+                        return errno == EINVAL || errno == ENOENT ? 0 : -1;
+        return 0;
+}
+
 /* The worker owns the directory, but cannot change its mode on a read-only mount. */
 static int make_room_for_pins(struct workshop *workshop)
 {
@@ -75,6 +107,17 @@ static int make_room_for_pins(struct workshop *workshop)
         TRY(workshop->pins = clone_tree(workshop->builder.store, "pins"));
         TRY(setns(workshop->view, CLONE_NEWNS));
         return attach(fcntl(workshop->pins, F_DUPFD_CLOEXEC, 0), workshop->root, PINS_POINT);
+}
+
+int workshop_unpin(struct workshop *workshop, const struct name *name)
+{
+        char slot[16];
+
+        snprintf(slot, sizeof slot, "%u", name->pin_slot);
+        TRY(fchdir(workshop->pins));
+        while (umount2(slot, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+                continue;
+        return 0;
 }
 
 /* As in plan/view/mount.c, the directory becomes a mount point in a second bind. */
@@ -90,9 +133,7 @@ int workshop_pin(struct workshop *workshop, struct name *name)
         snprintf(path, sizeof path, "pins/%u", name->pin_slot);
         if (mkdirat(workshop->builder.store, path, 0700) < 0 && errno != EEXIST)
                 return -1;
-        TRY(fchdir(workshop->pins));
-        while (umount2(slot, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
-                continue;
+        TRY(workshop_unpin(workshop, name));
         TRY(attach(clone_tree(name->directory, ""), workshop->pins, slot));
         return attach(clone_tree(name->directory, ""), workshop->pins, slot);
 }

@@ -20,5 +20,14 @@ struct workshop workshop_for(int root, int view);
 /* Mounts the name's cover on `point`, the file that has the name now. Returns 0, or -1 with errno set. */
 int workshop_cover(struct workshop *workshop, struct name *name, int point, bool is_directory);
 
+/* Gives the name's mask the text of its cover, also where it is mounted already. Sets errno. */
+int workshop_rewrite(struct workshop *workshop, const struct name *name);
+
+/* Takes off the name each mask that was made here. Sets errno. */
+int workshop_uncover(const struct workshop *workshop, const struct name *name);
+
 /* Keeps the worker from renaming the name's directory, and lets go of the one before it. Sets errno. */
 int workshop_pin(struct workshop *workshop, struct name *name);
+
+/* Sets errno. */
+int workshop_unpin(struct workshop *workshop, const struct name *name);

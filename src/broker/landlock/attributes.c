@@ -1,8 +1,9 @@
-/* Modes, owners, times, sizes and extended attributes. Landlock covers none of them but the size, and that
- * only from its version 3. */
+/* Modes, owners, times, sizes, flags and extended attributes. Landlock covers none of them but the size, and
+ * that only from its version 3. */
 #include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
@@ -87,6 +88,19 @@ static verdict remove_attribute(const struct call *call, const struct found_file
         return verdict_of(removexattr(descriptor_path(file->fd).text, name));
 }
 
+/* For chattr. The kernel takes an int, whatever size the request's number names. */
+static verdict set_flags(const struct call *call, const struct found_file *file, const uint64_t *values)
+{
+        int flags;
+
+        if (!S_ISREG(file->status.stx_mode) && !S_ISDIR(file->status.stx_mode))
+                return -ENOTTY;
+        if (call_read(call, values[1], &flags, sizeof flags) < 0)
+                return -errno;
+        scoped_fd int opened = open(descriptor_path(file->fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        return opened < 0 ? -errno : verdict_of(ioctl(opened, FS_IOC_SETFLAGS, &flags));
+}
+
 /* Programs ask before they choose where to write, so the answer must be the broker's. */
 static verdict ask_for_writing(const struct call *call, const struct found_file *file, const uint64_t *values)
 {
@@ -163,6 +177,7 @@ static const struct call_rule rules[] = {
         { SYS_removexattr, FORM(remove_attribute, BY_PATH, 0) },
         { SYS_lremovexattr, FORM(remove_attribute, BY_LINK, 0) },
         { SYS_fremovexattr, FORM(remove_attribute, BY_DESCRIPTOR, 0) },
+        { SYS_ioctl, { IS_INT(1, FS_IOC_SETFLAGS) }, FORM(set_flags, BY_DESCRIPTOR, 0) },
         { SYS_access, { HAS_BITS(1, W_OK) }, FORM(ask_for_writing, BY_PATH, 0) },
         { SYS_faccessat, { HAS_BITS(2, W_OK) }, FORM(ask_for_writing, BY_BOTH, 0) },
         { SYS_faccessat2, { HAS_BITS(2, W_OK) }, FORM(ask_for_writing, BY_BOTH, 3) },

@@ -36,7 +36,7 @@ bool acts_for_workers(pid_t process);
 /* In a new worker. Sets errno. */
 int enclosure_enter(const struct enclosure *enclosure);
 
-/* When the last worker has gone: removes the System V objects that were made. */
+/* When the last worker has gone: removes the System V objects and message queues that were made. */
 void remove_ipc_objects(void);
 
 static inline const struct enclosure *enclosure_of(const struct call *call)

@@ -7,6 +7,7 @@
 #include <sys/shm.h>
 
 #include "broker/landlock/enclosure.h"
+#include "broker/landlock/queues.h"
 
 struct family {
         int get, control;
@@ -90,6 +91,7 @@ static verdict on_call(struct call *call)
 
 void remove_ipc_objects(void)
 {
+        remove_queues();
         pthread_mutex_lock(&own.lock);
         while (own.objects.count)
                 remove_object(&own.objects.items[--own.objects.count]);
@@ -108,10 +110,8 @@ static const struct call_rule rules[] = {
         { SYS_msgsnd, .handler = on_call, .data = &queues },
         { SYS_msgrcv, .handler = on_call, .data = &queues },
         { SYS_msgctl, .handler = on_call, .data = &queues },
-
-        /* POSIX's queues have names that the whole host shares. */
-        { SYS_mq_open, .error = ENOSYS },
-        { SYS_mq_unlink, .error = ENOSYS },
+        { SYS_mq_open, .handler = on_opening_queue },
+        { SYS_mq_unlink, .handler = on_unlinking_queue },
 };
 
 const struct rule_set enclosed_ipc = { .rules = rules,

@@ -1,7 +1,7 @@
 #include "broker/landlock/loopback.h"
 
+#include <netinet/tcp.h>
 #include <poll.h>
-#include <pthread.h>
 
 #include "broker/landlock/servers.h"
 
@@ -10,50 +10,33 @@ enum {
         PATIENCE_MS = 10000,
 };
 
-static int share_port(const struct socket_copy *copy, int shares)
-{
-        return setsockopt(copy->fd, SOL_SOCKET, SO_REUSEPORT, &shares, sizeof shares);
-}
-
-/* Whether the sandbox's servers get every connection that a socket at this address could. One at :: can take
- * IPv4's too, and a second thread can still turn that on. */
-static bool is_all_own(const union socket_address *wanted)
-{
-        const struct in6_addr any_ipv4 = address_of_number(INADDR_ANY);
-        uint16_t port;
-        struct in6_addr address = address_of_socket(wanted, &port);
-
-        return has_own_server(&address, port) &&
-               (!IN6_IS_ADDR_UNSPECIFIED(&address) || has_own_server(&any_ipv4, port));
-}
-
-/* With SO_REUSEPORT a worker could join a server of the host's, and take its connections. So the option is
- * off while it binds, unless the sandbox has that address already. The lock keeps a second thread from
- * binding the socket elsewhere while the option is on. */
-verdict bind_on_loopback(const struct socket_copy *copy, const union socket_address *address, socklen_t size)
-{
-        static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-        pthread_mutex_lock(&lock);
-        verdict bound = verdict_of(share_port(copy, copy->shares_port && is_all_own(address)))
-                                ?: verdict_of(bind(copy->fd, &address->any, size));
-        share_port(copy, copy->shares_port);
-        pthread_mutex_unlock(&lock);
-        return bound;
-}
-
 static bool is_ready(int fd, short event)
 {
         return poll(&(struct pollfd){ fd, event, 0 }, 1, PATIENCE_MS) > 0;
 }
 
+static bool is_connecting(int socket)
+{
+        struct tcp_info state = { 0 };
+
+        getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){ sizeof state });
+        return state.tcpi_state == TCP_SYN_SENT;
+}
+
+/* Before the broker lets go of a port. The kernel would try again, and could reach the host's next server
+ * there. EALREADY is about another call's attempt, which that call ends. */
+static verdict end_attempt(int socket, verdict result)
+{
+        if (result != -EALREADY && is_connecting(socket))
+                shutdown(socket, SHUT_RDWR);
+        return result;
+}
+
 /* Waits for the result, so that the copy can go before the worker goes on. */
 static verdict connect_now(const struct socket_copy *copy, const struct in6_addr *address, uint16_t port)
 {
-        union socket_address peer = socket_address_of(address, port);
+        union socket_address peer = spell_address(copy->family, address, port);
 
-        if (copy->family == AF_INET6)
-                peer.ipv6 = (struct sockaddr_in6){ AF_INET6, htons(port), .sin6_addr = *address };
         if (connect(copy->fd, &peer.any, sizeof peer) == 0)
                 return 0;
         if (errno != EINPROGRESS)
@@ -100,7 +83,8 @@ static verdict connect_to_broker(const struct socket_copy *copy, bool is_ipv4, i
 
         if (listener < 0 || !find_own_end(listener, &loopback, &port))
                 return -errno;
-        return connect_now(copy, &loopback, port) ?: verdict_of(*far_end = accept_from(listener, copy->fd));
+        return end_attempt(copy->fd, connect_now(copy, &loopback, port))
+                       ?: verdict_of(*far_end = accept_from(listener, copy->fd));
 }
 
 static verdict connect_to_door(const struct call *call, struct socket_copy *copy, struct door door)
@@ -122,22 +106,46 @@ static verdict connect_to_door(const struct call *call, struct socket_copy *copy
         return VERDICT_GIVEN;
 }
 
+/* The worker may ask again how it went, so the copy stays until the connection stands. */
+verdict see_connection_through(const struct call *call, const struct socket_copy *copy)
+{
+        struct pollfd outcome = { copy->fd, POLLOUT, 0 };
+
+        call_may_block(call);
+        call_answer(call, -EINPROGRESS);
+        if (TEMP_FAILURE_RETRY(poll(&outcome, 1, -1)) > 0 && outcome.revents == POLLOUT)
+                drop_copy(copy);
+        return VERDICT_GIVEN;
+}
+
+static verdict connect_to_server(const struct call *call, const struct socket_copy *copy, struct door door)
+{
+        ino_t server;
+        const uint16_t on_host = hold_server(&door.address, door.port, &server);
+        const union socket_address peer = spell_address(copy->family, &door.address, on_host);
+
+        if (!on_host)
+                return -ECONNREFUSED;
+        verdict result = verdict_of(connect(copy->fd, &peer.any, sizeof peer));
+        if (result == -EINPROGRESS && is_connecting(copy->fd))
+                result = see_connection_through(call, copy);
+        else if (result == -EINPROGRESS)
+                result = verdict_of(connect(copy->fd, &peer.any, sizeof peer));
+        end_attempt(copy->fd, result);
+        release_server(server);
+        return result;
+}
+
 verdict connect_on_loopback(const struct call *call, struct socket_copy *copy,
                             const union socket_address *address)
 {
         const struct hatch *hatch = &enclosure_of(call)->hatch;
         struct door door = { 0 };
 
-        door.address = address_of_socket(address, &door.port);
-        if (IN6_IS_ADDR_UNSPECIFIED(&door.address))
-                door.address = in6addr_loopback;
-        else if (IN6_IS_ADDR_V4MAPPED(&door.address) && address_number(&door.address) == INADDR_ANY)
-                door.address = address_of_number(INADDR_LOOPBACK);
-
+        door.address = destination_of(address, &door.port);
         if (hatch_find_door(hatch, &door))
                 return connect_to_door(call, copy, door);
         if (!address_is_loopback(&door.address))
                 return hatch_knock(hatch, door) ? -ECONNREFUSED : -ENETUNREACH;
-        return has_own_server(&door.address, door.port) ? connect_now(copy, &door.address, door.port)
-                                                        : -ECONNREFUSED;
+        return connect_to_server(call, copy, door);
 }

@@ -197,7 +197,14 @@ static verdict bind_in_folder(const struct call *call, struct binding *binding, 
                            : bind_at(binding, entry->folder.fd, entry->name);
 }
 
-verdict bind_to_path(const struct call *call, int socket, const char *path)
+static verdict name_twin(const struct call *call, struct binding binding, int twin, struct entry *entry)
+{
+        binding.socket = twin;
+        return bind_in_folder(call, &binding, entry)
+                       ?: verdict_of(unlinkat(entry->folder.fd, entry->name, 0));
+}
+
+verdict bind_to_path(const struct call *call, int socket, int twin, const char *path)
 {
         struct binding binding = { socket, .umask = ~mode_for_caller(call, 0777) & 0777,
                                    .address.sun_family = AF_UNIX };
@@ -205,7 +212,7 @@ verdict bind_to_path(const struct call *call, int socket, const char *path)
 
         snprintf(entry.path, sizeof entry.path, "%s", path);
         pthread_rwlock_wrlock(&names);
-        verdict decided = find_entry(call, AT_FDCWD, MAKE, &entry) ?: bind_in_folder(call, &binding, &entry);
+        verdict decided = find_entry(call, AT_FDCWD, MAKE, &entry) ?: (twin < 0 ? 0 : name_twin(call, binding, twin, &entry)) ?: bind_in_folder(call, &binding, &entry);
         pthread_rwlock_unlock(&names);
         return decided == -EEXIST ? -EADDRINUSE : decided;
 }

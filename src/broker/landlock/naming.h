@@ -5,5 +5,5 @@
 
 #include "broker/landlock/places.h"
 
-/* bind for a socket with a path. */
-verdict bind_to_path(const struct call *call, int socket, const char *path);
+/* bind for a socket with a path. Its twin, unless that is -1, gets the same name but no file. */
+verdict bind_to_path(const struct call *call, int socket, int twin, const char *path);

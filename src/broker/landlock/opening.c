@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "broker/landlock/late.h"
 #include "broker/landlock/terminals.h"
 
 #define UNNAMED (O_TMPFILE & ~O_DIRECTORY)
@@ -59,6 +60,17 @@ static verdict open_substitute(const struct opening *opening, const struct rule 
         return hand_over(opening, open(descriptor_path(file).text, O_RDONLY | O_CLOEXEC));
 }
 
+/* If a masked one read as empty, running it would seem to succeed. */
+static bool is_script(const struct found_file *file)
+{
+        const mode_t mode = file->status.stx_mode;
+        char start[3];
+
+        return S_ISREG(mode) && (mode & (S_IXUSR | S_IXGRP | S_IXOTH)) &&
+               read_setting(AT_FDCWD, descriptor_path(file->fd).text, start, sizeof start) == 0 &&
+               same(start, "#!");
+}
+
 static verdict refuse_opening(const struct found_file *file, int flags)
 {
         const struct rule *rule = file->rule;
@@ -76,6 +88,34 @@ static verdict refuse_opening(const struct found_file *file, int flags)
         return (flags & WRITING) && !takes_writes ? -EROFS : 0;
 }
 
+/* Then the call may be left to the kernel, which is much faster than handing a descriptor over. Landlock
+ * judges whatever that opens, so a wrong guess or a race only gives EACCES. */
+static bool landlock_suffices(const struct opening *opening)
+{
+        return !enclosure_of(opening->call)->judges_reads && !has_late_places() &&
+               !(opening->flags & (WRITING | O_CREAT));
+}
+
+/* A guess from the rule for the path's text. /etc, /dev and any grant may have links to a device or into
+ * /proc, which Landlock closes. */
+static bool kernel_may_open_under(const struct opening *opening, const struct rule *rule)
+{
+        const bool is_of_system = (rule->kind == RULE_SHOW || rule->kind == RULE_LINK) && !rule->granted;
+        const bool may_lead_out = after(rule->target, "/etc") || after(rule->target, "/dev");
+
+        return landlock_suffices(opening) && is_of_system && !may_lead_out;
+}
+
+static bool kernel_may_open_found(const struct opening *opening, const struct found_file *file)
+{
+        const char *shared_memory = enclosure_of(opening->call)->shared_memory;
+        const bool was_redirected = shared_memory && path_below(opening->path, shared_memory);
+        const bool is_named_file = S_ISREG(file->status.stx_mode) && file->status.stx_nlink > 0;
+
+        return landlock_suffices(opening) && is_named_file && file->rule && shows_host(file->rule) &&
+               !was_redirected;
+}
+
 static verdict open_found(const struct opening *opening, const struct found_file *file)
 {
         const struct call *call = opening->call;
@@ -90,11 +130,13 @@ static verdict open_found(const struct opening *opening, const struct found_file
                 return hand_over(opening, open_terminal(call, file, flags));
         if (rule && (conceals(rule) || rule->kind == RULE_FILE) && !rule->directory &&
             !S_ISDIR(file->status.stx_mode))
-                return open_substitute(opening, rule);
+                return conceals(rule) && is_script(file) ? -EACCES : open_substitute(opening, rule);
 
         verdict refusal = refuse_opening(file, opening->flags);
         if (refusal)
                 return refusal;
+        if (kernel_may_open_found(opening, file))
+                return VERDICT_CONTINUE;
         if (S_ISFIFO(file->status.stx_mode))
                 call_may_block(call);
         mode_t mode = flags & UNNAMED ? mode_for_caller(call, opening->mode) : 0;
@@ -152,19 +194,6 @@ static verdict try_opening(struct opening *opening)
         return fd < 0 && errno == ENOENT && (flags & O_CREAT) ? create(opening) : -errno;
 }
 
-/* Whether the call can be left to the kernel. Landlock judges whatever that then opens, so a wrong guess or a
- * race only gives EACCES. /etc and /dev have links into /proc, which Landlock closes. */
-static bool kernel_may_open(const struct opening *opening, const struct rule *rule)
-{
-        const bool only_reads = !(opening->flags & (WRITING | O_CREAT));
-        const bool is_read_only_grant =
-                (rule->kind == RULE_SHOW || rule->kind == RULE_LINK) && !rule->writable;
-        const bool may_lead_to_proc = after(rule->target, "/etc") || after(rule->target, "/dev");
-
-        return !enclosure_of(opening->call)->judges_reads && only_reads && is_read_only_grant &&
-               !may_lead_to_proc;
-}
-
 static verdict open_for(const struct call *call, int directory, uint64_t path, uint64_t flags, uint64_t mode)
 {
         struct opening opening;
@@ -178,7 +207,7 @@ static verdict open_for(const struct call *call, int directory, uint64_t path, u
                 return -errno;
 
         const struct rule *spelled = place_holding(&enclosure_of(call)->places, opening.path);
-        if (spelled && kernel_may_open(&opening, spelled))
+        if (spelled && kernel_may_open_under(&opening, spelled))
                 return VERDICT_CONTINUE;
         /* The host need not have such a file. */
         if (spelled && spelled->kind == RULE_FILE && same(spelled->target, opening.path))

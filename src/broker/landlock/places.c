@@ -9,6 +9,8 @@
 #include <stdio.h>
 
 #include "base/path.h"
+#include "broker/landlock/late.h"
+#include "plan/view/mask_names.h"
 
 #define REMOVED_SUFFIX " (deleted)"
 #define WANTED_STATUS (STATX_TYPE | STATX_MODE | STATX_INO | STATX_NLINK | STATX_BTIME)
@@ -93,7 +95,7 @@ const struct rule *place_holding(const rule_list *places, const char *path)
 /* An editor on the host may leave such a copy beside a masked file. */
 static const struct rule *place_copied_to(const rule_list *places, const char *path)
 {
-        size_t suffix = ends_with(path, "~") ? 1 : ends_with(path, ".swp") ? strlen(".swp") : 0;
+        size_t suffix = backup_ending(path);
         static const struct rule hidden = { .kind = RULE_HIDE, .target = "" };
         char original[PATH_MAX];
 
@@ -218,6 +220,10 @@ static const struct rule *find_rule(const struct enclosure *enclosure, struct fo
         const struct rule *rule = place_holding(&enclosure->places, file->path);
         if (!rule || rule->kind == RULE_LINK)
                 return NULL;
+
+        const struct rule *late = first_late_place_in(file->path);
+        if (late && same(late->target, file->path))
+                return late;
         bool is_of_system = !rule->granted && (rule->kind == RULE_SHOW || rule->kind == RULE_PROC);
         if (rule->kind == RULE_PROC)
                 is_of_system = (rule = place_in_proc(file->path)) == &kernel_state;
@@ -276,7 +282,7 @@ verdict judge_entry(const struct call *call, const struct found_file *folder, co
                 return -ENAMETOOLONG;
 
         /* As a mount point would, a place keeps its name and the names of the folders above it. */
-        const struct rule *below = first_place_in(&enclosure->places, path);
+        const struct rule *below = first_place_in(&enclosure->places, path) ?: first_late_place_in(path);
         if (below && !(as_folder && !same(below->target, path)))
                 return -EBUSY;
         return place_copied_to(&enclosure->places, path) ||

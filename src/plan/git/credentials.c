@@ -3,11 +3,6 @@
 #include "base/buffer.h"
 #include "secret/looks.h"
 
-bool git_setting_has_login(struct arena *arena, const struct git_setting *setting)
-{
-        return setting->value && git_without_logins(arena, setting->value) != setting->value;
-}
-
 static bool is_credential(const struct git_setting *setting, bool keeps_helpers)
 {
         bool is_helper = same(setting->section, "credential") && !keeps_helpers;

@@ -4,8 +4,6 @@
 #include "plan/git/config.h"
 #include "plan/git/logins.h"
 
-bool git_setting_has_login(struct arena *arena, const struct git_setting *setting);
-
 /* The file's text without credentials and comments, or NULL if it holds no credentials. With `keeps_helpers`,
  * a setting in a `credential` section counts only if it looks secret. */
 const char *git_config_without_credentials(struct arena *arena, const struct git_config *config,

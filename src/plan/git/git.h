@@ -1,10 +1,13 @@
 /* The steps of a plan that guard git's repositories, and what they remember. Paths are canonical. */
 #pragma once
 
+#include <dirent.h>
+
 #include "base/arena.h"
 
 struct mask;
 struct planner;
+struct watched_file;
 
 /* What config files name, as they spell it. A relative path starts at each checkout to which they apply. */
 struct git_named {
@@ -33,6 +36,12 @@ int finish_git(struct planner *planner, cloche_error *error);
 /* After finish_git: does what guard_masked_history does, for a masked path that is missing from the
  * checkout. Such a path has no cover, but git's history may still hold it. */
 int guard_absent_history(struct planner *planner, const struct mask *mask, cloche_error *error);
+
+/* Covers a config, a log or a store as protect_git would. It needs no spec, and creates nothing. */
+void git_judge_again(struct planner *planner, const struct watched_file *file);
+
+/* A quick look at one of what can be thousands of reflogs. True if it is short and names no URL. */
+bool git_log_is_plain(DIR *folder, const struct dirent *entry);
 
 void git_close_indexes(struct git_state *git);
 

@@ -14,7 +14,6 @@ enum {
 struct findings {
         string_list visited, checkouts;
         struct git_named named;
-        bool has_login; /* in a URL */
 };
 
 struct guard {
@@ -24,6 +23,7 @@ struct guard {
         uid_t owner;
         bool writable; /* by --write .git */
         struct findings *findings;
+        bool is_late; /* the sandbox runs already */
 };
 
 /* Notes a visit to `path`. Returns false for a repeat, for NULL, and past the limit. */
@@ -61,6 +61,9 @@ const char *settings_for_lfs(const struct guard *guard, const char *path, const 
 
 /* Hides a remote's credentials where git has noted its URL: in FETCH_HEAD and the reflogs. */
 int guard_logs(const struct guard *guard, const char *directory, cloche_error *error);
+
+/* Does so in one such file. */
+void filter_log(const struct guard *guard, const char *path);
 
 /* Keeps git from pruning the worktrees that the finished view will not show. */
 void keep_unseen_worktrees(struct planner *planner);

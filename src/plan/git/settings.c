@@ -6,6 +6,7 @@
 #include "plan/git/credentials.h"
 #include "plan/git/repository.h"
 #include "plan/view/guards.h"
+#include "plan/view/watching.h"
 
 #define VARIABLE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -109,11 +110,10 @@ static void note_named_path(const struct guard *guard, const struct git_setting 
 static void filter_config(const struct guard *guard, const char *path, const struct git_config *config)
 {
         struct view *view = &guard->planner->view;
-        const char *addition = settings_for_lfs(guard, path, config);
+        const char *addition = guard->is_late ? NULL : settings_for_lfs(guard, path, config);
         const char *clean = addition ? git_config_extended(guard->arena, config, addition)
                                      : git_config_without_credentials(guard->arena, config, !guard->checkout);
-        /* Root can read what the worker cannot, and must not copy that out for it. */
-        bool may_copy = config->owner == guard->owner || config->is_public || geteuid() != 0;
+        bool may_copy = may_copy_out(config->is_public, config->owner, guard->owner);
 
         /* The caller's config is shown as it is on request, or as a file of a checkout of dotfiles. */
         if (clean && !guard->checkout &&
@@ -139,7 +139,12 @@ static struct git_config guard_included(const struct guard *guard, const char *s
         /* Most do not exist, and one call says so. */
         bool is_absent = !look_up(arena, spelling, &(struct stat){ 0 }) && errno == ENOENT;
         const char *path = is_absent ? NULL : view_locate(&guard->planner->view, spelling);
+        const struct watched_file watched = { spelling,
+                                              guard->checkout ? WATCHED_CONFIG : WATCHED_CALLERS_CONFIG,
+                                              guard->owner, path };
 
+        if (guard->findings->visited.count <= MAXIMUM_VISITS)
+                watchlist_add(&guard->planner->view, watched);
         if (!is_first_visit(guard, path))
                 return (struct git_config){ 0 };
         struct git_config config = git_config_read(arena, path);
@@ -148,7 +153,6 @@ static struct git_config guard_included(const struct guard *guard, const char *s
                 bool includes = git_is_setting(setting, "include", "path") ||
                                 git_is_setting(setting, "includeif", "path");
 
-                guard->findings->has_login |= git_setting_has_login(arena, setting);
                 note_named_path(guard, setting);
                 if (includes && depth < MAXIMUM_DEPTH)
                         guard_included(guard, git_included_path(arena, spelling, setting->value), depth + 1);
@@ -214,16 +218,52 @@ static const char *full_path(struct arena *arena, const char *checkout, const ch
         return checkout ? path_join(arena, checkout, path) : NULL;
 }
 
+static void mask_store(struct view *view, const char *path)
+{
+        const char *file = locate_from(view, NULL, path);
+
+        if (file && !view_grants(view, file, RANK_READ))
+                view_cover(view, file, COVER_MASK, NULL);
+        else if (path && !file)
+                watchlist_add(view, (struct watched_file){ path, .kind = WATCHED_STORE });
+}
+
+void git_judge_again(struct planner *planner, const struct watched_file *file)
+{
+        struct arena *arena = planner->arena;
+        struct findings findings = { 0 };
+        /* A relative path in the config starts at the checkout. */
+        const char *repository = strstr(file->path, "/.git/") ?: path_name(file->path) - 1;
+        const char *checkout =
+                arena_copy(arena, (struct bytes){ file->path, (size_t)(repository - file->path) });
+        const struct guard guard = { planner,
+                                     arena,
+                                     .checkout = file->kind == WATCHED_CALLERS_CONFIG ? NULL : checkout,
+                                     .owner = file->owner,
+                                     .writable = true,
+                                     .findings = &findings,
+                                     .is_late = true };
+
+        if (file->kind == WATCHED_STORE)
+                mask_store(&planner->view, file->path);
+        else if (file->kind == WATCHED_LOG)
+                filter_log(&guard, file->path);
+        else
+                guard_config(&guard, file->path);
+        list_each (path, &findings.named.credentials) {
+                const char *store = **path == '/' ? *path : full_path(arena, guard.checkout, *path);
+
+                if (store)
+                        watchlist_add(&planner->view, (struct watched_file){ store, .kind = WATCHED_STORE });
+        }
+}
+
 void cover_named(const struct guard *guard, const struct git_named *named, const char *checkout)
 {
         struct view *view = &guard->planner->view;
 
-        list_each (path, &named->credentials) {
-                const char *file = locate_from(view, NULL, full_path(guard->arena, checkout, *path));
-
-                if (file && !view_grants(view, file, RANK_READ))
-                        view_cover(view, file, COVER_MASK, NULL);
-        }
+        list_each (path, &named->credentials)
+                mask_store(view, full_path(guard->arena, checkout, *path));
         list_each (path, &named->hooks) {
                 const char *hooks = full_path(guard->arena, checkout, holder_of_hooks(guard->arena, *path));
 

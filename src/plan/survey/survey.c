@@ -15,6 +15,7 @@
 
 enum {
         LISTING_SIZE = 32 * 1024,
+        SMALL_CENSUS = 8 * 1024, /* not worth a mapping of its own */
         /* Leaves room for a file's name, and for the longer paths that a back end makes of it. */
         LONGEST_FOLDER_PATH = PATH_MAX - 2 * NAME_MAX,
         ZFS_MAGIC = 0x2fc12fc1,
@@ -131,7 +132,7 @@ static int list_folder(struct walk *walk, int folder, struct listing *listing)
 
                         if (is_wanted(walk->survey, name, type))
                                 buffer_append(&walk->atlas.text, name, strlen(name) + 1);
-                        if (walk->survey->census)
+                        if (walk->survey->marks_names)
                                 census_add_mark(&listing->marks, name);
                         if (type == DT_DIR && !same(name, ".") && !same(name, "..") &&
                             !holds_dependencies(name))
@@ -262,7 +263,9 @@ static struct bytes take_census(const struct walk *walk)
         for (size_t i = 0; i < count; i++)
                 size += census_folder_size(visited_folder(walk, i));
 
-        char *text = arena_map(walk->arena, size), *end = text;
+        char *text =
+                size > SMALL_CENSUS ? arena_map(walk->arena, size) : arena_allocate(walk->arena, size + 1);
+        char *end = text;
         if (!text)
                 return bytes_of("");
         for (size_t i = 0; i < count; i++)
@@ -282,7 +285,7 @@ static void visit(struct walk *walk, const string_list *skipped, size_t index)
                 atlas_folder(&walk->atlas, index)->child_count = 0;
                 return;
         }
-        if (walk->survey->census)
+        if (walk->survey->takes_census)
                 buffer_append(&walk->visited, &(uint32_t){ (uint32_t)index }, sizeof(uint32_t));
 
         const struct folder folder = *atlas_folder(&walk->atlas, index);
@@ -322,7 +325,7 @@ void survey_run(struct arena *arena, struct survey *survey)
         }
         clock_gettime(CLOCK_REALTIME_COARSE, &now);
         walk.began = nanoseconds_of(now);
-        const uint64_t key = atlas_key(survey->root, survey->patterns, survey->census);
+        const uint64_t key = atlas_key(survey->root, survey->patterns, survey->marks_names);
         atlas_load(&walk.atlas, key);
         walk.saving = atlas_check(&walk.atlas, survey->root);
         if (!atlas_count(&walk.atlas)) {
@@ -330,8 +333,8 @@ void survey_run(struct arena *arena, struct survey *survey)
                 buffer_append(&walk.atlas.text, ".", sizeof ".");
         }
         visit(&walk, &skipped, 0);
-        if (survey->census && is_intact(&walk))
-                *survey->census = take_census(&walk);
+        if (survey->takes_census && is_intact(&walk))
+                survey->census = take_census(&walk);
         if (is_intact(&walk) &&
             walk.saving >= COST_OF_SAVING + atlas_count(&walk.atlas) / FOLDERS_SAVED_PER_UNIT)
                 atlas_save(&walk.atlas, key);

@@ -9,10 +9,12 @@ struct survey {
         const char *root;            /* canonical */
         const char *const *patterns; /* for name_matches, ended by NULL */
         string_list skipped;         /* canonical paths of folders to stay out of */
-        struct bytes *census;        /* gets each folder that was read, unless it is NULL; see census.h */
+        bool takes_census;
+        bool marks_names; /* the census is to have each folder's names too */
 
-        string_list files;  /* what matches a pattern, and every socket and FIFO */
-        string_list closed; /* the folders that cannot be read, or lie too deep */
+        string_list files;   /* what matches a pattern, and every socket and FIFO */
+        string_list closed;  /* the folders that cannot be read, or lie too deep */
+        struct bytes census; /* of the other folders; see census.h */
 };
 
 /* `pattern` is a name with at most one *. */
@@ -21,5 +23,5 @@ bool name_matches(const char *pattern, const char *name);
 /* Whether a survey stays out of a folder of this name. */
 bool holds_dependencies(const char *name);
 
-/* Fills `files` and `closed`. A failure is remembered in the arena. */
+/* Fills `files`, `closed` and, if asked, `census`. A failure is remembered in the arena. */
 void survey_run(struct arena *arena, struct survey *survey);

@@ -48,6 +48,16 @@ int mask_own_places(struct planner *planner, cloche_error *error);
 /* workspace.c. Adds the default masks. It runs after the masks of folders, so as not to search those. */
 int mask_in_workspace(struct planner *planner, cloche_error *error);
 
+/* Masks or filters a regular file, or the one to which a link leads, if its name and content ask for that. */
+void judge_by_name(struct planner *planner, const char *entry);
+
+/* Whether the worker may get the filtered text of a file. Root can read what its worker cannot, and must not
+ * copy that out for it. The worker counts as `workers_owner` there. */
+static inline bool may_copy_out(bool is_public, uid_t owner, uid_t workers_owner)
+{
+        return is_public || owner == workers_owner || geteuid() != 0;
+}
+
 /* The home of this user, or of the caller for NULL. NULL if the file `users` has none. */
 const char *home_in_passwd(struct arena *arena, const char *users, const char *user);
 

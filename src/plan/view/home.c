@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/steps.h"
+#include "plan/view/watching.h"
 
 DEFINE_SCOPED(FILE *, fclose)
 
@@ -81,14 +82,19 @@ static int mask_entries(struct planner *planner, const char *directory, const ch
         scoped_dir DIR *listing = NULL;
 
         TRY(view_search(&planner->view, directory, &listing, error));
+        watchlist_add_glob(&planner->view, directory, is_home ? ".*" : "*");
+        list_add(planner->arena, &planner->view.watchlist.spared,
+                 path_join(planner->arena, directory, ".git"));
         for (struct dirent *entry; listing && (entry = next_entry(planner->arena, listing));) {
-                const char *name = entry->d_name;
+                const char *name = entry->d_name, *path = path_join(planner->arena, directory, name);
 
                 /* Below a dot folder, every entry counts. A .git has guards of its own. */
                 bool is_private = !is_home || *name == '.';
 
-                if (is_private && !same(name, ".") && !same(name, "..") && !same(name, ".git"))
-                        TRY(mask_entry(planner, path_join(planner->arena, directory, name), shown, error));
+                if (!is_private || same(name, ".") || same(name, "..") || same(name, ".git"))
+                        continue;
+                list_add(planner->arena, &planner->view.watchlist.spared, path);
+                TRY(mask_entry(planner, path, shown, error));
         }
         return 0;
 }

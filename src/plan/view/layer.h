@@ -29,17 +29,11 @@ struct layered {
 /* `path` is a canonical path of the host. */
 struct layered layers_locate(const layer_list *layers, const char *path);
 
-/* A mask with wildcards, split before the first component that has one. */
-struct glob {
-        const char *folder, *pattern;
-};
-
 /* What --stage needs besides the layers. Paths are canonical, and need not exist. */
 struct staging {
         const char *name;         /* NULL for none */
         string_list masked;       /* or filtered */
         string_list guarded;      /* what git runs or obeys */
         string_list repositories; /* git's directories */
-        LIST(struct glob) globs;
-        struct bytes census; /* of the workspace; see plan/survey/census.h */
+        struct bytes census;      /* of the workspace; see plan/survey/census.h */
 };

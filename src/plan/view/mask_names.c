@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include "base/path.h"
-#include "base/scoped.h"
 #include "base/span.h"
 #include "plan/survey/survey.h"
 
@@ -19,13 +18,18 @@ bool may_hold_secrets(const char *name)
         return matches_any(name, MASKED_IF_SECRET, FILTERED) && !matches_any(name, TEMPLATES);
 }
 
+size_t backup_ending(const char *name)
+{
+        return ends_with(name, "~") ? 1 : ends_with(name, ".swp") ? strlen(".swp") : 0;
+}
+
 bool glob_part_matches(const char *pattern, const char *name)
 {
         return fnmatch(pattern, name, 0) == 0 || same(pattern, name);
 }
 
-/* ** stands for any depth. */
-static bool rest_matches(struct arena *arena, const char *glob, const char *path)
+/* ** stands for any depth. With `goes_on`, more names may follow the path. */
+static bool rest_matches(struct arena *arena, const char *glob, const char *path, bool goes_on)
 {
         glob += strspn(glob, "/");
         path += strspn(path, "/");
@@ -33,17 +37,29 @@ static bool rest_matches(struct arena *arena, const char *glob, const char *path
         const char *glob_end = strchrnul(glob, '/'), *path_end = strchrnul(path, '/');
         const char *pattern = arena_copy(arena, between(glob, glob_end));
         if (same(pattern, "**"))
-                return rest_matches(arena, glob_end, path) || (*path && rest_matches(arena, glob, path_end));
+                return goes_on || rest_matches(arena, glob_end, path, false) ||
+                       (*path && rest_matches(arena, glob, path_end, false));
         if (!*glob || !*path)
-                return !*glob && !*path;
+                return goes_on || (!*glob && !*path);
         return glob_part_matches(pattern, arena_copy(arena, between(path, path_end))) &&
-               rest_matches(arena, glob_end, path_end);
+               rest_matches(arena, glob_end, path_end, goes_on);
 }
 
-bool glob_matches(const struct glob *glob, const char *path)
+const char *glob_match_in(struct arena *arena, const struct glob *glob, const char *path)
 {
-        scoped(arena_release) struct arena arena = { 0 };
-        const char *below = path_below(path, glob->folder);
+        const char *outermost = NULL;
 
-        return below && (rest_matches(&arena, glob->pattern, below) || arena.exhausted);
+        for (const char *below; (below = path_below(path, glob->folder)) && *below;
+             path = path_parent(arena, path))
+                if (rest_matches(arena, glob->pattern, below, false))
+                        outermost = path;
+        return outermost;
+}
+
+bool glob_reaches_into(struct arena *arena, const struct glob *glob, const char *folder)
+{
+        const char *below = path_below(folder, glob->folder);
+
+        return below ? rest_matches(arena, glob->pattern, below, true)
+                     : path_below(glob->folder, folder) != NULL;
 }

@@ -1,7 +1,7 @@
 /* The names that masks cover: those of the default masks, and what a glob matches. */
 #pragma once
 
-#include "plan/view/layer.h"
+#include "plan/view/watchlist.h"
 
 #define ALWAYS_MASKED ".env", ".env.*"
 #define MASKED_IF_SECRET                                                                                     \
@@ -18,9 +18,15 @@ bool matches_one_of(const char *name, const char *const *patterns);
 /* Whether a default mask covers some files of this name. */
 bool may_hold_secrets(const char *name);
 
+/* The size of the ending with which an editor names a copy of a file, or 0. */
+size_t backup_ending(const char *name);
+
 /* For one component of a glob. A mask should err towards hiding: wildcards match names that start with a dot
  * too, and a folder called [id] matches itself. */
 bool glob_part_matches(const char *pattern, const char *name);
 
-/* `path` is canonical. */
-bool glob_matches(const struct glob *glob, const char *path);
+/* The outermost of a canonical path and its parents that the glob matches, or NULL. */
+const char *glob_match_in(struct arena *arena, const struct glob *glob, const char *path);
+
+/* Whether something below this canonical folder can be a match, or lie in one. */
+bool glob_reaches_into(struct arena *arena, const struct glob *glob, const char *folder);

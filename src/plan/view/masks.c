@@ -9,6 +9,7 @@
 #include "plan/view/guards.h"
 #include "plan/view/mask_names.h"
 #include "plan/view/staging.h"
+#include "plan/view/watching.h"
 
 static void mask(struct planner *planner, const char *path)
 {
@@ -66,13 +67,15 @@ static void mask_match(struct glob_walk *walk, const char *path)
 static int mask_spelling(struct planner *planner, const struct mask *given, cloche_error *error)
 {
         struct glob_walk walk = { planner, locate_on_host, mask_match };
+        struct view *view = &planner->view;
+        const size_t covers = view->covers.count;
 
         mask(planner, given->path);
-        stage_veil_if_missing(&planner->view, given->glob ? given->folder : given->path);
+        stage_veil_if_missing(view, given->glob ? given->folder : given->path);
         if (given->glob)
-                stage_watch_glob(&planner->view, given->folder, given->glob);
-        else
-                stage_note(&planner->view, &planner->view.stage.masked, given->path);
+                watchlist_add_glob(view, given->folder, given->glob);
+        else if (!stage_note(view, &view->stage.masked, given->path) && view->covers.count == covers)
+                watchlist_add_glob(view, path_parent(planner->arena, given->path), path_name(given->path));
         return given->glob ? glob_each(&walk, given->folder, given->glob, error) : 0;
 }
 

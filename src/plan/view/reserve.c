@@ -59,7 +59,8 @@ void reserve_path(struct view *view, const char *path, mode_t type)
         if (strlen(path) >= PATH_MAX)
                 return;
         /* A stage leaves the workspace as it is, and keeps what the worker makes there to itself. */
-        const char *canonical = provide(view, path, stage_note(view, &view->stage.guarded, path) ? 0 : type);
+        const bool is_staged = stage_note(view, &view->stage.guarded, path);
+        const char *canonical = provide(view, path, is_staged || view->is_preview ? 0 : type);
         struct stat status;
 
         if (canonical && !view_grants(view, canonical, RANK_WRITE) &&

@@ -37,6 +37,14 @@ bool access_shows(const struct access *access, const char *path)
         return holder && shows_host_in_place(holder);
 }
 
+bool access_grants(const struct access *access, const char *path)
+{
+        list_each (rule, &access->rules)
+                if (rule->kind == RULE_SHOW && rule->granted && path_below(path, rule->source))
+                        return true;
+        return false;
+}
+
 bool access_lets_write(const struct access *access, const char *path)
 {
         const struct rule *innermost = NULL;

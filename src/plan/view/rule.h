@@ -102,6 +102,9 @@ void access_insert(struct access *access, struct arena *arena, struct rule rule)
 /* Whether the worker has the host's file at this same canonical path. */
 bool access_shows(const struct access *access, const char *path);
 
+/* Whether a grant of the user's holds this canonical path of the host. */
+bool access_grants(const struct access *access, const char *path);
+
 /* Whether the worker can write this canonical path of the host. The innermost grant decides. */
 bool access_lets_write(const struct access *access, const char *path);
 

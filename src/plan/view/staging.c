@@ -101,14 +101,6 @@ void stage_veil_if_missing(struct view *view, const char *path)
                 veil(view, missing, NULL);
 }
 
-void stage_watch_glob(struct view *view, const char *folder, const char *pattern)
-{
-        if (view->layers.count)
-                list_add(view->arena, &view->stage.globs,
-                         { arena_string(view->arena, view_locate_absent(view, folder)),
-                           arena_string(view->arena, pattern) });
-}
-
 /* A volume of a folder above a layer would show the directory itself in a second place. */
 static void show_layer_in_outer_grants(struct view *view, const char *lower)
 {

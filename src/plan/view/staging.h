@@ -13,9 +13,6 @@ bool stage_note(struct view *view, string_list *list, const char *path);
 /* For a mask: if nothing is at `path`, the worker will not see what the host puts there later. */
 void stage_veil_if_missing(struct view *view, const char *path);
 
-/* For a glob: the worker will not see what the host creates that it matches. */
-void stage_watch_glob(struct view *view, const char *folder, const char *pattern);
-
 /* After the masks, and before the view is fitted to an image. */
 void fit_view_to_stage(struct planner *planner);
 

@@ -7,6 +7,7 @@
 
 #include "base/scoped.h"
 #include "plan/view/rule.h"
+#include "plan/view/watchlist.h"
 
 /* Of two rules for one target, the higher rank is taken. */
 enum rank {
@@ -38,7 +39,9 @@ struct view {
         cover_list covers;
         layer_list layers;
         struct staging stage;
+        struct watchlist watchlist;
         bool shows_set_group_id;
+        bool is_preview;           /* it is for no launch, so no missing path is created */
         const char *last_resolved; /* a path without links, as far as the last look-up came */
         const char *state;         /* the plan's state folder, in which the launch may make mount points */
         string_list followed; /* where each link lies that the last view_show or view_locate went through */

@@ -13,34 +13,50 @@
 #include "plan/survey/survey.h"
 #include "plan/view/mask_names.h"
 #include "plan/view/view.h"
+#include "plan/view/watching.h"
 #include "secret/content.h"
 
-/* Root can read what its worker cannot, and must not copy that out for it. */
-static bool worker_could_read(struct planner *planner, const struct stat *file)
+/* Whose files root's worker has in the workspace. */
+static uid_t workers_owner(struct planner *planner)
 {
-        const struct user *user = &planner->spec->user;
+        const struct plan *plan = planner->plan;
         struct stat workspace;
 
-        if (geteuid() != 0 || file->st_mode & S_IROTH)
-                return true;
-        return user->given ? file->st_uid == user->uid
-                           : look_up(planner->arena, planner->plan->workspace, &workspace) &&
-                                     file->st_uid == workspace.st_uid;
+        if (plan->user.given)
+                return plan->user.uid;
+        return geteuid() == 0 && look_up(planner->arena, plan->workspace, &workspace) ? workspace.st_uid
+                                                                                      : geteuid();
 }
 
-/* `name` is the one under which it was found, which may be a link's. */
-static void judge_file(struct planner *planner, const char *name, const char *path, const struct stat *status)
+/* `entry` is where it was found, which may be a link. */
+static void judge_file(struct planner *planner, const char *entry, const char *path,
+                       const struct stat *status)
 {
-        const char *clean = NULL;
+        const char *name = path_name(entry), *clean = NULL;
 
-        if (!status->st_size || matches_any(name, TEMPLATES) || view_grants(&planner->view, path, RANK_READ))
+        if (matches_any(name, TEMPLATES) || view_grants(&planner->view, path, RANK_READ))
                 return;
-        if (!matches_any(name, ALWAYS_MASKED) && !(clean = file_without_secrets(planner->arena, path)))
+
+        const uid_t owner = matches_any(name, FILTERED) ? workers_owner(planner) : 0;
+        watchlist_add(&planner->view, (struct watched_file){ entry, WATCHED_BY_NAME, owner, path });
+        if (!status->st_size ||
+            (!matches_any(name, ALWAYS_MASKED) && !(clean = file_without_secrets(planner->arena, path))))
                 return;
+
+        /* Through a link, the filter could replace a stricter one, such as that of git's config. */
+        const bool is_filtered = matches_any(name, FILTERED) && matches_any(path_name(path), FILTERED) &&
+                                 may_copy_out(status->st_mode & S_IROTH, status->st_uid, owner);
         if (!git_tracks(planner, path))
-                hide_by_default(planner, path,
-                                matches_any(name, FILTERED) && worker_could_read(planner, status) ? clean
-                                                                                                  : NULL);
+                hide_by_default(planner, path, is_filtered ? clean : NULL);
+}
+
+void judge_by_name(struct planner *planner, const char *entry)
+{
+        const char *path = view_locate(&planner->view, entry);
+        struct stat status;
+
+        if (path && look_up(planner->arena, path, &status) && S_ISREG(status.st_mode))
+                judge_file(planner, entry, path, &status);
 }
 
 /* A socket's file that has lost its server can never get another: the next one must remove it first. The
@@ -75,7 +91,7 @@ static void judge_entry(struct planner *planner, const char *entry)
                 return;
         /* A directory called .env is a virtual environment. */
         if (S_ISREG(status.st_mode))
-                judge_file(planner, name, path, &status);
+                judge_file(planner, entry, path, &status);
         else if (!view_names(&planner->view, path) && leads_to_a_process(path, &status))
                 hide_by_default(planner, path, NULL);
 }
@@ -137,10 +153,16 @@ static string_list unseen_folders(struct planner *planner)
 int mask_in_workspace(struct planner *planner, cloche_error *error)
 {
         static const char *const patterns[] = { ".git", MASKED_IF_SECRET, FILTERED, NULL };
+        struct view *view = &planner->view;
+        const struct rule *bind = bind_holding(view, planner->plan->workspace);
         struct survey survey = { planner->plan->workspace, patterns, .skipped = unseen_folders(planner),
-                                 .census = planner->spec->stage ? &planner->view.stage.census : NULL };
+                                 .takes_census = planner->spec->stage || (bind && !bind->writable),
+                                 .marks_names = planner->spec->stage };
 
         survey_run(planner->arena, &survey);
+        view->stage.census = survey.census;
+        view->watchlist.skipped = survey.skipped;
+        list_add(planner->arena, &view->watchlist.surveys, { survey.root, survey.census });
         list_each (folder, &survey.closed)
                 TRY(judge_closed_folder(planner, *folder, error));
         list_each (entry, &survey.files)

@@ -1,0 +1,13 @@
+/* The covers that the lookout adds while the sandbox runs; see broker/lookout.h. They hold for a path. A
+ * process has one set of them. */
+#pragma once
+
+#include "plan/view/rule.h"
+
+/* Waits for the next one, and puts it in force. */
+int late_places_hear(int lookout, cloche_error *error);
+
+bool has_late_places(void);
+
+/* The first that is `path` or lies below it, or NULL. It stays valid. */
+const struct rule *first_late_place_in(const char *path);

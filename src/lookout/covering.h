@@ -1,0 +1,32 @@
+/* The covers that the lookout has asked for, and the places in the sandbox at which each is due. */
+#pragma once
+
+#include "base/json.h"
+#include "plan/plan.h"
+
+struct covering {
+        const struct plan *plan;
+        struct arena *round;
+        int channel;    /* not its own */
+        bool in_place;  /* the sandbox has the host's paths */
+        json_t *files;  /* for each path that has earned a cover, the canonical one of its file */
+        json_t *earned; /* for each such file, the text that each of its paths has earned */
+        json_t *texts;  /* what the worker reads, by canonical path */
+        json_t *inodes; /* as keys, the files that have had a cover */
+};
+
+/* A file, and the path under which it was found. */
+struct finding {
+        const char *path, *canonical;
+        const char *match; /* what a glob has matched, if `path` lies in it; else NULL */
+        const char *inode; /* a key for its device and inode */
+};
+
+/* Whether the worker has the host's file. */
+bool covering_reaches(const struct covering *covering, const struct finding *finding);
+
+/* `content` is as in a judgement. For a file that is gone it is NULL, and the finding has only its `path`. */
+int covering_set(struct covering *covering, const struct finding *finding, const char *content,
+                 cloche_error *error);
+
+void covering_release(struct covering *covering);

@@ -1,0 +1,54 @@
+#include "lookout/scope.h"
+
+#include "base/path.h"
+#include "plan/rejudge.h"
+
+const char *target_under(const struct plan *plan, struct arena *arena, const struct rule *rule,
+                         const char *path)
+{
+        const char *below = shows_host(rule) ? path_below(path, rule->source) : NULL;
+        const char *target = below ? path_join(arena, rule->target, below) : NULL;
+
+        return target && access_holder(&plan->access, target) == rule ? target : NULL;
+}
+
+static bool lets_write_host(const struct rule *rule)
+{
+        return rule->writable && !rule->staged.layer;
+}
+
+bool scope_has_file(const struct plan *plan, struct arena *arena, const char *path)
+{
+        list_each (rule, &plan->access.rules)
+                if (lets_write_host(rule) && target_under(plan, arena, rule, path))
+                        return false;
+        return true;
+}
+
+bool scope_enters(const struct plan *plan, struct arena *arena, const char *folder)
+{
+        list_each (rule, &plan->access.rules)
+                if (rule->directory && shows_host(rule) && !lets_write_host(rule) &&
+                    (path_below(rule->source, folder) || target_under(plan, arena, rule, folder)))
+                        return true;
+        return false;
+}
+
+bool scope_is_empty(const struct plan *plan, struct arena *arena)
+{
+        const struct watchlist *list = &plan->watchlist;
+
+        list_each (survey, &list->surveys)
+                if (scope_enters(plan, arena, survey->root))
+                        return false;
+        list_each (glob, &list->globs)
+                if (scope_enters(plan, arena, glob->folder))
+                        return false;
+        /* Every launch reads the system's config. That alone is not worth a watch. */
+        list_each (file, &list->files)
+                if (file->canonical && !plan_hides(plan, file->canonical) &&
+                    access_grants(&plan->access, file->canonical) &&
+                    scope_has_file(plan, arena, file->canonical))
+                        return false;
+        return true;
+}

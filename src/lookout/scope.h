@@ -1,0 +1,20 @@
+/* The places at which only the host can have changed a file.
+ *
+ * Linux tells no ordinary user who wrote a file, and a build must be able to use a .env that it has made. So
+ * the lookout leaves alone whatever the worker may write. In a stage, its writes never reach the host's
+ * files. Paths are canonical, and a failure is remembered in the arena. */
+#pragma once
+
+#include "plan/plan.h"
+
+bool scope_has_file(const struct plan *plan, struct arena *arena, const char *path);
+
+/* Whether the sandbox shows such places in or below this folder. */
+bool scope_enters(const struct plan *plan, struct arena *arena, const char *folder);
+
+/* Whether the plan's watchlist has nothing there. */
+bool scope_is_empty(const struct plan *plan, struct arena *arena);
+
+/* Where this rule shows the host's path to the worker, or NULL. */
+const char *target_under(const struct plan *plan, struct arena *arena, const struct rule *rule,
+                         const char *path);

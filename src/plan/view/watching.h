@@ -1,0 +1,12 @@
+/* Collects a view's watchlist. */
+#pragma once
+
+#include "plan/view/view.h"
+
+void watchlist_add(struct view *view, struct watched_file file);
+
+/* Does nothing if no grant can show a match. `folder` need not exist. */
+void watchlist_add_glob(struct view *view, const char *folder, const char *pattern);
+
+/* Once the grants and covers are complete. */
+struct watchlist watchlist_finish(struct view *view);
