@@ -159,6 +159,25 @@ static bool is_one_word(struct bytes text)
         return true;
 }
 
+static void add_if_decoded(struct collector collector, struct bytes decoded, struct bytes text)
+{
+        if (decoded.data != text.data && decoded.size >= SHORTEST_DISTINCT_SECRET &&
+            !(collector.is_guess && is_everyday(bytes_trim(decoded))))
+                collect_value(collector, decoded);
+}
+
+static bool starts_json(struct bytes text)
+{
+        return is_one_of(text.data[0], "[{\"");
+}
+
+/* A key that is stored on one line gets its line breaks back before it is used. */
+static void add_with_breaks(struct collector collector, struct bytes line)
+{
+        if (memmem(line.data, line.size, "\\n", 2))
+                add_if_decoded(collector, decode_backslashes(&collector.parts->arena, line), line);
+}
+
 static void add_lines(struct collector collector, struct bytes text)
 {
         struct bytes before = { "", 0 };
@@ -172,6 +191,8 @@ static void add_lines(struct collector collector, struct bytes text)
                 if (line.size >= SHORTEST_LINE && !collector.is_one_line &&
                     memcmp(line.data, "-----", 5) != 0)
                         parts_add(collector.parts, line, PART_LINE);
+                if ((line.size >= SHORTEST_LINE || collector.is_one_line) && !starts_json(text))
+                        add_with_breaks(collector, line);
                 /* Lines that are one word, like those of a key's base64, hold no URLs or words, and there may
                  * be very many. */
                 if (!is_one_word(line) || !is_one_word(before)) {
@@ -182,20 +203,12 @@ static void add_lines(struct collector collector, struct bytes text)
         }
 }
 
-static void add_if_decoded(struct collector collector, struct bytes decoded, struct bytes text)
-{
-        if (decoded.data != text.data && decoded.size >= SHORTEST_DISTINCT_SECRET &&
-            !(collector.is_guess && is_everyday(bytes_trim(decoded))))
-                collect_value(collector, decoded);
-}
-
 static void add_contents(struct collector collector, struct bytes text)
 {
-        struct arena *arena = &collector.parts->arena;
         const char *end = text.data + text.size;
 
         if (text.size >= SHORTEST_WORD)
-                add_if_decoded(collector, decode_base64(arena, text), text);
+                add_if_decoded(collector, decode_base64(&collector.parts->arena, text), text);
         if (is_one_word(text))
                 return;
         add_lines(collector, text);
@@ -207,11 +220,8 @@ static void add_contents(struct collector collector, struct bytes text)
                 add_credential(collector, shaped);
 
         /* An object may also follow a comment, or be the value of an entry. */
-        const char *json = is_one_of(text.data[0], "[\"") ? text.data : skip_to(text.data, end, "{");
-        collect_json_values(collector, between(json, end));
-        /* A key that is stored on one line gets its line breaks back before it is used. */
-        if (json > text.data && memmem(text.data, text.size, "\\n", 2))
-                add_if_decoded(collector, decode_backslashes(arena, text), text);
+        collect_json_values(collector,
+                            between(starts_json(text) ? text.data : skip_to(text.data, end, "{"), end));
 }
 
 static void add_with_parts(struct collector collector, struct bytes value, enum part_kind kind)

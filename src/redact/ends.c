@@ -13,31 +13,38 @@ static size_t common_end(struct bytes a, struct bytes b)
         return size;
 }
 
-static int compare_backwards(const void *left, const void *right)
+static int compare_backwards(struct bytes a, struct bytes b)
 {
-        const struct bytes *a = left, *b = right;
-        size_t common = common_end(*a, *b);
+        size_t common = common_end(a, b);
 
-        if (common == a->size || common == b->size)
-                return (a->size > common) - (b->size > common);
-        return a->data[a->size - common - 1] - b->data[b->size - common - 1];
+        if (common == a.size || common == b.size)
+                return (a.size > common) - (b.size > common);
+        return a.data[a.size - common - 1] - b.data[b.size - common - 1];
+}
+
+static int compare_tokens(const void *left, const void *right, void *context)
+{
+        const struct part *parts = context;
+
+        return compare_backwards(part_bytes(&parts[*(const uint32_t *)left]),
+                                 part_bytes(&parts[*(const uint32_t *)right]));
 }
 
 void ends_build(struct ends *ends, struct parts *parts)
 {
-        const struct part *items = parts_items(parts);
+        struct part *items = parts_items(parts);
         size_t count = 0;
 
         for (size_t i = 0; i < parts_count(parts); i++)
                 count += items[i].end != 0;
-        *ends = (struct ends){ .tokens = arena_allocate(&parts->arena, count * sizeof *ends->tokens) };
-        for (size_t i = 0; ends->tokens && i < parts_count(parts); i++)
+        *ends = (struct ends){ items, .tokens = arena_allocate(&parts->arena, count * sizeof *ends->tokens) };
+        for (uint32_t i = 0; ends->tokens && i < parts_count(parts); i++)
                 if (items[i].end) {
-                        ends->tokens[ends->count++] = part_bytes(&items[i]);
+                        ends->tokens[ends->count++] = i;
                         ends->longest = MAX(ends->longest, items[i].size);
                 }
         if (ends->count)
-                qsort(ends->tokens, ends->count, sizeof *ends->tokens, compare_backwards);
+                qsort_r(ends->tokens, ends->count, sizeof *ends->tokens, compare_tokens, items);
 }
 
 /* The best token is a neighbour of the place that `text` would have, and a binary search visits both. */
@@ -47,9 +54,10 @@ size_t ends_match(const struct ends *ends, struct bytes text)
 
         for (size_t low = 0, high = ends->count; low < high;) {
                 size_t middle = low + (high - low) / 2;
+                struct bytes token = part_bytes(&ends->parts[ends->tokens[middle]]);
 
-                best = MAX(best, common_end(ends->tokens[middle], text));
-                if (compare_backwards(&ends->tokens[middle], &text) < 0)
+                best = MAX(best, common_end(token, text));
+                if (compare_backwards(token, text) < 0)
                         low = middle + 1;
                 else
                         high = middle;

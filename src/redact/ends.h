@@ -5,7 +5,8 @@
 #include "redact/parts.h"
 
 struct ends {
-        struct bytes *tokens;
+        const struct part *parts;
+        uint32_t *tokens; /* indexes of parts */
         size_t count, longest;
 };
 

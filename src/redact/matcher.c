@@ -7,8 +7,7 @@
 #include "redact/holding.h"
 
 enum {
-        /* The room for the patterns of values and lines, in bytes. Keys and files of settings stay below it.
-         */
+        /* The room for patterns, in bytes. Keys and files of settings stay below it. */
         BASIC_ROOM = 1024 * 1024,
         ROOM_PER_SECRET = 1024,
         /* What the parts, the patterns and the filters may take together, for each byte of secrets. */
@@ -20,6 +19,7 @@ enum {
         ALLOWANCE_PER_BYTE = 3,
         LEAST_ALLOWANCE = 512 * 1024,
         MOST_PLAIN_FORMS = 3,
+        FEWEST_FORMS = 8, /* of a part that has encoded ones */
 };
 
 static size_t pattern_count(const struct matcher *matcher)
@@ -30,11 +30,6 @@ static size_t pattern_count(const struct matcher *matcher)
 static size_t pattern_room(const struct matcher *matcher)
 {
         return (BASIC_ROOM + ROOM_PER_SECRET * matcher->secret_count) / sizeof(struct pattern);
-}
-
-static struct pattern *next_pattern(const struct matcher *matcher)
-{
-        return (struct pattern *)matcher->patterns.data + pattern_count(matcher);
 }
 
 static void measure(struct matcher *matcher, const struct pattern *pattern)
@@ -54,55 +49,40 @@ static void add_part(struct matcher *matcher, uint32_t index)
 {
         const struct part *parts = parts_items(&matcher->parts);
         const bool is_spare = parts[index].is_spare;
-        const struct pattern *made = next_pattern(matcher);
-
-        for (size_t i = 0, count = patterns_of_part(next_pattern(matcher), parts, index,
-                                                    is_spare ? NULL : matcher->memo);
-             i < count; i++)
-                if (!is_spare || is_judged_by_size(&made[i])) {
-                        *next_pattern(matcher) = made[i];
-                        matcher->patterns.size += sizeof(struct pattern);
-                }
-}
-
-/* Once there are `most` patterns, the other parts go into the reserve. */
-static void add_parts(struct matcher *matcher, enum part_kind kind, size_t most)
-{
-        struct part *parts = parts_items(&matcher->parts);
-
-        for (uint32_t index = 0; index < parts_count(&matcher->parts); index++)
-                if (parts[index].kind == kind) {
-                        parts[index].is_spare =
-                                pattern_count(matcher) >= most && parts[index].size >= SHORTEST_PART;
-                        add_part(matcher, index);
-                }
-}
-
-static int add_patterns(struct matcher *matcher, cloche_error *error)
-{
-        size_t count = parts_count(&matcher->parts), whole_count = 0;
-        size_t room = pattern_room(matcher);
+        struct pattern forms[MOST_FORMS];
+        const size_t count = patterns_of_part(forms, parts, index, is_spare ? NULL : matcher->memo);
 
         for (size_t i = 0; i < count; i++)
-                whole_count += parts_items(&matcher->parts)[i].kind <= PART_PIECE;
+                if (!is_spare || is_judged_by_size(&forms[i]))
+                        buffer_append(&matcher->patterns, &forms[i], sizeof forms[i]);
+        explicit_bzero(forms, count * sizeof *forms);
+}
+
+static bool may_be_spare(const struct part *part)
+{
+        return part->kind > PART_SECRET && part->kind < PART_SHORT && part->size >= SHORTEST_PART;
+}
+
+/* Once the room is used up, parts go into the reserve. If most must, the others would gain little from it. */
+static int add_patterns(struct matcher *matcher, cloche_error *error)
+{
+        struct part *parts = parts_items(&matcher->parts);
+        const size_t count = parts_count(&matcher->parts);
+        const size_t room = count < pattern_room(matcher) / FEWEST_FORMS ? pattern_room(matcher) : 0;
+        const size_t most = count * MOST_PLAIN_FORMS + (matcher->secret_count + 1) * MOST_FORMS + room;
+
         /* The memory is reserved at once, since growing would need it twice. What is not used is never
          * touched. */
-        size_t most = MIN(count * MOST_FORMS, count * MOST_PLAIN_FORMS + whole_count * MOST_FORMS + room);
         if (count > MOST_SPARE_PARTS ||
-            !buffer_reserve(&matcher->patterns, (most + MOST_FORMS + 1) * sizeof(struct pattern)) ||
+            !buffer_reserve(&matcher->patterns, MIN(most, count * MOST_FORMS) * sizeof(struct pattern)) ||
             !(matcher->memo = malloc(sizeof *matcher->memo)))
                 return fail_memory(error);
-
         memset(matcher->memo->is_known, false, sizeof matcher->memo->is_known);
-        add_parts(matcher, PART_SECRET, SIZE_MAX);
-        add_parts(matcher, PART_PIECE, SIZE_MAX);
-        room += pattern_count(matcher);
-        add_parts(matcher, PART_VALUE, room);
-        add_parts(matcher, PART_LINE, room);
-        for (enum part_kind kind = PART_SHORT; kind <= PART_FRAMED; kind++)
-                add_parts(matcher, kind, SIZE_MAX);
-        explicit_bzero(next_pattern(matcher), MOST_PLAIN_FORMS * sizeof(struct pattern));
-        return 0;
+        for (uint32_t index = 0; index < count; index++) {
+                parts[index].is_spare = pattern_count(matcher) >= room && may_be_spare(&parts[index]);
+                add_part(matcher, index);
+        }
+        return buffer_check(&matcher->patterns, error);
 }
 
 static void sort_into_views(struct matcher *matcher)

@@ -12,7 +12,7 @@ enum {
         LONG_SECRET = 16 * LONGEST_PART,
 };
 
-/* Where room is short, values and lines go into the reserve. */
+/* Where room is short, pieces, values and lines go into the reserve. */
 enum part_kind {
         PART_SECRET, /* as it was given, or its first piece */
         PART_PIECE,  /* the rest of it, and the same with other white space or case */

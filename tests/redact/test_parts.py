@@ -79,8 +79,10 @@ def test_other_dumps_and_lists_tell_nothing_of_the_secret(cloche, producer):
 
 
 @pytest.mark.parametrize("script", ['printf %b "$S"', "echo \"$S\" | sed 's/\\\\n/\\n/g' | cat -n"])
-def test_a_key_that_is_stored_on_one_line_is_hidden(cloche, script):
-    output = shown(cloche, "\\n".join(["-----BEGIN KEY-----", *LINES, "-----END KEY-----"]), script)
+@pytest.mark.parametrize("file", ["%s", "# keys\n%s\nend", 'keys = [\n  "%s",\n]'])
+def test_a_key_that_is_stored_on_one_line_is_hidden(cloche, script, file):
+    key = "\\n".join(["-----BEGIN KEY-----", *LINES, "-----END KEY-----"])
+    output = shown(cloche, file % key, script + " | grep -v BEGIN")
     assert MARKER in output and not any(line[20:30] in output for line in LINES)
 
 
@@ -209,6 +211,8 @@ COSTLY_LINES = {
     "entries": lambda generator: f"KEY={letters(generator, 10)} TOKEN={letters(generator, 10)}",
     "objects": lambda generator: json.dumps({"key": letters(generator, 10)}),
     "passwords": lambda generator: "DATABASE_PASSWORD=" + letters(generator, 12, "ab12!#$%&*@^<>/'"),
+    "printable passwords": lambda generator: "PASSWORD=" + letters(generator, 12, string.printable[:94]),
+    "marks": lambda generator: "KEY=" + letters(generator, 6, string.punctuation),
     "with an escape": lambda generator: "m" + letters(generator, 14) + "\033" + letters(generator, 2),
 }
 

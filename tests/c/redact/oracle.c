@@ -257,7 +257,7 @@ static void hide(struct trial *trial, size_t start, size_t end)
 static void hide_token_ends(struct trial *trial, size_t end)
 {
         for (size_t i = 0; i < trial->matcher->ends.count; i++) {
-                struct bytes token = trial->matcher->ends.tokens[i];
+                struct bytes token = part_bytes(&trial->matcher->ends.parts[trial->matcher->ends.tokens[i]]);
 
                 for (size_t at = end;
                      at && token.size && trial->text.data[at - 1] == token.data[--token.size];) {
