@@ -133,11 +133,11 @@ int account_map_self(const struct account *account, cloche_error *error)
 }
 
 /* It shares its parent's thread variables, which libc's pause would change. */
-static int wait_to_be_killed(void *argument)
+static _Noreturn int wait_to_be_killed(void *unused)
 {
-        while (!argument)
+        (void)unused;
+        for (;;)
                 syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
-        return 0;
 }
 
 int account_namespace(const struct account *account, int proc, uid_t uid, gid_t gid, int *namespace,

@@ -28,23 +28,30 @@ static int filter(cloche_redactor *redactor, cloche_error *error)
         }
 }
 
-static int run(const struct invocation *invocation, cloche_error *error)
+static int make_redactor(const struct invocation *invocation, int *output, cloche_redactor **redactor,
+                         cloche_error *error)
 {
         scoped(cloche_secrets_free_pointer) cloche_secrets *secrets = NULL;
         scoped(cloche_spec_free_pointer) cloche_spec *spec = NULL;
-        scoped(cloche_redactor_free_pointer) cloche_redactor *redactor = NULL;
         const char *given_limit = invocation_value(invocation, "log-limit");
         uint64_t limit = CLOCHE_NO_LIMIT;
-        int output = STDOUT_FILENO;
 
-        if (invocation->operands.count)
-                return fail(error, "redact takes no arguments; it filters standard input");
         TRY(invocation_secrets(invocation, &secrets, error));
         TRY(invocation_spec(invocation, secrets, &spec, error));
         /* The spec has refused a malformed limit already. */
         if (given_limit)
                 parse_size(given_limit, &limit);
-        TRY(cloche_redactor_new(secrets, limit, cloche_fd_sink, &output, &redactor, error));
+        return cloche_redactor_new(secrets, limit, cloche_fd_sink, output, redactor, error);
+}
+
+static int run(const struct invocation *invocation, cloche_error *error)
+{
+        scoped(cloche_redactor_free_pointer) cloche_redactor *redactor = NULL;
+        int output = STDOUT_FILENO;
+
+        if (invocation->operands.count)
+                return fail(error, "redact takes no arguments; it filters standard input");
+        TRY(make_redactor(invocation, &output, &redactor, error));
         return filter(redactor, error);
 }
 

@@ -43,7 +43,7 @@ void ends_build(struct ends *ends, struct parts *parts)
                         ends->tokens[ends->count++] = i;
                         ends->longest = MAX(ends->longest, items[i].size);
                 }
-        if (ends->count)
+        if (ends->tokens)
                 qsort_r(ends->tokens, ends->count, sizeof *ends->tokens, compare_tokens, items);
 }
 
