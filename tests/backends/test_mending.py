@@ -57,6 +57,15 @@ def test_a_mask_comes_back(cloche, backend, project):
     shell.running.wait()
 
 
+def test_an_editors_copies_are_masked(cloche, backend, project):
+    git(cloche, project, "remote", "add", "origin", f"https://me:{SECRET}@example.com/repository")
+    cloche.write(project / "prod.env", f"API_TOKEN={SECRET}\n")
+    shell = Shell(cloche, project, backend, "--mask", cloche.write(project / "secrets.yml", SECRET))
+    copies = ".prod.env.swp .prod.env.swo .secrets.yml.swp .git/.config.swp .env.swp '#.env#' secrets.yml.bak"
+    shell.on_host(f"for copy in {copies} .other.swp; do echo $SECRET >$copy; done")
+    shell.comes_to("grep -rls c4nary . --exclude=key", "./.other.swp\n")
+
+
 @pytest.mark.both_users
 def test_git_stays_filtered_and_shows_the_hosts_commits(cloche, backend, project):
     git(cloche, project, "remote", "add", "origin", f"https://me:{SECRET}@example.com/repository")

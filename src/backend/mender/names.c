@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/scoped.h"
+#include "plan/view/mask_names.h"
 
 /* A bind that holds the mount at hand. */
 struct holder {
@@ -68,14 +69,16 @@ struct name *names_reach(struct arena *arena, struct name *roots, const char *pa
 
 static void add_cover(struct arena *arena, struct name *root, const struct mount *cover)
 {
-        static const char *const backup_endings[] = { "~", ".swp" };
         static const struct mount blank = { .kind = MOUNT_FILE, .source = "" };
         struct name *name = find_name(arena, root, cover->target);
 
         name->cover = cover;
-        for (size_t i = 0; cover->kind == MOUNT_FILE && name != root && i < COUNT(backup_endings); i++) {
-                struct name *backup = add_name(arena, name->parent, &name->next,
-                                               arena_format(arena, "%s%s", name->path, backup_endings[i]));
+        if (cover->kind != MOUNT_FILE || name == root)
+                return;
+
+        const string_list backups = backups_of(arena, name->path);
+        list_each (path, &backups) {
+                struct name *backup = add_name(arena, name->parent, &name->next, *path);
 
                 if (backup) {
                         backup->cover = &blank;

@@ -95,15 +95,17 @@ const struct rule *place_holding(const rule_list *places, const char *path)
 /* An editor on the host may leave such a copy beside a masked file. */
 static const struct rule *place_copied_to(const rule_list *places, const char *path)
 {
-        size_t suffix = backup_ending(path);
         static const struct rule hidden = { .kind = RULE_HIDE, .target = "" };
-        char original[PATH_MAX];
+        scoped(arena_release) struct arena arena = { 0 };
+        const string_list originals = originals_of_backup(&arena, path);
 
-        if (!suffix)
-                return NULL;
-        *(char *)mempcpy(original, path, strlen(path) - suffix) = '\0';
-        const struct rule *rule = place_at(places, original);
-        return rule && conceals(rule) && !rule->directory ? &hidden : NULL;
+        list_each (original, &originals) {
+                const struct rule *rule = place_at(places, *original);
+
+                if (rule && conceals(rule) && !rule->directory)
+                        return &hidden;
+        }
+        return arena.exhausted ? &hidden : NULL;
 }
 
 static int compare_inodes(const void *left, const void *right)

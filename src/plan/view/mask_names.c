@@ -1,10 +1,15 @@
 #include "plan/view/mask_names.h"
 
 #include <fnmatch.h>
+#include <limits.h>
+#include <sys/stat.h>
 
 #include "base/path.h"
+#include "base/scoped.h"
 #include "base/span.h"
 #include "plan/survey/survey.h"
+
+static const char *const backup_patterns[] = { BACKUPS };
 
 bool matches_one_of(const char *name, const char *const *patterns)
 {
@@ -21,6 +26,59 @@ bool may_hold_secrets(const char *name)
 size_t backup_ending(const char *name)
 {
         return ends_with(name, "~") ? 1 : ends_with(name, ".swp") ? strlen(".swp") : 0;
+}
+
+static bool doubles_dot(const char *pattern, const char *name)
+{
+        return *pattern == '.' && *name == '.';
+}
+
+string_list backups_of(struct arena *arena, const char *path)
+{
+        const char *name = path_name(path);
+        string_list backups = { 0 };
+
+        for (size_t i = 0; i < COUNT(backup_patterns); i++) {
+                const char *pattern = backup_patterns[i], *star = strchr(pattern, '*');
+
+                if (!doubles_dot(pattern, name) && strlen(pattern) - 1 + strlen(name) <= NAME_MAX)
+                        list_add(arena, &backups,
+                                 arena_format(arena, "%.*s%.*s%s%s", (int)(name - path), path,
+                                              (int)(star - pattern), pattern, name, star + 1));
+        }
+        return backups;
+}
+
+string_list originals_of_backup(struct arena *arena, const char *path)
+{
+        const char *name = path_name(path);
+        string_list originals = { 0 };
+
+        for (size_t i = 0; i < COUNT(backup_patterns); i++) {
+                const char *pattern = backup_patterns[i];
+
+                if (!name_matches(pattern, name) || strlen(name) < strlen(pattern))
+                        continue;
+                const char *original = name + strcspn(pattern, "*");
+                const size_t size = strlen(name) - (strlen(pattern) - 1);
+
+                if (!doubles_dot(pattern, original))
+                        list_add(arena, &originals,
+                                 arena_format(arena, "%.*s%.*s", (int)(name - path), path, (int)size,
+                                              original));
+        }
+        return originals;
+}
+
+const char *original_of_backup(struct arena *arena, const char *path)
+{
+        const string_list originals = originals_of_backup(arena, path);
+
+        list_each (original, &originals)
+                if (original == &originals.items[originals.count - 1] ||
+                    lstat(*original, &(struct stat){ 0 }) == 0)
+                        return *original;
+        return NULL;
 }
 
 bool glob_part_matches(const char *pattern, const char *name)

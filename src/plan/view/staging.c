@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/untrusted.h"
+#include "plan/view/mask_names.h"
 
 DEFINE_SCOPED(FILE *, endmntent)
 
@@ -130,11 +131,12 @@ static bool is_filtered_for_git(const struct view *view, const struct cover *cov
 /* The names under which programs save a file's old or new content beside it. */
 static void veil_copies(struct view *view, const char *path)
 {
-        static const char *const endings[] = { "~", ".swp", ".lock" };
+        string_list copies = backups_of(view->arena, path);
 
-        for (size_t i = 0; i < COUNT(endings) && strlen(path_name(path)) + strlen(endings[i]) <= NAME_MAX;
-             i++)
-                stage_veil_if_missing(view, arena_format(view->arena, "%s%s", path, endings[i]));
+        if (strlen(path_name(path)) + strlen(".lock") <= NAME_MAX)
+                list_add(view->arena, &copies, arena_format(view->arena, "%s.lock", path));
+        list_each (copy, &copies)
+                stage_veil_if_missing(view, *copy);
 }
 
 /* A path of --mask that got no cover was missing then, and may be back by now, or is a link that leads
