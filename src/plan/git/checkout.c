@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/git/repository.h"
+#include "plan/view/guards.h"
 #include "plan/view/staging.h"
 
 /* The path of the checkout's .git, or NULL. If a locked directory hides it, view_locate notes that. */
@@ -101,6 +102,8 @@ static int guard_repository(const struct guard *guard, const char *directory, in
                 in_stage.writable = false;
                 guard = &in_stage;
         }
+        if (guard->writable)
+                list_add(arena, &guard->planner->git.writable, directory);
         struct git_config config = guard_config(guard, path_join(arena, directory, "config"));
         struct git_config own = guard_config(guard, path_join(arena, directory, "config.worktree"));
         protect_own_hooks(guard, directory);
@@ -194,6 +197,11 @@ static void make_read_only(const struct guard *guard, const char *path)
                 view_cover(&guard->planner->view, path, COVER_READ_ONLY, NULL);
 }
 
+static bool is_shown_unguarded(struct planner *planner, const char *checkout)
+{
+        return bind_holding(&planner->view, checkout) && !list_has(&planner->git.checkouts, checkout);
+}
+
 /* The caller's `git status` runs in each submodule, with the config that it finds there. */
 static int guard_submodules(const struct guard *guard, bool in_writable, int depth, cloche_error *error)
 {
@@ -210,8 +218,10 @@ static int guard_submodules(const struct guard *guard, bool in_writable, int dep
                                          ? locate_from(&guard->planner->view, guard->checkout, setting->value)
                                          : NULL;
                 const char *below = inner.checkout ? path_below(inner.checkout, guard->checkout) : NULL;
-                if (!below || !*below || depth >= MAXIMUM_DEPTH)
+                if (!below || !*below || depth >= MAXIMUM_DEPTH ||
+                    (guard->is_enclosing && !is_shown_unguarded(guard->planner, inner.checkout)))
                         continue;
+                inner.is_enclosing = false;
                 if (!is_empty_directory(guard->arena, inner.checkout))
                         TRY(guard_checkout(inner, in_writable, depth + 1, error));
                 else
@@ -243,6 +253,28 @@ static int guard_checkout(struct guard guard, bool in_writable, int depth, cloch
         return guard_submodules(&guard, in_writable, depth, error);
 }
 
+/* Covers what the configs have named, in each checkout to which they apply. */
+static int cover_findings(const struct guard *guard, cloche_error *error)
+{
+        struct findings *findings = guard->findings;
+        struct git_state *git = &guard->planner->git;
+
+        list_sort_unique(&findings->checkouts);
+        size_t named = findings->named.credentials.count + findings->named.hooks.count;
+        if (findings->visited.count > MAXIMUM_VISITS || named * findings->checkouts.count > MAXIMUM_VISITS)
+                return fail(error,
+                            "the repository of %s has more than the limit of 10,000 submodules, "
+                            "worktrees, config files and paths in them",
+                            guard->checkout);
+        cover_named(guard, &findings->named, NULL);
+        list_each (checkout, &findings->checkouts) {
+                cover_named(guard, &findings->named, *checkout);
+                cover_named(guard, &git->named_by_caller, *checkout);
+                list_add(guard->arena, &git->checkouts, *checkout);
+        }
+        return 0;
+}
+
 int guard_directory(struct planner *planner, const char *directory, bool in_writable, bool writable,
                     cloche_error *error)
 {
@@ -261,18 +293,42 @@ int guard_directory(struct planner *planner, const char *directory, bool in_writ
                          same(path_name(directory), ".git") ? path_parent(guard.arena, directory)
                                                             : directory);
         }
-        list_sort_unique(&findings.checkouts);
-        size_t named = findings.named.credentials.count + findings.named.hooks.count;
-        if (findings.visited.count > MAXIMUM_VISITS || named * findings.checkouts.count > MAXIMUM_VISITS)
-                return fail(error,
-                            "the repository of %s has more than the limit of 10,000 submodules, "
-                            "worktrees, config files and paths in them",
-                            directory);
-        cover_named(&guard, &findings.named, NULL);
-        list_each (checkout, &findings.checkouts) {
-                cover_named(&guard, &findings.named, *checkout);
-                cover_named(&guard, &planner->git.named_by_caller, *checkout);
-                list_add(guard.arena, &planner->git.checkouts, *checkout);
-        }
-        return 0;
+        return cover_findings(&guard, error);
+}
+
+int guard_enclosing(struct planner *planner, const char *checkout, cloche_error *error)
+{
+        struct arena *arena = planner->arena;
+        struct view *view = &planner->view;
+        struct findings findings = { 0 };
+        struct stat entry, top;
+
+        /* Anybody can make a /tmp/.git, and git does not obey that either. */
+        if (!find_git_entry(view, checkout, &entry) || !look_up(arena, checkout, &top) ||
+            (entry.st_uid != top.st_uid && entry.st_uid != geteuid()))
+                return 0;
+        const struct git_location location = git_locate(view, checkout, &entry);
+        if (!location.repository)
+                return 0;
+
+        const struct guard guard = { planner,
+                                     arena,
+                                     checkout,
+                                     entry.st_uid,
+                                     .writable = worker_may_replace(view, location.repository) &&
+                                                 !view_is_staged(view, location.repository),
+                                     .findings = &findings,
+                                     .is_enclosing = true };
+        TRY(guard_submodules(&guard, false, 0, error));
+        /* A grant of the repository, or of one of its worktrees, has had its config guarded. */
+        if (list_has(&planner->git.checkouts, checkout) ||
+            view_grants(view, location.repository, RANK_REPOSITORY))
+                return cover_findings(&guard, error);
+        if (guard.writable)
+                list_add(arena, &planner->git.writable, location.repository);
+        guard_config(&guard, path_join(arena, location.repository, "config"));
+        guard_config(&guard, path_join(arena, location.directory, "config.worktree"));
+        protect_own_hooks(&guard, location.repository);
+        list_add(arena, &findings.checkouts, checkout);
+        return cover_findings(&guard, error);
 }

@@ -21,6 +21,7 @@ struct git_state {
         string_list obeyed;    /* hooks and included configs that no worker may change, as git spells them */
         string_list nested;    /* directories in the workspace that have a .git */
         string_list worktrees; /* linked worktrees' folders in repositories that the worker can write */
+        string_list writable;  /* repositories that no guard keeps the worker from writing */
         size_t first_mask;     /* the number of covers before those of --mask */
 };
 
@@ -30,7 +31,8 @@ int protect_git(struct planner *planner, cloche_error *error);
 /* Right after the covers of --mask: hides each repository that holds what they hide. */
 int guard_masked_history(struct planner *planner, cloche_error *error);
 
-/* After all masks: guards the nested checkouts, and the worktrees that stay out of sight. */
+/* After all masks: guards the nested checkouts, those around a grant, and the worktrees that stay out of
+ * sight. */
 int finish_git(struct planner *planner, cloche_error *error);
 
 /* After finish_git: does what guard_masked_history does, for a masked path that is missing from the

@@ -23,7 +23,8 @@ struct guard {
         uid_t owner;
         bool writable; /* by --write .git */
         struct findings *findings;
-        bool is_late; /* the sandbox runs already */
+        bool is_late;      /* the sandbox runs already */
+        bool is_enclosing; /* the checkout is not granted, but lies around a grant */
 };
 
 /* Notes a visit to `path`. Returns false for a repeat, for NULL, and past the limit. */
@@ -41,6 +42,10 @@ static inline bool is_first_visit(const struct guard *guard, const char *path)
  * directory, and `writable` whether it may write the repository even without a grant of its own. */
 int guard_directory(struct planner *planner, const char *directory, bool in_writable, bool writable,
                     cloche_error *error);
+
+/* Guards what a checkout's repository obeys or keeps secret, for the sake of a grant inside the checkout. It
+ * shows nothing, and leaves the repository itself as the grants have it. */
+int guard_enclosing(struct planner *planner, const char *checkout, cloche_error *error);
 
 /* Hides the credentials in a config file and those that it includes, and notes the paths that they name. */
 struct git_config guard_config(const struct guard *guard, const char *path);

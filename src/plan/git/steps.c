@@ -1,4 +1,4 @@
-/* Decides which checkouts are guarded: those that are granted, and those nested in the workspace. */
+/* Decides which checkouts are guarded: those that are granted, nested in the workspace, or around a grant. */
 #include "plan/git/guard.h"
 #include "plan/view/guards.h"
 
@@ -46,6 +46,31 @@ static bool may_write_nested(struct planner *planner, const char *checkout)
         return false;
 }
 
+/* Every checkout above a grant counts: a worker could have put an empty one nearer to it. */
+static int guard_around_grants(struct planner *planner, cloche_error *error)
+{
+        struct arena *arena = planner->arena;
+        string_list folders = { 0 };
+        const char *previous = NULL;
+
+        list_each (grant, &planner->view.placements) {
+                if (grant->rule.kind != RULE_SHOW || grant->rank < RANK_INPUT || grant->rank == RANK_HELPER)
+                        continue;
+                /* There may be thousands, and successive ones share most of their parents. */
+                for (const char *path = grant->rule.source; !same(path, "/") && !arena->exhausted;) {
+                        path = path_parent(arena, path);
+                        if (previous && path_below(previous, path))
+                                break;
+                        list_add(arena, &folders, path);
+                }
+                previous = path_parent(arena, grant->rule.source);
+        }
+        list_sort_unique(&folders);
+        list_each (folder, &folders)
+                TRY(guard_enclosing(planner, *folder, error));
+        return 0;
+}
+
 int finish_git(struct planner *planner, cloche_error *error)
 {
         /* Parents first, so that a submodule is guarded as a part of its superproject. */
@@ -54,6 +79,7 @@ int finish_git(struct planner *planner, cloche_error *error)
                 if (!list_has(&planner->git.checkouts, *checkout) && is_checkout(planner->arena, *checkout))
                         TRY(guard_directory(planner, *checkout, planner->plan->profile->writable_workspace,
                                             may_write_nested(planner, *checkout), error));
+        TRY(guard_around_grants(planner, error));
         keep_unseen_worktrees(planner);
         list_each (path, &planner->git.obeyed)
                 TRY(check_way_to_obeyed(&planner->view, *path, error));
