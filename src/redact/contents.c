@@ -166,21 +166,10 @@ static void add_if_decoded(struct collector collector, struct bytes decoded, str
                 collect_value(collector, decoded);
 }
 
-static bool starts_json(struct bytes text)
-{
-        return is_one_of(text.data[0], "[{\"");
-}
-
-/* A key that is stored on one line gets its line breaks back before it is used. */
-static void add_with_breaks(struct collector collector, struct bytes line)
-{
-        if (memmem(line.data, line.size, "\\n", 2))
-                add_if_decoded(collector, decode_backslashes(&collector.parts->arena, line), line);
-}
-
 static void add_lines(struct collector collector, struct bytes text)
 {
         struct bytes before = { "", 0 };
+        struct heading heading = { .line = { "", 0 } };
 
         collector.is_one_line = !memchr(text.data, '\n', text.size);
         for (const char *at = text.data, *end = at + text.size, *next; at < end; at = next) {
@@ -191,16 +180,26 @@ static void add_lines(struct collector collector, struct bytes text)
                 if (line.size >= SHORTEST_LINE && !collector.is_one_line &&
                     memcmp(line.data, "-----", 5) != 0)
                         parts_add(collector.parts, line, PART_LINE);
-                if ((line.size >= SHORTEST_LINE || collector.is_one_line) && !starts_json(text))
-                        add_with_breaks(collector, line);
                 /* Lines that are one word, like those of a key's base64, hold no URLs or words, and there may
                  * be very many. */
                 if (!is_one_word(line) || !is_one_word(before)) {
                         add_urls_and_words(collector, line);
-                        collect_entries(collector, line, before);
+                        collect_entries(collector, line);
                 }
+                collect_below_heading(collector, &heading, line, (size_t)(line.data - at));
                 before = line;
         }
+}
+
+/* A key that is stored on one line gets its line breaks back before it is used. Once is enough for a text
+ * that then has them, and each round would take as much memory again. */
+static void add_with_breaks(struct collector collector, struct bytes text)
+{
+        if (!memmem(text.data, text.size, "\\n", 2) ||
+            (collector.is_unescaped && memchr(text.data, '\n', text.size)))
+                return;
+        collector.is_unescaped = true;
+        add_if_decoded(collector, decode_backslashes(&collector.parts->arena, text), text);
 }
 
 static void add_contents(struct collector collector, struct bytes text)
@@ -220,8 +219,10 @@ static void add_contents(struct collector collector, struct bytes text)
                 add_credential(collector, shaped);
 
         /* An object may also follow a comment, or be the value of an entry. */
-        collect_json_values(collector,
-                            between(starts_json(text) ? text.data : skip_to(text.data, end, "{"), end));
+        const char *json = is_one_of(text.data[0], "[\"") ? text.data : skip_to(text.data, end, "{");
+        collect_json_values(collector, between(json, end));
+        if (json > text.data)
+                add_with_breaks(collector, text);
 }
 
 static void add_with_parts(struct collector collector, struct bytes value, enum part_kind kind)

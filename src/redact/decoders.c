@@ -66,6 +66,18 @@ struct bytes decode_backslashes(struct arena *arena, struct bytes text)
         return start ? (struct bytes){ start, (size_t)(next - start) } : text;
 }
 
+struct bytes decode_doubled_quotes(struct arena *arena, struct bytes text)
+{
+        char *decoded = arena_allocate(arena, text.size);
+        size_t size = 0;
+
+        for (size_t at = 0; decoded && at < text.size; at++) {
+                decoded[size++] = text.data[at];
+                at += text.data[at] == '\'' && at + 1 < text.size && text.data[at + 1] == '\'';
+        }
+        return decoded ? (struct bytes){ decoded, size } : text;
+}
+
 /* The size of the result, or 0 if it is no text. `output` may be NULL. */
 static size_t read_base64(struct bytes text, char *output)
 {

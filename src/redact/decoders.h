@@ -9,5 +9,8 @@ struct bytes decode_percent(struct arena *arena, struct bytes text);
  * comment. */
 struct bytes decode_backslashes(struct arena *arena, struct bytes text);
 
+/* As between single quotes in YAML and SQL. */
+struct bytes decode_doubled_quotes(struct arena *arena, struct bytes text);
+
 /* Decodes only if the result is ASCII text. A random token that merely looks like base64 gives none. */
 struct bytes decode_base64(struct arena *arena, struct bytes text);

@@ -37,7 +37,8 @@ void ends_build(struct ends *ends, struct parts *parts)
 
         for (size_t i = 0; i < parts_count(parts); i++)
                 count += items[i].end != 0;
-        *ends = (struct ends){ items, .tokens = arena_allocate(&parts->arena, count * sizeof *ends->tokens) };
+        *ends = (struct ends){ .parts = items,
+                               .tokens = arena_allocate(&parts->arena, count * sizeof *ends->tokens) };
         for (uint32_t i = 0; ends->tokens && i < parts_count(parts); i++)
                 if (items[i].end) {
                         ends->tokens[ends->count++] = i;

@@ -78,6 +78,18 @@ static void add_named(struct collector collector, struct bytes name, struct byte
         collect_if_secret(collector, name, bare);
         if (bare.size < value.size && value.data[0] == '"' && memchr(bare.data, '\\', bare.size))
                 collect_if_secret(collector, name, decode_backslashes(&collector.parts->arena, bare));
+        if (bare.size < value.size && value.data[0] == '\'' && memmem(bare.data, bare.size, "''", 2))
+                collect_if_secret(collector, name, decode_doubled_quotes(&collector.parts->arena, bare));
+}
+
+/* YAML's &anchor and !tag. */
+static struct bytes without_properties(struct bytes value)
+{
+        const char *at = value.data, *end = at + value.size;
+
+        while (at < end && is_one_of(*at, "&!"))
+                at = skip_over(skip_to(at, end, " \t"), end, " \t");
+        return between(at, end);
 }
 
 static void add_entry(struct collector collector, struct bytes entry, char sign)
@@ -85,8 +97,14 @@ static void add_entry(struct collector collector, struct bytes entry, char sign)
         const char *end = entry.data + entry.size, *at = memchr(entry.data, sign, entry.size);
 
         /* Without the space, a colon is as likely to be part of a URL or a name. */
-        if (at && (sign != ':' || (at + 1 < end && is_one_of(at[1], " \t"))))
-                add_named(collector, bytes_trim(between(entry.data, at)), bytes_trim(between(at + 1, end)));
+        if (!at || (sign == ':' && (at + 1 == end || !is_one_of(at[1], " \t"))))
+                return;
+        const struct bytes name = bytes_trim(between(entry.data, at)),
+                           value = bytes_trim(between(at + 1, end));
+
+        add_named(collector, name, value);
+        if (sign == ':' && without_properties(value).size < value.size)
+                add_named(collector, name, without_properties(value));
 }
 
 /* A value may hold a separator, so each reading counts: the line as one entry, as one before a comment, and
@@ -110,13 +128,10 @@ static void add_entries(struct collector collector, struct bytes line)
         }
 }
 
-/* YAML and HTTP's headers. The value may have a comment, stand in braces with others, or be on the next line.
- */
-static void add_mappings(struct collector collector, struct bytes line, struct bytes line_before)
+/* YAML and HTTP's headers. The value may have a comment, or stand in braces with others. */
+static void add_mappings(struct collector collector, struct bytes line)
 {
         const char *end = line.data + line.size, *comment = memmem(line.data, line.size, " #", 2);
-        const char *end_before = line_before.data + line_before.size;
-        const char *colon_before = memchr(line_before.data, ':', line_before.size);
 
         add_entry(collector, line, ':');
         if (comment)
@@ -125,11 +140,36 @@ static void add_mappings(struct collector collector, struct bytes line, struct b
                 next = skip_to(at + 1, end, "{,}");
                 add_entry(collector, between(at + 1, next), ':');
         }
-        if (!colon_before || !line.size || skip_over(colon_before + 1, end_before, " |>+-") < end_before)
-                return;
-        bool is_block = colon_before + 1 < end_before;
-        if (is_block || (end[-1] != ':' && !memmem(line.data, line.size, ": ", 2)))
-                add_named(collector, between(line_before.data, colon_before), line);
+}
+
+/* "name:", or "name: |" and the like for a block of text. */
+static bool is_heading(struct bytes line)
+{
+        const char *end = line.data + line.size, *colon = memchr(line.data, ':', line.size);
+
+        return colon && skip_over(colon + 1, end, " |>+-") == end;
+}
+
+/* The lines of a block and the items of a list go by their heading's name. */
+void collect_below_heading(struct collector collector, struct heading *heading, struct bytes line,
+                           size_t indent)
+{
+        const char *end = line.data + line.size, *colon = memchr(heading->line.data, ':', heading->line.size);
+
+        if (colon && line.size) {
+                const bool is_in_block = colon + 1 < heading->line.data + heading->line.size;
+                const bool is_item = !is_in_block && line.size > 2 && memcmp(line.data, "- ", 2) == 0;
+                const bool is_entry = end[-1] == ':' || memmem(line.data, line.size, ": ", 2);
+
+                if (heading->has_value && indent <= heading->indent && !is_item)
+                        heading->line.size = 0;
+                else if (is_in_block || !is_entry)
+                        add_named(collector, between(heading->line.data, colon),
+                                  is_item ? bytes_trim(between(line.data + 2, end)) : line);
+                heading->has_value = true;
+        }
+        if (is_heading(line))
+                *heading = (struct heading){ .line = line, .indent = indent };
 }
 
 /* <password>value</password>, as in Maven's settings. */
@@ -186,10 +226,10 @@ static void add_last_field(struct collector collector, struct bytes line)
                 collect_if_secret(collector, bytes_of("password"), between(field, end));
 }
 
-void collect_entries(struct collector collector, struct bytes line, struct bytes line_before)
+void collect_entries(struct collector collector, struct bytes line)
 {
         add_entries(collector, line);
-        add_mappings(collector, line, line_before);
+        add_mappings(collector, line);
         add_elements(collector, line);
         add_netrc_passwords(collector, line);
         add_last_field(collector, line);

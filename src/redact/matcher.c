@@ -27,7 +27,7 @@ static size_t pattern_count(const struct matcher *matcher)
         return matcher->patterns.size / sizeof(struct pattern);
 }
 
-static size_t pattern_room(const struct matcher *matcher)
+static size_t pattern_quota(const struct matcher *matcher)
 {
         return (BASIC_ROOM + ROOM_PER_SECRET * matcher->secret_count) / sizeof(struct pattern);
 }
@@ -60,26 +60,29 @@ static void add_part(struct matcher *matcher, uint32_t index)
 
 static bool may_be_spare(const struct part *part)
 {
-        return part->kind > PART_SECRET && part->kind < PART_SHORT && part->size >= SHORTEST_PART;
+        return (part->kind == PART_PIECE || part->kind == PART_VALUE || part->kind == PART_LINE) &&
+               part->size >= SHORTEST_PART;
 }
 
-/* Once the room is used up, parts go into the reserve. If most must, the others would gain little from it. */
+/* Once there are `quota` patterns, parts go into the reserve. */
 static int add_patterns(struct matcher *matcher, cloche_error *error)
 {
         struct part *parts = parts_items(&matcher->parts);
         const size_t count = parts_count(&matcher->parts);
-        const size_t room = count < pattern_room(matcher) / FEWEST_FORMS ? pattern_room(matcher) : 0;
-        const size_t most = count * MOST_PLAIN_FORMS + (matcher->secret_count + 1) * MOST_FORMS + room;
+        /* Patterns for a small share of the parts would take memory and save no time. */
+        const size_t quota = count * FEWEST_FORMS < pattern_quota(matcher) ? pattern_quota(matcher) : 0;
+        /* Past the quota come the rest of the part that fills it, the secrets, and plain forms. */
+        const size_t beyond = (1 + matcher->secret_count) * MOST_FORMS + count * MOST_PLAIN_FORMS;
+        const size_t most = MIN(quota + beyond, count * MOST_FORMS);
 
         /* The memory is reserved at once, since growing would need it twice. What is not used is never
          * touched. */
-        if (count > MOST_SPARE_PARTS ||
-            !buffer_reserve(&matcher->patterns, MIN(most, count * MOST_FORMS) * sizeof(struct pattern)) ||
+        if (count > MOST_SPARE_PARTS || !buffer_reserve(&matcher->patterns, most * sizeof(struct pattern)) ||
             !(matcher->memo = malloc(sizeof *matcher->memo)))
                 return fail_memory(error);
         memset(matcher->memo->is_known, false, sizeof matcher->memo->is_known);
         for (uint32_t index = 0; index < count; index++) {
-                parts[index].is_spare = pattern_count(matcher) >= room && may_be_spare(&parts[index]);
+                parts[index].is_spare = pattern_count(matcher) >= quota && may_be_spare(&parts[index]);
                 add_part(matcher, index);
         }
         return buffer_check(&matcher->patterns, error);
@@ -196,7 +199,7 @@ static size_t find_allowance(const struct matcher *matcher)
 static int build_filters(struct matcher *matcher, cloche_error *error)
 {
         /* With more keys, the filters get fuller and not larger. That costs only time. */
-        size_t most_keys = pattern_room(matcher) / 4 + measure_room(matcher) / FILTER_BYTES_PER_KEY;
+        size_t most_keys = pattern_quota(matcher) / 4 + measure_room(matcher) / FILTER_BYTES_PER_KEY;
         struct arena *arena = &matcher->parts.arena;
 
         if (matcher->entrances[VIEW_RAW].size)

@@ -86,6 +86,24 @@ def test_a_key_that_is_stored_on_one_line_is_hidden(cloche, script, file):
     assert MARKER in output and not any(line[20:30] in output for line in LINES)
 
 
+def test_a_file_with_a_key_on_one_line_is_hidden_whole_when_echo_decodes_it(cloche):
+    secret = f"PIN=493817\nKEY={LINES[0]}\\n{LINES[1]}\nPASSWORD=Wm\\tq7!Lp"
+    assert shown(cloche, secret, 'printf %b "$S"') == MARKER
+
+
+@pytest.mark.parametrize(
+    "yaml, hidden, plain",
+    [
+        ("user: admin1\napi_key: 'it''s-a-pw1'", "it's-a-pw1", "admin1"),
+        ("user: admin1\nsecret: &shared !!str anch0red!pw", "anch0red!pw", "shared"),
+        ("secret: >-\n  first-p@rt\n  second-p@rt\nlocation", "second-p@rt", "location"),
+        ("passwords:\n- first-p@rt\n- 'second-p@rt'\nhosts:\n- example", "second-p@rt", "example"),
+    ],
+)
+def test_a_value_is_hidden_as_a_reader_of_yaml_gives_it(cloche, yaml, hidden, plain):
+    assert shown(cloche, yaml, f'echo "{hidden} {plain}"') == f"{MARKER} {plain}\n"
+
+
 @pytest.mark.parametrize(
     "secret",
     [
