@@ -225,11 +225,13 @@ static struct bytes token_after_scheme(struct bytes before, struct bytes word, c
 {
         const char *start = word.data + word.size;
         bool is_bearer = is_word(word, "BEARER");
+        /* OpenTelemetry's variables hold headers in percent-encoding. */
+        const bool is_encoded = has_word_at(between(start, end), 0, "%20");
 
-        if (start == end || *start != ' ' ||
+        if (start == end || (*start != ' ' && !is_encoded) ||
             !(is_bearer || is_word(word, "BASIC") || is_word(word, "TOKEN") || is_word(word, "BOT")))
                 return bytes_of("");
-        start = skip_over(start, end, " ");
+        start = is_encoded ? start + strlen("%20") : skip_over(start, end, " ");
 
         const char *stop = skip_to(start, end, ENDS_URL ",");
         struct bytes token = between(start, stop);
@@ -265,6 +267,9 @@ static struct bytes token_in_url(const char *start, const char *end)
         if (memchr(user_end, '@', (size_t)(path - user_end)) &&
             (is_random(between(start, user_end)) || is_commit_hash(start, user_end)))
                 return between(start, user_end);
+        /* Zapier's token is too short to be told by its own shape. */
+        if (hook && has_word_at(between(path, stop), 0, "/HOOKS/CATCH/"))
+                token = between(path + strlen("/hooks/catch/"), stop);
         for (const char *at = hook ? skip_to(hook, stop, "/") : stop, *next; at < stop; at = next) {
                 next = skip_to(at + 1, stop, "/");
                 if (is_webhook_token(at + 1, next))
@@ -303,6 +308,17 @@ static struct bytes find_dsn_password(struct bytes text)
         return bytes_of("");
 }
 
+/* Oracle's takes jdbc:oracle:thin:user/password@host. */
+static struct bytes find_oracle_password(struct bytes text)
+{
+        const char *end = text.data + text.size;
+
+        if (!has_word_at(text, 0, "JDBC:ORACLE:"))
+                return bytes_of("");
+        const char *host = skip_to(text.data, end, "@"), *slash = skip_to(text.data, host, "/");
+        return slash < host && host < end && slash[1] != '$' ? between(slash + 1, host) : bytes_of("");
+}
+
 struct bytes find_token(struct bytes text)
 {
         const char *end = text.data + text.size;
@@ -319,5 +335,6 @@ struct bytes find_token(struct bytes text)
                 else
                         token = token_after_scheme(before, word, end);
         }
-        return token.size ? token : find_dsn_password(text);
+        token = token.size ? token : find_dsn_password(text);
+        return token.size ? token : find_oracle_password(text);
 }
