@@ -111,6 +111,9 @@ int output_start(struct output *output, const struct matcher *matcher, uint64_t 
         censor_init(&output->censor, &output->sink, limit);
         if (output->source < 0)
                 return 0;
+        /* The worker's very next write must fail. Closing a terminal would hang up even on a silent one. */
+        if (!output->is_terminal && sink_watch_reader(&output->sink) < 0)
+                return fail_errno(error, "cannot watch the worker's output");
         /* Only into a pipe. In a file, splice moves the offset without the lock that other writers to the
          * same log rely on. */
         output->may_splice =

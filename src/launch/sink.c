@@ -1,11 +1,13 @@
 #include "launch/sink.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "base/sigpipe.h"
@@ -19,7 +21,9 @@ void sink_init(struct sink *sink, struct destination to)
 {
         struct stat status;
 
-        *sink = (struct sink){ .to = to, .events = { .epoll = -1 }, .wakeup = -1, .reopened = -1 };
+        *sink = (struct sink){
+                .to = to, .events = { .epoll = -1 }, .wakeup = -1, .reopened = -1, .sentinel = -1
+        };
         if (to.fd < 0 || fstat(to.fd, &status) < 0)
                 return;
         sink->type = status.st_mode & S_IFMT;
@@ -38,6 +42,7 @@ void sink_release(struct sink *sink)
         }
         sink->thread.runs = sink->is_full = false;
         events_close(sink->events, &sink->wakeup);
+        events_close(sink->events, &sink->sentinel);
         close_fd(&sink->reopened);
         buffer_release(&sink->thread.load);
         buffer_release(&sink->pending);
@@ -59,6 +64,17 @@ bool sink_is_busy(const struct sink *sink)
 bool sink_has_lost_reader(const struct sink *sink)
 {
         return sink->method != SINK_DIRECT && ready_for(sink->to.fd, 0);
+}
+
+/* A named pipe may get another reader. */
+int sink_watch_reader(struct sink *sink)
+{
+        struct statfs system;
+
+        if (!S_ISFIFO(sink->type) || fstatfs(sink->to.fd, &system) < 0 || system.f_type != PIPEFS_MAGIC)
+                return 0;
+        TRY(sink->sentinel = fcntl(sink->to.fd, F_DUPFD_CLOEXEC, 0));
+        return events_watch(sink->events, sink->sentinel, EPOLLET, 0);
 }
 
 bool sink_await(const struct sink *sink, uint64_t deadline)
@@ -207,6 +223,10 @@ int sink_resume(struct sink *sink)
 {
         struct buffer *pending = &sink->pending;
 
+        if (sink->sentinel >= 0 && sink_has_lost_reader(sink)) {
+                errno = EPIPE;
+                return -1;
+        }
         sink->is_full = false;
         if (sink->thread.runs)
                 TRY(join_thread_if_done(sink));

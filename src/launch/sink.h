@@ -28,6 +28,7 @@ struct sink {
         struct events events; /* one number */
         int wakeup;           /* is watched: a copy of the descriptor, or what the thread signals */
         int reopened;         /* the same stream as an open file of our own, which does not block; or -1 */
+        int sentinel;         /* a copy of a pipe, which is watched for its reader's end; or -1 */
         bool is_full;
         struct buffer pending;
         size_t sent; /* of that */
@@ -55,6 +56,9 @@ bool sink_has_lost_reader(const struct sink *sink);
 bool sink_await(const struct sink *sink, uint64_t deadline);
 
 /* The rest return -1 with errno set if they fail, and never raise SIGPIPE. */
+
+/* From then on, an event also comes when nobody can ever read it again. */
+int sink_watch_reader(struct sink *sink);
 
 int sink_write(struct sink *sink, const void *data, size_t size);
 

@@ -176,6 +176,15 @@ def test_a_reader_that_leaves_ends_the_worker_as_in_a_pipeline(cloche, profile, 
     assert list(cloche.tmp.iterdir()) == []
 
 
+@pytest.mark.parametrize("options", ["", "--secret=TOKEN", "--log-limit=2"])
+def test_the_first_write_after_the_reader_has_left_fails(cloche, options):
+    wait = "import select; print('a', flush=True); poll = select.poll(); poll.register(1, 0); poll.poll()"
+    script = f'/usr/bin/python3 -c "{wait}"; echo b; echo went on >&2'
+    launch = f'{cloche.path} run {options} --timeout=60s sh -c "$0" | head -1; echo ${{PIPESTATUS[0]}}'
+    result = cloche.host("bash", "-c", launch, script, **SECRET)
+    assert (result.stdout, result.stderr) == (f"a\n{128 + signal.SIGPIPE}\n", "")
+
+
 def test_a_non_blocking_reader_loses_nothing(cloche):
     result = cloche.run("seq", 300_000, preexec_fn=lambda: os.set_blocking(1, False))
     assert result.stdout.split() == [str(number) for number in range(1, 300_001)]
