@@ -198,8 +198,10 @@ static bool is_above_memory(struct limiter *limiter, uint64_t *pause)
         }
         /* `own` counts no page twice, so it is a lower bound. */
         uint64_t own = MAX(largest, made);
-        if (own > limit)
+        if (own > limit) {
+                limiter->held = files + own;
                 return true;
+        }
         /* This sum is a cheap upper bound: a shared page counts once for each process. */
         uint64_t held = all + files;
         if (held > limit) {

@@ -182,6 +182,10 @@ void peaks_report(struct peaks *peaks, struct outcome *outcome)
         outcome->limits_hit = peaks->limits_hit;
         outcome->peak_processes = peaks->processes;
         outcome->sampled_memory_bytes = MAX(peaks->memory, holdings_in_stores(&peaks->holdings));
+        /* The limiter looks more often, and has seen what ended the tree. */
+        if (outcome->reason == CLOCHE_LIMIT && outcome->limit == LIMIT_MEMORY &&
+            !peaks->limiter->order->lasting)
+                outcome->sampled_memory_bytes = MAX(outcome->sampled_memory_bytes, peaks->limiter->held);
         peaks_release(peaks);
 }
 

@@ -50,6 +50,7 @@ def is_ended(cloche, script, *options):
         "limits_hit": ["memory"],
     }
     assert "--memory" in result.stderr
+    assert cloche.record()["usage"]["peak_memory_bytes"] > 60 << 20
 
 
 @pytest.mark.both_users

@@ -118,10 +118,11 @@ def test_the_peak_is_the_workers_own(cloche, profile, sanitized, options, variab
         pytest.skip("the sanitizers' own memory is in the supervisor")
     cloche.write("key", "".join(f"{n:040x}\n" for n in range(2000)), 0o600)
     large = {f"LARGE_{n}": "x" * 120_000 for n in range(variables)}
+    cloche.host("cc", "-xc", "-", "-static", "-o", "small", input="int main(void) { return 0; }")
     peaks = []
     for _ in range(3):
-        cloche.run(profile, *options, RECORD, "true", env=large)
+        cloche.run(profile, *options, RECORD, "./small", env=large)
         peaks.append(cloche.record()["usage"]["max_rss_bytes"])
-    # `true` itself takes about one megabyte, and the command more than one and a half. The kernel's count is
-    # only approximate, so no single run decides.
+    # A static program takes less than one megabyte, and the command more than one and a half. The kernel's
+    # count is only approximate, so no single run decides.
     assert statistics.median(peaks) < 1400 << 10
