@@ -116,7 +116,8 @@ int fingerprint_outputs(struct fingerprint *fingerprint, const struct plan *plan
                 if (path && !fingerprint_may_write(plan, arena, path))
                         continue;
                 TRY(hash_file(file, path, common, error));
-                file->is_output = *file->digest.hex && !same(before.hex, file->digest.hex);
+                file->is_writable = *file->digest.hex;
+                file->is_output = file->is_writable && !same(before.hex, file->digest.hex);
         }
         return arena_check(arena, 0, error);
 }

@@ -11,7 +11,8 @@ struct named_file {
         const char *path;     /* NULL if it names no regular file */
         struct digest digest; /* empty then, and if the file cannot be read */
         off_t size;
-        bool is_output; /* it changed while the job ran, and the job may write it */
+        bool is_writable; /* it existed when the job ended, and the job may write it */
+        bool is_output;   /* it changed while the job ran, and the job may write it */
 };
 
 struct fingerprint {

@@ -29,11 +29,39 @@ static json_t *describe_file(const struct named_file *file, size_t index, const 
         // clang-format on
 }
 
+struct index_key {
+        char text[24];
+};
+
+static struct index_key key_of(ptrdiff_t index)
+{
+        struct index_key key;
+
+        snprintf(key.text, sizeof key.text, "%td", index);
+        return key;
+}
+
+/* With these, what the job saw can be found again in a file that others have appended to. */
+static int describe_unchanged(const struct fingerprint *fingerprint, json_t *fields, cloche_error *error)
+{
+        scoped_json json_t *sizes = json_object();
+
+        list_each (file, &fingerprint->files)
+                if (file->is_writable && !file->is_output &&
+                    json_object_set_new(sizes, key_of(file - fingerprint->files.items).text,
+                                        json_integer(file->size)) < 0)
+                        return fail_memory(error);
+        return json_object_size(sizes) && json_object_set(fields, "unchanged_sizes", sizes) < 0
+                       ? fail_memory(error)
+                       : 0;
+}
+
 int outputs_describe(const struct fingerprint *fingerprint, const struct common *common, json_t *fields,
                      cloche_error *error)
 {
         scoped_json json_t *files = json_array();
 
+        TRY(describe_unchanged(fingerprint, fields, error));
         for (size_t i = 0; i < fingerprint->files.count; i++)
                 if (fingerprint->files.items[i].is_output &&
                     json_array_append_new(files, describe_file(&fingerprint->files.items[i], i, common)) < 0)
@@ -64,6 +92,18 @@ static bool read_output(const json_t *result, size_t position, struct output_fil
         return file->path && file->content && file->size >= 0;
 }
 
+/* The same for all jobs that run one program or script, and name a file with this content in one place. */
+static struct digest use_of(const json_t *result, json_int_t index, const char *content)
+{
+        const json_t *launch = json_object_get(result, "launch");
+        char text[4 * sizeof(struct digest)];
+
+        snprintf(text, sizeof text, "%lld %.64s %.64s %.64s", index, content,
+                 json_string_value(json_object_get(launch, "program_sha256")) ?: "",
+                 json_string_value(json_object_get(launch, "script_sha256")) ?: "");
+        return digest_bytes(bytes_of(text));
+}
+
 static int note_result(struct output_history *history, struct bytes line, uint64_t offset,
                        cloche_error *error)
 {
@@ -75,12 +115,16 @@ static int note_result(struct output_history *history, struct bytes line, uint64
 
         const bool had_script =
                 json_is_string(json_object_get(json_object_get(result, "launch"), "script_sha256"));
-        for (size_t i = 0; read_output(result, i, &file); i++)
+        for (size_t i = 0; read_output(result, i, &file); i++) {
+                const struct digest use = use_of(result, file.index, file.content);
+                const bool is_created = file.index == 0 && !had_script;
+
                 if (json_object_set_new(history->contents, file.content, json_integer((json_int_t)offset)) <
                             0 ||
-                    (file.index == 0 && !had_script &&
-                     json_object_set_new(history->created, file.path, json_true()) < 0))
+                    json_object_set_new(history->uses, use.hex, json_true()) < 0 ||
+                    (is_created && json_object_set_new(history->created, file.path, json_true()) < 0))
                         return fail_memory(error);
+        }
         return 0;
 }
 
@@ -95,6 +139,7 @@ static int read_history(struct output_history *history, cloche_error *error)
         if (history->contents)
                 return 0;
         history->contents = json_object();
+        history->uses = json_object();
         history->created = json_object();
         while ((more = lines_next(&lines, &line, error)) > 0)
                 TRY(note_result(history, line, lines.offset - line.size, error));
@@ -104,6 +149,7 @@ static int read_history(struct output_history *history, cloche_error *error)
 void output_history_release(struct output_history *history)
 {
         json_decref(history->contents);
+        json_decref(history->uses);
         json_decref(history->created);
 }
 
@@ -146,7 +192,8 @@ static bool still_holds(const struct output_history *history, const struct outpu
         const json_t *writer = json_object_get(history->contents, content.hex);
         struct digest start;
 
-        if (writer && (uint64_t)json_integer_value(writer) >= offset)
+        /* Of jobs that ran at once, the last to write need not have the last result. */
+        if (writer && ((uint64_t)json_integer_value(writer) >= offset || now->size >= then->size))
                 return true;
         /* A job that was killed with its batch has left no result to vouch for what it appended. */
         if (!now->path || now->size <= then->size ||
@@ -156,14 +203,41 @@ static bool still_holds(const struct output_history *history, const struct outpu
         return same(start.hex, then->content);
 }
 
+/* Jobs may all name a log to which only some add. So if a job of the same kind has left a file as it is now,
+ * the file is taken as this job saw it: shorter, or missing. */
+static int undo_appends(const struct output_history *history, const json_t *result, struct fingerprint *now,
+                        const struct common *common, cloche_error *error)
+{
+        const json_t *sizes = json_object_get(result, "unchanged_sizes");
+
+        list_each (file, &now->files) {
+                if (file->is_output || !*file->digest.hex)
+                        continue;
+                const ptrdiff_t index = file - now->files.items;
+                const json_t *size = json_object_get(sizes, key_of(index).text);
+                scoped_json json_t *entry = describe_file(file, 0, common);
+
+                if (!entry)
+                        return fail_memory(error);
+                const struct digest use =
+                        use_of(result, index, json_string_value(json_object_get(entry, "content")));
+                if (!json_object_get(history->uses, use.hex))
+                        continue;
+                if (!size)
+                        file->digest = (struct digest){ 0 };
+                else if (json_integer_value(size) < file->size)
+                        digest_file_start(file->path, json_integer_value(size), common->launch.digests,
+                                          &file->digest, NULL);
+        }
+        return 0;
+}
+
 int outputs_still_hold(struct output_history *history, const json_t *result, uint64_t offset,
                        struct fingerprint *now, const struct common *common, cloche_error *error)
 {
         const json_t *others = json_object_get(json_object_get(result, "outputs"), "others");
         struct output_file file;
 
-        if (!others)
-                return 0;
         TRY(read_history(history, error));
         for (size_t i = 0; read_output(result, i, &file); i++) {
                 if ((uint64_t)file.index >= now->files.count ||
@@ -172,6 +246,8 @@ int outputs_still_hold(struct output_history *history, const json_t *result, uin
                 now->files.items[file.index].is_output = true;
         }
 
+        TRY(undo_appends(history, result, now, common, error));
         scoped_json json_t *value = fingerprint_value(now, false, common);
-        return value ? json_equal(value, others) : fail_memory(error);
+        return value ? json_equal(value, others ?: json_object_get(result, "fingerprint"))
+                     : fail_memory(error);
 }

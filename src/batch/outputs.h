@@ -4,7 +4,7 @@
 
 #include "batch/fingerprint.h"
 
-/* Adds "outputs" to the fields of a result, if the job has any. */
+/* Adds "outputs" and "unchanged_sizes" to the fields of a result, if the job has such files. */
 int outputs_describe(const struct fingerprint *fingerprint, const struct common *common, json_t *fields,
                      cloche_error *error);
 
@@ -12,6 +12,7 @@ int outputs_describe(const struct fingerprint *fingerprint, const struct common 
 struct output_history {
         int results;
         json_t *contents; /* each maps to the offset of the last result that has it */
+        json_t *uses;     /* each content, with its writer's program and the file's place in the arguments */
         json_t *created;  /* the paths that a job created as its first argument */
 };
 
@@ -29,7 +30,7 @@ int outputs_note_created(struct output_history *history, const struct named_file
 int outputs_include_script(struct output_history *history, const json_t *result, cloche_error *error);
 
 /* Returns 1 if the job's files differ from its result only by what came to its outputs later: each still
- * starts with what the job left, or is as a later job left it. `now` has the files as they are, and `offset`
- * is the result's. */
+ * starts with what the job left, or is as a later job left it. An output may also be one to which the job
+ * added nothing. `now` has the files as they are, and `offset` is the result's. */
 int outputs_still_hold(struct output_history *history, const json_t *result, uint64_t offset,
                        struct fingerprint *now, const struct common *common, cloche_error *error);

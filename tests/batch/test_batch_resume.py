@@ -78,6 +78,47 @@ def test_jobs_may_share_an_output(cloche, batch, write):
     assert batch.resume() == [*names, "fails"]
 
 
+@pytest.mark.parametrize("header", [None, "header\n"])
+@pytest.mark.parametrize("at_once", ["-j1", "-j4"])
+def test_a_job_may_add_nothing_to_a_shared_output(cloche, batch, header, at_once):
+    if header:
+        cloche.write("warnings", header)
+    jobs = [
+        tallied(f"{i:02}", 'echo row >>"$1"' + ('; echo warning >>"$2"' if i % 5 == 3 else ""), "rows")
+        for i in range(12)
+    ]
+    for job in jobs:
+        job["args"].append("warnings")
+    batch.write(*jobs).run(at_once)
+    assert batch.resume() == []
+    cloche.write("warnings", (cloche.dir / "warnings").read_text().replace("warning", "edited!"))
+    assert len(batch.resume()) == 12
+
+
+def test_a_job_that_reads_a_shared_output_runs_again_when_that_grows(cloche, batch):
+    cloche.write("rows", "header\n")
+    reader = tallied("reader", 'cat "$2"', "-")
+    reader["args"].append("rows")
+    batch.write(reader, tallied("writer", 'echo row >>"$1"', "rows")).run("-j1")
+    assert batch.resume() == ["reader"]
+    assert batch.resume() == []
+
+
+def test_a_script_that_reads_what_another_has_added_runs_again(cloche, batch):
+    cloche.write("rows", "header\n")
+    cloche.write("read", 'echo read >>tally; cat "$1"')
+    cloche.write("add", 'echo add >>tally; echo row >>"$1"')
+    jobs = [{"program": "sh", "args": [name, "rows"], "workspace": "."} for name in ("read", "add")]
+    batch.write(*jobs).run("-j1")
+    assert batch.resume() == ["read"]
+
+
+def test_jobs_that_replace_one_output_at_once_resume_to_nothing(batch):
+    replace = 'flock . sh -c "echo row | cat - $1 >new 2>&1; mv new $1"'
+    batch.write(*(tallied(f"{i:02}", replace, "rows") for i in range(20))).run("-j4")
+    assert batch.resume() == []
+
+
 def test_rows_that_were_cut_from_a_shared_output_are_made_again(cloche, batch):
     batch.write(*(tallied(name, f'echo {name} >>"$1"', "rows") for name in "abc")).run("-j1")
     cloche.write("rows", "a\n")
