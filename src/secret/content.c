@@ -52,7 +52,8 @@ static struct bytes without_reference(struct bytes value)
 /* What npm, Yarn, pip and .netrc call a password, which counts however short it is. */
 static bool is_password_name(struct bytes name)
 {
-        static const char *const names[] = { "password", "_password", "_auth", "_authToken", "npmAuthIdent" };
+        static const char *const names[] = { "password",   "_password",    "_auth",
+                                             "_authToken", "npmAuthIdent", "npmAuthToken" };
 
         for (size_t i = 0; i < COUNT(names); i++)
                 if (is_word(name, names[i]))
@@ -143,12 +144,23 @@ static bool line_holds_secret(struct bytes line)
         return false;
 }
 
-/* An INI file's value may stand on the indented lines that follow its name. */
+/* In INI and YAML files, a value may stand on the indented lines that follow its name. */
 static bool is_password_heading(struct bytes line)
 {
-        const char *end = line.data + line.size, *sign = skip_to(line.data, end, "=:");
+        const char *end = line.data + line.size, *start = skip_over(line.data, end, QUOTES);
+        const struct bytes name = between(start, skip_over(start, end, NAME_CHARACTERS));
 
-        return is_password_name(bytes_trim(between(line.data, sign))) && end - sign <= 1;
+        return is_password_name(name) && skip_over(start + name.size, end, QUOTES BLANKS "=:") == end;
+}
+
+/* YAML's | and >, as in "name: >-", only say how to read the lines that follow. */
+static struct bytes without_block_sign(struct bytes line)
+{
+        const char *end = line.data + line.size, *colon = skip_to(line.data, end, ":");
+        const char *sign = skip_over(colon, end, ":" BLANKS);
+        const bool has_sign = sign < end && is_one_of(*sign, "|>") && skip_over(sign + 1, end, "+-") == end;
+
+        return has_sign ? between(line.data, colon + 1) : line;
 }
 
 static size_t indentation(struct bytes line)
@@ -183,15 +195,18 @@ static bool sift(struct bytes text, struct buffer *kept)
         text = without_bom(text);
         for (const char *at = text.data, *end = at + text.size; at < end;) {
                 struct bytes line = next_line(&at, end), trimmed = bytes_trim(line);
+                const struct bytes setting = without_block_sign(trimmed);
 
                 if (trimmed.size && indentation(line) > hidden_above) {
                         found |= without_reference(trimmed).size > 0;
-                } else if (line_holds_secret(trimmed)) {
+                } else if (line_holds_secret(setting)) {
                         found = true;
                         hidden_above = indentation(line);
                         keep_address(line, kept);
                 } else {
-                        hidden_above = is_password_heading(trimmed) ? indentation(line) : SIZE_MAX;
+                        /* An empty line or a comment does not end a value. */
+                        if (trimmed.size && *trimmed.data != '#')
+                                hidden_above = is_password_heading(setting) ? indentation(line) : SIZE_MAX;
                         buffer_append(kept, line.data, (size_t)(at - line.data));
                 }
         }

@@ -103,6 +103,21 @@ def test_a_registrys_settings_are_filtered(cloche, name, content, shown):
     assert cloche.run("-C", ".", "--read", file, "cat", file).stdout == content
 
 
+@pytest.mark.parametrize("name", ["npmAuthToken", "npmAuthIdent", '"npmAuthToken"'])
+def test_a_token_on_the_lines_below_its_name_is_filtered(cloche, name):
+    token, rest = "3f2b8c1e-77aa-4c19-9d0e-5b6a1c2d3e4f", "    npmAlwaysAuth: true\n"
+    styles = "", " >-", " |", " |2+ # why", " # why", " &token", " !!str", ' "', "\n", "\n# why"
+    for number, style in enumerate(styles):
+        cloche.write(f"{number}/.yarnrc.yml", f"npmScopes:\n  a:\n    {name}:{style}\n      {token}\n{rest}")
+    shown = cloche.sh("cat */.yarnrc.yml", "-C", ".").stdout
+    assert token not in shown and shown.count(rest) == len(styles)
+
+
+def test_a_reference_on_the_line_below_its_name_is_no_secret(cloche):
+    content = "npmAuthToken: >-\n  ${NPM_TOKEN}\n"
+    assert cloche.run("-C", ".", "cat", cloche.write(".yarnrc.yml", content)).stdout == content
+
+
 @pytest.mark.parametrize("unit", ["a=b,", "a:b ", "'", "password ", "a://", "${", "1:"])
 def test_a_hostile_file_is_judged_quickly(cloche, unit):
     cloche.write(".envrc", unit * (1_000_000 // len(unit)))
