@@ -46,6 +46,7 @@ library_sources += files(
   'view/grants.c',
   'view/home.c',
   'view/image.c',
+  'view/in_sight.c',
   'view/layer.c',
   'view/layout.c',
   'view/links.c',

@@ -30,6 +30,7 @@ struct judgement judge_again(const struct plan *plan, struct arena *arena, const
         struct planner planner = { .plan = &notes, .arena = arena, .view.arena = arena };
         struct judgement judgement = { 0 };
 
+        planner.view.watchlist.seen = plan->watchlist.seen;
         list_each (path, &plan->watchlist.lifted)
                 view_place(&planner.view, (struct rule){ RULE_SHOW, .source = *path, .target = *path },
                            RANK_READ);

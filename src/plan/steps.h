@@ -16,6 +16,7 @@ int resolve_environment(struct planner *planner, cloche_error *error);
 int resolve_grants(struct planner *planner, cloche_error *error);
 int show_network(struct planner *planner, cloche_error *error);
 int resolve_masks(struct planner *planner, cloche_error *error);
+void mask_backups(struct planner *planner); /* those that lie beside a masked or filtered file */
 
 /* machine.c: the first comes after the grants, and the second when the view is finished. */
 int complete_system(struct planner *planner, cloche_error *error);

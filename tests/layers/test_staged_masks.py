@@ -54,6 +54,11 @@ def test_a_mask_holds_whatever_the_host_does(cloche, project, change):
     assert "made-up" not in read_after(cloche, project, change, *masks)
 
 
+def test_vims_swap_file_of_a_name_without_a_dot_is_hidden(cloche, project):
+    path = cloche.write(project / "secrets.yml", SECRET)
+    assert "made-up" not in read_after(cloche, project, "cp secrets.yml .secrets.yml.swp", "--mask", path)
+
+
 def test_what_the_host_adds_is_seen_without_a_mask(cloche, project):
     assert "made-up" in read_after(cloche, project, 'echo "$SECRET" >later.txt')
 

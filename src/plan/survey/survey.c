@@ -86,14 +86,6 @@ bool holds_dependencies(const char *name)
         return same(name, "node_modules") || same(name, "site-packages") || same(name, "__pycache__");
 }
 
-static bool is_wanted(const struct survey *survey, const char *name, unsigned char type)
-{
-        for (const char *const *pattern = survey->patterns; *pattern; pattern++)
-                if (name_matches(*pattern, name))
-                        return true;
-        return type == DT_SOCK || type == DT_FIFO;
-}
-
 static unsigned char type_of(struct arena *arena, int folder, const struct dirent64 *entry)
 {
         struct stat status;
@@ -130,7 +122,7 @@ static int list_folder(struct walk *walk, int folder, struct listing *listing)
                         const char *name = entry->d_name;
                         unsigned char type = type_of(walk->arena, folder, entry);
 
-                        if (is_wanted(walk->survey, name, type))
+                        if (type == DT_SOCK || type == DT_FIFO || walk->survey->wants(name))
                                 buffer_append(&walk->atlas.text, name, strlen(name) + 1);
                         if (walk->survey->marks_names)
                                 census_add_mark(&listing->marks, name);

@@ -6,13 +6,14 @@
 #include "base/arena.h"
 
 struct survey {
-        const char *root;            /* canonical */
-        const char *const *patterns; /* for name_matches, ended by NULL */
+        const char *root; /* canonical */
+        bool (*wants)(const char *name);
+        const char *const *patterns; /* all that `wants` goes by, ended by NULL; they name the cache */
         string_list skipped;         /* canonical paths of folders to stay out of */
         bool takes_census;
         bool marks_names; /* the census is to have each folder's names too */
 
-        string_list files;   /* what matches a pattern, and every socket and FIFO */
+        string_list files;   /* what is wanted, and every socket and FIFO */
         string_list closed;  /* the folders that cannot be read, or lie too deep */
         struct bytes census; /* of the other folders; see census.h */
 };

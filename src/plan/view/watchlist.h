@@ -44,4 +44,5 @@ struct watchlist {
         string_list spared;  /* matches of a glob that the plan has judged otherwise */
         watched_list files;
         string_list lifted; /* what --read names */
+        string_list seen;   /* sorted: the digests of the copies that need no mask; see in_sight.h */
 };

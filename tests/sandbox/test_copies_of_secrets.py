@@ -1,0 +1,132 @@
+"""An editor's copy of a hidden file is masked, and a copy of a visible one is not."""
+
+import time
+
+import pytest
+
+from support.checkouts import checkout, git
+from support.shell import Shell
+
+pytestmark = pytest.mark.both_users
+
+TOKEN = "ghp_" + "a1B2c3" * 6
+SECRET = f"API_TOKEN={TOKEN}\n"
+EXAMPLE = "API_TOKEN=your-token-here\n"
+REBUILD = "rm -rf dist && mkdir dist && cat .env >dist/.env"
+
+
+@pytest.fixture
+def project(cloche):
+    return checkout(cloche, "project")
+
+
+def backups_of(name):
+    swap = name if name.startswith(".") else f".{name}"
+    return {f"{name}~", f"{name}.bak", f"#{name}#", f"{name}.swp", f"{swap}.swp", f"{swap}.swo"}
+
+
+def shown(cloche, project, text, *options):
+    return cloche.sh(f"grep -rl {text} . | cut -c3- | sort", "-C", project, *options).stdout.split()
+
+
+def write_later(cloche, path, content, than):
+    """A ctime moves on only with the clock's ticks."""
+    while cloche.write(path, content).stat().st_ctime_ns <= than.stat().st_ctime_ns:
+        time.sleep(0.001)
+
+
+@pytest.mark.parametrize("has_original", [True, False])
+def test_backups_with_a_secret_are_masked(cloche, project, has_original):
+    for name in ".env", "prod.env", ".netrc", ".npmrc":
+        for copy in backups_of(name) | ({name} if has_original else set()):
+            cloche.write(project / "app" / copy, SECRET)
+    for copy in backups_of("config"):
+        cloche.write(project / ".git" / copy, f'[remote "a"]\n\turl = https://{TOKEN}@example.org/a\n')
+    for name in "notes~", "config.bak":
+        cloche.write(project / name, SECRET)
+    for number in range(20):
+        cloche.mkdir(project / f"enough-for-a-cache/{number}")
+    for _ in range(2):
+        assert shown(cloche, project, "ghp_") == ["config.bak", "notes~"]
+    assert "app/prod.env~" in shown(cloche, project, "ghp_", "--read", project / "app/prod.env~")
+
+
+def test_backups_beside_a_mask_are_masked_whatever_they_hold(cloche, project):
+    for name in "notes.txt", ".env":
+        for copy in *backups_of(name), name:
+            cloche.write(project / copy, "private\n")
+    options = "--mask", project / "notes.txt"
+    assert shown(cloche, project, "private", *options) == []
+    assert shown(cloche, project, "private", *options, "--read", project / "notes.txt~") == ["notes.txt~"]
+
+
+def test_backups_that_are_empty_tracked_or_links_stay(cloche, project):
+    for name in "notes.txt", "notes.txt.bak", "other":
+        cloche.write(project / name, "words\n")
+    cloche.write(project / "notes.txt~", "")
+    (project / "#notes.txt#").symlink_to("other")
+    git(cloche, project, "add", "notes.txt.bak")
+    cloche.sh("rm notes.txt.bak notes.txt~ other", "-C", project, "--mask", project / "notes.txt")
+
+
+def test_a_build_that_copies_a_tracked_env_file_rebuilds(cloche, project):
+    cloche.write(project / ".env", "PORT=3000\n")
+    git(cloche, project, "add", ".env")
+    git(cloche, project, "commit", "-m", "Settings")
+    for _ in range(2):
+        cloche.sh(REBUILD, "-C", project)
+
+
+def test_a_copy_of_a_lifted_file_shows_only_along_with_it(cloche, project):
+    path = cloche.write(project / ".env", SECRET)
+    for _ in range(2):
+        cloche.sh(REBUILD, "-C", project, "--read", path)
+    assert shown(cloche, project, "ghp_") == []
+    assert shown(cloche, project, "ghp_", "--read", path, "--mask", path) == []
+
+
+def test_an_example_can_be_copied_again(cloche, project):
+    cloche.write(project / ".env.example", EXAMPLE)
+    for _ in range(2):
+        cloche.sh(f"cp .env.example .env && {REBUILD}", "-C", project)
+    cloche.write(project / ".env", EXAMPLE.replace("your", "real"))
+    assert shown(cloche, project, "real-token") == []
+
+
+def test_a_right_guess_lifts_no_mask(cloche, project):
+    path = cloche.write(project / ".env", SECRET)
+    write_later(cloche, project / ".env.example", SECRET, than=path)
+    cloche.sh("touch -d 2001-01-01 .env.example; ! touch .env", "-C", project)
+    assert shown(cloche, project, "ghp_") == [".env.example"]
+
+
+def test_few_guesses_can_wait_for_the_hosts_next_save(cloche, project):
+    for number in range(10, 30):
+        last = cloche.write(project / f".env.{number}.example", f"PIN={number}\n")
+    write_later(cloche, project / ".env.example", "PIN=42\n", than=last)
+    cloche.write(project / ".env", "PIN=42\n")
+    assert shown(cloche, project, "PIN=42") == [".env.example"]
+
+
+@pytest.mark.parametrize("option", ["--mask=a/.env.dist", "--mask=a", "--env-file=a/.env.dist"])
+def test_a_hidden_example_is_no_original(cloche, option):
+    for name in "a/.env.dist", ".env":
+        cloche.write(name, SECRET)
+    assert shown(cloche, ".", "ghp_", option, "--read", cloche.mkdir("a/open")) == []
+
+
+def test_a_link_is_no_original(cloche, project):
+    (project / ".env.sample").symlink_to(cloche.write("outside", SECRET))
+    (project / ".env.example").symlink_to(".env")
+    (project / ".env.local").symlink_to(cloche.write(project / ".env.dist", SECRET))
+    cloche.write(project / ".env", SECRET)
+    assert shown(cloche, project, "ghp_") == []
+
+
+def test_a_copy_is_masked_once_the_host_gives_it_a_secret(cloche, project):
+    for name in ".env.example", ".env", ".env.local":
+        cloche.write(project / name, EXAMPLE)
+    shell = Shell(cloche, project, "--profile", "strict")
+    shell.on_host("echo $SECRET >>.env")
+    shell.comes_to("cat .env", "")
+    assert shell.ask("cat .env.local") == EXAMPLE
