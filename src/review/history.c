@@ -241,7 +241,8 @@ static int add_history(struct review *review, const struct snapshot *snapshot, c
                                             quoted_path(review->arena, "", name));
         if (!history.hold && history.obeyed && !review_names(review, name))
                 history.hold = arena_format(
-                        review->arena, "they change %s, which git runs or obeys; name %s to apply them",
+                        review->arena,
+                        "they change %s, which is masked or which git runs or obeys; name %s to apply them",
                         quoted_path(review->arena, "", history.obeyed), quoted_path(review->arena, "", name));
         if (history.hold)
                 review->conflicts.count = conflicts;

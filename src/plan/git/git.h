@@ -39,6 +39,10 @@ int finish_git(struct planner *planner, cloche_error *error);
  * checkout. Such a path has no cover, but git's history may still hold it. */
 int guard_absent_history(struct planner *planner, const struct mask *mask, cloche_error *error);
 
+/* After all covers: git takes a masked or filtered file for a changed one, and `git commit -a` would store it
+ * so. Where the worker can commit, this prevents that or refuses the launch. */
+int keep_covers_out_of_commits(struct planner *planner, cloche_error *error);
+
 /* Covers a config, a log or a store as protect_git would. It needs no spec, and creates nothing. */
 void git_judge_again(struct planner *planner, const struct watched_file *file);
 

@@ -1,4 +1,5 @@
-/* Says which files need no mask by default because git tracks them. Whatever is in doubt is untracked. */
+/* Says which files need no mask by default because git tracks them, and keeps a commit from damaging those
+ * that have one nonetheless. Whatever is in doubt is untracked. */
 #include <nettle/nettle-meta.h>
 #include <nettle/sha1.h>
 #include <nettle/sha2.h>
@@ -9,6 +10,7 @@
 #include "base/untrusted.h"
 #include "digest/content.h"
 #include "plan/git/index.h"
+#include "plan/view/guards.h"
 #include "secret/content.h"
 
 #define FILE_SIZE_LIMIT MIB
@@ -50,6 +52,15 @@ static bool holds_blob(const struct git_index *index, const struct git_entry *en
                is_blob(index, entry, buffer_bytes(&stored));
 }
 
+/* NULL unless the index, which may be NULL, lists this path as a regular file. */
+static const struct git_entry *find_file(struct git_index *index, const char *path)
+{
+        const char *name = index ? path_below(path, index->checkout) + 1 : NULL;
+        const struct git_entry *entry = index ? git_index_find(index, name) : NULL;
+
+        return entry && same(entry->name, name) && S_ISREG(entry->mode) ? entry : NULL;
+}
+
 enum tracking {
         UNTRACKED,
         CHANGED,
@@ -61,11 +72,10 @@ enum tracking {
 static enum tracking read_tracked(struct planner *planner, const char *path, struct buffer *content)
 {
         struct git_index *index = git_index_above(planner, path);
-        const char *name = index ? path_below(path, index->checkout) + 1 : NULL;
-        const struct git_entry *entry = index ? git_index_find(index, name) : NULL;
+        const struct git_entry *entry = find_file(index, path);
         struct stat status;
 
-        if (!entry || !same(entry->name, name) || !S_ISREG(entry->mode))
+        if (!entry)
                 return UNTRACKED;
         scoped_fd int file = open_regular(planner->arena, path, &status);
         /* The checkout must belong to the caller or to the file's owner, since anybody can make a
@@ -99,4 +109,82 @@ bool git_tracks_below(struct planner *planner, const char *directory)
         struct git_index *index = git_index_above(planner, directory);
 
         return index && git_index_lists(planner->arena, index, directory);
+}
+
+static bool may_commit(struct planner *planner, const struct git_index *index)
+{
+        const struct view *view = &planner->view;
+
+        /* Where --mask hides tracked content, the repository is hidden or read-only by now. */
+        if (index->is_settled)
+                return false;
+        list_each (cover, &view->covers)
+                if (cover->kind == COVER_MASK && path_below(index->repository, cover->path))
+                        return false;
+        return view_is_staged(view, index->repository) ||
+               (list_has(&planner->git.writable, index->repository) &&
+                worker_may_replace(view, index->repository));
+}
+
+/* Makes the cover show the content that git tracks, which the worker can read in the repository anyway. That
+ * is possible if the file still has this content, or if only secrets were added to it. */
+static bool show_as_tracked(struct planner *planner, struct cover *cover, const struct git_index *index,
+                            const struct git_entry *entry)
+{
+        struct arena *arena = planner->arena;
+        scoped_buffer struct buffer content = { 0 };
+        struct stat status;
+
+        /* A filtered file is not executable, so git would commit another mode. */
+        if (!index->is_own || entry->mode & S_IXUSR || !look_up(arena, cover->path, &status) ||
+            !may_copy_out(status.st_mode & S_IROTH, status.st_uid, index->owner))
+                return false;
+
+        const char *text = read_tracked(planner, cover->path, &content) == UNCHANGED
+                                   ? arena_copy(arena, buffer_bytes(&content))
+                                   : file_without_secrets(arena, cover->path);
+        if (!text || !holds_blob(index, entry, bytes_of(text)))
+                return false;
+        cover->kind = COVER_CONTENT;
+        cover->content = text;
+        return true;
+}
+
+static int keep_out_of_commits(struct planner *planner, struct cover *cover, cloche_error *error)
+{
+        struct git_index *index = git_index_above(planner, cover->path);
+        const struct git_entry *found = find_file(index, cover->path);
+
+        if (!found || !may_commit(planner, index))
+                return 0;
+
+        /* A copy, since the next search in the index overwrites the entry. */
+        const struct git_entry entry = *found;
+        const bool is_passed_over = entry.flags & (GIT_ENTRY_ASSUMED | GIT_ENTRY_SKIPPED);
+        if (is_passed_over || holds_blob(index, &entry, bytes_of(cover->content)) ||
+            show_as_tracked(planner, cover, index, &entry))
+                return 0;
+        /* A stage loses nothing until `apply`, which holds back the commits that change a guarded path. */
+        if (view_is_staged(&planner->view, index->repository)) {
+                list_add(planner->arena, &planner->view.stage.guarded, cover->path);
+                return 0;
+        }
+        return fail(
+                error,
+                "cannot mask or filter %s while its repository is writable: git tracks it, so a commit would "
+                "lose what is hidden; run `git update-index --skip-worktree` on it, or show it with --read",
+                cover->path);
+}
+
+int keep_covers_out_of_commits(struct planner *planner, cloche_error *error)
+{
+        struct view *view = &planner->view;
+
+        if (!planner->plan->profile->shows_git || (!planner->git.writable.count && !view->layers.count))
+                return 0;
+        list_each (cover, &view->covers)
+                if (cover->kind != COVER_READ_ONLY && S_ISREG(cover->mark.type) &&
+                    bind_holding(view, cover->path))
+                        TRY(keep_out_of_commits(planner, cover, error));
+        return 0;
 }

@@ -201,5 +201,6 @@ int resolve_masks(struct planner *planner, cloche_error *error)
         TRY(judge_sources(planner, error));
         list_each (path, &planner->plan->secret_files)
                 mask_secret_file(planner, *path);
+        TRY(keep_covers_out_of_commits(planner, error));
         return check_links_lift_nothing(planner, error);
 }
