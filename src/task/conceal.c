@@ -10,7 +10,7 @@
 /* Canonical paths, by the way in which a launch names them. */
 enum use {
         USE_PRIVATE, /* launch files and env files: never shared */
-        USE_COMMAND,
+        USE_COMMAND, /* the program, its arguments and its standard input */
         USE_INPUT,
         USE_GRANT,
         USE_HOME, /* the workspace and the folders of the launch files */
@@ -109,6 +109,7 @@ static struct holdings list_holdings(struct arena *arena, const struct role *rol
         if (spec->program && strchr(spec->program, '/'))
                 note(&holdings, USE_COMMAND, locate(arena, spec->program, spec->program_folder));
         note_arguments(&holdings, spec);
+        note(&holdings, USE_COMMAND, spec->input_file);
         note_each(&holdings, USE_INPUT, &spec->inputs);
         note_each(&holdings, USE_GRANT, &spec->reads);
         note_each(&holdings, USE_GRANT, &spec->writes);
@@ -194,6 +195,18 @@ static void note_programs_on_path(struct holdings *theirs, const cloche_spec *ev
                 note(ours, USE_COMMAND, locate(arena, *tool, NULL));
 }
 
+/* Elsewhere a role sees its working directory only through its workspace or a grant, which count already. */
+static void note_workdir_in_data(struct holdings *holdings, const cloche_spec *spec, const char *data)
+{
+        const char *folder = spec->workdir && *spec->workdir == '/'
+                                     ? path_canonical(holdings->arena, spec->workdir)
+                                     : NULL;
+        const char *below = folder ? path_below(folder, data) : NULL;
+
+        if (below && *below)
+                list_add(holdings->arena, &holdings->paths[USE_HOME], folder);
+}
+
 static int conceal_private_data(struct role *implementation, const struct holdings *holdings,
                                 const char *data, cloche_error *error)
 {
@@ -219,6 +232,8 @@ int conceal_evaluator(const struct role *evaluator, struct role *implementation,
         struct arena *arena = &implementation->spec->arena;
         struct holdings theirs = list_holdings(arena, evaluator), ours = list_holdings(arena, implementation);
 
+        note_workdir_in_data(&theirs, evaluator->spec, data);
+        note_workdir_in_data(&ours, implementation->spec, data);
         TRY(conceal_private_data(implementation, &ours, data, error));
         note_programs_on_path(&theirs, evaluator->spec, &ours, implementation->spec);
         for (enum use use = 0; use < USE_COUNT; use++)

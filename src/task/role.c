@@ -118,6 +118,8 @@ int roles_prepare(cloche_task *task, const char *dataset, const char *result, cl
                 if (!spec->program)
                         return fail(error, "the %s has no program; give --%s a launch file that names one",
                                     role->name, role->name);
+                if (placeholders_check(spec, error) < 0)
+                        return fail_within(error, "the %s", role->name);
                 placeholders_fill(spec, dataset, result);
                 list_add(&spec->arena, &spec->destinations, task->out);
                 spec->keep_record = true;

@@ -214,6 +214,8 @@ def test_evaluator_that_names_the_data(ready, named, script):
         (["{dataset}/input"], {}, {}),
         ([], {"input": ["{dataset}/input"]}, {}),
         ([], {"volume": ["{dataset}/input:/truth:ro"]}, {}),
+        ([], {"stdin": "{dataset}/input"}, {}),
+        (["input"], {"workdir": "{dataset}"}, {}),
         ([], {}, {"mask": ["{dataset}/input"]}),
         ([], {}, {"mask": ["{dataset}/in*"]}),
     ],
@@ -223,6 +225,47 @@ def test_a_placeholder_names_what_to_hide(ready, arguments, judge, own, profile)
     implementation(ready, '! grep -q 42 "$1/input"', profile=profile, **own)
     ready(*ATTEMPT)
     assert "cloche-unfinished" not in json.dumps(record(ready)["implementation"]["launch"])
+
+
+@pytest.mark.parametrize(
+    "judge, own, seen",
+    [
+        ({"workdir": "{dataset}/truth"}, {}, ""),
+        ({"workdir": "{dataset}/truth"}, {"workdir": "{dataset}"}, ""),
+        ({"workdir": "{dataset}/truth"}, {"workdir": "{dataset}/truth"}, "42"),
+        ({"workdir": "{dataset}"}, {}, "42"),
+        ({"stdin": "{dataset}/truth/key"}, {"stdin": "{dataset}/truth/key"}, "42"),
+    ],
+)
+def test_what_the_evaluator_starts_with_is_hidden_unless_shared(cloche, judge, own, seen):
+    plain_role(cloche, "materializer", 'cd "$1"; mkdir truth; echo 42 >truth/key; echo 1 >input', "{dataset}")
+    cloche(*DATASET)
+    implementation(cloche, f'test -s "$1/input" && test "$(cat "$1/truth/key")" = "{seen}"', **own)
+    evaluator(cloche, 'grep -q 42 "$1/truth/key" && echo {}', **judge)
+    cloche(*ATTEMPT)
+
+
+def test_standard_input_takes_nothing_of_the_evaluators(ready):
+    implementation(ready, "true", stdin="{dataset}/input")
+    evaluator(ready, "echo {}", input=["{dataset}/input"])
+    assert "which is the evaluator's" in ready.refused(*ATTEMPT)
+
+
+@pytest.mark.parametrize("mask", ["./{dataset}/input", "{dataset}input", "**/{dataset}/*", "{result}*"])
+def test_a_misplaced_placeholder_is_refused(ready, mask):
+    implementation(ready, "true", mask=[mask])
+    assert "must be the whole first part of a path" in ready.refused(*ATTEMPT)
+
+
+def test_a_folder_may_have_a_placeholders_name(ready):
+    ready.write("{dataset}/template", "text")
+    implementation(
+        ready,
+        "test -e ./?dataset?/template && ! test -s ./?dataset?/template",
+        workspace=".",
+        mask=["./{dataset}/template"],
+    )
+    ready(*ATTEMPT)
 
 
 def test_placeholders_in_other_paths(ready):
