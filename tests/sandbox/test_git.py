@@ -158,6 +158,8 @@ def test_a_sparse_submodule_is_found(cloche, project, submodule):
         f'[remote "o"]\n\turl = https://example.org/a.git?access_token={TOKEN}\n',
         f'[url "https://example.org/?x=1&private_token={TOKEN}"]\n\tinsteadOf = o:\n',
         f"[github]\n\ttoken = {TOKEN}\n",
+        f"[core]\n\tsshCommand = sshpass -p {TOKEN} ssh\n",
+        f"# sshCommand = /usr/bin/sshpass -vp{TOKEN} ssh\n",
         f"[sendemail]\n\tsmtpPass = {TOKEN}\n",
         f"# url = https://{TOKEN}@example.org/a.git\n",
         f"[alias]\n\tup = !git push https://a:b@example.org; git push https://{TOKEN}@example.org\n",
@@ -308,6 +310,8 @@ def test_a_config_included_from_the_home_is_filtered(cloche, project):
         ("credential.helper=store --file=$HOME/project/passwords", "passwords"),
         ('credential.https://a.example.helper=store --file "${HOME}/project/pass words"', "pass words"),
         ("credential.helper=store --file .git/passwords", ".git/passwords"),
+        ("credential.helper=store --fi passwords", "passwords"),
+        ("credential.helper=store --file=other --f=passwords", "passwords"),
         ("credential.helper=store", "../.git-credentials"),
         ("http.cookieFile=~/project/cookies", "cookies"),
     ],
@@ -354,6 +358,27 @@ def test_hooks_are_read_only_in_worktrees_and_submodules(cloche, project, worktr
         git(cloche, folder, "config", "core.hooksPath", f"{folder.name}-hooks")
     for workspace, hooks in (worktree, worktree / "project-hooks"), (project, submodule / "party-hooks"):
         assert writable_files(cloche, cloche.mkdir(hooks), "-C", workspace) == []
+
+
+def test_settings_from_the_environment_count(cloche, project):
+    cloche.write(project / "passwords", TOKEN)
+    included = cloche.write("included", "[credential]\nhelper = store --file passwords\n")
+    env = {"GIT_CONFIG_COUNT": "2"}
+    for number, (key, value) in enumerate([("core.hooksPath", "hooks"), ("include.path", str(included))]):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    assert (
+        cloche.sh("test -d hooks && ! touch hooks/pre-commit && cat passwords", "-C", project, env=env).stdout
+        == ""
+    )
+
+
+def test_a_submodules_url_loses_its_password(cloche, project):
+    text = f'[submodule "a"]\n\tpath = a\n\turl = https://user:{TOKEN}@example.org/a.git\n'
+    modules = cloche.write(project / ".gitmodules", text)
+    assert cloche.run("-C", project, "cat", modules).stdout == text.replace(f"user:{TOKEN}@", "")
+    assert cloche.run("-C", project, "--read", modules, "cat", modules).stdout == text
+    git(cloche, project, "add", modules)
+    assert cloche.run("-C", project, "cat", modules).stdout == text
 
 
 def test_the_list_of_submodules_is_read_only(cloche, project, submodule):

@@ -9,6 +9,7 @@
 #include "base/lookup.h"
 #include "base/path.h"
 #include "base/untrusted.h"
+#include "plan/git/logins.h"
 #include "plan/git/repository.h"
 #include "plan/view/guards.h"
 #include "plan/view/staging.h"
@@ -197,6 +198,20 @@ static void make_read_only(const struct guard *guard, const char *path)
                 view_cover(&guard->planner->view, path, COVER_READ_ONLY, NULL);
 }
 
+/* What git has stored already is no secret from a worker that can read the repository. */
+static void hide_submodules_logins(const struct guard *guard, const char *path,
+                                   const struct git_config *modules)
+{
+        bool has_login = false;
+
+        list_each (setting, &modules->settings)
+                has_login |=
+                        setting->value && git_without_logins(guard->arena, setting->value) != setting->value;
+        if (has_login && !view_grants(&guard->planner->view, path, RANK_READ) &&
+            !git_has_content(guard->planner, path))
+                filter_log(guard, path);
+}
+
 static bool is_shown_unguarded(struct planner *planner, const char *checkout)
 {
         return bind_holding(&planner->view, checkout) && !list_has(&planner->git.checkouts, checkout);
@@ -209,8 +224,10 @@ static int guard_submodules(const struct guard *guard, bool in_writable, int dep
         struct git_config modules = git_config_read(guard->arena, list);
 
         /* Without .gitmodules the next launch would not know of a submodule that is not checked out. */
-        if (modules.settings.count && (list = view_locate(&guard->planner->view, list)))
+        if (modules.settings.count && (list = view_locate(&guard->planner->view, list))) {
                 make_read_only(guard, list);
+                hide_submodules_logins(guard, list, &modules);
+        }
         list_each (setting, &modules.settings) {
                 struct guard inner = *guard;
 

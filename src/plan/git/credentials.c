@@ -9,7 +9,8 @@ static bool is_credential(const struct git_setting *setting, bool keeps_helpers)
         bool has_secret_key = same(setting->key, "extraheader") || same(setting->key, "smtppass");
         bool has_secret_subsection = setting->subsection && secret_within(bytes_of(setting->subsection)).size;
         bool has_secret_value =
-                setting->value && looks_secret(bytes_of(setting->key), bytes_of(setting->value));
+                setting->value && (looks_secret(bytes_of(setting->key), bytes_of(setting->value)) ||
+                                   git_runs_sshpass(setting->value));
 
         return is_helper || has_secret_key || has_secret_subsection || has_secret_value;
 }

@@ -67,7 +67,7 @@ const char *settings_for_lfs(const struct guard *guard, const char *path, const 
 /* Hides a remote's credentials where git has noted its URL: in FETCH_HEAD and the reflogs. */
 int guard_logs(const struct guard *guard, const char *directory, cloche_error *error);
 
-/* Does so in one such file. */
+/* Does so in one such file, or in any other text with URLs. */
 void filter_log(const struct guard *guard, const char *path);
 
 /* Keeps git from pruning the worktrees that the finished view will not show. */

@@ -65,6 +65,11 @@ const char *git_without_logins(struct arena *arena, const char *text)
         return rest == text ? text : arena_format(arena, "%s%s", buffer_bytes(&kept).data, rest);
 }
 
+bool git_runs_sshpass(const char *command)
+{
+        return strstr(command, "sshpass ") || strstr(command, "sshpass\t");
+}
+
 bool git_comment_tells(struct arena *arena, const char *comment)
 {
         static const char *const telling[] = { "extraheader", "passw", "token", "bearer" };
@@ -72,5 +77,6 @@ bool git_comment_tells(struct arena *arena, const char *comment)
         for (size_t i = 0; i < COUNT(telling); i++)
                 if (strcasestr(comment, telling[i]))
                         return true;
-        return git_without_logins(arena, comment) != comment || secret_within(bytes_of(comment)).size;
+        return git_without_logins(arena, comment) != comment || git_runs_sshpass(comment) ||
+               secret_within(bytes_of(comment)).size;
 }

@@ -75,24 +75,37 @@ static void note_path(const struct guard *guard, string_list *paths, const char 
                 list_add(guard->arena, paths, path);
 }
 
+/* Git lets one shorten --file as far as --f, and takes the last of several. */
 static void note_credential_store(const struct guard *guard, const char *helper)
 {
         string_list *files = &guard->findings->named.credentials;
-        const char *option = strstr(helper, "--file");
+        bool names_file = false;
 
-        if (!option && strstr(helper, "store")) {
+        for (const char *at = helper; (at = strstr(at, "--f"));) {
+                const size_t size = strcspn(at, "= \t");
+
+                if (strncmp(at, "--file", size) == 0) {
+                        names_file = true;
+                        note_path(guard, files,
+                                  first_shell_word(guard->arena, at + size + strspn(at + size, "= \t")));
+                }
+                at += size;
+        }
+        if (!names_file && strstr(helper, "store")) {
                 note_path(guard, files, "~/.git-credentials");
                 note_path(guard, files, git_in_config_home(guard->arena, "git/credentials"));
-        }
-        if (option) {
-                option += strlen("--file");
-                note_path(guard, files, first_shell_word(guard->arena, option + strspn(option, "= \t")));
         }
 }
 
 bool git_is_setting(const struct git_setting *setting, const char *section, const char *key)
 {
-        return same(setting->section, section) && same(setting->key, key) && setting->value;
+        return strcasecmp(setting->section, section) == 0 && strcasecmp(setting->key, key) == 0 &&
+               setting->value;
+}
+
+static bool is_include(const struct git_setting *setting)
+{
+        return git_is_setting(setting, "include", "path") || git_is_setting(setting, "includeif", "path");
 }
 
 static void note_named_path(const struct guard *guard, const struct git_setting *setting)
@@ -150,11 +163,8 @@ static struct git_config guard_included(const struct guard *guard, const char *s
         struct git_config config = git_config_read(arena, path);
         filter_config(guard, path, &config);
         list_each (setting, &config.settings) {
-                bool includes = git_is_setting(setting, "include", "path") ||
-                                git_is_setting(setting, "includeif", "path");
-
                 note_named_path(guard, setting);
-                if (includes && depth < MAXIMUM_DEPTH)
+                if (is_include(setting) && depth < MAXIMUM_DEPTH)
                         guard_included(guard, git_included_path(arena, spelling, setting->value), depth + 1);
         }
         return config;
@@ -163,6 +173,30 @@ static struct git_config guard_included(const struct guard *guard, const char *s
 struct git_config guard_config(const struct guard *guard, const char *path)
 {
         return guard_included(guard, path, 0);
+}
+
+/* The settings that GIT_CONFIG_COUNT, GIT_CONFIG_KEY_0, GIT_CONFIG_VALUE_0 and so on give the caller's git.
+ */
+static void guard_environment(const struct guard *guard)
+{
+        struct arena *arena = guard->arena;
+        const long count = strtol(getenv("GIT_CONFIG_COUNT") ?: "", NULL, 10);
+
+        for (long i = 0; i < count; i++) {
+                const char *given = getenv(arena_format(arena, "GIT_CONFIG_KEY_%ld", i));
+                const char *value = getenv(arena_format(arena, "GIT_CONFIG_VALUE_%ld", i));
+
+                if (!given || !strchr(given, '.'))
+                        return;
+                const struct git_setting setting = {
+                        .section = arena_copy(arena, (struct bytes){ given, strcspn(given, ".") }),
+                        .key = strrchr(given, '.') + 1,
+                        .value = value,
+                };
+                note_named_path(guard, &setting);
+                if (is_include(&setting) && *git_expand_home(arena, value) == '/')
+                        guard_config(guard, git_expand_home(arena, value));
+        }
 }
 
 void guard_callers_config(struct planner *planner, bool has_grants)
@@ -177,6 +211,8 @@ void guard_callers_config(struct planner *planner, bool has_grants)
         for (size_t i = 0; i < (has_grants ? COUNT(paths) : 1); i++)
                 if (paths[i] && *paths[i] == '/')
                         guard_config(&guard, paths[i]);
+        if (has_grants)
+                guard_environment(&guard);
         planner->git.named_by_caller = findings.named;
         cover_named(&guard, &findings.named, NULL);
 }
