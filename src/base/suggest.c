@@ -47,7 +47,7 @@ void error_unknown_option(const struct suggestion *best, bool is_key, cloche_err
         for (size_t i = 0; best->name && best->name[i] && i + 1 < sizeof spelled; i++)
                 spelled[i] = (char)(is_key && best->name[i] == '-' ? '_' : best->name[i]);
         if (!best->name)
-                error_advise(error, "`cloche run --help` lists the options");
+                error_advise(error, "%s lists the options", is_key ? "`cloche run --help`" : "--help");
         else
                 error_advise(error, is_key ? "did you mean \"%s\"?" : "did you mean --%s?", spelled);
 }
