@@ -4,6 +4,8 @@ import errno
 import json
 import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -203,6 +205,16 @@ def test_shared_memory_is_the_sandboxs_own(cloche):
     path = f"/dev/shm/{cloche.dir.parent.name}"
     assert cloche.sh(f"echo own > {path}; cat {path}").stdout == "own\n"
     assert not os.path.exists(path)
+
+
+def test_a_grant_and_the_private_directory_may_lie_in_shared_memory(cloche, user):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        granted, root = Path(folder, "granted"), Path(folder, "root")
+        granted.mkdir(), root.mkdir()
+        user.own(Path(folder))
+        script = f'echo own > "$TMPDIR/file" && cp "$TMPDIR/file" {granted}/copy'
+        cloche.sh(script, f"--write={granted}", f"--private-root={root}")
+        assert (granted / "copy").read_text() == "own\n"
 
 
 def test_a_secret_file_is_on_no_disk(cloche):

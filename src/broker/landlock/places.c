@@ -37,6 +37,15 @@ mode_t mode_for_caller(const struct call *call, uint64_t mode)
         return (mode_t)mode & ~(mode_t)(mask < 0 ? 077 : mask);
 }
 
+/* A grant or the private directory may lie in the host's /dev/shm. `name` is what follows that in `path`. */
+static bool leads_to_a_place(const struct enclosure *enclosure, const char *path, const char *name)
+{
+        char entry[PATH_MAX];
+
+        *(char *)mempcpy(entry, path, (size_t)(strchrnul(name, '/') - path)) = '\0';
+        return *name && *name != '/' && first_place_in(&enclosure->places, entry);
+}
+
 int read_callers_path(const struct call *call, uint64_t address, char path[PATH_MAX])
 {
         const char *folder = enclosure_of(call)->shared_memory, *name;
@@ -44,6 +53,7 @@ int read_callers_path(const struct call *call, uint64_t address, char path[PATH_
 
         TRY(call_read_path(call, address, path));
         if (!folder || !(name = after(path, "/dev/shm/")) ||
+            leads_to_a_place(enclosure_of(call), path, name) ||
             snprintf(moved, sizeof moved, "%s/%s", folder, name) >= PATH_MAX)
                 return 0;
         /* Few workers use it, and a folder on a disk is slow to make. */
