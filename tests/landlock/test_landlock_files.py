@@ -210,7 +210,8 @@ def test_shared_memory_is_the_sandboxs_own(cloche):
 def test_a_grant_and_the_private_directory_may_lie_in_shared_memory(cloche, user):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         granted, root = Path(folder, "granted"), Path(folder, "root")
-        granted.mkdir(), root.mkdir()
+        granted.mkdir()
+        root.mkdir()
         user.own(Path(folder))
         script = f'echo own > "$TMPDIR/file" && cp "$TMPDIR/file" {granted}/copy'
         cloche.sh(script, f"--write={granted}", f"--private-root={root}")
