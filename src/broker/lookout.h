@@ -6,6 +6,7 @@
 struct late_cover {
         const char *target;  /* as the worker sees it */
         const char *content; /* "" for a mask; NULL takes an earlier late cover off again */
+        bool is_read_only;   /* in place of `content`: the target and all below it, for good */
 };
 
 static inline void describe_late_cover(struct wire *wire, void *object)
@@ -14,4 +15,5 @@ static inline void describe_late_cover(struct wire *wire, void *object)
 
         wire_string(wire, &cover->target);
         wire_string(wire, &cover->content);
+        wire_value(wire, &cover->is_read_only);
 }

@@ -18,8 +18,8 @@
 #include "plan/survey/atlas.h"
 
 enum {
-        /* A folder tells only of new names, so that writing to its other files costs a worker nothing. */
-        FOLDER_EVENTS = IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW,
+        /* A folder tells only of its names, so that writing to its other files costs a worker nothing. */
+        FOLDER_EVENTS = IN_CREATE | IN_MOVED_FROM | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW,
         CONTENT_EVENTS = IN_MODIFY | IN_CLOSE_WRITE,
         FILE_EVENTS = IN_ATTRIB | IN_MOVE_SELF | IN_DELETE_SELF | IN_MASK_ADD,
         /* The user's editor and the worker's own tools draw on the same limits. */
@@ -67,6 +67,7 @@ void changes_release(struct changes *changes)
         channel_discard(&changes->events);
         close_fd(&changes->seat);
         json_decref(changes->folders);
+        json_decref(changes->folder_watches);
         json_decref(changes->files);
         json_decref(changes->unwatched);
 }
@@ -115,12 +116,66 @@ static const char *watch(struct changes *changes, const char *path, uint32_t eve
 void changes_watch_file(struct changes *changes, const char *path, bool for_content)
 {
         const char *key = watch(changes, path, FILE_EVENTS | (for_content ? CONTENT_EVENTS : 0));
-        json_t *paths = key ? json_incref(json_object_get(changes->files, key)) : NULL;
 
-        if (!key)
-                return;
-        table_put_text(changes->round, &paths, path, "");
-        table_put(changes->round, &changes->files, key, paths);
+        if (key)
+                table_put_inner(changes->round, &changes->files, key, path, "");
+}
+
+bool changes_has_folder(const struct changes *changes, const char *folder)
+{
+        return json_object_get(changes->folder_watches, folder) ||
+               json_object_get(changes->unwatched, folder);
+}
+
+static void forget_folder(struct changes *changes, const char *key)
+{
+        const char *folder = table_text(changes->folders, key);
+
+        if (folder && same(table_text(changes->folder_watches, folder) ?: "", key))
+                json_object_del(changes->folder_watches, folder);
+        json_object_del(changes->folders, key);
+}
+
+static void forget_watch(struct changes *changes, const char *key)
+{
+        forget_folder(changes, key);
+        json_object_del(changes->files, key);
+}
+
+static void remove_watch(struct changes *changes, const char *key)
+{
+        inotify_rm_watch(changes->events, (int)strtol(key, NULL, 10));
+        forget_watch(changes, key);
+}
+
+static void remove_if_unused(struct changes *changes, const char *key)
+{
+        const json_t *paths = json_object_get(changes->files, key);
+
+        if (paths && !json_object_size(paths) && !json_object_get(changes->folders, key))
+                remove_watch(changes, key);
+}
+
+/* The kernel keeps a watch wherever its file goes. If that place matters, a search will set it again. */
+static void remove_watches_below(struct changes *changes, const char *top)
+{
+        const char *key, *path;
+        json_t *value, *unused;
+        void *next, *next_path;
+        string_list keys = { 0 };
+
+        json_object_foreach (changes->folders, key, value)
+                if (path_below(json_string_value(value), top))
+                        list_add(changes->round, &keys, arena_string(changes->round, key));
+        list_each (folders_key, &keys)
+                remove_watch(changes, *folders_key);
+        json_object_foreach_safe(changes->files, next, key, value)
+        {
+                json_object_foreach_safe(value, next_path, path, unused) if (path_below(path, top))
+                        json_object_del(value, path);
+                if (!json_object_size(value))
+                        remove_if_unused(changes, arena_string(changes->round, key));
+        }
 }
 
 static bool has_ended(const struct changes *changes)
@@ -149,8 +204,11 @@ static void check_folder(struct changes *changes, const char *folder, bool trust
         const bool has_reflogs = changes->has_reflogs(changes->context, folder);
         const char *key = watch(changes, folder, FOLDER_EVENTS | (has_reflogs ? IN_MODIFY : 0));
 
-        if (key)
+        if (key) {
+                forget_folder(changes, key);
                 table_put_text(changes->round, &changes->folders, key, folder);
+                table_put_text(changes->round, &changes->folder_watches, folder, key);
+        }
         if (trusts_census && is_as_listed(changes->listed(changes->context, folder), folder))
                 return;
         scoped_fd int opened = open_resolving(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
@@ -201,6 +259,7 @@ static void report_files(struct changes *changes, const char *key)
         json_object_clear(json_object_get(changes->files, key));
         list_each (path, &paths)
                 changes->found(changes->context, *path);
+        remove_if_unused(changes, key);
 }
 
 static void take_event(struct changes *changes, const struct inotify_event *event)
@@ -209,16 +268,17 @@ static void take_event(struct changes *changes, const struct inotify_event *even
         const char *path = folder && event->len ? path_join(changes->round, folder, event->name) : NULL;
 
         changes->has_lost_events |= event->mask & IN_Q_OVERFLOW;
-        if (path)
-                changes->found(changes->context, path);
-        else
+        if (!path)
                 report_files(changes, key);
+        else if (!(event->mask & IN_MOVED_FROM))
+                changes->found(changes->context, path);
+        else if (event->mask & IN_ISDIR)
+                remove_watches_below(changes, path);
+        /* Also after a move, since two folders can trade places. */
         if (path && (event->mask & IN_ISDIR) && changes->enters(changes->context, path))
                 changes_search(changes, path);
-        if (event->mask & IN_IGNORED) {
-                json_object_del(changes->folders, key);
-                json_object_del(changes->files, key);
-        }
+        if (event->mask & IN_IGNORED)
+                forget_watch(changes, key);
 }
 
 void changes_hear(struct changes *changes)

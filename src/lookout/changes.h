@@ -19,12 +19,13 @@ struct changes {
         void (*found)(void *context, const char *path);
         int end; /* a long search gives up once this is readable */
 
-        int events;        /* to wait on; -1 if the kernel has none left */
-        int seat;          /* see take_seat; -1 for none */
-        uint64_t allowed;  /* the number of watches */
-        json_t *folders;   /* each one's path, by the number of its watch */
-        json_t *files;     /* the same, but with a set of paths, since links may lead to one file */
-        json_t *unwatched; /* the status of each path that has no watch */
+        int events;             /* to wait on; -1 if the kernel has none left */
+        int seat;               /* see take_seat; -1 for none */
+        uint64_t allowed;       /* the number of watches */
+        json_t *folders;        /* each one's path, by the number of its watch */
+        json_t *files;          /* the same, but with a set of paths, since links may lead to one file */
+        json_t *folder_watches; /* the reverse of `folders` */
+        json_t *unwatched;      /* the status of each path that has no watch */
         bool has_lost_events;
 };
 
@@ -41,6 +42,9 @@ void changes_search(struct changes *changes, const char *folder);
 /* Reports when it goes, and with `for_content` when it is written. Call it before the file is read, and after
  * each report. */
 void changes_watch_file(struct changes *changes, const char *path, bool for_content);
+
+/* Whether it is watched or polled. */
+bool changes_has_folder(const struct changes *changes, const char *folder);
 
 void changes_hear(struct changes *changes);
 void changes_poll(struct changes *changes);

@@ -35,8 +35,9 @@ int lookout_new(const struct plan *plan, bool in_place, struct broker_order *ord
                 cloche_error *error)
 {
         scoped(arena_release) struct arena scratch = { 0 };
+        const bool guards_worktrees = !in_place && plan->watchlist.writable_repositories.count;
 
-        if (scope_is_empty(plan, &scratch))
+        if (!guards_worktrees && scope_is_empty(plan, &scratch))
                 return arena_check(&scratch, 0, error);
 
         struct lookout *lookout = *made = malloc(sizeof *lookout);
@@ -82,8 +83,11 @@ static int watch_until_end(void *context, cloche_error *error)
         struct lookout *lookout = context;
         struct sentry sentry;
 
-        sentry_open(&sentry, lookout->plan, lookout->latecomers, lookout->sandbox, lookout->end);
-        sentry.covering.in_place = lookout->in_place;
+        sentry_open(&sentry, (struct sentry_setup){ .plan = lookout->plan,
+                                                    .latecomers = lookout->latecomers,
+                                                    .in_place = lookout->in_place,
+                                                    .channel = lookout->sandbox,
+                                                    .end = lookout->end });
 
         const int result = keep_watch(lookout, &sentry, error);
         const bool has_ended = result == 0 || error->number == EPIPE || error->number == ECONNRESET;

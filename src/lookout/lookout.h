@@ -4,7 +4,11 @@
  * its covers to the mender or to Landlock's broker, and in a stage removes a new file from the overlay.
  *
  *   scope.h          where a change can only be the host's
- *   sentry.h         which files matter, and what becomes of each
+ *   sentry.h         what becomes of each file
+ *   relevance.h      which folders and names matter
+ *   ways.h           the folders and links that lead to a file
+ *   checkouts.h      what follows from git's config and index
+ *   worktrees.h      the worktrees that git must not prune
  *   repositories.h   which of git's folders matter
  *   changes.h        which files have changed
  *   covering.h       which covers the sandbox has, and where */

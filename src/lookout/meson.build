@@ -1,8 +1,12 @@
 library_sources += files(
   'changes.c',
+  'checkouts.c',
   'covering.c',
   'lookout.c',
+  'relevance.c',
   'repositories.c',
   'scope.c',
   'sentry.c',
+  'ways.c',
+  'worktrees.c',
 )

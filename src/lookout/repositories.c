@@ -23,7 +23,7 @@ enum repository_part repository_part_at(struct sentry *sentry, const char *folde
         if (outer == PART_TOP)
                 return same(name, "logs") ? PART_LOGS : PART_NONE;
 
-        const bool may_be_top =
-                outer == PART_NESTING || json_object_get(sentry->numbers, path_join(round, folder, "config"));
+        const bool may_be_top = outer == PART_NESTING ||
+                                json_object_get(sentry->file_positions, path_join(round, folder, "config"));
         return same(name, ".git") || (may_be_top && has_head(round, folder)) ? PART_TOP : outer;
 }

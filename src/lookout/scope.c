@@ -25,6 +25,14 @@ bool scope_has_file(const struct plan *plan, struct arena *arena, const char *pa
         return true;
 }
 
+bool scope_is_everything(const struct plan *plan)
+{
+        list_each (rule, &plan->access.rules)
+                if (rule->kind == RULE_SHOW && lets_write_host(rule))
+                        return false;
+        return true;
+}
+
 bool scope_enters(const struct plan *plan, struct arena *arena, const char *folder)
 {
         list_each (rule, &plan->access.rules)
@@ -43,6 +51,11 @@ bool scope_is_empty(const struct plan *plan, struct arena *arena)
                         return false;
         list_each (glob, &list->globs)
                 if (scope_enters(plan, arena, glob->folder))
+                        return false;
+        /* The host can point a checkout's config at hooks that the worker could write. */
+        list_each (checkout, &list->checkouts)
+                if (!scope_is_everything(plan) &&
+                    scope_has_file(plan, arena, path_join(arena, *checkout, ".git")))
                         return false;
         /* Every launch reads the system's config. That alone is not worth a watch. */
         list_each (file, &list->files)

@@ -9,6 +9,9 @@
 
 bool scope_has_file(const struct plan *plan, struct arena *arena, const char *path);
 
+/* Whether the worker can write none of the host's files. */
+bool scope_is_everything(const struct plan *plan);
+
 /* Whether the sandbox shows such places in or below this folder. */
 bool scope_enters(const struct plan *plan, struct arena *arena, const char *folder);
 

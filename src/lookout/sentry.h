@@ -1,5 +1,4 @@
-/* The work of the lookout's thread: which folders and files matter, and what becomes of a file that has
- * changed. */
+/* The work of the lookout's thread: what becomes of a file that has changed. */
 #pragma once
 
 #include "lookout/changes.h"
@@ -20,16 +19,28 @@ struct sentry {
         struct covering covering;
 
         LIST(struct listed_root) surveys;
-        watched_list files;   /* the plan's, and those that a changed config has named */
-        json_t *numbers;      /* the place of each in `files`, by its path with a canonical folder */
-        json_t *ways;         /* as keys, the folders that lead to those */
-        json_t *undecided;    /* as keys, the paths that a stage could not hide yet */
-        cloche_error failure; /* the first, if it has a status */
+        watched_list files;     /* the plan's, and those that a changed config has named */
+        json_t *file_positions; /* the place of each in `files`, by its path with a canonical folder */
+        json_t *linked_paths;   /* for each link and each target, the set of judged paths that lead there */
+
+        /* These have only keys. */
+        json_t *folders_on_way;   /* those that lead to `files` or along a link, and may be missing */
+        json_t *folders_to_watch; /* those of them that exist and have no watch yet */
+        json_t *hook_folders;
+        json_t *undecided; /* the paths that a stage could not hide yet */
+
+        bool obeyed_may_differ; /* a config or a linked hook has changed */
+        cloche_error failure;   /* the first, if it has a status */
 };
 
-/* `channel` and `end` stay the caller's. */
-void sentry_open(struct sentry *sentry, const struct plan *plan, struct latecomers *latecomers, int channel,
-                 int end);
+struct sentry_setup {
+        const struct plan *plan;
+        struct latecomers *latecomers;
+        bool in_place;
+        int channel, end; /* they stay the caller's */
+};
+
+void sentry_open(struct sentry *sentry, struct sentry_setup setup);
 void sentry_release(struct sentry *sentry);
 
 /* Sets the watches, and judges what has changed since the plan was made. */
@@ -41,3 +52,26 @@ bool sentry_look(struct sentry *sentry, bool polls);
 
 /* Fails if anything in this round has. */
 int sentry_end_round(struct sentry *sentry, cloche_error *error);
+
+/* One round can go through a whole tree, so what each path needs is released at once. */
+static inline struct arena begin_inner_round(struct sentry *sentry)
+{
+        const struct arena outer = sentry->round;
+
+        sentry->round = (struct arena){ 0 };
+        return outer;
+}
+
+static inline void end_inner_round(struct sentry *sentry, struct arena outer)
+{
+        outer.exhausted |= sentry->round.exhausted;
+        outer.trouble = outer.trouble ?: sentry->round.trouble;
+        arena_release(&sentry->round);
+        sentry->round = outer;
+}
+
+/* Where to report a failure, or NULL after the first. */
+static inline cloche_error *first_failure(struct sentry *sentry)
+{
+        return sentry->failure.status ? NULL : &sentry->failure;
+}

@@ -17,6 +17,16 @@ static inline void table_put_text(struct arena *arena, json_t **table, const cha
         table_put(arena, table, key, json_string_nocheck(text));
 }
 
+/* For a table of tables. */
+static inline void table_put_inner(struct arena *arena, json_t **table, const char *key,
+                                   const char *inner_key, const char *text)
+{
+        json_t *inner = json_incref(json_object_get(*table, key));
+
+        table_put_text(arena, &inner, inner_key, text);
+        table_put(arena, table, key, inner);
+}
+
 /* NULL if the key is not there. */
 static inline const char *table_text(const json_t *table, const char *key)
 {

@@ -1,5 +1,9 @@
 #include "plan/rejudge.h"
 
+#include "base/path.h"
+#include "base/untrusted.h"
+#include "plan/git/guard.h"
+#include "plan/git/repository.h"
 #include "plan/view/guards.h"
 
 bool plan_hides(const struct plan *plan, const char *canonical)
@@ -13,11 +17,28 @@ bool plan_hides(const struct plan *plan, const char *canonical)
         return false;
 }
 
+static void place_grants(struct view *view, const string_list *paths, enum rank rank)
+{
+        list_each (path, paths)
+                view_place(view, (struct rule){ RULE_SHOW, .source = *path, .target = *path }, rank);
+}
+
+/* The steps write to their plan, so they get `notes` in its place. */
+static struct planner planner_for(const struct plan *plan, struct arena *arena, struct plan *notes)
+{
+        struct planner planner = { .plan = notes, .arena = arena, .view.arena = arena };
+
+        *notes = (struct plan){ .profile = plan->profile, .workspace = plan->workspace, .user = plan->user };
+        planner.view.watchlist.seen = plan->watchlist.seen;
+        place_grants(&planner.view, &plan->watchlist.lifted, RANK_READ);
+        return planner;
+}
+
 static void judge(struct planner *planner, const struct watched_file *file, const char *canonical)
 {
         if (file->kind == WATCHED_BY_NAME)
                 judge_by_name(planner, file->path);
-        else if (file->kind == WATCHED_MATCH)
+        else if (file->kind == WATCHED_ALWAYS)
                 view_cover(&planner->view, canonical, COVER_MASK, NULL);
         else
                 git_judge_again(planner, file);
@@ -26,14 +47,10 @@ static void judge(struct planner *planner, const struct watched_file *file, cons
 struct judgement judge_again(const struct plan *plan, struct arena *arena, const struct watched_file *file,
                              const char *canonical)
 {
-        struct plan notes = { .workspace = plan->workspace, .user = plan->user };
-        struct planner planner = { .plan = &notes, .arena = arena, .view.arena = arena };
+        struct plan notes;
+        struct planner planner = planner_for(plan, arena, &notes);
         struct judgement judgement = { 0 };
 
-        planner.view.watchlist.seen = plan->watchlist.seen;
-        list_each (path, &plan->watchlist.lifted)
-                view_place(&planner.view, (struct rule){ RULE_SHOW, .source = *path, .target = *path },
-                           RANK_READ);
         judge(&planner, file, canonical);
         git_close_indexes(&planner.git);
         list_each (cover, &planner.view.covers)
@@ -43,4 +60,72 @@ struct judgement judge_again(const struct plan *plan, struct arena *arena, const
                 if (!same(other->path, file->path))
                         list_add(arena, &judgement.named, *other);
         return judgement;
+}
+
+/* What reserve_path goes by. */
+static void restore_write_rules(struct view *view, const struct plan *plan)
+{
+        place_grants(view, &plan->watchlist.written, RANK_WRITE);
+        list_each (rule, &plan->access.rules)
+                if (rule->kind == RULE_SHOW && rule->writable && !rule->staged.layer)
+                        view_place(view, *rule, RANK_WORKSPACE);
+        list_each (cover, &plan->access.covers)
+                list_add(view->arena, &view->covers, *cover);
+}
+
+/* The part of guard_directory that follows the settings. */
+static void guard_obeyed(struct planner *planner, const struct plan *plan, const char *checkout,
+                         string_list *hook_folders)
+{
+        struct arena *arena = planner->arena;
+        struct findings findings = { 0 };
+        struct stat entry;
+
+        if (!look_up(arena, path_join(arena, checkout, ".git"), &entry))
+                return;
+
+        const struct git_location location = git_locate(&planner->view, checkout, &entry);
+        const struct guard guard = { .planner = planner,
+                                     .arena = arena,
+                                     .checkout = checkout,
+                                     .owner = entry.st_uid,
+                                     .findings = &findings,
+                                     .is_late = true };
+        if (!location.repository || list_has(&plan->watchlist.writable_repositories, location.repository))
+                return;
+        guard_config(&guard, path_join(arena, location.repository, "config"));
+        guard_config(&guard, path_join(arena, location.directory, "config.worktree"));
+        protect_own_hooks(&guard, location.repository);
+        list_add(arena, hook_folders,
+                 view_locate_absent(&planner->view, path_join(arena, location.repository, "hooks")));
+        cover_named(&guard, &findings.named, NULL);
+        cover_named(&guard, &findings.named, checkout);
+        cover_named(&guard, &planner->git.named_by_caller, checkout);
+}
+
+int find_obeyed_again(const struct plan *plan, struct arena *arena, const string_list *checkouts,
+                      struct obeyed *obeyed, cloche_error *error)
+{
+        struct plan notes;
+        struct planner planner = planner_for(plan, arena, &notes);
+        struct view *view = &planner.view;
+        struct stat status;
+
+        restore_write_rules(view, plan);
+        guard_callers_config(&planner, true);
+        list_each (checkout, checkouts)
+                guard_obeyed(&planner, plan, *checkout, &obeyed->hook_folders);
+        git_close_indexes(&planner.git);
+        list_each (path, &planner.git.obeyed) {
+                const char *canonical = view_locate(view, *path);
+
+                if (canonical && look_up(arena, canonical, &status) && S_ISDIR(status.st_mode))
+                        list_add(arena, &obeyed->hook_folders, canonical);
+                TRY(check_way_to_obeyed(view, *path, error));
+        }
+        for (size_t i = plan->access.covers.count; i < view->covers.count; i++)
+                if (view->covers.items[i].kind == COVER_READ_ONLY)
+                        list_add(arena, &obeyed->paths, view->covers.items[i].path);
+        obeyed->files = view->watchlist.files;
+        return 0;
 }

@@ -13,5 +13,16 @@ struct judgement {
 struct judgement judge_again(const struct plan *plan, struct arena *arena, const struct watched_file *file,
                              const char *canonical);
 
+struct obeyed {
+        string_list paths;        /* canonical; they are to be read-only */
+        string_list hook_folders; /* a new link in one would add to those */
+        watched_list files;       /* the configs, and what they name */
+};
+
+/* Finds what git takes commands from in these checkouts, and creates what is missing of it as reserve_path
+ * does. Fails if the worker could replace a link on the way. */
+int find_obeyed_again(const struct plan *plan, struct arena *arena, const string_list *checkouts,
+                      struct obeyed *obeyed, cloche_error *error);
+
 /* Whether the plan masks or filters this very path. */
 bool plan_hides(const struct plan *plan, const char *canonical);

@@ -403,3 +403,42 @@ def test_a_named_sandbox_covers_a_new_secret(cloche, backend, project):
         sandboxes.start(backend, READ_ONLY, "-C", project, f"--volume={project}/a:{{worker}}/again:ro")
         cloche.write(project / "a/b/.env", TOKEN)
         wait_until(lambda: sandboxes.sh("cat a/b/.env ~/../again/b/.env").stdout == "", "it is masked")
+
+
+LINKED = {
+    "missing": ("ln -s conf .env.local", "echo $SECRET >conf"),
+    "folder": ("ln -s node_modules/a/conf .env.local", "mkdir -p node_modules/a; echo $SECRET >.env.local"),
+    "recreated": ("touch conf; ln -s conf .env.local", "echo $SECRET >conf"),
+    "chain": ("touch conf; ln -s conf via; ln -s via .env.local", "echo $SECRET >other; ln -sf other via"),
+    "loop": ("ln -s .env.b .env.local; ln -s .env.local .env.b", "rm .env.b; echo $SECRET >.env.b"),
+}
+
+
+@pytest.mark.parametrize("case", LINKED)
+def test_what_a_link_comes_to_lead_to_is_masked(cloche, backend, project, case):
+    before, change = LINKED[case]
+    cloche.host("sh", "-ec", before, cwd=project)
+    shell = Shell(cloche, project, backend, READ_ONLY)
+    catch_up(shell)
+    if case == "recreated":
+        shell.on_host("rm conf")
+        catch_up(shell)
+    shell.on_host(change)
+    shell.comes_to("cat .env.local", "")
+
+
+def test_what_is_moved_away_gives_its_watches_back(cloche, project):
+    def watches():
+        catch_up(shell)
+        folder = Path(f"/proc/{shell.running.pid}/fdinfo")
+        return "".join(path.read_text() for path in folder.iterdir())
+
+    shell = Shell(cloche, project, READ_ONLY)
+    moved = [(project / name).stat().st_ino for name in ("a", "a/b", "a/b/prod.env", ".envrc")]
+    catch_up(shell)
+    shell.on_host("mv a .envrc ..")
+    catch_up(shell)
+    left = watches()
+    assert [inode for inode in moved if f" ino:{inode:x} " in left] == []
+    shell.on_host(f"mv ../a back; echo {TOKEN} >>back/b/prod.env")
+    shell.comes_to(SHOWN, "")

@@ -305,6 +305,19 @@ static int put_on(struct watch *watch, struct name *name, const char *content, c
                                                                                 : 0;
 }
 
+/* From now on the name is guarded like one of the plan's. */
+static void make_read_only(struct name *name)
+{
+        static const struct mount read_only = { .kind = MOUNT_BIND };
+
+        if (name->cover == &name->late)
+                name->planned = &read_only;
+        else
+                name->cover = &read_only;
+        for (; name; name = name->parent)
+                name->is_unplanned = false;
+}
+
 static int hear_lookout(struct watch *watch, cloche_error *error)
 {
         scoped_message struct message message = { 0 };
@@ -319,15 +332,21 @@ static int hear_lookout(struct watch *watch, cloche_error *error)
         struct name *name = names_reach(&watch->arena, watch->roots, late.target);
         if (!name)
                 return fail_memory(error);
+
+        const bool has_planned_cover = name->cover && name->cover != &name->late;
         /* A mask of the plan's is never changed. */
-        if (name->cover && name->cover != &name->late && is_mask(name->cover))
+        if (has_planned_cover && is_mask(name->cover))
                 return 0;
         for (struct name *above = name; above; above = above->parent)
                 above->is_idle = false;
-        if (late.content)
+        if (late.is_read_only)
+                make_read_only(name);
+        else if (late.content)
                 TRY(put_on(watch, name, late.content, error));
         TRY(check_way_to(watch, name, error));
-        return late.content || name->is_on_grant ? 0 : lift(watch, name, error);
+
+        const bool is_lifted = !late.content && !late.is_read_only && !name->is_on_grant;
+        return is_lifted ? lift(watch, name, error) : 0;
 }
 
 int watch_run(struct watch *watch, int end, cloche_error *error)

@@ -9,5 +9,10 @@ int late_places_hear(int lookout, cloche_error *error);
 
 bool has_late_places(void);
 
-/* The first that is `path` or lies below it, or NULL. It stays valid. */
+/* The results of these stay valid, and may be NULL. */
+
+/* The read-only one that is `path` or lies above it. */
+const struct rule *late_read_only_place(const char *path);
+
+/* The first mask or filter that is `path` or lies below it, or else the first such read-only one. */
 const struct rule *first_late_place_in(const char *path);

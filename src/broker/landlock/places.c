@@ -234,7 +234,7 @@ static const struct rule *find_rule(const struct enclosure *enclosure, struct fo
                 return NULL;
 
         const struct rule *late = first_late_place_in(file->path);
-        if (late && same(late->target, file->path))
+        if (late && conceals(late) && same(late->target, file->path))
                 return late;
         bool is_of_system = !rule->granted && (rule->kind == RULE_SHOW || rule->kind == RULE_PROC);
         if (rule->kind == RULE_PROC)
@@ -242,6 +242,8 @@ static const struct rule *find_rule(const struct enclosure *enclosure, struct fo
         else if (shows_host(rule) && !same(rule->target, file->path))
                 rule = place_copied_to(&enclosure->places, file->path)
                                ?: narrow_by_inode(enclosure, file, rule, purpose);
+        if (lets_change(rule))
+                rule = late_read_only_place(file->path) ?: rule;
         return is_of_system && enclosure->guards_root && is_roots_own(file) ? NULL : rule;
 }
 

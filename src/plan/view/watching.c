@@ -25,12 +25,20 @@ void watchlist_add_glob(struct view *view, const char *folder, const char *patte
                          { arena_string(view->arena, folder), arena_string(view->arena, pattern) });
 }
 
-struct watchlist watchlist_finish(struct view *view)
+struct watchlist watchlist_finish(struct planner *planner)
 {
+        struct view *view = &planner->view;
         struct watchlist list = view->watchlist;
 
-        list_each (grant, &view->placements)
-                if (grant->rank == RANK_READ && !grant->by_link && grant->rule.kind == RULE_SHOW)
+        list_each (grant, &view->placements) {
+                if (grant->by_link || grant->rule.kind != RULE_SHOW)
+                        continue;
+                if (grant->rank == RANK_READ)
                         list_add(view->arena, &list.lifted, grant->rule.source);
+                else if (grant->rank >= RANK_WRITE && grant->rule.writable)
+                        list_add(view->arena, &list.written, grant->rule.source);
+        }
+        list.checkouts = planner->git.checkouts;
+        list.writable_repositories = planner->git.writable;
         return list;
 }

@@ -1,7 +1,7 @@
 /* Collects a view's watchlist. */
 #pragma once
 
-#include "plan/view/view.h"
+#include "plan/planner.h"
 
 void watchlist_add(struct view *view, struct watched_file file);
 
@@ -9,4 +9,4 @@ void watchlist_add(struct view *view, struct watched_file file);
 void watchlist_add_glob(struct view *view, const char *folder, const char *pattern);
 
 /* Once the grants and covers are complete. */
-struct watchlist watchlist_finish(struct view *view);
+struct watchlist watchlist_finish(struct planner *planner);

@@ -17,9 +17,9 @@ enum watched_kind {
         WATCHED_BY_NAME, /* for a default mask */
         WATCHED_CONFIG,  /* of a repository */
         WATCHED_CALLERS_CONFIG,
-        WATCHED_LOG,   /* FETCH_HEAD or a reflog */
-        WATCHED_STORE, /* of credentials, which a config names */
-        WATCHED_MATCH, /* of a glob */
+        WATCHED_LOG,    /* FETCH_HEAD or a reflog */
+        WATCHED_STORE,  /* of credentials, which a config names */
+        WATCHED_ALWAYS, /* masked whatever it holds: a match of a glob, a FIFO, a socket or a backup */
 };
 
 struct watched_file {
@@ -43,6 +43,9 @@ struct watchlist {
         glob_list globs;     /* also for each path of --mask that is missing */
         string_list spared;  /* matches of a glob that the plan has judged otherwise */
         watched_list files;
-        string_list lifted; /* what --read names */
-        string_list seen;   /* sorted: the digests of the copies that need no mask; see in_sight.h */
+        string_list lifted;    /* what --read names */
+        string_list written;   /* what --write names */
+        string_list seen;      /* sorted: the digests of the copies that need no mask; see in_sight.h */
+        string_list checkouts; /* that are guarded */
+        string_list writable_repositories;
 };
