@@ -417,8 +417,8 @@ LINKED = {
 @pytest.mark.parametrize("case", LINKED)
 def test_what_a_link_comes_to_lead_to_is_masked(cloche, backend, project, case):
     before, change = LINKED[case]
-    cloche.host("sh", "-ec", before, cwd=project)
     shell = Shell(cloche, project, backend, READ_ONLY)
+    shell.on_host(before)
     catch_up(shell)
     if case == "recreated":
         shell.on_host("rm conf")

@@ -39,7 +39,8 @@ int watch_open(struct watch *watch, cloche_error *error)
         scoped(arena_release) struct arena arena = { 0 };
         struct timespec now;
 
-        clock_gettime(CLOCK_REALTIME, &now);
+        /* The clock that files are stamped with. */
+        clock_gettime(CLOCK_REALTIME_COARSE, &now);
         watch->start = (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
         for (struct name *root = watch->roots; root; root = root->next)
                 /* What cannot be reached with capabilities is closed to the worker too. */
