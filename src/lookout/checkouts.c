@@ -48,3 +48,27 @@ bool checkouts_has_linked_hook(struct sentry *sentry, const char *path)
         return json_object_get(sentry->hook_folders, path_parent(&sentry->round, path)) &&
                look_at(&sentry->round, path, &status) && S_ISLNK(status.st_mode);
 }
+
+/* Where the worker may write the index, it may itself have added the path. */
+static bool shows_hosts_repository(struct sentry *sentry, const char *repository)
+{
+        return scope_has_file(sentry->plan, &sentry->round, path_join(&sentry->round, repository, "index")) &&
+               covering_targets(&sentry->covering, &(struct finding){ .canonical = repository }).count;
+}
+
+/* A mask on the repository would not do, since the worker may hold its folders open. */
+int checkouts_check_history(struct sentry *sentry, cloche_error *error)
+{
+        list_each (mask, &sentry->plan->watchlist.masks) {
+                const string_list repositories = repositories_to_hide(sentry->plan, &sentry->round, mask);
+
+                list_each (repository, &repositories)
+                        if (shows_hosts_repository(sentry, *repository))
+                                return fail(error,
+                                            "cannot keep %s masked: git tracks it now, so the worker could "
+                                            "read it in %s; "
+                                            "a new launch will hide that",
+                                            mask->path, *repository);
+        }
+        return 0;
+}

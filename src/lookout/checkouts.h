@@ -9,3 +9,6 @@ watched_list checkouts_protect_obeyed(struct sentry *sentry);
 
 /* Whether a change of this path can make git run another file: it is a link in a folder of hooks. */
 bool checkouts_has_linked_hook(struct sentry *sentry, const char *path);
+
+/* Fails if git has come to track what --mask hides, where the worker can read the repository. */
+int checkouts_check_history(struct sentry *sentry, cloche_error *error);

@@ -26,6 +26,7 @@ struct lookout {
         const struct plan *plan;
         struct latecomers *latecomers;
         bool in_place;
+        struct timespec start;
         int sandbox; /* the channel of broker/lookout.h */
         int end;
         int lifeline; /* not its own */
@@ -46,6 +47,7 @@ int lookout_new(const struct plan *plan, bool in_place, struct broker_order *ord
         *lookout = (struct lookout){
                 .errands = NO_ERRANDS, .plan = plan, .in_place = in_place, .sandbox = -1, .end = -1
         };
+        clock_gettime(CLOCK_REALTIME_COARSE, &lookout->start);
         TRY(channel_open(&lookout->sandbox, &order->lookout, error));
         order->has_lookout = true;
         return 0;
@@ -86,6 +88,7 @@ static int watch_until_end(void *context, cloche_error *error)
         sentry_open(&sentry, (struct sentry_setup){ .plan = lookout->plan,
                                                     .latecomers = lookout->latecomers,
                                                     .in_place = lookout->in_place,
+                                                    .start = lookout->start,
                                                     .channel = lookout->sandbox,
                                                     .end = lookout->end });
 

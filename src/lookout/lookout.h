@@ -4,6 +4,7 @@
  * its covers to the mender or to Landlock's broker, and in a stage removes a new file from the overlay.
  *
  *   scope.h          where a change can only be the host's
+ *   authorship.h     which other files are the host's
  *   sentry.h         what becomes of each file
  *   relevance.h      which folders and names matter
  *   ways.h           the folders and links that lead to a file

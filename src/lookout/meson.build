@@ -1,4 +1,5 @@
 library_sources += files(
+  'authorship.c',
   'changes.c',
   'checkouts.c',
   'covering.c',

@@ -42,6 +42,12 @@ bool scope_enters(const struct plan *plan, struct arena *arena, const char *fold
         return false;
 }
 
+bool is_masked_link(const struct plan *plan, const struct watched_file *file)
+{
+        return file->kind == WATCHED_BY_NAME && file->canonical && !same(file->path, file->canonical) &&
+               plan_hides(plan, file->canonical);
+}
+
 bool scope_is_empty(const struct plan *plan, struct arena *arena)
 {
         const struct watchlist *list = &plan->watchlist;
@@ -51,6 +57,9 @@ bool scope_is_empty(const struct plan *plan, struct arena *arena)
                         return false;
         list_each (glob, &list->globs)
                 if (scope_enters(plan, arena, glob->folder))
+                        return false;
+        list_each (file, &list->files)
+                if (is_masked_link(plan, file))
                         return false;
         /* The host can point a checkout's config at hooks that the worker could write. */
         list_each (checkout, &list->checkouts)

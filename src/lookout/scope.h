@@ -15,6 +15,9 @@ bool scope_is_everything(const struct plan *plan);
 /* Whether the sandbox shows such places in or below this folder. */
 bool scope_enters(const struct plan *plan, struct arena *arena, const char *folder);
 
+/* Whether it is a link, such as .env, for whose sake the plan hides another path. */
+bool is_masked_link(const struct plan *plan, const struct watched_file *file);
+
 /* Whether the plan's watchlist has nothing there. */
 bool scope_is_empty(const struct plan *plan, struct arena *arena);
 

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/untrusted.h"
+#include "lookout/authorship.h"
 #include "lookout/checkouts.h"
 #include "lookout/relevance.h"
 #include "lookout/repositories.h"
@@ -19,22 +20,13 @@ static bool is_config(enum watched_kind kind)
         return kind == WATCHED_CONFIG || kind == WATCHED_CALLERS_CONFIG;
 }
 
-static bool only_host_writes(struct sentry *sentry, const char *path)
-{
-        return scope_has_file(sentry->plan, &sentry->round, path) ||
-               covering_protects(&sentry->covering, path);
-}
-
 static bool matters(struct sentry *sentry, const struct finding *finding, enum watched_kind kind)
 {
-        const bool is_hosts =
-                only_host_writes(sentry, finding->path) && only_host_writes(sentry, finding->canonical);
-        const bool is_hidden = plan_hides(sentry->plan, finding->canonical);
-
         /* A config that is filtered or out of sight can still come to name other files. */
-        if (is_config(kind))
-                return is_hosts || is_hidden;
-        return is_hosts && !is_hidden && covering_targets(&sentry->covering, finding).count;
+        if (plan_hides(sentry->plan, finding->canonical))
+                return is_config(kind);
+        return is_hosts_file(sentry, finding) &&
+               (is_config(kind) || covering_targets(&sentry->covering, finding).count);
 }
 
 /* Returns the file's entry, or NULL if it is known already or does not matter. */
@@ -43,8 +35,10 @@ static const char *adopt(struct sentry *sentry, struct watched_file file)
         struct arena *round = &sentry->round;
         const char *entry = locate_entry(round, file.path);
         const struct finding finding = { entry, .canonical = path_canonical(round, entry) ?: entry };
+        const bool is_hosts_link = !same(entry, finding.canonical) && is_hosts_name(sentry, entry);
 
-        if (json_object_get(sentry->file_positions, entry) || !matters(sentry, &finding, file.kind))
+        if (json_object_get(sentry->file_positions, entry) ||
+            !(is_hosts_link || matters(sentry, &finding, file.kind)))
                 return NULL;
         list_add(&sentry->arena, &sentry->files,
                  { arena_string(&sentry->arena, file.path), file.kind, .owner = file.owner });
@@ -134,7 +128,7 @@ static bool find_file(struct sentry *sentry, struct finding *finding, enum watch
                 looked_up(round, finding->canonical) && look_up(round, finding->canonical, &status);
         const bool may_be_link = !exists || !same(finding->canonical, finding->path);
 
-        if (may_be_link && only_host_writes(sentry, finding->path))
+        if (may_be_link && is_hosts_name(sentry, finding->path))
                 ways_follow_links(sentry, finding->path);
         if (!exists || !can_be_covered(sentry, finding, kind, status.st_mode) ||
             !matters(sentry, finding, kind))
@@ -170,9 +164,11 @@ static void judge_path(struct sentry *sentry, const char *path)
 {
         const char *folder = path_parent(&sentry->round, path);
 
-        /* Git writes a file that it checks out first, and only then says that it is tracked. */
-        if (is_index(sentry, path) && !json_object_get(sentry->covering.files, path))
+        if (is_index(sentry, path) && !json_object_get(sentry->covering.files, path)) {
+                sentry->index_may_differ = true;
+                /* Git writes a file that it checks out first, and only then says that it is tracked. */
                 judge_all(sentry, sentry->covering.files);
+        }
         json_object_del(sentry->undecided, path);
         sentry->obeyed_may_differ |= checkouts_has_linked_hook(sentry, path);
         if (worktrees_has_folder(sentry, folder)) {
@@ -199,6 +195,7 @@ void sentry_open(struct sentry *sentry, struct sentry_setup setup)
         *sentry = (struct sentry){
                 .plan = setup.plan,
                 .latecomers = setup.latecomers,
+                .start = setup.start,
                 .changes = {
                         .round = &sentry->round,
                         .context = sentry,
@@ -227,6 +224,7 @@ void sentry_release(struct sentry *sentry)
         json_decref(sentry->folders_on_way);
         json_decref(sentry->folders_to_watch);
         json_decref(sentry->linked_paths);
+        json_decref(sentry->masked_links);
         json_decref(sentry->hook_folders);
         json_decref(sentry->undecided);
         arena_release(&sentry->round);
@@ -260,8 +258,12 @@ void sentry_begin(struct sentry *sentry)
                 if (scope_enters(sentry->plan, &sentry->round, survey->root))
                         list_add(&sentry->arena, &sentry->surveys,
                                  { survey->root, census_read(&sentry->arena, survey->census) });
+        list_each (file, &list->files)
+                if (is_masked_link(sentry->plan, file))
+                        table_put_text(&sentry->round, &sentry->masked_links, file->path, "");
         adopt_all(sentry, &list->files);
         worktrees_begin(sentry);
+        sentry->index_may_differ = true;
         catch_up(sentry);
 }
 
@@ -278,7 +280,7 @@ static void search_again(struct sentry *sentry)
         judge_all(sentry, sentry->covering.files);
 }
 
-/* The work that many changes can share. Each part can give the other more. */
+/* The work that many changes can share. New folders and new configs can each lead to the other. */
 static void settle(struct sentry *sentry)
 {
         while ((json_object_size(sentry->folders_to_watch) || sentry->obeyed_may_differ) &&
@@ -290,6 +292,9 @@ static void settle(struct sentry *sentry)
                         adopt_all(sentry, &files);
                 }
         }
+        if (sentry->index_may_differ)
+                checkouts_check_history(sentry, first_failure(sentry));
+        sentry->index_may_differ = false;
 }
 
 bool sentry_look(struct sentry *sentry, bool polls)

@@ -1,6 +1,8 @@
 /* The work of the lookout's thread: what becomes of a file that has changed. */
 #pragma once
 
+#include <time.h>
+
 #include "lookout/changes.h"
 #include "lookout/covering.h"
 #include "stage/latecomers.h"
@@ -22,6 +24,9 @@ struct sentry {
         watched_list files;     /* the plan's, and those that a changed config has named */
         json_t *file_positions; /* the place of each in `files`, by its path with a canonical folder */
         json_t *linked_paths;   /* for each link and each target, the set of judged paths that lead there */
+        json_t *masked_links; /* for each that led to a mask at the start, the host's file that it last led to
+                               */
+        struct timespec start; /* by the clock of files, before any worker ran */
 
         /* These have only keys. */
         json_t *folders_on_way;   /* those that lead to `files` or along a link, and may be missing */
@@ -30,13 +35,15 @@ struct sentry {
         json_t *undecided; /* the paths that a stage could not hide yet */
 
         bool obeyed_may_differ; /* a config or a linked hook has changed */
-        cloche_error failure;   /* the first, if it has a status */
+        bool index_may_differ;
+        cloche_error failure; /* the first, if it has a status */
 };
 
 struct sentry_setup {
         const struct plan *plan;
         struct latecomers *latecomers;
         bool in_place;
+        struct timespec start;
         int channel, end; /* they stay the caller's */
 };
 

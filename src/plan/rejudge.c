@@ -73,18 +73,53 @@ static void restore_write_rules(struct view *view, const struct plan *plan)
                 list_add(view->arena, &view->covers, *cover);
 }
 
+/* The plan has noted the caller's files. The environment that named them may be another by now. */
+static void read_callers_configs(struct planner *planner, const struct plan *plan)
+{
+        struct findings findings = { 0 };
+        const struct guard guard = { .planner = planner,
+                                     .arena = planner->arena,
+                                     .owner = geteuid(),
+                                     .writable = true,
+                                     .findings = &findings,
+                                     .is_late = true };
+
+        list_each (file, &plan->watchlist.files)
+                if (file->kind == WATCHED_CALLERS_CONFIG)
+                        guard_config(&guard, file->path);
+        planner->git.named_by_caller = findings.named;
+        cover_named(&guard, &findings.named, NULL);
+}
+
+static bool is_written(struct view *view, const char *folder, const char *path)
+{
+        return view_grants(view, locate_from(view, folder, path) ?: "", RANK_WRITE);
+}
+
+/* For Husky's .husky/_, it is .husky that --write names. */
+static bool has_written_path(struct view *view, const char *checkout, const string_list *paths)
+{
+        list_each (path, paths)
+                if (is_written(view, checkout, *path) ||
+                    (ends_with(*path, "/_") && is_written(view, checkout, path_parent(view->arena, *path))))
+                        return true;
+        return false;
+}
+
 /* The part of guard_directory that follows the settings. */
 static void guard_obeyed(struct planner *planner, const struct plan *plan, const char *checkout,
                          string_list *hook_folders)
 {
         struct arena *arena = planner->arena;
+        struct view *view = &planner->view;
+        const struct git_named *callers = &planner->git.named_by_caller;
         struct findings findings = { 0 };
         struct stat entry;
 
         if (!look_up(arena, path_join(arena, checkout, ".git"), &entry))
                 return;
 
-        const struct git_location location = git_locate(&planner->view, checkout, &entry);
+        const struct git_location location = git_locate(view, checkout, &entry);
         const struct guard guard = { .planner = planner,
                                      .arena = arena,
                                      .checkout = checkout,
@@ -95,12 +130,18 @@ static void guard_obeyed(struct planner *planner, const struct plan *plan, const
                 return;
         guard_config(&guard, path_join(arena, location.repository, "config"));
         guard_config(&guard, path_join(arena, location.directory, "config.worktree"));
+        /* Then the worker chooses what git runs, and its own links and settings must not turn against it. */
+        if (is_written(view, location.repository, "hooks") ||
+            has_written_path(view, checkout, &findings.visited) ||
+            has_written_path(view, checkout, &findings.named.hooks) ||
+            has_written_path(view, checkout, &callers->hooks))
+                return;
         protect_own_hooks(&guard, location.repository);
         list_add(arena, hook_folders,
-                 view_locate_absent(&planner->view, path_join(arena, location.repository, "hooks")));
+                 view_locate_absent(view, path_join(arena, location.repository, "hooks")));
         cover_named(&guard, &findings.named, NULL);
         cover_named(&guard, &findings.named, checkout);
-        cover_named(&guard, &planner->git.named_by_caller, checkout);
+        cover_named(&guard, callers, checkout);
 }
 
 int find_obeyed_again(const struct plan *plan, struct arena *arena, const string_list *checkouts,
@@ -112,7 +153,7 @@ int find_obeyed_again(const struct plan *plan, struct arena *arena, const string
         struct stat status;
 
         restore_write_rules(view, plan);
-        guard_callers_config(&planner, true);
+        read_callers_configs(&planner, plan);
         list_each (checkout, checkouts)
                 guard_obeyed(&planner, plan, *checkout, &obeyed->hook_folders);
         git_close_indexes(&planner.git);
@@ -128,4 +169,25 @@ int find_obeyed_again(const struct plan *plan, struct arena *arena, const string
                         list_add(arena, &obeyed->paths, view->covers.items[i].path);
         obeyed->files = view->watchlist.files;
         return 0;
+}
+
+string_list repositories_to_hide(const struct plan *plan, struct arena *arena, const struct mask *mask)
+{
+        static const cloche_spec no_role;
+        struct plan notes;
+        struct planner planner = planner_for(plan, arena, &notes);
+        string_list repositories = { 0 };
+
+        planner.spec = &no_role;
+        planner.git.checkouts = plan->watchlist.checkouts;
+        view_cover(&planner.view, mask->path, COVER_MASK, NULL);
+
+        /* Neither fails in a view without writable grants. */
+        const size_t first = planner.view.covers.count;
+        guard_masked_history(&planner, NULL);
+        guard_absent_history(&planner, mask, NULL);
+        git_close_indexes(&planner.git);
+        for (size_t i = first; i < planner.view.covers.count; i++)
+                list_add(arena, &repositories, planner.view.covers.items[i].path);
+        return repositories;
 }

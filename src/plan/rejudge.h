@@ -24,5 +24,8 @@ struct obeyed {
 int find_obeyed_again(const struct plan *plan, struct arena *arena, const string_list *checkouts,
                       struct obeyed *obeyed, cloche_error *error);
 
+/* The repositories that track what one of the watchlist's masks hides, unless --read names them. */
+string_list repositories_to_hide(const struct plan *plan, struct arena *arena, const struct mask *mask);
+
 /* Whether the plan masks or filters this very path. */
 bool plan_hides(const struct plan *plan, const char *canonical);

@@ -99,11 +99,12 @@ def test_the_worker_ends_if_later_hooks_cannot_be_protected(cloche, backend, pro
     shell.running.wait(125)
 
 
-def test_hooks_that_write_names_stay_writable(cloche, backend, project):
+def test_hooks_that_write_names_stay_the_workers(cloche, backend, project):
     shell = Shell(cloche, project, backend, "--write", cloche.mkdir(project / "hooks"))
+    assert shell.ask("touch script; ln -s script via; ln -s ../via hooks/pre-push") == ""
     shell.on_host("git config core.hooksPath hooks; touch more; git config include.path ../more")
-    shell.cannot(": >>more")
-    assert shell.ask(": >hooks/pre-commit") == ""
+    shell.cannot("true >>more")
+    assert shell.ask("true >hooks/pre-commit && true >script") == ""
 
 
 def test_the_workers_own_config_protects_nothing(cloche, backend, project):
@@ -112,3 +113,41 @@ def test_the_workers_own_config_protects_nothing(cloche, backend, project):
     git(cloche, project, "worktree", "add", "--detach", "../linked")
     keeps(shell, "linked")
     assert shell.ask(": >hooks/pre-commit") == ""
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize("mask", ["data", "data/key", "**/key", "later"])
+def test_the_worker_ends_once_git_tracks_a_masked_file(cloche, backend, project, mask):
+    cloche.write(project / "data/key", SECRET)
+    shell = Shell(cloche, project, backend, f"--mask={project}/{mask}")
+    shell.on_host("echo $SECRET >later; git add .")
+    shell.running.expect(f"cannot keep {project}/{mask} masked: git tracks it now", "stderr")
+    shell.running.wait(125)
+
+
+@pytest.mark.parametrize(
+    "options, added",
+    [
+        ([], "other"),
+        (["--read", "{}/.git"], "."),
+        (["--mask", "{}/.git"], "."),
+        (["--mask", "{}/README"], "."),
+    ],
+)
+def test_the_hosts_commits_end_no_worker_that_gains_nothing(cloche, backend, project, options, added):
+    cloche.write(project / "data/key", SECRET)
+    options = [option.format(project) for option in options]
+    shell = Shell(cloche, project, backend, "--profile=strict", "--mask", project / "data", *options)
+    shell.on_host(f"touch other; git add {added}")
+    for name in ".env.first", ".env.second":
+        shell.on_host(f"echo $SECRET >{name}")
+        shell.comes_to(f"cat {name}", "")
+    shell.running.wait()
+
+
+def test_a_worker_may_commit_its_own_match_of_a_mask(cloche, backend, project):
+    shell = Shell(cloche, project, backend, "--write", project / ".git", f"--mask={project}/*.pem")
+    assert shell.ask("echo own >own.pem && git add own.pem") == ""
+    git(cloche, project, "worktree", "add", "--detach", "../linked")
+    keeps(shell, "linked")
+    shell.running.wait()

@@ -1,5 +1,6 @@
 """A secret that the host adds under a running worker is covered, wherever the worker cannot write."""
 
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -23,6 +24,7 @@ CLEAN = {
 }
 NO_INOTIFY = 'echo 0 >/proc/sys/user/max_inotify_{}; exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
 BIND = 'import socket; socket.socket(socket.AF_UNIX).bind("a/socket")'
+CLOCK_REALTIME_COARSE = 5
 READ_ONLY = "--profile=strict"
 
 
@@ -442,3 +444,54 @@ def test_what_is_moved_away_gives_its_watches_back(cloche, project):
     assert [inode for inode in moved if f" ino:{inode:x} " in left] == []
     shell.on_host(f"mv ../a back; echo {TOKEN} >>back/b/prod.env")
     shell.comes_to(SHOWN, "")
+
+
+@pytest.mark.both_users
+def test_a_moved_file_and_its_successor_each_show_their_own_text(cloche, backend, project):
+    def save(path, registry):
+        shell.on_host(f"printf 'registry={registry}\\n_authToken={SECRET}\\n' >{path}")
+        shell.comes_to(f"cat {path}", f"registry={registry}\n")
+
+    shell = Shell(cloche, project, backend, READ_ONLY)
+    shell.on_host("mkdir d")
+    save("d/.npmrc", "one")
+    shell.on_host("mv d e; mkdir d")
+    save("d/.npmrc", "two")
+    shell.comes_to("cat e/.npmrc", "registry=one\n")
+    save("e/.npmrc", "three")
+    assert shell.ask("cat d/.npmrc") == "registry=two\n"
+    for registry in "four", "5", "six":
+        save("d/.npmrc", registry)
+    assert int(shell.ask("grep -c /d/.npmrc /proc/self/mountinfo")) <= 2
+
+
+@pytest.fixture
+def linked_settings(cloche):
+    """A workspace without git, in which nothing but the link asks for a watch."""
+    folder = cloche.mkdir("linked")
+    for name in "dev", "prod", "test":
+        cloche.write(folder / "c" / name, TOKEN)
+    cloche.host("sh", "-ec", "ln -s c/dev .env; ln -s c/dev .env.local", cwd=folder)
+    # The files must be older than the launch by the coarse clock that stamps them.
+    newest = (folder / "c/test").stat().st_ctime_ns
+    wait_until(lambda: time.clock_gettime_ns(CLOCK_REALTIME_COARSE) > newest, "the clock has ticked")
+    return folder
+
+
+@pytest.mark.both_users
+def test_a_masked_link_stays_masked_when_the_host_turns_it(cloche, backend, linked_settings):
+    shell = Shell(cloche, linked_settings, backend)
+    shell.on_host("ln -sfn c/prod .env")
+    shell.comes_to("cat .env", "")
+    shell.on_host("sed -i s/API/OTHER/ c/prod; ln -sfn c/test .env.local")
+    shell.comes_to("cat .env.local", "")
+    shell.comes_to("cat .env", "")
+
+
+@pytest.mark.parametrize("own", ["echo A=1 >mine; ln -sfn mine .env", "rm .env; echo A=1 >.env"])
+def test_a_worker_may_put_its_own_file_in_a_masked_links_place(cloche, backend, linked_settings, own):
+    shell = Shell(cloche, linked_settings, backend)
+    assert shell.ask(own) == ""
+    shell.on_host("ln -sfn c/test .env.local")
+    shell.comes_to("cat .env.local", "")
+    assert shell.ask("cat .env") == "A=1\n"

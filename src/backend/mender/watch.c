@@ -254,14 +254,15 @@ static int take_signal(struct watch *watch, int signals, cloche_error *error)
         return name ? check_directory(watch, name, false, error) : 0;
 }
 
-/* Looks at the one name, or at the first directory on its way that is not held yet. */
+/* From the top down, since the signal that a directory on the way has been moved may still be waiting. */
 static int check_way_to(struct watch *watch, struct name *name, cloche_error *error)
 {
-        while (name->parent && name->parent->directory < 0)
-                name = name->parent;
         if (!name->parent)
                 return 0;
-        return name->parent->is_watched ? check_name(watch, name, true, error)
+        TRY(check_way_to(watch, name->parent, error));
+        if (name->parent->directory < 0)
+                return 0;
+        return name->parent->is_watched ? check_name(watch, name, false, error)
                                         : check_directory(watch, name->parent, true, error);
 }
 
@@ -293,6 +294,7 @@ static int lift(struct watch *watch, struct name *name, cloche_error *error)
 
 static int put_on(struct watch *watch, struct name *name, const char *content, cloche_error *error)
 {
+        const bool is_piece_outdated = name->file_piece && !same(name->late.source ?: "", content);
         char *text = strdup(content);
 
         if (!text)
@@ -302,8 +304,13 @@ static int put_on(struct watch *watch, struct name *name, const char *content, c
         free((char *)name->late.source);
         name->late = (struct mount){ .kind = MOUNT_FILE, .source = text };
         name->cover = &name->late;
-        return name->file_piece && workshop_rewrite(&watch->workshop, name) < 0 ? fail_to_restore(name, error)
-                                                                                : 0;
+        TRY(check_way_to(watch, name, error));
+
+        const int parent = name->parent ? name->parent->directory : -1;
+        scoped_fd int point = parent < 0 ? -1 : open_entry(parent, name->path);
+        if (is_piece_outdated && workshop_rewrite(&watch->workshop, name, point) < 0)
+                return fail_to_restore(name, error);
+        return workshop_replace_stray(&watch->workshop, name, point) < 0 ? fail_to_restore(name, error) : 0;
 }
 
 /* From now on the name is guarded like one of the plan's. */
@@ -340,14 +347,14 @@ static int hear_lookout(struct watch *watch, cloche_error *error)
                 return 0;
         for (struct name *above = name; above; above = above->parent)
                 above->is_idle = false;
+        if (late.content)
+                return put_on(watch, name, late.content, error);
         if (late.is_read_only)
                 make_read_only(name);
-        else if (late.content)
-                TRY(put_on(watch, name, late.content, error));
         TRY(check_way_to(watch, name, error));
 
-        const bool is_lifted = !late.content && !late.is_read_only && !name->is_on_grant;
-        return is_lifted ? lift(watch, name, error) : 0;
+        const bool keeps_cover = late.is_read_only || name->is_on_grant;
+        return keeps_cover ? 0 : lift(watch, name, error);
 }
 
 int watch_run(struct watch *watch, int end, cloche_error *error)

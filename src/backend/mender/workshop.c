@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdio.h>
+#include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -9,6 +10,7 @@
 /* The mender's pins lie here, below a directory that only a capability opens. The kernel keeps fs/nfsd empty
  * in every /proc. */
 #define PINS_POINT "proc/fs/nfsd"
+#define MOUNT_TABLE_LIMIT (256 * MIB)
 
 struct workshop workshop_for(int root, int view)
 {
@@ -70,17 +72,88 @@ int workshop_cover(struct workshop *workshop, struct name *name, int point, bool
         return attach(take_fd(&mask), point, "");
 }
 
-/* In place, since changing the mount would show the host's file for a moment. */
-int workshop_rewrite(struct workshop *workshop, const struct name *name)
+/* Whether a mount call has failed because the host has just replaced the file. */
+static bool has_lost_point(void)
 {
-        const char *text = name->cover->source;
+        return errno == EINVAL || errno == ENOENT;
+}
+
+static bool shows_piece(const struct workshop *workshop, int point, unsigned piece)
+{
+        struct stat found, stored;
         char number[16];
 
+        snprintf(number, sizeof number, "%u", piece);
+        return piece && fstat(point, &found) == 0 &&
+               fstatat(workshop->builder.store, number, &stored, 0) == 0 && found.st_dev == stored.st_dev &&
+               found.st_ino == stored.st_ino;
+}
+
+/* How often the view shows a piece, or -1. */
+static int count_mounts(const struct workshop *workshop, unsigned piece)
+{
+        scoped_fd int table = openat(workshop->self, "mountinfo", O_RDONLY | O_CLOEXEC);
+        scoped_buffer struct buffer text = { 0 };
+        struct stat store;
+        char fields[64];
+        int count = 0;
+
+        TRY(table);
+        TRY(fstat(workshop->builder.store, &store));
+        TRY(read_stream(table, "the mounts", MOUNT_TABLE_LIMIT, &text, NULL));
+        snprintf(fields, sizeof fields, " %u:%u /%u ", major(store.st_dev), minor(store.st_dev), piece);
+        for (const char *at = buffer_bytes(&text).data; (at = strstr(at, fields)); at++)
+                count++;
+        return count;
+}
+
+/* In one write, so that a reader finds empty lines and not the old text's end after a shorter one. */
+static int overwrite(int file, const char *text)
+{
+        scoped_buffer struct buffer padded = { 0 };
+        struct stat old;
+
+        TRY(fstat(file, &old));
+        buffer_append(&padded, text, strlen(text));
+        while (*text && !padded.exhausted && padded.size < (size_t)old.st_size)
+                buffer_append(&padded, "\n", 1);
+        errno = ENOMEM;
+        TRY(padded.exhausted ? -1 : write_all(file, padded.data, padded.size));
+        return ftruncate(file, (off_t)strlen(text));
+}
+
+/* In place, since taking the mount off would show the host's file, and mounts on top would pile up. */
+int workshop_rewrite(struct workshop *workshop, struct name *name, int point)
+{
+        const int mounts = count_mounts(workshop, name->file_piece);
+        const int mounts_at_name = shows_piece(workshop, point, name->file_piece);
+        char number[16];
+
+        TRY(mounts);
+        if (mounts > mounts_at_name) {
+                name->file_piece = 0;
+                return 0;
+        }
         snprintf(number, sizeof number, "%u", name->file_piece);
         scoped_fd int file = openat(workshop->builder.store, number, O_WRONLY | O_CLOEXEC);
         TRY(file);
-        TRY(write_all(file, text, strlen(text)));
-        return ftruncate(file, (off_t)strlen(text));
+        return overwrite(file, name->cover->source);
+}
+
+int workshop_replace_stray(struct workshop *workshop, struct name *name, int point)
+{
+        struct stat store, found;
+
+        if (point < 0 || workshop->builder.store < 0)
+                return 0;
+        TRY(fstat(workshop->builder.store, &store));
+        TRY(fstat(point, &found));
+
+        const bool is_piece = found.st_dev == store.st_dev && S_ISREG(found.st_mode);
+        const bool both_are_empty = !found.st_size && !*name->cover->source;
+        if (!is_piece || both_are_empty || shows_piece(workshop, point, name->file_piece))
+                return 0;
+        return workshop_cover(workshop, name, point, false) == 0 || has_lost_point() ? 0 : -1;
 }
 
 int workshop_uncover(const struct workshop *workshop, const struct name *name)
@@ -94,8 +167,7 @@ int workshop_uncover(const struct workshop *workshop, const struct name *name)
         while (fchdir(name->parent->directory) == 0 && lstat(entry, &found) == 0 &&
                found.st_dev == store.st_dev)
                 if (umount2(entry, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
-                        /* The host has just replaced the file. */
-                        return errno == EINVAL || errno == ENOENT ? 0 : -1;
+                        return has_lost_point() ? 0 : -1;
         return 0;
 }
 

@@ -20,8 +20,15 @@ struct workshop workshop_for(int root, int view);
 /* Mounts the name's cover on `point`, the file that has the name now. Returns 0, or -1 with errno set. */
 int workshop_cover(struct workshop *workshop, struct name *name, int point, bool is_directory);
 
-/* Gives the name's mask the text of its cover, also where it is mounted already. Sets errno. */
-int workshop_rewrite(struct workshop *workshop, const struct name *name);
+/* A mask is a piece of the store, and follows a file that the host moves. For the next two, `point` is what
+ * the name shows now, or -1. They set errno. */
+
+/* Gives the name's piece the text of its cover. If a moved file shows that piece too, the name gives it up.
+ */
+int workshop_rewrite(struct workshop *workshop, struct name *name, int point);
+
+/* Mounts the name's own piece if `point` is some other. */
+int workshop_replace_stray(struct workshop *workshop, struct name *name, int point);
 
 /* Takes off the name each mask that was made here. Sets errno. */
 int workshop_uncover(const struct workshop *workshop, const struct name *name);

@@ -25,6 +25,19 @@ void watchlist_add_glob(struct view *view, const char *folder, const char *patte
                          { arena_string(view->arena, folder), arena_string(view->arena, pattern) });
 }
 
+static struct mask locate_mask(struct view *view, const struct mask *given)
+{
+        struct arena *arena = view->arena;
+
+        if (!given->glob)
+                return (struct mask){ .path = arena_string(arena, view_locate_absent(view, given->path)) };
+
+        const char *folder = arena_string(arena, view_locate_absent(view, given->folder));
+        return (struct mask){ .path = path_join(arena, folder, given->glob),
+                              .folder = folder,
+                              .glob = arena_string(arena, given->glob) };
+}
+
 struct watchlist watchlist_finish(struct planner *planner)
 {
         struct view *view = &planner->view;
@@ -38,6 +51,8 @@ struct watchlist watchlist_finish(struct planner *planner)
                 else if (grant->rank >= RANK_WRITE && grant->rule.writable)
                         list_add(view->arena, &list.written, grant->rule.source);
         }
+        list_each (mask, &planner->spec->masks)
+                list_add(view->arena, &list.masks, locate_mask(view, mask));
         list.checkouts = planner->git.checkouts;
         list.writable_repositories = planner->git.writable;
         return list;

@@ -6,6 +6,8 @@
 
 #include "base/arena.h"
 
+struct mask;
+
 /* A mask with wildcards, split before the first component that has one. `folder` is canonical. */
 struct glob {
         const char *folder, *pattern;
@@ -39,9 +41,10 @@ struct surveyed {
 
 struct watchlist {
         LIST(struct surveyed) surveys;
-        string_list skipped; /* the folders that the surveys stayed out of */
-        glob_list globs;     /* also for each path of --mask that is missing */
-        string_list spared;  /* matches of a glob that the plan has judged otherwise */
+        string_list skipped;     /* the folders that the surveys stayed out of */
+        glob_list globs;         /* also for each path of --mask that is missing */
+        string_list spared;      /* matches of a glob that the plan has judged otherwise */
+        LIST(struct mask) masks; /* those of --mask, canonical as far as they exist */
         watched_list files;
         string_list lifted;    /* what --read names */
         string_list written;   /* what --write names */
