@@ -148,34 +148,40 @@ static void remove_watch(struct changes *changes, const char *key)
         forget_watch(changes, key);
 }
 
-static void remove_if_unused(struct changes *changes, const char *key)
+/* Whether it is only a file's watch, and no path leads there any more. */
+static bool is_unused(const struct changes *changes, const char *key)
 {
         const json_t *paths = json_object_get(changes->files, key);
 
-        if (paths && !json_object_size(paths) && !json_object_get(changes->folders, key))
-                remove_watch(changes, key);
+        return paths && !json_object_size(paths) && !json_object_get(changes->folders, key);
+}
+
+static void forget_paths_below(struct changes *changes, json_t *paths, const char *top)
+{
+        for (void *entry = json_object_iter(paths), *next; entry; entry = next) {
+                next = json_object_iter_next(paths, entry);
+                if (path_below(json_object_iter_key(entry), top))
+                        json_object_del(paths, arena_string(changes->round, json_object_iter_key(entry)));
+        }
 }
 
 /* The kernel keeps a watch wherever its file goes. If that place matters, a search will set it again. */
 static void remove_watches_below(struct changes *changes, const char *top)
 {
-        const char *key, *path;
-        json_t *value, *unused;
-        void *next, *next_path;
-        string_list keys = { 0 };
+        string_list unused = { 0 };
+        const char *key;
+        json_t *value;
 
         json_object_foreach (changes->folders, key, value)
                 if (path_below(json_string_value(value), top))
-                        list_add(changes->round, &keys, arena_string(changes->round, key));
-        list_each (folders_key, &keys)
-                remove_watch(changes, *folders_key);
-        json_object_foreach_safe(changes->files, next, key, value)
-        {
-                json_object_foreach_safe(value, next_path, path, unused) if (path_below(path, top))
-                        json_object_del(value, path);
-                if (!json_object_size(value))
-                        remove_if_unused(changes, arena_string(changes->round, key));
+                        list_add(changes->round, &unused, arena_string(changes->round, key));
+        json_object_foreach (changes->files, key, value) {
+                forget_paths_below(changes, value, top);
+                if (is_unused(changes, key))
+                        list_add(changes->round, &unused, arena_string(changes->round, key));
         }
+        list_each (watch_key, &unused)
+                remove_watch(changes, *watch_key);
 }
 
 static bool has_ended(const struct changes *changes)
@@ -259,7 +265,19 @@ static void report_files(struct changes *changes, const char *key)
         json_object_clear(json_object_get(changes->files, key));
         list_each (path, &paths)
                 changes->found(changes->context, *path);
-        remove_if_unused(changes, key);
+        if (is_unused(changes, key))
+                remove_watch(changes, key);
+}
+
+/* No other watch need tell of a removed folder. */
+static void lose_watch(struct changes *changes, const char *key)
+{
+        const char *watched = table_text(changes->folders, key);
+        const char *folder = watched ? arena_string(changes->round, watched) : NULL;
+
+        forget_watch(changes, key);
+        if (folder)
+                changes->found(changes->context, folder);
 }
 
 static void take_event(struct changes *changes, const struct inotify_event *event)
@@ -278,7 +296,7 @@ static void take_event(struct changes *changes, const struct inotify_event *even
         if (path && (event->mask & IN_ISDIR) && changes->enters(changes->context, path))
                 changes_search(changes, path);
         if (event->mask & IN_IGNORED)
-                forget_watch(changes, key);
+                lose_watch(changes, key);
 }
 
 void changes_hear(struct changes *changes)

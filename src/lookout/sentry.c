@@ -170,6 +170,9 @@ static void judge_path(struct sentry *sentry, const char *path)
                 judge_all(sentry, sentry->covering.files);
         }
         json_object_del(sentry->undecided, path);
+        /* If the folder is gone, the way now starts further up. */
+        if (json_object_get(sentry->folders_on_way, path))
+                ways_add(sentry, path);
         sentry->obeyed_may_differ |= checkouts_has_linked_hook(sentry, path);
         if (worktrees_has_folder(sentry, folder)) {
                 worktrees_judge(sentry, folder);

@@ -55,7 +55,11 @@ void ways_watch(struct sentry *sentry)
         const string_list folders = table_keys(&sentry->round, sentry->folders_to_watch);
 
         json_object_clear(sentry->folders_to_watch);
-        list_each (folder, &folders)
+        list_each (folder, &folders) {
                 if (!changes_has_folder(&sentry->changes, *folder))
                         changes_catch_up(&sentry->changes, *folder);
+                /* It may have gone before it got its watch. */
+                if (access(*folder, F_OK) < 0 && errno == ENOENT)
+                        ways_add(sentry, *folder);
+        }
 }

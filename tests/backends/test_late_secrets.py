@@ -429,6 +429,15 @@ def test_what_a_link_comes_to_lead_to_is_masked(cloche, backend, project, case):
     shell.comes_to("cat .env.local", "")
 
 
+def test_a_way_is_watched_again_after_its_folder_went(cloche, backend, project):
+    shell = Shell(cloche, project, backend, READ_ONLY)
+    for change in "mkdir -p node_modules/a", "ln -s node_modules/a/conf .env.local", "rmdir node_modules/a":
+        shell.on_host(change)
+        catch_up(shell)
+    shell.on_host("mkdir node_modules/a; echo $SECRET >node_modules/a/conf")
+    shell.comes_to("cat .env.local", "")
+
+
 def test_what_is_moved_away_gives_its_watches_back(cloche, project):
     def watches():
         catch_up(shell)
