@@ -85,48 +85,50 @@ def test_a_copy_of_a_lifted_file_shows_only_along_with_it(cloche, project):
     assert shown(cloche, project, "ghp_", "--read", path, "--mask", path) == []
 
 
-def test_an_example_can_be_copied_again(cloche, project):
-    cloche.write(project / ".env.example", EXAMPLE)
-    for _ in range(2):
-        cloche.sh(f"cp .env.example .env && {REBUILD}", "-C", project)
-    cloche.write(project / ".env", EXAMPLE.replace("your", "real"))
-    assert shown(cloche, project, "real-token") == []
+def test_a_copy_under_another_name_is_masked(cloche, project):
+    for name in ".env.example", ".env":
+        cloche.write(project / name, SECRET)
+    assert shown(cloche, project, "ghp_") == [".env.example"]
 
 
 def test_a_right_guess_lifts_no_mask(cloche, project):
     path = cloche.write(project / ".env", SECRET)
-    write_later(cloche, project / ".env.example", SECRET, than=path)
-    cloche.sh("touch -d 2001-01-01 .env.example; ! touch .env", "-C", project)
-    assert shown(cloche, project, "ghp_") == [".env.example"]
+    write_later(cloche, project / "guess/.env", SECRET, than=path)
+    git(cloche, project, "add", "guess/.env")
+    cloche.sh("touch -d 2001-01-01 guess/.env; ! touch .env", "-C", project)
+    assert shown(cloche, project, "ghp_") == ["guess/.env"]
 
 
 def test_few_guesses_can_wait_for_the_hosts_next_save(cloche, project):
     for number in range(10, 30):
-        last = cloche.write(project / f".env.{number}.example", f"PIN={number}\n")
-    write_later(cloche, project / ".env.example", "PIN=42\n", than=last)
+        last = cloche.write(project / f"guesses/{number}/.env", f"PIN={number}\n")
+    write_later(cloche, project / "guesses/42/.env", "PIN=42\n", than=last)
+    git(cloche, project, "add", "guesses")
     cloche.write(project / ".env", "PIN=42\n")
-    assert shown(cloche, project, "PIN=42") == [".env.example"]
+    assert shown(cloche, project, "PIN=42") == ["guesses/42/.env"]
 
 
-@pytest.mark.parametrize("option", ["--mask=a/.env.dist", "--mask=a", "--env-file=a/.env.dist"])
-def test_a_hidden_example_is_no_original(cloche, option):
-    for name in "a/.env.dist", ".env":
-        cloche.write(name, SECRET)
-    assert shown(cloche, ".", "ghp_", option, "--read", cloche.mkdir("a/open")) == []
+@pytest.mark.parametrize("option", ["--mask=project/a/.env", "--mask=project/a"])
+def test_a_hidden_file_is_no_original(cloche, project, option):
+    for name in "a/.env", ".env":
+        cloche.write(project / name, SECRET)
+    git(cloche, project, "add", "a/.env")
+    assert shown(cloche, project, "ghp_", option, "--read", cloche.mkdir("project/a/open")) == []
 
 
 def test_a_link_is_no_original(cloche, project):
-    (project / ".env.sample").symlink_to(cloche.write("outside", SECRET))
-    (project / ".env.example").symlink_to(".env")
-    (project / ".env.local").symlink_to(cloche.write(project / ".env.dist", SECRET))
+    (cloche.mkdir("project/a") / ".env").symlink_to(cloche.write("outside", SECRET))
+    (cloche.mkdir("project/b") / ".env").symlink_to("../.env")
+    git(cloche, project, "add", "a", "b")
     cloche.write(project / ".env", SECRET)
     assert shown(cloche, project, "ghp_") == []
 
 
 def test_a_copy_is_masked_once_the_host_gives_it_a_secret(cloche, project):
-    for name in ".env.example", ".env", ".env.local":
+    for name in ".env", "a/.env", "b/.env":
         cloche.write(project / name, EXAMPLE)
+    git(cloche, project, "add", ".env")
     shell = Shell(cloche, project, "--profile", "strict")
-    shell.on_host("echo $SECRET >>.env")
-    shell.comes_to("cat .env", "")
-    assert shell.ask("cat .env.local") == EXAMPLE
+    shell.on_host("echo $SECRET >>a/.env")
+    shell.comes_to("cat a/.env", "")
+    assert shell.ask("cat b/.env") == EXAMPLE

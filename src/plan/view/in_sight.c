@@ -1,5 +1,5 @@
-/* A worker can write an example file, and could put a guess at a masked file's content there to see whether
- * the mask goes. So an original counts only if it is no newer than its copy, by the ctime, which no call can
+/* A worker could make a repository that tracks a guess at a masked file's content, to see whether the mask
+ * goes. So an original counts only if it is no newer than its copy, by the ctime, which no call can
  * set back. Against guesses that wait for the host's next save, only a few files are compared. */
 #include "plan/view/in_sight.h"
 
@@ -28,13 +28,17 @@ void sight_add(struct arena *arena, sighted_list *files, const char *path, const
         list_add(arena, files, describe(path, status));
 }
 
-static int compare_by_size_and_age(const void *left, const void *right)
+static int compare_name_and_size(const struct sighted_file *a, const struct sighted_file *b)
+{
+        return strcmp(path_name(a->path), path_name(b->path)) ?: (a->size > b->size) - (a->size < b->size);
+}
+
+/* Of those that are alike, the oldest comes first. */
+static int compare_files(const void *left, const void *right)
 {
         const struct sighted_file *a = left, *b = right;
 
-        if (a->size != b->size)
-                return a->size < b->size ? -1 : 1;
-        return (a->changed > b->changed) - (a->changed < b->changed);
+        return compare_name_and_size(a, b) ?: (a->changed > b->changed) - (a->changed < b->changed);
 }
 
 static bool is_among(const string_list *sorted, const char *text)
@@ -69,7 +73,7 @@ void sight_settle(struct planner *planner, sighted_list *files, string_list due)
                 if (!lies_in_any(arena, &due, file->path))
                         files->items[kept++] = *file;
         files->count = kept;
-        list_sort(files, compare_by_size_and_age);
+        list_sort(files, compare_files);
 }
 
 /* A running worker may have changed the file since it was found, or put a link to a masked one there. So no
@@ -96,14 +100,14 @@ static bool have_same_content(struct arena *arena, struct sighted_file *a, struc
         return *a->digest && same(a->digest, b->digest);
 }
 
-static size_t first_of_size(const sighted_list *files, off_t size)
+static size_t first_like(const sighted_list *files, const struct sighted_file *file)
 {
         size_t low = 0;
 
         for (size_t high = files->count; low < high;) {
                 size_t middle = low + (high - low) / 2;
 
-                if (files->items[middle].size < size)
+                if (compare_name_and_size(&files->items[middle], file) < 0)
                         low = middle + 1;
                 else
                         high = middle;
@@ -114,12 +118,12 @@ static size_t first_of_size(const sighted_list *files, off_t size)
 bool sight_has_original(struct view *view, sighted_list *files, const char *path, const struct stat *status)
 {
         struct sighted_file copy = describe(path, status);
-        const size_t first = first_of_size(files, copy.size);
+        const size_t first = first_like(files, &copy);
 
         for (size_t i = first; i < files->count && i < first + MOST_COMPARISONS; i++) {
                 struct sighted_file *original = &files->items[i];
 
-                if (compare_by_size_and_age(original, &copy) > 0)
+                if (compare_files(original, &copy) > 0)
                         break;
                 if (have_same_content(view->arena, original, &copy)) {
                         list_add(view->arena, &view->watchlist.seen, copy.digest);

@@ -1,5 +1,5 @@
-/* The env files that a worker can read anyway. A copy of one needs no default mask, which would keep a build
- * from removing or replacing it. */
+/* The env files that a worker can read anyway. A copy of one under the same name needs no default mask, which
+ * would keep a build from removing or replacing it. */
 #pragma once
 
 #include <sys/stat.h>

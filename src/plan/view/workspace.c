@@ -31,7 +31,7 @@ static uid_t workers_owner(struct planner *planner)
                                                                                       : geteuid();
 }
 
-/* A file that has earned a default mask, unless it is a copy of one that the worker can read. */
+/* A file that has earned a default mask, unless the worker can read the same file in another folder. */
 struct suspect {
         const char *path;
         const char *filtered; /* NULL if it is to be masked whole */
