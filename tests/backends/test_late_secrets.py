@@ -429,6 +429,16 @@ def test_what_a_link_comes_to_lead_to_is_masked(cloche, backend, project, case):
     shell.comes_to("cat .env.local", "")
 
 
+def test_a_link_that_led_nowhere_at_the_start_is_followed(cloche, backend, project):
+    cloche.host("ln", "-s", "../c/conf", project / "a/b/.env")
+    newest = (project / "a/b").stat().st_ctime_ns
+    wait_until(lambda: time.clock_gettime_ns(CLOCK_REALTIME_COARSE) > newest, "the clock has ticked")
+    shell = Shell(cloche, project, backend, READ_ONLY)
+    catch_up(shell)
+    shell.on_host("echo $SECRET >a/c/conf")
+    shell.comes_to("cat a/b/.env", "")
+
+
 def test_a_way_is_watched_again_after_its_folder_went(cloche, backend, project):
     shell = Shell(cloche, project, backend, READ_ONLY)
     for change in "mkdir -p node_modules/a", "ln -s node_modules/a/conf .env.local", "rmdir node_modules/a":

@@ -160,7 +160,14 @@ static void judge_entry(struct planner *planner, struct findings *findings, cons
                 list_add(planner->arena, &planner->git.nested, path_parent(planner->arena, entry));
                 return;
         }
-        if (!(path = view_locate(&planner->view, entry)) || !look_up(planner->arena, path, &status))
+        const bool exists =
+                (path = view_locate(&planner->view, entry)) && look_up(planner->arena, path, &status);
+
+        /* A link that leads to no file yet can come to, without any change in its own folder. */
+        if (may_hold_secrets(name) && (!exists || (!S_ISREG(status.st_mode) && !same(entry, path))))
+                watchlist_add(&planner->view,
+                              (struct watched_file){ entry, WATCHED_BY_NAME, workers_owner(planner), NULL });
+        if (!exists)
                 return;
         /* A directory called .env is a virtual environment. */
         if (S_ISREG(status.st_mode) && !is_backup_of_other_config(planner->arena, entry))
