@@ -23,11 +23,6 @@ bool may_hold_secrets(const char *name)
         return matches_any(name, MASKED_IF_SECRET, FILTERED) && !matches_any(name, TEMPLATES);
 }
 
-size_t backup_ending(const char *name)
-{
-        return ends_with(name, "~") ? 1 : ends_with(name, ".swp") ? strlen(".swp") : 0;
-}
-
 static bool doubles_dot(const char *pattern, const char *name)
 {
         return *pattern == '.' && *name == '.';
@@ -68,17 +63,6 @@ string_list originals_of_backup(struct arena *arena, const char *path)
                                               original));
         }
         return originals;
-}
-
-const char *original_of_backup(struct arena *arena, const char *path)
-{
-        const string_list originals = originals_of_backup(arena, path);
-
-        list_each (original, &originals)
-                if (original == &originals.items[originals.count - 1] ||
-                    lstat(*original, &(struct stat){ 0 }) == 0)
-                        return *original;
-        return NULL;
 }
 
 bool glob_part_matches(const char *pattern, const char *name)

@@ -20,17 +20,11 @@ bool matches_one_of(const char *name, const char *const *patterns);
 /* Whether a default mask covers some files of this name. */
 bool may_hold_secrets(const char *name);
 
-/* The size of the ending with which an editor names a copy of a file, or 0. */
-size_t backup_ending(const char *name);
-
 /* Where editors would put their copies of a file. */
 string_list backups_of(struct arena *arena, const char *path);
 
 /* The files of which `path` could be an editor's copy: .a.swp is that of both .a and a. */
 string_list originals_of_backup(struct arena *arena, const char *path);
-
-/* The first of those that exists, or else the last. NULL if the name is no editor's. */
-const char *original_of_backup(struct arena *arena, const char *path);
 
 /* For one component of a glob. A mask should err towards hiding: wildcards match names that start with a dot
  * too, and a folder called [id] matches itself. */
