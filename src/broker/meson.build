@@ -8,6 +8,7 @@ library_sources += files(
   'landlock/copies.c',
   'landlock/datagrams.c',
   'landlock/enclosure.c',
+  'landlock/fifos.c',
   'landlock/groups.c',
   'landlock/ipc.c',
   'landlock/late.c',

@@ -232,8 +232,33 @@ def test_only_its_own_terminals_open(cloche):
         os.fchown(slave, cloche.user.uid, -1)
         own = "master, slave = os.openpty(); open(os.ttyname(slave), 'w')"
         others = f"open('{os.ttyname(slave)}', 'w')"
-        results = attempts(cloche, [own, others, "open('/dev/tty')"])
-    assert list(results.values()) == [0, errno.EACCES, errno.ENXIO]
+        modes = ["os.fchmod(os.openpty()[1], 0o600)", f"os.chmod('{os.ttyname(slave)}', 0o666)"]
+        results = attempts(cloche, [own, others, "open('/dev/tty')", *modes])
+    assert list(results.values()) == [0, errno.EACCES, errno.ENXIO, 0, errno.EACCES]
+
+
+def test_ungranted_settings_stop_no_program(cloche):
+    for name in ".cargo/config.toml", "pytest.ini", "other":
+        cloche.write(name, "hidden")
+    reads = [f"assert not open('../{name}').read()" for name in (".cargo/config.toml", "pytest.ini", "other")]
+    results = attempts(cloche, reads, "-C", cloche.mkdir("project"))
+    assert list(results.values()) == [0, 0, errno.ENOENT]
+
+
+def test_git_and_python_do_without_the_hosts_etc(cloche):
+    script = "git init -q repository && /usr/bin/python3 -c 'import mimetypes; mimetypes.init()'"
+    assert cloche.sh(script, "--profile=restricted").stderr == ""
+
+
+def test_the_processors_can_be_listed(cloche):
+    assert "CPU(s)" in cloche.run("lscpu").stdout
+
+
+@pytest.mark.parametrize("killed, later", [("cat fifo", "O_WRONLY"), ("echo >fifo", "O_RDONLY")])
+def test_a_killed_process_is_no_end_of_a_fifo(cloche, killed, later):
+    wait = f"import os; os.open('fifo', os.{later})"
+    script = f'mkfifo fifo; timeout 0.3 sh -c "{killed}"; timeout 0.5 /usr/bin/python3 -Sc "{wait}"'
+    cloche.sh(script, "-C", ".", status=124)
 
 
 def test_a_home_in_a_volume_is_kept(cloche):

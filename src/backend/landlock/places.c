@@ -6,6 +6,7 @@
 
 #define SHARED_MEMORY "/dev/shm"
 #define MOVED_SHARED_MEMORY ".shm"
+#define MEMORY_NODES "/sys/devices/system/node"
 #define RESOLVER_FILE "/etc/resolv.conf"
 
 int fail_for_mount(const char *what, cloche_error *error)
@@ -203,6 +204,10 @@ static int settle_all(const struct settling *settling, const rule_list *rules,
         /* Parents last, so that nothing is made through a link. */
         for (size_t i = rules->count; i-- > 0;)
                 TRY(settle_rule(settling, rules->items[i]));
+        /* lscpu and libnuma find this folder, and then insist on its files. */
+        if (access(MEMORY_NODES, F_OK) == 0)
+                add_place(settling, (struct rule){ RULE_SHOW, .source = MEMORY_NODES, .target = MEMORY_NODES,
+                                                   .directory = true });
         /* TCP works even under a limit on descriptors that leaves no reserved number for UDP. */
         if (supervisor->network.resolves)
                 add_place(settling, (struct rule){ RULE_FILE, .source = RESOLVER_SETTINGS "options use-vc\n",

@@ -10,7 +10,7 @@
 #include <utime.h>
 
 #include "base/file.h"
-#include "broker/landlock/places.h"
+#include "broker/landlock/terminals.h"
 
 /* `values` are the call's arguments after those that name the file. */
 typedef verdict (*alteration)(const struct call *call, const struct found_file *file, const uint64_t *values);
@@ -142,7 +142,8 @@ static verdict on_alteration(struct call *call)
         if (judge_file(call, find_operand(call, form), TO_CHANGE, &file) < 0)
                 return -errno;
         bool is_special = !S_ISREG(file.status.stx_mode) && !S_ISDIR(file.status.stx_mode);
-        if (!lets_change(file.rule) && !(form->alter == ask_for_writing && is_special))
+        if (!lets_change(file.rule) && !(form->alter == ask_for_writing && is_special) &&
+            !is_own_terminal(call, &file))
                 return refusal_to_change(file.rule);
         return form->alter(call, &file, call->arguments + (form->naming == BY_BOTH ? 2 : 1));
 }

@@ -5,8 +5,10 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "broker/landlock/fifos.h"
 #include "broker/landlock/late.h"
 #include "broker/landlock/terminals.h"
+#include "plan/view/mask_names.h"
 
 #define UNNAMED (O_TMPFILE & ~O_DIRECTORY)
 #define WRITING (O_ACCMODE | O_TRUNC | UNNAMED)
@@ -71,6 +73,17 @@ static bool is_script(const struct found_file *file)
                same(start, "#!");
 }
 
+/* Another back end does not show an ungranted file, and programs go on without settings that are missing.
+ * Some ask stat first, which finds the file here, and then insist on it. So those few files read as empty. */
+static verdict read_ungranted(const struct opening *opening, const struct found_file *file)
+{
+        const bool is_insisted_on = matches_any(file->path, "/etc/gitconfig", "/etc/mime.types",
+                                                "*/.cargo/config", "*/.cargo/config.toml", "*/pytest.ini",
+                                                "*/pyproject.toml", "*/setup.cfg", "*/tox.ini");
+
+        return is_insisted_on ? open_substitute(opening, &(struct rule){ .kind = RULE_HIDE }) : -ENOENT;
+}
+
 static verdict refuse_opening(const struct found_file *file, int flags)
 {
         const struct rule *rule = file->rule;
@@ -131,6 +144,8 @@ static verdict open_found(const struct opening *opening, const struct found_file
         if (rule && (conceals(rule) || rule->kind == RULE_FILE) && !rule->directory &&
             !S_ISDIR(file->status.stx_mode))
                 return conceals(rule) && is_script(file) ? -EACCES : open_substitute(opening, rule);
+        if (!rule && S_ISREG(file->status.stx_mode) && !(opening->flags & (WRITING | O_CREAT)))
+                return read_ungranted(opening, file);
 
         verdict refusal = refuse_opening(file, opening->flags);
         if (refusal)
@@ -138,7 +153,7 @@ static verdict open_found(const struct opening *opening, const struct found_file
         if (kernel_may_open_found(opening, file))
                 return VERDICT_CONTINUE;
         if (S_ISFIFO(file->status.stx_mode))
-                call_may_block(call);
+                return hand_over(opening, open_fifo(call, file, flags));
         mode_t mode = flags & UNNAMED ? mode_for_caller(call, opening->mode) : 0;
         return hand_over(opening, openat(enclosure_of(call)->descriptors, descriptor_name(file->fd).text,
                                          flags, mode));

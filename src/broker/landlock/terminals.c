@@ -89,18 +89,28 @@ static dev_t controlling_terminal(const struct call *call)
         return field ? (dev_t)strtoul(field, NULL, 10) : 0;
 }
 
+bool is_own_terminal(const struct call *call, const struct found_file *file)
+{
+        const dev_t device = device_of(file);
+
+        return S_ISCHR(file->status.stx_mode) && major(device) == UNIX98_PTY_SLAVE_MAJOR &&
+               (device == controlling_terminal(call) || is_own(device));
+}
+
 int open_terminal(const struct call *call, const struct found_file *file, int flags)
 {
-        dev_t device = device_of(file), controlling = controlling_terminal(call);
+        const dev_t device = device_of(file);
 
         if (device == makedev(TTYAUX_MAJOR, CONTROLLING_MINOR)) {
+                const dev_t controlling = controlling_terminal(call);
+
                 errno = ENXIO;
                 return major(controlling) == UNIX98_PTY_SLAVE_MAJOR ? open_numbered(minor(controlling), flags)
                                                                     : -1;
         }
         bool is_new = device == makedev(TTYAUX_MAJOR, MULTIPLEXER_MINOR);
         bool is_granted = file->rule && file->rule->kind == RULE_DEVICE;
-        if (!is_new && !is_granted && device != controlling && !is_own(device)) {
+        if (!is_new && !is_granted && !is_own_terminal(call, file)) {
                 errno = EACCES;
                 return -1;
         }
