@@ -1,4 +1,4 @@
-/* Monotonic time, in nanoseconds. */
+/* Time in nanoseconds. It is monotonic unless a clock is named. */
 #pragma once
 
 #include <limits.h>
@@ -9,12 +9,22 @@
 #define SECOND UINT64_C(1000000000)
 #define NEVER UINT64_MAX
 
+static inline uint64_t timespec_ns(struct timespec time)
+{
+        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline uint64_t read_clock(clockid_t clock)
+{
+        struct timespec time;
+
+        clock_gettime(clock, &time);
+        return timespec_ns(time);
+}
+
 static inline uint64_t clock_now(void)
 {
-        struct timespec now;
-
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+        return read_clock(CLOCK_MONOTONIC);
 }
 
 /* The deadline of a call that takes a timeout as poll() does. */

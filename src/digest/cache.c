@@ -27,15 +27,10 @@ struct known_file {
         struct digest digest;
 };
 
-static uint64_t nanoseconds(struct timespec time)
-{
-        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 static struct file_version version_of(const struct stat *status)
 {
         return (struct file_version){ status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                                      nanoseconds(status->st_mtim), nanoseconds(status->st_ctim) };
+                                      timespec_ns(status->st_mtim), timespec_ns(status->st_ctim) };
 }
 
 static int compare_versions(const void *a, const void *b)
@@ -75,10 +70,8 @@ bool cache_may_trust(const struct stat *status)
         /* Two writes within one tick of the file system's clock leave the same times. That clock is the
          * kernel's coarse one, or counts whole seconds, or pairs of them. */
         uint64_t tick = status->st_ctim.tv_nsec ? 0 : 2 * SECOND;
-        struct timespec now;
 
-        clock_gettime(CLOCK_REALTIME_COARSE, &now);
-        return nanoseconds(status->st_ctim) + tick < nanoseconds(now);
+        return timespec_ns(status->st_ctim) + tick < read_clock(CLOCK_REALTIME_COARSE);
 }
 
 static bool is_claimed(const struct digest_cache *cache, const struct file_version *version)

@@ -42,7 +42,7 @@ static void add_copies(struct arena *arena, string_list *list, const string_list
         list_sort_unique(list);
 }
 
-static int read_clock(const struct stage *stage, int64_t *now, cloche_error *error)
+static int read_file_clock(const struct stage *stage, int64_t *now, cloche_error *error)
 {
         struct statx status;
 
@@ -59,10 +59,10 @@ static int mark_time(const struct stage *stage, int64_t *time, cloche_error *err
 {
         int64_t later;
 
-        TRY(read_clock(stage, time, error));
-        TRY(read_clock(stage, time, error));
+        TRY(read_file_clock(stage, time, error));
+        TRY(read_file_clock(stage, time, error));
         for (;; usleep(200)) {
-                TRY(read_clock(stage, &later, error));
+                TRY(read_file_clock(stage, &later, error));
                 if (later != *time)
                         return 0;
         }

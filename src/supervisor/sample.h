@@ -69,19 +69,6 @@ static inline uint64_t nanoseconds(struct timeval time)
         return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
-static inline uint64_t timespec_ns(struct timespec time)
-{
-        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
-static inline uint64_t read_clock(clockid_t clock)
-{
-        struct timespec time;
-
-        clock_gettime(clock, &time);
-        return timespec_ns(time);
-}
-
 /* By how much `a` is above `b`, or 0. */
 static inline uint64_t excess(uint64_t a, uint64_t b)
 {

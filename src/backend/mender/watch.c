@@ -37,11 +37,9 @@ static int open_root(struct arena *arena, int top, const char *path)
 int watch_open(struct watch *watch, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
-        struct timespec now;
 
         /* The clock that files are stamped with. */
-        clock_gettime(CLOCK_REALTIME_COARSE, &now);
-        watch->start = (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+        watch->start = read_clock(CLOCK_REALTIME_COARSE);
         for (struct name *root = watch->roots; root; root = root->next)
                 /* What cannot be reached with capabilities is closed to the worker too. */
                 if ((root->directory = open_root(&arena, watch->workshop.root, root->path)) < 0 &&
