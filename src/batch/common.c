@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "secret/env_file.h"
 #include "secret/looks.h"
@@ -14,6 +15,8 @@ int common_prepare(struct common *common, const cloche_secrets *secrets, cloche_
         common->launch.matcher = common->matcher;
         common->launch.shared_secrets = true;
         common->secrets = secrets;
+        /* A node has it from the submitter. */
+        common->run = common->run ?: read_clock(CLOCK_REALTIME) / 1000;
         return 0;
 }
 

@@ -20,6 +20,7 @@ struct common {
         string_list launch_files, hidden; /* a suite's, which no role may change or see */
         string_list answers;              /* as a spec's */
         uint64_t cores;                   /* for each job, or 0 */
+        uint64_t run;                     /* when this run of the batch began, in microseconds since 1970 */
         const struct job_kind *kind;
         const cloche_secrets *secrets;
         struct matcher *matcher;

@@ -61,6 +61,8 @@ int outputs_describe(const struct fingerprint *fingerprint, const struct common 
 {
         scoped_json json_t *files = json_array();
 
+        if (json_object_set_new(fields, "batch_run", json_integer((json_int_t)common->run)) < 0)
+                return fail_memory(error);
         TRY(describe_unchanged(fingerprint, fields, error));
         for (size_t i = 0; i < fingerprint->files.count; i++)
                 if (fingerprint->files.items[i].is_output &&
@@ -92,18 +94,6 @@ static bool read_output(const json_t *result, size_t position, struct output_fil
         return file->path && file->content && file->size >= 0;
 }
 
-/* The same for all jobs that run one program or script, and name a file with this content in one place. */
-static struct digest use_of(const json_t *result, json_int_t index, const char *content)
-{
-        const json_t *launch = json_object_get(result, "launch");
-        char text[4 * sizeof(struct digest)];
-
-        snprintf(text, sizeof text, "%lld %.64s %.64s %.64s", index, content,
-                 json_string_value(json_object_get(launch, "program_sha256")) ?: "",
-                 json_string_value(json_object_get(launch, "script_sha256")) ?: "");
-        return digest_bytes(bytes_of(text));
-}
-
 static int note_result(struct output_history *history, struct bytes line, uint64_t offset,
                        cloche_error *error)
 {
@@ -113,15 +103,15 @@ static int note_result(struct output_history *history, struct bytes line, uint64
         if (json_parse(line, CLOCHE_RESULTS_NAME, 0, &result, error) < 0)
                 return error->number == ENOMEM ? -1 : 0;
 
+        json_t *run = json_object_get(result, "batch_run");
         const bool had_script =
                 json_is_string(json_object_get(json_object_get(result, "launch"), "script_sha256"));
         for (size_t i = 0; read_output(result, i, &file); i++) {
-                const struct digest use = use_of(result, file.index, file.content);
                 const bool is_created = file.index == 0 && !had_script;
 
                 if (json_object_set_new(history->contents, file.content, json_integer((json_int_t)offset)) <
                             0 ||
-                    json_object_set_new(history->uses, use.hex, json_true()) < 0 ||
+                    (run && json_object_set(history->runs, file.content, run) < 0) ||
                     (is_created && json_object_set_new(history->created, file.path, json_true()) < 0))
                         return fail_memory(error);
         }
@@ -139,7 +129,7 @@ static int read_history(struct output_history *history, cloche_error *error)
         if (history->contents)
                 return 0;
         history->contents = json_object();
-        history->uses = json_object();
+        history->runs = json_object();
         history->created = json_object();
         while ((more = lines_next(&lines, &line, error)) > 0)
                 TRY(note_result(history, line, lines.offset - line.size, error));
@@ -149,7 +139,7 @@ static int read_history(struct output_history *history, cloche_error *error)
 void output_history_release(struct output_history *history)
 {
         json_decref(history->contents);
-        json_decref(history->uses);
+        json_decref(history->runs);
         json_decref(history->created);
 }
 
@@ -203,7 +193,7 @@ static bool still_holds(const struct output_history *history, const struct outpu
         return same(start.hex, then->content);
 }
 
-/* Jobs may all name a log to which only some add. So if a job of the same kind has left a file as it is now,
+/* Jobs may all name a log to which only some add. So if a job of the same run has left a file as it is now,
  * the file is taken as this job saw it: shorter, or missing. */
 static int undo_appends(const struct output_history *history, const json_t *result, struct fingerprint *now,
                         const struct common *common, cloche_error *error)
@@ -213,15 +203,14 @@ static int undo_appends(const struct output_history *history, const json_t *resu
         list_each (file, &now->files) {
                 if (file->is_output || !*file->digest.hex)
                         continue;
-                const ptrdiff_t index = file - now->files.items;
-                const json_t *size = json_object_get(sizes, key_of(index).text);
+                const json_t *size = json_object_get(sizes, key_of(file - now->files.items).text);
                 scoped_json json_t *entry = describe_file(file, 0, common);
 
                 if (!entry)
                         return fail_memory(error);
-                const struct digest use =
-                        use_of(result, index, json_string_value(json_object_get(entry, "content")));
-                if (!json_object_get(history->uses, use.hex))
+                const char *content = json_string_value(json_object_get(entry, "content"));
+                if (!json_equal(json_object_get(history->runs, content),
+                                json_object_get(result, "batch_run")))
                         continue;
                 if (!size)
                         file->digest = (struct digest){ 0 };

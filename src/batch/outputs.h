@@ -4,7 +4,8 @@
 
 #include "batch/fingerprint.h"
 
-/* Adds "outputs" and "unchanged_sizes" to the fields of a result, if the job has such files. */
+/* Adds "batch_run" to the fields of a result, and "outputs" and "unchanged_sizes" if the job has such files.
+ */
 int outputs_describe(const struct fingerprint *fingerprint, const struct common *common, json_t *fields,
                      cloche_error *error);
 
@@ -12,7 +13,7 @@ int outputs_describe(const struct fingerprint *fingerprint, const struct common 
 struct output_history {
         int results;
         json_t *contents; /* each maps to the offset of the last result that has it */
-        json_t *uses;     /* each content, with its writer's program and the file's place in the arguments */
+        json_t *runs;     /* and to the run of the batch that wrote that result */
         json_t *created;  /* the paths that a job created as its first argument */
 };
 

@@ -92,25 +92,17 @@ def test_a_job_may_add_nothing_to_a_shared_output(cloche, batch, header, at_once
     batch.write(*jobs).run(at_once)
     assert batch.resume() == []
     cloche.write("warnings", (cloche.dir / "warnings").read_text().replace("warning", "edited!"))
-    assert len(batch.resume()) == 12
+    assert {"03", "08"} <= set(batch.resume())
 
 
-def test_a_job_that_reads_a_shared_output_runs_again_when_that_grows(cloche, batch):
-    cloche.write("rows", "header\n")
-    reader = tallied("reader", 'cat "$2"', "-")
-    reader["args"].append("rows")
-    batch.write(reader, tallied("writer", 'echo row >>"$1"', "rows")).run("-j1")
+def test_a_job_that_reads_a_shared_output_runs_again_when_a_later_run_adds_to_it(batch):
+    first, second = (tallied(name, 'echo row >>"$1"', "rows") for name in ("first", "second"))
+    reader = tallied("reader", 'cat "$1"', "rows")
+    batch.write(first, reader).run("-j1")
+    batch.write(first, second, reader)
+    assert batch.resume() == ["second"]
     assert batch.resume() == ["reader"]
     assert batch.resume() == []
-
-
-def test_a_script_that_reads_what_another_has_added_runs_again(cloche, batch):
-    cloche.write("rows", "header\n")
-    cloche.write("read", 'echo read >>tally; cat "$1"')
-    cloche.write("add", 'echo add >>tally; echo row >>"$1"')
-    jobs = [{"program": "sh", "args": [name, "rows"], "workspace": "."} for name in ("read", "add")]
-    batch.write(*jobs).run("-j1")
-    assert batch.resume() == ["read"]
 
 
 def test_jobs_that_replace_one_output_at_once_resume_to_nothing(batch):

@@ -151,6 +151,7 @@ static void describe_parcel(struct wire *wire, struct parcel *parcel)
         wire_strings(wire, &parcel->common.hidden);
         wire_strings(wire, &parcel->common.answers);
         wire_value(wire, &parcel->common.cores);
+        wire_value(wire, &parcel->common.run);
         wire_string(wire, &parcel->common.file.spelled);
         wire_string(wire, &parcel->common.folder);
         wire_string(wire, &parcel->common.directory.path);
