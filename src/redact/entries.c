@@ -82,12 +82,12 @@ static void add_named(struct collector collector, struct bytes name, struct byte
                 collect_if_secret(collector, name, decode_doubled_quotes(&collector.parts->arena, bare));
 }
 
-/* YAML's &anchor and !tag. */
+/* YAML's &anchor and !!type. After another !tag comes a name, as in `!Ref Password`. */
 static struct bytes without_properties(struct bytes value)
 {
         const char *at = value.data, *end = at + value.size;
 
-        while (at < end && is_one_of(*at, "&!"))
+        while (end - at > 2 && (*at == '&' || memcmp(at, "!!", 2) == 0))
                 at = skip_over(skip_to(at, end, " \t"), end, " \t");
         return between(at, end);
 }

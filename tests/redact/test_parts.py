@@ -96,6 +96,7 @@ def test_a_file_with_a_key_on_one_line_is_hidden_whole_when_echo_decodes_it(cloc
     [
         ("user: admin1\napi_key: 'it''s-a-pw1'", "it's-a-pw1", "admin1"),
         ("user: admin1\nsecret: &shared !!str anch0red!pw", "anch0red!pw", "shared"),
+        ("secret: p@ss-Zq8\npassword: !Ref Database", "p@ss-Zq8", "Database"),
         ("secret: >-\n  first-p@rt\n  second-p@rt\nlocation", "second-p@rt", "location"),
         ("passwords:\n- first-p@rt\n- 'second-p@rt'\nhosts:\n- example", "second-p@rt", "example"),
     ],
