@@ -217,7 +217,6 @@ static int resolve(struct planner *planner, cloche_error *error)
         TRY(show_network(planner, error));
         keep_secret_files_in_memory(planner);
         TRY(resolve_masks(planner, error));
-        mask_backups(planner);
         planner->plan->watchlist = watchlist_finish(planner);
         fit_view_to_stage(planner);
         if (spec->image)

@@ -61,7 +61,7 @@ def test_an_editors_copies_are_masked(cloche, backend, project):
     git(cloche, project, "remote", "add", "origin", f"https://me:{SECRET}@example.com/repository")
     cloche.write(project / "prod.env", f"API_TOKEN={SECRET}\n")
     shell = Shell(cloche, project, backend, "--mask", cloche.write(project / "secrets.yml", SECRET))
-    copies = ".prod.env.swp .prod.env.swo .secrets.yml.swp .git/.config.swp .env.swp '#.env#' secrets.yml.bak"
+    copies = ".prod.env.swp .prod.env.swo .secrets.yml.swp .git/.config.swp .env.swp '#.env#' secrets.yml~"
     shell.on_host(f"for copy in {copies} .other.swp; do echo $SECRET >$copy; done")
     shell.comes_to("grep -rls c4nary . --exclude=key", "./.other.swp\n")
 

@@ -35,7 +35,7 @@ def read_after(cloche, project, change, *options):
         'rm folder/.env; echo "$SECRET" >folder/.env',
         "mv folder/.env folder/aside",
         "cp folder/.env folder/.env~; cp folder/.env folder/.env.swp",
-        "cp folder/.env 'folder/#.env#'; cp folder/.env folder/.env.bak",
+        "cp folder/.env 'folder/#.env#'; cp folder/.env folder/.env.swo",
         'mv folder moved; ls moved; mkdir folder; echo "$SECRET" >folder/.env',
         'rm -r folder; mkdir folder; echo "$SECRET" >folder/.env',
         'mv private moved; mkdir private; echo "$SECRET" >private/key',

@@ -22,7 +22,7 @@ def project(cloche):
 
 def backups_of(name):
     swap = name if name.startswith(".") else f".{name}"
-    return {f"{name}~", f"{name}.bak", f"#{name}#", f"{name}.swp", f"{swap}.swp", f"{swap}.swo"}
+    return {f"{name}~", f"#{name}#", f"{name}.swp", f"{swap}.swp", f"{swap}.swo"}
 
 
 def shown(cloche, project, text, *options):
@@ -38,9 +38,9 @@ def write_later(cloche, path, content, than):
 @pytest.mark.parametrize("has_original", [True, False])
 def test_backups_with_a_secret_are_masked(cloche, project, has_original):
     for name in ".env", "prod.env", ".netrc", ".npmrc":
-        for copy in backups_of(name) | ({name} if has_original else set()):
+        for copy in backups_of(name) | {f"{name}.bak"} | ({name} if has_original else set()):
             cloche.write(project / "app" / copy, SECRET)
-    for copy in backups_of("config"):
+    for copy in *backups_of("config"), "config.bak":
         cloche.write(project / ".git" / copy, f'[remote "a"]\n\turl = https://{TOKEN}@example.org/a\n')
     for name in "notes~", "config.bak":
         cloche.write(project / name, SECRET)
@@ -61,12 +61,18 @@ def test_backups_beside_a_mask_are_masked_whatever_they_hold(cloche, project):
 
 
 def test_backups_that_are_empty_tracked_or_links_stay(cloche, project):
-    for name in "notes.txt", "notes.txt.bak", "other":
+    for name in "notes.txt", "notes.txt.swp", "other":
         cloche.write(project / name, "words\n")
     cloche.write(project / "notes.txt~", "")
     (project / "#notes.txt#").symlink_to("other")
-    git(cloche, project, "add", "notes.txt.bak")
-    cloche.sh("rm notes.txt.bak notes.txt~ other", "-C", project, "--mask", project / "notes.txt")
+    git(cloche, project, "add", "notes.txt.swp")
+    cloche.sh("rm notes.txt.swp notes.txt~ other", "-C", project, "--mask", project / "notes.txt")
+
+
+def test_a_workers_own_backup_stays_its_own(cloche, project):
+    cloche.write(project / ".npmrc", f"fund=false\n//example.org/:_authToken={TOKEN}\n")
+    script = "cp .npmrc .npmrc.bak && sleep 0.2 && cat .npmrc.bak && rm .npmrc.bak"
+    assert "fund=false" in cloche.sh(script, "-C", project).stdout
 
 
 def test_a_build_that_copies_a_tracked_env_file_rebuilds(cloche, project):

@@ -88,3 +88,11 @@ def test_nothing_is_shown_for_a_hidden_repository(cloche, project):
     options = "-C", project, "--stage", "work", "--mask", project / ".git"
     cloche.write(project / ".env", "tracked\n" + SECRET)
     assert cloche.run(*options, "cat", ".env").stdout == ""
+
+
+def test_a_tracked_copy_beside_a_mask_is_not_committed_empty(cloche, project):
+    cloche.write(project / ".env.local", SECRET)
+    cloche.write(project / ".env.local~", "old\n")
+    git(cloche, project, "add", ".env.local~")
+    cloche.write(project / ".env.local~", "new\n")
+    assert ".env.local~" in cloche.refused("run", "-C", project, "--write", project / ".git", "true")

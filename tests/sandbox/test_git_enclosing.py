@@ -77,3 +77,9 @@ def test_a_strangers_repository_is_not_obeyed(cloche, project):
     git(cloche, project, "config", "core.hooksPath", "web/hooks")
     os.chown(project / ".git", 54321, 54321)
     cloche.sh("test ! -e hooks", "-C", project / "web")
+
+
+def test_a_locked_repository_around_the_workspace_is_no_obstacle(cloche, project):
+    (project / ".git").chmod(0)
+    assert cloche.run("-C", project / "web", "ls").stdout == "index\n"
+    (project / ".git").chmod(0o700)

@@ -320,9 +320,9 @@ int guard_enclosing(struct planner *planner, const char *checkout, cloche_error 
         struct findings findings = { 0 };
         struct stat entry, top;
 
-        /* Anybody can make a /tmp/.git, and git does not obey that either. */
-        if (!find_git_entry(view, checkout, &entry) || !look_up(arena, checkout, &top) ||
-            (entry.st_uid != top.st_uid && entry.st_uid != geteuid()))
+        /* Git obeys neither a .git that it cannot read, nor a stranger's /tmp/.git. */
+        if (access(path_join(arena, checkout, ".git"), R_OK) < 0 || !find_git_entry(view, checkout, &entry) ||
+            !look_up(arena, checkout, &top) || (entry.st_uid != top.st_uid && entry.st_uid != geteuid()))
                 return 0;
         const struct git_location location = git_locate(view, checkout, &entry);
         if (!location.repository)

@@ -11,7 +11,7 @@
 #define FILTERED ".npmrc", ".pypirc", ".yarnrc", ".yarnrc.yml"
 #define TEMPLATES "*.example", "*.sample", "*.template", "*.dist"
 /* What editors call their copies of the file *. Vim puts a dot before a name only if it has none. */
-#define BACKUPS "*~", "*.bak", "#*#", "*.swp", ".*.swp", "*.swo", ".*.swo"
+#define BACKUPS "*~", "#*#", "*.swp", ".*.swp", "*.swo", ".*.swo"
 
 #define matches_any(name, ...) matches_one_of(name, (const char *const[]){ __VA_ARGS__, NULL })
 

@@ -9,12 +9,17 @@
 #include "base/untrusted.h"
 #include "plan/view/staging.h"
 
-static bool worker_may_write(const struct view *view, const char *folder)
+static bool has_cover(const struct view *view, const char *path)
 {
         list_each (cover, &view->covers)
-                if (path_below(folder, cover->path))
-                        return false;
-        return worker_may_replace(view, folder);
+                if (path_below(path, cover->path))
+                        return true;
+        return false;
+}
+
+static bool worker_may_write(const struct view *view, const char *folder)
+{
+        return !has_cover(view, folder) && worker_may_replace(view, folder);
 }
 
 /* As the folder's owner would have made it. Returns 0, or -1 with errno set. */
@@ -44,7 +49,9 @@ static const char *provide(struct view *view, const char *path, mode_t type)
         const char *folder = provide(view, path_parent(view->arena, path), S_IFDIR), *name = path_name(path);
         if (!*name)
                 return folder;
-        if (!folder || !worker_may_write(view, folder))
+        /* One that has a cover already was removed by the host, whose git may want to check it out again. */
+        if (!folder || !worker_may_write(view, folder) ||
+            has_cover(view, path_join(view->arena, folder, name)))
                 return NULL;
         if (looked_up(view->arena, create_in(folder, name, type) == 0))
                 return view_locate(view, path);

@@ -18,6 +18,7 @@
 #include "secret/content.h"
 
 #define GIT_CONFIG "config"
+#define BACKUP_BY_HAND ".bak"
 
 /* Whose files root's worker has in the workspace. */
 static uid_t workers_owner(struct planner *planner)
@@ -127,11 +128,15 @@ static bool leads_to_a_process(const char *path, const struct stat *status)
         return S_ISFIFO(status->st_mode) || (S_ISSOCK(status->st_mode) && !is_stale_socket(path));
 }
 
+/* Workers make NAME.bak too, so that name counts only here, where a file's content decides. */
 static bool is_backup_of(const char *name, const char *const *patterns)
 {
         scoped(arena_release) struct arena scratch = { 0 };
-        const string_list originals = originals_of_backup(&scratch, name);
+        string_list originals = originals_of_backup(&scratch, name);
 
+        if (ends_with(name, BACKUP_BY_HAND))
+                list_add(&scratch, &originals,
+                         arena_copy(&scratch, (struct bytes){ name, strlen(name) - strlen(BACKUP_BY_HAND) }));
         list_each (original, &originals)
                 if (matches_one_of(*original, patterns))
                         return true;
@@ -232,9 +237,8 @@ static string_list unseen_folders(struct planner *planner)
 
 int mask_in_workspace(struct planner *planner, cloche_error *error)
 {
-        static const char *const patterns[] = {
-                ".git", MASKED_IF_SECRET, FILTERED, GIT_CONFIG, BACKUPS, NULL
-        };
+        static const char *const patterns[] = { ".git",  MASKED_IF_SECRET, FILTERED, GIT_CONFIG,
+                                                BACKUPS, BACKUP_BY_HAND,   NULL };
         struct view *view = &planner->view;
         const struct rule *bind = bind_holding(view, planner->plan->workspace);
         struct survey survey = { planner->plan->workspace,
