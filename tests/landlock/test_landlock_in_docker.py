@@ -96,7 +96,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 def refusal(result):
     return ctypes.get_errno() if result < 0 else 0
 assert refusal(libc.mq_open(b"/hosts", os.O_RDWR)) == refusal(libc.mq_unlink(b"/hosts")) == errno.ENOENT
-assert refusal(libc.open(b"/dev/mqueue/hosts", os.O_RDONLY)) == errno.EACCES
+assert refusal(libc.open(b"/dev/mqueue/hosts", os.O_RDONLY)) == errno.ENOENT
 own = libc.mq_open(b"/hosts", os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o600, (ctypes.c_long * 8)(0, 2, 16))
 if not os.fork():
     os._exit(libc.mq_send(libc.mq_open(b"/hosts", os.O_WRONLY), b"own", 3, 0))
