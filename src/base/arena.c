@@ -167,3 +167,8 @@ bool list_has(const string_list *list, const char *text)
                         return true;
         return false;
 }
+
+bool sorted_has(const string_list *sorted, const char *text)
+{
+        return sorted->count && bsearch(&text, sorted->items, sorted->count, sizeof text, compare_strings);
+}

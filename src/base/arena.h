@@ -79,3 +79,4 @@ int compare_strings(const void *a, const void *b);
 
 void list_sort_unique(string_list *list);
 bool list_has(const string_list *list, const char *text);
+bool sorted_has(const string_list *sorted, const char *text);

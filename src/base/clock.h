@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define MILLISECOND UINT64_C(1000000)
@@ -12,6 +13,11 @@
 static inline uint64_t timespec_ns(struct timespec time)
 {
         return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline uint64_t timeval_ns(struct timeval time)
+{
+        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
 static inline uint64_t read_clock(clockid_t clock)

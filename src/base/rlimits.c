@@ -83,3 +83,11 @@ int rlimits_apply(const struct rlimit_wishes *wishes)
         }
         return 0;
 }
+
+void raise_descriptor_limit(void)
+{
+        struct rlimit limit;
+
+        if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+                setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}

@@ -23,3 +23,6 @@ int rlimits_check(const struct rlimit_wishes *wishes, cloche_error *error);
 /* Applies the wishes to this process. Without a wish, the stack and the descriptors get fixed soft limits.
  * All stay within the hard limits. Makes only system calls, and sets errno. */
 int rlimits_apply(const struct rlimit_wishes *wishes);
+
+/* Lets this process open as many descriptors as its hard limit allows. */
+void raise_descriptor_limit(void);

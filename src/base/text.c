@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/ascii.h"
@@ -189,4 +190,12 @@ bool parse_duration(const char *text, uint64_t *nanoseconds)
         };
 
         return parse_quantity(text, units, COUNT(units), nanoseconds);
+}
+
+struct numeral numeral_of(long long number)
+{
+        struct numeral numeral;
+
+        snprintf(numeral.text, sizeof numeral.text, "%lld", number);
+        return numeral;
 }

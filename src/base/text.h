@@ -58,3 +58,10 @@ void text_hex(const void *data, size_t size, char *output);
 bool parse_count(const char *text, uint64_t *count);
 bool parse_size(const char *text, uint64_t *bytes);           /* 4096, 64K, 512M, 1.5GiB */
 bool parse_duration(const char *text, uint64_t *nanoseconds); /* 500ms, 30s, 5m, 1h, 2.5 */
+
+/* A number as a name or a key. */
+struct numeral {
+        char text[sizeof "-9223372036854775808"];
+};
+
+struct numeral numeral_of(long long number);

@@ -29,18 +29,6 @@ static json_t *describe_file(const struct named_file *file, size_t index, const 
         // clang-format on
 }
 
-struct index_key {
-        char text[24];
-};
-
-static struct index_key key_of(ptrdiff_t index)
-{
-        struct index_key key;
-
-        snprintf(key.text, sizeof key.text, "%td", index);
-        return key;
-}
-
 /* With these, what the job saw can be found again in a file that others have appended to. */
 static int describe_unchanged(const struct fingerprint *fingerprint, json_t *fields, cloche_error *error)
 {
@@ -48,7 +36,7 @@ static int describe_unchanged(const struct fingerprint *fingerprint, json_t *fie
 
         list_each (file, &fingerprint->files)
                 if (file->is_writable && !file->is_output &&
-                    json_object_set_new(sizes, key_of(file - fingerprint->files.items).text,
+                    json_object_set_new(sizes, numeral_of(file - fingerprint->files.items).text,
                                         json_integer(file->size)) < 0)
                         return fail_memory(error);
         return json_object_size(sizes) && json_object_set(fields, "unchanged_sizes", sizes) < 0
@@ -203,7 +191,7 @@ static int undo_appends(const struct output_history *history, const json_t *resu
         list_each (file, &now->files) {
                 if (file->is_output || !*file->digest.hex)
                         continue;
-                const json_t *size = json_object_get(sizes, key_of(file - now->files.items).text);
+                const json_t *size = json_object_get(sizes, numeral_of(file - now->files.items).text);
                 scoped_json json_t *entry = describe_file(file, 0, common);
 
                 if (!entry)

@@ -121,11 +121,6 @@ int expectation_judge(const struct expectation *expectation, const json_t *recor
         return 0;
 }
 
-static bool is_among(const string_list *sorted, const char *path)
-{
-        return sorted->count && bsearch(&path, sorted->items, sorted->count, sizeof path, compare_strings);
-}
-
 static bool holds_only_answers(struct arena *arena, const char *folder, const string_list *answers)
 {
         scoped_dir DIR *listing = opendir(folder);
@@ -134,7 +129,7 @@ static bool holds_only_answers(struct arena *arena, const char *folder, const st
         for (struct dirent *entry; listing && (entry = readdir(listing));) {
                 if (same(entry->d_name, ".") || same(entry->d_name, ".."))
                         continue;
-                if (!is_among(answers, path_join(arena, folder, entry->d_name)))
+                if (!sorted_has(answers, path_join(arena, folder, entry->d_name)))
                         return false;
                 count++;
         }
@@ -155,7 +150,7 @@ void answers_settle(struct arena *arena, string_list *answers)
         list_each (path, answers) {
                 const char *parent = path_parent(arena, *path);
 
-                list_add(arena, &settled, is_among(&folders, parent) ? parent : *path);
+                list_add(arena, &settled, sorted_has(&folders, parent) ? parent : *path);
         }
         list_sort_unique(&settled);
         *answers = settled;

@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/rlimits.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -165,15 +165,6 @@ static int summarize(const struct watch *watch)
         return good < progress->total;
 }
 
-/* Each running job takes several descriptors here. */
-static void raise_descriptor_limit(void)
-{
-        struct rlimit limit;
-
-        if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-                setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 static int configure(const struct invocation *invocation, cloche_batch *batch, cloche_error *error)
 {
         const char *self = path_canonical(invocation->arena, "/proc/self/exe");
@@ -194,6 +185,7 @@ static int configure(const struct invocation *invocation, cloche_batch *batch, c
                 if (option->setting->group != CLOCHE_GROUP_SECRETS)
                         TRY(cloche_batch_set(batch, option->setting->name, option->value, error));
         }
+        /* Each running job takes several descriptors here. */
         raise_descriptor_limit();
         return (is_suite ? cloche_batch_load_suite : cloche_batch_load)(batch, invocation->operands.items[0],
                                                                         error);

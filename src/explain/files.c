@@ -95,7 +95,7 @@ static void deny_missing(const struct suspect *suspect)
         bool is_only_looked = S_ISDIR(mode) && suspect->sighting->deed == DEED_LOOK;
         /* A program looks for a folder before it makes one, and a read-only grant would be in its way. */
         bool is_not_needed = is_only_looked && (is_too_broad(inquiry, suspect->path) ||
-                                                is_among(suspect->created, suspect->sighting->text));
+                                                sorted_has(suspect->created, suspect->sighting->text));
 
         if (!suspect->exists || is_in_enclosing_repository(inquiry, suspect->path) || is_not_needed ||
             deny_if_credential(inquiry, suspect->path))
@@ -112,7 +112,7 @@ static void deny_masked(struct suspect *suspect)
         struct inquiry *inquiry = suspect->inquiry;
         const struct rule *mask = suspect->holder;
         const char *covered = mask->covered ?: mask->target;
-        bool is_default = is_among(&inquiry->plan->hidden_by_default, covered);
+        bool is_default = sorted_has(&inquiry->plan->hidden_by_default, covered);
         /* Listing a folder looks at each entry, which does not mean that the worker wanted a masked one. */
         bool is_passing = suspect->sighting->deed == DEED_LOOK && suspect->sighting->presence == PRESENT;
         bool is_for_network = mask->kind == RULE_FILTER && path_below(covered, "/etc");

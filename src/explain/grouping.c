@@ -150,7 +150,7 @@ static void merge_crowds(struct inquiry *inquiry)
 static bool is_covered_by_write(const string_list *sorted_writes, struct arena *arena, const char *path)
 {
         for (; sorted_writes->count && *path && !same(path, "/"); path = path_parent(arena, path))
-                if (is_among(sorted_writes, path))
+                if (sorted_has(sorted_writes, path))
                         return true;
         return false;
 }

@@ -80,7 +80,7 @@ static bool has_search_domain(const string_list *sorted_names, struct arena *are
                 const char *start = arena_copy(arena, (struct bytes){ name, (size_t)(dot - name) });
 
                 /* A name without a dot, such as "db", must not swallow db.example.org. */
-                if (strchr(start, '.') && is_among(sorted_names, start))
+                if (strchr(start, '.') && sorted_has(sorted_names, start))
                         return true;
         }
         return false;

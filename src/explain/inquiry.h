@@ -50,11 +50,6 @@ struct inquiry {
         list_add((inquiry)->arena, &(inquiry)->denials, \
                  (struct denial){ .kind = (of_kind), .name = __VA_ARGS__ })
 
-static inline bool is_among(const string_list *sorted, const char *text)
-{
-        return sorted->count && bsearch(&text, sorted->items, sorted->count, sizeof text, compare_strings);
-}
-
 /* programs.c */
 const char *find_enclosing_repository(const struct plan *plan, struct arena *arena);
 

@@ -12,11 +12,6 @@ const char *target_under(const struct plan *plan, struct arena *arena, const str
         return target && access_holder(&plan->access, target) == rule ? target : NULL;
 }
 
-static bool lets_write_host(const struct rule *rule)
-{
-        return rule->writable && !rule->staged.layer;
-}
-
 bool scope_has_file(const struct plan *plan, struct arena *arena, const char *path)
 {
         list_each (rule, &plan->access.rules)

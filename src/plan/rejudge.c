@@ -67,7 +67,7 @@ static void restore_write_rules(struct view *view, const struct plan *plan)
 {
         place_grants(view, &plan->watchlist.written, RANK_WRITE);
         list_each (rule, &plan->access.rules)
-                if (rule->kind == RULE_SHOW && rule->writable && !rule->staged.layer)
+                if (rule->kind == RULE_SHOW && lets_write_host(rule))
                         view_place(view, *rule, RANK_WORKSPACE);
         list_each (cover, &plan->access.covers)
                 list_add(view->arena, &view->covers, *cover);

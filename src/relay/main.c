@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
+#include "base/rlimits.h"
 #include "relay/authority.h"
 #include "relay/connection.h"
 #include "relay/doors.h"
@@ -103,14 +103,12 @@ static int listen_to(struct peer *peer, int channel, void (*hear)(struct actor *
 static int start(cloche_error *error)
 {
         static struct peer caller, sandbox;
-        struct rlimit files;
 
         if (prctl(PR_SET_DUMPABLE, 0) < 0)
                 return fail_errno(error, "cannot protect its memory");
         signal(SIGPIPE, SIG_IGN);
         signal(SIGXFSZ, SIG_IGN);
-        if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-                setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+        raise_descriptor_limit();
         if (loop_open() < 0)
                 return fail_errno(error, "cannot watch its channels");
         TRY(tally_open(error));

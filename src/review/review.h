@@ -127,11 +127,6 @@ static inline mode_t permissions_of(mode_t mode)
         return mode & (S_ISVTX | ACCESSPERMS);
 }
 
-static inline bool sorted_has(const string_list *list, const char *text)
-{
-        return list->count && bsearch(&text, list->items, list->count, sizeof text, compare_strings);
-}
-
 static inline bool is_file_or_link(mode_t mode)
 {
         return S_ISREG(mode) || S_ISLNK(mode);

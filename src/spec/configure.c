@@ -92,8 +92,7 @@ static int declare_the_rest(cloche_spec *spec, const cloche_secrets *bound, cons
         for (size_t i = 0; i < cloche_secrets_count(bound); i++) {
                 const char *name = cloche_secrets_name(bound, i);
 
-                if (!named->count ||
-                    !bsearch(&name, named->items, named->count, sizeof name, compare_strings))
+                if (!sorted_has(named, name))
                         TRY(cloche_spec_set(spec, "secret", name, error));
         }
         list_each (entry, secrets_plain(bound))

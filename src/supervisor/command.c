@@ -132,8 +132,8 @@ bool command_owns(const struct live_command *command, pid_t child)
 
 static void add_usage(struct outcome *outcome, const struct rusage *usage)
 {
-        outcome->user_ns += nanoseconds(usage->ru_utime);
-        outcome->system_ns += nanoseconds(usage->ru_stime);
+        outcome->user_ns += timeval_ns(usage->ru_utime);
+        outcome->system_ns += timeval_ns(usage->ru_stime);
         outcome->max_rss_bytes = MAX(outcome->max_rss_bytes, (uint64_t)usage->ru_maxrss * 1024);
         outcome->written_bytes += (uint64_t)usage->ru_oublock * 512;
 }

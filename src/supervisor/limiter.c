@@ -222,7 +222,7 @@ static uint64_t reaped_time(void)
         struct rusage reaped;
 
         getrusage(RUSAGE_CHILDREN, &reaped);
-        return nanoseconds(reaped.ru_utime) + nanoseconds(reaped.ru_stime);
+        return timeval_ns(reaped.ru_utime) + timeval_ns(reaped.ru_stime);
 }
 
 static enum limit judge_sample(struct limiter *limiter, uint64_t *pause)

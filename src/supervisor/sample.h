@@ -64,11 +64,6 @@ int read_about(pid_t pid, const char *file, char *text, size_t size);
 /* The unit of the processor times in /proc. */
 uint64_t tick_ns(void);
 
-static inline uint64_t nanoseconds(struct timeval time)
-{
-        return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
-}
-
 /* By how much `a` is above `b`, or 0. */
 static inline uint64_t excess(uint64_t a, uint64_t b)
 {

@@ -7,10 +7,10 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "backend/mender/watch.h"
 #include "base/process.h"
+#include "base/rlimits.h"
 
 enum {
         /* The shortest launches are over by then, and so have no watch to take down. */
@@ -105,12 +105,10 @@ static void *run_thread(void *unused)
 /* Each directory takes a descriptor. */
 static int collect(const struct order *order, cloche_error *error)
 {
-        struct rlimit files;
-
         mender.watch.roots =
                 names_collect(&mender.watch.arena, &order->mounts, order->supervisor.broker.has_lookout);
-        if (mender.watch.roots && getrlimit(RLIMIT_NOFILE, &files) == 0)
-                setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+        if (mender.watch.roots)
+                raise_descriptor_limit();
         return arena_check(&mender.watch.arena, 0, error);
 }
 

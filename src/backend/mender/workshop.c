@@ -50,12 +50,9 @@ static int attach(int tree, int directory, const char *name)
 static int clone_mask(struct builder *builder, struct name *name, bool is_directory)
 {
         unsigned *piece = is_directory ? &name->directory_piece : &name->file_piece;
-        char number[16];
 
-        if (*piece) {
-                snprintf(number, sizeof number, "%u", *piece);
-                return clone_tree(builder->store, number);
-        }
+        if (*piece)
+                return clone_tree(builder->store, numeral_of(*piece).text);
         *piece = builder->pieces;
         return new_piece(builder,
                          &(struct mount){ .directory = is_directory, .source = name->cover->source });
@@ -81,12 +78,10 @@ static bool has_lost_point(void)
 static bool shows_piece(const struct workshop *workshop, int point, unsigned piece)
 {
         struct stat found, stored;
-        char number[16];
 
-        snprintf(number, sizeof number, "%u", piece);
         return piece && fstat(point, &found) == 0 &&
-               fstatat(workshop->builder.store, number, &stored, 0) == 0 && found.st_dev == stored.st_dev &&
-               found.st_ino == stored.st_ino;
+               fstatat(workshop->builder.store, numeral_of(piece).text, &stored, 0) == 0 &&
+               found.st_dev == stored.st_dev && found.st_ino == stored.st_ino;
 }
 
 /* How often the view shows a piece, or -1. */
@@ -127,15 +122,14 @@ int workshop_rewrite(struct workshop *workshop, struct name *name, int point)
 {
         const int mounts = count_mounts(workshop, name->file_piece);
         const int mounts_at_name = shows_piece(workshop, point, name->file_piece);
-        char number[16];
 
         TRY(mounts);
         if (mounts > mounts_at_name) {
                 name->file_piece = 0;
                 return 0;
         }
-        snprintf(number, sizeof number, "%u", name->file_piece);
-        scoped_fd int file = openat(workshop->builder.store, number, O_WRONLY | O_CLOEXEC);
+        scoped_fd int file =
+                openat(workshop->builder.store, numeral_of(name->file_piece).text, O_WRONLY | O_CLOEXEC);
         TRY(file);
         return overwrite(file, name->cover->source);
 }
@@ -183,11 +177,8 @@ static int make_room_for_pins(struct workshop *workshop)
 
 int workshop_unpin(struct workshop *workshop, const struct name *name)
 {
-        char slot[16];
-
-        snprintf(slot, sizeof slot, "%u", name->pin_slot);
         TRY(fchdir(workshop->pins));
-        while (umount2(slot, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+        while (umount2(numeral_of(name->pin_slot).text, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
                 continue;
         return 0;
 }

@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
+#include "base/rlimits.h"
 #include "broker/landlock/reserved.h"
 
 enum {
@@ -134,10 +134,7 @@ static void drop_all_in_child(void)
 /* The broker has two descriptors for each socket with a twin. Workers get a limit of their own. */
 static void prepare(void)
 {
-        struct rlimit files;
-
-        if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-                setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+        raise_descriptor_limit();
         pthread_atfork(lock, unlock, drop_all_in_child);
 }
 

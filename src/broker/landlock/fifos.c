@@ -79,7 +79,7 @@ int open_fifo(const struct call *call, const struct found_file *file, int flags)
                 usleep(MICROSECONDS_TO_LEAVE);
         enter(&waiter);
         do
-                fd = openat(enclosure_of(call)->descriptors, descriptor_name(file->fd).text, flags);
+                fd = openat(enclosure_of(call)->descriptors, numeral_of(file->fd).text, flags);
         while (fd < 0 && errno == EINTR && call_is_valid(call));
         leave(&waiter);
         return fd;

@@ -112,7 +112,7 @@ static uint64_t sending_deadline(int socket)
         struct timeval limit = { 0 };
 
         getsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, &(socklen_t){ sizeof limit });
-        uint64_t span = (uint64_t)limit.tv_sec * SECOND + (uint64_t)limit.tv_usec * (MILLISECOND / 1000);
+        uint64_t span = timeval_ns(limit);
         return span ? clock_now() + span : UINT64_MAX;
 }
 

@@ -155,8 +155,8 @@ static verdict open_found(const struct opening *opening, const struct found_file
         if (S_ISFIFO(file->status.stx_mode))
                 return hand_over(opening, open_fifo(call, file, flags));
         mode_t mode = flags & UNNAMED ? mode_for_caller(call, opening->mode) : 0;
-        return hand_over(opening, openat(enclosure_of(call)->descriptors, descriptor_name(file->fd).text,
-                                         flags, mode));
+        return hand_over(opening,
+                         openat(enclosure_of(call)->descriptors, numeral_of(file->fd).text, flags, mode));
 }
 
 /* O_CREAT follows a link that leads nowhere, and makes its target. */

@@ -22,14 +22,6 @@ static const struct rule unnamed = { .kind = RULE_SHOW, .writable = true, .grant
 static const struct rule own_process = { .kind = RULE_PROC, .writable = true, .granted = true };
 static const struct rule kernel_state = { .kind = RULE_PROC };
 
-struct descriptor_name descriptor_name(int fd)
-{
-        struct descriptor_name name;
-
-        snprintf(name.text, sizeof name.text, "%d", fd);
-        return name;
-}
-
 mode_t mode_for_caller(const struct call *call, uint64_t mode)
 {
         long mask = call_status(call, "Umask", 8);
@@ -266,7 +258,7 @@ int judge_file(const struct call *call, int fd, enum purpose purpose, struct fou
         TRY(file->fd = fd);
         TRY(statx(fd, "", AT_EMPTY_PATH, WANTED_STATUS, &file->status));
         pthread_rwlock_rdlock(&moves);
-        int result = read_link_at(enclosure->descriptors, descriptor_name(fd).text, file->path);
+        int result = read_link_at(enclosure->descriptors, numeral_of(fd).text, file->path);
         if (result == 0) {
                 drop_removed_suffix(file);
                 file->rule = find_rule(enclosure, file, purpose);

@@ -59,13 +59,6 @@ static inline verdict refusal_to_change(const struct rule *rule)
         return rule ? -EROFS : -EACCES;
 }
 
-/* The name of one of the broker's descriptors in `descriptors` of the enclosure. */
-struct descriptor_name {
-        char text[12];
-};
-
-struct descriptor_name descriptor_name(int fd);
-
 /* `mode` under the caller's umask. */
 mode_t mode_for_caller(const struct call *call, uint64_t mode);
 

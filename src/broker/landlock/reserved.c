@@ -14,7 +14,7 @@ enum {
 
 static bool is_free(int descriptors, int number)
 {
-        return faccessat(descriptors, descriptor_name(number).text, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
+        return faccessat(descriptors, numeral_of(number).text, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
 }
 
 /* The kernel would replace a descriptor that another thread has got meanwhile. It gives out the lowest free

@@ -222,7 +222,7 @@ static bool is_skipped(const struct walk *walk, const string_list *below, size_t
 {
         const char *path = walk->atlas.text.data + atlas_folder(&walk->atlas, index)->path;
 
-        return below->count && bsearch(&path, below->items, below->count, sizeof path, compare_strings);
+        return sorted_has(below, path);
 }
 
 static bool is_intact(struct walk *walk)

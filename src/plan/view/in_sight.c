@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/lookup.h"
 #include "base/path.h"
+#include "base/sorted.h"
 #include "digest/digest.h"
 #include "plan/survey/atlas.h"
 
@@ -28,8 +29,10 @@ void sight_add(struct arena *arena, sighted_list *files, const char *path, const
         list_add(arena, files, describe(path, status));
 }
 
-static int compare_name_and_size(const struct sighted_file *a, const struct sighted_file *b)
+static int compare_name_and_size(const void *left, const void *right)
 {
+        const struct sighted_file *a = left, *b = right;
+
         return strcmp(path_name(a->path), path_name(b->path)) ?: (a->size > b->size) - (a->size < b->size);
 }
 
@@ -41,15 +44,10 @@ static int compare_files(const void *left, const void *right)
         return compare_name_and_size(a, b) ?: (a->changed > b->changed) - (a->changed < b->changed);
 }
 
-static bool is_among(const string_list *sorted, const char *text)
-{
-        return sorted->count && bsearch(&text, sorted->items, sorted->count, sizeof text, compare_strings);
-}
-
 static bool lies_in_any(struct arena *arena, const string_list *sorted, const char *path)
 {
         for (; !same(path, "/") && !arena->exhausted; path = path_parent(arena, path))
-                if (is_among(sorted, path))
+                if (sorted_has(sorted, path))
                         return true;
         return false;
 }
@@ -100,25 +98,10 @@ static bool have_same_content(struct arena *arena, struct sighted_file *a, struc
         return *a->digest && same(a->digest, b->digest);
 }
 
-static size_t first_like(const sighted_list *files, const struct sighted_file *file)
-{
-        size_t low = 0;
-
-        for (size_t high = files->count; low < high;) {
-                size_t middle = low + (high - low) / 2;
-
-                if (compare_name_and_size(&files->items[middle], file) < 0)
-                        low = middle + 1;
-                else
-                        high = middle;
-        }
-        return low;
-}
-
 bool sight_has_original(struct view *view, sighted_list *files, const char *path, const struct stat *status)
 {
         struct sighted_file copy = describe(path, status);
-        const size_t first = first_like(files, &copy);
+        const size_t first = list_first_not_before(files, &copy, compare_name_and_size);
 
         for (size_t i = first; i < files->count && i < first + MOST_COMPARISONS; i++) {
                 struct sighted_file *original = &files->items[i];
@@ -138,5 +121,6 @@ bool sight_had_content(struct view *view, const char *path)
         struct stat status;
 
         return view->watchlist.seen.count && look_up(view->arena, path, &status) &&
-               is_among(&view->watchlist.seen, digest_of(view->arena, path, nanoseconds_of(status.st_ctim)));
+               sorted_has(&view->watchlist.seen,
+                          digest_of(view->arena, path, nanoseconds_of(status.st_ctim)));
 }

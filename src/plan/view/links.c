@@ -49,7 +49,7 @@ static const char *changeable_around(struct planner *planner, const char *link)
 
         for (const char *path = link; directories->count && !same(path, "/");) {
                 path = path_parent(planner->arena, path);
-                if (bsearch(&path, directories->items, directories->count, sizeof path, compare_strings))
+                if (sorted_has(directories, path))
                         return path;
         }
         return NULL;

@@ -50,7 +50,7 @@ static const char *provide(struct view *view, const char *path, mode_t type)
         if (!*name)
                 return folder;
         /* One that has a cover already was removed by the host, whose git may want to check it out again. */
-        if (!folder || !worker_may_write(view, folder) ||
+        if (!folder || !worker_may_replace(view, folder) ||
             has_cover(view, path_join(view->arena, folder, name)))
                 return NULL;
         if (looked_up(view->arena, create_in(folder, name, type) == 0))

@@ -87,6 +87,12 @@ static inline bool shows_host(const struct rule *rule)
         return rule->kind == RULE_SHOW || rule->kind == RULE_READ_ONLY || rule->kind == RULE_DEVICE;
 }
 
+/* What a worker writes in a layer never reaches the host. */
+static inline bool lets_write_host(const struct rule *rule)
+{
+        return rule->writable && !rule->staged.layer;
+}
+
 /* Whether the worker finds the rule's file at the same path as the host has it. */
 static inline bool shows_host_in_place(const struct rule *rule)
 {

@@ -151,8 +151,7 @@ static void veil_uncovered_masks(struct view *view)
                         list_add(view->arena, &covered, cover->path);
         list_sort_unique(&covered);
         list_each (path, &view->stage.masked) {
-                if (covered.count &&
-                    bsearch(path, covered.items, covered.count, sizeof *path, compare_strings))
+                if (sorted_has(&covered, *path))
                         continue;
                 bool exists = look_at(view->arena, *path, &status);
 
