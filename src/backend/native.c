@@ -140,6 +140,9 @@ static int build_sandbox(struct order *order, int *user_namespace, cloche_error 
                 result = leave_ipc(error);
         if (result == 0)
                 result = prepare_inheritance(error);
+        /* This takes one call for each capability, and under the filter they take twice as long. */
+        if (result == 0 && confines_now && empty_bounding_set() < 0)
+                result = fail_errno(error, "cannot give up privileges");
         if (result == 0)
                 result = install_filter(&order->supervisor.broker, error);
         if (result == 0 && confines_now)
