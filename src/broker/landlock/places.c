@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "base/path.h"
+#include "base/sorted.h"
 #include "broker/landlock/late.h"
 #include "plan/view/mask_names.h"
 
@@ -54,20 +55,17 @@ int read_callers_path(const struct call *call, uint64_t address, char path[PATH_
         return 0;
 }
 
+static int compare_place_to_path(const void *place, const void *path)
+{
+        return path_compare(((const struct rule *)place)->target, path);
+}
+
 const struct rule *first_place_in(const rule_list *places, const char *path)
 {
-        size_t low = 0, high = places->count;
+        const size_t first = list_first_not_before(places, path, compare_place_to_path);
 
-        while (low < high) {
-                size_t middle = low + (high - low) / 2;
-
-                if (path_compare(places->items[middle].target, path) < 0)
-                        low = middle + 1;
-                else
-                        high = middle;
-        }
-        return low < places->count && path_below(places->items[low].target, path) ? &places->items[low]
-                                                                                  : NULL;
+        return first < places->count && path_below(places->items[first].target, path) ? &places->items[first]
+                                                                                      : NULL;
 }
 
 static const struct rule *place_at(const rule_list *places, const char *path)
