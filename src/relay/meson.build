@@ -57,3 +57,5 @@ helpers += {
     ],
   },
 }
+
+library_sources += files('../plan/tools/trust.c')

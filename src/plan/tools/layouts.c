@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "base/words.h"
+#include "plan/tools/trust.h"
 
 /* An installation has its program at ROOT/`folders`/PROGRAM, and is recognised by a `marker` in ROOT. Only
  * the `parts` of ROOT are shown, because a tool's credentials tend to lie beside them. Each of the three
@@ -25,10 +26,13 @@ static int complete_virtual_environment(struct search *search, const char *root,
         /* If bin/python is a copy and not a link, only pyvenv.cfg tells where the base installation is. */
         read_start(search->arena, path_join(search->arena, root, "pyvenv.cfg"), text, sizeof text);
         string_list lines = split_words(search->arena, text, "\r\n");
-        list_each (line, &lines)
-                if (after(*line, "home = "))
-                        list_add(search->arena, &search->needed,
-                                 path_join(search->arena, after(*line, "home = "), "python3"));
+        list_each (line, &lines) {
+                const char *home = after(*line, "home = ");
+                const char *base = home ? path_join(search->arena, home, "python3") : NULL;
+
+                if (base && may_lead_to(search, base))
+                        list_add(search->arena, &search->needed, base);
+        }
         return 0;
 }
 
@@ -72,7 +76,7 @@ static int show_downloaded_crates(struct search *search, const char *root, cloch
 {
         const struct planner *planner = search->planner;
         string_list paths = find_below(search->arena, root, "registry/index registry/cache");
-        const char *within = path_canonical(search->arena, root);
+        const char *within = locate_root(search, root);
 
         if (!within || planner->plan->host_network || planner->spec->allowed_hosts.count ||
             planner->spec->injections.count ||
@@ -82,10 +86,8 @@ static int show_downloaded_crates(struct search *search, const char *root, cloch
                 const char *target = path_join(
                         search->arena, SANDBOX_PRIVATE_DIRECTORY "/home/.cargo/registry", path_name(*path));
 
-                TRY(show_for_tool(
-                        search,
-                        (struct grant){ .path = *path, .target = target, .within = within, .optional = true },
-                        error));
+                TRY(show_part(search, (struct grant){ .path = *path, .target = target, .within = within },
+                              error));
         }
         return 0;
 }
@@ -189,6 +191,28 @@ static const struct layout layouts[] = {
         { "bin", "pkg/tool", "bin lib pkg src VERSION go.env", NULL },
 };
 
+/* That of the installation which has its programs in `folder`, or NULL. */
+static const struct layout *find_layout(struct arena *arena, const char *folder)
+{
+        const char *root = path_parent(arena, folder);
+
+        /* Every view shows these folders already. */
+        if (same(root, "/") || same(root, "/usr") || same(root, "/usr/local"))
+                return NULL;
+        for (const struct layout *layout = layouts; layout < layouts + COUNT(layouts); layout++) {
+                string_list folders = split_words(arena, layout->folders, " ");
+
+                if (list_has(&folders, path_name(folder)) && find_below(arena, root, layout->marker).count)
+                        return is_shared_prefix(arena, path_canonical(arena, root) ?: "/") ? NULL : layout;
+        }
+        return NULL;
+}
+
+bool is_in_installation(struct arena *arena, const char *program)
+{
+        return find_layout(arena, path_parent(arena, program));
+}
+
 int examine_root(struct search *search, const char *program, cloche_error *error)
 {
         struct arena *arena = search->arena;
@@ -200,18 +224,10 @@ int examine_root(struct search *search, const char *program, cloche_error *error
         if (list_has(&search->roots, folder))
                 return 0;
         list_add(arena, &search->roots, folder);
-        /* Every view shows these folders already. */
-        if (same(root, "/") || same(root, "/usr") || same(root, "/usr/local"))
-                return 0;
-        for (const struct layout *layout = layouts; layout < layouts + COUNT(layouts); layout++) {
-                string_list folders = split_words(arena, layout->folders, " ");
 
-                if (!list_has(&folders, path_name(folder)) || !find_below(arena, root, layout->marker).count)
-                        continue;
-                if (is_shared_prefix(arena, path_canonical(arena, root) ?: "/"))
-                        return 0;
-                TRY(show_parts(search, root, layout->parts, error));
-                return layout->complete ? layout->complete(search, root, error) : 0;
-        }
-        return 0;
+        const struct layout *layout = find_layout(arena, folder);
+        if (!layout)
+                return 0;
+        TRY(show_parts(search, root, layout->parts, error));
+        return layout->complete ? layout->complete(search, root, error) : 0;
 }

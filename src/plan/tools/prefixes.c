@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "plan/tools/libraries.h"
+#include "plan/tools/trust.h"
 
 /* As in maven/3.9.6, ruby-3.3.0 or node/20. */
 static bool names_a_version(const char *name)
@@ -37,9 +38,7 @@ static int examine_managed(struct search *search, const char *canonical, cloche_
                 for (size_t i = 0; i < COUNT(settings); i++)
                         holds_settings |= same(path_name(*entry), settings[i]);
                 if (!holds_settings)
-                        TRY(show_for_tool(search,
-                                          (struct grant){ .path = *entry, .within = root, .optional = true },
-                                          error));
+                        TRY(show_part(search, (struct grant){ .path = *entry, .within = root }, error));
         }
         return 0;
 }
@@ -98,9 +97,11 @@ static int examine_npm_package(struct search *search, const char *canonical, clo
 int examine_surroundings(struct search *search, const char *canonical, cloche_error *error)
 {
         string_list libraries = own_libraries(search->arena, canonical);
+        const char *planter = search->planter;
 
         list_each (library, &libraries)
-                TRY(show_for_tool(search, (struct grant){ .path = *library, .optional = true }, error));
+                TRY(show_library(search, *library, error));
+        search->planter = planter;
         TRY(examine_npm_package(search, canonical, error));
         /* Without an image, every view shows /usr already. */
         if (path_below(canonical, "/usr"))

@@ -9,7 +9,9 @@ struct search {
         string_list roots;        /* those that were examined already */
         string_list interpreters; /* the directories in which `env` is to find them */
         const char *program;      /* canonical: the one that is being examined */
-        string_list needed;       /* programs that an installation runs, still to be examined */
+        const char *name;         /* by which it was asked for */
+        const char *planter; /* the file that has led here, if a worker could have written it; see trust.h */
+        string_list needed;  /* programs that an installation runs, still to be examined */
         int depth;
         bool is_program; /* the launch's program is being examined, and not a --tool */
 };
@@ -21,8 +23,14 @@ string_list find_below(struct arena *arena, const char *root, const char *patter
 
 int show_for_tool(struct search *search, struct grant grant, cloche_error *error);
 
-/* `parts` are patterns. An installation in a workspace is a worker's to change, so a part that leads out of
- * it is left out. */
+/* The canonical form of an installation's root, or NULL. */
+const char *locate_root(struct search *search, const char *root);
+
+/* An installation in a workspace is a worker's to change. So a part that leads out of the grant's `within` is
+ * left out, and one that leads under a mask is refused. */
+int show_part(struct search *search, struct grant grant, cloche_error *error);
+
+/* The same for what exists of these patterns. */
 int show_parts(struct search *search, const char *root, const char *parts, cloche_error *error);
 
 /* Whether many programs and the user's own files live there side by side. */
@@ -30,6 +38,8 @@ bool is_shared_prefix(struct arena *arena, const char *root);
 
 /* layouts.c: shows the installation around `program`, if its files tell of a known kind. */
 int examine_root(struct search *search, const char *program, cloche_error *error);
+
+bool is_in_installation(struct arena *arena, const char *program);
 
 /* prefixes.c: shows what the program's canonical path and its run paths tell of. */
 int examine_surroundings(struct search *search, const char *canonical, cloche_error *error);

@@ -1,13 +1,12 @@
 /* Makes the program and each --tool usable: finds the installation around it, and its interpreter's. */
 #include "plan/steps.h"
 
-#include <limits.h>
-
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "base/words.h"
 #include "plan/program.h"
-#include "plan/tools/search.h"
+#include "plan/tools/trust.h"
+#include "plan/view/guards.h"
 
 enum {
         MAXIMUM_DEPTH = 8,
@@ -94,16 +93,33 @@ static int examine_interpreter(struct search *search, const char *script, cloche
  * its base. */
 static int examine_roots(struct search *search, const char *path, cloche_error *error)
 {
-        char text[PATH_MAX];
+        struct step step = { .next = path };
 
-        for (int links = 0; links < MAXIMUM_DEPTH; links++) {
-                TRY(examine_root(search, path, error));
-                ssize_t size = readlink(path, text, sizeof text - 1);
-                if (!looked_up(search->arena, size >= 0))
+        for (int steps = 0; step.next && steps < MOST_STEPS; steps++) {
+                const char *spelled = step.next;
+
+                if (!(step = take_step(search, spelled)).path)
                         break;
-                text[size] = '\0';
-                TRY(path_absolute(search->arena, path_parent(search->arena, path), text, &path, error));
+                /* A running worker could turn its link after the look, so that is not followed again. */
+                if (search->planter || step.planted || may_be_planted(search->planner, step.path))
+                        spelled = step.path;
+                TRY(judge_step(search, &step, error));
+                TRY(path_absolute(search->arena, NULL, spelled, &spelled, error));
+                TRY(examine_root(search, spelled, error));
         }
+        if (step.next || !step.path || !same(step.path, search->program))
+                return fail(error, "cannot show %s: it has changed during the start", path);
+        return examine_root(search, step.path, error);
+}
+
+/* Those were judged along with their installation. */
+static int examine_needs_of_roots(struct search *search, cloche_error *error)
+{
+        const char *planter = take(search->planter);
+
+        while (search->needed.count)
+                TRY(examine_needed(search, search->needed.items[--search->needed.count], error));
+        search->planter = planter;
         return 0;
 }
 
@@ -118,22 +134,38 @@ static int examine(struct search *search, const char *path, cloche_error *error)
                 search->planner->spec->image && search->depth && path_below(canonical, "/usr");
         if (search->depth >= MAXIMUM_DEPTH || is_left_to_image)
                 return 0;
+
+        const char *planter = search->planter;
         search->depth++;
         search->program = canonical;
-        TRY(show_for_tool(search, (struct grant){ .path = path }, error));
+        search->name = path_name(path);
         TRY(examine_roots(search, path, error));
-        TRY(examine_root(search, canonical, error));
+        TRY(show_for_tool(search, (struct grant){ .path = path, .within = canonical }, error));
         TRY(examine_surroundings(search, canonical, error));
-        while (search->needed.count)
-                TRY(examine_needed(search, search->needed.items[--search->needed.count], error));
+        TRY(examine_needs_of_roots(search, error));
         TRY(examine_shim(search, canonical, error));
         TRY(examine_interpreter(search, canonical, error));
         search->depth--;
+        search->planter = planter;
         return 0;
 }
 
-static int add_tool(struct search *search, const char *path, cloche_error *error)
+/* In an absolute path, the links before a ".." are resolved already. So those are looked for in `name`. */
+static const char *link_before_dots(struct search *search, const char *name, const char *folder)
 {
+        if (!strstr(name, "../") || !search->planner->plan->profile->sandboxed)
+                return NULL;
+        if (*name != '/')
+                name = path_join(search->arena, folder ?: path_canonical(search->arena, ".") ?: "/", name);
+        view_locate(&search->planner->view, path_parent(search->arena, name));
+        return planted_link(search->planner);
+}
+
+/* `path` is what find_program has made of `name` and `folder`. */
+static int add_tool(struct search *search, const char *name, const char *folder, const char *path,
+                    cloche_error *error)
+{
+        search->planter = link_before_dots(search, name, folder);
         list_add(search->arena, &search->planner->search_path, path_parent(search->arena, path));
         return examine(search, path, error);
 }
@@ -143,7 +175,8 @@ int resolve_tools(struct planner *planner, cloche_error *error)
         struct search search = { .planner = planner, .arena = planner->arena, .is_program = true };
 
         if (planner->plan->program && !planner->plan->program_error.status && !planner->spec->image)
-                TRY(add_tool(&search, planner->plan->program, error));
+                TRY(add_tool(&search, planner->spec->program, planner->spec->program_folder,
+                             planner->plan->program, error));
         search.is_program = false;
         list_each (name, &planner->spec->tools) {
                 cloche_error missing;
@@ -151,7 +184,7 @@ int resolve_tools(struct planner *planner, cloche_error *error)
 
                 if (find_program(planner->arena, *name, NULL, &path, &missing) < 0)
                         return fail(error, "--tool: %s", missing.message);
-                TRY(add_tool(&search, path, error));
+                TRY(add_tool(&search, *name, NULL, path, error));
         }
         list_each (directory, &search.interpreters)
                 list_add(planner->arena, &planner->search_path, *directory);

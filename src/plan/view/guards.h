@@ -7,6 +7,15 @@
 /* links.c judges "planted" links: those in the workspace or in a writable grant, where a worker or a pull
  * request could have put them. */
 
+/* Whether a worker could have written this path, whose parent is canonical. */
+bool may_be_planted(struct planner *planner, const char *path);
+
+/* The first planted link that the last view_show or view_locate went through, or NULL. */
+const char *planted_link(struct planner *planner);
+
+/* Notes for check_links_lift_nothing that a planted link or file leads a tool to this canonical path. */
+void note_planted_way(struct planner *planner, const char *planted, const char *target);
+
 /* Refuses a grant if a planted link leads it out of the link's workspace or grant. Otherwise sets the
  * grant's `within` and `by_link`. */
 int judge_links(struct planner *planner, struct grant *grant, cloche_error *error);

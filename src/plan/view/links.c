@@ -55,8 +55,30 @@ static const char *changeable_around(struct planner *planner, const char *link)
         return NULL;
 }
 
+bool may_be_planted(struct planner *planner, const char *path)
+{
+        return changeable_around(planner, path) || sorted_has(&planner->changeable, path);
+}
+
+const char *planted_link(struct planner *planner)
+{
+        list_each (link, &planner->view.followed)
+                if (changeable_around(planner, *link))
+                        return *link;
+        return NULL;
+}
+
+void note_planted_way(struct planner *planner, const char *planted, const char *target)
+{
+        list_add(planner->arena, &planner->linked_paths, { .link = planted, .target = target });
+}
+
 static int fail_for_link(const struct linked_path *path, const char *fault, cloche_error *error)
 {
+        if (!path->spelled)
+                return fail(error,
+                            "%s, which a worker could have written, leads %s; if you mean that, name it: %s",
+                            path->link, fault, path->target);
         return fail(error, "cannot use %s: %s is a link that leads %s; if you mean its target, name that: %s",
                     path->spelled, path->link, fault, path->target);
 }
@@ -169,10 +191,8 @@ int check_links_lift_nothing(struct planner *planner, cloche_error *error)
 /* Whether a worker could change where `spelled` leads, which view_locate has just followed. */
 static bool is_way_changeable(struct planner *planner, const char *spelled, const char *target)
 {
-        list_each (link, &planner->view.followed)
-                if (changeable_around(planner, *link))
-                        return true;
-        return changeable_around(planner, target) || changeable_around(planner, spelled);
+        return planted_link(planner) || changeable_around(planner, target) ||
+               changeable_around(planner, spelled);
 }
 
 /* The path is followed only once, since a worker could change it between two looks. */

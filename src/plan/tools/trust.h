@@ -1,0 +1,28 @@
+/* A worker or a pull request could have planted a link to the program, its #! line, or the names of its
+ * libraries. Such a file leads only to what the sandbox shows anyway, or to what the caller has shown trust
+ * in. Otherwise it could choose any of the caller's programs to read. */
+#pragma once
+
+#include "plan/tools/search.h"
+
+enum {
+        MOST_STEPS = 41, /* the kernel follows 40 links */
+};
+
+/* One name on the way from a path to its file. */
+struct step {
+        const char *path;    /* with a canonical folder; NULL if that is missing */
+        const char *planted; /* a link on the way to that folder which a worker could have made, or NULL */
+        const char *next;    /* where it leads, or NULL if it is no link */
+};
+
+struct step take_step(struct search *search, const char *path);
+
+/* Refuses the step if the search's `planter` may not lead there. Then updates `planter` for what follows. */
+int judge_step(struct search *search, const struct step *step, cloche_error *error);
+
+/* Shows a library, or refuses it in the same way. */
+int show_library(struct search *search, const char *path, cloche_error *error);
+
+/* Whether the search may go on to a program that the current file names. */
+bool may_lead_to(struct search *search, const char *path);
