@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/places.h"
+#include "base/private_notes.h"
 #include "base/tree.h"
 
 enum {
@@ -39,12 +40,40 @@ static const char *copy_parent(const char *path, char parent[PATH_MAX])
         return parent;
 }
 
+/* The folder in /tmp that has the same name as the one which holds `path`. */
+static const char *copy_usual_place(const char *path, char usual[PATH_MAX])
+{
+        char place[PATH_MAX];
+
+        snprintf(usual, PATH_MAX, "/tmp/%.*s", NAME_MAX, path_name(copy_parent(path, place)));
+        return usual;
+}
+
+static bool lies_elsewhere(const char *path)
+{
+        char place[PATH_MAX], usual[PATH_MAX];
+
+        return after(path_name(copy_parent(path, place)), PRIVATE_PLACE_PREFIX) &&
+               !same(place, copy_usual_place(path, usual));
+}
+
+static void remove_note(const char *path)
+{
+        char usual[PATH_MAX];
+        scoped_dir DIR *place = list_private_place(copy_usual_place(path, usual));
+
+        if (place && unlinkat(dirfd(place), path_name(path), 0) == 0)
+                rmdir(usual);
+}
+
 int private_remove_path(const char *path)
 {
         char place[PATH_MAX];
 
         if (remove_tree(AT_FDCWD, path) < 0 && errno != ENOENT)
                 return -1;
+        if (lies_elsewhere(path))
+                remove_note(path);
         /* A trusted worker may have moved it into a folder that is not Cloche's. */
         if (!after(path_name(copy_parent(path, place)), PRIVATE_PLACE_PREFIX) || rmdir(place) == 0)
                 return 0;
@@ -75,6 +104,26 @@ static int lock_new(const char *path, const struct account *account, int *lock)
         return 0;
 }
 
+/* See private_notes.h. A /tmp that cannot be used is a reason to set TMPDIR, so that does not fail the
+ * launch. */
+static void leave_note(const char *path)
+{
+        char usual[PATH_MAX];
+
+        copy_usual_place(path, usual);
+        for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+                if (mkdir(usual, 0700) == 0)
+                        chmod(usual, 0711);
+                else if (errno != EEXIST)
+                        return;
+
+                scoped_dir DIR *place = list_private_place(usual);
+                /* A launch that was ending may just have removed the folder. */
+                if ((place && symlinkat(path, dirfd(place), path_name(path)) == 0) || errno != ENOENT)
+                        return;
+        }
+}
+
 int private_create(const char *path, const struct account *account, int *lock, cloche_error *error)
 {
         char place[PATH_MAX];
@@ -82,8 +131,11 @@ int private_create(const char *path, const struct account *account, int *lock, c
         copy_parent(path, place);
         for (int attempt = 0; attempt < ATTEMPTS && place_add_private(place, path_name(path)) == 0;
              attempt++) {
-                if (lock_new(path, account, lock) == 0)
+                if (lock_new(path, account, lock) == 0) {
+                        if (lies_elsewhere(path))
+                                leave_note(path);
                         return 0;
+                }
                 int number = errno;
                 private_remove_path(path);
                 errno = number;
@@ -129,12 +181,32 @@ static void remove_if_abandoned(int root, const char *name)
                 remove_tree(root, name);
 }
 
+/* A note is made after its directory, so one that leads nowhere is a killed launch's. */
+static void remove_if_stale(int place, const char *name)
+{
+        if (faccessat(place, name, F_OK, 0) < 0 && errno == ENOENT)
+                unlinkat(place, name, 0);
+}
+
+static void sweep(const char *place, const char *own)
+{
+        scoped_dir DIR *listing = list_private_place(place);
+
+        for (struct dirent *entry; listing && (entry = readdir(listing));) {
+                if (!is_private_name(entry->d_name) || same(entry->d_name, own))
+                        continue;
+                if (entry->d_type == DT_LNK)
+                        remove_if_stale(dirfd(listing), entry->d_name);
+                else
+                        remove_if_abandoned(dirfd(listing), entry->d_name);
+        }
+}
+
 void private_sweep(const char *path)
 {
-        scoped(arena_release) struct arena arena = { 0 };
-        scoped_dir DIR *root = opendir(path_parent(&arena, path));
+        char place[PATH_MAX];
 
-        for (struct dirent *entry; root && (entry = readdir(root));)
-                if (is_private_name(entry->d_name) && !same(entry->d_name, path_name(path)))
-                        remove_if_abandoned(dirfd(root), entry->d_name);
+        sweep(copy_parent(path, place), path_name(path));
+        if (lies_elsewhere(path))
+                sweep(copy_usual_place(path, place), path_name(path));
 }

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import os
+
 import pytest
 
 pytestmark = pytest.mark.both_users
@@ -106,6 +108,25 @@ def test_a_trusted_launchs_private_directory_is_out_of_reach(cloche):
     assert "made-up" in cloche.host("grep", "-r", "made-up", cloche.tmp).stdout
     assert worker.wait(input="\n").stdout == "started\n"
     trusted.wait(input="\n")
+
+
+@pytest.mark.parametrize("option", ["--profile=trusted", "--private-root=elsewhere"])
+def test_a_private_directory_in_another_root_is_out_of_reach(cloche, option):
+    """The mask outlasts the first launch there, and so holds for the second."""
+    root = cloche.mkdir("elsewhere")
+    launch = ["run", option, "sh", "-c", "echo made-up >~/note; echo started; read line"]
+    first = cloche.start(*launch, env={"TMPDIR": str(root), "XDG_RUNTIME_DIR": str(cloche.home)})
+    first.expect("started\n")
+    (note,) = [f"/tmp/{path.parent.name}/{path.name}" for path in root.glob("*/*")]
+    worker = cloche.start(
+        "run", "-C", ".", "sh", "-c", "grep -r made-up; echo looked; read line; ! grep -r made-up"
+    )
+    worker.expect("looked\n")
+    first.wait(input="\n")
+    assert not os.path.lexists(note)
+    cloche.start(*launch, env={"TMPDIR": str(root)}).expect("started\n")
+    assert "made-up" in cloche.host("grep", "-r", "made-up").stdout
+    assert worker.wait(input="\n").stdout == "looked\n"
 
 
 def test_a_trusted_worker_can_grant_its_own_folders(cloche):

@@ -2,8 +2,11 @@
  * grant shows them, and no option lifts this. */
 #include "plan/view/guards.h"
 
+#include <limits.h>
+
 #include "base/path.h"
 #include "base/places.h"
+#include "base/private_notes.h"
 #include "base/untrusted.h"
 #include "plan/view/view.h"
 
@@ -71,9 +74,9 @@ static int guard_place(struct planner *planner, const char *spelled, bool in_use
         return bind_holding(&planner->view, existing) ? make_and_mask(planner, spelled, existing, error) : 0;
 }
 
-/* Masks the folder in `temporary` that holds the private directories of launches without a sandbox. A
- * grant inside it is allowed, because such a worker may start a sandbox on a folder of its own. */
-static int guard_trusted_place(struct planner *planner, const char *temporary, cloche_error *error)
+/* Masks the folder in `temporary` that holds other launches' private directories. A grant inside it is
+ * allowed, because a worker without a sandbox may start a sandbox on a folder of its own. */
+static int guard_private_place(struct planner *planner, const char *temporary, cloche_error *error)
 {
         struct view *view = &planner->view;
         const char *folder = path_canonical(planner->arena, temporary);
@@ -99,6 +102,44 @@ static int guard_trusted_place(struct planner *planner, const char *temporary, c
                 return 0;
         errno = cause;
         return fail_errno(error, "cannot create %s in order to hide it", place);
+}
+
+/* The folders outside /tmp in which running launches have their private directories. */
+static string_list noted_roots(struct arena *arena)
+{
+        scoped_dir DIR *listing = list_private_place(place_for_private(arena, "/tmp"));
+        string_list roots = { 0 };
+        char text[PATH_MAX];
+
+        for (struct dirent *entry; looked_up(arena, listing) && (entry = next_entry(arena, listing));) {
+                const ssize_t size = entry->d_type == DT_DIR
+                                             ? 0
+                                             : readlinkat(dirfd(listing), entry->d_name, text, sizeof text);
+
+                if (looked_up(arena, size >= 0) && size) {
+                        const char *directory = arena_copy(arena, (struct bytes){ text, (size_t)size });
+
+                        list_add(arena, &roots, path_parent(arena, path_parent(arena, directory)));
+                }
+        }
+        list_sort_unique(&roots);
+        return roots;
+}
+
+static int guard_other_launches(struct planner *planner, cloche_error *error)
+{
+        const char *given = planner->spec->private_root,
+                   *own = given ? path_canonical(planner->arena, given) : NULL;
+        const string_list roots = noted_roots(planner->arena);
+
+        TRY(guard_private_place(planner, "/tmp", error));
+        if (!same(temporary_folder(), "/tmp"))
+                TRY(guard_private_place(planner, temporary_folder(), error));
+        list_each (root, &roots)
+                if (!same(*root, own ?: "") &&
+                    bind_holding(&planner->view, place_for_private(planner->arena, *root)))
+                        TRY(guard_private_place(planner, *root, error));
+        return 0;
 }
 
 /* Masks the folder for private directories under --private-root. It need not exist yet: this launch makes
@@ -143,9 +184,7 @@ int mask_own_places(struct planner *planner, cloche_error *error)
         if (!grants_any)
                 return 0;
         guard_presets(planner);
-        TRY(guard_trusted_place(planner, "/tmp", error));
-        if (!same(temporary_folder(), "/tmp"))
-                TRY(guard_trusted_place(planner, temporary_folder(), error));
+        TRY(guard_other_launches(planner, error));
 
         string_list others = other_places(planner->arena);
         list_each (other, &others)
