@@ -58,4 +58,4 @@ helpers += {
   },
 }
 
-library_sources += files('../plan/tools/trust.c')
+library_sources += files('../plan/tools/trust.c', '../plan/view/hard_links.c', '../plan/view/host_mounts.c')

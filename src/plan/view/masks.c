@@ -9,6 +9,7 @@
 #include "plan/view/guards.h"
 #include "plan/view/mask_names.h"
 #include "plan/view/staging.h"
+#include "plan/view/twins.h"
 #include "plan/view/watching.h"
 
 static void mask(struct planner *planner, const char *path)
@@ -173,6 +174,29 @@ static int check_expanded(struct arena *arena, const char *path, cloche_error *e
         return 0;
 }
 
+void cover_twin(struct planner *planner, const struct cover *cover, const char *twin)
+{
+        struct view *view = &planner->view;
+        const bool is_lifted =
+                S_ISDIR(cover->mark.type) ? view_names(view, twin) : view_grants(view, twin, RANK_READ);
+
+        if (!is_lifted && !same(twin, cover->path) && bind_holding(view, twin))
+                hide_by_default(planner, arena_string(planner->arena, twin),
+                                cover->kind == COVER_CONTENT ? cover->content : NULL);
+}
+
+static void mask_twins(struct planner *planner)
+{
+        bool hides_any = false;
+
+        list_each (cover, &planner->view.covers)
+                hides_any |= hides(cover);
+        if (!hides_any)
+                return;
+        cover_hard_links(planner);
+        cover_bind_mounts(planner);
+}
+
 int resolve_masks(struct planner *planner, cloche_error *error)
 {
         const mask_list spellings = spell_masks(planner);
@@ -202,6 +226,7 @@ int resolve_masks(struct planner *planner, cloche_error *error)
         list_each (path, &planner->plan->secret_files)
                 mask_secret_file(planner, *path);
         mask_backups(planner);
+        mask_twins(planner);
         TRY(keep_covers_out_of_commits(planner, error));
         return check_links_lift_nothing(planner, error);
 }
