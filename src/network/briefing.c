@@ -37,9 +37,9 @@ static int send_settings(int channel, const struct network *network, const cloch
                          cloche_error *error)
 {
         static const char *const inherited[] = {
-                "http_proxy",    "HTTP_PROXY",   "https_proxy",    "HTTPS_PROXY",
-                "all_proxy",     "ALL_PROXY",    "no_proxy",       "NO_PROXY",
-                "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "SSH_AUTH_SOCK",
+                "http_proxy",     "HTTP_PROXY",    "https_proxy", "HTTPS_PROXY",   "all_proxy",
+                "ALL_PROXY",      "no_proxy",      "NO_PROXY",    "SSL_CERT_FILE", "SSL_CERT_DIR",
+                "CURL_CA_BUNDLE", "SSH_AUTH_SOCK", "RES_OPTIONS",
         };
         scoped(arena_release) struct arena arena = { 0 };
         struct helper_settings settings = { .options = network->options };

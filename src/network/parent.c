@@ -67,25 +67,28 @@ const char *parent_choose(const struct endpoint *target, bool secure)
         return parent;
 }
 
-/* Names are always the parent's to resolve, so it does not matter whether the scheme asks for that. */
-static enum parent_kind read_scheme(const char **url)
+/* The parent always gets the name, whether or not the scheme asks for that. */
+static void read_scheme(const char **url, struct parent *parent)
 {
         static const struct {
                 const char *scheme;
                 enum parent_kind kind;
+                bool keeps_names;
         } kinds[] = {
-                { "http://", PARENT_HTTP },      { "https://", PARENT_HTTPS },
-                { "socks://", PARENT_SOCKS4 },   { "socks4://", PARENT_SOCKS4 },
-                { "socks4a://", PARENT_SOCKS4 }, { "socks5://", PARENT_SOCKS5 },
-                { "socks5h://", PARENT_SOCKS5 },
+                { "http://", PARENT_HTTP, false },     { "https://", PARENT_HTTPS, false },
+                { "socks://", PARENT_SOCKS4, false },  { "socks4://", PARENT_SOCKS4, false },
+                { "socks4a://", PARENT_SOCKS4, true }, { "socks5://", PARENT_SOCKS5, false },
+                { "socks5h://", PARENT_SOCKS5, true },
         };
 
         for (size_t i = 0; i < COUNT(kinds); i++)
                 if (strncasecmp(*url, kinds[i].scheme, strlen(kinds[i].scheme)) == 0) {
                         *url += strlen(kinds[i].scheme);
-                        return kinds[i].kind;
+                        parent->kind = kinds[i].kind;
+                        parent->keeps_names = kinds[i].keeps_names;
+                        return;
                 }
-        return strstr(*url, "://") ? PARENT_NONE : PARENT_HTTP;
+        parent->kind = strstr(*url, "://") ? PARENT_NONE : PARENT_HTTP;
 }
 
 static void append_unescaped(struct buffer *text, const char *at, const char *end)
@@ -100,7 +103,8 @@ static void append_unescaped(struct buffer *text, const char *at, const char *en
 
 bool parent_parse(const char *url, struct parent *parent)
 {
-        *parent = (struct parent){ .kind = read_scheme(&url) };
+        *parent = (struct parent){ 0 };
+        read_scheme(&url, parent);
 
         const char *login_end = strrchr(url, '@'), *host = login_end ? login_end + 1 : url;
         if (login_end) {

@@ -14,6 +14,7 @@ enum parent_kind {
 
 struct parent {
         enum parent_kind kind;
+        bool keeps_names; /* its scheme says that no name is to be looked up on this machine */
         struct endpoint endpoint;
         struct buffer login; /* "USER:PASSWORD", or empty */
         size_t user_size;

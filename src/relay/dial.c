@@ -1,5 +1,6 @@
 #include "relay/dial.h"
 
+#include "network/doors.h"
 #include "relay/lookup.h"
 #include "relay/passage.h"
 #include "relay/policy.h"
@@ -9,6 +10,9 @@
 #define PATIENCE (30 * SECOND)
 /* After this, the next address is tried beside those that have not answered (RFC 8305). */
 #define HEAD_START (250 * MILLISECOND)
+/* Behind a proxy, the name server may answer nothing. It then gets this long, once in each pause. */
+#define PATIENCE_BEHIND_PARENT SECOND
+#define PAUSE_BEHIND_PARENT (300 * SECOND)
 
 struct dial {
         struct course course;
@@ -19,6 +23,7 @@ struct dial {
         bool has_parent;
         struct parent parent;
         struct lookup lookup;
+        uint64_t check_deadline; /* for the look-up of a target behind the parent */
         struct stream *attempts[COUNT(((struct found *)0)->addresses)];
         size_t attempt_count;
         uint64_t next_attempt;
@@ -68,6 +73,56 @@ static int choose_parent(struct dial *dial, cloche_error *error)
         return 1;
 }
 
+static int refuse_as_private(struct dial *dial, cloche_error *error)
+{
+        dial->is_private = true;
+        return refuse_private_host(&dial->course.target, error);
+}
+
+/* An exact grant allows any address. Whoever writes socks5h or socks4a wants no name looked up here. */
+static bool is_checked_behind_parent(const struct dial *dial)
+{
+        return dial->has_parent && !dial->parent.keeps_names && dial->course.grants &&
+               !grants_allow_address(dial->course.grants, &dial->course.target, &in6addr_any);
+}
+
+/* The parent may pick any of the addresses. 198.18.0.0/15 says nothing of them: some proxies, and a sandbox
+ * around this one, give every name a number from there. */
+static int judge_parents_choices(struct dial *dial, cloche_error *error)
+{
+        const struct found *found = &dial->lookup.found;
+
+        for (const struct in6_addr *address = found->addresses; address < found->addresses + found->count;
+             address++)
+                if ((address_number(address) ^ OWN_ADDRESS) >> (32 - OWN_PREFIX_BITS) &&
+                    !grants_allow_address(dial->course.grants, &dial->course.target, address))
+                        return refuse_as_private(dial, error);
+        return 1;
+}
+
+/* The parent looks the name up again, so this catches only what both are told. Without an answer here, the
+ * parent alone decides. */
+static int check_behind_parent(struct dial *dial, cloche_error *error)
+{
+        static uint64_t end_of_pause;
+
+        if (!is_checked_behind_parent(dial) || (!dial->lookup.reply && clock_now() < end_of_pause))
+                return 1;
+        dial->check_deadline = dial->check_deadline ?: clock_now() + PATIENCE_BEHIND_PARENT;
+
+        const bool may_look = dial->lookup.reply || lookup_has_threads_to_spare();
+        const int state =
+                may_look ? lookup_advance(&dial->lookup, dial->course.target.host, dial->actor, NULL) : 0;
+        if (!state && clock_now() < dial->check_deadline) {
+                actor_wake_at(dial->actor, may_look ? dial->check_deadline : clock_now() + LOOKUP_RETRY);
+                return 0;
+        }
+        if (!state && may_look)
+                end_of_pause = clock_now() + PAUSE_BEHIND_PARENT;
+        stream_close(&dial->lookup.reply);
+        return state > 0 ? judge_parents_choices(dial, error) : 1;
+}
+
 static int look_up(struct dial *dial, cloche_error *error)
 {
         return lookup_advance(&dial->lookup, first_hop(dial)->host, dial->actor, error);
@@ -85,8 +140,7 @@ static int judge_addresses(struct dial *dial, cloche_error *error)
                 if (grants_allow_address(dial->course.grants, &dial->course.target, &found->addresses[i]))
                         found->addresses[kept++] = found->addresses[i];
         found->count = kept;
-        dial->is_private = !kept;
-        return kept ? 1 : refuse_private_host(&dial->course.target, error);
+        return kept ? 1 : refuse_as_private(dial, error);
 }
 
 /* Gives whether some are still under way. */
@@ -164,8 +218,8 @@ static int secure_target(struct dial *dial, cloche_error *error)
 static int take_steps(struct dial *dial, cloche_error *error)
 {
         static int (*const steps[])(struct dial *, cloche_error *) = {
-                choose_parent, look_up,     judge_addresses, connect_to_any,
-                secure_parent, pass_parent, secure_target,
+                choose_parent,  check_behind_parent, look_up,     judge_addresses,
+                connect_to_any, secure_parent,       pass_parent, secure_target,
         };
         int state = 1;
 

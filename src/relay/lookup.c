@@ -8,7 +8,6 @@
 
 enum {
         MOST_THREADS = 64,
-        RETRY_MILLISECONDS = 5,
 };
 
 struct errand {
@@ -94,6 +93,11 @@ static bool is_known(const char *host, struct found *found)
         return true;
 }
 
+bool lookup_has_threads_to_spare(void)
+{
+        return thread_count < MOST_THREADS / 2;
+}
+
 int lookup_advance(struct lookup *lookup, const char *host, struct actor *actor, cloche_error *error)
 {
         struct reply reply;
@@ -102,7 +106,7 @@ int lookup_advance(struct lookup *lookup, const char *host, struct actor *actor,
                 if (is_known(host, &lookup->found))
                         return 1;
                 if (thread_count >= MOST_THREADS)
-                        actor_wake_at(actor, clock_now() + RETRY_MILLISECONDS * MILLISECOND);
+                        actor_wake_at(actor, clock_now() + LOOKUP_RETRY);
                 else if (start_errand(lookup, host, actor) < 0)
                         return fail_errno(error, "cannot look it up");
                 return 0;

@@ -25,7 +25,7 @@ def test_names_injection_and_publishing_work(cloche, backend, tmp_path):
     script = """curl -sf --noproxy '*' -H "Authorization: $KEY" https://api.example.org &&
         curl -sfk --noproxy '*' https://a.test:8000 && exec python3 -um http.server 8000"""
     with serving(tls=context) as origin, serving(behind=origin) as parent:
-        env = {"KEY": SECRET, "https_proxy": parent.url}
+        env = {"KEY": SECRET, "https_proxy": parent.url, "RES_OPTIONS": "attempts:0"}
         cloche.start("run", backend, *grants, "--", "sh", "-c", script, env=env).expect("Serving")
         cloche.host("curl", "-sf", f"localhost:{port}")
     assert parent.requests == ["CONNECT api.example.org:443", "CONNECT a.test:8000"]

@@ -25,9 +25,9 @@ def secure_origin(cloche, authority):
 
 @pytest.fixture
 def parent(cloche, secure_origin):
-    """The caller's proxy. Every name leads to `secure_origin`, so none is looked up."""
+    """The caller's proxy. Every name leads to `secure_origin`, and libc asks no name server."""
     with serving(behind=secure_origin) as server:
-        cloche.env.update(HTTPS_PROXY=server.url, http_proxy=server.url)
+        cloche.env.update(HTTPS_PROXY=server.url, http_proxy=server.url, RES_OPTIONS="attempts:0")
         yield server
 
 
