@@ -2,7 +2,7 @@
 
 import pytest
 
-# Runs its arguments in namespaces that hold only its own name server and proxy, and prints what they are asked.
+# Runs its arguments in namespaces with only its own name server and proxy, and prints what they are asked.
 WITH_OWN_SERVERS = """
 import fcntl, os, socket, socketserver, struct, subprocess, sys, threading
 fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))

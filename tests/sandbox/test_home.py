@@ -129,6 +129,16 @@ def test_a_private_directory_in_another_root_is_out_of_reach(cloche, option):
     assert worker.wait(input="\n").stdout == "looked\n"
 
 
+def test_the_note_of_a_directory_that_is_gone_is_swept(cloche):
+    cloche.start("run", "--profile=trusted", "sh", "-c", "echo started; read line").expect("started\n")
+    (directory,) = cloche.tmp.glob("*/*")
+    note = Path("/tmp", directory.parent.name, directory.name)
+    stale = note.with_name(os.urandom(5).hex())
+    stale.symlink_to(directory.with_name(stale.name))
+    cloche.run("--profile=trusted", "true")
+    assert note.is_symlink() and not stale.is_symlink()
+
+
 def test_a_trusted_worker_can_grant_its_own_folders(cloche):
     inner = f"TMPDIR={cloche.tmp} {cloche.path} run -C $XDG_DATA_HOME sh -c 'echo ran >note' && cat data/note"
     assert cloche.sh(inner, "--profile=trusted").stdout == "ran\n"
