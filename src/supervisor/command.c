@@ -112,6 +112,19 @@ void command_kill(struct live_command *command, cloche_reason reason)
         begin_ending(command, COMMAND_KILLING, reason, SIGKILL);
 }
 
+void command_end_at_limit(struct live_command *command, enum limit limit)
+{
+        struct outcome *outcome = &command->outcome;
+        /* What the worker left behind is being killed, and its usage has only now come to light. */
+        const bool is_cleaning_up = outcome->reason == CLOCHE_EXITED || outcome->reason == CLOCHE_SIGNALED;
+
+        if (command->state >= COMMAND_KILLING && !is_cleaning_up)
+                return;
+        outcome->limit = limit;
+        command_kill(command, CLOCHE_LIMIT);
+        outcome->reason = CLOCHE_LIMIT;
+}
+
 void command_forward(struct live_command *command, int signal)
 {
         pid_t worker = command->lineage.worker;

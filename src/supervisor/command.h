@@ -46,6 +46,9 @@ int command_start(struct live_command *command, const struct command_order *orde
 void command_stop(struct live_command *command, cloche_reason reason);
 void command_kill(struct live_command *command, cloche_reason reason);
 
+/* Kills it for a limit. That also overrules the worker's own status, but no earlier reason to kill. */
+void command_end_at_limit(struct live_command *command, enum limit limit);
+
 /* Passes one of the owner's signals on to the main process's group. */
 void command_forward(struct live_command *command, int signal);
 

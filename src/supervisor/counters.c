@@ -1,6 +1,5 @@
 #include "supervisor/counters.h"
 
-#include <linux/perf_event.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -12,15 +11,21 @@ enum {
         RING_PAGES = 2,
 };
 
-static int open_counter(struct perf_event_attr attributes, pid_t thread)
+int open_counter(struct perf_event_attr attributes, pid_t thread, int processor)
 {
         attributes.size = sizeof attributes;
         attributes.type = PERF_TYPE_SOFTWARE;
         /* An ordinary user may open only counters that exclude the kernel. A clock counts the kernel's time
          * anyway. */
         attributes.exclude_kernel = true;
-        return (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC,
+        return (int)syscall(SYS_perf_event_open, &attributes, thread, processor, -1, PERF_FLAG_FD_CLOEXEC,
                             supervisor_password());
+}
+
+int open_anchor(void)
+{
+        return open_counter((struct perf_event_attr){ .config = PERF_COUNT_SW_DUMMY, .disabled = true }, 0,
+                            -1);
 }
 
 void stopwatch_start(struct stopwatch *stopwatch, const struct sample *sample)
@@ -33,7 +38,7 @@ void stopwatch_start(struct stopwatch *stopwatch, const struct sample *sample)
 
         getrlimit(RLIMIT_NOFILE, &files);
         list_each (thread, &threads) {
-                int counter = open_counter(clock, *thread);
+                int counter = open_counter(clock, *thread, -1);
 
                 if (counter < 0)
                         continue;
@@ -74,7 +79,7 @@ static int watch_thread(struct bell *bell, pid_t thread)
                                                   .context_switch = true,
                                                   .watermark = true,
                                                   .wakeup_watermark = 1 };
-        scoped_fd int counter = open_counter(switches, thread);
+        scoped_fd int counter = open_counter(switches, thread, -1);
 
         /* A thread that has ended cannot run. */
         if (counter < 0)

@@ -4,7 +4,17 @@
  * open. Many hosts forbid counters, and a process that is not dumpable refuses them. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "supervisor/sample.h"
+
+/* A software counter. Thread 0 is the caller, and processor -1 is any. */
+int open_counter(struct perf_event_attr attributes, pid_t thread, int processor);
+
+/* For a counter of the caller's that its children inherit and start at their exec. Linux saves time by
+ * swapping the counters of a parent and a child that has copies of them all. The child would then start the
+ * original, and later children none. This counter is not inherited, and so prevents that while it is open. */
+int open_anchor(void);
 
 /* The processor time of a sample's processes and of all that they start later, whether or not anybody waits
  * for those. */

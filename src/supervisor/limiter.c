@@ -104,6 +104,7 @@ void limiter_start(struct limiter *limiter, const struct supervisor_order *order
         limiter->next_check = clock_now() + SAMPLE_PERIOD;
         if (limiter->mechanisms[LIMIT_MEMORY] == MECHANISM_SAMPLED) {
                 holdings_start(&limiter->holdings, order, limiter->since);
+                watermarks_start(&limiter->watermarks, limiter->since);
                 ask_for_short_turns();
                 limiter->next_check = clock_now() + pause_for(limiter, order->limits[LIMIT_MEMORY], 1);
         }
@@ -112,6 +113,7 @@ void limiter_start(struct limiter *limiter, const struct supervisor_order *order
 void limiter_forget_tree(struct limiter *limiter)
 {
         timesheet_release(&limiter->timesheet);
+        watermarks_release(&limiter->watermarks);
         bell_release(&limiter->bell);
 }
 
@@ -180,8 +182,6 @@ static bool ran_out_of_memory(const struct limiter *limiter)
                cgroup_counter(limiter, "memory.events", "\noom ");
 }
 
-/* Only what a look has seen counts. The kernel also keeps a high-water mark for each process, but that
- * includes mapped files, and nothing tells afterwards how much of it they were. */
 static bool is_above_memory(struct limiter *limiter, uint64_t *pause)
 {
         const struct sample *sample = &limiter->timesheet.now;
@@ -200,6 +200,11 @@ static bool is_above_memory(struct limiter *limiter, uint64_t *pause)
         uint64_t own = MAX(largest, made);
         if (own > limit) {
                 limiter->held = files + own;
+                return true;
+        }
+        const uint64_t peak = watermarks_of_living(&limiter->watermarks, sample, limit);
+        if (peak) {
+                limiter->held = peak;
                 return true;
         }
         /* This sum is a cheap upper bound: a shared page counts once for each process. */
@@ -346,6 +351,17 @@ bool limiter_check(struct limiter *limiter, enum limit *limit)
         if (passed != LIMIT_COUNT)
                 *limit = passed;
         return passed != LIMIT_COUNT;
+}
+
+bool limiter_check_reaped(struct limiter *limiter, const struct rusage *usage)
+{
+        if (limiter->mechanisms[LIMIT_MEMORY] != MECHANISM_SAMPLED)
+                return false;
+
+        const uint64_t peak =
+                watermarks_of_reaped(&limiter->watermarks, usage, limiter->order->limits[LIMIT_MEMORY]);
+        limiter->held = MAX(limiter->held, peak);
+        return peak > 0;
 }
 
 static bool ended_at_file_size(const struct limiter *limiter, int wait_status)

@@ -4,6 +4,7 @@
 
 #include "supervisor/holdings.h"
 #include "supervisor/timesheet.h"
+#include "supervisor/watermarks.h"
 
 struct limiter {
         const struct supervisor_order *order;
@@ -15,6 +16,7 @@ struct limiter {
         bool is_final; /* the next check follows a worker's end, and takes no short cut */
         struct timesheet timesheet;
         struct holdings holdings;
+        struct watermarks watermarks;
         struct bell bell;
         bool has_tried_bell; /* since the tree last ran */
         uint64_t held;       /* the tree's memory at the last look */
@@ -46,6 +48,9 @@ int limiter_descriptor(const struct limiter *limiter);
 
 /* Whether the tree is above a limit, and which. */
 bool limiter_check(struct limiter *limiter, enum limit *limit);
+
+/* Call this for each child that is reaped. Whether its usage proves that the tree was above --memory. */
+bool limiter_check_reaped(struct limiter *limiter, const struct rusage *usage);
 
 /* Whether the kernel ended the worker for a limit, and which. */
 bool limiter_explains(const struct limiter *limiter, int wait_status, enum limit *limit);

@@ -25,6 +25,7 @@ enum {
 };
 
 enum {
+        FLAG_EXITING = 0x4,
         FLAG_FORKED_WITHOUT_EXEC = 0x40,
 };
 
@@ -98,6 +99,7 @@ static int read_process(struct arena *arena, pid_t pid, struct process *process)
                 .speaker =
                         main_thread_ended && fields[FIELD_THREADS] > 1 ? find_live_thread(arena, pid) : pid,
                 .ignores_children = fields[FIELD_IGNORED_SIGNALS] >> (SIGCHLD - 1) & 1,
+                .is_exiting = fields[FIELD_FLAGS] & FLAG_EXITING,
                 .is_copy = fields[FIELD_FLAGS] & FLAG_FORKED_WITHOUT_EXEC,
                 .born = fields[FIELD_START_TIME],
                 .threads = fields[FIELD_THREADS],
@@ -113,12 +115,22 @@ static int read_process(struct arena *arena, pid_t pid, struct process *process)
         return process->threads ? 0 : -1;
 }
 
+bool is_alive(pid_t pid)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        struct process process;
+
+        return read_process(&arena, pid, &process) == 0 && !process.is_exiting;
+}
+
 static void keep_memory(struct process *process, const struct process *before)
 {
         process->faults = before->faults;
         process->anonymous = before->anonymous;
         process->inherited = before->inherited;
         process->shared = before->shared;
+        process->mapped = before->mapped;
+        process->high_water = before->high_water;
 }
 
 static void read_memory(struct process *process, const struct process *before)
@@ -139,6 +151,8 @@ static void read_memory(struct process *process, const struct process *before)
         }
         process->anonymous = (number_after(text, "\nRssAnon:") + number_after(text, "\nVmSwap:")) * 1024;
         process->shared = number_after(text, "\nRssShmem:") * 1024;
+        process->mapped = number_after(text, "\nRssFile:") * 1024;
+        process->high_water = number_after(text, "\nVmHWM:") * 1024;
         if (process->is_copy)
                 process->inherited = before ? before->inherited : process->anonymous;
 }

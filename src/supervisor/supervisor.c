@@ -159,8 +159,7 @@ static void hear(struct supervisor *supervisor, size_t index)
         } else if (message.type == MESSAGE_CANCEL) {
                 command_stop(command, CLOCHE_CANCELLED);
         } else if (message.type == MESSAGE_OVER_OUTPUT_LIMIT) {
-                command->outcome.limit = LIMIT_OUTPUT;
-                command_kill(command, CLOCHE_LIMIT);
+                command_end_at_limit(command, LIMIT_OUTPUT);
         } else if (message.type == MESSAGE_SIGNAL && message_copy(&message, &signal, sizeof signal)) {
                 command_forward(command, signal);
         } else if (message.type == MESSAGE_COMMAND && !command->group) {
@@ -203,8 +202,11 @@ static void reap(struct supervisor *supervisor)
                 return;
         for (struct live_command *command;
              (command = find_parent(supervisor, &pid)) &&
-             (pid = wait4(pid, &status, WNOHANG | WUNTRACED | __WALL, &usage)) > 0;)
+             (pid = wait4(pid, &status, WNOHANG | WUNTRACED | __WALL, &usage)) > 0;) {
                 command_note(command, pid, status, &usage);
+                if (!WIFSTOPPED(status) && limiter_check_reaped(&supervisor->limiter, &usage))
+                        command_end_at_limit(whole(supervisor), LIMIT_MEMORY);
+        }
 }
 
 /* A command that the sandbox's end takes along has the sandbox's reason. */
@@ -247,13 +249,14 @@ static uint64_t check_limits(struct supervisor *supervisor)
 {
         struct live_command *sandbox = whole(supervisor);
         struct limiter *limiter = &supervisor->limiter;
+        enum limit passed;
 
         if (sandbox->state >= COMMAND_KILLING)
                 return NEVER;
         if (!limiter_is_due(limiter))
                 return limiter->next_check;
-        if (limiter_check(limiter, &sandbox->outcome.limit))
-                command_kill(sandbox, CLOCHE_LIMIT);
+        if (limiter_check(limiter, &passed))
+                command_end_at_limit(sandbox, passed);
         /* An empty sandbox cannot grow, and so need not wake. */
         return has_children() ? limiter->next_check : NEVER;
 }

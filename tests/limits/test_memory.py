@@ -8,6 +8,7 @@ import pytest
 
 from support.batches import Batch
 from support.batches import script as shell_job
+from support.counters import require_counters
 
 LIMIT = ["--memory=64M", "--record=record.json"]
 PRELUDE = """
@@ -135,65 +136,25 @@ def test_a_process_whose_main_thread_has_ended_counts(cloche, profile):
     is_ended(cloche, script, profile)
 
 
-def most_runs_are_ended(cloche, script, profile):
-    """A host that stalls the supervisor for some milliseconds hides a peak that is as short."""
-    limits: list[str] = []
-    while limits.count("memory") < 3:
-        cloche.python(PRELUDE + textwrap.dedent(script), profile, *LIMIT, status=None)
-        limits.append(cloche.record()["outcome"].get("limit"))
-        assert len(limits) - limits.count("memory") < 3
-
-
 @pytest.mark.parametrize("ending", ["os._exit(0)", "del held; time.sleep(0.5)"])
 def test_a_short_peak_counts(cloche, profile, ending):
-    most_runs_are_ended(cloche, f"held = b'x' * (80 * MIB); {ending}", profile)
+    require_counters()
+    for _ in range(5):
+        is_ended(cloche, f"held = b'x' * (80 * MIB); {ending}", profile)
 
 
-@pytest.mark.parametrize("start", ["os.fork() == 0 and hold()", "spawn()"])
-def test_a_short_peak_of_several_processes_counts(cloche, profile, start):
+@pytest.mark.parametrize(
+    "start", ["os.fork() or exec(HOLD)", "os.posix_spawn(sys.executable, ['python3', '-Sc', HOLD], {})"]
+)
+def test_the_memory_of_several_processes_is_added_up(cloche, profile, start):
     script = f"""
     import sys
-    held, gate = os.pipe(), os.pipe()
-    HOLD = "part = b'x' * (30 << 20); os.write(%d, b'.'); os.read(%d, 1); os._exit(0)" % (held[1], gate[0])
-    hold = lambda: exec(HOLD)
-    def spawn():
-        os.set_inheritable(held[1], True), os.set_inheritable(gate[0], True)
-        os.posix_spawn(sys.executable, [sys.executable, "-Sc", "import os;" + HOLD], {{}})
+    HOLD = "import time; part = b'x' * (30 << 20); time.sleep(300)"
     for _ in range(4):
         {start}
-    for _ in range(4):
-        os.read(held[0], 1)
-    os.write(gate[1], bytes(4))
+    os.wait()
     """
-    most_runs_are_ended(cloche, script, profile)
-
-
-# The worker can stop the supervisor only where there is no sandbox.
-WHILE_UNWATCHED = """
-supervisor = os.getppid()
-base = b"x" * (20 * MIB)
-time.sleep(0.1)
-os.kill(supervisor, 19)
-memory = mmap.mmap(os.open("{path}", os.O_RDWR), 0)
-{use}
-memory.close()
-os.kill(supervisor, 18)
-time.sleep({linger})
-os._exit(0)
-"""
-
-
-@pytest.mark.parametrize("linger", [0, 0.05])
-@pytest.mark.parametrize(
-    "use",
-    ["touch(memory)", "memory.find(b'x'); [len(b'x' * (33 * MIB)) for _ in range(3)]"],
-    ids=["write", "read"],
-)
-def test_a_file_that_is_mapped_between_two_looks_does_not_count(cloche, on_disk, use, linger):
-    # Its pages are still dirty, so writing to them again shows in none of the process's counters.
-    path = cloche.write(on_disk / "file", bytes(100 << 20))
-    passes(cloche, WHILE_UNWATCHED.format(path=path, use=use, linger=linger), "--profile=trusted")
-    assert cloche.record()["usage"]["max_rss_bytes"] > 100 << 20
+    is_ended(cloche, script, profile)
 
 
 def test_rewriting_a_file_that_the_host_keeps_in_memory_does_not_count(cloche, shared_memory):

@@ -1,0 +1,45 @@
+/* Peaks of memory that no look has seen.
+ *
+ * The kernel keeps a high-water mark for each process, and hands the highest mark of a process and of the
+ * children that it waited for to whoever reaps it. A mark includes mapped files, which do not count. But the
+ * journal tells which files were mapped, and a process has held at least its mark less all of those.
+ *
+ * Every doubt raises the allowance for files, so a peak may be missed but is never made up. */
+#pragma once
+
+#include "supervisor/journal.h"
+#include "supervisor/sample.h"
+
+struct followed {
+        pid_t pid;
+        unsigned threads;
+        struct space *space;
+};
+
+/* What a mark is weighed against. */
+struct claims {
+        uint64_t files;  /* at most so much of the mark was mapped files */
+        uint64_t memory; /* all that was ever asked for or touched, freed or not */
+};
+
+struct watermarks {
+        struct journal journal;
+        uint64_t since, readings;
+        uint64_t error; /* of the kernel's counts */
+        struct arena arena;
+        LIST(struct followed) processes;
+
+        /* Since the tree was last empty. */
+        struct claims ended; /* the highest of the processes that have ended or changed their program */
+        bool is_blind;       /* the journal has a gap */
+};
+
+/* Before the first worker starts. */
+void watermarks_start(struct watermarks *marks, uint64_t since);
+
+/* These return how much memory of its own some process has held at least, if that is above `limit`, and else
+ * 0. The first wants a fresh sample with memory, and must see every sample. */
+uint64_t watermarks_of_living(struct watermarks *marks, const struct sample *sample, uint64_t limit);
+uint64_t watermarks_of_reaped(struct watermarks *marks, const struct rusage *usage, uint64_t limit);
+
+void watermarks_release(struct watermarks *marks);
