@@ -1,6 +1,9 @@
 /* The numeric limits of a launch. */
 #pragma once
 
+#include "base/error.h"
+#include "base/text.h"
+
 enum limit {
         LIMIT_MEMORY,
         LIMIT_PIDS,
@@ -19,6 +22,18 @@ static inline const char *limit_name(enum limit limit)
 {
         return (const char *const[]){ "memory",    "pids",     "cpu-time",    "cpus",
                                       "file-size", "tmp-size", "output-limit" }[limit];
+}
+
+/* What follows a limit's name in a sentence: "memory limit", but "output-limit". */
+static inline const char *limit_noun(const char *name)
+{
+        return ends_with(name, "limit") ? "" : " limit";
+}
+
+/* Says that the limit of this name ended the worker. */
+static inline void error_set_limit(cloche_error *error, const char *name)
+{
+        error_set(error, 0, "the worker was ended at its --%s%s", name, limit_noun(name));
 }
 
 enum limit_mechanism {

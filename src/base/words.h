@@ -3,12 +3,6 @@
 
 #include "base/arena.h"
 
-/* What follows a limit's name in a sentence: "memory limit", but "output-limit". */
-static inline const char *limit_noun(const char *name)
-{
-        return ends_with(name, "limit") ? "" : " limit";
-}
-
 /* Leaves out the empty ones. */
 static inline string_list split_words(struct arena *arena, const char *text, const char *separators)
 {

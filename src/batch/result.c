@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "base/words.h"
+#include "base/limit.h"
 #include "batch/ledger.h"
 #include "batch/verdict.h"
 #include "digest/digest.h"

@@ -1,4 +1,4 @@
-#include "base/words.h"
+#include "base/limit.h"
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "spec/hook.h"
@@ -16,8 +16,12 @@ int wait_for_worker(cloche_worker *worker, cloche_error *error)
         signals_follow_interrupt(worker);
 
         const cloche_result *result = cloche_worker_result(worker);
-        if (result->reason == CLOCHE_LIMIT)
-                print_message("the worker was ended at its --%s%s", result->limit, limit_noun(result->limit));
+        if (result->reason == CLOCHE_LIMIT) {
+                cloche_error notice;
+
+                error_set_limit(&notice, result->limit);
+                print_message("%s", notice.message);
+        }
         return result->status;
 }
 

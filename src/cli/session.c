@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "base/words.h"
+#include "base/limit.h"
 #include "cli/signals.h"
 #include "spec/hook.h"
 
@@ -120,7 +120,7 @@ static int converse(struct conversation *conversation, cloche_error *error)
         const cloche_result *result = cloche_worker_result(worker);
         if (result->reason != CLOCHE_LIMIT)
                 return result->status;
-        error_set(error, 0, "the worker was ended at its --%s%s", result->limit, limit_noun(result->limit));
+        error_set_limit(error, result->limit);
         error->status = result->status ?: error->status;
         return -1;
 }

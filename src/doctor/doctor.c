@@ -5,8 +5,8 @@
 
 #include "backend/namespaces.h"
 #include "base/clock.h"
+#include "base/limit.h"
 #include "base/untrusted.h"
-#include "base/words.h"
 #include "launch/launch.h"
 #include "launch/prepare.h"
 #include "supervisor/confine.h"

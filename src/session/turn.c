@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "base/words.h"
+#include "base/limit.h"
 #include "session/framing.h"
 
 /* For hello and shutdown, unless the launch sets a time-out for all requests. */
@@ -20,8 +20,7 @@ int fail_ended(cloche_worker *worker, cloche_error *error)
         if (result->reason == CLOCHE_TIMEOUT)
                 error_set(error, 0, "the worker was ended at its --timeout");
         else if (result->reason == CLOCHE_LIMIT)
-                error_set(error, 0, "the worker was ended at its --%s%s", result->limit,
-                          limit_noun(result->limit));
+                error_set_limit(error, result->limit);
         else if (result->reason == CLOCHE_CANCELLED)
                 error_set(error, 0, "the worker was cancelled");
         else if (result->signal)
