@@ -49,13 +49,50 @@ void stopwatch_start(struct stopwatch *stopwatch, const struct sample *sample)
         }
 }
 
+static int open_for_children(uint64_t event)
+{
+        const struct perf_event_attr attributes = {
+                .config = event, .inherit = true, .disabled = true, .enable_on_exec = true
+        };
+
+        return open_counter(attributes, 0, -1);
+}
+
+void stopwatch_start_ahead(struct stopwatch *stopwatch)
+{
+        scoped_fd int anchor = open_anchor(), faults = open_for_children(PERF_COUNT_SW_PAGE_FAULTS);
+        scoped_fd int clock = open_for_children(PERF_COUNT_SW_TASK_CLOCK);
+
+        if (anchor >= 0 && faults >= 0 && clock >= 0)
+                list_add(&stopwatch->arena, &stopwatch->counters, take_fd(&clock));
+        stopwatch->is_ahead = stopwatch->counters.count > 0;
+        if (stopwatch->is_ahead) {
+                stopwatch->anchor = take_fd(&anchor);
+                stopwatch->faults = take_fd(&faults);
+        }
+}
+
+static uint64_t read_counter(int counter)
+{
+        uint64_t counted;
+
+        return read(counter, &counted, sizeof counted) == sizeof counted ? counted : 0;
+}
+
+bool stopwatch_has_unreaped_faults(const struct stopwatch *stopwatch)
+{
+        struct rusage reaped;
+
+        return stopwatch->is_ahead && !has_children() && getrusage(RUSAGE_CHILDREN, &reaped) == 0 &&
+               read_counter(stopwatch->faults) > (uint64_t)(reaped.ru_minflt + reaped.ru_majflt);
+}
+
 uint64_t stopwatch_read(const struct stopwatch *stopwatch)
 {
-        uint64_t total = 0, counted;
+        uint64_t total = 0;
 
         list_each (counter, &stopwatch->counters)
-                if (read(*counter, &counted, sizeof counted) == sizeof counted)
-                        total += counted;
+                total += read_counter(*counter);
         return total;
 }
 
@@ -63,6 +100,10 @@ void stopwatch_release(struct stopwatch *stopwatch)
 {
         list_each (counter, &stopwatch->counters)
                 close(*counter);
+        if (stopwatch->is_ahead) {
+                close(stopwatch->anchor);
+                close(stopwatch->faults);
+        }
         arena_release(&stopwatch->arena);
         *stopwatch = (struct stopwatch){ 0 };
 }

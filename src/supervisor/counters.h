@@ -1,7 +1,7 @@
-/* The kernel's performance counters, for two things that /proc cannot tell.
+/* The kernel's performance counters, for what /proc cannot tell.
  *
- * Both are set up only once a tree turns out to need them, since the host's first counter takes some 20 ms to
- * open. Many hosts forbid counters, and a process that is not dumpable refuses them. */
+ * The host's first counter takes 10 to 20 ms to open, so only a limit is worth one before the worker starts.
+ * Many hosts forbid counters, and a process that is not dumpable refuses them. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -21,10 +21,20 @@ int open_anchor(void);
 struct stopwatch {
         struct arena arena;
         LIST(int) counters;
+        bool is_ahead;
+        int anchor, faults; /* if it is ahead */
 };
 
 /* The stopwatch leaves out threads that it cannot count, so it may read too low but never too high. */
 void stopwatch_start(struct stopwatch *stopwatch, const struct sample *sample);
+
+/* Covers the later children of the calling thread, from their exec on. `is_ahead` tells whether it could. */
+void stopwatch_start_ahead(struct stopwatch *stopwatch);
+
+/* For one that is ahead, once no child is left: whether it has counted page faults that reaping has not
+ * brought. Some process then ended and was not waited for. */
+bool stopwatch_has_unreaped_faults(const struct stopwatch *stopwatch);
+
 uint64_t stopwatch_read(const struct stopwatch *stopwatch);
 void stopwatch_release(struct stopwatch *stopwatch);
 

@@ -42,7 +42,7 @@ static uint64_t used_in(int store)
                (status.f_files - status.f_ffree) * BYTES_PER_INODE;
 }
 
-static bool is_in_store(const struct holdings *holdings, dev_t device)
+bool is_in_store(const struct holdings *holdings, dev_t device)
 {
         list_each (store, &holdings->stores)
                 if (store->device == device)

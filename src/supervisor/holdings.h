@@ -42,6 +42,8 @@ void holdings_start(struct holdings *holdings, const struct supervisor_order *or
 
 void holdings_release(struct holdings *holdings);
 
+bool is_in_store(const struct holdings *holdings, dev_t device);
+
 /* What the sandbox's own file systems have gained, and whether one has no room left. */
 uint64_t holdings_in_stores(const struct holdings *holdings);
 bool holdings_fill_a_store(const struct holdings *holdings);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/sysmacros.h>
 
 #include "base/scoped.h"
 #include "supervisor/counters.h"
@@ -20,7 +21,9 @@ union record {
         struct {
                 struct perf_event_header header;
                 pid_t pid, parent;
-                uint64_t start, size, offset, device, inode, generation;
+                uint64_t start, size, offset;
+                uint32_t major, minor;
+                uint64_t inode, generation;
                 uint32_t rights, flags;
                 char name[PATH_MAX];
         };
@@ -156,9 +159,11 @@ static bool translate(const union record *record, struct journal_entry *entry)
                 entry->start = record->start;
                 entry->size = record->size;
                 entry->name = record->name;
+                entry->device = makedev(record->major, record->minor);
+                entry->is_writable = record->rights & PROT_WRITE;
                 entry->is_shared = record->flags & MAP_SHARED;
                 entry->is_executable = record->rights & PROT_EXEC;
-                return entry->kind == JOURNAL_FILE || (record->rights & PROT_WRITE);
+                return entry->kind == JOURNAL_FILE || entry->is_writable;
         default:
                 return false;
         }

@@ -26,7 +26,8 @@ struct journal_entry {
         pid_t pid, parent;
         uint64_t start, size;
         const char *name;
-        bool is_shared, is_executable;
+        dev_t device;
+        bool is_shared, is_writable, is_executable;
 };
 
 /* Covers the later children of the calling thread, from their first exec on. The kernel stops following a

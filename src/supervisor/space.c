@@ -23,13 +23,25 @@ static struct mapped_file *find_file(struct space *space, const char *name)
         return space->files.count > count && !space->arena.exhausted ? &space->files.items[count] : NULL;
 }
 
-void space_note_file(struct space *space, const struct journal_entry *entry)
+static bool is_own_memory(const struct journal_entry *entry, const struct holdings *holdings)
+{
+        const bool has_no_folder = after(entry->name, "/memfd:") || after(entry->name, "/SYSV");
+
+        return entry->is_shared && entry->is_writable &&
+               (has_no_folder || is_in_store(holdings, entry->device));
+}
+
+void space_note_file(struct space *space, const struct journal_entry *entry, const struct holdings *holdings)
 {
         struct mapped_file *file = space->has_too_many ? NULL : find_file(space, entry->name);
 
         if (!file) {
                 space->has_too_many = true;
                 return;
+        }
+        if (is_own_memory(entry, holdings)) {
+                file->is_memory = true;
+                space->asked += entry->size;
         }
         file->is_shared |= entry->is_shared;
         file->is_program |= entry->is_executable && !entry->is_shared;
@@ -59,6 +71,16 @@ static uint64_t room_to_grow(const struct mapped_file *file, uint64_t since)
         return file->is_shared && has_changed ? UNBOUNDED : excess(status.stx_size, file->size);
 }
 
+/* A page of the tree's own counts once, but is resident once more for each further mapping. */
+static uint64_t allowance_for(const struct mapped_file *file, uint64_t since)
+{
+        if (file->is_memory)
+                return file->total - file->size;
+
+        const uint64_t room = room_to_grow(file, since);
+        return room == UNBOUNDED ? UNBOUNDED : file->total + room;
+}
+
 uint64_t space_files(const struct space *space, uint64_t since)
 {
         uint64_t bytes = 0;
@@ -66,8 +88,7 @@ uint64_t space_files(const struct space *space, uint64_t since)
         if (space->has_too_many)
                 return UNBOUNDED;
         list_each (file, &space->files)
-                if (__builtin_add_overflow(bytes, file->total, &bytes) ||
-                    __builtin_add_overflow(bytes, room_to_grow(file, since), &bytes))
+                if (__builtin_add_overflow(bytes, allowance_for(file, since), &bytes))
                         return UNBOUNDED;
         return bytes;
 }

@@ -4,6 +4,7 @@
  * otherwise errs on the side of more files. */
 #pragma once
 
+#include "supervisor/holdings.h"
 #include "supervisor/journal.h"
 
 #define UNBOUNDED UINT64_MAX
@@ -13,18 +14,19 @@ struct mapped_file {
         uint64_t start, size; /* of its largest mapping */
         uint64_t total;       /* of all its mappings */
         bool is_shared, is_program;
+        bool is_memory; /* the tree's own */
 };
 
 struct space {
         unsigned users;
         uint64_t reading; /* of the journal, in which it began */
-        uint64_t asked;   /* the sum of its JOURNAL_MEMORY */
+        uint64_t asked;   /* all memory that it has mapped for writing or touched */
         struct arena arena;
         LIST(struct mapped_file) files;
         bool has_too_many;
 };
 
-void space_note_file(struct space *space, const struct journal_entry *entry);
+void space_note_file(struct space *space, const struct journal_entry *entry, const struct holdings *holdings);
 
 /* The most that files can have added to its resident size, or UNBOUNDED. `since` is the launch's start. */
 uint64_t space_files(const struct space *space, uint64_t since);

@@ -104,22 +104,24 @@ static bool drops_children(const struct sample *sample)
 static bool needs_stopwatch(const struct timesheet *timesheet)
 {
         list_each (process, &timesheet->now.processes)
-                if (has_dropped(timesheet, process))
+                if (has_dropped(timesheet, process) ||
+                    (process->ignores_children && timesheet->stopwatch.is_ahead))
                         return true;
-        return drops_children(&timesheet->now);
+        return drops_children(&timesheet->now) || stopwatch_has_unreaped_faults(&timesheet->stopwatch);
 }
 
 static void consult_stopwatch(struct timesheet *timesheet, uint64_t reaped_ns)
 {
-        if (timesheet->uses_stopwatch) {
-                uint64_t counted = timesheet->before_stopwatch_ns + stopwatch_read(&timesheet->stopwatch);
-
-                timesheet->unshown_ns = excess(counted, shown_time(timesheet, reaped_ns));
-        } else if (needs_stopwatch(timesheet)) {
-                timesheet->uses_stopwatch = true;
+        if (!timesheet->uses_stopwatch && !needs_stopwatch(timesheet))
+                return;
+        if (!timesheet->uses_stopwatch && !timesheet->stopwatch.is_ahead) {
                 timesheet->before_stopwatch_ns = timesheet_total(timesheet, reaped_ns);
                 stopwatch_start(&timesheet->stopwatch, &timesheet->now);
         }
+        timesheet->uses_stopwatch = true;
+
+        const uint64_t counted = timesheet->before_stopwatch_ns + stopwatch_read(&timesheet->stopwatch);
+        timesheet->unshown_ns = excess(counted, shown_time(timesheet, reaped_ns));
 }
 
 void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns, bool with_memory)
@@ -156,7 +158,7 @@ void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_
 void timesheet_note_start(struct timesheet *timesheet)
 {
         timesheet->now.is_still = false;
-        if (!timesheet->uses_stopwatch)
+        if (!timesheet->uses_stopwatch || timesheet->stopwatch.is_ahead)
                 return;
         /* The rounding of /proc is taken off, or it would add up over many starts. */
         timesheet->dropped_ns = MAX(timesheet->dropped_ns, excess(timesheet->unshown_ns, rounding()));

@@ -5,7 +5,9 @@
  * debt never shows up in the parent's figures counts as dropped. The supervisor itself is the last parent.
  *
  * This misses what a child used after the last look at it. So once a parent is seen to drop time, a stopwatch
- * (counters.h) counts too. Each of the two can only be too low, and the higher one is taken. */
+ * (counters.h) counts too. Each of the two can only be too low, and the higher one is taken. Under a
+ * limit the stopwatch runs from the start. It is still read only from then on, since it also counts the time
+ * that a hypervisor takes away. */
 #pragma once
 
 #include "supervisor/counters.h"
@@ -31,7 +33,8 @@ struct timesheet {
 void timesheet_look(struct timesheet *timesheet, struct lineage lineage, uint64_t reaped_ns,
                     bool with_memory);
 
-/* For a new child of the supervisor. No stopwatch follows that, so the next look starts another. */
+/* For a new child of the supervisor. Only a stopwatch that is ahead follows that, so else the next look
+ * starts another. */
 void timesheet_note_start(struct timesheet *timesheet);
 
 /* For a timesheet that only feeds a record: looks if it is time to, and returns when it is next. */

@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "supervisor/space.h"
-
 /* Each processor counts a batch of pages by itself before it adds them to a process's size. */
 static uint64_t counting_error(void)
 {
@@ -15,9 +13,9 @@ static uint64_t counting_error(void)
         return processors * MAX(SMALLEST_BATCH, 2 * processors) * (uint64_t)getpagesize();
 }
 
-void watermarks_start(struct watermarks *marks, uint64_t since)
+void watermarks_start(struct watermarks *marks, const struct holdings *holdings)
 {
-        *marks = (struct watermarks){ .since = since, .error = counting_error() };
+        *marks = (struct watermarks){ .holdings = holdings, .error = counting_error() };
         journal_open(&marks->journal);
 }
 
@@ -32,7 +30,8 @@ static struct followed *find_followed(const struct watermarks *marks, pid_t pid)
 static struct claims with_claims_of(const struct watermarks *marks, const struct space *space,
                                     struct claims claims)
 {
-        const uint64_t files = claims.files == UNBOUNDED ? UNBOUNDED : space_files(space, marks->since);
+        const uint64_t files =
+                claims.files == UNBOUNDED ? UNBOUNDED : space_files(space, marks->holdings->since);
 
         return (struct claims){ MAX(claims.files, files), MAX(claims.memory, space->asked) };
 }
@@ -100,7 +99,7 @@ static void note(void *context, const struct journal_entry *entry)
         else if (entry->kind == JOURNAL_END)
                 note_end(marks, process);
         else if (entry->kind == JOURNAL_FILE)
-                space_note_file(process->space, entry);
+                space_note_file(process->space, entry, marks->holdings);
         else
                 process->space->asked += entry->size;
 }

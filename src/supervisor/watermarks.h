@@ -7,8 +7,7 @@
  * Every doubt raises the allowance for files, so a peak may be missed but is never made up. */
 #pragma once
 
-#include "supervisor/journal.h"
-#include "supervisor/sample.h"
+#include "supervisor/space.h"
 
 struct followed {
         pid_t pid;
@@ -24,7 +23,8 @@ struct claims {
 
 struct watermarks {
         struct journal journal;
-        uint64_t since, readings;
+        const struct holdings *holdings;
+        uint64_t readings;
         uint64_t error; /* of the kernel's counts */
         struct arena arena;
         LIST(struct followed) processes;
@@ -35,7 +35,7 @@ struct watermarks {
 };
 
 /* Before the first worker starts. */
-void watermarks_start(struct watermarks *marks, uint64_t since);
+void watermarks_start(struct watermarks *marks, const struct holdings *holdings);
 
 /* These return how much memory of its own some process has held at least, if that is above `limit`, and else
  * 0. The first wants a fresh sample with memory, and must see every sample. */

@@ -36,6 +36,22 @@ def touch(memory):
     for at in range(0, len(memory), 4096):
         memory[at] = 1
 
+def sized(file, size):
+    os.ftruncate(file, size * MIB)
+    return file
+
+def segment(size):
+    libc = ctypes.CDLL(None)
+    libc.shmat.restype = ctypes.c_void_p
+    name = libc.shmget(0, size * MIB, 0o600)
+    address = libc.shmat(name, None, 0)
+    libc.shmctl(name, 0, None)
+    ctypes.memset(address, 1, size * MIB)
+
+def burn():
+    while time.process_time() < 0.05:
+        pass
+
 def read(file):
     assert mmap.mmap(file, 0, prot=mmap.PROT_READ).find(b"x") < 0
 
@@ -123,6 +139,24 @@ def test_a_peak_of_any_kind_counts(cloche, work):
     is_ended(cloche, work)
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        "touch(mmap.mmap(sized(os.memfd_create('held'), 80), 0))",
+        "touch(mmap.mmap(sized(os.open('/dev/shm', os.O_TMPFILE | os.O_RDWR), 80), 0))",
+        "segment(80)",
+    ],
+    ids=["memfd", "posix", "sysv"],
+)
+def test_a_peak_of_shared_memory_counts(cloche, work):
+    is_ended(cloche, work)
+
+
+def test_shared_memory_that_is_mapped_three_times_counts_once(cloche):
+    work = "file = sized(os.memfd_create('held'), 30); [*map(touch, [mmap.mmap(file, 0) for _ in range(3)])]"
+    passes(cloche, work)
+
+
 def test_a_peak_before_an_exec_counts(cloche):
     is_ended(cloche, "hog(); os.execv('/bin/echo', ['echo', 'done'])")
 
@@ -203,3 +237,11 @@ def test_the_files_of_a_program_that_counters_cannot_follow_do_not_count(cloche,
     reader = f"import mmap, os; mmap.mmap(os.open('{big}', 0), 0, prot=mmap.PROT_READ).find(b'x')"
     work = f"os.spawnv(os.P_WAIT, '{unreadable}', ['python3', '-c', {reader!r}])"
     passes(cloche, work, "--profile=trusted")
+
+
+@pytest.mark.parametrize("after", ["", REST], ids=["exits", "lives"])
+def test_the_time_of_children_that_nobody_waits_for_counts(cloche, after):
+    require_counters()
+    work = "signal.signal(signal.SIGCHLD, signal.SIG_IGN); [in_child(burn) for _ in range(8)]"
+    run_unwatched(cloche, work, "--cpu-time=300ms", "--record=record.json", after=after, status=137)
+    assert cloche.record()["outcome"]["limit"] == "cpu-time"
