@@ -8,8 +8,10 @@
 #include "supervisor/counters.h"
 
 enum {
-        /* Room for the start of some thirty programs. */
-        RING_BYTES = 128 * 1024,
+        /* The start of a small program takes about 4 KiB. */
+        SMALLEST_RING = 32 * 1024,
+        LARGEST_RING = 256 * 1024,
+        ALL_RINGS = 1024 * 1024,
         LARGEST_RECORD = PATH_MAX + 128,
         FAULTS_PER_SAMPLE = 256,
         /* Every fork copies the counter of each processor. */
@@ -30,9 +32,20 @@ union record {
         char bytes[LARGEST_RECORD];
 };
 
-static size_t mapped_size(void)
+/* Rings count as the user's locked memory, which other programs need too. */
+static size_t choose_ring_size(void)
 {
-        return (size_t)getpagesize() + RING_BYTES;
+        const size_t processors = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+        size_t size = LARGEST_RING;
+
+        while (size > MAX(SMALLEST_RING, (size_t)getpagesize()) && size * processors > ALL_RINGS)
+                size /= 2;
+        return size;
+}
+
+static size_t mapped_size(const struct journal *journal)
+{
+        return (size_t)getpagesize() + journal->ring_size;
 }
 
 /* The mapping keeps the counter open. */
@@ -57,7 +70,7 @@ static int add_ring(struct journal *journal, int processor)
         scoped_fd int counter = open_counter(attributes, 0, processor);
 
         TRY(counter);
-        void *ring = mmap(NULL, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED, counter, 0);
+        void *ring = mmap(NULL, mapped_size(journal), PROT_READ | PROT_WRITE, MAP_SHARED, counter, 0);
         if (ring != MAP_FAILED)
                 list_add(&journal->arena, &journal->rings, ring);
         errno = ENOMEM;
@@ -70,6 +83,7 @@ void journal_open(struct journal *journal)
 {
         int processor = 0;
 
+        journal->ring_size = choose_ring_size();
         while (processor <= MOST_PROCESSORS && add_ring(journal, processor) == 0)
                 processor++;
 
@@ -91,8 +105,9 @@ static void consume(struct perf_event_mmap_page *ring, uint64_t size)
 
 static void peek(const struct perf_event_mmap_page *ring, size_t offset, void *copy, size_t size)
 {
-        const char *data = (const char *)ring + getpagesize();
-        const size_t start = (ring->data_tail + offset) % RING_BYTES, first = MIN(size, RING_BYTES - start);
+        const char *data = (const char *)ring + ring->data_offset;
+        const size_t start = (ring->data_tail + offset) % ring->data_size;
+        const size_t first = MIN(size, ring->data_size - start);
 
         memcpy(copy, data + start, first);
         memcpy((char *)copy + first, data, size - first);
@@ -171,16 +186,19 @@ static bool translate(const union record *record, struct journal_entry *entry)
 
 bool journal_read(struct journal *journal, void (*note)(void *, const struct journal_entry *), void *context)
 {
-        /* This much holds all that is there now, and busy workers cannot keep the reader for longer. The
-         * first search may pass a ring just before it gets the cause of what a later ring has. */
-        for (size_t done = 0; done < journal->rings.count * RING_BYTES && find_earliest(journal);) {
+        /* This covers all that is there now, and busy workers cannot keep the reader for longer. */
+        const size_t most = journal->rings.count * journal->ring_size;
+
+        for (size_t done = 0; done < most && find_earliest(journal);) {
+                /* The first search may have found an effect, and passed another ring just before its cause
+                 * came. */
                 struct perf_event_mmap_page *ring = find_earliest(journal);
                 const size_t size = next_size(ring);
                 union record record;
                 struct journal_entry entry;
 
                 /* The kernel reports a loss only with the next record that fits, which may never come. */
-                if (unread(ring) > RING_BYTES - 2 * LARGEST_RECORD)
+                if (unread(ring) + 2 * (size_t)LARGEST_RECORD > journal->ring_size)
                         return false;
                 peek(ring, 0, &record, MIN(size, sizeof record));
                 consume(ring, size);
@@ -202,7 +220,7 @@ void journal_release(struct journal *journal)
         if (journal->rings.count)
                 close_fd(&journal->anchor);
         list_each (ring, &journal->rings)
-                munmap(*ring, mapped_size());
+                munmap(*ring, mapped_size(journal));
         arena_release(&journal->arena);
         *journal = (struct journal){ 0 };
 }

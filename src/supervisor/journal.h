@@ -8,6 +8,7 @@
 
 struct journal {
         struct arena arena;
+        size_t ring_size;
         int anchor;                                /* while it has rings */
         LIST(struct perf_event_mmap_page *) rings; /* one for each processor; none if the journal is closed */
 };
