@@ -179,12 +179,13 @@ def test_a_peak_counts_beside_another_programs_files(cloche, big):
     is_ended(cloche, "hog()", "--read", big, before=before, after=REST)
 
 
-def test_a_later_commands_peak_counts(cloche, big):
+@pytest.mark.parametrize("terminal", ["--tty", "--no-tty"])
+def test_a_later_commands_peak_counts(cloche, big, terminal):
     require_counters()
     with closing(Sandboxes(cloche)) as sandboxes:
         sandboxes.start("--memory=64M", "--read", big)
         reader = f"import mmap, os; mmap.mmap(os.open('{big}', 0), 0, prot=mmap.PROT_READ).find(b'x')"
-        sandboxes.exec("--", "python3", "-c", reader)
+        sandboxes.exec(terminal, "--", "python3", "-c", reader)
         script = WORKER.format(before="", work="hog()", after="")
         later = cloche.start("exec", "dev", "--", "python3", "-c", script)
         later.expect("ready")
