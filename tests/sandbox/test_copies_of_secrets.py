@@ -91,19 +91,7 @@ def test_a_copy_of_a_lifted_file_shows_only_along_with_it(cloche, project):
     assert shown(cloche, project, "ghp_", "--read", path, "--mask", path) == []
 
 
-@pytest.mark.parametrize("name", [".env", "app/.env.local"])
-def test_a_copy_of_a_tracked_template_can_be_made_again_until_it_gets_a_secret(cloche, project, name):
-    cloche.write(project / ".env.example", EXAMPLE)
-    git(cloche, project, "add", ".env.example")
-    for _ in range(2):
-        cloche.sh(f"mkdir -p app && cp .env.example {name}", "-C", project)
-    shell = Shell(cloche, project, "--profile", "strict")
-    shell.on_host(f"echo $SECRET >>{name}")
-    shell.comes_to(f"cat {name}", "")
-    assert cloche.run("-C", project, "cat", name).stdout == ""
-
-
-def test_a_copy_of_an_untracked_template_is_masked(cloche, project):
+def test_a_copy_under_another_name_is_masked(cloche, project):
     for name in ".env.example", ".env":
         cloche.write(project / name, SECRET)
     assert shown(cloche, project, "ghp_") == [".env.example"]

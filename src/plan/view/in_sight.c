@@ -29,11 +29,11 @@ void sight_add(struct arena *arena, sighted_list *files, const char *path, const
         list_add(arena, files, describe(path, status));
 }
 
-static int compare_sizes(const void *left, const void *right)
+static int compare_name_and_size(const void *left, const void *right)
 {
         const struct sighted_file *a = left, *b = right;
 
-        return (a->size > b->size) - (a->size < b->size);
+        return strcmp(path_name(a->path), path_name(b->path)) ?: (a->size > b->size) - (a->size < b->size);
 }
 
 /* Of those that are alike, the oldest comes first. */
@@ -41,7 +41,7 @@ static int compare_files(const void *left, const void *right)
 {
         const struct sighted_file *a = left, *b = right;
 
-        return compare_sizes(a, b) ?: (a->changed > b->changed) - (a->changed < b->changed);
+        return compare_name_and_size(a, b) ?: (a->changed > b->changed) - (a->changed < b->changed);
 }
 
 static bool lies_in_any(struct arena *arena, const string_list *sorted, const char *path)
@@ -98,29 +98,18 @@ static bool have_same_content(struct arena *arena, struct sighted_file *a, struc
         return *a->digest && same(a->digest, b->digest);
 }
 
-/* Under another name it must be git's, like .env.example. Any other file would let a worker guess without a
- * commit. */
-static bool may_be_original(struct planner *planner, const char *original, const char *copy)
-{
-        return same(path_name(original), path_name(copy)) || git_has_content(planner, original);
-}
-
-bool sight_has_original(struct planner *planner, sighted_list *files, const char *path,
-                        const struct stat *status)
+bool sight_has_original(struct view *view, sighted_list *files, const char *path, const struct stat *status)
 {
         struct sighted_file copy = describe(path, status);
-        size_t compared = 0;
+        const size_t first = list_first_not_before(files, &copy, compare_name_and_size);
 
-        for (size_t i = list_first_not_before(files, &copy, compare_sizes);
-             i < files->count && compare_files(&files->items[i], &copy) <= 0 && compared < MOST_COMPARISONS;
-             i++) {
+        for (size_t i = first; i < files->count && i < first + MOST_COMPARISONS; i++) {
                 struct sighted_file *original = &files->items[i];
 
-                if (!may_be_original(planner, original->path, path))
-                        continue;
-                compared++;
-                if (have_same_content(planner->arena, original, &copy)) {
-                        list_add(planner->arena, &planner->view.watchlist.seen, copy.digest);
+                if (compare_files(original, &copy) > 0)
+                        break;
+                if (have_same_content(view->arena, original, &copy)) {
+                        list_add(view->arena, &view->watchlist.seen, copy.digest);
                         return true;
                 }
         }

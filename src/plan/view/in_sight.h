@@ -1,4 +1,4 @@
-/* The env files that a worker can read anyway. A copy of one needs no default mask, which
+/* The env files that a worker can read anyway. A copy of one under the same name needs no default mask, which
  * would keep a build from removing or replacing it. */
 #pragma once
 
@@ -23,8 +23,7 @@ void sight_add(struct arena *arena, sighted_list *files, const char *path, const
 void sight_settle(struct planner *planner, sighted_list *files, string_list due);
 
 /* Whether this file is a copy of one of `files`. If so, its content is noted for sight_had_content. */
-bool sight_has_original(struct planner *planner, sighted_list *files, const char *path,
-                        const struct stat *status);
+bool sight_has_original(struct view *view, sighted_list *files, const char *path, const struct stat *status);
 
 /* Whether the file holds the same as a copy that the plan has left visible. */
 bool sight_had_content(struct view *view, const char *path);

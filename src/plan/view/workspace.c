@@ -104,7 +104,7 @@ static void hide_suspects(struct planner *planner, struct findings *findings)
         if (paths.count)
                 sight_settle(planner, &findings->in_sight, paths);
         list_each (suspect, &findings->suspects)
-                if (!sight_has_original(planner, &findings->in_sight, suspect->path, &suspect->status))
+                if (!sight_has_original(&planner->view, &findings->in_sight, suspect->path, &suspect->status))
                         hide_by_default(planner, suspect->path, suspect->filtered);
         list_sort_unique(&planner->view.watchlist.seen);
 }
