@@ -2,7 +2,9 @@
 
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "supervisor/confine.h"
 
@@ -11,8 +13,46 @@ enum {
         RING_PAGES = 2,
 };
 
+static bool is_under_foreign_filter(void)
+{
+        char text[16 * 1024];
+
+        return read_about(getpid(), "status", text, sizeof text) < 0 ||
+               number_after(text, "\nSeccomp_filters:") > (supervisor_password() ? 1 : 0);
+}
+
+/* Somebody else's filter may kill whoever asks for a counter, as systemd's does. So a child asks first. */
+static bool survives_asking(void)
+{
+        const pid_t child = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
+        int status;
+
+        if (child == 0) {
+                /* A core file would hold the secrets. */
+                prctl(PR_SET_DUMPABLE, 0);
+                syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0, supervisor_password());
+                _exit(0);
+        }
+        return child > 0 && waitpid(child, &status, __WALL) == child && WIFEXITED(status);
+}
+
+/* Remembered, since a filter belongs to the whole process. */
+static bool may_ask(void)
+{
+        static bool is_known, is_safe;
+
+        if (!is_known)
+                is_safe = !is_under_foreign_filter() || survives_asking();
+        is_known = true;
+        return is_safe;
+}
+
 int open_counter(struct perf_event_attr attributes, pid_t thread, int processor)
 {
+        if (!may_ask()) {
+                errno = EPERM;
+                return -1;
+        }
         attributes.size = sizeof attributes;
         attributes.type = PERF_TYPE_SOFTWARE;
         /* An ordinary user may open only counters that exclude the kernel. A clock counts the kernel's time

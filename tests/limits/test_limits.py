@@ -167,3 +167,31 @@ def test_a_shell_that_passes_the_file_size_signal_on_names_the_limit(cloche, pro
     script = f"head -c 1M /dev/zero > {path}; exit $?"
     result = cloche.sh(script, profile, "-C", ".", "--file-size", "64K", *RECORD, status=153)
     assert_ended_by(cloche, result, "file-size")
+
+
+FATAL_COUNTERS = """
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int count, char **words) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = { 4, steps };
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) ||
+           execv(words[1], words + 1);
+}
+"""
+
+
+@pytest.mark.parametrize("limit", ["--memory=64M", "--cpu-time=1m"])
+def test_limits_work_in_a_service_that_is_killed_for_opening_a_counter(cloche, profile, limit):
+    cloche.host("cc", "-xc", "-", "-o", "service", input=FATAL_COUNTERS)
+    launch = "./service", cloche.path, "run", profile, limit
+    cloche.host(*launch, "true")
+    cloche.host(*launch, "--memory=64M", "python3", "-c", HOLD.format(100), status=137)
