@@ -35,3 +35,13 @@ static inline size_t read_start(struct arena *arena, const char *path, char *tex
         text[length] = '\0';
         return length;
 }
+
+static inline bool is_empty_directory(struct arena *arena, const char *path)
+{
+        scoped_dir DIR *listing = opendir(path);
+        int entries = 0;
+
+        while (looked_up(arena, listing) && entries <= 2 && next_entry(arena, listing))
+                entries++;
+        return entries == 2;
+}

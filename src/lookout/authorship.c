@@ -4,7 +4,7 @@
 #include "lookout/scope.h"
 #include "lookout/table.h"
 
-static bool only_host_writes(struct sentry *sentry, const char *path)
+bool only_host_writes(struct sentry *sentry, const char *path)
 {
         return scope_has_file(sentry->plan, &sentry->round, path) ||
                covering_protects(&sentry->covering, path);

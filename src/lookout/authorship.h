@@ -4,7 +4,10 @@
 
 #include "lookout/sentry.h"
 
-/* Whether the worker cannot write there, or the path is a link that led to a mask at the start. */
+/* Whether the worker cannot write there. */
+bool only_host_writes(struct sentry *sentry, const char *path);
+
+/* Whether that is so, or the path is a link that led to a mask at the start. */
 bool is_hosts_name(struct sentry *sentry, const char *path);
 
 /* Whether that holds for the finding's path, and the worker has not written the file to which it leads. */

@@ -19,7 +19,7 @@
 
 enum {
         /* A folder tells only of its names, so that writing to its other files costs a worker nothing. */
-        FOLDER_EVENTS = IN_CREATE | IN_MOVED_FROM | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW,
+        FOLDER_EVENTS = IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW,
         CONTENT_EVENTS = IN_MODIFY | IN_CLOSE_WRITE,
         FILE_EVENTS = IN_ATTRIB | IN_MOVE_SELF | IN_DELETE_SELF | IN_MASK_ADD,
         /* The user's editor and the worker's own tools draw on the same limits. */
@@ -288,9 +288,13 @@ static void take_event(struct changes *changes, const struct inotify_event *even
         changes->has_lost_events |= event->mask & IN_Q_OVERFLOW;
         if (!path)
                 report_files(changes, key);
-        else if (!(event->mask & IN_MOVED_FROM))
+        else if (event->mask & (IN_DELETE | IN_MOVED_FROM))
+                changes->went(changes->context, path);
+        else
                 changes->found(changes->context, path);
-        else if (event->mask & IN_ISDIR)
+        if (event->mask & IN_DELETE)
+                return;
+        if (path && (event->mask & IN_MOVED_FROM) && (event->mask & IN_ISDIR))
                 remove_watches_below(changes, path);
         /* Also after a move, since two folders can trade places. */
         if (path && (event->mask & IN_ISDIR) && changes->enters(changes->context, path))

@@ -17,6 +17,8 @@ struct changes {
         /* A file or folder that may be new or changed, or a watched one that may be gone. `enters` is asked
          * afterwards. */
         void (*found)(void *context, const char *path);
+        /* A name that has left a watched folder. For a polled folder, `found` gets the folder. */
+        void (*went)(void *context, const char *path);
         int end; /* a long search gives up once this is readable */
 
         int events;             /* to wait on; -1 if the kernel has none left */

@@ -34,6 +34,7 @@ watched_list checkouts_protect_obeyed(struct sentry *sentry)
         list_each (path, &obeyed.paths)
                 if (!scope_has_file(sentry->plan, round, *path))
                         covering_protect(&sentry->covering, *path, first_failure(sentry));
+        vacancies_judge(sentry, &obeyed.reserved);
         list_each (folder, &obeyed.hook_folders) {
                 table_put_text(round, &sentry->hook_folders, *folder, "");
                 ways_add(sentry, *folder);

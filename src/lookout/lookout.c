@@ -25,6 +25,7 @@ struct lookout {
         struct errand errand;
         const struct plan *plan;
         struct latecomers *latecomers;
+        struct vacancies vacancies;
         bool in_place;
         struct timespec start;
         int sandbox; /* the channel of broker/lookout.h */
@@ -87,6 +88,7 @@ static int watch_until_end(void *context, cloche_error *error)
 
         sentry_open(&sentry, (struct sentry_setup){ .plan = lookout->plan,
                                                     .latecomers = lookout->latecomers,
+                                                    .vacancies = &lookout->vacancies,
                                                     .in_place = lookout->in_place,
                                                     .start = lookout->start,
                                                     .channel = lookout->sandbox,
@@ -123,7 +125,10 @@ int lookout_stop(struct lookout *lookout, cloche_error *error)
         shutdown(lookout->sandbox, SHUT_WR);
         errands_join(&lookout->errands);
         close_fd(&lookout->sandbox);
-        return errand_finish(errands_take(&lookout->errands), error);
+
+        const int result = errand_finish(errands_take(&lookout->errands), error);
+        TRY(vacancies_conclude(&lookout->vacancies, lookout->plan, error));
+        return result;
 }
 
 void lookout_free(struct lookout *lookout)
@@ -133,5 +138,6 @@ void lookout_free(struct lookout *lookout)
         lookout_stop(lookout, NULL);
         close_fd(&lookout->sandbox);
         close_fd(&lookout->end);
+        vacancies_release(&lookout->vacancies);
         free(lookout);
 }

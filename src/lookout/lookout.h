@@ -9,6 +9,7 @@
  *   relevance.h      which folders and names matter
  *   ways.h           the folders and links that lead to a file
  *   checkouts.h      what follows from git's config and index
+ *   vacancies.h      the hooks and configs that the host removes
  *   worktrees.h      the worktrees that git must not prune
  *   repositories.h   which of git's folders matter
  *   changes.h        which files have changed
@@ -32,6 +33,6 @@ int lookout_new(const struct plan *plan, bool in_place, struct broker_order *ord
  * the supervisor, and lookout_stop fails. */
 int lookout_start(struct lookout *lookout, struct latecomers *latecomers, int channel, cloche_error *error);
 
-/* When the sandbox's processes have ended. */
+/* When the sandbox's processes have ended. It can also fail as vacancies_conclude does. */
 int lookout_stop(struct lookout *lookout, cloche_error *error);
 void lookout_free(struct lookout *lookout);

@@ -8,6 +8,7 @@ library_sources += files(
   'repositories.c',
   'scope.c',
   'sentry.c',
+  'vacancies.c',
   'ways.c',
   'worktrees.c',
 )

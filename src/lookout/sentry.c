@@ -160,12 +160,20 @@ static bool is_index(struct sentry *sentry, const char *path)
                repository_part_at(sentry, path_parent(&sentry->round, path)) == PART_TOP;
 }
 
+static void note_change(void *context, const char *path)
+{
+        struct sentry *sentry = context;
+
+        sentry->obeyed_may_differ |= vacancies_depend_on(sentry->vacancies, path);
+}
+
 static void judge_path(struct sentry *sentry, const char *path)
 {
         const char *folder = path_parent(&sentry->round, path);
 
         if (is_index(sentry, path) && !json_object_get(sentry->covering.files, path)) {
                 sentry->index_may_differ = true;
+                sentry->obeyed_may_differ |= sentry->vacancies->seats.count > 0;
                 /* Git writes a file that it checks out first, and only then says that it is tracked. */
                 judge_all(sentry, sentry->covering.files);
         }
@@ -173,6 +181,7 @@ static void judge_path(struct sentry *sentry, const char *path)
         /* If the folder is gone, the way now starts further up. */
         if (json_object_get(sentry->folders_on_way, path))
                 ways_add(sentry, path);
+        note_change(sentry, path);
         sentry->obeyed_may_differ |= checkouts_has_linked_hook(sentry, path);
         if (worktrees_has_folder(sentry, folder)) {
                 worktrees_judge(sentry, folder);
@@ -198,6 +207,7 @@ void sentry_open(struct sentry *sentry, struct sentry_setup setup)
         *sentry = (struct sentry){
                 .plan = setup.plan,
                 .latecomers = setup.latecomers,
+                .vacancies = setup.vacancies,
                 .start = setup.start,
                 .changes = {
                         .round = &sentry->round,
@@ -206,6 +216,7 @@ void sentry_open(struct sentry *sentry, struct sentry_setup setup)
                         .has_reflogs = folder_has_reflogs,
                         .listed = folder_as_listed,
                         .found = judge,
+                        .went = note_change,
                         .end = setup.end,
                         .events = -1,
                         .seat = -1,
@@ -275,6 +286,7 @@ static void search_again(struct sentry *sentry)
         const string_list ways = table_keys(&sentry->round, sentry->folders_on_way);
 
         sentry->changes.has_lost_events = false;
+        sentry->obeyed_may_differ = true;
         list_each (survey, &sentry->surveys)
                 changes_search(&sentry->changes, survey->root);
         list_each (folder, &ways)
@@ -309,8 +321,10 @@ bool sentry_look(struct sentry *sentry, bool polls)
                 search_again(sentry);
         if (polls)
                 changes_poll(&sentry->changes);
+        sentry->obeyed_may_differ |= polls && sentry->vacancies->is_undecided;
         settle(sentry);
-        return json_object_size(sentry->changes.unwatched) || json_object_size(sentry->undecided);
+        return json_object_size(sentry->changes.unwatched) || json_object_size(sentry->undecided) ||
+               sentry->vacancies->is_undecided;
 }
 
 int sentry_end_round(struct sentry *sentry, cloche_error *error)

@@ -5,6 +5,7 @@
 
 #include "lookout/changes.h"
 #include "lookout/covering.h"
+#include "lookout/vacancies.h"
 #include "stage/latecomers.h"
 
 struct listed_root {
@@ -15,6 +16,7 @@ struct listed_root {
 struct sentry {
         const struct plan *plan;
         struct latecomers *latecomers; /* NULL without a stage */
+        struct vacancies *vacancies;
         struct arena arena;
         struct arena round; /* released whenever the thread waits */
         struct changes changes;
@@ -34,7 +36,7 @@ struct sentry {
         json_t *hook_folders;
         json_t *undecided; /* the paths that a stage could not hide yet */
 
-        bool obeyed_may_differ; /* a config or a linked hook has changed */
+        bool obeyed_may_differ; /* a config, a linked hook or a vacancy has changed */
         bool index_may_differ;
         cloche_error failure; /* the first, if it has a status */
 };
@@ -42,6 +44,7 @@ struct sentry {
 struct sentry_setup {
         const struct plan *plan;
         struct latecomers *latecomers;
+        struct vacancies *vacancies;
         bool in_place;
         struct timespec start;
         int channel, end; /* they stay the caller's */

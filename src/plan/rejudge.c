@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/git/guard.h"
+#include "plan/git/index.h"
 #include "plan/git/repository.h"
 #include "plan/view/guards.h"
 
@@ -144,6 +145,30 @@ static void guard_obeyed(struct planner *planner, const struct plan *plan, const
         cover_named(&guard, callers, checkout);
 }
 
+static string_list new_read_only_paths(const struct view *view, const struct plan *plan)
+{
+        string_list paths = { 0 };
+
+        for (size_t i = plan->access.covers.count; i < view->covers.count; i++)
+                if (view->covers.items[i].kind == COVER_READ_ONLY)
+                        list_add(view->arena, &paths, view->covers.items[i].path);
+        return paths;
+}
+
+/* Each at its canonical path, or where that would be. */
+static reserved_list locate_reserved(struct view *view, const reserved_list *spelled)
+{
+        reserved_list located = { 0 };
+
+        list_each (item, spelled) {
+                const char *path = view_locate(view, item->path);
+
+                if (path || path_absolute(view->arena, "/", view->dead_end, &path, NULL) == 0)
+                        list_add(view->arena, &located, { path, item->type });
+        }
+        return located;
+}
+
 int find_obeyed_again(const struct plan *plan, struct arena *arena, const string_list *checkouts,
                       struct obeyed *obeyed, cloche_error *error)
 {
@@ -164,11 +189,52 @@ int find_obeyed_again(const struct plan *plan, struct arena *arena, const string
                         list_add(arena, &obeyed->hook_folders, canonical);
                 TRY(check_way_to_obeyed(view, *path, error));
         }
-        for (size_t i = plan->access.covers.count; i < view->covers.count; i++)
-                if (view->covers.items[i].kind == COVER_READ_ONLY)
-                        list_add(arena, &obeyed->paths, view->covers.items[i].path);
+        obeyed->paths = new_read_only_paths(view, plan);
+        obeyed->reserved = locate_reserved(view, &planner.git.reserved);
         obeyed->files = view->watchlist.files;
         return 0;
+}
+
+string_list reserve_again(const struct plan *plan, struct arena *arena, const struct reserved *reserved)
+{
+        struct plan notes;
+        struct planner planner = planner_for(plan, arena, &notes);
+
+        restore_write_rules(&planner.view, plan);
+        reserve_path(&planner.view, reserved->path, reserved->type);
+        return new_read_only_paths(&planner.view, plan);
+}
+
+static const char *checkout_above(const struct plan *plan, const char *path)
+{
+        const char *innermost = NULL;
+
+        list_each (checkout, &plan->watchlist.checkouts)
+                if (path_below(path, *checkout) && !same(path, *checkout) &&
+                    (!innermost || path_below(*checkout, innermost)))
+                        innermost = *checkout;
+        return innermost;
+}
+
+struct git_standing standing_in_git(const struct plan *plan, struct arena *arena, const char *path)
+{
+        const char *checkout = checkout_above(plan, path);
+        const char *entry = checkout ? path_join(arena, checkout, ".git") : NULL;
+        struct git_standing standing = { 0 };
+        struct plan notes;
+        struct planner planner = planner_for(plan, arena, &notes);
+        struct stat status;
+
+        if (!entry || !look_at(arena, entry, &status))
+                return standing;
+
+        const char *directory = git_locate(&planner.view, checkout, &status).directory;
+        standing.is_at_work = directory && look_at(arena, path_join(arena, directory, "index.lock"), &status);
+
+        struct git_index *index = git_index_above(&planner, entry);
+        standing.is_tracked = index && (git_index_lists(arena, index, path) || index->unreadable);
+        git_close_indexes(&planner.git);
+        return standing;
 }
 
 string_list repositories_to_hide(const struct plan *plan, struct arena *arena, const struct mask *mask)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "plan/git/git.h"
 #include "plan/plan.h"
 
 struct judgement {
@@ -15,14 +16,26 @@ struct judgement judge_again(const struct plan *plan, struct arena *arena, const
 
 struct obeyed {
         string_list paths;        /* canonical; they are to be read-only */
+        reserved_list reserved;   /* the same, and those that are missing */
         string_list hook_folders; /* a new link in one would add to those */
         watched_list files;       /* the configs, and what they name */
 };
 
-/* Finds what git takes commands from in these checkouts, and creates what is missing of it as reserve_path
- * does. Fails if the worker could replace a link on the way. */
+/* Finds what git takes commands from in these checkouts. Fails if the worker could replace a link on the way.
+ */
 int find_obeyed_again(const struct plan *plan, struct arena *arena, const string_list *checkouts,
                       struct obeyed *obeyed, cloche_error *error);
+
+/* Creates what is missing, as reserve_path does. Returns the paths that are to be read-only for it. */
+string_list reserve_again(const struct plan *plan, struct arena *arena, const struct reserved *reserved);
+
+struct git_standing {
+        bool is_at_work; /* a command has locked the index, and may be changing files */
+        bool is_tracked; /* by the index as it was after that look */
+};
+
+/* Of a path in the innermost guarded checkout. A nearer one could be the worker's. */
+struct git_standing standing_in_git(const struct plan *plan, struct arena *arena, const char *path);
 
 /* The repositories that track what one of the watchlist's masks hides, unless --read names them. */
 string_list repositories_to_hide(const struct plan *plan, struct arena *arena, const struct mask *mask);

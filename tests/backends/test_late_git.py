@@ -74,15 +74,6 @@ def test_what_git_obeys_later_becomes_read_only(cloche, backend, project, case):
     shell.running.wait()
 
 
-def test_what_the_host_has_removed_is_not_made_again(cloche, backend, project):
-    cloche.write(project / "included", "")
-    git(cloche, project, "config", "include.path", "../included")
-    shell = Shell(cloche, project, backend)
-    shell.on_host("rm included; git config core.hooksPath hooks")
-    shell.comes_to("ls -d hooks", "hooks\n")
-    assert not (project / "included").exists()
-
-
 def test_a_later_include_is_followed(cloche, backend, project):
     shell = Shell(cloche, project, backend)
     shell.on_host("touch more; git config include.path ../more")

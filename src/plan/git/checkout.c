@@ -181,16 +181,6 @@ static int check_link(const struct guard *guard, const char *target, bool in_wri
 
 static int guard_checkout(struct guard guard, bool in_writable, int depth, cloche_error *error);
 
-static bool is_empty_directory(struct arena *arena, const char *path)
-{
-        scoped_dir DIR *listing = opendir(path);
-        int entries = 0;
-
-        while (looked_up(arena, listing) && entries <= 2 && next_entry(arena, listing))
-                entries++;
-        return entries == 2;
-}
-
 static void make_read_only(const struct guard *guard, const char *path)
 {
         if (!guard->writable && !view_grants(&guard->planner->view, path, RANK_WRITE) &&

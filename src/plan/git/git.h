@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <sys/types.h>
 
 #include "base/arena.h"
 
@@ -14,15 +15,24 @@ struct git_named {
         string_list credentials, hooks;
 };
 
+/* A path that reserve_path is to create if it is missing. */
+struct reserved {
+        const char *path;
+        mode_t type;
+};
+
+typedef LIST(struct reserved) reserved_list;
+
 struct git_state {
         LIST(struct git_index *) indexes;
         struct git_named named_by_caller; /* in the caller's and the system's config */
         string_list checkouts;            /* that are guarded */
-        string_list obeyed;    /* hooks and included configs that no worker may change, as git spells them */
-        string_list nested;    /* directories in the workspace that have a .git */
-        string_list worktrees; /* linked worktrees' folders in repositories that the worker can write */
-        string_list writable;  /* repositories that no guard keeps the worker from writing */
-        size_t first_mask;     /* the number of covers before those of --mask */
+        string_list obeyed;     /* hooks and included configs that no worker may change, as git spells them */
+        reserved_list reserved; /* what late steps leave to the lookout, as git spells it */
+        string_list nested;     /* directories in the workspace that have a .git */
+        string_list worktrees;  /* linked worktrees' folders in repositories that the worker can write */
+        string_list writable;   /* repositories that no guard keeps the worker from writing */
+        size_t first_mask;      /* the number of covers before those of --mask */
 };
 
 /* After the grants: guards the repository of each granted directory. */

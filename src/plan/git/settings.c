@@ -136,10 +136,18 @@ static void filter_config(const struct guard *guard, const char *path, const str
                 view_cover(view, path, COVER_CONTENT, may_copy ? clean : "");
 }
 
+/* In a running sandbox, the host may be about to make what is missing. */
+static void reserve(const struct guard *guard, const char *spelling, mode_t type)
+{
+        reserve_path(&guard->planner->view, spelling, guard->is_late ? 0 : type);
+        if (guard->is_late && type)
+                list_add(guard->arena, &guard->planner->git.reserved, { spelling, type });
+}
+
 /* For a path from which git takes commands: the worker can change neither it nor a link on the way to it. */
 static void protect_obeyed(const struct guard *guard, const char *spelling, mode_t type)
 {
-        reserve_path(&guard->planner->view, spelling, type);
+        reserve(guard, spelling, type);
         list_add(guard->arena, &guard->planner->git.obeyed, spelling);
 }
 
@@ -305,7 +313,7 @@ void cover_named(const struct guard *guard, const struct git_named *named, const
 
                 if (hooks && guard->writable) {
                         /* A build must be able to delete a checkout that it has made. */
-                        reserve_path(view, hooks, checkout ? 0 : S_IFDIR);
+                        reserve(guard, hooks, checkout ? 0 : S_IFDIR);
                 } else if (hooks) {
                         protect_obeyed(guard, hooks, S_IFDIR);
                         protect_linked_hooks(guard, hooks);

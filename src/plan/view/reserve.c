@@ -49,9 +49,7 @@ static const char *provide(struct view *view, const char *path, mode_t type)
         const char *folder = provide(view, path_parent(view->arena, path), S_IFDIR), *name = path_name(path);
         if (!*name)
                 return folder;
-        /* One that has a cover already was removed by the host, whose git may want to check it out again. */
-        if (!folder || !worker_may_replace(view, folder) ||
-            has_cover(view, path_join(view->arena, folder, name)))
+        if (!folder || !worker_may_write(view, folder))
                 return NULL;
         if (looked_up(view->arena, create_in(folder, name, type) == 0))
                 return view_locate(view, path);

@@ -1,0 +1,241 @@
+#include "lookout/vacancies.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/untrusted.h"
+#include "lookout/authorship.h"
+#include "lookout/table.h"
+#include "lookout/ways.h"
+
+enum {
+        /* In milliseconds. Git and editors remove a file in order to write it, and the name must stay free
+         * for that. */
+        GRACE = 200,
+        /* For a command of git's that is still at work when the sandbox has ended. */
+        PATIENCE = 5000,
+        PAUSE = 10,
+};
+
+#define INTRUSION "%s came back after git had removed it, so the worker may have made it, and git obeys it"
+
+/* A path that git obeys, in a folder that the worker can write. */
+struct seat {
+        const char *path;
+        struct file_mark mark; /* of the last file there that was the host's */
+        bool is_tracked;       /* that file */
+        bool is_obeyed;        /* still */
+        uint64_t deadline;     /* while it is missing: the end of the grace; else 0 */
+};
+
+enum occupant {
+        NOBODY,
+        HOST,
+        INTRUDER,
+        UNKNOWN, /* until git has finished */
+};
+
+static bool read_mark(struct arena *arena, const char *path, struct file_mark *mark)
+{
+        return looked_up(arena, file_mark_read(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, mark) == 0);
+}
+
+/* Linux does not say who made a file. But where git has removed one, it has not put another that it does not
+ * track. `seat` follows the host's changes. */
+static enum occupant identify(const struct plan *plan, struct arena *arena, struct seat *seat)
+{
+        struct file_mark mark, again;
+
+        if (!read_mark(arena, seat->path, &mark))
+                return NOBODY;
+
+        /* An empty folder is the one that has taken the place. */
+        const bool is_in_doubt = seat->is_tracked && !file_mark_equal(&mark, &seat->mark) &&
+                                 !(S_ISDIR(mark.type) && is_empty_directory(arena, seat->path));
+        const struct git_standing git = standing_in_git(plan, arena, seat->path);
+        if (is_in_doubt &&
+            (git.is_at_work || !read_mark(arena, seat->path, &again) || !file_mark_equal(&mark, &again)))
+                return UNKNOWN;
+        if (is_in_doubt && !git.is_tracked)
+                return INTRUDER;
+        /* That folder may yet be filled before its cover is back. */
+        if (git.is_at_work && seat->is_tracked)
+                return file_mark_equal(&mark, &seat->mark) ? HOST : UNKNOWN;
+        seat->mark = mark;
+        seat->is_tracked = git.is_tracked;
+        return HOST;
+}
+
+static bool worker_could_make(struct sentry *sentry, const char *path)
+{
+        do
+                path = path_parent(&sentry->round, path);
+        while (!look_at(&sentry->round, path, &(struct stat){ 0 }) && !same(path, "/") &&
+               !sentry->round.exhausted);
+        return !only_host_writes(sentry, path);
+}
+
+static void fill(struct sentry *sentry, const struct reserved *reserved)
+{
+        const string_list paths = reserve_again(sentry->plan, &sentry->round, reserved);
+
+        list_each (path, &paths)
+                if (!only_host_writes(sentry, *path))
+                        covering_protect(&sentry->covering, *path, first_failure(sentry));
+}
+
+static void judge_vacancy(struct sentry *sentry, struct seat *seat, const struct reserved *reserved)
+{
+        const struct git_standing git = standing_in_git(sentry->plan, &sentry->round, seat->path);
+        const bool is_folder = reserved->type == S_IFDIR;
+        /* Git takes a folder that is there already, where `mv` or `mkdir` would not. */
+        const bool needs_grace = !is_folder || !(git.is_at_work || (seat->is_tracked && !git.is_tracked));
+
+        seat->deadline = seat->deadline ?: deadline_after(GRACE);
+        sentry->vacancies->is_undecided = true;
+        if (needs_grace && clock_now() < seat->deadline)
+                return;
+        seat->deadline = 0;
+        if (is_folder || !(seat->is_tracked || git.is_tracked || git.is_at_work))
+                fill(sentry, reserved);
+        /* Git may have made it after all, or removed the new folder's parent. The next look will tell. */
+        else if (!look_at(&sentry->round, seat->path, &(struct stat){ 0 }))
+                error_set(first_failure(sentry), 0,
+                          "cannot keep %s read-only, which git obeys: the host has removed it, and an empty "
+                          "one would be in git's way; start the worker again",
+                          seat->path);
+}
+
+static void judge_seat(struct sentry *sentry, struct seat *seat, const struct reserved *reserved)
+{
+        const enum occupant occupant = identify(sentry->plan, &sentry->round, seat);
+
+        seat->is_obeyed = true;
+        if (occupant == NOBODY && worker_could_make(sentry, seat->path)) {
+                judge_vacancy(sentry, seat, reserved);
+                return;
+        }
+        seat->deadline = 0;
+        /* In a folder that is read-only, a newcomer is the host's. */
+        seat->is_tracked &= !only_host_writes(sentry, path_parent(&sentry->round, seat->path));
+        sentry->vacancies->is_undecided |= occupant == UNKNOWN;
+        if (occupant == INTRUDER)
+                error_set(first_failure(sentry), 0, INTRUSION, seat->path);
+}
+
+static bool is_in_writable_grant(const struct sentry *sentry, const char *path)
+{
+        list_each (rule, &sentry->plan->access.rules)
+                if (rule->kind == RULE_SHOW && lets_write_host(rule) && path_below(path, rule->source))
+                        return true;
+        return false;
+}
+
+/* The host can remove or rename each folder above it too. */
+static void watch_way(struct sentry *sentry, const char *path)
+{
+        struct arena *round = &sentry->round;
+
+        table_put_text(round, &sentry->vacancies->ways, path, "");
+        for (path = path_parent(round, path); is_in_writable_grant(sentry, path) && !round->exhausted;
+             path = path_parent(round, path)) {
+                table_put_text(round, &sentry->vacancies->ways, path, "");
+                ways_add(sentry, path);
+        }
+        /* It may go before the watches are set. */
+        sentry->obeyed_may_differ = true;
+}
+
+/* NULL if memory has run out. */
+static struct seat *seat_at(struct sentry *sentry, const char *path)
+{
+        struct vacancies *vacancies = sentry->vacancies;
+
+        list_each (seat, &vacancies->seats)
+                if (same(seat->path, path))
+                        return seat;
+        list_add(&vacancies->arena, &vacancies->seats, { .path = arena_string(&vacancies->arena, path) });
+        sentry->round.exhausted |= vacancies->arena.exhausted;
+        watch_way(sentry, path);
+        return sentry->round.exhausted ? NULL : &vacancies->seats.items[vacancies->seats.count - 1];
+}
+
+void vacancies_judge(struct sentry *sentry, const reserved_list *reserved)
+{
+        sentry->vacancies->is_undecided = false;
+        list_each (seat, &sentry->vacancies->seats)
+                seat->is_obeyed = false;
+        list_each (item, reserved) {
+                /* Git has only just been pointed at it. */
+                if (!only_host_writes(sentry, item->path))
+                        fill(sentry, item);
+
+                const bool needs_seat = !sentry->covering.in_place &&
+                                        is_in_writable_grant(sentry, item->path) &&
+                                        only_host_writes(sentry, item->path);
+                struct seat *seat = needs_seat ? seat_at(sentry, item->path) : NULL;
+                if (seat && !seat->is_obeyed)
+                        judge_seat(sentry, seat, item);
+        }
+        list_each (seat, &sentry->vacancies->seats)
+                if (!seat->is_obeyed)
+                        *seat = (struct seat){ .path = seat->path };
+}
+
+bool vacancies_depend_on(const struct vacancies *vacancies, const char *path)
+{
+        return json_object_get(vacancies->ways, path);
+}
+
+static bool has_intruder(const struct plan *plan, struct seat seat, uint64_t deadline)
+{
+        for (;; usleep(PAUSE * 1000)) {
+                scoped(arena_release) struct arena scratch = { 0 };
+                struct file_mark mark;
+
+                if (!read_mark(&scratch, seat.path, &mark) || file_mark_equal(&mark, &seat.mark))
+                        return false;
+
+                const enum occupant occupant = identify(plan, &scratch, &seat);
+                if (occupant != UNKNOWN || clock_now() >= deadline)
+                        return occupant == INTRUDER;
+        }
+}
+
+/* It is renamed and not removed, since it may be the host's after all. If the worker has put a link on the
+ * way, it is that link which goes. */
+static int set_aside(const char *path, cloche_error *error)
+{
+        scoped(arena_release) struct arena scratch = { 0 };
+        scoped_fd int folder = -1;
+        const char *entry = path;
+        char suffix[9];
+
+        while ((folder = open_canonical(AT_FDCWD, path_parent(&scratch, entry))) < 0 && errno == ELOOP)
+                entry = path_parent(&scratch, entry);
+        TRY(random_name(suffix, sizeof suffix, error));
+
+        const char *aside = arena_format(&scratch, "%s.untrusted-%s", entry, suffix);
+        if (renameat(folder, path_name(entry), folder, path_name(aside)) < 0)
+                return fail_as(error, CLOCHE_ERROR_SYSTEM, INTRUSION "; read it before you run git", path);
+        return fail_as(error, CLOCHE_ERROR_SYSTEM, INTRUSION "; it was moved to %s", path, aside);
+}
+
+int vacancies_conclude(const struct vacancies *vacancies, const struct plan *plan, cloche_error *error)
+{
+        const uint64_t deadline = deadline_after(PATIENCE);
+        int result = 0;
+
+        list_each (seat, &vacancies->seats)
+                if (seat->is_tracked && has_intruder(plan, *seat, deadline))
+                        result = set_aside(seat->path, error);
+        return result;
+}
+
+void vacancies_release(struct vacancies *vacancies)
+{
+        json_decref(take(vacancies->ways));
+        arena_release(&vacancies->arena);
+}
