@@ -125,6 +125,15 @@ def test_the_worker_ends_once_git_tracks_a_masked_file(cloche, backend, project,
     shell.running.wait(125)
 
 
+@pytest.mark.parametrize("mask", ["data/key", "**/key", "later"])
+def test_a_mask_that_names_a_volumes_target_is_checked_too(cloche, backend, project, mask):
+    cloche.write(project / "data/key", SECRET)
+    shell = Shell(cloche, project, backend, f"--volume={project}:/source:ro", f"--mask=/source/{mask}")
+    shell.on_host("echo $SECRET >later; git add .")
+    shell.running.expect(f"cannot keep {project}/{mask} masked: git tracks it now", "stderr")
+    shell.running.wait(125)
+
+
 @pytest.mark.parametrize(
     "options, added",
     [

@@ -46,7 +46,8 @@ int guard_masked_history(struct planner *planner, cloche_error *error);
 int finish_git(struct planner *planner, cloche_error *error);
 
 /* After finish_git: does what guard_masked_history does, for a masked path that is missing from the
- * checkout. Such a path has no cover, but git's history may still hold it. */
+ * checkout. Such a path has no cover, but git's history may still hold it. Call it for each spelling of
+ * each mask, since it also leaves the mask to the lookout. */
 int guard_absent_history(struct planner *planner, const struct mask *mask, cloche_error *error);
 
 /* After all covers: git takes a masked or filtered file for a changed one, and `git commit -a` would store it

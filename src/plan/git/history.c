@@ -7,6 +7,7 @@
 #include "plan/git/index.h"
 #include "plan/git/repository.h"
 #include "plan/view/view.h"
+#include "plan/view/watching.h"
 
 /* For a submodule, returns the superproject's .git, which git could not use with a part of it hidden. */
 static const char *outermost_repository(struct arena *arena, const char *repository)
@@ -194,6 +195,7 @@ int guard_absent_history(struct planner *planner, const struct mask *mask, cloch
 {
         if (!planner->plan->profile->shows_git)
                 return 0;
+        watchlist_add_mask(&planner->view, mask);
         if (mask->glob)
                 return hide_matched_history(planner, mask, error);
         return look_at(planner->arena, mask->path, &(struct stat){ 0 })

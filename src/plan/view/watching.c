@@ -38,6 +38,13 @@ static struct mask locate_mask(struct view *view, const struct mask *given)
                               .glob = arena_string(arena, given->glob) };
 }
 
+void watchlist_add_mask(struct view *view, const struct mask *mask)
+{
+        const struct mask located = locate_mask(view, mask);
+
+        list_add(view->arena, &view->watchlist.masks, located);
+}
+
 struct watchlist watchlist_finish(struct planner *planner)
 {
         struct view *view = &planner->view;
@@ -51,8 +58,6 @@ struct watchlist watchlist_finish(struct planner *planner)
                 else if (grant->rank >= RANK_WRITE && grant->rule.writable)
                         list_add(view->arena, &list.written, grant->rule.source);
         }
-        list_each (mask, &planner->spec->masks)
-                list_add(view->arena, &list.masks, locate_mask(view, mask));
         list.checkouts = planner->git.checkouts;
         list.writable_repositories = planner->git.writable;
         return list;
