@@ -22,6 +22,7 @@ struct covering {
 struct finding {
         const char *path, *canonical;
         const char *match; /* what a glob has matched, if `path` lies in it; else NULL */
+        bool is_too_deep;  /* it is a folder in which a name could make a path too long */
         const char *inode; /* see inode_key */
 };
 

@@ -1,5 +1,7 @@
 #include "lookout/relevance.h"
 
+#include <limits.h>
+
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "lookout/repositories.h"
@@ -70,16 +72,30 @@ static bool leads_to_matches(struct sentry *sentry, const struct glob *glob, con
                  is_left_out(round, folder, glob->folder));
 }
 
+static bool may_hold_findings(struct sentry *sentry, const char *folder)
+{
+        bool may = is_surveyed(sentry, folder) || repository_part_at(sentry, folder);
+
+        list_each (glob, &sentry->plan->watchlist.globs)
+                may = may || leads_to_matches(sentry, glob, folder);
+        return may;
+}
+
+/* No path could name all its files, so it is masked whole, as a survey would have it. Landlock's broker opens
+ * nothing whose path is too long. */
+static bool is_too_deep(const struct sentry *sentry, const char *folder)
+{
+        return !sentry->covering.in_place && strlen(folder) + strlen("/") + NAME_MAX >= PATH_MAX;
+}
+
 bool folder_matters(void *context, const char *folder)
 {
         struct sentry *sentry = context;
         const struct arena outer = begin_inner_round(sentry);
-        bool is_wanted = is_surveyed(sentry, folder) || repository_part_at(sentry, folder);
+        const bool is_wanted = (!is_too_deep(sentry, folder) && may_hold_findings(sentry, folder) &&
+                                scope_enters(sentry->plan, &sentry->round, folder)) ||
+                               worktrees_has_folder(sentry, folder);
 
-        list_each (glob, &sentry->plan->watchlist.globs)
-                is_wanted = is_wanted || leads_to_matches(sentry, glob, folder);
-        is_wanted = (is_wanted && scope_enters(sentry->plan, &sentry->round, folder)) ||
-                    worktrees_has_folder(sentry, folder);
         end_inner_round(sentry, outer);
         return is_wanted || json_object_get(sentry->folders_on_way, folder);
 }
@@ -141,9 +157,13 @@ bool classify(struct sentry *sentry, struct finding *finding, struct watched_fil
         struct stat status;
 
         *file = (struct watched_file){ .path = path, .kind = WATCHED_ALWAYS };
+        finding->is_too_deep = is_too_deep(sentry, path) && may_hold_findings(sentry, path) &&
+                               look_at(&sentry->round, path, &status) && S_ISDIR(status.st_mode);
         list_each (glob, &sentry->plan->watchlist.globs)
                 if ((finding->match = match_of(sentry, glob, path)))
                         return true;
+        if (finding->is_too_deep)
+                return true;
         if (position) {
                 *file = sentry->files.items[json_integer_value(position)];
                 return true;

@@ -11,5 +11,6 @@ const struct census_folder *folder_as_listed(void *context, const char *folder);
 /* Whether the default masks apply there. */
 bool is_surveyed(struct sentry *sentry, const char *folder);
 
-/* Says whether the finding's path could earn a cover at all. Sets its `match`, and fills `file`. */
+/* Says whether the finding's path could earn a cover at all. Sets its `match` and `is_too_deep`, and fills
+ * `file`. */
 bool classify(struct sentry *sentry, struct finding *finding, struct watched_file *file);

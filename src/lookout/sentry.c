@@ -72,6 +72,14 @@ static bool leave_to_stage(struct sentry *sentry, const struct finding *finding,
 
         if (!latecomers || json_object_get(sentry->covering.files, finding->path))
                 return false;
+        /* An overlay may come to show the host's folder at any time, and no signal tells the mender. */
+        if (finding->is_too_deep &&
+            covering_targets(&sentry->covering, &(struct finding){ .canonical = finding->path }).count) {
+                error_set(first_failure(sentry), 0,
+                          "cannot look for what to mask in a new folder that lies too deep: %s",
+                          finding->path);
+                return true;
+        }
 
         const bool has_secrets_name =
                 file->kind == WATCHED_BY_NAME && may_hold_secrets(path_name(finding->path));
@@ -112,8 +120,8 @@ static bool can_be_covered(const struct sentry *sentry, const struct finding *fi
                            mode_t mode)
 {
         if (S_ISDIR(mode))
-                return finding->match && same(finding->match, finding->canonical) &&
-                       !sentry->covering.in_place;
+                return finding->is_too_deep || (finding->match && same(finding->match, finding->canonical) &&
+                                                !sentry->covering.in_place);
         return S_ISREG(mode) || (kind == WATCHED_ALWAYS && (S_ISFIFO(mode) || S_ISSOCK(mode)));
 }
 

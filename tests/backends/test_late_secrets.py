@@ -271,6 +271,31 @@ def test_a_new_file_is_masked_where_the_kernel_watches_nothing(cloche, project, 
     check_latecomers(cloche, project, prefix=prefix)
 
 
+DEEP = f"""
+import os, sys
+for _ in range(25):
+    os.mkdir("d" * 200); os.chdir("d" * 200)
+    open(sys.argv[1], "w").write("{TOKEN}")
+"""
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize("name", [".env", "key.pem"])
+def test_a_later_file_that_no_path_can_name_is_masked(cloche, backend, project, name):
+    shell = Shell(cloche, project, backend, READ_ONLY, f"--mask={project}/**/*.pem")
+    cloche.host("python3", "-c", DEEP, name, cwd=project / "a/c")
+    shell.comes_to(SHOWN, "")
+    cloche.host("rm", "-r", project / "a/c" / ("d" * 200))
+    shell.running.wait()
+
+
+def test_a_stage_ends_for_a_later_folder_that_lies_too_deep(cloche, project):
+    shell = Shell(cloche, project, "--stage=work")
+    cloche.host("python3", "-c", DEEP, ".env", cwd=project / "a/c")
+    shell.running.expect("a new folder that lies too deep", "stderr")
+    shell.running.wait(125)
+
+
 def test_a_later_socket_or_fifo_is_masked(cloche, backend, project):
     cloche.host("mkfifo", project / "named")
     shell = Shell(cloche, project, backend, READ_ONLY, "--read", project / "named")

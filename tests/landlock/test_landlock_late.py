@@ -4,6 +4,7 @@ from backends.test_late_secrets import *  # noqa: F401, F403
 
 # These need namespaces, and do not depend on the back end.
 del test_a_new_file_is_masked_where_the_kernel_watches_nothing  # noqa: F821
+del test_a_stage_ends_for_a_later_folder_that_lies_too_deep  # noqa: F821
 del test_launches_leave_the_user_most_of_inotify  # noqa: F821
 
 # Here a volume is a link, which follows the host's path.
