@@ -5,6 +5,7 @@ library_sources += files(
   'first_release.c',
   'git/author.c',
   'git/checkout.c',
+  'git/commands.c',
   'git/config.c',
   'git/credentials.c',
   'git/history.c',

@@ -314,6 +314,7 @@ def test_a_config_included_from_the_home_is_filtered(cloche, project):
         ("credential.helper=store --file=other --f=passwords", "passwords"),
         ("credential.helper=store", "../.git-credentials"),
         ("http.cookieFile=~/project/cookies", "cookies"),
+        ("core.sshCommand=ssh -i ~/project/key", "key"),
     ],
 )
 def test_a_store_is_masked_wherever_it_is_named(cloche, project, config, setting, name):
@@ -324,6 +325,30 @@ def test_a_store_is_masked_wherever_it_is_named(cloche, project, config, setting
     git(cloche, project, "config", "--file", cloche.dir / config, *setting.split("=", 1))
     assert cloche.run(*launch, env=home).stdout == ""
     assert cloche.run("--read", store, *launch, env=home).stdout == TOKEN
+
+
+@pytest.mark.parametrize(
+    "command, masked",
+    [
+        ("ssh -i key -F config", ["key"]),
+        ("/usr/bin/ssh -4vikey -p 22 -i 'other key'", ["key", "other key"]),
+        ("ssh -o IdentityFile=key -oidentityfile=%d/project/pass", ["key", "pass"]),
+        ("""ssh -o 'IdentityFile "other key"' -o UserKnownHostsFile=config""", ["other key"]),
+        ("sshpass -f pass ssh -f config", ["pass"]),
+        ("sshpass -P word -vfpass ssh -i $HOME/project/key", ["key", "pass"]),
+        ("env -i ssh -l -i config -i key.pub", []),
+        ("sh -c 'exec ssh -i key \"$@\"' sh", ["key"]),
+        ("ssh -o 'ProxyCommand=sshpass -f pass ssh -W %h:%p gate'", ["pass"]),
+    ],
+)
+def test_the_keys_and_passwords_of_ssh_are_masked(cloche, project, command, masked):
+    names = ["config", "key", "key.pub", "other key", "pass", "ssh"]
+    for name in names:
+        cloche.write(project / name, TOKEN)
+    launch, home = ["-C", project, "grep", "-L", TOKEN, *names], {"HOME": str(cloche.dir)}
+    assert cloche.run(*launch, env=home | {"GIT_SSH_COMMAND": command}).stdout.splitlines() == masked
+    git(cloche, project, "config", "core.sshCommand", command)
+    assert cloche.run(*launch, env=home).stdout.splitlines() == masked
 
 
 def test_the_callers_config_is_filtered_too(cloche):

@@ -3,12 +3,11 @@
 
 #include "base/path.h"
 #include "base/untrusted.h"
+#include "plan/git/commands.h"
 #include "plan/git/credentials.h"
 #include "plan/git/repository.h"
 #include "plan/view/guards.h"
 #include "plan/view/watching.h"
-
-#define VARIABLE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 const char *git_expand_home(struct arena *arena, const char *path)
 {
@@ -19,37 +18,6 @@ const char *git_expand_home(struct arena *arena, const char *path)
         const char *home = *user ? home_in_passwd(arena, SYSTEM_USERS, user) : getenv("HOME");
 
         return home ? path_join(arena, home, rest) : path;
-}
-
-/* Appends the value of $NAME or ${NAME}, and returns what follows. */
-static const char *expand_variable(struct arena *arena, const char *dollar, struct buffer *word)
-{
-        const char *name = dollar + 1 + (dollar[1] == '{');
-        size_t size = strspn(name, VARIABLE_CHARACTERS);
-        const char *value = getenv(arena_copy(arena, (struct bytes){ name, size })) ?: "";
-
-        buffer_append(word, value, strlen(value));
-        return name + size + (name[size] == '}');
-}
-
-/* Git gives a helper's command to the shell. */
-static const char *first_shell_word(struct arena *arena, const char *at)
-{
-        scoped_buffer struct buffer word = { 0 };
-
-        for (char quote = 0; *at && (quote || !strchr(" \t;", *at));) {
-                if (quote ? *at == quote : *at == '"' || *at == '\'') {
-                        quote = (char)(quote ? 0 : *at);
-                        at++;
-                } else if (*at == '$' && quote != '\'') {
-                        at = expand_variable(arena, at, &word);
-                } else {
-                        at += *at == '\\' && at[1] && !quote;
-                        buffer_append(&word, at++, 1);
-                }
-        }
-        arena->exhausted |= word.exhausted;
-        return arena_copy(arena, buffer_bytes(&word));
 }
 
 const char *git_in_config_home(struct arena *arena, const char *name)
@@ -75,26 +43,10 @@ static void note_path(const struct guard *guard, string_list *paths, const char 
                 list_add(guard->arena, paths, path);
 }
 
-/* Git lets one shorten --file as far as --f, and takes the last of several. */
-static void note_credential_store(const struct guard *guard, const char *helper)
+static void note_credentials(const struct guard *guard, string_list files)
 {
-        string_list *files = &guard->findings->named.credentials;
-        bool names_file = false;
-
-        for (const char *at = helper; (at = strstr(at, "--f"));) {
-                const size_t size = strcspn(at, "= \t");
-
-                if (strncmp(at, "--file", size) == 0) {
-                        names_file = true;
-                        note_path(guard, files,
-                                  first_shell_word(guard->arena, at + size + strspn(at + size, "= \t")));
-                }
-                at += size;
-        }
-        if (!names_file && strstr(helper, "store")) {
-                note_path(guard, files, "~/.git-credentials");
-                note_path(guard, files, git_in_config_home(guard->arena, "git/credentials"));
-        }
+        list_each (file, &files)
+                note_path(guard, &guard->findings->named.credentials, *file);
 }
 
 bool git_is_setting(const struct git_setting *setting, const char *section, const char *key)
@@ -113,7 +65,9 @@ static void note_named_path(const struct guard *guard, const struct git_setting 
         struct git_named *named = &guard->findings->named;
 
         if (git_is_setting(setting, "credential", "helper"))
-                note_credential_store(guard, setting->value);
+                note_credentials(guard, files_of_credential_helper(guard->arena, setting->value));
+        else if (git_is_setting(setting, "core", "sshcommand"))
+                note_credentials(guard, files_of_ssh_command(guard->arena, setting->value));
         else if (git_is_setting(setting, "http", "cookiefile") || git_is_setting(setting, "http", "sslkey"))
                 note_path(guard, &named->credentials, setting->value);
         else if (git_is_setting(setting, "core", "hookspath"))
@@ -183,13 +137,14 @@ struct git_config guard_config(const struct guard *guard, const char *path)
         return guard_included(guard, path, 0);
 }
 
-/* The settings that GIT_CONFIG_COUNT, GIT_CONFIG_KEY_0, GIT_CONFIG_VALUE_0 and so on give the caller's git.
- */
+/* The settings that GIT_SSH_COMMAND, GIT_CONFIG_COUNT, GIT_CONFIG_KEY_0, GIT_CONFIG_VALUE_0 and so on give
+ * the caller's git. */
 static void guard_environment(const struct guard *guard)
 {
         struct arena *arena = guard->arena;
         const long count = strtol(getenv("GIT_CONFIG_COUNT") ?: "", NULL, 10);
 
+        note_credentials(guard, files_of_ssh_command(arena, getenv("GIT_SSH_COMMAND") ?: ""));
         for (long i = 0; i < count; i++) {
                 const char *given = getenv(arena_format(arena, "GIT_CONFIG_KEY_%ld", i));
                 const char *value = getenv(arena_format(arena, "GIT_CONFIG_VALUE_%ld", i));
