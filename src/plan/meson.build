@@ -14,6 +14,7 @@ library_sources += files(
   'git/lfs.c',
   'git/logins.c',
   'git/logs.c',
+  'git/objects.c',
   'git/repository.c',
   'git/settings.c',
   'git/steps.c',

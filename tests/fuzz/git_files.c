@@ -1,4 +1,4 @@
-/* A worker may have written a checkout's config and index. Each input is read as both. */
+/* A worker may have written a checkout's config and index. Each input is read as both, and as a pack. */
 #include <assert.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -6,7 +6,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "plan/git/commands.h"
 #include "plan/git/credentials.h"
+#include "plan/git/objects.h"
 #include "plan/steps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -18,6 +20,20 @@ static const char *put(struct arena *arena, const char *folder, const char *name
 
         assert(result == 0);
         return path;
+}
+
+/* The pack's index lists one object, whose hash is all zeros and which starts at the input's second byte. */
+static void read_as_pack(struct arena *arena, const char *repository, struct bytes input)
+{
+        const struct git_index index = { .repository = repository, .owner = geteuid(), .hash_size = 20 };
+        const char listing[1060] = { '\377', 't', 'O', 'c', 0, 0, 0, 2, [1031] = 1, [1059] = 1 };
+        scoped_buffer struct buffer content = { 0 };
+
+        mkdir(path_join(arena, repository, "objects"), 0700);
+        mkdir(path_join(arena, repository, "objects/pack"), 0700);
+        put(arena, repository, "objects/pack/a.idx", (struct bytes){ listing, sizeof listing });
+        put(arena, repository, "objects/pack/a.pack", input);
+        git_object_read(arena, &index, (const unsigned char[GIT_HASH_LIMIT]){ 0 }, &content);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -37,6 +53,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         git_tracks(&planner, put(arena, checkout, "z", input));
         git_tracks_below(&planner, path_join(arena, checkout, "a/b"));
         git_close_indexes(&planner.git);
+
+        read_as_pack(arena, path_join(arena, checkout, ".git"), input);
+        files_of_ssh_command(arena, arena_copy(arena, input));
 
         const char *log = git_without_logins(arena, arena_copy(arena, input));
         assert(strlen(log) <= size);

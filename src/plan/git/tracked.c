@@ -9,7 +9,9 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "digest/content.h"
+#include "plan/git/config.h"
 #include "plan/git/index.h"
+#include "plan/git/objects.h"
 #include "plan/view/guards.h"
 #include "secret/content.h"
 
@@ -126,24 +128,62 @@ static bool may_commit(struct planner *planner, const struct git_index *index)
                 worker_may_replace(view, index->repository));
 }
 
-/* Makes the cover show the content that git tracks, which the worker can read in the repository anyway. That
- * is possible if the file still has this content, or if only secrets were added to it. */
+/* Git would pass the stored text through such a filter, which may encrypt it a second time. */
+static bool has_own_filter(struct arena *arena, const struct git_index *index)
+{
+        const struct git_config config =
+                git_config_read(arena, path_join(arena, index->repository, "config"));
+
+        list_each (setting, &config.settings)
+                if (same(setting->section, "filter") && !same(setting->subsection ?: "", "lfs"))
+                        return true;
+        return false;
+}
+
+static bool masks_objects(struct planner *planner, const struct git_index *index)
+{
+        const char *objects = path_join(planner->arena, index->repository, "objects");
+
+        list_each (cover, &planner->view.covers)
+                if (cover->kind == COVER_MASK && path_below(cover->path, objects))
+                        return true;
+        return false;
+}
+
+/* The text that git tracks, or NULL. Mostly the file itself gives it, even if the object lies elsewhere. */
+static const char *tracked_text(struct planner *planner, const char *path, const struct git_index *index,
+                                const struct git_entry *entry)
+{
+        struct arena *arena = planner->arena;
+        scoped_buffer struct buffer content = { 0 }, stored = { 0 };
+        const char *text = read_tracked(planner, path, &content) == UNCHANGED
+                                   ? arena_copy(arena, buffer_bytes(&content))
+                                   : file_without_secrets(arena, path);
+
+        if (text && holds_blob(index, entry, bytes_of(text)))
+                return text;
+        if (has_own_filter(arena, index) || masks_objects(planner, index) ||
+            !git_object_read(arena, index, entry->hash, &stored))
+                return NULL;
+        text = arena_copy(arena, buffer_bytes(&stored));
+        return is_blob(index, entry, bytes_of(text)) ? text : NULL;
+}
+
+/* Makes the cover show the content that git tracks, which the worker can read in the repository anyway. */
 static bool show_as_tracked(struct planner *planner, struct cover *cover, const struct git_index *index,
                             const struct git_entry *entry)
 {
-        struct arena *arena = planner->arena;
-        scoped_buffer struct buffer content = { 0 };
+        /* A filtered file is not executable, so git would commit another mode. In an unfinished merge, it
+         * would take one side for the result. */
+        const bool would_differ = entry->mode & S_IXUSR || entry->flags & GIT_ENTRY_SIDE;
         struct stat status;
 
-        /* A filtered file is not executable, so git would commit another mode. */
-        if (!index->is_own || entry->mode & S_IXUSR || !look_up(arena, cover->path, &status) ||
+        if (!index->is_own || would_differ || !look_up(planner->arena, cover->path, &status) ||
             !may_copy_out(status.st_mode & S_IROTH, status.st_uid, index->owner))
                 return false;
 
-        const char *text = read_tracked(planner, cover->path, &content) == UNCHANGED
-                                   ? arena_copy(arena, buffer_bytes(&content))
-                                   : file_without_secrets(arena, cover->path);
-        if (!text || !holds_blob(index, entry, bytes_of(text)))
+        const char *text = tracked_text(planner, cover->path, index, entry);
+        if (!text)
                 return false;
         cover->kind = COVER_CONTENT;
         cover->content = text;
