@@ -1,11 +1,7 @@
 #include "lookout/repositories.h"
 
 #include "base/path.h"
-
-static bool has_head(struct arena *arena, const char *folder)
-{
-        return access(path_join(arena, folder, "HEAD"), F_OK) == 0;
-}
+#include "plan/git/repository.h"
 
 /* A submodule's name may have slashes, so its repository may lie at any depth below `modules`. */
 enum repository_part repository_part_at(struct sentry *sentry, const char *folder)
@@ -25,5 +21,5 @@ enum repository_part repository_part_at(struct sentry *sentry, const char *folde
 
         const bool may_be_top = outer == PART_NESTING ||
                                 json_object_get(sentry->file_positions, path_join(round, folder, "config"));
-        return same(name, ".git") || (may_be_top && has_head(round, folder)) ? PART_TOP : outer;
+        return same(name, ".git") || (may_be_top && git_has_head(round, folder)) ? PART_TOP : outer;
 }

@@ -92,59 +92,6 @@ static void read_callers_configs(struct planner *planner, const struct plan *pla
         cover_named(&guard, &findings.named, NULL);
 }
 
-static bool is_written(struct view *view, const char *folder, const char *path)
-{
-        return view_grants(view, locate_from(view, folder, path) ?: "", RANK_WRITE);
-}
-
-/* For Husky's .husky/_, it is .husky that --write names. */
-static bool has_written_path(struct view *view, const char *checkout, const string_list *paths)
-{
-        list_each (path, paths)
-                if (is_written(view, checkout, *path) ||
-                    (ends_with(*path, "/_") && is_written(view, checkout, path_parent(view->arena, *path))))
-                        return true;
-        return false;
-}
-
-/* The part of guard_directory that follows the settings. */
-static void guard_obeyed(struct planner *planner, const struct plan *plan, const char *checkout,
-                         string_list *hook_folders)
-{
-        struct arena *arena = planner->arena;
-        struct view *view = &planner->view;
-        const struct git_named *callers = &planner->git.named_by_caller;
-        struct findings findings = { 0 };
-        struct stat entry;
-
-        if (!look_up(arena, path_join(arena, checkout, ".git"), &entry))
-                return;
-
-        const struct git_location location = git_locate(view, checkout, &entry);
-        const struct guard guard = { .planner = planner,
-                                     .arena = arena,
-                                     .checkout = checkout,
-                                     .owner = entry.st_uid,
-                                     .findings = &findings,
-                                     .is_late = true };
-        if (!location.repository || list_has(&plan->watchlist.writable_repositories, location.repository))
-                return;
-        guard_config(&guard, path_join(arena, location.repository, "config"));
-        guard_config(&guard, path_join(arena, location.directory, "config.worktree"));
-        /* Then the worker chooses what git runs, and its own links and settings must not turn against it. */
-        if (is_written(view, location.repository, "hooks") ||
-            has_written_path(view, checkout, &findings.visited) ||
-            has_written_path(view, checkout, &findings.named.hooks) ||
-            has_written_path(view, checkout, &callers->hooks))
-                return;
-        protect_own_hooks(&guard, location.repository);
-        list_add(arena, hook_folders,
-                 view_locate_absent(view, path_join(arena, location.repository, "hooks")));
-        cover_named(&guard, &findings.named, NULL);
-        cover_named(&guard, &findings.named, checkout);
-        cover_named(&guard, callers, checkout);
-}
-
 static string_list new_read_only_paths(const struct view *view, const struct plan *plan)
 {
         string_list paths = { 0 };
@@ -179,9 +126,13 @@ int find_obeyed_again(const struct plan *plan, struct arena *arena, const string
 
         restore_write_rules(view, plan);
         read_callers_configs(&planner, plan);
+        planner.git.writable = plan->watchlist.writable_repositories;
+
+        int result = 0;
         list_each (checkout, checkouts)
-                guard_obeyed(&planner, plan, *checkout, &obeyed->hook_folders);
+                result = result ?: guard_again(&planner, *checkout, &obeyed->hook_folders, error);
         git_close_indexes(&planner.git);
+        TRY(result);
         list_each (path, &planner.git.obeyed) {
                 const char *canonical = view_locate(view, *path);
 

@@ -63,13 +63,24 @@ static void shield_pointer(const struct guard *guard, const char *checkout)
         list_add(guard->arena, &guard->findings->checkouts, checkout);
 }
 
+struct configs {
+        struct git_config shared, own;
+};
+
+static struct configs guard_configs(const struct guard *guard, const char *repository, const char *directory)
+{
+        const struct git_config shared = guard_config(guard, path_join(guard->arena, repository, "config"));
+
+        return (struct configs){ shared,
+                                 guard_config(guard, path_join(guard->arena, directory, "config.worktree")) };
+}
+
 static int guard_repository(const struct guard *guard, const char *directory, int depth, cloche_error *error);
 
 /* A submodule's name may have slashes, so its repository may lie at any depth. */
 static int guard_below(const struct guard *guard, const char *parent, int depth, cloche_error *error)
 {
         string_list children = { 0 };
-        struct stat status;
 
         if (depth > MAXIMUM_DEPTH)
                 return 0;
@@ -77,7 +88,7 @@ static int guard_below(const struct guard *guard, const char *parent, int depth,
         list_each (spelling, &children) {
                 const char *child = path_canonical(guard->arena, *spelling);
 
-                if (child && look_at(guard->arena, path_join(guard->arena, child, "HEAD"), &status)) {
+                if (child && git_has_head(guard->arena, child)) {
                         if ((guard->writable || view_is_staged(&guard->planner->view, child)) &&
                             same(path_name(parent), "worktrees"))
                                 list_add(guard->arena, &guard->planner->git.worktrees, child);
@@ -105,11 +116,11 @@ static int guard_repository(const struct guard *guard, const char *directory, in
         }
         if (guard->writable)
                 list_add(arena, &guard->planner->git.writable, directory);
-        struct git_config config = guard_config(guard, path_join(arena, directory, "config"));
-        struct git_config own = guard_config(guard, path_join(arena, directory, "config.worktree"));
+        const struct configs configs = guard_configs(guard, directory, directory);
         protect_own_hooks(guard, directory);
         TRY(guard_logs(guard, directory, error));
-        shield_pointer(guard, git_configured_checkout(&guard->planner->view, directory, &config, &own));
+        shield_pointer(guard, git_configured_checkout(&guard->planner->view, directory, &configs.shared,
+                                                      &configs.own));
         TRY(guard_below(guard, path_join(arena, directory, "worktrees"), depth, error));
         return guard_below(guard, path_join(arena, directory, "modules"), depth, error);
 }
@@ -303,6 +314,14 @@ int guard_directory(struct planner *planner, const char *directory, bool in_writ
         return cover_findings(&guard, error);
 }
 
+/* For a checkout whose repository is left as it is, once its configs have been guarded. */
+static int cover_hooks_and_findings(const struct guard *guard, const char *repository, cloche_error *error)
+{
+        protect_own_hooks(guard, repository);
+        list_add(guard->arena, &guard->findings->checkouts, guard->checkout);
+        return cover_findings(guard, error);
+}
+
 int guard_enclosing(struct planner *planner, const char *checkout, cloche_error *error)
 {
         struct arena *arena = planner->arena;
@@ -333,9 +352,30 @@ int guard_enclosing(struct planner *planner, const char *checkout, cloche_error 
                 return cover_findings(&guard, error);
         if (guard.writable)
                 list_add(arena, &planner->git.writable, location.repository);
-        guard_config(&guard, path_join(arena, location.repository, "config"));
-        guard_config(&guard, path_join(arena, location.directory, "config.worktree"));
-        protect_own_hooks(&guard, location.repository);
-        list_add(arena, &findings.checkouts, checkout);
-        return cover_findings(&guard, error);
+        guard_configs(&guard, location.repository, location.directory);
+        return cover_hooks_and_findings(&guard, location.repository, error);
+}
+
+int guard_again(struct planner *planner, const char *checkout, string_list *hook_folders, cloche_error *error)
+{
+        struct arena *arena = planner->arena;
+        struct view *view = &planner->view;
+        struct findings findings = { 0 };
+        struct stat entry;
+
+        if (!look_up(arena, path_join(arena, checkout, ".git"), &entry))
+                return 0;
+
+        const struct git_location location = git_locate(view, checkout, &entry);
+        const struct guard guard = { planner,        arena, checkout, entry.st_uid, .findings = &findings,
+                                     .is_late = true };
+        if (!location.repository || list_has(&planner->git.writable, location.repository))
+                return 0;
+        guard_configs(&guard, location.repository, location.directory);
+        /* Its own links and settings must not turn against such a worker. */
+        if (worker_chooses_what_git_runs(&guard, location.repository))
+                return 0;
+        list_add(arena, hook_folders,
+                 view_locate_absent(view, path_join(arena, location.repository, "hooks")));
+        return cover_hooks_and_findings(&guard, location.repository, error);
 }

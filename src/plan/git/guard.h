@@ -47,6 +47,11 @@ int guard_directory(struct planner *planner, const char *directory, bool in_writ
  * shows nothing, and leaves the repository itself as the grants have it. */
 int guard_enclosing(struct planner *planner, const char *checkout, cloche_error *error);
 
+/* In a running sandbox: guards what a checkout's repository obeys by now. Adds the folder of the repository's
+ * own hooks to `hook_folders`. */
+int guard_again(struct planner *planner, const char *checkout, string_list *hook_folders,
+                cloche_error *error);
+
 /* Hides the credentials in a config file and those that it includes, and notes the paths that they name. */
 struct git_config guard_config(const struct guard *guard, const char *path);
 
@@ -56,6 +61,9 @@ void guard_callers_config(struct planner *planner, bool has_grants);
 
 /* Makes read-only what the repository's own hooks are links to. */
 void protect_own_hooks(const struct guard *guard, const char *repository);
+
+/* Whether --write names a folder of hooks, or one of the configs that the guard has read. */
+bool worker_chooses_what_git_runs(const struct guard *guard, const char *repository);
 
 /* Masks the named files with credentials, and makes the named hooks read-only. With a checkout it handles
  * the relative paths, and with NULL the absolute ones. */

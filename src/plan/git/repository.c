@@ -8,9 +8,14 @@ static bool has_entry(struct arena *arena, const char *directory, const char *na
         return look_at(arena, path_join(arena, directory, name), &(struct stat){ 0 });
 }
 
+bool git_has_head(struct arena *arena, const char *directory)
+{
+        return has_entry(arena, directory, "HEAD");
+}
+
 bool git_is_repository(struct arena *arena, const char *directory)
 {
-        return has_entry(arena, directory, "HEAD") && has_entry(arena, directory, "objects") &&
+        return git_has_head(arena, directory) && has_entry(arena, directory, "objects") &&
                has_entry(arena, directory, "refs");
 }
 
@@ -65,7 +70,7 @@ struct git_location git_locate(struct view *view, const char *checkout, const st
         if (S_ISDIR(entry->st_mode))
                 return (struct git_location){ directory, directory, false };
         directory = view_locate(view, git_pointer(arena, directory, "gitdir: ") ?: directory);
-        if (!directory || !has_entry(arena, directory, "HEAD"))
+        if (!directory || !git_has_head(arena, directory))
                 return (struct git_location){ 0 };
 
         const char *vouching = vouching_repository(view, checkout, directory);

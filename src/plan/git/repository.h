@@ -15,6 +15,9 @@ struct git_location {
 /* `entry` is the status of `checkout`/.git itself. The paths are canonical, or both NULL. */
 struct git_location git_locate(struct view *view, const char *checkout, const struct stat *entry);
 
+/* True of a repository, and of the directory that it keeps for a linked worktree. */
+bool git_has_head(struct arena *arena, const char *directory);
+
 bool git_is_repository(struct arena *arena, const char *directory);
 
 /* The checkout that a directory in a repository's `worktrees` belongs to, or NULL. */

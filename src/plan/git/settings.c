@@ -209,6 +209,30 @@ static const char *holder_of_hooks(struct arena *arena, const char *path)
                                      : path;
 }
 
+static bool is_written(struct view *view, const char *folder, const char *path)
+{
+        return view_grants(view, locate_from(view, folder, path) ?: "", RANK_WRITE);
+}
+
+static bool has_written_path(const struct guard *guard, const string_list *paths)
+{
+        struct view *view = &guard->planner->view;
+
+        list_each (path, paths)
+                if (is_written(view, guard->checkout, *path) ||
+                    is_written(view, guard->checkout, holder_of_hooks(guard->arena, *path)))
+                        return true;
+        return false;
+}
+
+bool worker_chooses_what_git_runs(const struct guard *guard, const char *repository)
+{
+        return is_written(&guard->planner->view, repository, "hooks") ||
+               has_written_path(guard, &guard->findings->visited) ||
+               has_written_path(guard, &guard->findings->named.hooks) ||
+               has_written_path(guard, &guard->planner->git.named_by_caller.hooks);
+}
+
 /* NULL if the path is not of the kind that cover_named takes this time. */
 static const char *full_path(struct arena *arena, const char *checkout, const char *path)
 {
