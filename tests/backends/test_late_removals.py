@@ -3,6 +3,7 @@
 import pytest
 
 from support.checkouts import GIT, checkout, git
+from support.late import NO_INOTIFY
 from support.shell import SECRET, Shell
 
 # The host's set-up, the path that git then obeys, and the file in which a worker would put its code.
@@ -59,10 +60,7 @@ def test_what_the_host_removes_cannot_be_made_anew(cloche, backend, project, cas
 
 def test_a_removal_is_found_where_the_kernel_watches_nothing(cloche, project):
     backend = "--backend=native"
-    script = (
-        'echo 0 >/proc/sys/user/max_inotify_watches; exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
-    )
-    prefix = "unshare", "--map-current-user", "--keep-caps", "sh", "-ec", script, "sh"
+    prefix = "unshare", "--map-current-user", "--keep-caps", "sh", "-ec", NO_INOTIFY.format("watches"), "sh"
     shell, path, code = start(cloche, project, backend, "folder", prefix=prefix)
     shell.on_host("mv tools old")
     stays_closed(shell, backend, path, code)

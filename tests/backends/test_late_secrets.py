@@ -1,47 +1,18 @@
 """A secret that the host adds under a running worker is covered, wherever the worker cannot write."""
 
-import time
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from support.checkouts import checkout, git
+from support.checkouts import git
+from support.late import CLEAN, NO_INOTIFY, READ_ONLY, SHOWN, TOKEN, URL, catch_up
+from support.late import project as project
 from support.named import Sandboxes
-from support.processes import descendants, wait_until
+from support.processes import wait_until
 from support.shell import SECRET, Shell
 
-SHOWN = "grep -rhs c4nary . --exclude-dir=objects"
-TOKEN = f"API_TOKEN={SECRET}"
-URL = f"https://me:{SECRET}@example.com/repository"
-CLEAN = {
-    ".npmrc": "registry=https://example.com\n",
-    "a/.pypirc": "[pypi]\nrepository = https://example.com\n",
-    ".envrc": "use flake\n",
-    "a/b/prod.env": "PORT=1\n",
-    "a/.env": "",
-    "a/c/README": "",
-}
-NO_INOTIFY = 'echo 0 >/proc/sys/user/max_inotify_{}; exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
+
 BIND = 'import socket; socket.socket(socket.AF_UNIX).bind("a/socket")'
-CLOCK_REALTIME_COARSE = 5
-READ_ONLY = "--profile=strict"
-
-
-@pytest.fixture
-def project(cloche):
-    project = checkout(cloche, "project", files=("README", ".env"))
-    for name, text in CLEAN.items():
-        cloche.write(project / name, text)
-    cloche.write(project / ".env.example", "DB_PASSWORD=change-me-at-once\n")
-    return project
-
-
-def catch_up(shell, folder="."):
-    """Changes are judged in their order, so all earlier ones have been once this one is masked."""
-    name = f"{folder}/.env.{shell.asked}"
-    shell.on_host(f"echo late >{name}")
-    shell.comes_to(f"cat {name}", "")
 
 
 @pytest.mark.both_users
@@ -60,16 +31,6 @@ def test_a_clean_file_that_gets_a_secret_is_covered(cloche, backend, project, sa
     shell.on_host(save.format(".git/config", f'[remote "origin"]\nurl = {URL}'))
     shell.comes_to("git config remote.origin.url", "https://example.com/repository\n")
     assert shell.ask(SHOWN) == ""
-
-
-@pytest.mark.both_users
-def test_a_token_that_git_gets_later_is_left_out(cloche, backend, project):
-    shell = Shell(cloche, project, backend)
-    shell.on_host(f"git remote add origin {URL}")
-    shell.comes_to("git config remote.origin.url", "https://example.com/repository\n")
-    shell.on_host(f"git config http.extraheader 'Authorization: Bearer {SECRET}'; git config core.abbrev 12")
-    shell.comes_to("git config core.abbrev", "12\n")
-    shell.comes_to(SHOWN, "")
 
 
 def test_a_read_only_folder_of_a_writable_workspace_is_watched(cloche, backend, project):
@@ -120,20 +81,6 @@ def test_a_cover_goes_with_its_secret(cloche, backend, project):
     assert shell.ask("ls -A new/deep") == ""
 
 
-@pytest.mark.parametrize("at_start", [False, True])
-def test_a_link_lets_no_other_filter_show_a_file(cloche, backend, project, at_start):
-    """The filter for .npmrc would keep git's headers."""
-    secrets = f"git -C a remote add origin {URL}; git -C a config http.extraheader 'a: c4nary'"
-    cloche.host("sh", "-ec", "git init -q a; ln -s .git/config a/.npmrc", cwd=project)
-    if at_start:
-        cloche.host("sh", "-ec", secrets, cwd=project)
-    shell = Shell(cloche, project, backend, READ_ONLY)
-    if not at_start:
-        shell.on_host(secrets)
-    catch_up(shell)
-    assert shell.ask(SHOWN) == ""
-
-
 def test_a_changed_config_lifts_no_filter(cloche, backend, project):
     cloche.write(project / ".npmrc", f"a=1\n_authToken={SECRET}\n")
     shell = Shell(cloche, project, backend, READ_ONLY)
@@ -165,64 +112,6 @@ def test_a_file_shows_once_a_linked_worktree_tracks_it(cloche, backend, project)
     shell.comes_to("cat .env.test", "")
     shell.on_host("git add .env.test")
     shell.comes_to("cat .env.test", "PORT=2\n")
-
-
-COMMITTER = "-c user.name=Test -c user.email=test@example.com"
-GIT_CHANGES = {
-    "submodule": f"""
-        git init -q ../library; git -C ../library {COMMITTER} commit -q --allow-empty -m First
-        git -c protocol.file.allow=always submodule -q add ../library vendor/logs
-        git -C vendor/logs remote set-url origin {URL}""",
-    "worktree": f"""
-        git config extensions.worktreeConfig true; git worktree add -q ../linked
-        git -C ../linked config --worktree remote.origin.url {URL}""",
-    "logs": f"""
-        git {COMMITTER} update-ref -m 'pull {URL}' refs/heads/early HEAD
-        git {COMMITTER} update-ref -m 'pull {URL}' refs/heads/topic/late HEAD; echo {URL} >.git/FETCH_HEAD""",
-    "appended": f"git {COMMITTER} commit -q --allow-empty -m 'See {URL}'; rm .git/COMMIT_EDITMSG",
-    "replaced": f"cp -a .git ../copy; rm -rf .git; git -C ../copy remote add origin {URL}; mv ../copy .git",
-}
-
-
-@pytest.mark.parametrize("change", GIT_CHANGES)
-def test_every_part_of_a_repository_loses_a_later_token(cloche, backend, project, change):
-    shell = Shell(cloche, project, backend)
-    shell.on_host(f"git remote add first {URL}")
-    shell.comes_to("git config remote.first.url", "https://example.com/repository\n")
-    shell.on_host("git remote remove first")
-    shell.on_host(GIT_CHANGES[change])
-    shell.comes_to(SHOWN, "")
-    assert shell.ask("grep -rqs https://example.com/repository .git && echo filtered") == "filtered\n"
-
-
-@pytest.mark.both_users
-@pytest.mark.parametrize("save", ["git config -f ../settings a.b 2", "mv ../settings ../old; : >../settings"])
-def test_a_granted_file_does_not_show_its_later_secret_once_replaced(cloche, backend, project, save):
-    """A mount of one file stays with the old one."""
-    settings = cloche.write("settings", "[a]\nb = 1\n")
-    volume = f"--volume={settings}:{{worker}}/home/.gitconfig:ro"
-    shell = Shell(
-        cloche, project, backend, READ_ONLY, volume, prefix=("env", f"GIT_CONFIG_GLOBAL={settings}")
-    )
-    shell.on_host(f"printf '[remote \"a\"]\\nurl = {URL}\\n' >>../settings")
-    shell.comes_to("git config remote.a.url", "https://example.com/repository\n")
-    shell.on_host(save)
-    if save.startswith("mv"):
-        catch_up(shell)
-        assert shell.ask("grep c4nary ~/.gitconfig") == ""
-        shell.on_host("rm ../old")
-    shell.running.expect("the host has replaced it", "stderr")
-    shell.running.wait(125)
-
-
-def test_what_a_changed_config_names_is_covered(cloche, backend, project):
-    shell = Shell(cloche, project, backend, READ_ONLY)
-    git(cloche, project, "config", "include.path", "../more")
-    git(cloche, project, "config", "credential.helper", "store --file logins")
-    catch_up(shell)
-    shell.on_host(f"git config -f more remote.origin.url {URL}; echo {URL} >logins")
-    shell.comes_to(SHOWN, "")
-    assert shell.ask("git config remote.origin.url") == "https://example.com/repository\n"
 
 
 def test_a_file_that_read_names_stays_as_it_is(cloche, backend, project):
@@ -307,52 +196,6 @@ def test_a_later_socket_or_fifo_is_masked(cloche, backend, project):
     shell.comes_to("cat a/fifo", "plain\n")
 
 
-@pytest.mark.parametrize(
-    "change", ["mv new next; ln -s next new", "mv new/.env new/text; ln -s text new/.env"]
-)
-def test_a_link_may_take_the_place_of_what_was_masked_later(cloche, backend, project, change):
-    shell = Shell(cloche, project, backend, READ_ONLY)
-    shell.on_host("mkdir new; echo $SECRET >new/.env")
-    catch_up(shell)
-    shell.on_host(change)
-    catch_up(shell)
-    assert shell.ask(SHOWN) == ""
-
-
-@pytest.mark.parametrize("name, limits", [("data/$i/file", "100:100"), ("$i/.env", "100:")])
-def test_many_later_folders_need_no_high_limit_on_descriptors(cloche, backend, project, name, limits):
-    prefix = "prlimit", f"--nofile={limits}"
-    shell = Shell(cloche, project, backend, READ_ONLY, f"--mask={project}/data", prefix=prefix)
-    shell.on_host(f"for i in $(seq 120); do mkdir -p $(dirname {name}); echo $SECRET >{name}; done")
-    catch_up(shell)
-    shell.comes_to(SHOWN, "")
-
-
-def test_a_large_new_folder_takes_little_memory(cloche, project, sanitized):
-    def peak():
-        return (
-            int(Path(f"/proc/{shell.running.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) << 10
-        )
-
-    count, deep = 5000, "/".join(["a-folder-with-a-long-name"] * 12)
-    shell = Shell(cloche, project, READ_ONLY)
-    catch_up(shell)
-    before = peak()
-    shell.on_host(f"mkdir -p ../new/{deep}; (cd ../new/{deep}; seq {count} | xargs touch); mv ../new .")
-    catch_up(shell)
-    if not sanitized:
-        assert peak() - before < count * 3 * len(f"{project}/new/{deep}")
-
-
-def test_a_writable_folder_takes_no_watches(cloche, project):
-    cloche.host("sh", "-ec", "mkdir -p out/in; mkdir out/in/a out/in/b", cwd=project)
-    shell = Shell(cloche, project, READ_ONLY, "--write", project / "out")
-    catch_up(shell)
-    catch_up(shell)
-    watches = "".join(path.read_text() for path in Path(f"/proc/{shell.running.pid}/fdinfo").iterdir())
-    assert f" ino:{(project / 'out/in/a').stat().st_ino:x} " not in watches
-
-
 def test_a_grant_below_a_mask_stays_an_exception(cloche, backend, project):
     shell = Shell(cloche, project, backend, READ_ONLY, f"--mask={project}/[a]", "--read", project / "a/b")
     shell.on_host("echo shown >a/b/new")
@@ -392,23 +235,6 @@ def test_a_build_may_keep_copying_env_files(cloche, backend, project):
     cloche.sh(f"set -e; {build}", "-C", project, backend)
 
 
-def test_launches_leave_the_user_most_of_inotify(cloche, project):
-    """Each seat has an abstract socket. A network namespace keeps other tests from taking one."""
-    share = int(Path("/proc/sys/fs/inotify/max_user_instances").read_text()) // 4
-    taking = f"""
-import os, socket, subprocess, sys
-seats = [socket.socket(socket.AF_UNIX) for _ in range({share})]
-for number, seat in enumerate(seats):
-    seat.bind(f"\\0cloche-lookout-{{os.geteuid()}}-{{number}}".ljust(108, "\\0"))
-sys.exit(subprocess.call(sys.argv[1:]))
-"""
-    prefix = "unshare", "--map-current-user", "--net", "python3", "-c", taking
-    shell = Shell(cloche, project, READ_ONLY, prefix=prefix)
-    catch_up(shell)
-    caller = Path(f"/proc/{descendants(shell.running.pid)[0]}")
-    assert "anon_inode:inotify" not in [str(link.readlink()) for link in (caller / "fd").iterdir()]
-
-
 def test_a_change_in_the_first_moments_is_found(cloche, backend, project):
     """The host writes as soon as the worker runs, which is before the folders are watched."""
     script = f"echo ready; read go; while {SHOWN} >/dev/null; do sleep 0.01; done"
@@ -432,64 +258,6 @@ def test_a_named_sandbox_covers_a_new_secret(cloche, backend, project):
         wait_until(lambda: sandboxes.sh("cat a/b/.env ~/../again/b/.env").stdout == "", "it is masked")
 
 
-LINKED = {
-    "missing": ("ln -s conf .env.local", "echo $SECRET >conf"),
-    "folder": ("ln -s node_modules/a/conf .env.local", "mkdir -p node_modules/a; echo $SECRET >.env.local"),
-    "recreated": ("touch conf; ln -s conf .env.local", "echo $SECRET >conf"),
-    "chain": ("touch conf; ln -s conf via; ln -s via .env.local", "echo $SECRET >other; ln -sf other via"),
-    "loop": ("ln -s .env.b .env.local; ln -s .env.local .env.b", "rm .env.b; echo $SECRET >.env.b"),
-}
-
-
-@pytest.mark.parametrize("case", LINKED)
-def test_what_a_link_comes_to_lead_to_is_masked(cloche, backend, project, case):
-    before, change = LINKED[case]
-    shell = Shell(cloche, project, backend, READ_ONLY)
-    shell.on_host(before)
-    catch_up(shell)
-    if case == "recreated":
-        shell.on_host("rm conf")
-        catch_up(shell)
-    shell.on_host(change)
-    shell.comes_to("cat .env.local", "")
-
-
-def test_a_link_that_led_nowhere_at_the_start_is_followed(cloche, backend, project):
-    cloche.host("ln", "-s", "../c/conf", project / "a/b/.env")
-    newest = (project / "a/b").stat().st_ctime_ns
-    wait_until(lambda: time.clock_gettime_ns(CLOCK_REALTIME_COARSE) > newest, "the clock has ticked")
-    shell = Shell(cloche, project, backend, READ_ONLY)
-    catch_up(shell)
-    shell.on_host("echo $SECRET >a/c/conf")
-    shell.comes_to("cat a/b/.env", "")
-
-
-def test_a_way_is_watched_again_after_its_folder_went(cloche, backend, project):
-    shell = Shell(cloche, project, backend, READ_ONLY)
-    for change in "mkdir -p node_modules/a", "ln -s node_modules/a/conf .env.local", "rmdir node_modules/a":
-        shell.on_host(change)
-        catch_up(shell)
-    shell.on_host("mkdir node_modules/a; echo $SECRET >node_modules/a/conf")
-    shell.comes_to("cat .env.local", "")
-
-
-def test_what_is_moved_away_gives_its_watches_back(cloche, project):
-    def watches():
-        catch_up(shell)
-        folder = Path(f"/proc/{shell.running.pid}/fdinfo")
-        return "".join(path.read_text() for path in folder.iterdir())
-
-    shell = Shell(cloche, project, READ_ONLY)
-    moved = [(project / name).stat().st_ino for name in ("a", "a/b", "a/b/prod.env", ".envrc")]
-    catch_up(shell)
-    shell.on_host("mv a .envrc ..")
-    catch_up(shell)
-    left = watches()
-    assert [inode for inode in moved if f" ino:{inode:x} " in left] == []
-    shell.on_host(f"mv ../a back; echo {TOKEN} >>back/b/prod.env")
-    shell.comes_to(SHOWN, "")
-
-
 @pytest.mark.both_users
 def test_a_moved_file_and_its_successor_each_show_their_own_text(cloche, backend, project):
     def save(path, registry):
@@ -507,35 +275,3 @@ def test_a_moved_file_and_its_successor_each_show_their_own_text(cloche, backend
     for registry in "four", "5", "six":
         save("d/.npmrc", registry)
     assert int(shell.ask("grep -c /d/.npmrc /proc/self/mountinfo")) <= 2
-
-
-@pytest.fixture
-def linked_settings(cloche):
-    """A workspace without git, in which nothing but the link asks for a watch."""
-    folder = cloche.mkdir("linked")
-    for name in "dev", "prod", "test":
-        cloche.write(folder / "c" / name, TOKEN)
-    cloche.host("sh", "-ec", "ln -s c/dev .env; ln -s c/dev .env.local", cwd=folder)
-    # The files must be older than the launch by the coarse clock that stamps them.
-    newest = (folder / "c/test").stat().st_ctime_ns
-    wait_until(lambda: time.clock_gettime_ns(CLOCK_REALTIME_COARSE) > newest, "the clock has ticked")
-    return folder
-
-
-@pytest.mark.both_users
-def test_a_masked_link_stays_masked_when_the_host_turns_it(cloche, backend, linked_settings):
-    shell = Shell(cloche, linked_settings, backend)
-    shell.on_host("ln -sfn c/prod .env")
-    shell.comes_to("cat .env", "")
-    shell.on_host("sed -i s/API/OTHER/ c/prod; ln -sfn c/test .env.local")
-    shell.comes_to("cat .env.local", "")
-    shell.comes_to("cat .env", "")
-
-
-@pytest.mark.parametrize("own", ["echo A=1 >mine; ln -sfn mine .env", "rm .env; echo A=1 >.env"])
-def test_a_worker_may_put_its_own_file_in_a_masked_links_place(cloche, backend, linked_settings, own):
-    shell = Shell(cloche, linked_settings, backend)
-    assert shell.ask(own) == ""
-    shell.on_host("ln -sfn c/test .env.local")
-    shell.comes_to("cat .env.local", "")
-    assert shell.ask("cat .env") == "A=1\n"

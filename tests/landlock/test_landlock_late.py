@@ -1,5 +1,8 @@
 """Secrets that the host adds under a running worker."""
 
+from backends.test_late_costs import *  # noqa: F401, F403
+from backends.test_late_links import *  # noqa: F401, F403
+from backends.test_late_logins import *  # noqa: F401, F403
 from backends.test_late_secrets import *  # noqa: F401, F403
 
 # These need namespaces, and do not depend on the back end.
