@@ -37,32 +37,35 @@ enum occupant {
         UNKNOWN, /* until git has finished */
 };
 
-static bool read_mark(struct arena *arena, const char *path, struct file_mark *mark)
+/* It has no type if nothing is there. */
+static struct file_mark mark_at(struct arena *arena, const char *path)
 {
-        return looked_up(arena, file_mark_read(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, mark) == 0);
+        struct file_mark mark = { 0 };
+
+        looked_up(arena, file_mark_read(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &mark) == 0);
+        return mark;
 }
 
 /* Linux does not say who made a file. But where git has removed one, it has not put another that it does not
  * track. `seat` follows the host's changes. */
 static enum occupant identify(const struct plan *plan, struct arena *arena, struct seat *seat)
 {
-        struct file_mark mark, again;
+        const struct file_mark mark = mark_at(arena, seat->path);
 
-        if (!read_mark(arena, seat->path, &mark))
+        if (!mark.type)
                 return NOBODY;
 
-        /* An empty folder is the one that has taken the place. */
-        const bool is_in_doubt = seat->is_tracked && !file_mark_equal(&mark, &seat->mark) &&
-                                 !(S_ISDIR(mark.type) && is_empty_directory(arena, seat->path));
+        const bool is_replaced = seat->is_tracked && !file_mark_equal(&mark, &seat->mark);
+        const bool is_placeholder =
+                is_replaced && S_ISDIR(mark.type) && is_empty_directory(arena, seat->path);
         const struct git_standing git = standing_in_git(plan, arena, seat->path);
-        if (is_in_doubt &&
-            (git.is_at_work || !read_mark(arena, seat->path, &again) || !file_mark_equal(&mark, &again)))
-                return UNKNOWN;
-        if (is_in_doubt && !git.is_tracked)
+        /* Git may have run from start to end since the first look. */
+        const struct file_mark now = mark_at(arena, seat->path);
+
+        if (seat->is_tracked && (git.is_at_work || !file_mark_equal(&mark, &now)))
+                return is_replaced ? UNKNOWN : HOST;
+        if (is_replaced && !is_placeholder && !git.is_tracked)
                 return INTRUDER;
-        /* That folder may yet be filled before its cover is back. */
-        if (git.is_at_work && seat->is_tracked)
-                return file_mark_equal(&mark, &seat->mark) ? HOST : UNKNOWN;
         seat->mark = mark;
         seat->is_tracked = git.is_tracked;
         return HOST;
@@ -193,9 +196,9 @@ static bool has_intruder(const struct plan *plan, struct seat seat, uint64_t dea
 {
         for (;; usleep(PAUSE * 1000)) {
                 scoped(arena_release) struct arena scratch = { 0 };
-                struct file_mark mark;
+                const struct file_mark mark = mark_at(&scratch, seat.path);
 
-                if (!read_mark(&scratch, seat.path, &mark) || file_mark_equal(&mark, &seat.mark))
+                if (file_mark_equal(&mark, &seat.mark))
                         return false;
 
                 const enum occupant occupant = identify(plan, &scratch, &seat);
