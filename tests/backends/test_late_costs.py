@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from support import late
 from support.late import READ_ONLY, SHOWN, TOKEN, catch_up
-from support.late import project as project
 from support.processes import descendants
 from support.shell import Shell
+
+project = late.project
 
 
 @pytest.mark.parametrize("name, limits", [("data/$i/file", "100:100"), ("$i/.env", "100:")])

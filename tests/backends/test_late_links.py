@@ -4,12 +4,12 @@ import time
 
 import pytest
 
+from support import late
 from support.late import READ_ONLY, SHOWN, TOKEN, URL, catch_up
-from support.late import project as project
 from support.processes import wait_until
 from support.shell import Shell
 
-
+project = late.project
 CLOCK_REALTIME_COARSE = 5
 
 

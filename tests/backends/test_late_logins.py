@@ -2,10 +2,12 @@
 
 import pytest
 
+from support import late
 from support.checkouts import git
 from support.late import READ_ONLY, SHOWN, URL, catch_up
-from support.late import project as project
 from support.shell import SECRET, Shell
+
+project = late.project
 
 
 @pytest.mark.both_users

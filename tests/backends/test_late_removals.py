@@ -7,7 +7,7 @@ from support.late import NO_INOTIFY
 from support.shell import SECRET, Shell
 
 # The host's set-up, the path that git then obeys, and the file in which a worker would put its code.
-OBEYED = {
+CASES = {
     "folder": ("git config core.hooksPath tools/git/hooks", "tools/git/hooks", "tools/git/hooks/pre-push"),
     "link": ("ln -s ../../tools/git/check .git/hooks/pre-push", "tools/git/check", "tools/git/check"),
     "include": ("git config include.path ../tools/git/more", "tools/git/more", "tools/git/more"),
@@ -30,7 +30,7 @@ def catch_up(shell):
 
 def start(cloche, project, backend, case, tracked=False, prefix=()):
     """If it is tracked, the branch `without` lacks it."""
-    setup, path, code = OBEYED[case]
+    setup, path, code = CASES[case]
     cloche.write(project / code, "# the host's\n")
     script = f"git branch without; git add tools; {GIT} commit -qm tools; " * tracked + setup
     cloche.host("sh", "-ec", script, cwd=project)
@@ -49,7 +49,7 @@ def stays_closed(shell, backend, path, code):
 
 
 @pytest.mark.both_users
-@pytest.mark.parametrize("case", OBEYED)
+@pytest.mark.parametrize("case", CASES)
 def test_what_the_host_removes_cannot_be_made_anew(cloche, backend, project, case):
     shell, path, code = start(cloche, project, backend, case)
     for removal in f"rm -rf {path}", "mv tools old", "mv tools/git old/next", "mv tools gone; rm -r gone":
@@ -68,7 +68,7 @@ def test_a_removal_is_found_where_the_kernel_watches_nothing(cloche, project):
 
 def test_what_became_read_only_later_cannot_be_made_anew(cloche, backend, project):
     shell = Shell(cloche, project, backend)
-    setup, path, code = OBEYED["include"]
+    setup, path, code = CASES["include"]
     shell.on_host(setup)
     catch_up(shell)
     shell.on_host("mv tools old")
@@ -133,7 +133,7 @@ def test_a_file_that_git_only_stops_tracking_stays(cloche, backend, project):
 
 
 @pytest.mark.both_users
-@pytest.mark.parametrize("case", OBEYED)
+@pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("leaves", [False, True])
 def test_what_a_quicker_worker_has_made_is_set_aside(cloche, backend, project, case, leaves):
     """The test plays git, and a worker that wins the race."""

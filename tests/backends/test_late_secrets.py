@@ -4,14 +4,14 @@ from contextlib import closing
 
 import pytest
 
+from support import late
 from support.checkouts import git
 from support.late import CLEAN, NO_INOTIFY, READ_ONLY, SHOWN, TOKEN, URL, catch_up
-from support.late import project as project
 from support.named import Sandboxes
 from support.processes import wait_until
 from support.shell import SECRET, Shell
 
-
+project = late.project
 BIND = 'import socket; socket.socket(socket.AF_UNIX).bind("a/socket")'
 
 

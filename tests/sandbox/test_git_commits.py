@@ -34,7 +34,7 @@ PACKING = {
     "loose": "true",
     "packed": "git gc -q",
     "by hash": "git -c repack.useDeltaBaseOffset=false repack -qadf",
-    "large offsets": "git gc -q; cd .git/objects/pack; rm -f *.idx; git index-pack --index-version=2,12 *.pack",
+    "large offsets": "git gc -q; cd .git/*/pack; rm -f *.idx; git index-pack --index-version=2,12 *.pack",
 }
 
 

@@ -2,13 +2,11 @@
 
 import pytest
 
+from support import repositories
 from support.checkouts import git
 from support.repositories import writable_files
-from support.repositories import project as project
-from support.repositories import worktree as worktree
-from support.repositories import submodule as submodule
 
-
+project, worktree, submodule = repositories.project, repositories.worktree, repositories.submodule
 pytestmark = pytest.mark.both_users
 
 
