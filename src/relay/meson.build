@@ -57,5 +57,3 @@ helpers += {
     ],
   },
 }
-
-library_sources += files('../plan/tools/trust.c', '../plan/view/hard_links.c', '../plan/view/host_mounts.c')
