@@ -223,12 +223,20 @@ static void begin_aftermath(cloche_worker *worker, int (*step)(void *, cloche_er
                 note_failure(worker, &error);
 }
 
+static bool has_exited(const struct link *link)
+{
+        return link->has_outcome && link->outcome.reason == CLOCHE_EXITED;
+}
+
 static void begin_draining(cloche_worker *worker)
 {
         cloche_error error;
 
         end_processes(worker);
         note_failure(worker, &worker->link->failure);
+        if (worker->tenant && !has_exited(worker->link) &&
+            lookout_check(worker->sandbox->lookout, &error) < 0)
+                note_failure(worker, &error);
         if (streams_end(&worker->streams, &error) < 0)
                 worker_fail(worker, &error);
         conclude(worker);

@@ -1,6 +1,7 @@
 #include "lookout/lookout.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -31,6 +32,8 @@ struct lookout {
         int sandbox; /* the channel of broker/lookout.h */
         int end;
         int lifeline; /* not its own */
+        cloche_error failure;
+        atomic_bool has_failed; /* the thread sets it after `failure` */
 };
 
 int lookout_new(const struct plan *plan, bool in_place, struct broker_order *order, struct lookout **made,
@@ -99,9 +102,12 @@ static int watch_until_end(void *context, cloche_error *error)
         sentry_release(&sentry);
         if (has_ended)
                 return 0;
-        shutdown(lookout->lifeline, SHUT_WR);
         error_classify(error, CLOCHE_ERROR_SYSTEM);
-        return fail_within(error, "the sandbox was ended");
+        error_prefix(error, "the sandbox was ended");
+        lookout->failure = *error;
+        lookout->has_failed = true;
+        shutdown(lookout->lifeline, SHUT_WR);
+        return -1;
 }
 
 int lookout_start(struct lookout *lookout, struct latecomers *latecomers, int channel, cloche_error *error)
@@ -114,6 +120,11 @@ int lookout_start(struct lookout *lookout, struct latecomers *latecomers, int ch
         if ((lookout->end = eventfd(0, EFD_CLOEXEC)) < 0)
                 return fail_errno(error, "cannot watch the masks");
         return errands_send(&lookout->errands, &lookout->errand, error);
+}
+
+int lookout_check(const struct lookout *lookout, cloche_error *error)
+{
+        return lookout && lookout->has_failed ? fail_with(error, &lookout->failure) : 0;
 }
 
 int lookout_stop(struct lookout *lookout, cloche_error *error)

@@ -33,6 +33,9 @@ int lookout_new(const struct plan *plan, bool in_place, struct broker_order *ord
  * the supervisor, and lookout_stop fails. */
 int lookout_start(struct lookout *lookout, struct latecomers *latecomers, int channel, cloche_error *error);
 
+/* Fails if the thread has ended the sandbox. A command that goes down with it learns the cause here. */
+int lookout_check(const struct lookout *lookout, cloche_error *error);
+
 /* When the sandbox's processes have ended. It can also fail as vacancies_conclude does. */
 int lookout_stop(struct lookout *lookout, cloche_error *error);
 void lookout_free(struct lookout *lookout);

@@ -1,8 +1,11 @@
 """What the host does with git under a running worker is guarded as it would have been at the start."""
 
+from contextlib import closing
+
 import pytest
 
 from support.checkouts import GIT, checkout, git
+from support.named import Sandboxes
 from support.shell import SECRET, Shell
 
 PRUNE = "git worktree prune && git -c gc.worktreePruneExpire=now gc -q --prune=now"
@@ -123,6 +126,17 @@ def test_the_worker_ends_once_git_tracks_a_masked_file(cloche, backend, project,
     shell.on_host("echo $SECRET >later; git add .")
     shell.running.expect(f"cannot keep {project}/{mask} masked: git tracks it now", "stderr")
     shell.running.wait(125)
+
+
+def test_a_command_in_a_named_sandbox_is_told_why_it_ends(cloche, project):
+    cloche.write(project / "key", SECRET)
+    with closing(Sandboxes(cloche)) as sandboxes:
+        sandboxes.start("-C", project, "--mask", project / "key")
+        command = sandboxes.begin("echo ready; sleep 600")
+        command.expect("ready")
+        git(cloche, project, "add", "key")
+        command.expect(f"cannot keep {project}/key masked: git tracks it now", "stderr")
+        command.wait(125)
 
 
 @pytest.mark.parametrize("mask", ["data/key", "**/key", "later"])
