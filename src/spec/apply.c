@@ -35,9 +35,11 @@ int assignment_path(const struct assignment *assignment, const char *text, const
                     cloche_error *error)
 {
         const char *folder = assignment->folder ?: assignment->spec->option_folder;
+        const bool is_mask = assignment->setting && assignment->setting->apply == apply_mask;
+        const bool names_roles_folder = assignment->spec->is_role && (path_below(text, DATASET_PLACEHOLDER) ||
+                                                                      path_below(text, RESULT_PLACEHOLDER));
 
-        if (assignment->spec->is_role &&
-            (path_below(text, DATASET_PLACEHOLDER) || path_below(text, RESULT_PLACEHOLDER)))
+        if (names_roles_folder || (is_mask && path_below(text, WORKER_PLACEHOLDER)))
                 folder = "/";
         /* On a command line the shell has done this. */
         if (assignment->folder && path_below(text, "~")) {
@@ -47,7 +49,7 @@ int assignment_path(const struct assignment *assignment, const char *text, const
                         return fail(error, "cannot expand ~ because HOME is not set to an absolute path");
         }
         /* A mask only hides, wherever it leads. */
-        if (assignment->setting && assignment->setting->apply != apply_mask)
+        if (assignment->setting && !is_mask)
                 TRY(note_what_dots_leave(assignment->spec, folder, text, error));
         return path_absolute(&assignment->spec->values, folder, text, path, error);
 }

@@ -8,6 +8,7 @@
 #include "base/handles.h"
 #include "base/json.h"
 #include "base/limit.h"
+#include "base/path.h"
 #include "base/rlimits.h"
 #include "base/source.h"
 
@@ -69,6 +70,12 @@ struct mask {
         const char *folder,
                 *glob; /* if it has wildcards, the path split before the first component with one */
 };
+
+/* A mask that starts with {worker} has that as its first name in the root. Gives the rest, or NULL. */
+static inline const char *below_worker(const char *mask)
+{
+        return path_below(mask, "/" WORKER_PLACEHOLDER);
+}
 
 struct volume {
         const char *source, *target; /* the target may start with {worker} */

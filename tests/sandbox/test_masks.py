@@ -1,5 +1,7 @@
 """A mask holds under every spelling."""
 
+import itertools
+
 import pytest
 
 pytestmark = pytest.mark.both_users
@@ -34,9 +36,20 @@ def test_every_spelling_is_masked(cloche, profile, mask):
     assert cloche.sh(script, "-C", ".", "--profile", "trusted", status=1).stdout == "private\n" * 3
 
 
-def test_a_mask_may_name_the_place_in_a_volume(cloche):
-    for mask in "/again/b/keys", "/again/**/id":
-        assert cloche.sh("grep -rh . /again", "-v", "a:/again", "--mask", mask).stdout == "public\n"
+@pytest.mark.parametrize(
+    "target, named",
+    [("/again", "/again"), *itertools.product(["{worker}/again", "/worker/again"], repeat=2)],
+)
+def test_a_mask_may_name_the_place_in_a_volume(cloche, target, named):
+    script = "grep -rh . " + target.replace("{worker}", "/worker")
+    for mask in f"{named}/b/keys", f"{named}/**/id":
+        assert cloche.sh(script, "-v", f"a:{target}", "--mask", mask).stdout == "public\n"
+
+
+@pytest.mark.parametrize("mask", ["{worker}/home/.ssh", "{worker}/**/id"])
+def test_a_mask_in_the_private_directory_needs_a_volume(cloche, mask):
+    result = cloche.sh("true", "-v", "a:{worker}/again", "--mask", mask, status=125)
+    assert f"cannot mask {mask}: it lies in no volume" in result.stderr
 
 
 @pytest.mark.parametrize("mask", ["/bin/tac", "/usr/bin/tac"])

@@ -91,7 +91,8 @@ static int mask_in_image(struct planner *planner, cloche_error *error)
 static int check_masks_lie_in_grants(struct planner *planner, cloche_error *error)
 {
         list_each (given, &planner->spec->masks)
-                if (!planner_host_path(planner, given->glob ? given->folder : given->path))
+                if (!below_worker(given->path) &&
+                    !planner_host_path(planner, given->glob ? given->folder : given->path))
                         return fail(error,
                                     "cannot mask %s: in an engine's image only granted paths can be masked; "
                                     "store the image with `cloche image load` and leave --backend out",

@@ -6,6 +6,7 @@
 
 #include "base/lookup.h"
 #include "base/path.h"
+#include "base/sorted.h"
 #include "plan/view/guards.h"
 #include "plan/view/mask_names.h"
 #include "plan/view/staging.h"
@@ -82,28 +83,47 @@ static int mask_spelling(struct planner *planner, const struct mask *given, cloc
 
 typedef LIST(struct mask) mask_list;
 
-/* A mask may name a path inside a volume, as the worker sees it. Returns all masks, and for each of those
- * a second one with the host's path. */
-static mask_list spell_masks(struct planner *planner)
+static const char *as_worker_sees(struct arena *arena, const char *path)
+{
+        const char *below = below_worker(path);
+
+        return below ? path_join(arena, SANDBOX_PRIVATE_DIRECTORY, below) : path;
+}
+
+/* A mask may name a path inside a volume, as the worker sees it. Adds the host's path for each such volume.
+ */
+static void spell_in_volumes(struct planner *planner, const struct mask *given, mask_list *spellings)
 {
         struct arena *arena = planner->arena;
-        mask_list spellings = { 0 };
+        const char *whole = as_worker_sees(arena, given->path);
+        const char *start = given->glob ? as_worker_sees(arena, given->folder) : whole;
 
-        list_each (given, &planner->spec->masks) {
-                list_add(arena, &spellings, *given);
-                list_each (volume, &planner->spec->volumes) {
-                        const char *folder =
-                                path_below(given->glob ? given->folder : given->path, volume->target);
-                        const char *path = path_below(given->path, volume->target) ?: "";
+        list_each (volume, &planner->spec->volumes) {
+                const char *target = plan_realize(arena, volume->target, SANDBOX_PRIVATE_DIRECTORY);
+                const char *folder = path_below(start, target), *path = path_below(whole, target) ?: "";
 
-                        if (folder)
-                                list_add(arena, &spellings,
-                                         (struct mask){ .path = path_join(arena, volume->source, path),
-                                                        .folder = path_join(arena, volume->source, folder),
-                                                        .glob = given->glob });
-                }
+                if (folder)
+                        list_add(arena, spellings,
+                                 (struct mask){ .path = path_join(arena, volume->source, path),
+                                                .folder = path_join(arena, volume->source, folder),
+                                                .glob = given->glob });
         }
-        return spellings;
+}
+
+static int spell_masks(struct planner *planner, mask_list *spellings, cloche_error *error)
+{
+        list_each (given, &planner->spec->masks) {
+                const bool is_private = below_worker(given->path);
+                const size_t before = spellings->count;
+
+                if (!is_private)
+                        list_add(planner->arena, spellings, *given);
+                spell_in_volumes(planner, given, spellings);
+                if (is_private && spellings->count == before)
+                        return fail(error, "cannot mask %s: it lies in no volume; name the path on the host",
+                                    given->path + 1);
+        }
+        return 0;
 }
 
 static void mask_secret_file(struct planner *planner, const char *path)
@@ -120,17 +140,7 @@ static void mask_secret_file(struct planner *planner, const char *path)
 /* The index of the first string in a sorted list that does not come before `text`. */
 static size_t position_in(const string_list *sorted, const char *text)
 {
-        size_t low = 0;
-
-        for (size_t high = sorted->count; low < high;) {
-                size_t middle = low + (high - low) / 2;
-
-                if (strcmp(sorted->items[middle], text) < 0)
-                        low = middle + 1;
-                else
-                        high = middle;
-        }
-        return low;
+        return list_first_not_before(sorted, &text, compare_strings);
 }
 
 /* Masks the answer files of a batch's tasks. Each of `answers` is a file, or a folder of nothing but such
@@ -199,8 +209,9 @@ static void mask_twins(struct planner *planner)
 
 int resolve_masks(struct planner *planner, cloche_error *error)
 {
-        const mask_list spellings = spell_masks(planner);
+        mask_list spellings = { 0 };
 
+        TRY(spell_masks(planner, &spellings, error));
         list_each (given, &planner->spec->masks)
                 TRY(check_expanded(planner->arena, given->path, error));
         list_each (given, &spellings)
