@@ -93,6 +93,22 @@ def test_a_planted_base_shows_nothing(cloche):
     cloche.run("-C", ".", script(cloche, ".venv/bin/pip", f"! test -e {tool}"))
 
 
+@pytest.mark.parametrize("way", ["link", "home"])
+def test_an_environment_between_another_and_its_base_is_not_shown(cloche, way):
+    """Python before 3.11 makes such links, if it is run from an environment."""
+    other = cloche.home / "project/.venv"
+    for environment in other, cloche.dir / ".venv":
+        cloche.host("/usr/bin/python3", "-m", "venv", "--without-pip", environment)
+    if way == "link":
+        cloche.host("ln", "-sf", other / "bin/python3", ".venv/bin/python3")
+    else:
+        cloche.write(".venv/pyvenv.cfg", f"home = {other}/bin\n")
+    code = f"import os; print(os.listdir('{other}'))"
+    assert cloche.run("-C", ".", "--", ".venv/bin/python3", "-c", code).stdout == "['bin']\n"
+    script(cloche, "build", "", other / "bin/python3")
+    assert "--tool" in cloche.refused("run", "-C", ".", "./build")
+
+
 def test_a_link_leads_to_the_packages_above_and_to_no_others(cloche):
     link = cloche.mkdir("top/app/node_modules/.bin") / "tool"
     link.symlink_to(script(cloche, "top/node_modules/tool/cli", "echo ran"))
@@ -100,6 +116,14 @@ def test_a_link_leads_to_the_packages_above_and_to_no_others(cloche):
     link.unlink()
     link.symlink_to(script(cloche, "other/node_modules/tool/cli", "echo ran"))
     cloche.refused("run", "-C", "top/app", link)
+
+
+def test_a_go_project_is_not_taken_for_go(cloche):
+    plant(cloche, "link", script(cloche, cloche.home / "project/bin/tool", "echo ran"))
+    cloche.mkdir(cloche.home / "project/pkg/tool")
+    cloche.refused("run", "-C", ".", "./build")
+    cloche.mkdir(cloche.home / "project/pkg/tool/linux_amd64")
+    assert cloche.run("-C", ".", "./build").stdout == "ran\n"
 
 
 def test_bazels_links_lead_to_what_it_built_for_this_workspace(cloche):
@@ -119,6 +143,15 @@ def test_a_planted_program_shows_no_library_unless_that_is_named(cloche):
     assert f"{folder}/libouter.so; if you mean that, name it with --read" in message
     assert cloche.run("-C", ".", "--read", folder, program).stdout == "7\n"
     assert cloche.run("-C", ".", program, env={"LD_LIBRARY_PATH": str(folder)}).stdout == "7\n"
+
+
+@pytest.mark.parametrize("part", ["lib/server", "lib/python3.12/site-packages/torch/lib"])
+def test_a_program_finds_libraries_deep_in_a_runtime(cloche, part):
+    folder = cloche.home / "runtime" / part
+    program = install(cloche, cloche.dir / "tool", folder, folder, f"-Wl,-rpath,{folder}")
+    cloche.refused("run", "-C", ".", program)
+    cloche.mkdir(cloche.home / "runtime/conda-meta")
+    assert cloche.run("-C", ".", program).stdout == "7\n"
 
 
 def test_a_planted_library_shows_no_other(cloche):

@@ -21,17 +21,15 @@ static int complete_virtual_environment(struct search *search, const char *root,
         const char *python = path_join(search->arena, root, "bin/python");
         char text[1024];
 
-        (void)error;
         list_add(search->arena, &search->needed, python);
         /* If bin/python is a copy and not a link, only pyvenv.cfg tells where the base installation is. */
         read_start(search->arena, path_join(search->arena, root, "pyvenv.cfg"), text, sizeof text);
         string_list lines = split_words(search->arena, text, "\r\n");
         list_each (line, &lines) {
                 const char *home = after(*line, "home = ");
-                const char *base = home ? path_join(search->arena, home, "python3") : NULL;
 
-                if (base && may_lead_to(search, base))
-                        list_add(search->arena, &search->needed, base);
+                if (home)
+                        TRY(add_base(search, path_join(search->arena, home, "python3"), error));
         }
         return 0;
 }

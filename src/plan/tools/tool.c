@@ -103,7 +103,9 @@ static int examine_roots(struct search *search, const char *path, cloche_error *
                 /* A running worker could turn its link after the look, so that is not followed again. */
                 if (search->planter || step.planted || may_be_planted(search->planner, step.path))
                         spelled = step.path;
-                TRY(judge_step(search, &step, error));
+                TRY(judge_step(search, &step, steps == 0, error));
+                if (step.is_passed)
+                        continue;
                 TRY(path_absolute(search->arena, NULL, spelled, &spelled, error));
                 TRY(examine_root(search, spelled, error));
         }
@@ -112,7 +114,7 @@ static int examine_roots(struct search *search, const char *path, cloche_error *
         return examine_root(search, step.path, error);
 }
 
-/* Those were judged along with their installation. */
+/* Each lies in an installation that was judged, or has been judged by add_base. */
 static int examine_needs_of_roots(struct search *search, cloche_error *error)
 {
         const char *planter = take(search->planter);

@@ -31,7 +31,8 @@ struct step take_step(struct search *search, const char *path)
         if (!folder)
                 return (struct step){ 0 };
 
-        struct step step = { path_join(arena, folder, path_name(path)), planted_link(search->planner), NULL };
+        struct step step = { .path = path_join(arena, folder, path_name(path)),
+                             .planted = planted_link(search->planner) };
         const ssize_t size = readlink(step.path, text, sizeof text - 1);
         if (looked_up(arena, size >= 0)) {
                 text[size] = '\0';
@@ -130,18 +131,30 @@ static bool holds_runtime(struct arena *arena, const char *root)
         list_each (python, &pythons)
                 if (find_below(arena, *python, "os.py").count)
                         return true;
-        return find_below(arena, root, "conda-meta Cellar include/node lib/jrt-fs.jar pkg/tool").count;
+        return find_below(arena, root, "conda-meta Cellar include/node lib/jrt-fs.jar pkg/tool/linux_*")
+                .count;
+}
+
+/* A runtime's libraries may lie deep in its folders, as the JVM's and those of Python's packages do. */
+static bool belongs_to_runtime(struct arena *arena, const char *path)
+{
+        for (const char *folder = path_parent(arena, path); !same(folder, "/") && !arena->exhausted;) {
+                const char *root = path_parent(arena, folder);
+
+                if (fnmatch("@(*bin|lib*)", path_name(folder), FNM_EXTMATCH) == 0 &&
+                    holds_runtime(arena, root) && !is_shared_prefix(arena, root))
+                        return true;
+                folder = root;
+        }
+        return false;
 }
 
 static bool is_managed(struct arena *arena, const char *path)
 {
-        const char *folder = path_parent(arena, path), *root = path_parent(arena, folder);
-
         for (size_t i = 0; i < COUNT(managed_folders); i++)
                 if (fnmatch(managed_folders[i], path, FNM_EXTMATCH) == 0)
                         return true;
-        return fnmatch("@(*bin|lib*)", path_name(folder), FNM_EXTMATCH) == 0 && holds_runtime(arena, root) &&
-               !is_shared_prefix(arena, root);
+        return belongs_to_runtime(arena, path);
 }
 
 /* Node.js looks for packages in every folder above, and a repository's packages share the one at its top. */
@@ -200,18 +213,24 @@ static int refuse(const struct search *search, const char *path, const char *opt
                     search->planter, path, option);
 }
 
-int judge_step(struct search *search, const struct step *step, cloche_error *error)
+/* A program finds its installation by the name that it is started with, or by its file. So it needs none
+ * around a link between the two, such as that of the environment from which its own was made. */
+static bool may_be_passed(struct search *search, const struct step *step, bool is_first)
+{
+        return step->next &&
+               ((!is_first && !step->planted) || !is_in_installation(search->arena, step->path));
+}
+
+int judge_step(struct search *search, struct step *step, bool is_first, cloche_error *error)
 {
         if (!search->planner->plan->profile->sandboxed)
                 return 0;
         search->planter = search->planter ?: step->planted;
-        if (search->planter && admit(search, step->path))
-                search->planter = NULL;
-        /* A link that lies in no installation shows nothing, so the next step decides. */
-        if (search->planter && (!step->next || is_in_installation(search->arena, step->path)))
-                return refuse(search, step->path, "--tool", error);
-        if (may_be_planted(search->planner, step->path))
-                search->planter = step->path;
+        if (search->planter && !admit(search, step->path)) {
+                step->is_passed = may_be_passed(search, step, is_first);
+                return step->is_passed ? 0 : refuse(search, step->path, "--tool", error);
+        }
+        search->planter = may_be_planted(search->planner, step->path) ? step->path : NULL;
         return 0;
 }
 
@@ -231,11 +250,17 @@ int show_library(struct search *search, const char *path, cloche_error *error)
         return show_for_tool(search, (struct grant){ .path = path, .within = file, .optional = true }, error);
 }
 
-bool may_lead_to(struct search *search, const char *path)
+int add_base(struct search *search, const char *path, cloche_error *error)
 {
-        if (!search->planter)
-                return true;
+        if (!search->planter) {
+                list_add(search->arena, &search->needed, path);
+                return 0;
+        }
 
         const char *file = path_canonical(search->arena, path);
-        return file && admit(search, file);
+        if (!file || !admit(search, file))
+                return 0;
+        /* Only the file was judged, so the links to it are shown without the installations around them. */
+        list_add(search->arena, &search->needed, file);
+        return show_for_tool(search, (struct grant){ .path = path, .within = file, .optional = true }, error);
 }

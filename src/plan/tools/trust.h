@@ -14,15 +14,18 @@ struct step {
         const char *path;    /* with a canonical folder; NULL if that is missing */
         const char *planted; /* a link on the way to that folder which a worker could have made, or NULL */
         const char *next;    /* where it leads, or NULL if it is no link */
+        bool is_passed; /* the link is not trusted, so nothing around it is shown, and the next step decides
+                         */
 };
 
 struct step take_step(struct search *search, const char *path);
 
 /* Refuses the step if the search's `planter` may not lead there. Then updates `planter` for what follows. */
-int judge_step(struct search *search, const struct step *step, cloche_error *error);
+int judge_step(struct search *search, struct step *step, bool is_first, cloche_error *error);
 
 /* Shows a library, or refuses it in the same way. */
 int show_library(struct search *search, const char *path, cloche_error *error);
 
-/* Whether the search may go on to a program that the current file names. */
-bool may_lead_to(struct search *search, const char *path);
+/* Adds the program that an installation names as its base to `needed`, unless `planter` may not lead there.
+ */
+int add_base(struct search *search, const char *path, cloche_error *error);
