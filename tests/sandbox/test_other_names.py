@@ -44,6 +44,13 @@ def test_a_hard_link_of_a_filtered_file_is_filtered(cloche):
     assert cloche.run("-C", ".", "cat", "other").stdout == "fund=false\n"
 
 
+def test_a_mask_on_one_name_outdoes_the_filter_of_another(cloche):
+    link(
+        cloche, cloche.write(".npmrc", f"fund=false\n//example.org/:_authToken={TOKEN}\n"), "masked", "other"
+    )
+    assert cloche.run("-C", ".", "--mask=masked", "cat", "other").stdout == ""
+
+
 def test_a_masked_store_leaves_the_projects_packages(cloche):
     link(cloche, cloche.write("store/a", "code\n"), "node_modules/a/index.js")
     assert cloche.run("-C", ".", "--mask=store", "cat", "node_modules/a/index.js").stdout == "code\n"
@@ -94,3 +101,16 @@ def test_a_bind_mount_that_is_named_or_buried_stays(cloche):
     mounts = [("closed", "point")]
     assert "./point/key" in shown_with_mounts(cloche, mounts, "--mask=closed", "--read=point")
     assert "./point/key" in shown_with_mounts(cloche, [*mounts, ("open", "point")], "--mask=closed")
+
+
+@pytest.mark.slow
+def test_thousands_of_mounts_are_not_compared_in_pairs(cloche):
+    """Each step doubles the mounts. Comparing the pairs would take many times the processor's limit."""
+    for number in range(200):
+        cloche.write(f"project/.env.{number}", SECRET)
+    for number in range(12):
+        cloche.mkdir(f"mounts/{number}")
+    script = 'for i in $(seq 0 11); do mount --rbind mounts mounts/$i || exit; done; ulimit -t 4; exec "$@"'
+    user = f"--map-user={cloche.user.uid}", f"--map-group={cloche.user.gid}"
+    launch = "unshare", *user, cloche.path, "run", "-C", "project", "--read=mounts", "true"
+    cloche.host("unshare", "-rm", "sh", "-c", script, "sh", *launch)

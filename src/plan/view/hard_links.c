@@ -83,23 +83,29 @@ static const struct linked_file *find_inode(const struct hunt *hunt, ino_t inode
                        : NULL;
 }
 
+/* The strictest among those of this file's names, or NULL. */
+static const struct cover *find_cover(const struct hunt *hunt, const struct stat *status)
+{
+        const struct cover *cover = NULL;
+
+        for (const struct linked_file *file = find_inode(hunt, status->st_ino);
+             file && file < hunt->files.items + hunt->files.count && file->status.st_ino == status->st_ino;
+             file++)
+                if (is_same_file(&file->status, status) && (!cover || file->cover.kind > cover->kind))
+                        cover = &file->cover;
+        return cover;
+}
+
 /* What git has stays visible along with the repository. Otherwise a worker could empty a source file for the
  * next one, by linking it to .env. */
 static void judge_name(struct hunt *hunt, const char *path)
 {
         struct planner *planner = hunt->planner;
         struct stat status;
+        const struct cover *cover = look_at(planner->arena, path, &status) ? find_cover(hunt, &status) : NULL;
 
-        if (!look_at(planner->arena, path, &status))
-                return;
-        for (const struct linked_file *file = find_inode(hunt, status.st_ino);
-             file && file < hunt->files.items + hunt->files.count && file->status.st_ino == status.st_ino;
-             file++)
-                if (is_same_file(&file->status, &status)) {
-                        if (planner->plan->git_hidden_for || !git_has_content(planner, path))
-                                cover_twin(planner, &file->cover, path);
-                        return;
-                }
+        if (cover && (planner->plan->git_hidden_for || !git_has_content(planner, path)))
+                cover_twin(planner, cover, path);
 }
 
 /* The folder is closed before those in it are opened, so that no depth uses up the descriptors. */

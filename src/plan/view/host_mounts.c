@@ -3,16 +3,18 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/sorted.h"
 #include "base/untrusted.h"
 
 #define MOUNT_TABLE_LIMIT (64 * MIB)
 
-/* The folder `root` of a file system shows at `point`. */
-struct host_mount {
-        const char *device, *root, *point;
+/* What the file system on `device` calls `inner` shows at `path`. */
+struct sighting {
+        const char *device, *inner, *path;
+        size_t cover; /* the index of the one that hides `path`; not for a mount */
 };
 
-typedef LIST(struct host_mount) host_mount_list;
+typedef LIST(struct sighting) sighting_list;
 
 /* Cuts the next field off a line of the table, and decodes its octal escapes in place. */
 static const char *take_field(char **line)
@@ -32,81 +34,144 @@ static const char *take_field(char **line)
 }
 
 /* The mounts point into `table`. */
-static host_mount_list read_mounts(struct arena *arena, struct buffer *table)
+static sighting_list read_mounts(struct arena *arena, struct buffer *table)
 {
-        host_mount_list mounts = { 0 };
+        sighting_list mounts = { 0 };
 
         if (!looked_up(arena, read_file("/proc/self/mountinfo", MOUNT_TABLE_LIMIT, table, NULL) == 0))
                 return mounts;
         for (char *rest = table->data, *line; (line = strsep(&rest, "\n")) && *line;) {
-                struct host_mount mount;
+                struct sighting mount = { 0 };
 
                 take_field(&line);
                 take_field(&line);
                 mount.device = take_field(&line);
-                mount.root = take_field(&line);
-                mount.point = take_field(&line);
+                mount.inner = take_field(&line);
+                mount.path = take_field(&line);
                 list_add(arena, &mounts, mount);
         }
         return mounts;
 }
 
-/* A later mount may lie over either path. */
-static bool are_twins(struct arena *arena, const char *a, const char *b)
+static int compare_paths(const void *left, const void *right)
 {
-        struct stat first, second;
+        const struct sighting *a = left, *b = right;
 
-        return look_at(arena, a, &first) && look_at(arena, b, &second) && is_same_file(&first, &second);
+        return strcmp(a->path, b->path);
 }
 
-/* Covers in `shown` what the first `count` covers hide in `other`, a mount of the same file system. */
-static void cover_in_mount(struct planner *planner, size_t count, const struct host_mount *shown,
-                           const struct host_mount *other)
+/* What lies in a folder comes right after it. */
+static int compare_origins(const void *left, const void *right)
+{
+        const struct sighting *a = left, *b = right;
+
+        return strcmp(a->device, b->device) ?: path_compare(a->inner, b->inner);
+}
+
+static int compare_mounts(const void *left, const void *right)
+{
+        return compare_paths(left, right) ?: compare_origins(left, right);
+}
+
+/* A host may have the same mount thousands of times at one path. */
+static void sort_mounts(sighting_list *mounts)
+{
+        size_t kept = 0;
+
+        list_sort(mounts, compare_mounts);
+        list_each (mount, mounts)
+                if (!kept || compare_mounts(&mounts->items[kept - 1], mount))
+                        mounts->items[kept++] = *mount;
+        mounts->count = kept;
+}
+
+/* Notes what each mount at or above a cover's path calls that path. */
+static void trace_cover(struct planner *planner, const sighting_list *mounts, size_t cover,
+                        sighting_list *hidden)
 {
         struct arena *arena = planner->arena;
+        const char *path = planner->view.covers.items[cover].path;
 
-        for (size_t i = 0; i < count; i++) {
-                const struct cover cover = planner->view.covers.items[i];
-                const char *below = hides(&cover) ? path_below(cover.path, other->point) : NULL;
-                const char *inner = below ? path_join(arena, other->root, below) : NULL;
-                const char *original = cover.path, *twin = shown->point, *rest;
+        for (struct sighting key = { .path = path }; !arena->exhausted;
+             key.path = path_parent(arena, key.path)) {
+                for (size_t i = list_first_not_before(mounts, &key, compare_paths);
+                     i < mounts->count && same(mounts->items[i].path, key.path); i++) {
+                        const struct sighting *mount = &mounts->items[i];
+                        const char *inner = path_join(arena, mount->inner, path_below(path, mount->path));
 
-                if (!inner)
-                        continue;
-                if ((rest = path_below(inner, shown->root)))
-                        twin = path_join(arena, twin, rest);
-                else if ((rest = path_below(shown->root, inner)))
-                        original = path_join(arena, original, rest);
-                if (rest && !path_below(twin, cover.path) && are_twins(arena, original, twin))
-                        cover_twin(planner, &cover, twin);
+                        list_add(arena, hidden, { mount->device, inner, path, cover });
+                }
+                if (same(key.path, "/"))
+                        break;
         }
 }
 
-static bool overlap(const char *a, const char *b)
+/* `original` is the hidden path or lies in it. Another mount may lie over either path, so both are looked at.
+ */
+static void cover_if_twin(struct planner *planner, const struct sighting *hidden, const char *original,
+                          const char *twin)
 {
-        return path_below(a, b) || path_below(b, a);
+        const struct cover cover = planner->view.covers.items[hidden->cover];
+        struct stat first, second;
+
+        if (!path_below(twin, hidden->path) && look_at(planner->arena, original, &first) &&
+            look_at(planner->arena, twin, &second) && is_same_file(&first, &second))
+                cover_twin(planner, &cover, twin);
+}
+
+static void cover_inside_mount(struct planner *planner, const sighting_list *hidden,
+                               const struct sighting *mount)
+{
+        for (size_t i = list_first_not_before(hidden, mount, compare_origins); i < hidden->count; i++) {
+                const struct sighting *item = &hidden->items[i];
+                const char *rest = path_below(item->inner, mount->inner);
+
+                if (!rest || !same(item->device, mount->device))
+                        break;
+                cover_if_twin(planner, item, item->path, path_join(planner->arena, mount->path, rest));
+        }
+}
+
+/* For a mount of something that lies in a hidden folder. */
+static void cover_whole_mount(struct planner *planner, const sighting_list *hidden,
+                              const struct sighting *mount)
+{
+        struct arena *arena = planner->arena;
+
+        for (struct sighting key = *mount; !same(key.inner, "/") && !arena->exhausted;) {
+                key.inner = path_parent(arena, key.inner);
+
+                const char *rest = path_below(mount->inner, key.inner);
+                for (size_t i = list_first_not_before(hidden, &key, compare_origins);
+                     rest && i < hidden->count && !compare_origins(&hidden->items[i], &key); i++)
+                        cover_if_twin(planner, &hidden->items[i],
+                                      path_join(arena, hidden->items[i].path, rest), mount->path);
+        }
 }
 
 static bool shows_part_of(const struct view *view, const char *folder)
 {
         list_each (grant, &view->placements)
-                if (grant->rule.kind == RULE_SHOW && overlap(grant->rule.source, folder))
+                if (grant->rule.kind == RULE_SHOW &&
+                    (path_below(grant->rule.source, folder) || path_below(folder, grant->rule.source)))
                         return true;
         return false;
 }
 
+/* There may be thousands of mounts and of covers, so each is looked up in a sorted list of the others. */
 void cover_bind_mounts(struct planner *planner)
 {
         scoped_buffer struct buffer table = { 0 };
-        const host_mount_list mounts = read_mounts(planner->arena, &table);
-        const size_t count = planner->view.covers.count;
+        sighting_list mounts = read_mounts(planner->arena, &table), hidden = { 0 };
 
-        list_each (shown, &mounts) {
-                if (!shows_part_of(&planner->view, shown->point))
-                        continue;
-                list_each (other, &mounts)
-                        if (other != shown && same(other->device, shown->device) &&
-                            overlap(other->root, shown->root))
-                                cover_in_mount(planner, count, shown, other);
-        }
+        sort_mounts(&mounts);
+        for (size_t i = 0; i < planner->view.covers.count; i++)
+                if (hides(&planner->view.covers.items[i]))
+                        trace_cover(planner, &mounts, i, &hidden);
+        list_sort(&hidden, compare_origins);
+        list_each (mount, &mounts)
+                if (shows_part_of(&planner->view, mount->path)) {
+                        cover_inside_mount(planner, &hidden, mount);
+                        cover_whole_mount(planner, &hidden, mount);
+                }
 }
