@@ -108,16 +108,19 @@ static int check_behind_parent(struct dial *dial, cloche_error *error)
 
         if (!is_checked_behind_parent(dial) || (!dial->lookup.reply && clock_now() < end_of_pause))
                 return 1;
-        dial->check_deadline = dial->check_deadline ?: clock_now() + PATIENCE_BEHIND_PARENT;
-
-        const bool may_look = dial->lookup.reply || lookup_has_threads_to_spare();
-        const int state =
-                may_look ? lookup_advance(&dial->lookup, dial->course.target.host, dial->actor, NULL) : 0;
-        if (!state && clock_now() < dial->check_deadline) {
-                actor_wake_at(dial->actor, may_look ? dial->check_deadline : clock_now() + LOOKUP_RETRY);
+        /* The wait for a thread is not the name server's silence, and lets no request pass. */
+        if (!dial->lookup.reply && !lookup_has_threads_to_spare()) {
+                actor_wake_at(dial->actor, clock_now() + LOOKUP_RETRY);
                 return 0;
         }
-        if (!state && may_look)
+        dial->check_deadline = dial->check_deadline ?: clock_now() + PATIENCE_BEHIND_PARENT;
+
+        const int state = lookup_advance(&dial->lookup, dial->course.target.host, dial->actor, NULL);
+        if (!state && clock_now() < dial->check_deadline) {
+                actor_wake_at(dial->actor, dial->check_deadline);
+                return 0;
+        }
+        if (!state)
                 end_of_pause = clock_now() + PAUSE_BEHIND_PARENT;
         stream_close(&dial->lookup.reply);
         return state > 0 ? judge_parents_choices(dial, error) : 1;

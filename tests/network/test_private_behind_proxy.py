@@ -9,7 +9,7 @@ fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))
 for name in "hosts", "resolv.conf", "nsswitch.conf":
     subprocess.run(["mount", "--bind", name, f"/etc/{name}"], check=True)
 ADDRESSES = {"public": ["192.0.2.1"], "private": ["10.0.0.1"], "mixed": ["192.0.2.1", "10.0.0.1"],
-             "exact": ["10.0.0.1"], "numbered": ["198.19.0.1"], "unknown": []}
+             "exact": ["10.0.0.1"], "numbered": ["198.19.0.1"], "unknown": [], "slow": ["10.0.0.1"]}
 resolver = socket.socket(type=socket.SOCK_DGRAM)
 resolver.bind(("127.0.0.9", 53))
 def resolve():
@@ -21,13 +21,15 @@ def resolve():
             head = b"\\xc0\\x0c\\0\\1\\0\\1\\0\\0\\0\\1\\0\\4"
             records = [head + socket.inet_aton(address) for address in ADDRESSES[name] if query[-3] == 1]
             counts = struct.pack(">5H", 0x8180, 1, len(records), 0, 0)
-            resolver.sendto(query[:2] + counts + query[12:] + b"".join(records), asker)
+            reply = query[:2] + counts + query[12:] + b"".join(records)
+            threading.Timer(0.2 if name == "slow" else 0, resolver.sendto, [reply, asker]).start()
 class Proxy(socketserver.BaseRequestHandler):
     def handle(self):
         words = self.request.recv(4096).split()
         if len(words) > 1:
             os.write(1, b"passed " + words[1].removeprefix(b"http://").split(b".")[0] + b"\\n")
             self.request.sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: 0\\r\\nConnection: close\\r\\n\\r\\n")
+socketserver.TCPServer.request_queue_size = 500
 for serve in resolve, socketserver.TCPServer(("127.0.0.2", 3128), Proxy).serve_forever:
     threading.Thread(target=serve, daemon=True).start()
 subprocess.run(sys.argv[1:])
@@ -55,6 +57,12 @@ def test_a_name_with_a_private_address_does_not_reach_the_proxy(cloche, curl):
     assert passed == {"public", "exact", "numbered", "unknown"}
     assert "exact" not in asked
     assert "private.wild.test:80, which has a loopback, link-local or private address" in notices
+
+
+@pytest.mark.slow
+def test_a_request_that_waits_for_its_turn_to_be_looked_up_is_judged_too(cloche):
+    crowd = "--parallel --parallel-immediate --parallel-max 250 'slow.wild.test/[1-250]' -o /dev/null"
+    assert visit(cloche, "slow", crowd)[:2] == ({"slow"}, set())
 
 
 def test_a_silent_name_server_is_waited_for_only_once(cloche):
