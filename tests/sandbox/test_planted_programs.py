@@ -59,6 +59,14 @@ def test_the_path_vouches_for_a_program_and_for_no_loose_script(cloche):
     assert cloche.run("-C", ".", "--tool=deploy", "./build", env=env).stdout == "ran\n"
 
 
+def test_the_path_vouches_for_a_script_in_a_prefix_of_its_own(cloche):
+    tool = script(cloche, cloche.home / "elixir-1.16/bin/elixir", "echo ran")
+    script(cloche, "build", "", "/usr/bin/env elixir")
+    assert cloche.run("-C", ".", "./build", env=on_path(tool.parent)).stdout == "ran\n"
+    script(cloche, "build", "", tool)
+    cloche.refused("run", "-C", ".", "./build")
+
+
 def test_a_folder_of_the_workspace_on_the_path_vouches_for_nothing(cloche):
     tool = shutil.copy("/bin/true", cloche.mkdir(cloche.home / "own") / "tool")
     (cloche.mkdir("bin") / "tool").symlink_to(tool)

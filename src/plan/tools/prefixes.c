@@ -57,22 +57,26 @@ static int examine_homebrew(struct search *search, const char *canonical, cloche
                           error);
 }
 
-/* A prefix of no known kind counts as the program's own if it is named after a version, or if the program is
- * linked against a library there. A checkout is a project, and no installation. */
-static int examine_prefix(struct search *search, const char *canonical, const string_list *libraries,
-                          cloche_error *error)
+const char *find_own_prefix(struct arena *arena, const char *canonical, const string_list *libraries)
 {
-        struct arena *arena = search->arena;
         const char *folder = path_parent(arena, canonical), *root = path_parent(arena, folder);
         bool is_own = names_a_version(path_name(root));
 
         if (!same(path_name(folder), "bin") && !same(path_name(folder), "sbin"))
-                return 0;
+                return NULL;
         list_each (library, libraries)
                 is_own = is_own || path_below(path_canonical(arena, *library) ?: "", root);
-        if (!is_own || is_shared_prefix(arena, root) || find_below(arena, root, ".git").count)
-                return 0;
-        return show_parts(search, root, "bin sbin lib* include share boot conf/logging", error);
+        /* A checkout is a project, and no installation. */
+        return is_own && !is_shared_prefix(arena, root) && !find_below(arena, root, ".git").count ? root
+                                                                                                  : NULL;
+}
+
+static int examine_prefix(struct search *search, const char *canonical, const string_list *libraries,
+                          cloche_error *error)
+{
+        const char *root = find_own_prefix(search->arena, canonical, libraries);
+
+        return root ? show_parts(search, root, "bin sbin lib* include share boot conf/logging", error) : 0;
 }
 
 /* A global npm package holds its own dependencies, so it is shown alone. For any other, the outermost

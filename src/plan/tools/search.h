@@ -41,5 +41,9 @@ int examine_root(struct search *search, const char *program, cloche_error *error
 
 bool is_in_installation(struct arena *arena, const char *program);
 
+/* prefixes.c: a prefix of no known kind counts as the program's own if it is named after a version, or if it
+ * holds one of the program's libraries. Otherwise NULL. */
+const char *find_own_prefix(struct arena *arena, const char *canonical, const string_list *libraries);
+
 /* prefixes.c: shows what the program's canonical path and its run paths tell of. */
 int examine_surroundings(struct search *search, const char *canonical, cloche_error *error);

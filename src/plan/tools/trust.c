@@ -119,6 +119,7 @@ static bool is_loose_script(struct search *search, const char *path)
 
         read_start(search->arena, file, start, sizeof start);
         return same(start, "#!") && !strstr(file, "/node_modules/") &&
+               !find_own_prefix(search->arena, file, &(string_list){ 0 }) &&
                !is_in_installation(search->arena, path) && !is_in_installation(search->arena, file);
 }
 
