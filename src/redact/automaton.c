@@ -12,12 +12,22 @@ enum {
         ROOM_FOR_STATES = 512 * 1024,
         /* Each byte may make a state for each fallback. With more of them, the states are worth keeping. */
         LONGEST_CHEAP_CHAIN = 8,
+        /* In the store, no byte has this number. */
+        DOOR = UCHAR_MAX + 1,
 };
 
-void automaton_start(struct automaton *automaton, const struct entrance *entrance, size_t allowance)
+/* Where some bytes lead from the root. It is stored under their hash. */
+struct door {
+        window start;
+        struct state *state;
+};
+
+void automaton_start(struct automaton *automaton, const struct entrance *entrance, enum view view,
+                     size_t allowance)
 {
         *automaton = (struct automaton){ .entrance = entrance->size ? entrance : NULL,
                                          .state = &automaton->root,
+                                         .reader = { entrance->reserve, view },
                                          .allowance = allowance,
                                          .room = MIN(ROOM_FOR_STATES, allowance) };
 }
@@ -27,6 +37,7 @@ void automaton_release(struct automaton *automaton)
         arena_release(&automaton->states.arena);
         arena_release(&automaton->texts.arena);
         arena_release(&automaton->crowds.arena);
+        reader_release(&automaton->reader);
 }
 
 int automaton_check(const struct automaton *automaton, cloche_error *error)
@@ -38,7 +49,9 @@ static struct state *known_child(const struct automaton *automaton, const struct
 {
         if (parent->child_byte == byte)
                 return parent->child;
-        return parent->has_more_children ? store_find(&automaton->states, parent, (unsigned char)byte) : NULL;
+        return parent->has_more_children
+                       ? store_find(&automaton->states, (uintptr_t)parent, (unsigned char)byte)
+                       : NULL;
 }
 
 static struct state *make_child(struct automaton *automaton, struct state *parent, char byte)
@@ -46,7 +59,7 @@ static struct state *make_child(struct automaton *automaton, struct state *paren
         struct state *child = make_next_state(automaton, parent);
 
         if (child && parent->child) {
-                store_add(&automaton->states, parent, (unsigned char)byte, child);
+                store_add(&automaton->states, (uintptr_t)parent, (unsigned char)byte, child);
                 parent->has_more_children = true;
         } else if (child) {
                 parent->child = child;
@@ -62,19 +75,18 @@ static struct state *enter(struct automaton *automaton)
 
         if (!entrance_may_open(entrance, automaton->latest))
                 return &automaton->root;
-        struct patterns found = entrance_find(entrance, automaton->latest, entrance->size);
-        struct reserve spares = entrance_find_spares(entrance, automaton->latest, entrance->size, SIZE_MAX);
-        const void *key = spares.count ? (void *)spares.items : found.items;
-        if (!spares.count && !found.count)
-                return &automaton->root;
+        const window start = automaton->latest & entrance->mask;
+        const uint64_t key = entrance_hash(entrance, start);
+        struct door *door = store_find(&automaton->states, key, DOOR);
+        if (door && door->start == start)
+                return door->state;
 
-        struct state *state = store_find(&automaton->states, key, 0);
-        if (state)
-                return state;
-        if (!(state = make_first_state(automaton, found, spares)))
+        struct state *state = make_first_state(automaton);
+        if (!state || !(door = store_allocate(&automaton->states, sizeof *door)))
                 return &automaton->root;
         state->fallback = &automaton->root;
-        store_add(&automaton->states, key, 0, state);
+        *door = (struct door){ start, state };
+        store_add(&automaton->states, key, DOOR, door);
         return state;
 }
 
@@ -114,24 +126,27 @@ static struct state *follow(struct automaton *automaton)
 
 static void drop_other_states(struct automaton *automaton)
 {
+        const bool is_exhausted = automaton->states.arena.exhausted;
         struct store kept = { 0 };
         struct state **link = &automaton->state;
+        size_t length = 0;
 
-        for (struct state *copy; (*link)->depth; link = &copy->fallback) {
-                if (!(copy = store_allocate(&kept, sizeof *copy))) {
+        for (struct state *copy; (*link)->depth; link = &copy->fallback, length++) {
+                if (!(copy = store_allocate(&kept, state_size(*link)))) {
                         automaton_forget(automaton);
                         break;
                 }
-                *copy = **link;
+                memcpy(copy, *link, state_size(*link));
                 copy->child = NULL;
                 copy->has_more_children = false;
                 *link = copy;
         }
         kept.needed = kept.used;
-        if (kept.used > LONGEST_CHEAP_CHAIN * sizeof(struct state))
+        if (length > LONGEST_CHEAP_CHAIN)
                 automaton->room = automaton->allowance;
         automaton->work += automaton->states.used;
         arena_release(&automaton->states.arena);
+        kept.arena.exhausted |= is_exhausted;
         automaton->states = kept;
 }
 
@@ -148,20 +163,8 @@ static bool should_drop_crowds(const struct automaton *automaton)
                automaton->work / WORK_PER_CROWD > automaton->crowds.used + automaton->crowds.work;
 }
 
-/* The texts that the current state needs are written anew by following its bytes again. */
-static void start_afresh(struct automaton *automaton)
+static void drop_texts(struct automaton *automaton, bool drops_crowds)
 {
-        automaton->work += automaton->texts.used;
-        bool drops_crowds = should_drop_crowds(automaton);
-        size_t depth = automaton->state->depth;
-        window latest = automaton->latest;
-        unsigned waiting = automaton->waiting;
-        char text[LONGEST_PATTERN];
-
-        for (size_t i = 0; i < depth; i++)
-                text[i] = pattern_byte(automaton->state->patterns, i);
-        automaton_forget(automaton);
-        drop_other_states(automaton);
         arena_release(&automaton->texts.arena);
         automaton->texts = (struct store){ 0 };
         if (drops_crowds) {
@@ -169,13 +172,45 @@ static void start_afresh(struct automaton *automaton)
                 automaton->crowds = (struct store){ 0 };
                 automaton->work = 0;
         }
-        for (size_t i = 0; i < depth; i++) {
-                automaton->latest = automaton->latest << CHAR_BIT | (unsigned char)text[i];
+}
+
+/* Gives the state for `text`, and leaves the latest bytes as they are. */
+static struct state *follow_again(struct automaton *automaton, struct bytes text)
+{
+        const window latest = automaton->latest;
+
+        automaton->state = &automaton->root;
+        for (size_t i = 0; i < text.size; i++) {
+                automaton->latest = automaton->latest << CHAR_BIT | (unsigned char)text.data[i];
                 if (i + 1 >= automaton->entrance->size)
                         automaton->state = follow_within_room(automaton);
         }
         automaton->latest = latest;
-        automaton->waiting = waiting;
+        return automaton->state;
+}
+
+/* The texts that the current states need are written anew, by following the bytes of the deepest that has
+ * patterns. Any deeper one has only readings, which need no texts. */
+static void start_afresh(struct automaton *automaton)
+{
+        automaton->work += automaton->texts.used + automaton->states.used;
+        const bool drops_crowds = should_drop_crowds(automaton);
+        struct store old = automaton->states;
+        struct state *deepest = automaton->state, **link = &deepest;
+        char text[LONGEST_PATTERN];
+
+        while ((*link)->depth && !(*link)->count)
+                link = &(*link)->fallback;
+        const size_t depth = (*link)->depth;
+        for (size_t i = 0; i < depth; i++)
+                text[i] = pattern_byte((*link)->patterns, i);
+        automaton->states = (struct store){ 0 };
+        drop_texts(automaton, drops_crowds);
+        *link = follow_again(automaton, (struct bytes){ text, depth });
+        automaton->state = deepest;
+        if (link != &deepest)
+                drop_other_states(automaton);
+        arena_release(&old.arena);
         automaton->texts.needed = automaton->texts.used;
         if (drops_crowds)
                 automaton->crowds.needed = automaton->crowds.used;
@@ -193,21 +228,19 @@ struct state *automaton_follow(struct automaton *automaton)
 /* The longest suffix of at most `depth` bytes that a pattern starts with, for a depth before the entrance. */
 static struct state find_waiting(const struct automaton *automaton, unsigned depth)
 {
-        /* A spare needs no real pattern here: holding.c asks only about short plain forms and whole secrets,
-         * and those have patterns. */
-        static const struct pattern any_spare = { .size = HEAD_SIZE,
-                                                  .form = FORM_FIRST_ENCODED,
-                                                  .goes_on = true };
+        const struct entrance *entrance = automaton->entrance;
 
         for (; depth; depth--) {
-                struct patterns found = entrance_find(automaton->entrance, automaton->latest, depth);
-
-                if (found.count)
+                if (!entrance_may_start(entrance, automaton->latest, depth))
+                        continue;
+                const struct patterns found = entrance_find(entrance, automaton->latest, depth);
+                const size_t spare_size =
+                        entrance->reserve ? reader_peek(&automaton->reader, automaton->latest, depth) : 0;
+                if (found.count || spare_size)
                         return (struct state){ .patterns = found.items,
                                                .count = (uint32_t)found.count,
-                                               .depth = (uint16_t)depth };
-                if (entrance_find_spares(automaton->entrance, automaton->latest, depth, 1).count)
-                        return (struct state){ .patterns = &any_spare, .count = 1, .depth = (uint16_t)depth };
+                                               .depth = (uint16_t)depth,
+                                               .spare_size = (uint16_t)spare_size };
         }
         return (struct state){ 0 };
 }

@@ -9,16 +9,17 @@
 #include <limits.h>
 
 #include "redact/entrance.h"
+#include "redact/readings.h"
 #include "redact/store.h"
 
-/* Stands for the first `depth` bytes of its patterns. */
+/* Stands for the first `depth` bytes of its patterns, and of the forms that its readings find in the reserve.
+ * It may have only one of the two. */
 struct state {
         const struct pattern *patterns;
-        /* Unless NULL, it stands for these, and `patterns` are only samples of them. */
-        const struct reserve *spares;
-        struct state *fallback; /* its longest proper suffix that is a state */
-        struct state *child;    /* the first that was made; the store has the others */
-        uint32_t count;
+        struct state *fallback;        /* its longest proper suffix that is a state */
+        struct state *child;           /* the first that was made; the store has the others */
+        uint32_t count, reading_count; /* the readings follow the state in memory */
+        uint16_t spare_size; /* unless 0, a part in the reserve may still match, and has this size or more */
         uint16_t depth;
         uint16_t open;    /* the size of the longest suffix that is a state and may still become a match */
         uint16_t matched; /* the size of the longest match that ends here */
@@ -35,6 +36,7 @@ struct automaton {
         unsigned waiting;       /* so many of the latest bytes may be on their way to the entrance */
         size_t allowance, room; /* for the crowds, and for each of the other stores */
         uint64_t work;          /* the size of the states that were made since the crowds were dropped */
+        struct reader reader;
         struct store states;
         struct store texts; /* the copies of patterns that are written out further */
         /* "crowds" are states with many patterns, kept because they are costly to make again. The other
@@ -42,7 +44,8 @@ struct automaton {
         struct store crowds;
 };
 
-void automaton_start(struct automaton *automaton, const struct entrance *entrance, size_t allowance);
+void automaton_start(struct automaton *automaton, const struct entrance *entrance, enum view view,
+                     size_t allowance);
 void automaton_release(struct automaton *automaton);
 int automaton_check(const struct automaton *automaton, cloche_error *error);
 

@@ -29,7 +29,7 @@ struct bytes decode_percent(struct arena *arena, struct bytes text)
         return decoded ? (struct bytes){ decoded, size } : text;
 }
 
-static char *put_utf8(char *text, uint32_t code)
+char *put_utf8(char *text, uint32_t code)
 {
         int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 

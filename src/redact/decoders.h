@@ -3,6 +3,9 @@
 
 #include "base/arena.h"
 
+/* Writes up to four bytes, and returns their end. */
+char *put_utf8(char *text, uint32_t code);
+
 struct bytes decode_percent(struct arena *arena, struct bytes text);
 
 /* Undoes JSON's escapes. Jansson cannot be used: it leaves copies unwiped, and refuses a file with a

@@ -24,7 +24,7 @@ static struct echo guess(const struct tracker *tracker)
         for (enum view view = VIEW_RAW; view <= VIEW_UNWRAPPED; view++) {
                 const struct state *state = tracker->automata[view].state;
 
-                if (state->depth < PROMISING_DEPTH)
+                if (state->depth < PROMISING_DEPTH || !state->count)
                         continue;
                 const struct form *form = view == VIEW_UNWRAPPED ? form_at(state->patterns->form) : NULL;
                 size_t bits =

@@ -33,11 +33,12 @@ static void add_to_filter(struct entrance *entrance, window start, struct pendin
 void entrance_measure(struct entrance *entrance, const struct pattern *pattern)
 {
         entrance->size = MIN(entrance->size ? entrance->size : HEAD_SIZE, pattern_shortest_match(pattern));
+        entrance->key_count++;
 }
 
 void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t most_keys)
 {
-        size_t count = entrance->patterns.count + entrance->reserve.count;
+        size_t count = entrance->key_count;
 
         if (!count)
                 return;
@@ -48,6 +49,9 @@ void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t
 
 void entrance_add(struct entrance *entrance, const struct pattern *pattern, struct pending_bits *pending)
 {
+        const unsigned char first = (unsigned char)*pattern->head;
+
+        entrance->first_bytes[first / 64] |= UINT64_C(1) << first % 64;
         add_to_filter(entrance, start_of(pattern, entrance->size), pending);
         add_to_filter(entrance, start_of(pattern, STEM_SIZE), pending);
 }
@@ -76,26 +80,19 @@ static struct pattern *skip_below(struct pattern *first, size_t count, window st
         return first;
 }
 
-static bool may_have_stem(const struct entrance *entrance, window start, unsigned size)
+bool entrance_may_start(const struct entrance *entrance, window latest, unsigned size)
 {
-        return size < STEM_SIZE || entrance_may_open(entrance, start >> CHAR_BIT * (size - STEM_SIZE));
-}
+        const window start = latest & mask_of(size);
+        const int first = (int)(start >> CHAR_BIT * (size - 1));
 
-struct reserve entrance_find_spares(const struct entrance *entrance, window latest, unsigned size,
-                                    size_t most)
-{
-        if (!entrance->reserve.count || !may_have_stem(entrance, latest & mask_of(size), size))
-                return (struct reserve){ 0 };
-        return reserve_find(&entrance->reserve, latest, size, most);
+        return size < STEM_SIZE ? entrance_has_first_byte(entrance, first, first)
+                                : entrance_may_open(entrance, start >> CHAR_BIT * (size - STEM_SIZE));
 }
 
 struct patterns entrance_find(const struct entrance *entrance, window latest, unsigned size)
 {
         struct patterns all = entrance->patterns;
         window start = latest & mask_of(size);
-
-        if (!may_have_stem(entrance, start, size))
-                return (struct patterns){ 0 };
         struct pattern *first = skip_below(all.items, all.count, start, size);
         size_t rest = all.count - (size_t)(first - all.items), count = 0;
 
@@ -111,11 +108,8 @@ struct patterns entrance_find(const struct entrance *entrance, window latest, un
 
 bool entrance_has_first_byte(const struct entrance *entrance, int low, int high)
 {
-        struct patterns all = entrance->patterns;
-        const struct pattern *first = skip_below(all.items, all.count, (window)low, 1);
-        size_t spare = reserve_count_below(&entrance->reserve, (struct bytes){ &(char){ (char)low }, 1 });
-
-        return (all.count && first < all.items + all.count && (unsigned char)first->head[0] <= high) ||
-               (spare < entrance->reserve.count &&
-                (unsigned char)reserve_pattern(&entrance->reserve, spare).head[0] <= high);
+        for (int byte = low; byte <= high; byte++)
+                if (entrance->first_bytes[byte / 64] >> byte % 64 & 1)
+                        return true;
+        return false;
 }

@@ -4,11 +4,14 @@
 #pragma once
 
 #include "redact/bloom.h"
+#include "redact/patterns.h"
 #include "redact/reserve.h"
 
 struct entrance {
         struct patterns patterns;
-        struct reserve reserve;
+        const struct reserve *reserve; /* NULL if that has nothing for this view */
+        size_t key_count;
+        uint64_t first_bytes[(UCHAR_MAX + 1) / 64]; /* one bit for each that a match may start with */
         unsigned size;
         bool is_large; /* for the processor's cache */
         window mask;
@@ -24,9 +27,8 @@ void entrance_add(struct entrance *entrance, const struct pattern *pattern, stru
 /* The patterns that start with the last `size` bytes of `latest`. */
 struct patterns entrance_find(const struct entrance *entrance, window latest, unsigned size);
 
-/* The same for the reserve, and no more than `most`. */
-struct reserve entrance_find_spares(const struct entrance *entrance, window latest, unsigned size,
-                                    size_t most);
+/* False if no match starts with them. */
+bool entrance_may_start(const struct entrance *entrance, window latest, unsigned size);
 
 /* Whether a pattern starts with a byte from `low` to `high`. */
 bool entrance_has_first_byte(const struct entrance *entrance, int low, int high);

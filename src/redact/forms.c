@@ -24,7 +24,7 @@
 #define XML "&&amp; <&lt; >&gt; "
 #define GO_JSON                                                                            \
         .ascii = "\\uLLLL", .unicode = "\\uLLLL", .byte = "\\ufffd", .punctuation = "<>&", \
-        .keeps_printable = true, .keeps_delete = true
+        .keeps_printable = true, .keeps_delete = true, .loses_bytes = true
 
 enum {
         FORM_STRICT_PERCENT = FORM_FIRST_ENCODED,
@@ -145,6 +145,20 @@ const struct form *form_at(uint8_t number)
                 return &url_encodings[number - FIRST_URL_ENCODING];
         return number < FIRST_BACKSLASH ? &escapes[number - FIRST_ESCAPE]
                                         : &backslashes[number - FIRST_BACKSLASH];
+}
+
+uint8_t form_count(void)
+{
+        return FORM_COUNT;
+}
+
+bool form_spells(const struct form *form)
+{
+        _Static_assert(COUNT(singles) + COUNT(escapes) + COUNT(backslashes) < 64,
+                       "each has a bit in a form_set");
+        return form == &singles[FORM_RAW] || form == &singles[FORM_VISIBLE] ||
+               form->encode == encode_escaped || form->encode == encode_backslashed ||
+               form->encode == encode_strict_percent;
 }
 
 enum {

@@ -49,6 +49,7 @@ struct form {
         const char *byte;        /* and for any other byte */
         bool keeps_printable;    /* beyond ASCII */
         bool keeps_delete;
+        bool loses_bytes; /* `byte` is the same for all */
 };
 
 /* Forms go by number, to keep a pattern small. These first ones leave a part as it is. */
@@ -64,6 +65,10 @@ enum {
 };
 
 const struct form *form_at(uint8_t number);
+uint8_t form_count(void);
+
+/* Whether it writes each character of a value without regard to the others. */
+bool form_spells(const struct form *form);
 
 /* For each escape, one bit for each earlier one that writes a text as it does, and the top bit if it changes
  * nothing. */

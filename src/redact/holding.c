@@ -64,8 +64,8 @@ static bool is_unfinished(const struct pattern *pattern, const struct state *sta
  * no secret. */
 static bool is_harmless(const struct state *state)
 {
-        for (const struct pattern *pattern = state->patterns; pattern < state->patterns + state->count;
-             pattern++) {
+        for (size_t i = 0; i < state->count; i++) {
+                const struct pattern *pattern = &state->patterns[i];
                 bool is_large_share =
                         pattern->form != FORM_END && pattern->size <= LARGE_SHARE * state->depth;
 
@@ -74,7 +74,8 @@ static bool is_harmless(const struct state *state)
                 if (is_unfinished(pattern, state) && (state->depth > HARMLESS_PREFIX || is_large_share))
                         return false;
         }
-        return true;
+        return !state->spare_size ||
+               (state->depth <= HARMLESS_PREFIX && state->spare_size > LARGE_SHARE * state->depth);
 }
 
 static bool holds_only_short_prefixes(const struct tracker *tracker)
@@ -94,8 +95,8 @@ static bool holds_only_short_prefixes(const struct tracker *tracker)
 
 static bool starts_secret_itself(const struct automaton *automaton, const struct state *state)
 {
-        for (const struct pattern *pattern = state->patterns; pattern < state->patterns + state->count;
-             pattern++) {
+        for (size_t i = 0; i < state->count; i++) {
+                const struct pattern *pattern = &state->patterns[i];
                 const struct part *part = &automaton->entrance->patterns.parts[pattern->part];
 
                 if (is_unfinished(pattern, state) && pattern->form <= FORM_VISIBLE &&
@@ -109,14 +110,10 @@ static bool is_telling(enum view view, const struct state *state)
 {
         const struct pattern *first = state->patterns;
 
-        return state->depth * (view >= VIEW_DECODED ? 3 : 1) >= TELLING_PREFIX ||
-               (!first->goes_on && 2 * state->depth > first->size);
-}
-
-bool is_judged_by_size(const struct pattern *pattern)
-{
-        return pattern->form != FORM_END && !pattern->goes_on &&
-               (pattern->size <= LARGE_SHARE * HARMLESS_PREFIX || memchr(pattern->head, '\n', pattern->size));
+        if (state->depth * (view >= VIEW_DECODED ? 3 : 1) >= TELLING_PREFIX)
+                return true;
+        return (state->count && !first->goes_on && 2 * state->depth > first->size) ||
+               (state->spare_size && state->depth >= SHORTEST_PART && 2 * state->depth > state->spare_size);
 }
 
 /* After a pause, complete lines are still held back only if they may begin a secret as it was given. */

@@ -3,9 +3,6 @@
 
 #include "redact/tracker.h"
 
-/* Whether what a pause releases depends on the size of this plain form. */
-bool is_judged_by_size(const struct pattern *pattern);
-
 /* Before this, no more will be hidden. */
 uint64_t held_from(const struct tracker *tracker);
 

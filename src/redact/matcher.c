@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "redact/contents.h"
-#include "redact/holding.h"
 
 enum {
         /* The room for patterns, in bytes. Keys and files of settings stay below it. */
@@ -44,17 +43,38 @@ static void add_to_filters(struct matcher *matcher, const struct pattern *patter
         sieve_add(&matcher->sieve, pattern, &matcher->pending);
 }
 
-/* A spare part keeps the few patterns that a pause must be able to look at. */
+/* Many forms differ only further on. */
+static bool has_same_head(const struct pattern *a, const struct pattern *b)
+{
+        return memcmp(a->head, b->head, HEAD_SIZE) == 0 && form_at(a->form)->view == form_at(b->form)->view &&
+               pattern_shortest_match(a) == pattern_shortest_match(b);
+}
+
+static void visit_distinct(struct matcher *matcher, const struct pattern *forms, size_t count,
+                           void (*visit)(struct matcher *, const struct pattern *))
+{
+        for (const struct pattern *form = forms; form < forms + count; form++) {
+                const struct pattern *other = forms;
+
+                while (other < form && !has_same_head(other, form))
+                        other++;
+                if (other == form)
+                        visit(matcher, form);
+        }
+}
+
+/* A spare part keeps only the few patterns that the reserve does not cover. */
 static void add_part(struct matcher *matcher, uint32_t index)
 {
         const struct part *parts = parts_items(&matcher->parts);
-        const bool is_spare = parts[index].is_spare;
         struct pattern forms[MOST_FORMS];
-        const size_t count = patterns_of_part(forms, parts, index, is_spare ? NULL : matcher->memo);
+        const size_t count = patterns_of_part(forms, parts, index, matcher->memo);
 
         for (size_t i = 0; i < count; i++)
-                if (!is_spare || is_judged_by_size(&forms[i]))
+                if (!parts[index].is_spare || !reserve_covers(&parts[index], &forms[i]))
                         buffer_append(&matcher->patterns, &forms[i], sizeof forms[i]);
+        if (parts[index].is_spare)
+                visit_distinct(matcher, forms, count, measure);
         explicit_bzero(forms, count * sizeof *forms);
 }
 
@@ -65,19 +85,20 @@ static bool may_be_spare(const struct part *part)
 }
 
 /* Once there are `quota` patterns, parts go into the reserve. */
-static int add_patterns(struct matcher *matcher, cloche_error *error)
+static int add_patterns(struct matcher *matcher, bool spares_all, cloche_error *error)
 {
         struct part *parts = parts_items(&matcher->parts);
         const size_t count = parts_count(&matcher->parts);
         /* Patterns for a small share of the parts would take memory and save no time. */
-        const size_t quota = count * FEWEST_FORMS < pattern_quota(matcher) ? pattern_quota(matcher) : 0;
+        const size_t quota =
+                !spares_all && count * FEWEST_FORMS < pattern_quota(matcher) ? pattern_quota(matcher) : 0;
         /* Past the quota come the rest of the part that fills it, the secrets, and plain forms. */
         const size_t beyond = (1 + matcher->secret_count) * MOST_FORMS + count * MOST_PLAIN_FORMS;
         const size_t most = MIN(quota + beyond, count * MOST_FORMS);
 
         /* The memory is reserved at once, since growing would need it twice. What is not used is never
          * touched. */
-        if (count > MOST_SPARE_PARTS || !buffer_reserve(&matcher->patterns, most * sizeof(struct pattern)) ||
+        if (!buffer_reserve(&matcher->patterns, most * sizeof(struct pattern)) ||
             !(matcher->memo = malloc(sizeof *matcher->memo)))
                 return fail_memory(error);
         memset(matcher->memo->is_known, false, sizeof matcher->memo->is_known);
@@ -85,6 +106,7 @@ static int add_patterns(struct matcher *matcher, cloche_error *error)
                 parts[index].is_spare = pattern_count(matcher) >= quota && may_be_spare(&parts[index]);
                 add_part(matcher, index);
         }
+        reserve_build(&matcher->reserve, &matcher->parts);
         return buffer_check(&matcher->patterns, error);
 }
 
@@ -102,14 +124,9 @@ static void sort_into_views(struct matcher *matcher)
                                 patterns_swap(pattern, next++);
                 entrance->patterns = (struct patterns){ first, (size_t)(next - first), parts };
                 patterns_sort(&entrance->patterns);
+                if (matcher->reserve.count && view != VIEW_NAMED)
+                        entrance->reserve = &matcher->reserve;
         }
-}
-
-/* Many forms differ only further on. */
-static bool has_same_head(const struct pattern *a, const struct pattern *b)
-{
-        return memcmp(a->head, b->head, HEAD_SIZE) == 0 &&
-               pattern_shortest_match(a) == pattern_shortest_match(b);
 }
 
 static void visit_heads(struct matcher *matcher, void (*visit)(struct matcher *, const struct pattern *))
@@ -123,60 +140,17 @@ static void visit_heads(struct matcher *matcher, void (*visit)(struct matcher *,
         }
 }
 
-/* Of the forms of a part that are in one view and start with the same `known` bytes, only the first is
- * visited. */
-static void visit_spares(struct matcher *matcher, bool by_entrance,
-                         void (*visit)(struct matcher *, const struct pattern *))
+/* The heads of the reserve's forms were not kept, and so are written out again. */
+static void add_spares_to_filters(struct matcher *matcher)
 {
         const struct part *parts = parts_items(&matcher->parts);
         struct pattern forms[MOST_FORMS];
 
-        for (uint32_t index = 0; index < parts_count(&matcher->parts); index++) {
-                size_t count =
-                        parts[index].is_spare ? patterns_of_part(forms, parts, index, matcher->memo) : 0;
-
-                for (size_t i = 0, kept = 0; i < count; i++) {
-                        unsigned known = by_entrance ? matcher->entrances[form_at(forms[i].form)->view].size
-                                                     : HEAD_SIZE;
-                        size_t other = 0;
-
-                        while (other < kept && !start_alike(&forms[other], &forms[i], known))
-                                other++;
-                        if (other < kept)
-                                continue;
-                        forms[kept] = forms[i];
-                        visit(matcher, &forms[kept++]);
-                }
-        }
+        for (uint32_t index = 0; index < parts_count(&matcher->parts); index++)
+                if (parts[index].is_spare)
+                        visit_distinct(matcher, forms, patterns_of_part(forms, parts, index, matcher->memo),
+                                       add_to_filters);
         explicit_bzero(forms, sizeof forms);
-}
-
-static void add_spare(struct matcher *matcher, const struct pattern *pattern)
-{
-        struct buffer *spares = &matcher->spares[form_at(pattern->form)->view];
-        struct spare spare = spare_of(pattern);
-
-        /* As for the patterns, all the memory is reserved at once. */
-        if (!spares->data)
-                buffer_reserve(spares, parts_count(&matcher->parts) * MOST_FORMS * sizeof(struct spare));
-        buffer_append(spares, &spare, sizeof spare);
-}
-
-/* Which spares are needed depends on the entrances' sizes, so all patterns must have been measured. */
-static int fill_reserves(struct matcher *matcher, cloche_error *error)
-{
-        visit_spares(matcher, true, add_spare);
-        for (enum view view = 0; view < VIEW_DECODED; view++) {
-                const struct buffer *spares = &matcher->spares[view];
-                struct reserve *reserve = &matcher->entrances[view].reserve;
-
-                *reserve =
-                        (struct reserve){ (struct spare *)spares->data, spares->size / sizeof(struct spare),
-                                          parts_items(&matcher->parts), matcher->memo, 0 };
-                TRY(buffer_check(spares, error));
-                TRY(reserve_sort(*reserve, error));
-        }
-        return 0;
 }
 
 /* What the parts and the patterns have left of the budget. */
@@ -185,8 +159,6 @@ static size_t measure_room(const struct matcher *matcher)
         size_t budget = BUDGET_PER_BYTE * matcher->secrets_size;
         size_t used = matcher->parts.arena.size + matcher->parts.list.size + matcher->patterns.size;
 
-        for (enum view view = 0; view < VIEW_DECODED; view++)
-                used += matcher->spares[view].size;
         return budget - MIN(used, budget);
 }
 
@@ -209,7 +181,7 @@ static int build_filters(struct matcher *matcher, cloche_error *error)
                 entrance_make_filter(&matcher->entrances[view], arena, ENTRANCE_SHARE * most_keys);
         TRY(arena_check(arena, 0, error));
         visit_heads(matcher, add_to_filters);
-        visit_spares(matcher, false, add_to_filters);
+        add_spares_to_filters(matcher);
         set_pending(&matcher->pending);
         for (enum view view = VIEW_DECODED; view < VIEW_COUNT; view++)
                 matcher->entrances[view] = matcher->entrances[VIEW_VISIBLE];
@@ -224,7 +196,8 @@ static void add_secret(struct matcher *matcher, struct bytes value, const char *
         collect_secret(&matcher->parts, value, guessed_name, in_host_names);
 }
 
-int matcher_of(struct matcher_sources sources, struct matcher **matcher, cloche_error *error)
+int matcher_build(struct matcher_sources sources, bool spares_all, struct matcher **matcher,
+                  cloche_error *error)
 {
         scoped(matcher_free_pointer) struct matcher *made = NULL;
 
@@ -246,15 +219,18 @@ int matcher_of(struct matcher_sources sources, struct matcher **matcher, cloche_
 
         ends_build(&made->ends, &made->parts);
         sieve_start(&made->sieve);
-        TRY(add_patterns(made, error));
+        TRY(add_patterns(made, spares_all, error));
         sort_into_views(made);
         visit_heads(made, measure);
-        visit_spares(made, false, measure);
-        TRY(fill_reserves(made, error));
         TRY(build_filters(made, error));
         made->allowance = find_allowance(made);
         *matcher = take(made);
         return 0;
+}
+
+int matcher_of(struct matcher_sources sources, struct matcher **matcher, cloche_error *error)
+{
+        return matcher_build(sources, false, matcher, error);
 }
 
 void matcher_free(struct matcher *matcher)
@@ -262,8 +238,6 @@ void matcher_free(struct matcher *matcher)
         if (!matcher)
                 return;
         buffer_release(&matcher->patterns);
-        for (enum view view = 0; view < VIEW_DECODED; view++)
-                buffer_release(&matcher->spares[view]);
         if (matcher->memo)
                 explicit_bzero(matcher->memo->is_known, sizeof matcher->memo->is_known);
         free(matcher->memo);

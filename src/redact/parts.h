@@ -30,7 +30,7 @@ struct part {
         uint8_t kind;
         uint8_t beginning, end; /* of a token, the shortest fragments that are hidden; else 0 */
         bool is_searched;       /* for parts of its own */
-        bool is_spare;          /* its forms are in the reserve */
+        bool is_spare;          /* most of its forms have no patterns (reserve.h) */
 };
 
 struct parts {

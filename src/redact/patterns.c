@@ -53,7 +53,8 @@ void pattern_write_head(struct pattern *pattern, const struct part *parts)
         pattern_write(pattern, parts, room, HEAD_SIZE);
 }
 
-bool pattern_make(struct pattern *pattern, const struct part *parts, uint32_t part, uint8_t form)
+/* Returns false if the pattern is too short to be told from chance. */
+static bool pattern_make(struct pattern *pattern, const struct part *parts, uint32_t part, uint8_t form)
 {
         *pattern = (struct pattern){ .part = part,
                                      .form = form,
@@ -91,8 +92,7 @@ static size_t list_forms(const struct part *part, struct escapes_memo *memo, uin
                 forms[count++] = FORM_VISIBLE;
                 if (part->end)
                         forms[count++] = FORM_END;
-                if (memo)
-                        count += forms_of(part_bytes(part), memo, forms + count);
+                count += forms_of(part_bytes(part), memo, forms + count);
         }
         return count;
 }

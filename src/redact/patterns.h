@@ -12,6 +12,9 @@ enum {
         LONGEST_PATTERN = 6 * LONGEST_PART,
 };
 
+/* Up to HEAD_SIZE bytes, with the latest in the lowest bits. */
+__extension__ typedef unsigned __int128 window;
+
 struct pattern {
         union {
                 char head[HEAD_SIZE]; /* filled up with zeros */
@@ -69,11 +72,7 @@ void pattern_write_along(struct pattern *pattern, const struct part *parts, char
 
 void pattern_write_head(struct pattern *pattern, const struct part *parts);
 
-/* Returns false if the pattern is too short to be told from chance. */
-bool pattern_make(struct pattern *pattern, const struct part *parts, uint32_t part, uint8_t form);
-
-/* Makes one for each form of a part, and returns their number. Without `memo` it leaves out the encoded ones.
- */
+/* Makes one for each form of a part, and returns their number. */
 size_t patterns_of_part(struct pattern patterns[MOST_FORMS], const struct part *parts, uint32_t part,
                         struct escapes_memo *memo);
 

@@ -104,155 +104,72 @@ static void describe(struct automaton *automaton, struct state *state)
 
         if (!is_crowd && !needs_writing(state)) {
                 find_matches(state);
-        } else if ((model = store_find(store, patterns, state->depth))) {
+        } else if ((model = store_find(store, (uintptr_t)patterns, state->depth))) {
                 *state = *model;
         } else if ((model = store_allocate(store, sizeof *model))) {
                 find_matches(state);
                 if (needs_writing(state))
                         write_further(store, state, automaton->entrance->patterns);
                 *model = *state;
-                store_add(store, patterns, state->depth, model);
+                store_add(store, (uintptr_t)patterns, state->depth, model);
         }
 }
 
-static struct state *make_state(struct automaton *automaton, const struct pattern *patterns, size_t count,
+static void add_readings(const struct reader *reader, struct state *state, struct readings readings)
+{
+        state->reading_count = (uint32_t)readings.count;
+        memcpy(state + 1, readings.items, readings.count * sizeof *readings.items);
+        if (state->depth >= SHORTEST_PART && readings_match(reader, readings))
+                state->matched = state->depth;
+        if (readings_go_on(reader, readings)) {
+                state->open = state->depth;
+                state->spare_size = (uint16_t)readings_least_size(reader, readings);
+        }
+}
+
+static struct state *make_state(struct automaton *automaton, struct patterns found, struct readings readings,
                                 unsigned depth)
 {
-        struct state *state = store_allocate(&automaton->states, sizeof *state);
-
+        if (!found.count && !readings.count)
+                return NULL;
+        struct state *state =
+                store_allocate(&automaton->states, sizeof *state + readings.count * sizeof *readings.items);
         if (!state)
                 return NULL;
-        state->patterns = patterns;
-        state->count = (uint32_t)count;
+        state->patterns = found.items;
+        state->count = (uint32_t)found.count;
         state->depth = (uint16_t)depth;
-        describe(automaton, state);
+        if (found.count)
+                describe(automaton, state);
+        if (readings.count)
+                add_readings(&automaton->reader, state, readings);
         return automaton_is_exhausted(automaton) ? NULL : state;
 }
 
-static void write_out(struct store *store, struct state *model, struct reserve spares, struct patterns shared)
+static struct patterns find_next_patterns(const struct state *parent, unsigned char byte)
 {
-        struct pattern *patterns = store_allocate(store, spares.count * sizeof *patterns);
+        uint32_t first = parent->count ? count_below(parent, 0, byte) : 0;
 
-        if (!patterns || !spares.count)
-                return;
-        for (size_t i = 0; i < spares.count; i++)
-                pattern_make(&patterns[i], spares.parts, spares.items[i].part, spares.items[i].form);
-        model->patterns = patterns;
-        model->count = (uint32_t)spares.count;
-        write_further(store, model, shared);
-}
-
-/* Spares that have just been joined, or whose heads end here, are sorted by their next heads. That is done in
- * place: they are all alike in what their parents are sorted by. */
-static void keep_spares(struct store *store, struct state *model, struct reserve spares,
-                        struct patterns shared)
-{
-        struct reserve *kept = store_allocate(store, sizeof *kept);
-        struct spare samples[MOST_SAMPLES];
-
-        if (!spares.skipped || model->depth == spares.skipped + HEAD_SIZE) {
-                spares.skipped = model->depth;
-                store->arena.exhausted |= reserve_sort(spares, NULL) < 0;
-                store->work += spares.count * (spares.skipped + HEAD_SIZE);
-        }
-        if (!kept)
-                return;
-        *kept = spares;
-        model->spares = kept;
-        store->work += spares.count;
-        spares.count = reserve_sample(kept, model->depth, samples);
-        spares.items = samples;
-        write_out(store, model, spares, shared);
-}
-
-/* A list of secrets can have a million forms that start alike. They are written out only when few are left,
- * or at a depth that only long lines reach. */
-static struct state *model_of_spares(struct automaton *automaton, struct reserve spares, unsigned depth)
-{
-        const bool keeps = spares.count >= SMALLEST_CROWD && depth < DEEPEST_HEAD;
-        struct store *store = store_for(automaton, spares.count);
-        struct state *model = store_find(store, spares.items, depth);
-
-        if (!model && (model = store_allocate(store, sizeof *model))) {
-                model->depth = (uint16_t)depth;
-                (keeps ? keep_spares : write_out)(store, model, spares, automaton->entrance->patterns);
-                store_add(store, spares.items, depth, model);
-        }
-        return model;
-}
-
-static struct state *make_from_model(struct automaton *automaton, const struct state *model)
-{
-        if (!model || !model->count || automaton_is_exhausted(automaton))
-                return NULL;
-        struct state *state = make_state(automaton, model->patterns, model->count, model->depth);
-        if (state)
-                state->spares = model->spares;
-        return state;
-}
-
-/* A search among spares is slow, so its result is kept, even if it finds nothing. */
-static struct state *next_model(struct automaton *automaton, const struct state *parent, unsigned char byte)
-{
-        const unsigned depth = parent->depth + 1U;
-        struct state *model = store_find(&automaton->texts, parent->spares, byte);
-
-        if (model)
-                return model;
-        struct reserve spares =
-                reserve_find(parent->spares, automaton->latest, depth - parent->spares->skipped, SIZE_MAX);
-        model = spares.count ? model_of_spares(automaton, spares, depth)
-                             : store_allocate(&automaton->texts, sizeof *model);
-        if (model)
-                store_add(&automaton->texts, parent->spares, byte, model);
-        return model;
+        if (first == parent->count || pattern_byte(&parent->patterns[first], parent->depth) != (char)byte)
+                return (struct patterns){ 0 };
+        return (struct patterns){ .items = (struct pattern *)parent->patterns + first,
+                                  .count = count_below(parent, first + 1, byte + 1) - first };
 }
 
 struct state *make_next_state(struct automaton *automaton, const struct state *parent)
 {
-        const unsigned char byte = (unsigned char)automaton->latest;
+        struct readings readings = { (const struct reading *)(parent + 1), parent->reading_count };
 
-        if (parent->spares)
-                return make_from_model(automaton, next_model(automaton, parent, byte));
-        uint32_t first = count_below(parent, 0, byte);
-        if (first == parent->count || pattern_byte(&parent->patterns[first], parent->depth) != (char)byte)
-                return NULL;
-        uint32_t end = count_below(parent, first + 1, byte + 1);
-        return make_state(automaton, parent->patterns + first, end - first, parent->depth + 1U);
+        if (readings.count)
+                readings = reader_step(&automaton->reader, readings, automaton->latest);
+        return make_state(automaton, find_next_patterns(parent, (unsigned char)automaton->latest), readings,
+                          parent->depth + 1U);
 }
 
-/* One spare for each of the patterns, and for each form that the entrance's spares stand for. */
-static const struct reserve *join(struct automaton *automaton, struct patterns found, struct reserve spares)
-{
-        unsigned size = automaton->entrance->size;
-        struct state *known = store_find(&automaton->texts, spares.items, 0)
-                                      ?: store_find(&automaton->crowds, spares.items, 0);
-
-        if (known)
-                return known->spares;
-        size_t count = found.count + reserve_expand(&spares, size, NULL);
-        /* A spare takes much less room than a pattern, so it pays to keep fewer. */
-        struct store *store = store_for(automaton, count * (sizeof(struct pattern) / sizeof(struct spare)));
-        struct spare *items = store_allocate(store, count * sizeof *items);
-        struct reserve *all = store_allocate(store, sizeof *all);
-        if (!items || !all || !(known = store_allocate(store, sizeof *known)))
-                return NULL;
-        for (size_t i = 0; i < found.count; i++)
-                items[i] = spare_of(&found.items[i]);
-        reserve_expand(&spares, size, items + found.count);
-        store->work += spares.count * MOST_FORMS * HEAD_SIZE;
-        *all = (struct reserve){ .items = items, .count = count, .parts = spares.parts };
-        known->spares = all;
-        store_add(store, spares.items, 0, known);
-        return all;
-}
-
-struct state *make_first_state(struct automaton *automaton, struct patterns found, struct reserve spares)
+struct state *make_first_state(struct automaton *automaton)
 {
         const unsigned depth = automaton->entrance->size;
 
-        if (!spares.count)
-                return make_state(automaton, found.items, found.count, depth);
-        const struct reserve *all = join(automaton, found, spares);
-        return all ? make_from_model(automaton, model_of_spares(automaton, *all, depth)) : NULL;
+        return make_state(automaton, entrance_find(automaton->entrance, automaton->latest, depth),
+                          reader_start(&automaton->reader, automaton->latest, depth), depth);
 }

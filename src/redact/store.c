@@ -10,7 +10,7 @@ enum {
 
 struct store_slot {
         uint64_t key;
-        struct state *state;
+        void *item;
 };
 
 void *store_allocate(struct store *store, size_t size)
@@ -19,9 +19,9 @@ void *store_allocate(struct store *store, size_t size)
         return arena_allocate(&store->arena, size);
 }
 
-static uint64_t key_of(const void *address, unsigned number)
+static uint64_t key_of(uint64_t address, unsigned number)
 {
-        return (uint64_t)(uintptr_t)address << NUMBER_BITS | number;
+        return address << NUMBER_BITS | number;
 }
 
 static struct store_slot *find_slot(const struct store *store, uint64_t key)
@@ -34,9 +34,9 @@ static struct store_slot *find_slot(const struct store *store, uint64_t key)
         }
 }
 
-struct state *store_find(const struct store *store, const void *address, unsigned number)
+void *store_find(const struct store *store, uint64_t address, unsigned number)
 {
-        return store->table ? find_slot(store, key_of(address, number))->state : NULL;
+        return store->table ? find_slot(store, key_of(address, number))->item : NULL;
 }
 
 static bool grow_table(struct store *store)
@@ -55,10 +55,10 @@ static bool grow_table(struct store *store)
         return true;
 }
 
-void store_add(struct store *store, const void *address, unsigned number, struct state *state)
+void store_add(struct store *store, uint64_t address, unsigned number, void *item)
 {
         if (2 * store->table_count >= store->table_size && !grow_table(store))
                 return;
-        *find_slot(store, key_of(address, number)) = (struct store_slot){ key_of(address, number), state };
+        *find_slot(store, key_of(address, number)) = (struct store_slot){ key_of(address, number), item };
         store->table_count++;
 }

@@ -3,8 +3,6 @@
 
 #include "base/arena.h"
 
-struct state;
-
 struct store {
         struct arena arena;
         size_t used;   /* of the arena */
@@ -23,6 +21,6 @@ static inline bool store_exceeds(const struct store *store, size_t room)
 /* Running out of memory is remembered in the arena. */
 void *store_allocate(struct store *store, size_t size);
 
-/* A state is kept under an address and a number below 8192. */
-struct state *store_find(const struct store *store, const void *address, unsigned number);
-void store_add(struct store *store, const void *address, unsigned number, struct state *state);
+/* An item is kept under an address or a hash, and a number below 8192. */
+void *store_find(const struct store *store, uint64_t address, unsigned number);
+void store_add(struct store *store, uint64_t address, unsigned number, void *item);

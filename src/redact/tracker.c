@@ -16,7 +16,8 @@ void tracker_start(struct tracker *tracker, const struct matcher *matcher)
 {
         *tracker = (struct tracker){ .parts = &matcher->parts, .ends = &matcher->ends };
         for (enum view view = 0; view < VIEW_COUNT; view++)
-                automaton_start(&tracker->automata[view], &matcher->entrances[view], matcher->allowance);
+                automaton_start(&tracker->automata[view], &matcher->entrances[view], view,
+                                matcher->allowance);
 }
 
 void tracker_release(struct tracker *tracker)

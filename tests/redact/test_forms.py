@@ -190,7 +190,7 @@ def test_only_the_secret_parts_are_hidden(cloche, secret, text, hidden):
 @pytest.mark.needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
 def test_the_arm64_kernel_agrees_with_the_oracle(tmp_path):
     sources = [
-        SOURCE / "tests/c/redact/oracle.c",
+        *(SOURCE / f"tests/c/redact/{name}.c" for name in ["oracle", "brute_force", "disguises"]),
         SOURCE / "src/secret/looks.c",
         SOURCE / "src/secret/shapes.c",
         SOURCE / "src/secret/store.c",
