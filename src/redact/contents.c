@@ -7,6 +7,7 @@
 #include "redact/forms.h"
 #include "secret/looks.h"
 #include "secret/secrets.h"
+#include "secret/shapes.h"
 
 enum {
         SHORTEST_LINE = 16,
@@ -166,10 +167,18 @@ static void add_if_decoded(struct collector collector, struct bytes decoded, str
                 collect_value(collector, decoded);
 }
 
+static bool is_compose_file(struct bytes text)
+{
+        static const char mark[] = "\nservices:";
+
+        return memmem(text.data, MIN(text.size, strlen(mark + 1)), mark + 1, strlen(mark + 1)) ||
+               memmem(text.data, text.size, mark, strlen(mark));
+}
+
 static void add_lines(struct collector collector, struct bytes text)
 {
         struct bytes before = { "", 0 };
-        struct heading heading = { .line = { "", 0 } };
+        struct heading heading = { .line = { "", 0 }, .is_in_compose_file = is_compose_file(text) };
 
         collector.is_one_line = !memchr(text.data, '\n', text.size);
         for (const char *at = text.data, *end = at + text.size, *next; at < end; at = next) {
@@ -185,6 +194,7 @@ static void add_lines(struct collector collector, struct bytes text)
                 if (!is_one_word(line) || !is_one_word(before)) {
                         add_urls_and_words(collector, line);
                         collect_entries(collector, line);
+                        add_credential(collector, find_option_password(line));
                 }
                 collect_below_heading(collector, &heading, line, (size_t)(line.data - at));
                 before = line;

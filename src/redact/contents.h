@@ -17,6 +17,7 @@ struct heading {
         struct bytes line;
         size_t indent;
         bool has_value; /* a line has followed it */
+        bool is_in_compose_file;
 };
 
 /* Adds a copy of `value`, then its parts, and theirs. `guessed_name` is its variable if it was not declared.

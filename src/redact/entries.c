@@ -150,6 +150,17 @@ static bool is_heading(struct bytes line)
         return colon && skip_over(colon + 1, end, " |>+-") == end;
 }
 
+/* Under a service's `secrets:`, a Compose file lists only names. */
+static bool names_a_secret(const struct heading *heading, struct bytes item)
+{
+        static const char name[] = "secrets:";
+        const char *end = item.data + item.size, *start = item.data + strlen("- ");
+
+        return heading->is_in_compose_file && heading->indent && heading->line.size == strlen(name) &&
+               memcmp(heading->line.data, name, strlen(name)) == 0 &&
+               skip_over(start, end, ALPHANUMERIC "-_. \"'") >= skip_to(start, end, "#");
+}
+
 /* The lines of a block and the items of a list go by their heading's name. */
 void collect_below_heading(struct collector collector, struct heading *heading, struct bytes line,
                            size_t indent)
@@ -163,13 +174,15 @@ void collect_below_heading(struct collector collector, struct heading *heading, 
 
                 if (heading->has_value && indent <= heading->indent && !is_item)
                         heading->line.size = 0;
-                else if (is_in_block || !is_entry)
+                else if ((is_in_block || !is_entry) && !(is_item && names_a_secret(heading, line)))
                         add_named(collector, between(heading->line.data, colon),
                                   is_item ? bytes_trim(between(line.data + 2, end)) : line);
                 heading->has_value = true;
         }
         if (is_heading(line))
-                *heading = (struct heading){ .line = line, .indent = indent };
+                *heading = (struct heading){ .line = line,
+                                             .indent = indent,
+                                             .is_in_compose_file = heading->is_in_compose_file };
 }
 
 /* <password>value</password>, as in Maven's settings. */

@@ -102,6 +102,32 @@ static bool ends_with_one_of(struct bytes name, const char *const *words, size_t
         return false;
 }
 
+/* Such values are random too, and are meant to be shown. */
+static bool names_an_identifier(struct bytes name)
+{
+        static const char *const words[] = {
+                "ID",       "IDS",         "SID",     "UUID",    "ARN",      "SHA",   "SHA1",    "SHA256",
+                "SHA512",   "MD5",         "COMMIT",  "REV",     "REVISION", "REF",   "BRANCH",  "DIGEST",
+                "CHECKSUM", "FINGERPRINT", "VERSION", "RELEASE", "TAG",      "IMAGE", "ADDRESS", "BUCKET",
+                "HOST",     "HOSTNAME",    "DOMAIN",  "NAME",    "PATH",     "DIR",   "FILE",
+        };
+
+        for (size_t at = 0; at < name.size; at++)
+                if (has_word_at(name, at, "PUBLIC"))
+                        return true;
+        return ends_with_one_of(name, words, COUNT(words));
+}
+
+/* A service may call its key anything, as in ?appid=KEY. */
+static bool is_key_in_query(struct bytes name, struct bytes value)
+{
+        const char *end = value.data + value.size;
+
+        return value.size >= SHORTEST_RANDOM_SECRET &&
+               skip_over(value.data, end, DIGITS "abcdefABCDEF") == end && is_random(value) &&
+               !names_an_identifier(name);
+}
+
 /* A URL's query, a database's connection string and a list of options are all made of NAME=VALUE. */
 static struct bytes find_secret_parameter(struct bytes text)
 {
@@ -119,6 +145,13 @@ static struct bytes find_secret_parameter(struct bytes text)
                 struct bytes name = between(start, equals);
                 /* A value that starts with one of these is a path, or a reference to a value elsewhere. */
                 bool is_reference = equals + 1 < end && is_one_of(equals[1], "/$%{<");
+                const char *word_end = equals + 1;
+
+                while (word_end < end && is_word_character(*word_end))
+                        word_end++;
+                if (start > text.data && is_one_of(start[-1], "?&") &&
+                    is_key_in_query(name, between(equals + 1, word_end)))
+                        return between(equals + 1, word_end);
                 if (is_reference || !(is_secret_name(name) || ends_with_one_of(name, words, COUNT(words))))
                         continue;
 
@@ -147,20 +180,15 @@ bool looks_secret(struct bytes name, struct bytes value)
         return is_labelled_secret(name, value) || secret_within(value).size;
 }
 
-/* Such values are random too, and are meant to be shown. */
-static bool names_an_identifier(struct bytes name)
+/* Each is judged on its own, or the words of a long path would outweigh a key. */
+static bool has_random_segment(const char *path, const char *end)
 {
-        static const char *const words[] = {
-                "ID",       "IDS",         "SID",     "UUID",    "ARN",      "SHA",   "SHA1",    "SHA256",
-                "SHA512",   "MD5",         "COMMIT",  "REV",     "REVISION", "REF",   "BRANCH",  "DIGEST",
-                "CHECKSUM", "FINGERPRINT", "VERSION", "RELEASE", "TAG",      "IMAGE", "ADDRESS", "BUCKET",
-                "HOST",     "HOSTNAME",    "DOMAIN",  "NAME",    "PATH",     "DIR",   "FILE",
-        };
-
-        for (size_t at = 0; at < name.size; at++)
-                if (has_word_at(name, at, "PUBLIC"))
+        for (const char *at = path, *next; at < end; at = next) {
+                next = skip_to(at + 1, end, "/?&");
+                if (next - at > SHORTEST_RANDOM_SECRET && is_random(between(at, next)))
                         return true;
-        return ends_with_one_of(name, words, COUNT(words));
+        }
+        return false;
 }
 
 static bool is_random_value(struct bytes value)
@@ -171,7 +199,7 @@ static bool is_random_value(struct bytes value)
 
         const bool is_random_key = end - start >= SHORTEST_RANDOM_SECRET && is_random(between(start, end));
 
-        if (!is_random_key && !is_random_password(value))
+        if (!is_random_key && !(authority && has_random_segment(start, end)) && !is_random_password(value))
                 return false;
         const bool is_sentence = memchr(value.data, ' ', value.size);
         const bool is_digest = memmem(value.data, value.size, "sha256:", strlen("sha256:"));

@@ -7,8 +7,11 @@ enum {
         SHORTEST_TOKEN = 8, /* after a prefix or a word that announces one */
         SHORTEST_RANDOM = 16,
         SHORTEST_PASSWORD = 12,
+        SHORTEST_OPTION_PASSWORD = 6,
+        LONGEST_ARGUMENT = 512,
         SHORTEST_RANDOM_RUN = 8,
         SHORTEST_WEBHOOK_TOKEN = 20,
+        HEX_KEY_SIZE = 32,
         COMMIT_HASH_SIZE = 40,
         UUID_SIZE = 36,
 };
@@ -251,7 +254,27 @@ static bool is_webhook_token(const char *start, const char *end)
                 is_random(between(start, end)));
 }
 
-/* A token as the user, as in Sentry's DSN, or in the path of a webhook. `start` follows the "://". */
+/* A segment that is 128 bits in hex, or a random one after an API's version, as in /v2/KEY. */
+static struct bytes key_in_path(const char *path, const char *end)
+{
+        bool follows_version = false;
+
+        for (const char *at = path, *next; at < end; at = next) {
+                next = skip_to(++at, end, "/");
+
+                const struct bytes segment = between(at, next);
+                const bool is_hex = skip_over(at, next, HEX_DIGITS "ABCDEF") == next;
+                if ((is_hex && segment.size == HEX_KEY_SIZE) ||
+                    (follows_version && skip_word(at, next) == next && !memchr(at, '.', segment.size) &&
+                     is_random(segment)))
+                        return segment;
+                follows_version = segment.size == 2 && *at == 'v' && is_digit(at[1]);
+        }
+        return bytes_of("");
+}
+
+/* A token as the user, as in Sentry's DSN, or in the path of a webhook or an API. `start` follows the "://".
+ */
 static struct bytes token_in_url(const char *start, const char *end)
 {
         const char *stop = start;
@@ -275,7 +298,7 @@ static struct bytes token_in_url(const char *start, const char *end)
                 if (is_webhook_token(at + 1, next))
                         token = between(at + 1, next);
         }
-        return token;
+        return token.size ? token : key_in_path(path, stop);
 }
 
 static struct bytes find_private_key(struct bytes text)
@@ -319,6 +342,73 @@ static struct bytes find_oracle_password(struct bytes text)
         return slash < host && host < end && slash[1] != '$' ? between(slash + 1, host) : bytes_of("");
 }
 
+static bool is_one_of_words(struct bytes word, const char *const *words, size_t count)
+{
+        for (size_t i = 0; i < count; i++)
+                if (is_word(word, words[i]))
+                        return true;
+        return false;
+}
+
+/* The word at `at`, or what stands between its quotes. */
+static struct bytes argument_at(const char *at, const char *end)
+{
+        /* Options may follow each other without a space, and the cost must stay linear. */
+        end = end - at > LONGEST_ARGUMENT ? at + LONGEST_ARGUMENT : end;
+        if (at < end && is_one_of(*at, "\"'"))
+                return between(at + 1, skip_to(at + 1, end, *at == '"' ? "\"\n" : "'\n"));
+        return between(at, skip_to(at, end, " \t\r\n\"'"));
+}
+
+/* Docker's --user takes a group after the colon, rsync's -u may precede a path, and a sentence may name an
+ * option. So a word, a number or a path is a password only where nothing else can stand. */
+static bool may_be_password(struct bytes text, bool is_certain)
+{
+        const char *end = text.data + text.size, *number_end = skip_over(text.data, end, "0123456789");
+
+        if (text.size < SHORTEST_OPTION_PASSWORD || is_one_of(*text.data, "-/$%{<`"))
+                return false;
+        return is_certain || (number_end < end && *number_end != '/' &&
+                              skip_over(text.data, end, "abcdefghijklmnopqrstuvwxyz-_./,") < end);
+}
+
+static struct bytes password_after_option(struct bytes option, const char *end, bool is_curl)
+{
+        static const char *const logins[] = { "-U", "--USER", "--PROXY-USER", "--AUTH" };
+        static const char *const passwords[] = { "--PASSWORD", "--PASS", "--TOKEN", "--API-KEY" };
+        const bool is_login = is_one_of_words(option, logins, COUNT(logins));
+        const char *after = option.data + option.size;
+
+        if (after == end || !is_one_of(*after, " =") ||
+            !(is_login || is_one_of_words(option, passwords, COUNT(passwords))))
+                return bytes_of("");
+        struct bytes value = argument_at(skip_over(after + 1, end, " "), end);
+        if (is_login) {
+                const char *stop = value.data + value.size, *colon = skip_to(value.data, stop, ":");
+                const size_t user_size = (size_t)(colon - value.data);
+                const bool names_its_group =
+                        value.size == 2 * user_size + 1 && memcmp(value.data, colon + 1, user_size) == 0;
+
+                value = between(colon < stop && (is_curl || !names_its_group) ? colon + 1 : stop, stop);
+        }
+        return may_be_password(value, is_login && is_curl) ? value : bytes_of("");
+}
+
+struct bytes find_option_password(struct bytes text)
+{
+        const char *end = text.data + text.size;
+        struct bytes password = bytes_of("");
+        bool is_curl = false;
+
+        for (const char *at = text.data, *next; !password.size && at < end; at = next + (next < end)) {
+                next = skip_word(at, end);
+                is_curl |= is_word(between(at, next), "CURL");
+                if (*at == '-')
+                        password = password_after_option(between(at, next), end, is_curl);
+        }
+        return password;
+}
+
 struct bytes find_token(struct bytes text)
 {
         const char *end = text.data + text.size;
@@ -336,5 +426,6 @@ struct bytes find_token(struct bytes text)
                         token = token_after_scheme(before, word, end);
         }
         token = token.size ? token : find_dsn_password(text);
+        token = token.size ? token : find_option_password(text);
         return token.size ? token : find_oracle_password(text);
 }

@@ -4,9 +4,14 @@
 #include "base/ascii.h"
 #include "base/span.h"
 
-/* The first credential in any text: an issuer's token, a JWT, what follows "Bearer", a token in a URL or
- * the password of a DSN. All of the text if it holds a private key, and empty if there is none. */
+/* The first credential in any text: an issuer's token, a JWT, what follows "Bearer", a token in a URL, or
+ * the password of a DSN or an option. All of the text if it holds a private key, and empty if there is none.
+ */
 struct bytes find_token(struct bytes text);
+
+/* The first password in a command's options, as in "--user bob:PASSWORD" or "--password PASSWORD"; or empty.
+ */
+struct bytes find_option_password(struct bytes text);
 
 /* Whether a generator made the text, and not a person. Commit hashes and UUIDs do not count. */
 bool is_random(struct bytes text);
