@@ -5,6 +5,8 @@ enum {
         SHORTEST_ROW = SHORTEST_PART,
         /* hexdump puts a second space after this many bytes. */
         HALF_ROW = 8,
+        FULL_ROW = 16,
+        LONG_GROUP = GROUP_DIGITS / 2,
         /* What may stand between two rows: padding, a column of text, and an offset. */
         WIDEST_GAP = 100,
 };
@@ -16,9 +18,14 @@ static struct dump_step break_off(struct dump *dump, struct dump_step step)
         return step;
 }
 
+static bool follows_long_group(const struct dump *dump)
+{
+        return dump->phase != DUMP_OUTSIDE && dump->width == LONG_GROUP;
+}
+
 static void add_group(struct dump *dump, size_t size, bool is_octal)
 {
-        dump->may_be_swapped = size > 1 && dump_may_swap(dump);
+        dump->may_be_swapped = (size > 1 || follows_long_group(dump)) && dump_may_swap(dump);
         if (dump->phase != DUMP_ROW) {
                 dump->is_continued = dump->phase == DUMP_MARGIN;
                 dump->size = 0;
@@ -26,7 +33,7 @@ static void add_group(struct dump *dump, size_t size, bool is_octal)
         }
         dump->phase = DUMP_ROW;
         dump->size += size;
-        dump->has_wide_groups = size > 1;
+        dump->width = size;
         dump->is_octal = is_octal;
         dump->gap = 0;
 }
@@ -34,22 +41,32 @@ static void add_group(struct dump *dump, size_t size, bool is_octal)
 /* An offset may have as many digits, but starts its line. */
 static bool is_octal_group(const struct dump *dump)
 {
-        if (dump->digits != GROUP_DIGITS || !dump_may_swap(dump) ||
+        if (dump->digits != OCTAL_DIGITS || !dump_may_swap(dump) ||
             (dump->phase != DUMP_OUTSIDE && !dump->is_octal))
                 return false;
-        for (size_t digit = 0; digit < GROUP_DIGITS; digit++)
+        for (size_t digit = 0; digit < OCTAL_DIGITS; digit++)
                 if (dump->values[digit] > (digit ? 7 : 1))
                         return false;
         return true;
 }
 
-uint16_t dump_value(const struct dump *dump, size_t size)
+/* The same goes for a long group. After those, xxd -e may end with one of three bytes. */
+static bool is_hex_group(const struct dump *dump)
 {
-        unsigned value = 0;
+        if (dump->digits == 2 || dump->digits == HEX_GROUP_DIGITS)
+                return true;
+        if (dump->phase == DUMP_ROW ? dump->width != LONG_GROUP : dump->lead != DUMP_INDENT)
+                return false;
+        return dump->digits == GROUP_DIGITS || (dump->digits == GROUP_DIGITS - 2 && follows_long_group(dump));
+}
 
-        for (size_t digit = 0; digit < (dump->is_octal ? GROUP_DIGITS : 2 * size); digit++)
+uint32_t dump_value(const struct dump *dump, size_t size)
+{
+        uint32_t value = 0;
+
+        for (size_t digit = 0; digit < dump_group_digits(dump, size); digit++)
                 value = value << (dump->is_octal ? 3 : 4) | dump->values[digit];
-        return (uint16_t)value;
+        return value;
 }
 
 /* After a group comes one separator, or the line's end, or the wider space before a column. */
@@ -64,7 +81,10 @@ static struct dump_step take_in_row(struct dump *dump, char byte, struct dump_st
         if (byte != ' ' && byte != ':')
                 return break_off(dump, step);
         dump->has_colon |= byte == ':';
-        if (++dump->gap == 1 || (dump->gap == 2 && dump->size == HALF_ROW && !dump->has_wide_groups))
+        if (++dump->gap == 1 || (dump->gap == 2 && dump->size == HALF_ROW && dump->width == 1))
+                return step;
+        /* xxd -e pads its last group on the left. */
+        if (dump->width == LONG_GROUP && dump->size % FULL_ROW && dump->gap < GROUP_DIGITS)
                 return step;
         if (dump->has_colon || !(is_long || dump->is_continued))
                 return break_off(dump, step);
@@ -78,7 +98,7 @@ struct dump_step dump_take_separator(struct dump *dump, char byte)
         uint8_t digits = dump->digits;
         bool is_offset = dump->phase == DUMP_MARGIN && digits > HEX_GROUP_DIGITS && digits != NOT_HEX;
 
-        if (digits == 2 || digits == HEX_GROUP_DIGITS)
+        if (is_hex_group(dump))
                 add_group(dump, step.size = digits / 2, false);
         else if (is_octal_group(dump))
                 add_group(dump, step.size = 2, true);

@@ -1,6 +1,6 @@
 /* Reads hex that has spaces or colons between its bytes, as in "73 6b", "73:6B" and the rows of od, xxd,
- * hexdump and openssl. A row is groups of two or four hex digits, or of six octal ones. One of some length
- * goes on in the next line, past a column of text and an offset. */
+ * hexdump and openssl. A row is groups of two, four or eight hex digits, or of six octal ones. One of some
+ * length goes on in the next line, past a column of text and an offset. */
 #pragma once
 
 #include "redact/forms.h"
@@ -16,25 +16,30 @@ enum dump_phase {
 /* What stands before a word. */
 enum dump_lead {
         DUMP_LINE_START,
-        DUMP_INDENT, /* spaces after that, or after an offset, as od and hexdump start their rows */
+        DUMP_OFFSET, /* with the colon that xxd gives it */
+        DUMP_INDENT, /* spaces after either, or after a bare offset, as dumps start their rows */
         DUMP_OTHER,
 };
 
 enum {
         HEX_GROUP_DIGITS = 4,
-        GROUP_DIGITS = 6,
+        OCTAL_DIGITS = 6,
+        SHORTEST_OFFSET = 6,
+        WIDEST_OFFSET = 12,
+        GROUP_DIGITS = 8, /* at most */
         NOT_HEX = UINT8_MAX,
 };
 
 struct dump {
         enum dump_phase phase;
         enum dump_lead lead;
-        uint8_t digits; /* of the current word; one above GROUP_DIGITS for any more, or NOT_HEX */
+        uint8_t digits; /* of the current word, or NOT_HEX */
         uint8_t values[GROUP_DIGITS];
         uint64_t places[GROUP_DIGITS];
-        size_t size; /* of the row, in bytes */
-        size_t gap;  /* the characters since its last group */
-        bool is_continued, has_colon, has_wide_groups, is_octal;
+        size_t size;  /* of the row, in bytes */
+        size_t gap;   /* the characters since its last group */
+        size_t width; /* of that group, in bytes */
+        bool is_continued, has_colon, is_octal;
         bool may_be_swapped; /* only the layout tells which byte of a wide group comes first */
 };
 
@@ -59,13 +64,18 @@ static inline void dump_take_digit(struct dump *dump, char byte, uint64_t place)
         } else if (dump->digits < GROUP_DIGITS) {
                 dump->values[dump->digits] = hex_value(byte);
                 dump->places[dump->digits++] = place;
-        } else if (dump->digits == GROUP_DIGITS) {
-                dump->digits++;
+        } else {
+                dump->digits = dump->digits < WIDEST_OFFSET ? dump->digits + 1 : NOT_HEX;
         }
 }
 
 /* The group that has just ended, as a number. */
-uint16_t dump_value(const struct dump *dump, size_t size);
+uint32_t dump_value(const struct dump *dump, size_t size);
+
+static inline size_t dump_group_digits(const struct dump *dump, size_t size)
+{
+        return dump->is_octal ? OCTAL_DIGITS : 2 * size;
+}
 
 /* Whether the current word, if it turns out to be a wide group, may have its low byte first. */
 static inline bool dump_may_swap(const struct dump *dump)
@@ -75,10 +85,15 @@ static inline bool dump_may_swap(const struct dump *dump)
 
 static inline void dump_end_word(struct dump *dump, char byte)
 {
-        bool indents = dump->digits ? dump->digits >= GROUP_DIGITS && dump->digits != NOT_HEX
-                                    : dump->lead != DUMP_OTHER;
+        const bool is_offset = dump->digits >= SHORTEST_OFFSET && dump->digits != NOT_HEX;
 
-        dump->lead = byte == '\n' ? DUMP_LINE_START : byte == ' ' && indents ? DUMP_INDENT : DUMP_OTHER;
+        if (byte == ' ')
+                dump->lead =
+                        is_offset || (!dump->digits && dump->lead != DUMP_OTHER) ? DUMP_INDENT : DUMP_OTHER;
+        else
+                dump->lead = byte == '\n'               ? DUMP_LINE_START
+                             : byte == ':' && is_offset ? DUMP_OFFSET
+                                                        : DUMP_OTHER;
         dump->digits = 0;
 }
 

@@ -22,7 +22,8 @@ struct hex_list {
 enum list_step {
         LIST_WAITS,
         LIST_HAS_BYTE,
-        LIST_BREAKS_OFF, /* no later byte follows the earlier ones */
+        LIST_BREAKS_OFF,  /* no later byte follows the earlier ones */
+        LIST_STARTS_ANEW, /* the same, and then it has a byte */
 };
 
 static inline enum list_step hex_list_break_off(struct hex_list *list, uint8_t digits)

@@ -32,6 +32,8 @@ static uint64_t held_digits_from(const struct tracker *tracker)
 {
         const struct dump *dump = &tracker->dump;
 
+        if (cells_is_in_escape(&tracker->cells) && tracker->automata[VIEW_CELLS].entrance)
+                return tracker->cells.place;
         if (dump_is_in_group(dump) && dump_may_swap(dump) && tracker->automata[VIEW_SWAPPED].entrance)
                 return dump->places[0];
         for (size_t digit = 0; dump->digits <= HEX_GROUP_DIGITS && digit < dump->digits; digit += 2)

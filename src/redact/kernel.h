@@ -218,19 +218,19 @@ TARGET static void search(const struct size_class *class, const struct block *bl
 }
 
 /* A joint is a separator with two digits on each side. A row that matters has twelve digits, so it has two
- * joints around a group of four or six, or three joints in a row with more behind them. */
+ * joints around a group of four, or one before six digits, or three joints in a row with more behind them. */
 #define PAIRS(digits) ((digits) & (digits) >> 1)
 #define JOINTS(digits, separators) (PAIRS(digits) & (separators) >> 2 & PAIRS(digits) >> 3)
-#define WIDE_ROWS(pairs, joints) ((joints) & ((joints) >> 5 | ((joints) >> 7 & (pairs) >> 5)))
+#define WIDE_ROWS(pairs, joints) ((joints) & ((joints) >> 5 | ((pairs) >> 5 & (pairs) >> 7)))
 #define NARROW_ROWS(pairs, joints) \
         ((joints) & (joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))
-/* Of the first six characters that od -c spreads out, three share a row, and a fourth or an offset follows.
- */
+/* Two characters that od -c has spread out, with up to MOST_EARLY_BLANKS cells between them. */
 #define CELLS(separators) (PAIRS(separators) & (separators) >> 2 & ~(separators) >> 3)
-#define SPREAD(cells, digits) ((cells) & (cells) >> 4 & (cells) >> 8 & ((cells) | (digits)) >> 12)
+#define SPREAD(cells, separators) \
+        ((cells) & (separators) >> 4 & ((cells) >> 4 | (cells) >> 8 | (cells) >> 12))
 #define FIND_NARROW_ROWS(digits, separators) NARROW_ROWS(PAIRS(digits), JOINTS(digits, separators))
 #define FIND_OTHER_ROWS(digits, separators) \
-        (WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators)) | SPREAD(CELLS(separators), digits))
+        (WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators)) | SPREAD(CELLS(separators), separators))
 #define FIND_ROWS(digits, separators) \
         (FIND_NARROW_ROWS(digits, separators) | FIND_OTHER_ROWS(digits, separators))
 

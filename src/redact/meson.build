@@ -1,5 +1,6 @@
 library_sources += files(
   'automaton.c',
+  'cells.c',
   'contents.c',
   'decoders.c',
   'dump.c',

@@ -171,7 +171,7 @@ static void take_group(struct tracker *tracker, size_t size)
 {
         const struct dump *dump = &tracker->dump;
         const uint64_t *places = dump->places;
-        uint64_t end = places[dump->is_octal ? GROUP_DIGITS - 1 : 2 * size - 1] + 1;
+        uint64_t end = places[dump_group_digits(dump, size) - 1] + 1;
         unsigned value = dump_value(dump, size);
 
         for (size_t i = 0; i < size; i++) {
@@ -192,10 +192,10 @@ static void take_group(struct tracker *tracker, size_t size)
 static inline void take_listed(struct tracker *tracker, enum view view, enum list_step taken, uint8_t value,
                                uint64_t start)
 {
-        if (taken == LIST_HAS_BYTE)
-                take_decoded(tracker, view, value, start, tracker->position + 1);
-        else if (taken == LIST_BREAKS_OFF)
+        if (taken == LIST_BREAKS_OFF || taken == LIST_STARTS_ANEW)
                 automaton_forget(&tracker->automata[view]);
+        if (taken == LIST_HAS_BYTE || taken == LIST_STARTS_ANEW)
+                take_decoded(tracker, view, value, start, tracker->position + 1);
 }
 
 static inline void take_lists(struct tracker *tracker, char byte)
@@ -203,7 +203,8 @@ static inline void take_lists(struct tracker *tracker, char byte)
         enum list_step taken = hex_list_take(&tracker->list, byte, tracker->position);
 
         take_listed(tracker, VIEW_LISTED, taken, tracker->list.value, tracker->list.place);
-        take_listed(tracker, VIEW_CELLS, cells_take(&tracker->cells, byte), (uint8_t)byte, tracker->position);
+        taken = cells_take(&tracker->cells, byte, tracker->position);
+        take_listed(tracker, VIEW_CELLS, taken, tracker->cells.value, tracker->cells.place);
 }
 
 __attribute__((always_inline)) static inline void take_dumped(struct tracker *tracker, char byte)
@@ -345,7 +346,7 @@ uint64_t tracker_earliest(const struct tracker *tracker)
         if (tracker->list.digits == 1)
                 earliest = MIN(earliest, tracker->list.place);
         /* The sieve names only the start of a dump. */
-        if (tracker->dump.phase != DUMP_OUTSIDE)
+        if (tracker->dump.phase != DUMP_OUTSIDE || tracker->cells.is_certain)
                 return 0;
         for (enum view view = 0; view < VIEW_COUNT; view++)
                 if (automaton_open(&tracker->automata[view]))

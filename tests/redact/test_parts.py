@@ -65,6 +65,11 @@ def test_a_hex_dump_is_hidden_at_every_alignment(cloche, producer):
         "od -c",
         "od -An -c",
         "od -tx2z",
+        "od -tx4",
+        "od -An -tx4z",
+        "xxd -e",
+        "xxd -e -g2",
+        "xxd -g4",
         "xxd -i",
         "xxd -p -c99 | sed 's/../\\\\x&/g'",
         "xxd -p -c99 -u | sed 's/../%&/g'",
@@ -76,6 +81,14 @@ def test_other_dumps_and_lists_tell_nothing_of_the_secret(cloche, producer):
     script = f'for n in $(seq 0 16); do printf "%*s%s\\n" $n "" "$S" | {producer}; done'
     output = shown(cloche, TOKEN, script)
     assert output.count(MARKER) >= 17 and output == shown(cloche, TOKEN[::-1], script)
+
+
+@pytest.mark.parametrize("producer", ["od -c", "od -An -c", "busybox hexdump -c", "od -tx4", "xxd -e"])
+@pytest.mark.parametrize("shape", ["%s%s %s%s %s%s%s", "%s %s %s %s %s %s %s", "%s%s%s    %s\té%s\n%s:%s"])
+def test_a_dump_tells_nothing_of_a_secret_with_white_space(cloche, producer, shape):
+    script = f'for n in $(seq 0 16); do printf "%*s%s" $n "" "$S" | {producer}; done'
+    first, second = (shown(cloche, shape % tuple(letters), script) for letters in ("pqrstuv", "GHJKLMN"))
+    assert first.count(MARKER) >= 17 and first == second
 
 
 @pytest.mark.parametrize("script", ['printf %b "$S"', "echo \"$S\" | sed 's/\\\\n/\\n/g' | cat -n"])
@@ -99,6 +112,8 @@ def test_a_file_with_a_key_on_one_line_is_hidden_whole_when_echo_decodes_it(cloc
         ("secret: p@ss-Zq8\npassword: !Ref Database", "p@ss-Zq8", "Database"),
         ("secret: >-\n  first-p@rt\n  second-p@rt\nlocation", "second-p@rt", "location"),
         ("passwords:\n- first-p@rt\n- 'second-p@rt'\nhosts:\n- example", "second-p@rt", "example"),
+        ("app:\n  secrets:\n  - open-sesame\n  hosts:\n  - example", "open-sesame", "example"),
+        ("services:\n  db:\n    secrets:\n    - db_login\n    password: p@ss-Zq8", "p@ss-Zq8", "db_login"),
     ],
 )
 def test_a_value_is_hidden_as_a_reader_of_yaml_gives_it(cloche, yaml, hidden, plain):
@@ -129,6 +144,8 @@ def test_a_token_within_a_secret_is_hidden(cloche, secret):
         "user: admin1\npassword: |-\n  p@ss-Zq8",
         "<user>admin1</user><password>p@ss-Zq8</password>",
         "machine example.org login admin1 password p@ss-Zq8",
+        "--silent --user admin1:p@ss-Zq8",
+        "#!/bin/sh\ncurl -u 'admin1:p@ss-Zq8' example.org",
         "db:5432:main:admin1:p@ss-Zq8",
         "admin1:p@ss-Zq8@tcp(db:3306)/main",
         json.dumps({"auth": base64.b64encode(b"admin1:p@ss-Zq8").decode()}),

@@ -48,10 +48,7 @@ static void see_dumped(struct trial *trial, enum view view, struct seen *seen, s
                         seen->breaks[seen->size] += 2;
                 else if (value != '\r')
                         see(seen, value, dump->places[swaps ? 0 : 2 * i],
-                            dump->places[dump->is_octal ? 5
-                                         : swaps        ? 3
-                                                        : 2 * i + 1] +
-                                    1);
+                            dump->places[swaps ? dump_group_digits(dump, step.size) - 1 : 2 * i + 1] + 1);
         }
         seen->breaks[seen->size] += step.breaks_off ? 2 : 0;
         trial->in_column[at] = dump->phase == DUMP_COLUMN;
@@ -71,11 +68,11 @@ static void see_listed(struct seen *seen, struct hex_list *list, char byte, size
 
 static void see_spread(struct seen *seen, struct cells *cells, char byte, size_t at)
 {
-        enum list_step step = cells_take(cells, byte);
+        enum list_step step = cells_take(cells, byte, at);
 
-        if (step == LIST_HAS_BYTE)
-                see(seen, byte, at, at + 1);
-        seen->breaks[seen->size] += step == LIST_BREAKS_OFF ? 2 : 0;
+        seen->breaks[seen->size] += step == LIST_BREAKS_OFF || step == LIST_STARTS_ANEW ? 2 : 0;
+        if ((step == LIST_HAS_BYTE || step == LIST_STARTS_ANEW) && cells->value != '\r')
+                see(seen, (char)cells->value, cells->place, at + 1);
 }
 
 static void look(struct trial *trial, enum view view, struct seen *seen)

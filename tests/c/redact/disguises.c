@@ -38,6 +38,27 @@ static void append_swapped(struct buffer *text, struct bytes value)
         }
 }
 
+/* As od -tx4 and xxd -e lay it out. */
+static void append_long_groups(struct buffer *text, struct bytes value)
+{
+        static const char *const margins[] = { "\n", "\n0000020", "  ab12 text\n00000010:" };
+        const char *margin = margins[below(COUNT(margins))];
+        const size_t before = below(20), size = before + value.size + below(3);
+        size_t word = 0;
+
+        for (size_t i = 0; i < size; i++) {
+                word |= (i - before < value.size ? (unsigned char)value.data[i - before] : below(256))
+                        << 8 * (i % 4);
+                if (i % 16 == 0)
+                        buffer_format(text, "%s", margin);
+                if (i % 4 == 3 || i + 1 == size) {
+                        buffer_format(text, " %8.*zx", (int)(2 * (i % 4 + 1)), word);
+                        word = 0;
+                }
+        }
+        buffer_format(text, "%*s", (int)below(12), "");
+}
+
 static void append_listed(struct buffer *text, struct bytes value)
 {
         static const char *const joints[] = { "-", ", 0x", "\\x", "%", "', '0X", "\033[m," };
@@ -52,8 +73,15 @@ static void append_listed(struct buffer *text, struct bytes value)
 
 static void append_spread(struct buffer *text, struct bytes value)
 {
-        for (size_t i = 0, before = below(16); i < value.size; i++)
-                buffer_format(text, (before + i) % 16 ? "   %c" : "\n0000020   %c", value.data[i]);
+        for (size_t i = 0, before = below(16); i < value.size; i++) {
+                const unsigned char byte = (unsigned char)value.data[i];
+
+                buffer_format(text, "%s", (before + i) % 16 ? "" : "\n0000020");
+                if (byte == '\n' || byte == '\r')
+                        buffer_format(text, "  \\%c", byte == '\n' ? 'n' : 'r');
+                else
+                        buffer_format(text, byte >= ' ' && byte <= '~' ? "   %c" : " %03o", byte);
+        }
 }
 
 void append_disguised(struct buffer *text, const struct matcher *matcher)
@@ -71,7 +99,8 @@ void append_disguised(struct buffer *text, const struct matcher *matcher)
         if (view == VIEW_DECODED)
                 return append_dumped(text, (struct bytes){ room, pattern.size });
         if (view == VIEW_SWAPPED)
-                return append_swapped(text, (struct bytes){ room, pattern.size });
+                return (below(2) ? append_swapped : append_long_groups)(text,
+                                                                        (struct bytes){ room, pattern.size });
         if (view == VIEW_CELLS)
                 return append_spread(text, (struct bytes){ room, pattern.size });
         if (view == VIEW_LISTED)
