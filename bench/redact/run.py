@@ -10,6 +10,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import quote
 
 import harness
 from harness import Bench, Command
@@ -111,6 +112,10 @@ def worst_cases(bench: Bench, text: Path) -> None:
     bench.row("1 MB, one byte a write", many, few, "a tenth", within=12)
 
 
+def backwards_in_percent(text: bytes) -> bytes:
+    return quote(b"\n".join(text.splitlines()[::-1])).encode()
+
+
 def long_secrets(bench: Bench, text: Path) -> None:
     def printed(size: int, line: Callable[[], str], encode: Callable[[bytes], bytes]) -> Command:
         lines = save(bench, f"lines-{size}", "\n".join(line() for _ in range(size // 16)).encode()[:size])
@@ -132,6 +137,8 @@ def long_secrets(bench: Bench, text: Path) -> None:
     cases: list[tuple[str, Callable[[], str], Callable[[bytes], bytes]]]
     cases = [(shape, line, bytes) for shape, line in shapes.items()]
     cases.append(("lines that overlap, in base64", shapes["lines that overlap"], base64.encodebytes))
+    marks = shapes["entries of six punctuation marks"]
+    cases.append(("such entries, backwards in percent-encoding", marks, backwards_in_percent))
     for shape, line, encode in cases:
         large, small = printed(MIB, line, encode), printed(MIB // 10, line, encode)
         work = f"printing a 1 MiB secret of {shape}"

@@ -17,7 +17,7 @@ enum {
         /* What each store of an automaton may take, where the parts and the patterns leave room. */
         ALLOWANCE_PER_BYTE = 3,
         LEAST_ALLOWANCE = 512 * 1024,
-        MOST_PLAIN_FORMS = 3,
+        USUAL_UNCOVERED_FORMS = 4,
         FEWEST_FORMS = 8, /* of a part that has encoded ones */
 };
 
@@ -84,29 +84,40 @@ static bool may_be_spare(const struct part *part)
                part->size >= SHORTEST_PART;
 }
 
-/* Once there are `quota` patterns, parts go into the reserve. */
-static int add_patterns(struct matcher *matcher, bool spares_all, cloche_error *error)
+/* Once the parts before them have `quota` forms, parts go into the reserve. */
+static void mark_spares(struct matcher *matcher, size_t quota)
 {
         struct part *parts = parts_items(&matcher->parts);
+        const size_t count = parts_count(&matcher->parts);
+        uint8_t forms[MOST_FORMS];
+
+        for (size_t index = 0, total = 0; count * MOST_FORMS > quota && index < count; index++) {
+                parts[index].is_spare = total >= quota && may_be_spare(&parts[index]);
+                if (total < quota)
+                        total += forms_of_part(&parts[index], matcher->memo, forms);
+        }
+}
+
+static int add_patterns(struct matcher *matcher, bool spares_all, cloche_error *error)
+{
         const size_t count = parts_count(&matcher->parts);
         /* Patterns for a small share of the parts would take memory and save no time. */
         const size_t quota =
                 !spares_all && count * FEWEST_FORMS < pattern_quota(matcher) ? pattern_quota(matcher) : 0;
-        /* Past the quota come the rest of the part that fills it, the secrets, and plain forms. */
-        const size_t beyond = (1 + matcher->secret_count) * MOST_FORMS + count * MOST_PLAIN_FORMS;
-        const size_t most = MIN(quota + beyond, count * MOST_FORMS);
+        /* Past the quota come the rest of the part that fills it, the secrets, and what the reserve leaves.
+         */
+        const size_t beyond = (1 + matcher->secret_count) * MOST_FORMS + count * USUAL_UNCOVERED_FORMS;
 
-        /* The memory is reserved at once, since growing would need it twice. What is not used is never
-         * touched. */
-        if (!buffer_reserve(&matcher->patterns, most * sizeof(struct pattern)) ||
-            !(matcher->memo = malloc(sizeof *matcher->memo)))
+        if (!(matcher->memo = malloc(sizeof *matcher->memo)))
                 return fail_memory(error);
         memset(matcher->memo->is_known, false, sizeof matcher->memo->is_known);
-        for (uint32_t index = 0; index < count; index++) {
-                parts[index].is_spare = pattern_count(matcher) >= quota && may_be_spare(&parts[index]);
-                add_part(matcher, index);
-        }
+        mark_spares(matcher, quota);
         reserve_build(&matcher->reserve, &matcher->parts);
+        /* The memory is reserved at once, since growing would need it twice. What is not used is never
+         * touched. */
+        buffer_reserve(&matcher->patterns, MIN(quota + beyond, count * MOST_FORMS) * sizeof(struct pattern));
+        for (uint32_t index = 0; index < count; index++)
+                add_part(matcher, index);
         return buffer_check(&matcher->patterns, error);
 }
 
@@ -217,9 +228,9 @@ int matcher_build(struct matcher_sources sources, bool spares_all, struct matche
         if (!parts_count(&made->parts))
                 return 0;
 
-        ends_build(&made->ends, &made->parts);
         sieve_start(&made->sieve);
         TRY(add_patterns(made, spares_all, error));
+        ends_build(&made->ends, &made->parts);
         sort_into_views(made);
         visit_heads(made, measure);
         TRY(build_filters(made, error));

@@ -22,6 +22,7 @@ enum part_kind {
         PART_SHORT,  /* a secret that may stand in an encoded text by chance */
         PART_NAMED,  /* a name and a value as VIEW_NAMED has them */
         PART_FRAMED, /* a password with the : and the @ that it has in a URL */
+        PART_COPY,   /* has no forms at all, and serves only the reserve */
 };
 
 struct part {

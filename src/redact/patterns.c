@@ -78,7 +78,7 @@ static bool needs_raw_view(struct bytes part)
         return false;
 }
 
-static size_t list_forms(const struct part *part, struct escapes_memo *memo, uint8_t forms[MOST_FORMS])
+size_t forms_of_part(const struct part *part, struct escapes_memo *memo, uint8_t forms[MOST_FORMS])
 {
         size_t count = 0;
 
@@ -103,7 +103,7 @@ size_t patterns_of_part(struct pattern patterns[MOST_FORMS], const struct part *
         uint8_t forms[MOST_FORMS];
         size_t count = 0;
 
-        for (size_t i = 0, most = list_forms(&parts[part], memo, forms); i < most; i++)
+        for (size_t i = 0, most = forms_of_part(&parts[part], memo, forms); i < most; i++)
                 count += pattern_make(&patterns[count], parts, part, forms[i]);
         return count;
 }

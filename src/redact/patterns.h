@@ -72,6 +72,9 @@ void pattern_write_along(struct pattern *pattern, const struct part *parts, char
 
 void pattern_write_head(struct pattern *pattern, const struct part *parts);
 
+/* Gives the numbers of its forms, and returns how many they are. */
+size_t forms_of_part(const struct part *part, struct escapes_memo *memo, uint8_t forms[MOST_FORMS]);
+
 /* Makes one for each form of a part, and returns their number. */
 size_t patterns_of_part(struct pattern patterns[MOST_FORMS], const struct part *parts, uint32_t part,
                         struct escapes_memo *memo);

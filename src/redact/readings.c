@@ -37,13 +37,13 @@ static void keep(struct buffer *found, struct reading reading)
                 buffer_append(found, &reading, sizeof reading);
 }
 
-static const struct spare *last_part(const struct reserve *reserve, const struct reading *reading)
+static const struct part *last_part(const struct reserve *reserve, const struct reading *reading)
 {
         return &reserve->items[reading->first + reading->count - 1];
 }
 
 /* Up to 24 bits of a part from `bit` on, filled up with zeros; -1 if it has ended before. */
-static inline int bits_of(const struct spare *part, unsigned bit, unsigned width)
+static inline int bits_of(const struct part *part, unsigned bit, unsigned width)
 {
         const unsigned first = bit / CHAR_BIT, end = howmany(bit + width, CHAR_BIT);
         uint32_t bytes = 0;
@@ -59,7 +59,7 @@ static inline int bits_of(const struct spare *part, unsigned bit, unsigned width
 static inline uint32_t count_below(const struct reserve *reserve, const struct reading *reading,
                                    unsigned width, int value)
 {
-        const struct spare *items = reserve->items + reading->first;
+        const struct part *items = reserve->items + reading->first;
         uint32_t low = 0;
 
         for (uint32_t count = reading->count, half; count; count = half) {
@@ -278,7 +278,7 @@ static bool has_last_digit(const struct reserve *reserve, struct reading rest)
         const unsigned width = (CHAR_BIT - rest.bits % CHAR_BIT) % CHAR_BIT;
 
         while (width < digit_width(&rest) && rest.count) {
-                const struct spare *part = &reserve->items[rest.first];
+                const struct part *part = &reserve->items[rest.first];
 
                 if (CHAR_BIT * part->size == rest.bits + width)
                         return true;
@@ -300,13 +300,13 @@ static bool digits_match(const struct reserve *reserve, const struct reading *re
 
 static bool spellings_match(const struct reserve *reserve, const struct reading *reading)
 {
-        const struct spare *part = &reserve->items[reading->first];
+        const struct part *part = &reserve->items[reading->first];
 
         if (reading->pending || reading->bits != CHAR_BIT * part->size)
                 return false;
         /* A form that knows characters writes a byte on its own only if it belongs to none. */
         return reading->forms & ~reserve->spellings.wide || !reading->took_stray ||
-               !is_utf8((struct bytes){ part->data, part->size });
+               !is_utf8(part_bytes(part));
 }
 
 bool readings_match(const struct reader *reader, struct readings readings)

@@ -15,52 +15,70 @@ static struct bytes encoded(uint8_t number, struct bytes value, char *room, size
         return (struct bytes){ room, writer.size };
 }
 
-static int compare_spares(const void *left, const void *right)
+static int compare_parts(const void *left, const void *right)
 {
-        const struct spare *a = left, *b = right;
+        const struct part *a = left, *b = right;
 
         return memcmp(a->data, b->data, MIN(a->size, b->size)) ?: a->size - b->size;
 }
 
-/* `room` has the size of all items that need a copy. */
-static void add_copies(struct reserve *reserve, char *room)
+/* Returns how many come before them. */
+static size_t move_spares_back(struct parts *parts)
 {
-        struct spare *copies = reserve->items + reserve->count;
+        struct part *items = parts_items(parts);
+        size_t others = 0;
 
-        for (const struct spare *item = reserve->items; item < copies; item++) {
-                const struct bytes text = { item->data, item->size };
+        for (size_t i = 0; i < parts_count(parts); i++) {
+                const struct part part = items[i];
+
+                if (part.is_spare)
+                        continue;
+                items[i] = items[others];
+                items[others++] = part;
+        }
+        return others;
+}
+
+static void add_copies(struct parts *parts, size_t first, size_t end)
+{
+        size_t size = 0;
+
+        for (const struct part *part = parts_items(parts) + first; part < parts_items(parts) + end; part++)
+                size += has_invisible(part_bytes(part)) ? part->size : 0;
+        char *room = size ? arena_allocate(&parts->arena, size) : NULL;
+
+        for (size_t i = first; room && i < end; i++) {
+                const struct bytes text = part_bytes(&parts_items(parts)[i]);
 
                 if (!has_invisible(text))
                         continue;
-                const size_t size = encoded(FORM_VISIBLE, text, room, text.size).size;
-                copies[reserve->copies++] = (struct spare){ room, (uint16_t)size };
-                room += size;
+                const struct part copy = {
+                        .data = room,
+                        .size = (uint16_t)encoded(FORM_VISIBLE, text, room, text.size).size,
+                        .kind = PART_COPY
+                };
+                buffer_append(&parts->list, &copy, sizeof copy);
+                room += copy.size;
         }
-        qsort(copies, reserve->copies, sizeof *copies, compare_spares);
+        parts->arena.exhausted |= parts->list.exhausted;
 }
 
 void reserve_build(struct reserve *reserve, struct parts *parts)
 {
-        const struct part *first = parts_items(parts), *end = first + parts_count(parts);
-        size_t count = 0, copied_size = 0;
+        const size_t first = move_spares_back(parts), end = parts_count(parts);
 
-        for (const struct part *part = first; part < end; part++) {
-                const bool needs_copy = part->is_spare && has_invisible(part_bytes(part));
-
-                count += (size_t)part->is_spare + needs_copy;
-                copied_size += needs_copy ? part->size : 0;
-        }
-        if (!count ||
-            !(reserve->items = arena_allocate(&parts->arena, count * sizeof *reserve->items + copied_size)))
+        if (first == end)
                 return;
-        reserve->shortest = LONGEST_PART;
-        for (const struct part *part = first; part < end; part++)
-                if (part->is_spare) {
-                        reserve->items[reserve->count++] = (struct spare){ part->data, part->size };
-                        reserve->shortest = MIN(reserve->shortest, part->size);
-                }
-        qsort(reserve->items, reserve->count, sizeof *reserve->items, compare_spares);
-        add_copies(reserve, (char *)(reserve->items + count));
+        add_copies(parts, first, end);
+        struct part *items = parts_items(parts) + first;
+        *reserve = (struct reserve){ .items = items,
+                                     .count = (uint32_t)(end - first),
+                                     .copies = (uint32_t)(parts_count(parts) - end),
+                                     .shortest = LONGEST_PART };
+        for (size_t i = 0; i < reserve->count; i++)
+                reserve->shortest = MIN(reserve->shortest, items[i].size);
+        qsort(items, reserve->count, sizeof *items, compare_parts);
+        qsort(items + reserve->count, reserve->copies, sizeof *items, compare_parts);
         spellings_build(&reserve->spellings, &parts->arena);
 }
 

@@ -133,7 +133,7 @@ void sieve_start(struct sieve *sieve)
 void sieve_measure_raw(struct sieve *sieve, const struct parts *parts)
 {
         sieve->has_raw = true;
-        for (size_t i = 0; i < parts_count(parts); i++) {
+        for (size_t i = 0; i < parts_count(parts) && parts_items(parts)[i].kind != PART_COPY; i++) {
                 struct bytes part = part_bytes(&parts_items(parts)[i]);
 
                 if (part.size < SHORTEST_DISTINCT_SECRET || memchr(part.data, '\r', part.size))

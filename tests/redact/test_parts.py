@@ -249,6 +249,9 @@ COSTLY_LINES = {
     "passwords": lambda generator: "DATABASE_PASSWORD=" + letters(generator, 12, "ab12!#$%&*@^<>/'"),
     "printable passwords": lambda generator: "PASSWORD=" + letters(generator, 12, string.printable[:94]),
     "marks": lambda generator: "KEY=" + letters(generator, 6, string.punctuation),
+    "eight passwords": lambda generator: " ".join(
+        "KEY=" + letters(generator, 6, string.punctuation) for _ in range(8)
+    ),
     "with an escape": lambda generator: "m" + letters(generator, 14) + "\033" + letters(generator, 2),
 }
 
@@ -265,6 +268,20 @@ def test_printing_a_long_secret_takes_under_twenty_times_its_size(cloche, saniti
     cloche.write("secret", bytes(secret))
     measuring = [cloche.path, "run", "--profile=trusted", "--record=record.json", "--"]
     assert without_a_pause(cloche, encode(secret), *measuring).strip() == MARKER
+    assert cloche.record()["usage"]["max_rss_bytes"] < 20 * len(secret)
+
+
+@pytest.mark.slow
+def test_a_list_of_passwords_may_be_printed_in_another_order_and_form(cloche, sanitized):
+    if sanitized:
+        pytest.skip("the sanitizers take memory of their own")
+    generator = random.Random(8)
+    passwords = [letters(generator, 6, "!#$%&()*+<>?@[]^{|}~") for _ in range(90000)]
+    secret = "\n".join(f"KEY={password}" for password in passwords)
+    cloche.write("secret", secret)
+    measuring = [cloche.path, "run", "--profile=trusted", "--record=record.json", "--"]
+    printed = " ".join(quote(password, safe="") for password in reversed(passwords))
+    assert without_a_pause(cloche, printed, *measuring).split() == [MARKER] * len(passwords)
     assert cloche.record()["usage"]["max_rss_bytes"] < 20 * len(secret)
 
 
