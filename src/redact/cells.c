@@ -1,5 +1,10 @@
 #include "redact/cells.h"
 
+enum {
+        TELLING_CHARACTERS = 3,
+        SHORTEST_OFFSET_DIGITS = 4,
+};
+
 static enum list_step break_off(struct cells *cells, char byte, uint64_t place)
 {
         *cells = (struct cells){ .spaces = cells->spaces };
@@ -42,9 +47,9 @@ static bool is_in_margin(const struct cells *cells, char byte)
 enum list_step cells_take_within_rows(struct cells *cells, char byte, uint64_t place)
 {
         if (is_in_margin(cells, byte)) {
-                cells->margin++;
+                cells->is_certain |= ++cells->margin > SHORTEST_OFFSET_DIGITS &&
+                                     cells->characters == TELLING_CHARACTERS - 1;
                 cells->spaces = 0;
-                cells->row_has_character = false;
                 return LIST_WAITS;
         }
         const bool is_character =
@@ -58,8 +63,10 @@ enum list_step cells_take_within_rows(struct cells *cells, char byte, uint64_t p
         }
         if (!is_character && !cells->is_certain && ++cells->blanks > MOST_EARLY_BLANKS)
                 return break_off(cells, byte, place);
-        cells->is_certain |= is_character && cells->row_has_character;
-        cells->row_has_character |= is_character;
+        if (cells->margin > 1)
+                cells->characters = 0;
+        cells->characters += is_character;
+        cells->is_certain |= cells->characters == TELLING_CHARACTERS;
         cells->spaces = byte == ' ' ? CELL_PADDING : 0;
         cells->column = cells->margin = 0;
         return LIST_HAS_BYTE;

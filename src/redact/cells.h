@@ -1,8 +1,8 @@
 /* Reads the rows of `od -c` and `hexdump -c`, where each byte has a cell of four columns: "   a", "    " for
  * a space, "  \n" or " 303". A row goes on in the next line, past its offset.
  *
- * Indentation looks like such cells too. So only a few may lack a character until two in one row have had
- * one. That pair is what the sieve looks for. */
+ * Indentation looks like such cells too. So only a few may lack a character until a row has had three, or two
+ * and then an offset. That is what the sieve looks for. */
 #pragma once
 
 #include "redact/hex_list.h"
@@ -14,13 +14,14 @@ enum {
 };
 
 struct cells {
-        uint64_t place; /* of the first column of the cell that is no space */
-        uint8_t value;  /* of the cell so far */
-        uint8_t column; /* how many of its columns have come */
-        uint8_t spaces; /* in a row, up to CELL_PADDING */
-        uint8_t margin; /* the line feed and the digits since the latest cell */
-        uint8_t blanks; /* the cells without a character, before it is certain */
-        bool is_open, is_certain, row_has_character;
+        uint64_t place;     /* of the first column of the cell that is no space */
+        uint8_t value;      /* of the cell so far */
+        uint8_t column;     /* how many of its columns have come */
+        uint8_t spaces;     /* in a row, up to CELL_PADDING */
+        uint8_t margin;     /* the line feed and the digits since the latest cell */
+        uint8_t blanks;     /* the cells without a character, before it is certain */
+        uint8_t characters; /* the others, since the latest offset */
+        bool is_open, is_certain;
 };
 
 enum list_step cells_take_within_rows(struct cells *cells, char byte, uint64_t place);
@@ -42,7 +43,7 @@ static inline enum list_step cells_open(struct cells *cells, char byte, uint64_t
                                  .value = (uint8_t)byte,
                                  .blanks = byte == ':',
                                  .is_open = true,
-                                 .row_has_character = byte != ':' };
+                                 .characters = byte != ':' };
         return LIST_STARTS_ANEW;
 }
 

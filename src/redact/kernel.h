@@ -218,19 +218,24 @@ TARGET static void search(const struct size_class *class, const struct block *bl
 }
 
 /* A joint is a separator with two digits on each side. A row that matters has twelve digits, so it has two
- * joints around a group of four, or one before six digits, or three joints in a row with more behind them. */
+ * joints around a group of four, or one between longer groups, or three joints in a row with more behind
+ * them. */
 #define PAIRS(digits) ((digits) & (digits) >> 1)
 #define JOINTS(digits, separators) (PAIRS(digits) & (separators) >> 2 & PAIRS(digits) >> 3)
-#define WIDE_ROWS(pairs, joints) ((joints) & ((joints) >> 5 | ((pairs) >> 5 & (pairs) >> 7)))
+#define WIDE_ROWS(pairs, joints) \
+        (((joints) & (joints) >> 5) | ((pairs) & (joints) >> 2 & (pairs) >> 7 & (pairs) >> 9))
 #define NARROW_ROWS(pairs, joints) \
         ((joints) & (joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))
-/* Two characters that od -c has spread out, with up to MOST_EARLY_BLANKS cells between them. */
-#define CELLS(separators) (PAIRS(separators) & (separators) >> 2 & ~(separators) >> 3)
-#define SPREAD(cells, separators) \
-        ((cells) & (separators) >> 4 & ((cells) >> 4 | (cells) >> 8 | (cells) >> 12))
+/* Two characters that od -c has spread out, and then a third or an offset. Blank cells may stand between.
+ * Each cell is followed by the start of another, or by an offset. */
+#define CELLS(digits, separators) \
+        (PAIRS(separators) & (separators) >> 2 & ~(separators) >> 3 & PAIRS((digits) | (separators)) >> 4)
+#define SOON(places) ((places) >> 4 | (places) >> 8 | (places) >> 12)
+#define SPREAD(cells, pairs) ((cells)&SOON((cells)&SOON((cells) | ((pairs) & (pairs) >> 2))))
 #define FIND_NARROW_ROWS(digits, separators) NARROW_ROWS(PAIRS(digits), JOINTS(digits, separators))
-#define FIND_OTHER_ROWS(digits, separators) \
-        (WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators)) | SPREAD(CELLS(separators), separators))
+#define FIND_OTHER_ROWS(digits, separators)                     \
+        (WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators)) | \
+         SPREAD(CELLS(digits, separators), PAIRS(digits)))
 #define FIND_ROWS(digits, separators) \
         (FIND_NARROW_ROWS(digits, separators) | FIND_OTHER_ROWS(digits, separators))
 
@@ -282,26 +287,37 @@ TARGET static inline struct hex_signs find_signs(const struct hex_bitmaps *maps,
         return (struct hex_signs){ has_bits(rows), has_bits(lists) };
 }
 
-TARGET static inline void mark_rows(const struct block *block, size_t place, uint32_t rows, size_t reach)
+TARGET static inline void mark_rows(const struct block *block, size_t place, uint32_t rows, size_t before,
+                                    size_t after)
 {
         if (rows)
-                block_mark(block, MAX(place + (size_t)__builtin_ctz(rows), reach) - reach,
-                           place + 31 - (size_t)__builtin_clz(rows));
+                block_mark(block, MAX(place + (size_t)__builtin_ctz(rows), before) - before,
+                           place + 31 - (size_t)__builtin_clz(rows) + after);
 }
 
 TARGET static void search_rows(const struct block *block, const struct hex_bitmaps *maps, size_t words)
 {
-        /* How far before what was found a row may start, with what leads to it. How wide groups are read
-         * depends on the start of their line, and cells may have begun in the line before. */
+        /* How far from what was found a row may start, with what leads to it. How wide groups are read
+         * depends on the start of their line. Cells may have begun in the line before, and are followed until
+         * they are certain.
+         */
         const size_t narrow_reach = 8, other_reach = 32;
 
-        for (size_t at = 0; at < words * sizeof(uint64_t); at += sizeof(uint32_t)) {
-                uint64_t digits = word_at((const char *)maps->digits + at),
-                         separators = word_at((const char *)maps->separators + at);
+        for (size_t at = 0; at < words * sizeof(uint64_t); at += sizeof(lanes))
+                for (size_t half = at; half < at + sizeof(uint64_t); half += sizeof(uint32_t)) {
+                        const lanes digits = lanes_at(maps->digits, half),
+                                    separators = lanes_at(maps->separators, half);
+                        const lanes narrow = FIND_NARROW_ROWS(digits, separators),
+                                    other = FIND_OTHER_ROWS(digits, separators);
 
-                mark_rows(block, CHAR_BIT * at, (uint32_t)FIND_NARROW_ROWS(digits, separators), narrow_reach);
-                mark_rows(block, CHAR_BIT * at, (uint32_t)FIND_OTHER_ROWS(digits, separators), other_reach);
-        }
+                        for (size_t lane = 0, count = has_bits(narrow | other) ? LANES : 0; lane < count;
+                             lane++) {
+                                const size_t place = CHAR_BIT * (half + lane * sizeof(uint64_t));
+
+                                mark_rows(block, place, (uint32_t)narrow[lane], narrow_reach, 0);
+                                mark_rows(block, place, (uint32_t)other[lane], other_reach, other_reach);
+                        }
+                }
 }
 
 enum {

@@ -84,7 +84,7 @@ def test_other_dumps_and_lists_tell_nothing_of_the_secret(cloche, producer):
 
 
 @pytest.mark.parametrize("producer", ["od -c", "od -An -c", "busybox hexdump -c", "od -tx4", "xxd -e"])
-@pytest.mark.parametrize("shape", ["%s%s %s%s %s%s%s", "%s %s %s %s %s %s %s", "%s%s%s    %s\té%s\n%s:%s"])
+@pytest.mark.parametrize("shape", ["%s%s %s%s %s%s%s", "%s %s %s%s %s %s %s", "%s%s%s%s    \té%s\n%s:%s"])
 def test_a_dump_tells_nothing_of_a_secret_with_white_space(cloche, producer, shape):
     script = f'for n in $(seq 0 16); do printf "%*s%s" $n "" "$S" | {producer}; done'
     first, second = (shown(cloche, shape % tuple(letters), script) for letters in ("pqrstuv", "GHJKLMN"))

@@ -82,6 +82,7 @@ static void append_spread(struct buffer *text, struct bytes value)
                 else
                         buffer_format(text, byte >= ' ' && byte <= '~' ? "   %c" : " %03o", byte);
         }
+        buffer_format(text, "\n0000040");
 }
 
 void append_disguised(struct buffer *text, const struct matcher *matcher)
