@@ -228,16 +228,17 @@ TARGET static void search(const struct size_class *class, const struct block *bl
         ((joints) & (joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))
 /* Two characters that od -c has spread out, and then a third or an offset. Blank cells may stand between.
  * Each cell is followed by the start of another, or by an offset. */
-#define CELLS(digits, separators) \
-        (PAIRS(separators) & (separators) >> 2 & ~(separators) >> 3 & PAIRS((digits) | (separators)) >> 4)
+#define CELLS(separators) (PAIRS(separators) & (separators) >> 2 & ~(separators) >> 3)
+#define LONE_CELLS(digits, separators) (CELLS(separators) & PAIRS((digits) | (separators)) >> 4)
 #define SOON(places) ((places) >> 4 | (places) >> 8 | (places) >> 12)
 #define SPREAD(cells, pairs) ((cells)&SOON((cells)&SOON((cells) | ((pairs) & (pairs) >> 2))))
 #define FIND_NARROW_ROWS(digits, separators) NARROW_ROWS(PAIRS(digits), JOINTS(digits, separators))
-#define FIND_OTHER_ROWS(digits, separators)                     \
-        (WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators)) | \
-         SPREAD(CELLS(digits, separators), PAIRS(digits)))
-#define FIND_ROWS(digits, separators) \
-        (FIND_NARROW_ROWS(digits, separators) | FIND_OTHER_ROWS(digits, separators))
+#define FIND_WIDE_ROWS(digits, separators) WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators))
+#define FIND_CELLS(digits, separators) SPREAD(LONE_CELLS(digits, separators), PAIRS(digits))
+/* Every block is asked this, so two cells are enough here. */
+#define MAY_HAVE_ROWS(digits, separators)                                            \
+        (FIND_NARROW_ROWS(digits, separators) | FIND_WIDE_ROWS(digits, separators) | \
+         (CELLS(separators) & SOON(CELLS(separators))))
 
 /* The places after which exactly two digits stand, but not in the likes of int32. `any` is 0 or all ones. */
 #define FIND_BYTES(digits, hints, any) \
@@ -281,7 +282,7 @@ TARGET static inline struct hex_signs find_signs(const struct hex_bitmaps *maps,
                 for (size_t half = 0; half < sizeof(uint64_t); half += sizeof(uint32_t)) {
                         lanes digits = lanes_at(maps->digits, at + half);
 
-                        rows |= FIND_ROWS(digits, lanes_at(maps->separators, at + half));
+                        rows |= MAY_HAVE_ROWS(digits, lanes_at(maps->separators, at + half));
                         lists |= find_neighbours(digits, lanes_at(maps->hints, at + half), any);
                 }
         return (struct hex_signs){ has_bits(rows), has_bits(lists) };
@@ -308,14 +309,17 @@ TARGET static void search_rows(const struct block *block, const struct hex_bitma
                         const lanes digits = lanes_at(maps->digits, half),
                                     separators = lanes_at(maps->separators, half);
                         const lanes narrow = FIND_NARROW_ROWS(digits, separators),
-                                    other = FIND_OTHER_ROWS(digits, separators);
+                                    wide = FIND_WIDE_ROWS(digits, separators),
+                                    cells = FIND_CELLS(digits, separators);
 
-                        for (size_t lane = 0, count = has_bits(narrow | other) ? LANES : 0; lane < count;
-                             lane++) {
+                        if (!has_bits(narrow | wide | cells))
+                                continue;
+                        for (size_t lane = 0; lane < LANES; lane++) {
                                 const size_t place = CHAR_BIT * (half + lane * sizeof(uint64_t));
 
                                 mark_rows(block, place, (uint32_t)narrow[lane], narrow_reach, 0);
-                                mark_rows(block, place, (uint32_t)other[lane], other_reach, other_reach);
+                                mark_rows(block, place, (uint32_t)wide[lane], other_reach, 0);
+                                mark_rows(block, place, (uint32_t)cells[lane], other_reach, other_reach);
                         }
                 }
 }
@@ -414,7 +418,8 @@ TARGET static void search_hex(const struct list_keys *keys, const struct block *
                 struct hex_bits bits = find_hex(block->data);
                 uint64_t bytes = FIND_BYTES(bits.digits, bits.hints, -(uint64_t)keys->has_unprintable);
 
-                if (!FIND_ROWS(bits.digits, bits.separators) && __builtin_popcountll(bytes) < LIST_KEY_SIZE)
+                if (!MAY_HAVE_ROWS(bits.digits, bits.separators) &&
+                    __builtin_popcountll(bytes) < LIST_KEY_SIZE)
                         return;
         }
         search_bitmaps(keys, block);
