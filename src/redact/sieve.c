@@ -225,7 +225,7 @@ void sift_block(const struct sieve *sieve, struct sifting *sifting)
                 text.data = sifting->padded;
         }
 
-        sifting->cleaned.ahead = rest.data + MIN(rest.size, BLOCK_SIZE);
+        sifting->cleaned.ahead = rest.data + MIN(rest.size, 2 * (size_t)BLOCK_SIZE);
         sifting->cleaned.goes_on = !sifting->last || rest.size > SEEN_SIZE;
         bool has_colour = sieve->kernel->clean(sifting, text);
         search(sieve, sieve->clean, &sifting->cleaned);
