@@ -27,7 +27,7 @@ void automaton_start(struct automaton *automaton, const struct entrance *entranc
 {
         *automaton = (struct automaton){ .entrance = entrance->size ? entrance : NULL,
                                          .state = &automaton->root,
-                                         .reader = { entrance->reserve, view },
+                                         .reader = { .reserve = entrance->reserve, .view = view },
                                          .allowance = allowance,
                                          .room = MIN(ROOM_FOR_STATES, allowance) };
 }

@@ -32,7 +32,7 @@ static bool take_column(struct cells *cells, char byte, uint64_t place)
                 cells->value = (uint8_t)(cells->value << 3 | (byte & 7));
                 return is_octal_digit(byte);
         }
-        const char *letter = memchr(letters, byte, strlen(letters));
+        const char *letter = byte ? strchr(letters, byte) : NULL;
         cells->value = (uint8_t)(letter ? controls[letter - letters] : 0);
         return letter;
 }

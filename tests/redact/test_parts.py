@@ -257,7 +257,10 @@ COSTLY_LINES = {
 
 
 @pytest.mark.parametrize("encode", [bytes, base64.encodebytes])
-@pytest.mark.parametrize("shape", COSTLY_LINES)
+@pytest.mark.parametrize(
+    "shape",
+    [pytest.param(shape, marks=[pytest.mark.slow] * (shape == "eight passwords")) for shape in COSTLY_LINES],
+)
 def test_printing_a_long_secret_takes_under_twenty_times_its_size(cloche, sanitized, shape, encode):
     if sanitized:
         pytest.skip("the sanitizers take memory of their own")
@@ -280,7 +283,7 @@ def test_a_list_of_passwords_may_be_printed_in_another_order_and_form(cloche, sa
     secret = "\n".join(f"KEY={password}" for password in passwords)
     cloche.write("secret", secret)
     measuring = [cloche.path, "run", "--profile=trusted", "--record=record.json", "--"]
-    printed = " ".join(quote(password, safe="") for password in reversed(passwords))
+    printed = "\n".join(quote(password, safe="") for password in reversed(passwords))
     assert without_a_pause(cloche, printed, *measuring).split() == [MARKER] * len(passwords)
     assert cloche.record()["usage"]["max_rss_bytes"] < 20 * len(secret)
 
