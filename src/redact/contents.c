@@ -16,6 +16,8 @@ enum {
         LONGEST_EVERYDAY_NUMBER = 8,
         LONGEST_HOST_NAME = 253,
         LONGEST_NAME = 128,
+        /* Each takes nearly a kilobyte. Further ones are hidden everywhere, which takes far less. */
+        MOST_NAMED = 1000,
         /* Deep enough to find the password in a URL, in a line of a file, in a JSON string. */
         DEEPEST = 4,
 };
@@ -73,7 +75,7 @@ void collect_if_secret(struct collector collector, struct bytes name, struct byt
 {
         if (value.size < SHORTEST_PART || !looks_secret(name, value))
                 return;
-        if (collector.is_guess && is_everyday(value))
+        if (collector.is_guess && is_everyday(value) && collector.parts->named_count++ < MOST_NAMED)
                 add_after_name(collector.parts, name, value);
         else
                 collect_value(collector, value);

@@ -39,6 +39,7 @@ struct parts {
         struct buffer list;
         uint32_t *slots; /* a hash table of indexes in the list, counted from 1 */
         size_t slot_count;
+        size_t named_count; /* the values within secrets that are hidden only after their names */
         LIST(struct bytes) long_secrets; /* whose pieces lie within them */
 };
 

@@ -274,6 +274,21 @@ def test_printing_a_long_secret_takes_under_twenty_times_its_size(cloche, saniti
     assert cloche.record()["usage"]["max_rss_bytes"] < 20 * len(secret)
 
 
+def test_lists_of_guessed_words_take_under_twenty_times_their_size(cloche, sanitized):
+    if sanitized:
+        pytest.skip("the sanitizers take memory of their own")
+    generator = random.Random(9)
+    lines = [f"KEY={letters(generator, 6, string.ascii_lowercase)}" for _ in range(88000)]
+    settings = "".join(f"SECRET{i}='" + "\n".join(lines[i::8]) + "'\n" for i in range(8))
+    cloche.write("settings", settings)
+    measuring = ["run", "--profile=trusted", "--record=record.json", "--", cloche.path]
+    launch = ["run", "--profile=trusted", f"--env-file={cloche.dir}/settings", "--", "echo", "ready"]
+    output = cloche(*measuring, *launch).stdout
+    assert output == "ready\n" and cloche.record()["usage"]["max_rss_bytes"] < 20 * len(settings)
+    script = 'for list in "$SECRET0" "$SECRET7"; do echo "$list" | sed -n 500p; done'
+    assert cloche("run", "--env-file=settings", "--", "sh", "-c", script).stdout == f"KEY={MARKER}\n" * 2
+
+
 @pytest.mark.slow
 def test_a_list_of_passwords_may_be_printed_in_another_order_and_form(cloche, sanitized):
     if sanitized:
