@@ -1,6 +1,7 @@
 #include "lookout/vacancies.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -21,9 +22,18 @@ enum {
 
 #define INTRUSION "%s came back after git had removed it, so the worker may have made it, and git obeys it"
 
+/* What the lookout has made in place of a missing path. */
+struct placeholder {
+        struct file_mark mark;
+        int folders; /* how many above it were missing too */
+};
+
 /* A path that git obeys, in a folder that the worker can write. */
 struct seat {
         const char *path;
+        const char *grant; /* the writable one that holds it */
+        struct file_mark grant_mark;
+        struct placeholder placeholder;
         struct file_mark mark; /* of the last file there that was the host's */
         bool is_tracked;       /* that file */
         bool is_obeyed;        /* still */
@@ -46,6 +56,14 @@ static struct file_mark mark_at(struct arena *arena, const char *path)
         return mark;
 }
 
+/* If the host moves a granted folder away, the worker goes with it, and cannot reach what takes its place. */
+static bool is_in_reach(struct arena *arena, const struct seat *seat)
+{
+        const struct file_mark mark = mark_at(arena, seat->grant);
+
+        return file_mark_equal(&mark, &seat->grant_mark);
+}
+
 /* Linux does not say who made a file. But where git has removed one, it has not put another that it does not
  * track. `seat` follows the host's changes. */
 static enum occupant identify(const struct plan *plan, struct arena *arena, struct seat *seat)
@@ -62,8 +80,8 @@ static enum occupant identify(const struct plan *plan, struct arena *arena, stru
         /* Git may have run from start to end since the first look. */
         const struct file_mark now = mark_at(arena, seat->path);
 
-        if (seat->is_tracked && (git.is_at_work || !file_mark_equal(&mark, &now)))
-                return is_replaced ? UNKNOWN : HOST;
+        if (seat->is_tracked && ((is_replaced && git.is_at_work) || !file_mark_equal(&mark, &now)))
+                return UNKNOWN;
         if (is_replaced && !is_placeholder && !git.is_tracked)
                 return INTRUDER;
         seat->mark = mark;
@@ -71,13 +89,19 @@ static enum occupant identify(const struct plan *plan, struct arena *arena, stru
         return HOST;
 }
 
+/* The nearest folder above `path` that exists. Counts the others in `missing`. */
+static const char *existing_parent(struct arena *arena, const char *path, int *missing)
+{
+        for (path = path_parent(arena, path);
+             !look_at(arena, path, &(struct stat){ 0 }) && !same(path, "/") && !arena->exhausted;
+             path = path_parent(arena, path))
+                ++*missing;
+        return path;
+}
+
 static bool worker_could_make(struct sentry *sentry, const char *path)
 {
-        do
-                path = path_parent(&sentry->round, path);
-        while (!look_at(&sentry->round, path, &(struct stat){ 0 }) && !same(path, "/") &&
-               !sentry->round.exhausted);
-        return !only_host_writes(sentry, path);
+        return !only_host_writes(sentry, existing_parent(&sentry->round, path, &(int){ 0 }));
 }
 
 static void fill(struct sentry *sentry, const struct reserved *reserved)
@@ -87,6 +111,38 @@ static void fill(struct sentry *sentry, const struct reserved *reserved)
         list_each (path, &paths)
                 if (!only_host_writes(sentry, *path))
                         covering_protect(&sentry->covering, *path, first_failure(sentry));
+}
+
+static void put_placeholder(struct sentry *sentry, struct seat *seat, const struct reserved *reserved)
+{
+        int missing = 0;
+
+        existing_parent(&sentry->round, seat->path, &missing);
+        fill(sentry, reserved);
+        seat->placeholder.mark = mark_at(&sentry->round, seat->path);
+        seat->placeholder.folders = MAX(seat->placeholder.folders, missing);
+}
+
+static bool remove_if_empty(struct arena *arena, const char *path)
+{
+        scoped_fd int folder = open_canonical(AT_FDCWD, path_parent(arena, path));
+        struct stat status;
+
+        return folder >= 0 && fstatat(folder, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+               (S_ISDIR(status.st_mode) || !status.st_size) &&
+               unlinkat(folder, path_name(path), S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) == 0;
+}
+
+/* The host may be removing the whole checkout, and would fail on what has appeared behind it. */
+static void take_placeholder_back(struct arena *arena, const struct seat *seat)
+{
+        const struct file_mark mark = mark_at(arena, seat->path);
+        const char *path = seat->path;
+
+        if (!mark.type || !file_mark_equal(&mark, &seat->placeholder.mark))
+                return;
+        for (int above = seat->placeholder.folders; remove_if_empty(arena, path) && above; above--)
+                path = path_parent(arena, path);
 }
 
 static void judge_vacancy(struct sentry *sentry, struct seat *seat, const struct reserved *reserved)
@@ -102,7 +158,7 @@ static void judge_vacancy(struct sentry *sentry, struct seat *seat, const struct
                 return;
         seat->deadline = 0;
         if (is_folder || !(seat->is_tracked || git.is_tracked || git.is_at_work))
-                fill(sentry, reserved);
+                put_placeholder(sentry, seat, reserved);
         /* Git may have made it after all, or removed the new folder's parent. The next look will tell. */
         else if (!look_at(&sentry->round, seat->path, &(struct stat){ 0 }))
                 error_set(first_failure(sentry), 0,
@@ -128,12 +184,16 @@ static void judge_seat(struct sentry *sentry, struct seat *seat, const struct re
                 error_set(first_failure(sentry), 0, INTRUSION, seat->path);
 }
 
-static bool is_in_writable_grant(const struct sentry *sentry, const char *path)
+/* The outermost, which no worker can move; or NULL. */
+static const char *writable_grant_of(const struct sentry *sentry, const char *path)
 {
+        const char *grant = NULL;
+
         list_each (rule, &sentry->plan->access.rules)
-                if (rule->kind == RULE_SHOW && lets_write_host(rule) && path_below(path, rule->source))
-                        return true;
-        return false;
+                if (rule->kind == RULE_SHOW && lets_write_host(rule) &&
+                    path_below(grant ?: path, rule->source))
+                        grant = rule->source;
+        return grant;
 }
 
 /* The host can remove or rename each folder above it too. */
@@ -142,7 +202,7 @@ static void watch_way(struct sentry *sentry, const char *path)
         struct arena *round = &sentry->round;
 
         table_put_text(round, &sentry->vacancies->ways, path, "");
-        for (path = path_parent(round, path); is_in_writable_grant(sentry, path) && !round->exhausted;
+        for (path = path_parent(round, path); writable_grant_of(sentry, path) && !round->exhausted;
              path = path_parent(round, path)) {
                 table_put_text(round, &sentry->vacancies->ways, path, "");
                 ways_add(sentry, path);
@@ -159,7 +219,11 @@ static struct seat *seat_at(struct sentry *sentry, const char *path)
         list_each (seat, &vacancies->seats)
                 if (same(seat->path, path))
                         return seat;
-        list_add(&vacancies->arena, &vacancies->seats, { .path = arena_string(&vacancies->arena, path) });
+
+        const char *grant = writable_grant_of(sentry, path);
+        list_add(&vacancies->arena, &vacancies->seats,
+                 { arena_string(&vacancies->arena, path), grant,
+                   .grant_mark = mark_at(&sentry->round, grant) });
         sentry->round.exhausted |= vacancies->arena.exhausted;
         watch_way(sentry, path);
         return sentry->round.exhausted ? NULL : &vacancies->seats.items[vacancies->seats.count - 1];
@@ -175,21 +239,25 @@ void vacancies_judge(struct sentry *sentry, const reserved_list *reserved)
                 if (!only_host_writes(sentry, item->path))
                         fill(sentry, item);
 
-                const bool needs_seat = !sentry->covering.in_place &&
-                                        is_in_writable_grant(sentry, item->path) &&
+                const bool needs_seat = !sentry->covering.in_place && writable_grant_of(sentry, item->path) &&
                                         only_host_writes(sentry, item->path);
                 struct seat *seat = needs_seat ? seat_at(sentry, item->path) : NULL;
-                if (seat && !seat->is_obeyed)
+                if (seat && !seat->is_obeyed && is_in_reach(&sentry->round, seat))
                         judge_seat(sentry, seat, item);
         }
         list_each (seat, &sentry->vacancies->seats)
-                if (!seat->is_obeyed)
-                        *seat = (struct seat){ .path = seat->path };
+                if (!seat->is_obeyed) {
+                        take_placeholder_back(&sentry->round, seat);
+                        *seat = (struct seat){ seat->path, seat->grant, .grant_mark = seat->grant_mark };
+                }
 }
 
 bool vacancies_depend_on(const struct vacancies *vacancies, const char *path)
 {
-        return json_object_get(vacancies->ways, path);
+        /* Without these, git obeys nothing. */
+        const bool may_be_of_git = ends_with(path, "/.git") || ends_with(path, "/config");
+
+        return json_object_get(vacancies->ways, path) || (vacancies->seats.count && may_be_of_git);
 }
 
 static bool has_intruder(const struct plan *plan, struct seat seat, uint64_t deadline)
@@ -198,7 +266,7 @@ static bool has_intruder(const struct plan *plan, struct seat seat, uint64_t dea
                 scoped(arena_release) struct arena scratch = { 0 };
                 const struct file_mark mark = mark_at(&scratch, seat.path);
 
-                if (file_mark_equal(&mark, &seat.mark))
+                if (file_mark_equal(&mark, &seat.mark) || !is_in_reach(&scratch, &seat))
                         return false;
 
                 const enum occupant occupant = identify(plan, &scratch, &seat);

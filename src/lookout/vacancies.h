@@ -1,9 +1,9 @@
 /* Keeps a worker from putting its own hooks or config where the host has removed those that git obeys.
  *
  * A read-only mount goes with its file, and no mount can wait for a name. So as at the start, an empty
- * folder or file takes the place. An empty file would be committed in place of a tracked one, and would keep
- * git from checking that out again, so for such a file the worker ends. Landlock's rules hold for names, and
- * need none of this. */
+ * folder or file takes the place, until git no longer obeys it. An empty file would be committed in place of
+ * a tracked one, and would keep git from checking that out again, so for such a file the worker ends.
+ * Landlock's rules hold for names, and need none of this. */
 #pragma once
 
 #include "base/json.h"

@@ -4,6 +4,7 @@ import pytest
 
 from support.checkouts import GIT, checkout, git
 from support.late import NO_INOTIFY
+from support.processes import wait_until
 from support.shell import SECRET, Shell
 
 # The host's set-up, the path that git then obeys, and the file in which a worker would put its code.
@@ -151,3 +152,46 @@ def test_what_a_quicker_worker_has_made_is_set_aside(cloche, backend, project, c
     shell.running.wait(125)
     assert not (project / path).exists()
     assert cloche.host("grep", "-rh", "", project / "tools").stdout == "# planted\n"
+
+
+def test_a_file_that_git_stops_tracking_while_it_is_at_work_can_be_saved(cloche, backend, project):
+    """An editor runs `git status` after each change, which locks the index and leaves it as it is."""
+    shell, path, _ = start(cloche, project, backend, "include", tracked=True)
+    shell.on_host("GIT_INDEX_FILE=../index git read-tree without; touch .git/index.lock; mv ../index .git")
+    catch_up(shell)
+    shell.on_host(f"echo '# saved' >new; rm .git/index.lock; mv new {path}")
+    catch_up(shell)
+    shell.running.wait()
+    assert (project / path).read_text() == "# saved\n"
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_another_folder_in_the_workspaces_place_is_left_alone(cloche, backend, project, case):
+    shell, _, code = start(cloche, project, backend, case, tracked=True)
+    shell.on_host("mkdir ../copy; cp -r tools ../copy; cd ..; mv project old; mv copy project")
+    shell.running.wait()
+    assert (project / code).read_text() == "# the host's\n"
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize("case", CASES)
+def test_nothing_is_left_in_a_workspace_that_the_host_removes_slowly(cloche, backend, project, case):
+    shell, path, code = start(cloche, project, backend, case)
+    for removal in "rm -r tools", f"rm -r {path}":
+        shell.on_host(removal)
+        stays_closed(shell, backend, path, code)
+    shell.on_host("rm -rf .git README")
+    wait_until(lambda: not any(project.iterdir()), "the workspace is empty")
+    shell.running.wait()
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_what_the_host_has_filled_stays_when_git_no_longer_obeys_it(cloche, backend, project, case):
+    shell, path, code = start(cloche, project, backend, case)
+    shell.on_host("rm -r tools")
+    stays_closed(shell, backend, path, code)
+    shell.on_host(f"mkdir -p $(dirname {code}); echo '# new' >{code}")
+    shell.on_host("rm -f .git/hooks/pre-push .git/config; git init -q")
+    catch_up(shell)
+    shell.running.wait()
+    assert (project / code).read_text() == "# new\n"
