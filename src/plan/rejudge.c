@@ -32,6 +32,7 @@ static struct planner planner_for(const struct plan *plan, struct arena *arena, 
         *notes = (struct plan){ .profile = plan->profile, .workspace = plan->workspace, .user = plan->user };
         planner.view.watchlist.seen = plan->watchlist.seen;
         place_grants(&planner.view, &plan->watchlist.lifted, RANK_READ);
+        place_grants(&planner.view, &plan->watchlist.volumes, RANK_VOLUME);
         return planner;
 }
 

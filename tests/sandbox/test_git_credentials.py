@@ -5,6 +5,7 @@ import pytest
 from support import repositories
 from support.checkouts import git
 from support.repositories import COMMIT, TOKEN
+from support.shell import Shell
 
 project, worktree, submodule = repositories.project, repositories.worktree, repositories.submodule
 pytestmark = pytest.mark.both_users
@@ -134,7 +135,6 @@ def test_a_config_included_from_the_home_is_filtered(cloche, project):
         ("credential.helper=store --file=other --f=passwords", "passwords"),
         ("credential.helper=store", "../.git-credentials"),
         ("http.cookieFile=~/project/cookies", "cookies"),
-        ("core.sshCommand=ssh -i ~/project/key", "key"),
     ],
 )
 def test_a_store_is_masked_wherever_it_is_named(cloche, project, config, setting, name):
@@ -169,6 +169,50 @@ def test_the_keys_and_passwords_of_ssh_are_masked(cloche, project, command, mask
     assert cloche.run(*launch, env=home | {"GIT_SSH_COMMAND": command}).stdout.splitlines() == masked
     git(cloche, project, "config", "core.sshCommand", command)
     assert cloche.run(*launch, env=home).stdout.splitlines() == masked
+
+
+@pytest.mark.parametrize(
+    "grant, shown",
+    [
+        ("--volume={home}/.ssh/key:/key:ro", "/key"),
+        ("--volume={home}/.ssh:/keys:ro", "/keys/key"),
+        ("--read={home}/.ssh", "{home}/.ssh/key"),
+    ],
+)
+def test_a_key_that_is_given_on_purpose_is_shown(cloche, project, grant, shown):
+    """Once the second remote is filtered, the running sandbox has judged the key again."""
+    key = cloche.write(cloche.home / ".ssh/key", TOKEN)
+    grant, shown = grant.format(home=cloche.home), shown.format(home=cloche.home)
+    launch = "-C", project, grant, "cat", shown
+    assert cloche.run(*launch, env={"GIT_SSH_COMMAND": f"ssh -i {key}"}).stdout == TOKEN
+    git(cloche, project, "config", "core.sshCommand", f"ssh -i {key}")
+    shell = Shell(cloche, project, grant)
+    for name in "first", "second":
+        git(cloche, project, "remote", "add", name, f"https://me:{TOKEN}@example.com/a")
+        shell.comes_to(f"git config remote.{name}.url", "https://example.com/a\n")
+    assert shell.ask(f"cat {shown}") == TOKEN
+
+
+def test_a_key_in_a_wider_grant_is_masked(cloche, project):
+    cloche.write(cloche.dir / "tools/key", TOKEN)
+    git(
+        cloche,
+        project,
+        "config",
+        "--file",
+        cloche.dir / ".gitconfig",
+        "core.sshCommand",
+        "ssh -i ~/tools/key",
+    )
+    launch = "-C", project, "-v", f"{cloche.dir}/tools:/tools:ro", "cat", "/tools/key"
+    assert cloche.run(*launch, env={"HOME": str(cloche.dir)}).stdout == ""
+
+
+@pytest.mark.parametrize("key", ["/dev/null", ".", "$UNSET/", "$TOP/$UNSET"])
+def test_a_key_that_is_no_file_hides_nothing(cloche, project, key):
+    cloche.write(project / "file", "shown")
+    environment = {"GIT_SSH_COMMAND": f"ssh -i {key}", "TOP": str(project)}
+    assert cloche.sh("cat file 2>/dev/null", "-C", project, env=environment).stdout == "shown"
 
 
 def test_the_callers_config_is_filtered_too(cloche):

@@ -43,10 +43,37 @@ static void note_path(const struct guard *guard, string_list *paths, const char 
                 list_add(guard->arena, paths, path);
 }
 
-static void note_credentials(const struct guard *guard, string_list files)
+static void note_credential_helper(const struct guard *guard, const char *command)
 {
+        const string_list files = files_of_credential_helper(guard->arena, command);
+
         list_each (file, &files)
                 note_path(guard, &guard->findings->named.credentials, *file);
+}
+
+static bool is_given(const struct view *view, const char *path)
+{
+        return view_grants(view, path, RANK_READ) || view_grants(view, path, RANK_VOLUME);
+}
+
+/* Whoever gives a worker a key, or the .ssh that holds it, means it to be used. */
+static bool is_given_key(const struct guard *guard, const char *spelling)
+{
+        struct view *view = &guard->planner->view;
+        const char *path = git_expand_home(guard->arena, spelling);
+        const char *key = *path == '/' || guard->checkout ? locate_from(view, guard->checkout, path) : NULL;
+        const char *folder = key ? path_parent(guard->arena, key) : NULL;
+
+        return key && (is_given(view, key) || (same(path_name(folder), ".ssh") && is_given(view, folder)));
+}
+
+static void note_ssh_command(const struct guard *guard, const char *command)
+{
+        const string_list files = files_of_ssh_command(guard->arena, command);
+
+        list_each (file, &files)
+                if (!is_given_key(guard, *file))
+                        note_path(guard, &guard->findings->named.credentials, *file);
 }
 
 bool git_is_setting(const struct git_setting *setting, const char *section, const char *key)
@@ -65,9 +92,9 @@ static void note_named_path(const struct guard *guard, const struct git_setting 
         struct git_named *named = &guard->findings->named;
 
         if (git_is_setting(setting, "credential", "helper"))
-                note_credentials(guard, files_of_credential_helper(guard->arena, setting->value));
+                note_credential_helper(guard, setting->value);
         else if (git_is_setting(setting, "core", "sshcommand"))
-                note_credentials(guard, files_of_ssh_command(guard->arena, setting->value));
+                note_ssh_command(guard, setting->value);
         else if (git_is_setting(setting, "http", "cookiefile") || git_is_setting(setting, "http", "sslkey"))
                 note_path(guard, &named->credentials, setting->value);
         else if (git_is_setting(setting, "core", "hookspath"))
@@ -144,7 +171,7 @@ static void guard_environment(const struct guard *guard)
         struct arena *arena = guard->arena;
         const long count = strtol(getenv("GIT_CONFIG_COUNT") ?: "", NULL, 10);
 
-        note_credentials(guard, files_of_ssh_command(arena, getenv("GIT_SSH_COMMAND") ?: ""));
+        note_ssh_command(guard, getenv("GIT_SSH_COMMAND") ?: "");
         for (long i = 0; i < count; i++) {
                 const char *given = getenv(arena_format(arena, "GIT_CONFIG_KEY_%ld", i));
                 const char *value = getenv(arena_format(arena, "GIT_CONFIG_VALUE_%ld", i));
@@ -241,14 +268,17 @@ static const char *full_path(struct arena *arena, const char *checkout, const ch
         return checkout ? path_join(arena, checkout, path) : NULL;
 }
 
+/* A setting may name /dev/null, or a folder if it has a variable that is not set. */
 static void mask_store(struct view *view, const char *path)
 {
         const char *file = locate_from(view, NULL, path);
+        struct stat status;
 
-        if (file && !view_grants(view, file, RANK_READ))
-                view_cover(view, file, COVER_MASK, NULL);
-        else if (path && !file)
+        if (!file && path)
                 watchlist_add(view, (struct watched_file){ path, .kind = WATCHED_STORE });
+        else if (file && !view_grants(view, file, RANK_READ) && look_up(view->arena, file, &status) &&
+                 !S_ISDIR(status.st_mode) && !S_ISCHR(status.st_mode))
+                view_cover(view, file, COVER_MASK, NULL);
 }
 
 void git_judge_again(struct planner *planner, const struct watched_file *file)

@@ -53,6 +53,8 @@ struct watchlist watchlist_finish(struct planner *planner)
         list_each (grant, &view->placements) {
                 if (grant->by_link || grant->rule.kind != RULE_SHOW)
                         continue;
+                if (grant->rank == RANK_VOLUME)
+                        list_add(view->arena, &list.volumes, grant->rule.source);
                 if (grant->rank == RANK_READ)
                         list_add(view->arena, &list.lifted, grant->rule.source);
                 else if (grant->rank >= RANK_WRITE && grant->rule.writable)

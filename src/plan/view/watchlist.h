@@ -47,6 +47,7 @@ struct watchlist {
         LIST(struct mask) masks; /* those of --mask, canonical as far as they exist */
         watched_list files;
         string_list lifted;    /* what --read names */
+        string_list volumes;   /* their sources */
         string_list written;   /* what --write names */
         string_list seen;      /* sorted: the digests of the copies that need no mask; see in_sight.h */
         string_list checkouts; /* that are guarded */
