@@ -8,7 +8,7 @@ import pytest
 
 from support.batches import Batch
 from support.batches import script as shell_job
-from support.counters import require_counters
+from support.counters import PEAK_MIB, require_counters
 
 LIMIT = ["--memory=64M", "--record=record.json"]
 PRELUDE = """
@@ -140,7 +140,7 @@ def test_a_process_whose_main_thread_has_ended_counts(cloche, profile):
 def test_a_short_peak_counts(cloche, profile, ending):
     require_counters()
     for _ in range(5):
-        is_ended(cloche, f"held = b'x' * (80 * MIB); {ending}", profile)
+        is_ended(cloche, f"held = b'x' * ({PEAK_MIB} * MIB); {ending}", profile)
 
 
 @pytest.mark.parametrize(
