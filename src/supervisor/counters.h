@@ -1,6 +1,9 @@
 /* The kernel's performance counters, for what /proc cannot tell.
  *
- * The host's first counter takes 10 to 20 ms to open, so only a limit is worth one before the worker starts.
+ * The host's first counter of a thread takes about 10 ms to open, whatever its attributes: the kernel turns
+ * on its hooks in the scheduler, and waits until every processor has seen that. They stay on until a second
+ * after the last counter is closed. So only a limit is worth a counter before the worker starts.
+ *
  * Many hosts forbid counters, and a process that is not dumpable refuses them. */
 #pragma once
 
@@ -11,9 +14,10 @@
 /* A software counter. Thread 0 is the caller, and processor -1 is any. */
 int open_counter(struct perf_event_attr attributes, pid_t thread, int processor);
 
-/* For a counter of the caller's that its children inherit and start at their exec. Linux saves time by
- * swapping the counters of a parent and a child that has copies of them all. The child would then start the
- * original, and later children none. This counter is not inherited, and so prevents that while it is open. */
+/* Keep this open beside counters that children inherit and start at their exec. If a child has copies of all
+ * its parent's counters, Linux may swap the two sets to save time. The child's exec would then start the
+ * originals, and later children would get none to start. The anchor is not inherited, which prevents the
+ * swap. */
 int open_anchor(void);
 
 /* The processor time of a sample's processes and of all that they start later, whether or not anybody waits

@@ -13,7 +13,6 @@ enum {
         LARGEST_RING = 256 * 1024,
         ALL_RINGS = 1024 * 1024,
         LARGEST_RECORD = PATH_MAX + 128,
-        FAULTS_PER_SAMPLE = 256,
         /* Every fork copies the counter of each processor. */
         MOST_PROCESSORS = 256,
 };
@@ -33,9 +32,8 @@ union record {
 };
 
 /* Rings count as the user's locked memory, which other programs need too. */
-static size_t choose_ring_size(void)
+static size_t choose_ring_size(uint64_t processors)
 {
-        const size_t processors = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
         size_t size = LARGEST_RING;
 
         while (size > MAX(SMALLEST_RING, (size_t)getpagesize()) && size * processors > ALL_RINGS)
@@ -52,9 +50,8 @@ static size_t mapped_size(const struct journal *journal)
 static int add_ring(struct journal *journal, int processor)
 {
         const struct perf_event_attr attributes = {
-                .config = PERF_COUNT_SW_PAGE_FAULTS,
-                .sample_period = FAULTS_PER_SAMPLE,
-                .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+                .config = PERF_COUNT_SW_DUMMY,
+                .sample_type = PERF_SAMPLE_TIME,
                 .sample_id_all = true,
                 .use_clockid = true,
                 .clockid = CLOCK_MONOTONIC,
@@ -79,11 +76,11 @@ static int add_ring(struct journal *journal, int processor)
 
 /* An inherited counter can have a ring only if it is bound to a processor. The kernel refuses the first
  * number that no processor can ever have. */
-void journal_open(struct journal *journal)
+void journal_open(struct journal *journal, uint64_t processors)
 {
         int processor = 0;
 
-        journal->ring_size = choose_ring_size();
+        journal->ring_size = choose_ring_size(processors);
         while (processor <= MOST_PROCESSORS && add_ring(journal, processor) == 0)
                 processor++;
 
@@ -139,7 +136,7 @@ static struct perf_event_mmap_page *find_earliest(const struct journal *journal)
 }
 
 /* Shared memory without a name shows as /dev/zero. */
-static bool is_memory(const char *name)
+static bool is_anonymous(const char *name)
 {
         static const char *const names[] = { "//anon", "[heap]", "[stack]", "/dev/zero",
                                              "/dev/zero (deleted)" };
@@ -150,7 +147,7 @@ static bool is_memory(const char *name)
         return false;
 }
 
-/* Returns false if the record tells nothing. */
+/* Returns false if the record is of no use. */
 static bool translate(const union record *record, struct journal_entry *entry)
 {
         *entry = (struct journal_entry){ .pid = record->pid };
@@ -165,12 +162,8 @@ static bool translate(const union record *record, struct journal_entry *entry)
         case PERF_RECORD_EXIT:
                 entry->kind = JOURNAL_END;
                 return true;
-        case PERF_RECORD_SAMPLE:
-                entry->kind = JOURNAL_MEMORY;
-                entry->size = FAULTS_PER_SAMPLE * (uint64_t)getpagesize();
-                return true;
         case PERF_RECORD_MMAP2:
-                entry->kind = is_memory(record->name) ? JOURNAL_MEMORY : JOURNAL_FILE;
+                entry->kind = JOURNAL_FILE;
                 entry->start = record->start;
                 entry->size = record->size;
                 entry->name = record->name;
@@ -178,7 +171,7 @@ static bool translate(const union record *record, struct journal_entry *entry)
                 entry->is_writable = record->rights & PROT_WRITE;
                 entry->is_shared = record->flags & MAP_SHARED;
                 entry->is_executable = record->rights & PROT_EXEC;
-                return entry->kind == JOURNAL_FILE || entry->is_writable;
+                return !is_anonymous(record->name);
         default:
                 return false;
         }
@@ -190,8 +183,8 @@ bool journal_read(struct journal *journal, void (*note)(void *, const struct jou
         const size_t most = journal->rings.count * journal->ring_size;
 
         for (size_t done = 0; done < most && find_earliest(journal);) {
-                /* The first search may have found an effect, and passed another ring just before its cause
-                 * came. */
+                /* Search again. The first search may have passed a ring just before it got a record, such as
+                 * a fork, that is earlier than the one found. */
                 struct perf_event_mmap_page *ring = find_earliest(journal);
                 const size_t size = next_size(ring);
                 union record record;

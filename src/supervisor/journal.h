@@ -17,9 +17,8 @@ enum journal_kind {
         JOURNAL_PROCESS, /* `parent` has forked */
         JOURNAL_THREAD,
         JOURNAL_PROGRAM,
-        JOURNAL_END,    /* of a thread, or only of the entries about it: see journal_open */
-        JOURNAL_FILE,   /* a mapping was made or its rights were changed. Nothing tells of mremap or munmap */
-        JOURNAL_MEMORY, /* about `size` bytes of memory were asked for or touched */
+        JOURNAL_END,  /* of a thread, or only of the entries about it: see journal_open */
+        JOURNAL_FILE, /* a mapping was made or its rights were changed. Nothing tells of mremap or munmap */
 };
 
 struct journal_entry {
@@ -33,7 +32,7 @@ struct journal_entry {
 
 /* Covers the later children of the calling thread, from their first exec on. The kernel stops following a
  * process that executes a set-id or unreadable program. If the host forbids counters, it stays closed. */
-void journal_open(struct journal *journal);
+void journal_open(struct journal *journal, uint64_t processors);
 
 /* Passes on the new entries in their order. Returns false if some were lost for want of room. */
 bool journal_read(struct journal *journal, void (*note)(void *, const struct journal_entry *), void *context);

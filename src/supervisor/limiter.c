@@ -100,13 +100,15 @@ void limiter_start(struct limiter *limiter, const struct supervisor_order *order
         limiter->since = read_clock(CLOCK_REALTIME_COARSE);
         if (!has_checks(limiter))
                 return;
-        limiter->processors = order->limits[LIMIT_CPUS] ?: (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+
+        const uint64_t online = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+        limiter->processors = order->limits[LIMIT_CPUS] ?: online;
         limiter->next_check = clock_now() + SAMPLE_PERIOD;
         if (limiter->mechanisms[LIMIT_CPU_TIME] == MECHANISM_SAMPLED)
                 stopwatch_start_ahead(&limiter->timesheet.stopwatch);
         if (limiter->mechanisms[LIMIT_MEMORY] == MECHANISM_SAMPLED) {
                 holdings_start(&limiter->holdings, order, limiter->since);
-                watermarks_start(&limiter->watermarks, &limiter->holdings);
+                watermarks_start(&limiter->watermarks, &limiter->holdings, online);
                 ask_for_short_turns();
                 limiter->next_check = clock_now() + pause_for(limiter, order->limits[LIMIT_MEMORY], 1);
         }

@@ -25,7 +25,6 @@ enum {
 };
 
 enum {
-        FLAG_EXITING = 0x4,
         FLAG_FORKED_WITHOUT_EXEC = 0x40,
 };
 
@@ -99,7 +98,6 @@ static int read_process(struct arena *arena, pid_t pid, struct process *process)
                 .speaker =
                         main_thread_ended && fields[FIELD_THREADS] > 1 ? find_live_thread(arena, pid) : pid,
                 .ignores_children = fields[FIELD_IGNORED_SIGNALS] >> (SIGCHLD - 1) & 1,
-                .is_exiting = fields[FIELD_FLAGS] & FLAG_EXITING,
                 .is_copy = fields[FIELD_FLAGS] & FLAG_FORKED_WITHOUT_EXEC,
                 .born = fields[FIELD_START_TIME],
                 .threads = fields[FIELD_THREADS],
@@ -113,14 +111,6 @@ static int read_process(struct arena *arena, pid_t pid, struct process *process)
                 .resident = fields[FIELD_RESIDENT_PAGES] * (uint64_t)getpagesize(),
         };
         return process->threads ? 0 : -1;
-}
-
-bool is_alive(pid_t pid)
-{
-        scoped(arena_release) struct arena arena = { 0 };
-        struct process process;
-
-        return read_process(&arena, pid, &process) == 0 && !process.is_exiting;
 }
 
 static void keep_memory(struct process *process, const struct process *before)

@@ -12,7 +12,7 @@ struct process {
         pid_t pid, parent;
         pid_t speaker;  /* a live thread, since /proc shows no memory or descriptors for one that has ended */
         bool vanishing; /* it went during the look, so its parent may already count it; the figures are old */
-        bool ignores_children, is_exiting;
+        bool ignores_children;
         bool is_copy; /* it has not executed a program since it was forked */
         uint64_t born, threads;
         uint64_t own_ns, user_ticks, system_ticks;
@@ -49,9 +49,6 @@ struct process *sample_match(const struct sample *sample, const struct process *
 
 /* Whether none of its processes has run or ended since the sample. It costs one call for each process. */
 bool sample_is_current(const struct sample *sample);
-
-/* Whether the process exists and has not begun to exit. */
-bool is_alive(pid_t pid);
 
 /* The number of threads that the sample counted, and the list of those that its processes have now. */
 uint64_t sample_thread_count(const struct sample *sample);

@@ -4,8 +4,6 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "supervisor/sample.h"
-
 enum {
         MOST_FILES = 1024,
 };
@@ -39,10 +37,8 @@ void space_note_file(struct space *space, const struct journal_entry *entry, con
                 space->has_too_many = true;
                 return;
         }
-        if (is_own_memory(entry, holdings)) {
-                file->is_memory = true;
-                space->asked += entry->size;
-        }
+        file->mappings++;
+        file->is_memory |= is_own_memory(entry, holdings);
         file->is_shared |= entry->is_shared;
         file->is_program |= entry->is_executable && !entry->is_shared;
         /* A loader maps a library whole, and then each of its parts over that. */
@@ -56,29 +52,32 @@ void space_note_file(struct space *space, const struct journal_entry *entry, con
 }
 
 /* mremap can stretch a mapping to the end of its file, and the journal does not tell. Databases do so with a
- * shared mapping of a file that they write, and which may be shorter again or gone by now. */
-static uint64_t room_to_grow(const struct mapped_file *file, uint64_t since)
+ * shared mapping of a file that they write, which may be shorter again by now. */
+static uint64_t longest_mapping(const struct mapped_file *file, uint64_t since)
 {
         struct statx status;
 
-        if (file->is_program || file->name[0] != '/')
-                return 0;
+        if (file->name[0] != '/')
+                return file->size;
         if (statx(AT_FDCWD, file->name, AT_STATX_DONT_SYNC, STATX_SIZE | STATX_CTIME, &status) < 0)
-                return file->is_shared ? UNBOUNDED : 0;
+                return UNBOUNDED;
 
         const bool has_changed =
                 (uint64_t)status.stx_ctime.tv_sec * SECOND + status.stx_ctime.tv_nsec >= since;
-        return file->is_shared && has_changed ? UNBOUNDED : excess(status.stx_size, file->size);
+        return file->is_shared && has_changed ? UNBOUNDED : MAX(file->size, status.stx_size);
 }
 
-/* A page of the tree's own counts once, but is resident once more for each further mapping. */
 static uint64_t allowance_for(const struct mapped_file *file, uint64_t since)
 {
-        if (file->is_memory)
-                return file->total - file->size;
+        uint64_t bytes;
 
-        const uint64_t room = room_to_grow(file, since);
-        return room == UNBOUNDED ? UNBOUNDED : file->total + room;
+        /* A page of the tree's own counts once, but is resident once for each mapping. */
+        if (file->is_memory)
+                return file->mappings > 1 ? UNBOUNDED : 0;
+        if (file->is_program)
+                return file->total;
+        return __builtin_mul_overflow(file->mappings, longest_mapping(file, since), &bytes) ? UNBOUNDED
+                                                                                            : bytes;
 }
 
 uint64_t space_files(const struct space *space, uint64_t since)

@@ -12,7 +12,8 @@
 struct mapped_file {
         const char *name;
         uint64_t start, size; /* of its largest mapping */
-        uint64_t total;       /* of all its mappings */
+        uint64_t total;       /* of its mappings, without those that lie within the largest */
+        uint64_t mappings;
         bool is_shared, is_program;
         bool is_memory; /* the tree's own */
 };
@@ -20,7 +21,6 @@ struct mapped_file {
 struct space {
         unsigned users;
         uint64_t reading; /* of the journal, in which it began */
-        uint64_t asked;   /* all memory that it has mapped for writing or touched */
         struct arena arena;
         LIST(struct mapped_file) files;
         bool has_too_many;

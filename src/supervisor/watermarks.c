@@ -3,20 +3,19 @@
 #include <sys/param.h>
 
 /* Each processor counts a batch of pages by itself before it adds them to a process's size. */
-static uint64_t counting_error(void)
+static uint64_t counting_error(uint64_t processors)
 {
         enum {
                 SMALLEST_BATCH = 32,
         };
-        const uint64_t processors = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
 
         return processors * MAX(SMALLEST_BATCH, 2 * processors) * (uint64_t)getpagesize();
 }
 
-void watermarks_start(struct watermarks *marks, const struct holdings *holdings)
+void watermarks_start(struct watermarks *marks, const struct holdings *holdings, uint64_t processors)
 {
-        *marks = (struct watermarks){ .holdings = holdings, .error = counting_error() };
-        journal_open(&marks->journal);
+        *marks = (struct watermarks){ .holdings = holdings, .error = counting_error(processors) };
+        journal_open(&marks->journal, processors);
 }
 
 static struct followed *find_followed(const struct watermarks *marks, pid_t pid)
@@ -27,13 +26,11 @@ static struct followed *find_followed(const struct watermarks *marks, pid_t pid)
         return NULL;
 }
 
-static struct claims with_claims_of(const struct watermarks *marks, const struct space *space,
-                                    struct claims claims)
+static uint64_t raise_to_files_of(const struct watermarks *marks, const struct space *space, uint64_t least)
 {
-        const uint64_t files =
-                claims.files == UNBOUNDED ? UNBOUNDED : space_files(space, marks->holdings->since);
+        const uint64_t files = least == UNBOUNDED ? UNBOUNDED : space_files(space, marks->holdings->since);
 
-        return (struct claims){ MAX(claims.files, files), MAX(claims.memory, space->asked) };
+        return MAX(least, files);
 }
 
 static void follow(struct watermarks *marks, pid_t pid, struct space *space)
@@ -54,7 +51,7 @@ static void forget(struct watermarks *marks, struct followed *process)
         if (--space->users)
                 return;
         if (!marks->is_blind)
-                marks->ended = with_claims_of(marks, space, marks->ended);
+                marks->ended_files = raise_to_files_of(marks, space, marks->ended_files);
         arena_release(&space->arena);
         free(space);
 }
@@ -72,12 +69,13 @@ static void note_program(struct watermarks *marks, struct followed *process, pid
                 space->reading = marks->readings;
 }
 
-/* A process that lives on has left the journal, and what it maps from now on is unknown. */
+/* A program that seems to end before it has mapped even itself has left the journal, and what it maps from
+ * then on is unknown. */
 static void note_end(struct watermarks *marks, struct followed *process)
 {
         if (--process->threads)
                 return;
-        marks->is_blind = is_alive(process->pid);
+        marks->is_blind = !process->space->files.count;
         forget(marks, process);
 }
 
@@ -98,10 +96,8 @@ static void note(void *context, const struct journal_entry *entry)
                 process->threads++;
         else if (entry->kind == JOURNAL_END)
                 note_end(marks, process);
-        else if (entry->kind == JOURNAL_FILE)
-                space_note_file(process->space, entry, marks->holdings);
         else
-                process->space->asked += entry->size;
+                space_note_file(process->space, entry, marks->holdings);
 }
 
 /* Must follow the reading of a mark, so that it has every mapping that led to it. */
@@ -113,23 +109,21 @@ static bool catch_up(struct watermarks *marks)
         return marks->journal.rings.count && !marks->is_blind;
 }
 
-/* A program that left the journal and ended unnoticed brings a mark without its files. So a mark is believed
- * only as far as some process is known to have wanted memory. */
-static uint64_t weigh(const struct watermarks *marks, uint64_t mark, struct claims claims, uint64_t limit)
+static uint64_t weigh(const struct watermarks *marks, uint64_t mark, uint64_t files, uint64_t limit)
 {
-        const uint64_t own = MIN(claims.memory, excess(excess(mark, claims.files), marks->error));
+        const uint64_t own = excess(excess(mark, files), marks->error);
 
         return own > limit ? own : 0;
 }
 
 /* For a mark that may be any process's. */
-static struct claims highest_claims(const struct watermarks *marks)
+static uint64_t most_files(const struct watermarks *marks)
 {
-        struct claims claims = marks->ended;
+        uint64_t files = marks->ended_files;
 
         list_each (process, &marks->processes)
-                claims = with_claims_of(marks, process->space, claims);
-        return claims;
+                files = raise_to_files_of(marks, process->space, files);
+        return files;
 }
 
 static uint64_t weigh_living(const struct watermarks *marks, const struct process *process, uint64_t limit)
@@ -139,10 +133,10 @@ static uint64_t weigh_living(const struct watermarks *marks, const struct proces
         if (!followed)
                 return 0;
         /* If the program is new, the sample may still have shown the one before it. */
-        const struct claims claims = followed->space->reading == marks->readings
-                                             ? highest_claims(marks)
-                                             : with_claims_of(marks, followed->space, (struct claims){ 0 });
-        return weigh(marks, process->high_water, claims, limit);
+        const uint64_t files = followed->space->reading == marks->readings
+                                       ? most_files(marks)
+                                       : space_files(followed->space, marks->holdings->since);
+        return weigh(marks, process->high_water, files, limit);
 }
 
 uint64_t watermarks_of_living(struct watermarks *marks, const struct sample *sample, uint64_t limit)
@@ -155,7 +149,7 @@ uint64_t watermarks_of_living(struct watermarks *marks, const struct sample *sam
                 /* The figures of a process that has lost its memory are from an earlier look. */
                 const bool is_current = !process->vanishing && !process->has_exited;
 
-                /* Where the files that are mapped now explain the mark, the others need no look. */
+                /* If the files that are resident now explain the mark, nothing more need be weighed. */
                 if (!own && is_current && excess(process->high_water, process->mapped) > limit)
                         own = weigh_living(marks, process, limit);
         }
@@ -177,7 +171,7 @@ static void start_afresh(struct watermarks *marks)
         while (marks->processes.count)
                 forget(marks, marks->processes.items);
         journal_skip(&marks->journal);
-        marks->ended = (struct claims){ 0 };
+        marks->ended_files = 0;
         marks->is_blind = false;
 }
 
@@ -187,7 +181,7 @@ uint64_t watermarks_of_reaped(struct watermarks *marks, const struct rusage *usa
         uint64_t own = 0;
 
         if (mark > limit && catch_up(marks) && !could_be_supervisors(mark))
-                own = weigh(marks, mark, highest_claims(marks), limit);
+                own = weigh(marks, mark, most_files(marks), limit);
         if (!has_children())
                 start_afresh(marks);
         return own;

@@ -15,12 +15,6 @@ struct followed {
         struct space *space;
 };
 
-/* What a mark is weighed against. */
-struct claims {
-        uint64_t files;  /* at most so much of the mark was mapped files */
-        uint64_t memory; /* all that was ever asked for or touched, freed or not */
-};
-
 struct watermarks {
         struct journal journal;
         const struct holdings *holdings;
@@ -30,12 +24,12 @@ struct watermarks {
         LIST(struct followed) processes;
 
         /* Since the tree was last empty. */
-        struct claims ended; /* the highest of the processes that have ended or changed their program */
-        bool is_blind;       /* the journal has a gap */
+        uint64_t ended_files; /* the largest allowance of a process that has ended or changed its program */
+        bool is_blind;        /* the journal has a gap */
 };
 
 /* Before the first worker starts. */
-void watermarks_start(struct watermarks *marks, const struct holdings *holdings);
+void watermarks_start(struct watermarks *marks, const struct holdings *holdings, uint64_t processors);
 
 /* These return how much memory of its own some process has held at least, if that is above `limit`, and else
  * 0. The first wants a fresh sample with memory, and must see every sample. */

@@ -1,14 +1,13 @@
 """Verdicts without a cgroup, on what happens while the supervisor gets no processor."""
 
 import os
-import shutil
 import signal
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
-from support.counters import require_counters
+from support.counters import PEAK_MIB, require_counters
 from support.named import Sandboxes
 from support.processes import descendants, is_running, state, wait_until
 
@@ -17,15 +16,15 @@ pytestmark = pytest.mark.both_users
 LIMIT = ["--memory=64M", "--record=record.json"]
 WORKER = """
 import ctypes, mmap, os, signal, sys, threading, time
-MIB = 1 << 20
+MIB, PEAK = 1 << 20, {peak}
 
 def hog():
-    return b"x" * (80 * MIB)
+    return b"x" * (PEAK * MIB)
 
 def grow():
     held = bytearray()
     piece = bytes(4096)
-    while len(held) < 80 * MIB:
+    while len(held) < PEAK * MIB:
         held += piece
 
 def churn():
@@ -47,6 +46,13 @@ def segment(size):
     address = libc.shmat(name, None, 0)
     libc.shmctl(name, 0, None)
     ctypes.memset(address, 1, size * MIB)
+
+def stretched(file, size, flags):
+    libc = ctypes.CDLL(None)
+    libc.mmap.restype = libc.mremap.restype = ctypes.c_size_t
+    start = libc.mmap(None, 4096, mmap.PROT_READ, flags, file, 0)
+    start = ctypes.c_void_p(libc.mremap(ctypes.c_void_p(start), 4096, size * MIB, MAY_MOVE := 1))
+    libc.memchr(start, ord("x"), size * MIB)
 
 def burn():
     while time.process_time() < 0.05:
@@ -104,7 +110,7 @@ def parent_of(pid):
 
 
 def run_unwatched(cloche, work, *options, before="", after="", status):
-    script = WORKER.format(before=before, work=work, after=after)
+    script = WORKER.format(peak=PEAK_MIB, before=before, work=work, after=after)
     launch = cloche.start("run", *options, "--", "python3", "-c", script)
     launch.expect("ready")
     worker = find_worker(launch.pid)
@@ -133,7 +139,7 @@ def test_a_peak_counts(cloche, way, after):
 
 
 @pytest.mark.parametrize(
-    "work", ["in_child(hog)", "in_thread(hog)", "grow()", "touch(mmap.mmap(-1, 80 * MIB))"]
+    "work", ["in_child(hog)", "in_thread(hog)", "grow()", "touch(mmap.mmap(-1, PEAK * MIB))"]
 )
 def test_a_peak_of_any_kind_counts(cloche, work):
     is_ended(cloche, work)
@@ -142,9 +148,9 @@ def test_a_peak_of_any_kind_counts(cloche, work):
 @pytest.mark.parametrize(
     "work",
     [
-        "touch(mmap.mmap(sized(os.memfd_create('held'), 80), 0))",
-        "touch(mmap.mmap(sized(os.open('/dev/shm', os.O_TMPFILE | os.O_RDWR), 80), 0))",
-        "segment(80)",
+        "touch(mmap.mmap(sized(os.memfd_create('held'), PEAK), 0))",
+        "touch(mmap.mmap(sized(os.open('/dev/shm', os.O_TMPFILE | os.O_RDWR), PEAK), 0))",
+        "segment(PEAK)",
     ],
     ids=["memfd", "posix", "sysv"],
 )
@@ -152,9 +158,17 @@ def test_a_peak_of_shared_memory_counts(cloche, work):
     is_ended(cloche, work)
 
 
-def test_shared_memory_that_is_mapped_three_times_counts_once(cloche):
-    work = "file = sized(os.memfd_create('held'), 30); [*map(touch, [mmap.mmap(file, 0) for _ in range(3)])]"
-    passes(cloche, work)
+@pytest.mark.parametrize(
+    "work",
+    [
+        "[*map(touch, [mmap.mmap(file, 30 * MIB) for _ in range(3)])]",
+        "mmap.mmap(file, 0).close(); [*map(touch, [mmap.mmap(file, 30 * MIB) for _ in range(3)])]",
+        "touch(mmap.mmap(file, 4096)); [stretched(file, 30, mmap.MAP_SHARED) for _ in range(3)]",
+    ],
+    ids=["plain", "in-an-earlier-range", "stretched"],
+)
+def test_shared_memory_that_is_mapped_three_times_counts_once(cloche, work):
+    passes(cloche, f"churn(); file = sized(os.memfd_create('held'), 200); {work}")
 
 
 def test_a_peak_before_an_exec_counts(cloche):
@@ -186,7 +200,7 @@ def test_a_later_commands_peak_counts(cloche, big, terminal):
         sandboxes.start("--memory=64M", "--read", big)
         reader = f"import mmap, os; mmap.mmap(os.open('{big}', 0), 0, prot=mmap.PROT_READ).find(b'x')"
         sandboxes.exec(terminal, "--", "python3", "-c", reader)
-        script = WORKER.format(before="", work="hog()", after="")
+        script = WORKER.format(peak=PEAK_MIB, before="", work="hog()", after="")
         later = cloche.start("exec", "dev", "--", "python3", "-c", script)
         later.expect("ready")
         worker = find_worker(sandboxes.processes()[0])
@@ -219,11 +233,18 @@ def test_a_file_that_is_read_does_not_count(cloche, way, big):
         "parts = [mmap.mmap(file, 25 * MIB) for _ in range(4)]; [part.find(b'x') for part in parts]",
         "memory = mmap.mmap(file, 4096); memory.resize(100 * MIB); memory.find(b'x'); memory.resize(4096)",
         "[mmap.mmap(-1, 4096).close() for _ in range(10000)]; read(file)",
+        "read(file); os.posix_spawn('/bin/true', ['true'], os.environ); os.wait()",
+        "[stretched(file, 100, mmap.MAP_PRIVATE) for _ in range(2)]",
+        "stretched(file, 100, mmap.MAP_PRIVATE); os.unlink(os.readlink('/proc/self/fd/%d' % file))",
+        "ctypes.CDLL(None).prctl(PR_TASK_PERF_EVENTS_DISABLE := 31); read(file)",
     ],
-    ids=["written", "child", "thread", "inherited", "repeated", "stretched", "after-a-full-journal"],
+    ids=[
+        *("written", "child", "thread", "inherited", "repeated", "stretched", "after-a-full-journal"),
+        *("spawned", "stretched-twice", "stretched-and-removed", "counters-off"),
+    ],
 )
 def test_no_use_of_a_mapped_file_counts(cloche, big, work):
-    before = f"os.truncate('{big}', 100 * MIB); {opening(big)}"
+    before = f"file = sized(os.open('{big}', os.O_RDWR | os.O_CREAT), 100)"
     passes(cloche, f"churn(); {work}", "--write", big.parent, before=before)
 
 
@@ -232,12 +253,23 @@ def test_a_file_that_is_not_cached_does_not_count(cloche, big):
     passes(cloche, "read(file); churn()", "--write", big.parent, before=before)
 
 
-def test_the_files_of_a_program_that_counters_cannot_follow_do_not_count(cloche, big):
-    unreadable = shutil.copy("/usr/bin/python3", cloche.dir / "unreadable")
-    cloche.user.own(Path(unreadable)).chmod(0o111)
-    reader = f"import mmap, os; mmap.mmap(os.open('{big}', 0), 0, prot=mmap.PROT_READ).find(b'x')"
-    work = f"os.spawnv(os.P_WAIT, '{unreadable}', ['python3', '-c', {reader!r}])"
-    passes(cloche, work, "--profile=trusted")
+READER = """
+#include <string.h>
+#include <sys/mman.h>
+int main(void) {
+    return !!memchr(mmap(0, 100 << 20, PROT_READ, MAP_PRIVATE, 0, 0), 'x', 100 << 20);
+}
+"""
+
+
+# On Landlock a program cannot start without the supervisor, which answers its loader's calls.
+@pytest.mark.parametrize("way", ["--profile=trusted", "--backend=native", "--backend=bwrap"])
+def test_the_files_of_a_program_that_counters_cannot_follow_do_not_count(cloche, way, big):
+    unreadable = big.with_name("unreadable")
+    cloche.host("cc", "-xc", "-", "-o", unreadable, input=READER)
+    unreadable.chmod(0o111)
+    work = f"churn(); os.dup2(file, 0); os.spawnv(os.P_WAIT, '{unreadable}', ['reader'])"
+    passes(cloche, work, way, "--write", big.parent, before=opening(big))
 
 
 @pytest.mark.parametrize("after", ["", REST], ids=["exits", "lives"])
