@@ -23,6 +23,12 @@ static bool follows_long_group(const struct dump *dump)
         return dump->phase != DUMP_OUTSIDE && dump->width == LONG_GROUP;
 }
 
+/* A lone long group may have been an indented offset, which is no part of its row. */
+static bool may_follow_offset(const struct dump *dump)
+{
+        return dump->phase == DUMP_ROW && dump->size == LONG_GROUP && dump->width == LONG_GROUP;
+}
+
 static void add_group(struct dump *dump, size_t size, bool is_octal)
 {
         dump->may_be_swapped = (size > 1 || follows_long_group(dump)) && dump_may_swap(dump);
@@ -30,7 +36,10 @@ static void add_group(struct dump *dump, size_t size, bool is_octal)
                 dump->is_continued = dump->phase == DUMP_MARGIN;
                 dump->size = 0;
                 dump->has_colon = false;
+        } else if (size < LONG_GROUP && may_follow_offset(dump)) {
+                dump->size = 0;
         }
+        dump->has_long_groups = size == LONG_GROUP || (dump->size && dump->has_long_groups);
         dump->phase = DUMP_ROW;
         dump->size += size;
         dump->width = size;
@@ -42,7 +51,7 @@ static void add_group(struct dump *dump, size_t size, bool is_octal)
 static bool is_octal_group(const struct dump *dump)
 {
         if (dump->digits != OCTAL_DIGITS || !dump_may_swap(dump) ||
-            (dump->phase != DUMP_OUTSIDE && !dump->is_octal))
+            (dump->phase != DUMP_OUTSIDE && !dump->is_octal && !may_follow_offset(dump)))
                 return false;
         for (size_t digit = 0; digit < OCTAL_DIGITS; digit++)
                 if (dump->values[digit] > (digit ? 7 : 1))
@@ -50,12 +59,21 @@ static bool is_octal_group(const struct dump *dump)
         return true;
 }
 
-/* The same goes for a long group. After those, xxd -e may end with one of three bytes. */
-static bool is_hex_group(const struct dump *dump)
+/* An indented offset looks like a long group too, unless it has a colon or the row before had none. */
+static bool may_be_long_group(const struct dump *dump, char separator)
+{
+        if (dump->phase == DUMP_ROW)
+                return dump->width == LONG_GROUP;
+        return dump->lead == DUMP_INDENT && separator != ':' &&
+               (dump->phase == DUMP_OUTSIDE || dump->has_long_groups);
+}
+
+/* After long groups, xxd may end with one of three bytes. */
+static bool is_hex_group(const struct dump *dump, char separator)
 {
         if (dump->digits == 2 || dump->digits == HEX_GROUP_DIGITS)
                 return true;
-        if (dump->phase == DUMP_ROW ? dump->width != LONG_GROUP : dump->lead != DUMP_INDENT)
+        if (!may_be_long_group(dump, separator))
                 return false;
         return dump->digits == GROUP_DIGITS || (dump->digits == GROUP_DIGITS - 2 && follows_long_group(dump));
 }
@@ -98,10 +116,10 @@ struct dump_step dump_take_separator(struct dump *dump, char byte)
         uint8_t digits = dump->digits;
         bool is_offset = dump->phase == DUMP_MARGIN && digits > HEX_GROUP_DIGITS && digits != NOT_HEX;
 
-        if (is_hex_group(dump))
-                add_group(dump, step.size = digits / 2, false);
-        else if (is_octal_group(dump))
+        if (is_octal_group(dump))
                 add_group(dump, step.size = 2, true);
+        else if (is_hex_group(dump, byte))
+                add_group(dump, step.size = digits / 2, false);
         dump_end_word(dump, byte);
         if (digits && !step.size && !is_offset)
                 return break_off(dump, step);

@@ -39,7 +39,7 @@ struct dump {
         size_t size;  /* of the row, in bytes */
         size_t gap;   /* the characters since its last group */
         size_t width; /* of that group, in bytes */
-        bool is_continued, has_colon, is_octal;
+        bool is_continued, has_colon, has_long_groups, is_octal;
         bool may_be_swapped; /* only the layout tells which byte of a wide group comes first */
 };
 

@@ -83,6 +83,16 @@ def test_other_dumps_and_lists_tell_nothing_of_the_secret(cloche, producer):
     assert output.count(MARKER) >= 17 and output == shown(cloche, TOKEN[::-1], script)
 
 
+@pytest.mark.parametrize(
+    "producer", ["xxd", "xxd -e", "xxd -g4", "busybox hexdump -C", "od -tx1z", "od -tx4", "od | sed s/^/0/"]
+)
+@pytest.mark.parametrize("margin", ["    ", "1700000000 "])
+def test_a_dump_is_hidden_in_a_log_that_indents_it(cloche, producer, margin):
+    script = f'for n in $(seq 0 16); do printf "%*s%s" $n "" "$S" | {producer} | sed "s/^/{margin}/"; done'
+    output = shown(cloche, TOKEN, script)
+    assert output.count(MARKER) >= 17 and output == shown(cloche, TOKEN[::-1], script)
+
+
 @pytest.mark.parametrize("producer", ["od -c", "od -An -c", "busybox hexdump -c", "od -tx4", "xxd -e"])
 @pytest.mark.parametrize("shape", ["%s%s %s%s %s%s%s", "%s %s %s%s %s %s %s", "%s%s%s%s    \té%s\n%s:%s"])
 def test_a_dump_tells_nothing_of_a_secret_with_white_space(cloche, producer, shape):
