@@ -169,18 +169,32 @@ static void add_if_decoded(struct collector collector, struct bytes decoded, str
                 collect_value(collector, decoded);
 }
 
-static bool is_compose_file(struct bytes text)
+static bool add_password(void *collector, struct bytes password)
 {
-        static const char mark[] = "\nservices:";
+        add_credential(*(struct collector *)collector, password);
+        return false;
+}
 
-        return memmem(text.data, MIN(text.size, strlen(mark + 1)), mark + 1, strlen(mark + 1)) ||
-               memmem(text.data, text.size, mark, strlen(mark));
+struct shape_search {
+        struct collector collector;
+        const char *end; /* of the text */
+};
+
+static bool add_shaped(void *context, struct bytes shaped)
+{
+        const struct shape_search *search = context;
+        const bool precedes_host = shaped.data + shaped.size < search->end && shaped.data[shaped.size] == '@';
+
+        /* Any other is an entry, which add_lines reads with more care for where it ends. */
+        if (shaped.size >= SHORTEST_WORD || precedes_host)
+                add_credential(search->collector, shaped);
+        return false;
 }
 
 static void add_lines(struct collector collector, struct bytes text)
 {
         struct bytes before = { "", 0 };
-        struct heading heading = { .line = { "", 0 }, .is_in_compose_file = is_compose_file(text) };
+        struct heading heading = { .line = { "", 0 } };
 
         collector.is_one_line = !memchr(text.data, '\n', text.size);
         for (const char *at = text.data, *end = at + text.size, *next; at < end; at = next) {
@@ -196,7 +210,7 @@ static void add_lines(struct collector collector, struct bytes text)
                 if (!is_one_word(line) || !is_one_word(before)) {
                         add_urls_and_words(collector, line);
                         collect_entries(collector, line);
-                        add_credential(collector, find_option_password(line));
+                        find_option_passwords(line, (struct finder){ add_password, &collector });
                 }
                 collect_below_heading(collector, &heading, line, (size_t)(line.data - at));
                 before = line;
@@ -223,12 +237,7 @@ static void add_contents(struct collector collector, struct bytes text)
         if (is_one_word(text))
                 return;
         add_lines(collector, text);
-        /* Any other is an entry, which is read above with more care for where it ends. */
-        struct bytes shaped = secret_within(text);
-        bool precedes_host =
-                shaped.size && shaped.data + shaped.size < end && shaped.data[shaped.size] == '@';
-        if (shaped.size >= SHORTEST_WORD || precedes_host)
-                add_credential(collector, shaped);
+        find_secrets_within(text, (struct finder){ add_shaped, &(struct shape_search){ collector, end } });
 
         /* An object may also follow a comment, or be the value of an entry. */
         const char *json = is_one_of(text.data[0], "[\"") ? text.data : skip_to(text.data, end, "{");

@@ -16,8 +16,8 @@ struct collector {
 struct heading {
         struct bytes line;
         size_t indent;
-        bool has_value; /* a line has followed it */
-        bool is_in_compose_file;
+        bool has_value;      /* a line has followed it */
+        bool is_in_services; /* the section of a Compose file */
 };
 
 /* Adds a copy of `value`, then its parts, and theirs. `guessed_name` is its variable if it was not declared.

@@ -5,6 +5,7 @@
 #include "base/span.h"
 #include "redact/decoders.h"
 #include "redact/forms.h"
+#include "secret/shapes.h"
 
 enum {
         SHORTEST_JSON_STRING = 32,
@@ -150,15 +151,20 @@ static bool is_heading(struct bytes line)
         return colon && skip_over(colon + 1, end, " |>+-") == end;
 }
 
-/* Under a service's `secrets:`, a Compose file lists only names. */
+static bool is_line(struct bytes line, const char *text)
+{
+        return line.size == strlen(text) && memcmp(line.data, text, line.size) == 0;
+}
+
+/* Under a service's `secrets:`, a Compose file lists only names. Other files may have the same headings. */
 static bool names_a_secret(const struct heading *heading, struct bytes item)
 {
-        static const char name[] = "secrets:";
         const char *end = item.data + item.size, *start = item.data + strlen("- ");
+        const struct bytes name = bytes_trim(between(start, skip_to(start, end, "#")));
 
-        return heading->is_in_compose_file && heading->indent && heading->line.size == strlen(name) &&
-               memcmp(heading->line.data, name, strlen(name)) == 0 &&
-               skip_over(start, end, ALPHANUMERIC "-_. \"'") >= skip_to(start, end, "#");
+        return heading->is_in_services && is_line(heading->line, "secrets:") &&
+               skip_over(start, end, ALPHANUMERIC "-_. \"'") >= name.data + name.size &&
+               !is_random_password(unquoted(name));
 }
 
 /* The lines of a block and the items of a list go by their heading's name. */
@@ -179,10 +185,12 @@ void collect_below_heading(struct collector collector, struct heading *heading, 
                                   is_item ? bytes_trim(between(line.data + 2, end)) : line);
                 heading->has_value = true;
         }
+        if (!indent && line.size && *line.data != '#')
+                heading->is_in_services = is_line(line, "services:");
         if (is_heading(line))
                 *heading = (struct heading){ .line = line,
                                              .indent = indent,
-                                             .is_in_compose_file = heading->is_in_compose_file };
+                                             .is_in_services = heading->is_in_services };
 }
 
 /* <password>value</password>, as in Maven's settings. */

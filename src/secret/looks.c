@@ -129,44 +129,61 @@ static bool is_key_in_query(struct bytes name, struct bytes value)
 }
 
 /* A URL's query, a database's connection string and a list of options are all made of NAME=VALUE. */
-static struct bytes find_secret_parameter(struct bytes text)
+static struct bytes secret_parameter(struct bytes name, bool is_in_query, const char *value, const char *end)
 {
         static const char *const words[] = { "SIG",        "SIGNATURE", "AUTH",
                                              "ACCOUNTKEY", "ACCESSKEY", "SHAREDACCESSKEY" };
+        /* A value that starts with one of these is a path, or a reference to a value elsewhere. */
+        const bool is_reference = value < end && is_one_of(*value, "/$%{<");
+        const char *stop = value;
+
+        if (!is_reference && (is_secret_name(name) || ends_with_one_of(name, words, COUNT(words)))) {
+                stop = skip_to(value, end, "&;, \t\r\n\"'");
+                return between(value, stop - value >= SHORTEST_SECRET ? stop : value);
+        }
+        while (is_in_query && stop < end && is_word_character(*stop))
+                stop++;
+        return between(value, is_key_in_query(name, between(value, stop)) ? stop : value);
+}
+
+static bool find_secret_parameters(struct bytes text, struct finder finder)
+{
         const char *end = text.data + text.size;
 
-        for (const char *at = text.data, *equals; (equals = memchr(at, '=', (size_t)(end - at)));
-             at = equals + 1) {
+        for (const char *at = text.data, *equals; (equals = memchr(at, '=', (size_t)(end - at)));) {
                 const char *start = equals;
 
                 while (start > at && is_word_character(start[-1]))
                         start--;
 
-                struct bytes name = between(start, equals);
-                /* A value that starts with one of these is a path, or a reference to a value elsewhere. */
-                bool is_reference = equals + 1 < end && is_one_of(equals[1], "/$%{<");
-                const char *word_end = equals + 1;
-
-                while (word_end < end && is_word_character(*word_end))
-                        word_end++;
-                if (start > text.data && is_one_of(start[-1], "?&") &&
-                    is_key_in_query(name, between(equals + 1, word_end)))
-                        return between(equals + 1, word_end);
-                if (is_reference || !(is_secret_name(name) || ends_with_one_of(name, words, COUNT(words))))
-                        continue;
-
-                struct bytes value = between(equals + 1, skip_to(equals, end, "&;, \t\r\n\"'"));
-                if (value.size >= SHORTEST_SECRET)
-                        return value;
+                const bool is_in_query = start > text.data && is_one_of(start[-1], "?&");
+                const struct bytes value =
+                        secret_parameter(between(start, equals), is_in_query, equals + 1, end);
+                if (finder_report(finder, value))
+                        return true;
+                at = value.data + value.size;
         }
-        return bytes_of("");
+        return false;
+}
+
+bool find_secrets_within(struct bytes value, struct finder finder)
+{
+        return find_tokens(value, finder) || find_secret_parameters(value, finder) ||
+               find_option_passwords(value, finder);
+}
+
+static bool keep_first(void *first, struct bytes credential)
+{
+        *(struct bytes *)first = credential;
+        return true;
 }
 
 struct bytes secret_within(struct bytes value)
 {
-        struct bytes token = find_token(value);
+        struct bytes first = bytes_of("");
 
-        return token.size ? token : find_secret_parameter(value);
+        find_secrets_within(value, (struct finder){ keep_first, &first });
+        return first;
 }
 
 bool is_labelled_secret(struct bytes name, struct bytes value)

@@ -3,11 +3,15 @@
 #pragma once
 
 #include "base/text.h"
+#include "secret/shapes.h"
 
 /* The password in a value that is a URL; empty if there is none. */
 struct bytes url_password(struct bytes value);
 
-/* The credential that a value holds by its shape, or after a secret name as in "?key=abc"; or empty. */
+/* Searches for the credentials that a value holds by their shape, or after a secret name as in "?key=abc". */
+bool find_secrets_within(struct bytes value, struct finder finder);
+
+/* The first of those, or empty. */
 struct bytes secret_within(struct bytes value);
 
 /* Whether it has a secret name, or is a URL with a password. */

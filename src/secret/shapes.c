@@ -236,7 +236,8 @@ static struct bytes token_after_scheme(struct bytes before, struct bytes word, c
                 return bytes_of("");
         start = is_encoded ? start + strlen("%20") : skip_over(start, end, " ");
 
-        const char *stop = skip_to(start, end, ENDS_URL ",");
+        const char *space = is_encoded ? memmem(start, (size_t)(end - start), "%20", strlen("%20")) : NULL;
+        const char *stop = skip_to(start, space ?: end, ENDS_URL ",");
         struct bytes token = between(start, stop);
         /* Otherwise it may be a sentence, such as a commit's "Bearer authentication works". */
         bool stands_alone = !before.size && stop == end && token.size >= SHORTEST_TOKEN;
@@ -314,21 +315,25 @@ static struct bytes find_private_key(struct bytes text)
 }
 
 /* Go's driver for MySQL takes no URL, but user:password@tcp(host)/database. */
-static struct bytes find_dsn_password(struct bytes text)
+static bool find_dsn_passwords(struct bytes text, struct finder finder)
 {
         static const char *const addresses[] = { "@tcp(", "@unix(" };
+        const char *end = text.data + text.size;
 
-        for (size_t i = 0; i < COUNT(addresses) && memchr(text.data, '(', text.size); i++) {
-                const char *end = memmem(text.data, text.size, addresses[i], strlen(addresses[i]));
-                const char *start = end;
+        for (size_t i = 0; i < COUNT(addresses) && memchr(text.data, '(', text.size); i++)
+                for (const char *from = text.data, *at;
+                     (at = memmem(from, (size_t)(end - from), addresses[i], strlen(addresses[i])));
+                     from = at + 1) {
+                        const char *start = at;
 
-                while (start && start > text.data && !is_one_of(start[-1], ENDS_URL ":"))
-                        start--;
-                /* With a $ it stands for a value that is elsewhere. */
-                if (start != end && start > text.data && start[-1] == ':' && *start != '$')
-                        return between(start, end);
-        }
-        return bytes_of("");
+                        while (start > from && !is_one_of(start[-1], ENDS_URL ":"))
+                                start--;
+                        /* With a $ it stands for a value that is elsewhere. */
+                        if (start > from && start[-1] == ':' && *start != '$' &&
+                            finder_report(finder, between(start, at)))
+                                return true;
+                }
+        return false;
 }
 
 /* Oracle's takes jdbc:oracle:thin:user/password@host. */
@@ -369,14 +374,16 @@ static bool may_be_password(struct bytes text, bool is_certain)
         if (text.size < SHORTEST_OPTION_PASSWORD || is_one_of(*text.data, "-/$%{<`"))
                 return false;
         return is_certain || (number_end < end && *number_end != '/' &&
-                              skip_over(text.data, end, "abcdefghijklmnopqrstuvwxyz-_./,") < end);
+                              skip_over(text.data, end, "abcdefghijklmnopqrstuvwxyz-_./,;()") < end);
 }
 
 static struct bytes password_after_option(struct bytes option, const char *end, bool is_curl)
 {
         static const char *const logins[] = { "-U", "--USER", "--PROXY-USER", "--AUTH" };
         static const char *const passwords[] = { "--PASSWORD", "--PASS", "--TOKEN", "--API-KEY" };
-        const bool is_login = is_one_of_words(option, logins, COUNT(logins));
+        /* Maven's -U takes no argument, and may precede a goal such as jib:dockerBuild. */
+        const bool is_login =
+                is_one_of_words(option, logins, COUNT(logins)) && (is_curl || option.data[1] != 'U');
         const char *after = option.data + option.size;
 
         if (after == end || !is_one_of(*after, " =") ||
@@ -394,38 +401,45 @@ static struct bytes password_after_option(struct bytes option, const char *end, 
         return may_be_password(value, is_login && is_curl) ? value : bytes_of("");
 }
 
-struct bytes find_option_password(struct bytes text)
+bool find_option_passwords(struct bytes text, struct finder finder)
 {
         const char *end = text.data + text.size;
-        struct bytes password = bytes_of("");
         bool is_curl = false;
 
-        for (const char *at = text.data, *next; !password.size && at < end; at = next + (next < end)) {
+        for (const char *at = text.data, *next; at < end; at = next + (next < end)) {
                 next = skip_word(at, end);
                 is_curl |= is_word(between(at, next), "CURL");
-                if (*at == '-')
-                        password = password_after_option(between(at, next), end, is_curl);
+                if (*at != '-')
+                        continue;
+                const struct bytes password = password_after_option(between(at, next), end, is_curl);
+
+                if (finder_report(finder, password))
+                        return true;
+                if (password.size)
+                        next = password.data + password.size;
         }
-        return password;
+        return false;
 }
 
-struct bytes find_token(struct bytes text)
+bool find_tokens(struct bytes text, struct finder finder)
 {
         const char *end = text.data + text.size;
-        struct bytes token = find_private_key(text);
 
-        for (const char *at = text.data, *next; !token.size && at < end; at = next + (next < end)) {
+        if (finder_report(finder, find_private_key(text)))
+                return true;
+        for (const char *at = text.data, *next; at < end; at = next + (next < end)) {
                 next = skip_word(at, end);
 
-                struct bytes before = between(text.data, at), word = between(at, next);
-                if (is_issued(before, word))
-                        token = word;
-                else if (has_word_at(between(next, end), 0, "://"))
-                        token = token_in_url(next + 3, end);
-                else
-                        token = token_after_scheme(before, word, end);
+                const struct bytes before = between(text.data, at), word = between(at, next);
+                const bool is_url = has_word_at(between(next, end), 0, "://");
+                const struct bytes token = is_issued(before, word) ? word
+                                           : is_url                ? token_in_url(next + 3, end)
+                                                                   : token_after_scheme(before, word, end);
+                if (finder_report(finder, token))
+                        return true;
+                /* A URL may hold another token before this one. */
+                if (token.size && !is_url)
+                        next = token.data + token.size;
         }
-        token = token.size ? token : find_dsn_password(text);
-        token = token.size ? token : find_option_password(text);
-        return token.size ? token : find_oracle_password(text);
+        return find_dsn_passwords(text, finder) || finder_report(finder, find_oracle_password(text));
 }

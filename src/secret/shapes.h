@@ -4,14 +4,23 @@
 #include "base/ascii.h"
 #include "base/span.h"
 
-/* The first credential in any text: an issuer's token, a JWT, what follows "Bearer", a token in a URL, or
- * the password of a DSN or an option. All of the text if it holds a private key, and empty if there is none.
- */
-struct bytes find_token(struct bytes text);
+/* Is given each credential that a search finds, and returns true to end the search. */
+struct finder {
+        bool (*receive)(void *context, struct bytes credential);
+        void *context;
+};
 
-/* The first password in a command's options, as in "--user bob:PASSWORD" or "--password PASSWORD"; or empty.
- */
-struct bytes find_option_password(struct bytes text);
+static inline bool finder_report(struct finder finder, struct bytes credential)
+{
+        return credential.size && finder.receive(finder.context, credential);
+}
+
+/* Searches any text for issuers' tokens, JWTs, what follows "Bearer", tokens in URLs and the passwords of
+ * DSNs. A private key counts as all of the text. Returns true if the finder ended the search. */
+bool find_tokens(struct bytes text, struct finder finder);
+
+/* The same for passwords in a command's options, as in "--user bob:PASSWORD" or "--password PASSWORD". */
+bool find_option_passwords(struct bytes text, struct finder finder);
 
 /* Whether a generator made the text, and not a person. Commit hashes and UUIDs do not count. */
 bool is_random(struct bytes text);

@@ -123,6 +123,8 @@ def test_a_file_with_a_key_on_one_line_is_hidden_whole_when_echo_decodes_it(cloc
         ("secret: >-\n  first-p@rt\n  second-p@rt\nlocation", "second-p@rt", "location"),
         ("passwords:\n- first-p@rt\n- 'second-p@rt'\nhosts:\n- example", "second-p@rt", "example"),
         ("app:\n  secrets:\n  - open-sesame\n  hosts:\n  - example", "open-sesame", "example"),
+        ("services:\n  - example\napp:\n  secrets:\n  - open-sesame", "open-sesame", "example"),
+        ("services:\n  db:\n    secrets:\n    - db_login\n    - Zq8Lw3Vn7Tx2", "Zq8Lw3Vn7Tx2", "db_login"),
         ("services:\n  db:\n    secrets:\n    - db_login\n    password: p@ss-Zq8", "p@ss-Zq8", "db_login"),
     ],
 )
@@ -163,6 +165,21 @@ def test_a_token_within_a_secret_is_hidden(cloche, secret):
 )
 def test_a_password_is_found_in_its_format(cloche, secret):
     assert shown(cloche, secret, "echo admin1 p@ss-Zq8") == f"admin1 {MARKER}\n"
+
+
+def test_one_credential_does_not_keep_the_next_from_being_found(cloche):
+    shapes = [
+        ("https://example.org/%s/file", "9f2c41d07be85a36c1d07be85a369f2c"),
+        ("https://example.org/file?sig=%s", "opensesame-opensesame"),
+        ("key %s", "sk_live_opensesameopensesame"),
+        ("--dsn app:%s@tcp(db)/main", "hunter22"),
+        ("--dsn app:%s@tcp(db)/other", "hunter33"),
+        ("--user bob:%s", "hunter44"),
+        ("--proxy-user bob:%s", "hunter55"),
+    ]
+    secret = " ".join(shape % credential for shape, credential in shapes)
+    script = "echo " + " ".join(credential for _, credential in shapes)
+    assert shown(cloche, secret, script).split() == [MARKER] * len(shapes)
 
 
 @pytest.mark.parametrize("secret", ["pin\n", TOKEN + "\n", "first line\r\nsecond\r\n"])
