@@ -348,8 +348,7 @@ def test_the_lines_of_a_long_list_keep_their_forms(cloche, alphabet, alike):
             json.dumps(line)[1:-1],
         )
     ]
-    output = cloche("redact", "--secret", "S=file:secret", input="  ".join(forms)).stdout
-    assert output.split() == [MARKER] * len(forms)
+    assert without_a_pause(cloche, "  ".join(forms)).split() == [MARKER] * len(forms)
 
 
 def test_in_a_long_list_a_line_may_begin_others(cloche):
@@ -387,5 +386,4 @@ def test_every_line_of_a_long_key_is_hidden_in_base64(cloche):
     secret = long_secret("base64")
     cloche.write("secret", secret)
     printed = " ".join(base64.b64encode(line.encode()).decode() for line in secret.split())
-    output = cloche("redact", "--secret", "S=file:secret", input=printed).stdout
-    assert output.split() == [MARKER] * len(secret.split())
+    assert without_a_pause(cloche, printed).split() == [MARKER] * len(secret.split())
