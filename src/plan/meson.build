@@ -65,6 +65,7 @@ library_sources += files(
   'view/rule.c',
   'view/staging.c',
   'view/stand_ins.c',
+  'view/twins.c',
   'view/view.c',
   'view/watching.c',
   'view/workspace.c',

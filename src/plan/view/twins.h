@@ -21,5 +21,5 @@ static inline bool is_same_file(const struct stat *a, const struct stat *b)
         return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* masks.c. Gives `twin` the cover, unless the user has named it or no grant shows it. */
+/* Gives `twin` the cover, unless the user has named it or no grant shows it. */
 void cover_twin(struct planner *planner, const struct cover *cover, const char *twin);
