@@ -77,10 +77,13 @@ def test_a_later_result_is_not_taken_for_one_of_that_release(finished):
 
 @pytest.fixture
 def run_as_first_release(batch):
-    """In its locale, that release's results differ from today's only by the fields that they lack."""
+    """In its locale, that release's results differ from today's only by the fields that they lack.
+
+    It hashed the jobs' files in the order of their results, which today holds only for one job at a time.
+    """
 
     def run(*jobs):
-        batch.write(*jobs).run("-eLANG=C", "-j4", status=None)
+        batch.write(*jobs).run("-eLANG=C", "-j1", status=None)
         results = batch.results().values()
         for result in results:
             del result["cloche_version"]
