@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "base/words.h"
-#include "plan/tools/trust.h"
 
 /* An installation has its program at ROOT/`folders`/PROGRAM, and is recognised by a `marker` in ROOT. Only
  * the `parts` of ROOT are shown, because a tool's credentials tend to lie beside them. Each of the three
@@ -21,6 +20,7 @@ static int complete_virtual_environment(struct search *search, const char *root,
         const char *python = path_join(search->arena, root, "bin/python");
         char text[1024];
 
+        (void)error;
         list_add(search->arena, &search->needed, python);
         /* If bin/python is a copy and not a link, only pyvenv.cfg tells where the base installation is. */
         read_start(search->arena, path_join(search->arena, root, "pyvenv.cfg"), text, sizeof text);
@@ -29,7 +29,7 @@ static int complete_virtual_environment(struct search *search, const char *root,
                 const char *home = after(*line, "home = ");
 
                 if (home)
-                        TRY(add_base(search, path_join(search->arena, home, "python3"), error));
+                        list_add(search->arena, &search->bases, path_join(search->arena, home, "python3"));
         }
         return 0;
 }

@@ -4,8 +4,6 @@
 #include <fnmatch.h>
 
 #include "base/path.h"
-#include "plan/tools/libraries.h"
-#include "plan/tools/trust.h"
 
 /* As in maven/3.9.6, ruby-3.3.0 or node/20. */
 static bool names_a_version(const char *name)
@@ -98,19 +96,14 @@ static int examine_npm_package(struct search *search, const char *canonical, clo
         return show_for_tool(search, (struct grant){ .path = package, .within = package }, error);
 }
 
-int examine_surroundings(struct search *search, const char *canonical, cloche_error *error)
+int examine_surroundings(struct search *search, const char *canonical, const string_list *libraries,
+                         cloche_error *error)
 {
-        string_list libraries = own_libraries(search->arena, canonical);
-        const char *planter = search->planter;
-
-        list_each (library, &libraries)
-                TRY(show_library(search, *library, error));
-        search->planter = planter;
         TRY(examine_npm_package(search, canonical, error));
         /* Without an image, every view shows /usr already. */
         if (path_below(canonical, "/usr"))
                 return 0;
         TRY(examine_homebrew(search, canonical, error));
         TRY(examine_managed(search, canonical, error));
-        return examine_prefix(search, canonical, &libraries, error);
+        return examine_prefix(search, canonical, libraries, error);
 }

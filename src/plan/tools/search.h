@@ -12,6 +12,7 @@ struct search {
         const char *name;         /* by which it was asked for */
         const char *planter; /* the file that has led here, if a worker could have written it; see trust.h */
         string_list needed;  /* programs that an installation runs, still to be examined */
+        string_list bases;   /* programs that an installation names as its base, still to be judged */
         int depth;
         bool is_program; /* the launch's program is being examined, and not a --tool */
 };
@@ -45,5 +46,6 @@ bool is_in_installation(struct arena *arena, const char *program);
  * holds one of the program's libraries. Otherwise NULL. */
 const char *find_own_prefix(struct arena *arena, const char *canonical, const string_list *libraries);
 
-/* prefixes.c: shows what the program's canonical path and its run paths tell of. */
-int examine_surroundings(struct search *search, const char *canonical, cloche_error *error);
+/* prefixes.c: shows what the program's canonical path and its libraries tell of. */
+int examine_surroundings(struct search *search, const char *canonical, const string_list *libraries,
+                         cloche_error *error);

@@ -5,6 +5,7 @@
 #include "base/untrusted.h"
 #include "base/words.h"
 #include "plan/program.h"
+#include "plan/tools/libraries.h"
 #include "plan/tools/trust.h"
 #include "plan/view/guards.h"
 
@@ -89,6 +90,14 @@ static int examine_interpreter(struct search *search, const char *script, cloche
         return 0;
 }
 
+static int examine_installation(struct search *search, const char *program, cloche_error *error)
+{
+        TRY(examine_root(search, program, error));
+        while (search->bases.count)
+                TRY(add_base(search, search->bases.items[--search->bases.count], error));
+        return 0;
+}
+
 /* Each link on the way may lie in an installation of its own: pipx's leads through a virtual environment to
  * its base. */
 static int examine_roots(struct search *search, const char *path, cloche_error *error)
@@ -107,11 +116,22 @@ static int examine_roots(struct search *search, const char *path, cloche_error *
                 if (step.is_passed)
                         continue;
                 TRY(path_absolute(search->arena, NULL, spelled, &spelled, error));
-                TRY(examine_root(search, spelled, error));
+                TRY(examine_installation(search, spelled, error));
         }
         if (step.next || !step.path || !same(step.path, search->program))
                 return fail(error, "cannot show %s: it has changed during the start", path);
-        return examine_root(search, step.path, error);
+        return examine_installation(search, step.path, error);
+}
+
+static int examine_libraries(struct search *search, const char *canonical, cloche_error *error)
+{
+        const string_list libraries = own_libraries(search->arena, canonical);
+        const char *planter = search->planter;
+
+        list_each (library, &libraries)
+                TRY(show_library(search, *library, error));
+        search->planter = planter;
+        return examine_surroundings(search, canonical, &libraries, error);
 }
 
 /* Each lies in an installation that was judged, or has been judged by add_base. */
@@ -143,7 +163,7 @@ static int examine(struct search *search, const char *path, cloche_error *error)
         search->name = path_name(path);
         TRY(examine_roots(search, path, error));
         TRY(show_for_tool(search, (struct grant){ .path = path, .within = canonical }, error));
-        TRY(examine_surroundings(search, canonical, error));
+        TRY(examine_libraries(search, canonical, error));
         TRY(examine_needs_of_roots(search, error));
         TRY(examine_shim(search, canonical, error));
         TRY(examine_interpreter(search, canonical, error));
