@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "base/path.h"
-#include "plan/git/guard.h"
 
 #define VARIABLE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define SEPARATORS " \t\n;&|"
@@ -62,10 +61,6 @@ string_list files_of_credential_helper(struct arena *arena, const char *command)
                         list_add(arena, &files, file);
                 }
                 at += size;
-        }
-        if (!files.count && strstr(command, "store")) {
-                list_add(arena, &files, "~/.git-credentials");
-                list_add(arena, &files, git_in_config_home(arena, "git/credentials"));
         }
         return files;
 }

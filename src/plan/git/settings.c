@@ -45,8 +45,12 @@ static void note_path(const struct guard *guard, string_list *paths, const char 
 
 static void note_credential_helper(const struct guard *guard, const char *command)
 {
-        const string_list files = files_of_credential_helper(guard->arena, command);
+        string_list files = files_of_credential_helper(guard->arena, command);
 
+        if (!files.count && strstr(command, "store")) {
+                list_add(guard->arena, &files, "~/.git-credentials");
+                list_add(guard->arena, &files, git_in_config_home(guard->arena, "git/credentials"));
+        }
         list_each (file, &files)
                 note_path(guard, &guard->findings->named.credentials, *file);
 }
