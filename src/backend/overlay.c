@@ -321,13 +321,29 @@ static void tie_to_inode(struct builder *builder, const struct mount *mask, int 
         unlinkat(copies, name, 0);
 }
 
+/* A launch that was killed may have left such a copy among the changes. */
+static void remove_stale_copy(struct builder *builder, const struct mount *mask, int upper)
+{
+        scoped_fd int copies = open_canonical(
+                upper, arena_format(&builder->arena, ".%s", path_parent(&builder->arena, mask->staged.path)));
+        const char *name = path_name(mask->staged.path);
+        struct stat status;
+
+        if (fstatat(copies, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode) &&
+            !status.st_size)
+                unlinkat(copies, name, 0);
+}
+
 int overlay_prepare_cover(struct builder *builder, const struct mount *cover, cloche_error *error)
 {
         const char *changes = name_part(builder, cover->staged.layer, "changes");
         scoped_fd int upper = open_canonical(builder->store, path_join(&builder->arena, changes, "upper"));
-        scoped_fd int changed = upper < 0 ? -1 : open_canonical(upper, cover->staged.path + 1);
         bool is_mask = cover->kind == MOUNT_FILE || cover->kind == MOUNT_EMPTY;
 
+        if (upper >= 0 && is_mask && S_ISREG(cover->mark.type))
+                remove_stale_copy(builder, cover, upper);
+
+        scoped_fd int changed = upper < 0 ? -1 : open_canonical(upper, cover->staged.path + 1);
         if (changed >= 0)
                 return 1;
         /* An earlier worker has put a link in place of it or of a folder on the way, or has removed one. */

@@ -240,3 +240,12 @@ def test_a_clean_file_that_gets_a_secret_is_covered(cloche):
     shell.comes_to("cat .envrc own.env; grep c4nary .git/config", "mine\n")
     shell.running.wait()
     assert workspace.changed() == {"own.env": "modified"}
+
+
+def test_the_empty_copy_that_a_killed_launch_has_left_is_no_change(cloche):
+    workspace = Workspace(cloche, "echo KEY=made-up-value > .env")
+    workspace.work("touch made")
+    cloche.write(workspace.stored / "0/upper/.env", "")
+    assert ".env" in workspace.left_out()
+    assert workspace.work("cat .env") == ""
+    assert (workspace.changed(), workspace.left_out()) == ({"made": "added"}, {})
