@@ -36,7 +36,7 @@ LEFT_OUT = {
     ],
     "it writes to /tmp, or starts Cloche from a shell and so gets the notice": [
         "leaves_in_the_background_goes_on|files_in_memory_count_as_memory",
-        "reopen_its_streams_by_name|lead_to_one_place|a_reader_that_leaves",
+        "reopen_its_streams_by_name|lead_to_one_place|a_reader_that_leaves|after_the_reader_has_left",
     ],
     "the container lacks IPv6, Java's settings or root's right to read other users' variables": [
         r"granted_address_connects\[\[",
