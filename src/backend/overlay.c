@@ -290,6 +290,13 @@ int overlay_for_image(struct builder *builder, const char *veil, const string_li
                              "the kernel needs overlayfs, and CLOCHE_HOME a file system that it accepts");
 }
 
+/* `top` is the overlay or its `upper`. */
+static int open_folder_of(struct builder *builder, const struct mount *mask, int top)
+{
+        return open_canonical(
+                top, arena_format(&builder->arena, ".%s", path_parent(&builder->arena, mask->staged.path)));
+}
+
 /* The host cannot take a mount off an overlay, but it can give the masked file another name. An overlay knows
  * a lower file by its inode, so once it has an empty copy of the file it shows that under every name. The
  * copy is no change of the worker's, and is taken out of `upper` again; the mount keeps it in being. A folder
@@ -298,11 +305,9 @@ int overlay_for_image(struct builder *builder, const char *veil, const string_li
  * What the host has just removed is created, so that the mask is there when it comes back. */
 static void tie_to_inode(struct builder *builder, const struct mount *mask, int upper)
 {
-        const char *folder =
-                arena_format(&builder->arena, ".%s", path_parent(&builder->arena, mask->staged.path));
         const char *name = path_name(mask->staged.path);
         scoped_fd int top = open_canonical(builder->store, layer_name(builder, mask->staged.layer));
-        scoped_fd int parent = open_canonical(top, folder);
+        scoped_fd int parent = open_folder_of(builder, mask, top);
         struct stat status;
 
         if (mask->directory) {
@@ -317,15 +322,14 @@ static void tie_to_inode(struct builder *builder, const struct mount *mask, int 
         builder->tied = openat(parent, name,
                                O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 
-        scoped_fd int copies = open_canonical(upper, folder);
+        scoped_fd int copies = open_folder_of(builder, mask, upper);
         unlinkat(copies, name, 0);
 }
 
 /* A launch that was killed may have left such a copy among the changes. */
 static void remove_stale_copy(struct builder *builder, const struct mount *mask, int upper)
 {
-        scoped_fd int copies = open_canonical(
-                upper, arena_format(&builder->arena, ".%s", path_parent(&builder->arena, mask->staged.path)));
+        scoped_fd int copies = open_folder_of(builder, mask, upper);
         const char *name = path_name(mask->staged.path);
         struct stat status;
 

@@ -1,11 +1,16 @@
 /* Whole reads and writes. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 
 #define MIB ((size_t)1024 * 1024)
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+        return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* Append all of it, or fail with EFBIG above `limit` bytes. `name` is for messages. */
 int read_stream(int fd, const char *name, size_t limit, struct buffer *content, cloche_error *error);

@@ -29,8 +29,7 @@ int source_note(struct arena *arena, const char *path, int fd, struct source *so
 
         /* The kernel adds this word to the path of a removed file, but a name may end in it too. */
         const bool is_deleted =
-                ends_with(opened, DELETED) &&
-                (lstat(opened, &named) < 0 || named.st_dev != status.st_dev || named.st_ino != status.st_ino);
+                ends_with(opened, DELETED) && (lstat(opened, &named) < 0 || !is_same_file(&named, &status));
         if (is_deleted)
                 opened[strlen(opened) - strlen(DELETED)] = '\0';
         source->opened = arena_string(arena, opened);

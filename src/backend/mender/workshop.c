@@ -81,7 +81,7 @@ static bool shows_piece(const struct workshop *workshop, int point, unsigned pie
 
         return piece && fstat(point, &found) == 0 &&
                fstatat(workshop->builder.store, numeral_of(piece).text, &stored, 0) == 0 &&
-               found.st_dev == stored.st_dev && found.st_ino == stored.st_ino;
+               is_same_file(&found, &stored);
 }
 
 /* How often the view shows a piece, or -1. */

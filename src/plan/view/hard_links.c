@@ -1,6 +1,7 @@
 /* Finds the other names of masked and filtered files in the grants. A folder's listing has the inodes. */
 #include "plan/view/twins.h"
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/sorted.h"
 #include "base/untrusted.h"

@@ -1,8 +1,6 @@
 /* The other names of what is masked or filtered get the same cover. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "plan/planner.h"
 
 /* hard_links.c. The grants are searched only if a covered file has a name that is not covered. */
@@ -14,11 +12,6 @@ void cover_bind_mounts(struct planner *planner);
 static inline bool hides(const struct cover *cover)
 {
         return cover->kind != COVER_READ_ONLY;
-}
-
-static inline bool is_same_file(const struct stat *a, const struct stat *b)
-{
-        return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 /* Gives `twin` the cover, unless the user has named it or no grant shows it. */
