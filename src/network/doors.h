@@ -17,14 +17,15 @@ enum {
 
 /* A door is a socket that the helper serves. */
 enum door_kind {
-        DOOR_HOST,      /* the address and port that were dialled say where it leads */
-        DOOR_RELAY,     /* behind a relay's URL variable */
-        DOOR_PROXY,     /* behind the proxy variables */
-        DOOR_RESOLVER,  /* takes DNS questions */
-        DOOR_KNOCKS,    /* sees attempts to connect, also those that no door takes */
-        DOOR_AGENT,     /* leads to the caller's ssh agent */
-        DOOR_PUBLISHED, /* on the host's loopback, and leads in */
-        DOOR_HATCH,     /* gives connections that were made for the other doors; see hatch.h */
+        DOOR_HOST,       /* the address and port that were dialled say where it leads */
+        DOOR_RELAY,      /* behind a relay's URL variable */
+        DOOR_PROXY,      /* behind the proxy variables */
+        DOOR_RESOLVER,   /* takes DNS questions */
+        DOOR_KNOCKS,     /* sees attempts to connect, also those that no door takes */
+        DOOR_AGENT,      /* leads to the caller's ssh agent */
+        DOOR_PUBLISHED,  /* on the host's loopback, and leads in */
+        DOOR_HATCH,      /* gives connections that were made for the other doors; see hatch.h */
+        DOOR_OBITUARIES, /* hears of the end of sockets; see relay/obituary.h */
 };
 
 struct door {

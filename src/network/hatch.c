@@ -28,6 +28,7 @@ int hatch_open(int handover, const struct network_setup *setup, struct hatch *ha
         if (!setup->needed)
                 return 0;
         TRY(receive_descriptor(handover, &watch, error));
+        TRY(open_obituaries(handover, error));
         if (setup->resolves)
                 TRY(open_pair(handover, watch, DOOR_RESOLVER, &hatch->questions, error));
         return open_pair(handover, watch, DOOR_HATCH, &hatch->connections, error);

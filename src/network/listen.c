@@ -120,6 +120,7 @@ int network_listen(int handover, const struct network_setup *setup, cloche_error
         if (!setup->needed)
                 return 0;
         TRY(receive_descriptor(handover, &watch, error));
+        TRY(open_obituaries(handover, error));
 
         struct opening opening = { .handover = handover, .watch = watch };
         if (setup->resolves)

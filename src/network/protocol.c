@@ -1,6 +1,7 @@
 #include "network/protocol.h"
 
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
 #include <sys/timerfd.h>
@@ -66,6 +67,19 @@ int hand_over_door(int channel, int watch, struct open_door door, cloche_error *
             epoll_ctl(watch, EPOLL_CTL_ADD, door.fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
                 return fail_errno(error, "cannot watch the worker's connections");
         return channel_write(channel, HELPER_DOOR, describe_open_door, &door, error);
+}
+
+/* The door is not watched, since an obituary is no reason to start the helper. */
+int open_obituaries(int channel, cloche_error *error)
+{
+        scoped_fd int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+        const struct sockaddr_nl any = { .nl_family = AF_NETLINK };
+
+        if (fd < 0 && (errno == EPROTONOSUPPORT || errno == EAFNOSUPPORT))
+                return 0;
+        if (fd < 0 || bind(fd, (const struct sockaddr *)&any, sizeof any) < 0)
+                return fail_errno(error, "cannot watch the worker's sockets");
+        return hand_over_door(channel, -1, (struct open_door){ { .kind = DOOR_OBITUARIES }, fd }, error);
 }
 
 int receive_descriptor(int channel, int *fd, cloche_error *error)

@@ -65,6 +65,9 @@ void describe_trust_files(struct wire *wire, void *files);
 /* Has `watch` report when the door has something to take, and sends it. Keeps the sender's copy open. */
 int hand_over_door(int channel, int watch, struct open_door door, cloche_error *error);
 
+/* Hands over DOOR_OBITUARIES for this network namespace, if the kernel has socket diagnostics. */
+int open_obituaries(int channel, cloche_error *error);
+
 /* For a message that is one descriptor. */
 int receive_descriptor(int channel, int *fd, cloche_error *error);
 

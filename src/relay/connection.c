@@ -7,11 +7,13 @@
 
 /* How long to wait for an upstream that takes nothing more, once the worker has ended. */
 #define PATIENCE (30 * SECOND)
+/* An obituary follows its reset at once, unless the kernel was built without them. */
+#define LATEST_OBITUARY SECOND
 
 enum {
         /* After so many steps the other connections get their turn. */
         STEPS_IN_A_TURN = 16,
-        /* A client that says goodbye to a server that has already left has lost nothing. */
+        /* A client whose goodbye does not reach a server that has had its say has lost nothing. */
         LONGEST_FAREWELL = 1024,
 };
 
@@ -31,6 +33,7 @@ void *connection_switch(struct connection *connection, const struct service *ser
 static void connection_free(struct connection *connection)
 {
         connection_switch(connection, NULL);
+        obituary_forget(&connection->obituary);
         dial_free(&connection->dial);
         stream_close(&connection->worker);
         stream_close(&connection->upstream);
@@ -54,6 +57,38 @@ static bool has_stalled(struct connection *connection)
         return now - connection->confirmed_at >= PATIENCE;
 }
 
+static enum step serve_mourning(struct connection *connection)
+{
+        const struct obituary *obituary = &connection->obituary;
+        const uint64_t deadline = connection->cut_at + LATEST_OBITUARY;
+
+        stream_close(&connection->upstream);
+        if (obituary->actor && clock_now() < deadline) {
+                actor_wake_at(&connection->actor, deadline);
+                return STEP_WAIT;
+        }
+        if (obituary->has_come && obituary_loss(obituary, connection->worker->watch.fd) > LONGEST_FAREWELL)
+                tally_lost(&connection->course.target, "it closed the connection without reading the answer");
+        return STEP_END;
+}
+
+/* Whatever has served a connection that the worker has cut, the last step is to learn what that has cost. */
+static enum step take_step(struct connection *connection)
+{
+        static const struct service mourning = { .serve = serve_mourning };
+        const struct service *service = connection->service;
+        const enum step step = service ? service->serve(connection) : STEP_END;
+        const struct stream *worker = connection->worker;
+        const bool passes_on = service != &closing && service != &breaking_off;
+
+        if (!connection->cut_at && passes_on && worker && worker->was_reset && worker->written)
+                connection->cut_at = clock_now();
+        if (step != STEP_END || !connection->cut_at || service == &mourning)
+                return step;
+        connection_switch(connection, &mourning);
+        return STEP_AGAIN;
+}
+
 static void advance(struct actor *actor)
 {
         struct connection *connection = (struct connection *)actor;
@@ -62,7 +97,7 @@ static void advance(struct actor *actor)
         if (finishing && connection->worker)
                 connection->worker->watch.deaf = true;
         for (int i = 0; i < STEPS_IN_A_TURN && step == STEP_AGAIN; i++)
-                step = connection->service ? connection->service->serve(connection) : STEP_END;
+                step = take_step(connection);
         if (step != STEP_END && finishing && has_stalled(connection)) {
                 connection_note_loss(connection, 0, "the server has stopped taking it");
                 if (connection->upstream)
@@ -85,6 +120,14 @@ struct connection *connection_new(const struct settings *settings)
         actor_start(&connection->actor, advance);
         count++;
         return connection;
+}
+
+bool connection_attach(struct connection *connection, struct stream *worker)
+{
+        connection->worker = worker;
+        if (worker)
+                obituary_expect(&connection->obituary, worker->watch.fd, &connection->actor);
+        return worker;
 }
 
 void connection_dial_ahead(struct connection *connection)

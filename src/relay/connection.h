@@ -2,6 +2,7 @@
 #pragma once
 
 #include "relay/dial.h"
+#include "relay/obituary.h"
 #include "relay/settings.h"
 
 enum step {
@@ -30,11 +31,17 @@ struct connection {
 
         uint64_t awaiting_receipt_since;
         uint64_t confirmed, confirmed_at; /* of the upstream's bytes, once the worker has ended */
+
+        struct obituary obituary; /* of the worker's socket */
+        uint64_t cut_at; /* when that was reset after an answer, while its bytes were being passed on */
 };
 
 /* NULL when memory runs out. It is advanced from the loop's next turn on, and ends then if it has no service.
  */
 struct connection *connection_new(const struct settings *settings);
+
+/* Takes `worker`, which may be NULL to pass on a failure. Gives whether it is there. */
+bool connection_attach(struct connection *connection, struct stream *worker);
 
 /* Frees the state so far, and gives the new one. If memory runs out that is NULL, and the connection ends. */
 void *connection_switch(struct connection *connection, const struct service *service);

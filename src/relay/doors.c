@@ -199,21 +199,34 @@ static int take_connection(const struct listener *listener)
         struct connection *connection = connection_new(listener->settings);
         if (!connection)
                 close(arrival.fd);
-        else if ((connection->worker = stream_open(arrival.fd, &connection->actor)))
+        else if (connection_attach(connection, stream_open(arrival.fd, &connection->actor)))
                 admit(connection, &arrival.door);
         return 1;
+}
+
+static int take_one(const struct listener *listener)
+{
+        const struct network *network = &listener->settings->network;
+
+        switch (listener->door.kind) {
+        case DOOR_RESOLVER:
+                return answer_question(network, listener->watch.fd);
+        case DOOR_KNOCKS:
+                return notice_knock(network, listener->watch.fd);
+        case DOOR_OBITUARIES:
+                return obituaries_read();
+        default:
+                return take_connection(listener);
+        }
 }
 
 /* Gives whether nothing is left waiting. */
 static bool take_some(struct listener *listener)
 {
-        const struct network *network = &listener->settings->network;
         int state = 1;
 
         for (int i = 0; i < TAKEN_IN_A_TURN && state > 0; i++)
-                state = listener->door.kind == DOOR_RESOLVER ? answer_question(network, listener->watch.fd)
-                        : listener->door.kind == DOOR_KNOCKS ? notice_knock(network, listener->watch.fd)
-                                                             : take_connection(listener);
+                state = take_one(listener);
         if (state > 0)
                 actor_wake(&listener->actor);
         else if (state < 0)
@@ -238,6 +251,8 @@ int doors_add(const struct settings *settings, struct open_door door, cloche_err
         listeners = listener;
         if (door.door.kind == DOOR_HATCH)
                 hatch = listener;
+        if (door.door.kind == DOOR_OBITUARIES)
+                obituaries_open(door.fd);
         actor_start(&listener->actor, advance);
         if (door.door.kind == DOOR_PUBLISHED && !stock.is_filled)
                 order_sockets();

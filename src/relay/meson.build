@@ -37,6 +37,7 @@ helpers += {
       'loop.c',
       'main.c',
       'names.c',
+      'obituary.c',
       'passage.c',
       'policy.c',
       'round_trip.c',

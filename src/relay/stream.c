@@ -76,6 +76,7 @@ static void break_off(struct stream *stream)
 
 size_t stream_note_read(struct stream *stream, ssize_t result)
 {
+        stream->was_reset |= result < 0 && errno == ECONNRESET;
         if (result > 0)
                 stream->heard = true;
         else if (result == 0)
@@ -102,6 +103,7 @@ size_t stream_note_write(struct stream *stream, ssize_t result)
                 /* What has arrived can still be read. EPIPE says that the peer's end came before its reset.
                  */
                 stream->broken |= errno != EPIPE;
+                stream->was_reset |= errno == ECONNRESET;
                 stream->watch.deaf = true;
         }
         return 0;

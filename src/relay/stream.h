@@ -24,6 +24,7 @@ struct stream {
         bool heard;           /* the peer has sent something */
         bool ended;           /* nothing more can be read */
         bool broken;          /* it has not ended in good order */
+        bool was_reset;       /* before the peer had ended its output */
         bool shut;
 };
 

@@ -130,7 +130,8 @@ static enum step serve_entering(struct connection *connection)
         struct in6_addr loopback = is_ipv4 ? address_of_number(INADDR_LOOPBACK) : in6addr_loopback;
         union socket_address address =
                 socket_address_of(&loopback, is_ipv4 ? entry->port.ipv4 : entry->port.ipv6);
-        connection->worker = stream_connect(take_fd(next), &address, sizeof address, &connection->actor);
+        connection_attach(connection,
+                          stream_connect(take_fd(next), &address, sizeof address, &connection->actor));
         return STEP_AGAIN;
 }
 

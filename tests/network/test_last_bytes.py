@@ -1,5 +1,6 @@
 """What a worker sent just before it exited arrives, or the status says that it did not."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -102,6 +103,88 @@ def test_a_server_that_leaves_early_fails_the_launch(cloche, listener):
     running = start_and_outlive(cloche, listener)
     listener.accept()[0].close()
     assert "has not arrived: the server has closed" in running.wait(125).stderr
+
+
+# Writes until the sockets on the way are full, so that some of it is still in the worker's own.
+FILL = """
+connection.settimeout(0.3)
+try:
+    while True:
+        connection.send(bytes(65536))
+except TimeoutError:
+    pass
+"""
+AWAIT_ANSWER = "\nconnection.recv(1, socket.MSG_PEEK)\n"
+DROPPED = "has not arrived: it closed the connection without reading the answer"
+
+
+def drain(connection):
+    with contextlib.suppress(ConnectionResetError):
+        count_bytes(connection)
+
+
+def start_client(cloche, listener, script, opening="socket.create_connection(('127.0.0.1', {0}))"):
+    port = listener.getsockname()[1]
+    script = (
+        f"import os, socket\nconnection = {opening.format(port)}\n{script}\nconnection.close()\nprint('sent')"
+    )
+    return cloche.start("run", "--allow-port", port, "--", "python3", "-c", script)
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "socket.create_connection(('127.0.0.1', {0}))",
+        "socket.socket(socket.AF_INET6); connection.connect(('::ffff:127.0.0.1', {0}))",
+    ],
+    ids=["ipv4", "mapped"],
+)
+def test_bytes_that_an_unread_answer_costs_fail_the_launch(cloche, listener, opening):
+    running = start_client(cloche, listener, AWAIT_ANSWER + FILL, opening)
+    connection = listener.accept()[0]
+    connection.sendall(b"hello")
+    running.expect("sent")
+    drain(connection)
+    assert f"localhost:{listener.getsockname()[1]} {DROPPED}" in running.wait(125).stderr
+
+
+def test_bytes_that_an_answer_to_a_closed_socket_costs_fail_the_launch(cloche, listener):
+    running = start_client(
+        cloche, listener, FILL + "connection.close(); print('closed', flush=True); input()"
+    )
+    connection = listener.accept()[0]
+    running.expect("closed")
+    connection.sendall(b"hello")
+    drain(connection)
+    running.send("\n")
+    assert DROPPED in running.wait(125).stderr
+
+
+def test_bytes_that_an_unread_request_costs_a_published_server_fail_the_launch(cloche):
+    port = free_port()
+    script = f"""import socket
+server = socket.create_server(("127.0.0.1", 8000))
+print("up", flush=True)
+connection = server.accept()[0]{AWAIT_ANSWER}{FILL}
+connection.close()
+print("sent")"""
+    running = cloche.start("run", "-p", f"{port}:8000", "--", "python3", "-c", script)
+    running.expect("up")
+    connection = socket.create_connection(("127.0.0.1", port))
+    connection.sendall(b"hello")
+    running.expect("sent")
+    drain(connection)
+    assert DROPPED in running.wait(125).stderr
+
+
+def test_an_unread_answer_that_costs_nothing_is_no_failure(cloche, listener):
+    script = AWAIT_ANSWER + f"connection.sendall(bytes({MUCH})); input()"
+    running = start_client(cloche, listener, script)
+    with listener.accept()[0] as connection:
+        connection.sendall(b"hello")
+        assert connection.makefile("rb").read(MUCH) == bytes(MUCH)
+        running.send("\n")
+        running.wait()
 
 
 @pytest.mark.slow
