@@ -1,5 +1,7 @@
 #include "relay/dial.h"
 
+#include <stdio.h>
+
 #include "network/doors.h"
 #include "relay/lookup.h"
 #include "relay/passage.h"
@@ -10,9 +12,20 @@
 #define PATIENCE (30 * SECOND)
 /* After this, the next address is tried beside those that have not answered (RFC 8305). */
 #define HEAD_START (250 * MILLISECOND)
-/* Behind a proxy, the name server may answer nothing. It then gets this long, once in each pause. */
+/* Behind a proxy, the name server may answer nothing. It then gets this long for each name, once in a
+ * pause. One slow name must not spare the others their check. */
 #define PATIENCE_BEHIND_PARENT SECOND
 #define PAUSE_BEHIND_PARENT (300 * SECOND)
+
+enum {
+        /* With more, the oldest is waited for again. */
+        MOST_PAUSED_NAMES = 64,
+};
+
+static struct pause {
+        char host[HOST_SIZE];
+        uint64_t end;
+} pauses[MOST_PAUSED_NAMES];
 
 struct dial {
         struct course course;
@@ -100,13 +113,30 @@ static int judge_parents_choices(struct dial *dial, cloche_error *error)
         return 1;
 }
 
+static bool is_paused(const char *host)
+{
+        for (const struct pause *pause = pauses; pause < pauses + COUNT(pauses); pause++)
+                if (same(pause->host, host) && clock_now() < pause->end)
+                        return true;
+        return false;
+}
+
+static void begin_pause(const char *host)
+{
+        static size_t count;
+        struct pause *pause = &pauses[count++ % COUNT(pauses)];
+
+        snprintf(pause->host, sizeof pause->host, "%s", host);
+        pause->end = clock_now() + PAUSE_BEHIND_PARENT;
+}
+
 /* The parent looks the name up again, so this catches only what both are told. Without an answer here, the
  * parent alone decides. */
 static int check_behind_parent(struct dial *dial, cloche_error *error)
 {
-        static uint64_t end_of_pause;
+        const char *host = dial->course.target.host;
 
-        if (!is_checked_behind_parent(dial) || (!dial->lookup.reply && clock_now() < end_of_pause))
+        if (!is_checked_behind_parent(dial) || (!dial->lookup.reply && is_paused(host)))
                 return 1;
         /* The wait for a thread is not the name server's silence, and lets no request pass. */
         if (!dial->lookup.reply && !lookup_has_threads_to_spare()) {
@@ -115,13 +145,13 @@ static int check_behind_parent(struct dial *dial, cloche_error *error)
         }
         dial->check_deadline = dial->check_deadline ?: clock_now() + PATIENCE_BEHIND_PARENT;
 
-        const int state = lookup_advance(&dial->lookup, dial->course.target.host, dial->actor, NULL);
+        const int state = lookup_advance(&dial->lookup, host, dial->actor, NULL);
         if (!state && clock_now() < dial->check_deadline) {
                 actor_wake_at(dial->actor, dial->check_deadline);
                 return 0;
         }
-        if (!state)
-                end_of_pause = clock_now() + PAUSE_BEHIND_PARENT;
+        if (!state && !is_paused(host))
+                begin_pause(host);
         stream_close(&dial->lookup.reply);
         return state > 0 ? judge_parents_choices(dial, error) : 1;
 }

@@ -23,6 +23,8 @@ def resolve():
             counts = struct.pack(">5H", 0x8180, 1, len(records), 0, 0)
             reply = query[:2] + counts + query[12:] + b"".join(records)
             threading.Timer(0.2 if name == "slow" else 0, resolver.sendto, [reply, asker]).start()
+        elif name == "late":
+            threading.Timer(0.5, ADDRESSES.setdefault, [name, ["10.0.0.1"]]).start()
 class Proxy(socketserver.BaseRequestHandler):
     def handle(self):
         words = self.request.recv(4096).split()
@@ -65,8 +67,13 @@ def test_a_request_that_waits_for_its_turn_to_be_looked_up_is_judged_too(cloche)
     assert visit(cloche, "slow", crowd)[:2] == ({"slow"}, set())
 
 
-def test_a_silent_name_server_is_waited_for_only_once(cloche):
-    assert visit(cloche, "a b c") == ({"a"}, {"a", "b", "c"}, "")
+def test_a_name_without_an_answer_is_waited_for_only_once(cloche):
+    """The name server would give a private address for "late" from the second look-up on."""
+    assert visit(cloche, "late late") == ({"late"}, {"late"}, "")
+
+
+def test_a_name_without_an_answer_spares_no_other_its_check(cloche):
+    assert visit(cloche, "silent private")[:2] == ({"silent", "private"}, {"silent"})
 
 
 def test_a_proxy_that_keeps_the_names_has_none_looked_up(cloche):
