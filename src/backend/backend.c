@@ -60,7 +60,7 @@ int backend_fork(struct order *order, struct forgetting forgetting, int *pidfd, 
         pid_t pid = -1;
 
         /* The short way has no keeper. If it fails, the keeper meets the same failure and reports it. */
-        if (backend_needs_only_cgroup(order) && !cgroup_is_wanted(&order->supervisor) &&
+        if (backend_needs_only_cgroup(order) && !cgroup_may_be_made(&order->supervisor) &&
             backend_at(order->supervisor.backend)->is_native(order) &&
             (pid = process_clone(native_namespaces(&order->account), pidfd)) == 0) {
                 settle_in(order, forgetting);

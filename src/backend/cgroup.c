@@ -9,17 +9,22 @@
 #include "backend/delegation.h"
 #include "base/file.h"
 
-bool cgroup_is_wanted(const struct supervisor_order *order)
+static bool is_wanted(const struct supervisor_order *order)
 {
         return order->limits[LIMIT_MEMORY] || order->limits[LIMIT_PIDS] || order->limits[LIMIT_CPU_TIME] ||
                order->limits[LIMIT_CPUS];
+}
+
+bool cgroup_may_be_made(const struct supervisor_order *order)
+{
+        return is_wanted(order) && delegation_is_possible();
 }
 
 static int open_place(const struct supervisor_order *order)
 {
         const uint64_t *limits = order->limits;
 
-        if (!cgroup_is_wanted(order))
+        if (!is_wanted(order))
                 return -1;
         /* systemd gives its users no cpuset, and every cgroup counts processor time. */
         return delegation_open(limits[LIMIT_MEMORY] || limits[LIMIT_PIDS] || limits[LIMIT_CPU_TIME],

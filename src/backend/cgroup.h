@@ -8,8 +8,8 @@ struct cgroup {
         char name[40];
 };
 
-/* Whether the order has a limit that a cgroup could hold. */
-bool cgroup_is_wanted(const struct supervisor_order *order);
+/* Whether the order has a limit that a cgroup could hold, and the host may give one. */
+bool cgroup_may_be_made(const struct supervisor_order *order);
 
 /* Notes in the order which limits it holds, and the cgroup's descriptors. If the host
  * gives none, the supervisor holds the limits by other means. */

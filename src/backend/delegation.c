@@ -63,6 +63,11 @@ static bool is_user_managers(const char *path)
         return strstr(path, "/user@") != NULL;
 }
 
+static bool is_in_users_session(struct arena *arena, const char *path)
+{
+        return is_unit(path) && after(path, arena_format(arena, "/user.slice/user-%u.slice/", geteuid()));
+}
+
 static bool is_delegated(int cgroup, const char *path)
 {
         bool is_marked = fgetxattr(cgroup, "trusted.delegate", NULL, 0) > 0 ||
@@ -147,7 +152,7 @@ static int ask_systemd(struct arena *arena, int own, const char *path)
 {
         bool must_stay = has_limits(own, default_tasks());
 
-        if (!is_unit(path) || !after(path, arena_format(arena, "/user.slice/user-%u.slice/", geteuid())))
+        if (!is_in_users_session(arena, path))
                 return -1;
         /* For a terminal's scope systemd is not asked, since a new scope serves as well. */
         if (is_user_managers(path) && (must_stay || ends_with(path, ".service")) &&
@@ -166,6 +171,16 @@ static int open_delegated_parent(struct arena *arena, int own, const char *path)
         return same(path_name(path), LEAF) || is_delegated(parent, path_parent(arena, path))
                        ? take_fd(&parent)
                        : -1;
+}
+
+bool delegation_is_possible(void)
+{
+        scoped(arena_release) struct arena arena = { 0 };
+        const char *path = own_path(&arena);
+        scoped_fd int own = path ? open_path(&arena, path) : -1;
+        scoped_fd int parent = own < 0 ? -1 : open_cgroup(own, "..");
+
+        return own >= 0 && (is_writable(own) || is_writable(parent) || is_in_users_session(&arena, path));
 }
 
 int delegation_open(bool may_ask, bool needs_controllers)

@@ -13,6 +13,9 @@
  * move to a leaf below it, since a cgroup that has processes cannot hand controllers down. */
 int delegation_open(bool may_ask, bool needs_controllers);
 
+/* False if delegation_open is sure to fail. It changes nothing, so the caller itself may ask. */
+bool delegation_is_possible(void);
+
 /* Hands the controllers that a cgroup has, and that limits need, down to its children. */
 void delegation_hand_down(int cgroup);
 
