@@ -11,12 +11,17 @@
 #include "broker/listener.h"
 #include "broker/threads.h"
 
-struct broker {
+/* A process has one broker at most, and a template's copies inherit what it has compiled. */
+static struct compiled {
+        struct broker_order source; /* only its sets and ids count */
         struct arena arena;
-        struct call_context context;
         struct rulebook book;
         filter_program filter, fallback;
         uint64_t password;
+} compiled;
+
+struct broker {
+        struct call_context context;
         int inbox, sender; /* the ends of the socket on which listeners come */
         int events;        /* an epoll set of the inbox and the listeners */
         /* The supervisor; its forked copies start workers too, but leave the answering to it. */
@@ -55,7 +60,7 @@ static int send_listener(const struct broker *broker, int listener)
         *rights = (struct cmsghdr){ CMSG_LEN(sizeof listener), SOL_SOCKET, SCM_RIGHTS };
         memcpy(CMSG_DATA(rights), &listener, sizeof listener);
         return (int)syscall(SYS_sendmsg, broker->sender, &parcel.message, MSG_NOSIGNAL | MSG_DONTWAIT,
-                            broker->password);
+                            compiled.password);
 }
 
 static int receive_listener(const struct broker *broker)
@@ -75,14 +80,14 @@ int broker_enter(const struct broker *broker)
         if (broker->context.order->enclosure)
                 TRY(enclosure_enter(broker->context.order->enclosure));
         /* The worker's copy of the listener closes when its program starts. */
-        int listener = filter_install(&broker->filter, true);
+        int listener = filter_install(&compiled.filter, true);
 
         if (listener >= 0)
                 return send_listener(broker, listener);
-        return errno == EBUSY && !broker->book.needed_for ? filter_install(&broker->fallback, false) : -1;
+        return errno == EBUSY && !compiled.book.needed_for ? filter_install(&compiled.fallback, false) : -1;
 }
 
-int broker_fail(const struct broker *broker, cloche_error *error)
+int broker_fail(cloche_error *error)
 {
         if (errno != EBUSY)
                 return fail_errno(error, "cannot install the seccomp filter");
@@ -90,7 +95,7 @@ int broker_fail(const struct broker *broker, cloche_error *error)
                 error, CLOCHE_ERROR_UNSUPPORTED,
                 "%s must watch the worker's system calls, but another program watches Cloche's already, "
                 "and Linux allows only one; launch from outside that sandbox or container",
-                broker->book.needed_for);
+                compiled.book.needed_for);
 }
 
 static int watch(const struct broker *broker, int operation, int fd, uint32_t events, struct watched *watched)
@@ -114,7 +119,7 @@ static void admit(struct broker *broker)
         if (!watched)
                 return;
         watched->fd = fd;
-        if (!(watched->listener = listener_new(take_fd(&fd), &broker->book.rules, &broker->context)))
+        if (!(watched->listener = listener_new(take_fd(&fd), &compiled.book.rules, &broker->context)))
                 return;
         if (watch(broker, EPOLL_CTL_ADD, watched->fd, EPOLLIN, watched) < 0)
                 listener_retire(watched->listener);
@@ -132,7 +137,7 @@ static void handle_event(struct broker *broker, int timeout)
         struct watched *watched = event.data.ptr;
         if (!watched)
                 admit(broker);
-        else if ((event.events & EPOLLIN) && !broker->book.needs_threads)
+        else if ((event.events & EPOLLIN) && !compiled.book.needs_threads)
                 listener_answer(watched->listener);
         else if (!(event.events & EPOLLIN) || watch(broker, EPOLL_CTL_MOD, watched->fd, 0, watched) < 0 ||
                  listener_serve(watched->listener) < 0)
@@ -152,7 +157,7 @@ static _Noreturn void *attend_for_ever(void *broker)
 
 int broker_descriptor(const struct broker *broker)
 {
-        return broker && !broker->book.watches_start && broker->process == getpid() ? broker->events : -1;
+        return broker && !compiled.book.watches_start && broker->process == getpid() ? broker->events : -1;
 }
 
 bool broker_is_needed(unsigned sets)
@@ -160,22 +165,29 @@ bool broker_is_needed(unsigned sets)
         return sets_without_handlers(sets) != sets;
 }
 
-static int compile_filters(struct broker *broker, cloche_error *error)
+int broker_compile(const struct broker_order *order, cloche_error *error)
 {
-        struct arena *arena = &broker->arena;
-        struct broker_order order = *broker->context.order;
+        struct arena *arena = &compiled.arena;
+        struct broker_order unwatched = *order;
 
-        if (getrandom(&broker->password, sizeof broker->password, 0) < 0)
+        if (compiled.source.sets == order->sets && compiled.source.uid == order->uid &&
+            compiled.source.gid == order->gid)
+                return 0;
+        arena_release(arena);
+        compiled = (struct compiled){ 0 };
+        if (getrandom(&compiled.password, sizeof compiled.password, 0) < 0)
                 return fail_errno(error, "cannot start the broker");
-        broker->book = rulebook_for(arena, &order);
-        broker->filter = filter_compile(arena, &broker->book.rules, broker->password);
-        if (!broker->book.needed_for) {
-                order.sets = sets_without_handlers(order.sets);
-                struct rulebook plain = rulebook_for(arena, &order);
+        compiled.book = rulebook_for(arena, order);
+        compiled.filter = filter_compile(arena, &compiled.book.rules, compiled.password);
+        if (!compiled.book.needed_for) {
+                unwatched.sets = sets_without_handlers(order->sets);
+                struct rulebook plain = rulebook_for(arena, &unwatched);
 
-                broker->fallback = filter_compile(arena, &plain.rules, 0);
+                compiled.fallback = filter_compile(arena, &plain.rules, 0);
         }
-        return arena_check(arena, 0, error);
+        TRY(arena_check(arena, 0, error));
+        compiled.source = *order;
+        return 0;
 }
 
 int broker_open(struct call_context context, bool limits_processes, struct broker **opened,
@@ -188,14 +200,14 @@ int broker_open(struct call_context context, bool limits_processes, struct broke
                 return fail_memory(error);
         broker->context = context;
         broker->process = getpid();
-        TRY(compile_filters(broker, error));
+        TRY(broker_compile(context.order, error));
         TRY(channel_open(&broker->inbox, &broker->sender, error));
 
-        const bool has_threads = broker->book.needs_threads || broker->book.watches_start;
+        const bool has_threads = compiled.book.needs_threads || compiled.book.watches_start;
         if ((broker->events = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
             watch(broker, EPOLL_CTL_ADD, broker->inbox, EPOLLIN, NULL) < 0 ||
             (limits_processes && has_threads && reserve_broker_threads() < 0) ||
-            (broker->book.watches_start && start_broker_thread(attend_for_ever, broker) < 0))
+            (compiled.book.watches_start && start_broker_thread(attend_for_ever, broker) < 0))
                 return fail_errno(error, "cannot start the broker");
         return 0;
 }

@@ -11,13 +11,16 @@ struct broker;
 
 bool broker_is_needed(unsigned sets);
 
+/* The slow part of broker_open, for a process that has time to spare before that. */
+int broker_compile(const struct broker_order *order, cloche_error *error);
+
 /* Gives NULL if none is needed. It lasts as long as the process, and so must `context`'s members. */
 int broker_open(struct call_context context, bool limits_processes, struct broker **broker,
                 cloche_error *error);
 
 /* In a new worker, which may run on the supervisor's memory. Sets errno, which is for broker_fail. */
 int broker_enter(const struct broker *broker);
-int broker_fail(const struct broker *broker, cloche_error *error);
+int broker_fail(cloche_error *error);
 
 /* For the supervisor's loop: broker_attend is due when this descriptor is readable. It may be -1. */
 int broker_descriptor(const struct broker *broker);

@@ -78,7 +78,7 @@ int install_filter(const struct broker_order *order, cloche_error *error)
         if (broker_is_needed(order->sets))
                 return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
                                ? fail_errno(error, "cannot give up privileges")
-                               : 0;
+                               : broker_compile(order, error);
         if (getrandom(&password, sizeof password, 0) < 0)
                 return fail_errno(error, "cannot install the seccomp filter");
         struct rulebook book = rulebook_for(&arena, order);

@@ -203,7 +203,7 @@ static int fork_and_execute(struct child *child, bool on_a_copy, pid_t *pid, clo
                 return fail_to_execute(child->order->arguments.items[0], child->failure, error);
         errno = child->failure;
         if (child->failed_in_broker)
-                return broker_fail(child->broker, error);
+                return broker_fail(error);
         return fail_errno(error, "cannot prepare the worker's process");
 }
 
