@@ -1,6 +1,7 @@
 """Redaction beside ripgrep and Hyperscan, its worst cases, and its false hits."""
 
 import base64
+import os
 import random
 import re
 import string
@@ -116,9 +117,19 @@ def backwards_in_percent(text: bytes) -> bytes:
     return quote(b"\n".join(text.splitlines()[::-1])).encode()
 
 
+def eight_passwords(alphabet: str, *inserted: str) -> Callable[[], str]:
+    def password() -> str:
+        characters = RANDOM.choices(alphabet, k=5 if inserted else 6)
+        for text in inserted:
+            characters.insert(RANDOM.randrange(1, len(characters)), text)
+        return "".join(characters)
+
+    return lambda: " ".join("KEY=" + password() for _ in range(8))
+
+
 def long_secrets(bench: Bench, text: Path) -> None:
     def printed(size: int, line: Callable[[], str], encode: Callable[[bytes], bytes]) -> Command:
-        lines = save(bench, f"lines-{size}", "\n".join(line() for _ in range(size // 16)).encode()[:size])
+        lines = save(bench, f"lines-{size}", os.fsencode("\n".join(line() for _ in range(size // 16)))[:size])
         output = save(bench, f"printed-{size}", encode(lines.read_bytes()))
         return Command([bench.cloche, "redact", "--secret", f"S=file:{lines}"], stdin=output)
 
@@ -133,6 +144,11 @@ def long_secrets(bench: Bench, text: Path) -> None:
         "entries of six punctuation marks": lambda: " ".join(
             "KEY=" + "".join(RANDOM.choices(MARKS, k=6)) for _ in range(3)
         ),
+        "eight passwords a line": eight_passwords(string.punctuation),
+        "the same with ESC": eight_passwords(string.punctuation, "\033"),
+        "the same with colour and CR": eight_passwords(string.punctuation, "\r", "\033[1m"),
+        "the same with invalid UTF-8": eight_passwords(string.punctuation, "\udcff"),
+        "the same of quotes and backslashes": eight_passwords("\"'\\abn;&"),
     }
     cases: list[tuple[str, Callable[[], str], Callable[[bytes], bytes]]]
     cases = [(shape, line, bytes) for shape, line in shapes.items()]

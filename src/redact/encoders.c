@@ -1,4 +1,5 @@
 /* Writes a value in each of the forms of forms.c. */
+#include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -30,11 +31,24 @@ void encode_visible(const struct form *form, struct bytes value, struct writer *
         put_bytes(writer, value);
 }
 
+void encode_dumped(const struct form *form, struct bytes value, struct writer *writer)
+{
+        (void)form;
+        for (size_t at = 0; at < value.size && !writer_is_full(writer); at++)
+                if (value.data[at] != '\r')
+                        writer->data[writer->size++] = value.data[at];
+}
+
 void encode_spaces(const struct form *form, struct bytes value, struct writer *writer)
 {
         (void)form;
         for (size_t at = 0; at < value.size && !writer_is_full(writer); at++)
                 put(writer, (char)(value.data[at] == '\n' ? ' ' : value.data[at]));
+}
+
+static bool separates_words(char byte)
+{
+        return byte == ' ' || byte == '\t' || byte == '\n';
 }
 
 /* As an unquoted `echo $VALUE` prints it. */
@@ -44,7 +58,7 @@ void encode_words(const struct form *form, struct bytes value, struct writer *wr
 
         (void)form;
         for (size_t at = 0; at < value.size && !writer_is_full(writer); at++) {
-                bool blank = value.data[at] == ' ' || value.data[at] == '\t' || value.data[at] == '\n';
+                bool blank = separates_words(value.data[at]);
 
                 if (!blank)
                         put(writer, value.data[at]);
@@ -54,11 +68,21 @@ void encode_words(const struct form *form, struct bytes value, struct writer *wr
         }
 }
 
-static bool needs_quotes(struct bytes word)
+/* For the word that starts at `at`. A table, since the reserve asks this at each step of a search. */
+static bool needs_quotes(const char *at, const char *end)
 {
-        const char *end = word.data + word.size;
+        static const bool is_special[UCHAR_MAX + 1] = {
+                ['\''] = true, ['"'] = true, ['\\'] = true, ['|'] = true, ['&'] = true,
+                [';'] = true,  ['('] = true, [')'] = true,  ['<'] = true, ['>'] = true,
+                ['!'] = true,  ['{'] = true, ['}'] = true,  ['*'] = true, ['['] = true,
+                ['?'] = true,  [']'] = true, ['^'] = true,  ['$'] = true, ['`'] = true,
+        };
 
-        return is_one_of(*word.data, "#~") || skip_to(word.data, end, "'\"\\|&;()<>!{}*[?]^$`") < end;
+        if (*at == '#' || *at == '~')
+                return true;
+        while (at < end && !separates_words(*at) && !is_special[(unsigned char)*at])
+                at++;
+        return at < end && !separates_words(*at);
 }
 
 /* As bash traces an unquoted $VALUE, but for the outermost quotes. */
@@ -68,14 +92,17 @@ void encode_traced_words(const struct form *form, struct bytes value, struct wri
 
         (void)form;
         for (const char *at = value.data; at < end && !writer_is_full(writer);) {
-                const char *word_end = skip_to(at, end, " \t\n");
-                bool is_quoted = needs_quotes(between(at, word_end));
+                const bool is_quoted = needs_quotes(at, end);
 
                 if (at > value.data)
                         put_bytes(writer, bytes_of(is_quoted ? " '" : " "));
-                for (; at < word_end && !writer_is_full(writer); at++)
-                        put_bytes(writer, *at == '\'' ? bytes_of("'\\''") : between(at, at + 1));
-                at = skip_over(word_end, end, " \t\n");
+                for (; at < end && !separates_words(*at) && !writer_is_full(writer); at++)
+                        if (*at == '\'')
+                                put_bytes(writer, bytes_of("'\\''"));
+                        else
+                                put(writer, *at);
+                while (at < end && separates_words(*at))
+                        at++;
                 if (is_quoted && at < end)
                         put(writer, '\'');
         }
@@ -84,7 +111,7 @@ void encode_traced_words(const struct form *form, struct bytes value, struct wri
 void encode_backslashed(const struct form *form, struct bytes value, struct writer *writer)
 {
         for (size_t at = 0; at < value.size && !writer_is_full(writer); at++) {
-                bool starts_character = form->splits_characters || (value.data[at] & 0xc0) != 0x80;
+                bool starts_character = form->splits_characters || !is_continuation(value.data[at]);
 
                 if (form->backslashed ? is_one_of(value.data[at], form->backslashed) : starts_character)
                         put(writer, '\\');

@@ -8,6 +8,7 @@ enum {
         SMALLEST_LARGE_COUNT = 4096,
         /* The filter also knows starts of this size, which spares most searches for a longer one. */
         STEM_SIZE = 3,
+        KEYS_PER_WORD = 6,
 };
 
 static inline window start_of(const struct pattern *pattern, unsigned size)
@@ -36,7 +37,7 @@ void entrance_measure(struct entrance *entrance, const struct pattern *pattern)
         entrance->key_count++;
 }
 
-void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t most_keys)
+void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t room)
 {
         size_t count = entrance->key_count;
 
@@ -44,7 +45,9 @@ void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t
                 return;
         entrance->is_large = count >= SMALLEST_LARGE_COUNT;
         entrance->mask = mask_of(entrance->size);
-        entrance->filter = make_bloom(arena, MIN(count, most_keys), 6);
+        /* The size of a filter is rounded up, by less than a factor of two. */
+        entrance->filter =
+                make_bloom(arena, MIN(count, room / 2 / sizeof(uint64_t) * KEYS_PER_WORD), KEYS_PER_WORD);
 }
 
 void entrance_add(struct entrance *entrance, const struct pattern *pattern, struct pending_bits *pending)

@@ -18,10 +18,10 @@ struct entrance {
         struct bloom filter;
 };
 
-/* It is built in three steps: each pattern is measured, the filter is made for at most `most_keys`, and each
+/* It is built in three steps: each pattern is measured, the filter is made in at most `room` bytes, and each
  * pattern is added. */
 void entrance_measure(struct entrance *entrance, const struct pattern *pattern);
-void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t most_keys);
+void entrance_make_filter(struct entrance *entrance, struct arena *arena, size_t room);
 void entrance_add(struct entrance *entrance, const struct pattern *pattern, struct pending_bits *pending);
 
 /* The patterns that start with the last `size` bytes of `latest`. */

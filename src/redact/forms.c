@@ -26,13 +26,6 @@
         .ascii = "\\uLLLL", .unicode = "\\uLLLL", .byte = "\\ufffd", .punctuation = "<>&", \
         .keeps_printable = true, .keeps_delete = true, .loses_bytes = true
 
-enum {
-        FORM_STRICT_PERCENT = FORM_FIRST_ENCODED,
-        FORM_WORDS,
-        FORM_SPACES,
-        FORM_TRACED_WORDS,
-};
-
 static const struct form singles[] = {
         [FORM_RAW] = { VIEW_RAW, .encode = encode_raw },
         [FORM_VISIBLE] = { VIEW_VISIBLE, .encode = encode_visible },
@@ -43,6 +36,7 @@ static const struct form singles[] = {
         [FORM_WORDS] = { VIEW_VISIBLE, .encode = encode_words },
         [FORM_SPACES] = { VIEW_VISIBLE, .encode = encode_spaces },
         [FORM_TRACED_WORDS] = { VIEW_VISIBLE, .encode = encode_traced_words },
+        [FORM_DUMPED] = { VIEW_VISIBLE, .encode = encode_dumped },
 };
 
 static const struct form encodings[] = {
@@ -292,9 +286,13 @@ size_t forms_of(struct bytes value, struct escapes_memo *memo, uint8_t *forms)
 
         if (is_all_alphanumeric(value))
                 return count;
+        const bool has_colour = memchr(value.data, ESCAPE, value.size);
+
         forms[count++] = FORM_STRICT_PERCENT;
+        if (has_colour)
+                forms[count++] = FORM_DUMPED;
         /* Colour would make the sample's characters depend on their neighbours. */
-        if (!take_sample(value, &sample) || memchr(text, ESCAPE, sample.size))
+        if (has_colour || !take_sample(value, &sample))
                 count = add_range(forms, count, FIRST_ESCAPE, FIRST_BACKSLASH);
         else
                 count = add_distinct_escapes(forms, count, (struct bytes){ text, sample.size }, memo);

@@ -60,6 +60,11 @@ enum {
         FORM_NAMED,
         FORM_FRAMED,
         FORM_FIRST_ENCODED,
+        FORM_STRICT_PERCENT = FORM_FIRST_ENCODED,
+        FORM_WORDS,
+        FORM_SPACES,
+        FORM_TRACED_WORDS,
+        FORM_DUMPED, /* with its colour, as only the views that decode can have it */
         MOST_FORMS = 96,
         MOST_ESCAPES = 56,
 };
@@ -99,6 +104,7 @@ static inline bool writer_is_full(const struct writer *writer)
 
 void encode_raw(const struct form *form, struct bytes value, struct writer *writer);
 void encode_visible(const struct form *form, struct bytes value, struct writer *writer);
+void encode_dumped(const struct form *form, struct bytes value, struct writer *writer);
 void encode_spaces(const struct form *form, struct bytes value, struct writer *writer);
 void encode_words(const struct form *form, struct bytes value, struct writer *writer);
 void encode_traced_words(const struct form *form, struct bytes value, struct writer *writer);
@@ -116,6 +122,12 @@ static inline bool is_hex_digit(char byte)
 static inline uint8_t hex_value(char digit)
 {
         return (uint8_t)((digit & 15) + (is_digit(digit) ? 0 : 9));
+}
+
+/* Whether it can only be a later byte of a character in UTF-8. */
+static inline bool is_continuation(char byte)
+{
+        return (byte & 0xc0) == 0x80;
 }
 
 /* No escape touches these. */

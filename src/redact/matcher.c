@@ -10,10 +10,8 @@ enum {
         BASIC_ROOM = 1024 * 1024,
         ROOM_PER_SECRET = 1024,
         /* What the parts, the patterns and the filters may take together, for each byte of secrets. */
-        BUDGET_PER_BYTE = 8,
-        FILTER_BYTES_PER_KEY = 16,
-        /* An entrance's filter gets room for more keys than the sieve's, since its mistakes cost far more. */
-        ENTRANCE_SHARE = 32,
+        BUDGET_PER_BYTE = 10,
+        LEAST_ENTRANCE_ROOM = 1024 * 1024,
         /* What each store of an automaton may take, where the parts and the patterns leave room. */
         ALLOWANCE_PER_BYTE = 3,
         LEAST_ALLOWANCE = 512 * 1024,
@@ -69,10 +67,10 @@ static void add_part(struct matcher *matcher, uint32_t index)
         const struct part *parts = parts_items(&matcher->parts);
         struct pattern forms[MOST_FORMS];
         const size_t count = patterns_of_part(forms, parts, index, matcher->memo);
+        const size_t needed =
+                parts[index].is_spare ? reserve_add(&matcher->reserve, &parts[index], forms, count) : count;
 
-        for (size_t i = 0; i < count; i++)
-                if (!parts[index].is_spare || !reserve_covers(&parts[index], &forms[i]))
-                        buffer_append(&matcher->patterns, &forms[i], sizeof forms[i]);
+        buffer_append(&matcher->patterns, forms, needed * sizeof *forms);
         if (parts[index].is_spare)
                 visit_distinct(matcher, forms, count, measure);
         explicit_bzero(forms, count * sizeof *forms);
@@ -112,12 +110,13 @@ static int add_patterns(struct matcher *matcher, bool spares_all, cloche_error *
                 return fail_memory(error);
         memset(matcher->memo->is_known, false, sizeof matcher->memo->is_known);
         mark_spares(matcher, quota);
-        reserve_build(&matcher->reserve, &matcher->parts);
+        reserve_start(&matcher->reserve, &matcher->parts);
         /* The memory is reserved at once, since growing would need it twice. What is not used is never
          * touched. */
         buffer_reserve(&matcher->patterns, MIN(quota + beyond, count * MOST_FORMS) * sizeof(struct pattern));
         for (uint32_t index = 0; index < count; index++)
                 add_part(matcher, index);
+        TRY(reserve_finish(&matcher->reserve, error));
         return buffer_check(&matcher->patterns, error);
 }
 
@@ -164,11 +163,12 @@ static void add_spares_to_filters(struct matcher *matcher)
         explicit_bzero(forms, sizeof forms);
 }
 
-/* What the parts and the patterns have left of the budget. */
+/* What the parts, the patterns and the filters so far have left of the budget. */
 static size_t measure_room(const struct matcher *matcher)
 {
         size_t budget = BUDGET_PER_BYTE * matcher->secrets_size;
-        size_t used = matcher->parts.arena.size + matcher->parts.list.size + matcher->patterns.size;
+        size_t used = matcher->parts.arena.size + parts_count(&matcher->parts) * sizeof(struct part) +
+                      matcher->reserve.copies * sizeof(uint32_t) + matcher->patterns.size;
 
         return budget - MIN(used, budget);
 }
@@ -181,15 +181,16 @@ static size_t find_allowance(const struct matcher *matcher)
 
 static int build_filters(struct matcher *matcher, cloche_error *error)
 {
-        /* With more keys, the filters get fuller and not larger. That costs only time. */
-        size_t most_keys = pattern_quota(matcher) / 4 + measure_room(matcher) / FILTER_BYTES_PER_KEY;
+        const size_t least_room = LEAST_ENTRANCE_ROOM + ROOM_PER_SECRET * matcher->secret_count;
         struct arena *arena = &matcher->parts.arena;
 
         if (matcher->entrances[VIEW_RAW].size)
                 sieve_measure_raw(&matcher->sieve, &matcher->parts);
-        sieve_make_filters(&matcher->sieve, arena, most_keys);
+        /* Where room is short, the filters get fuller and not larger. That costs only time. */
+        sieve_make_filters(&matcher->sieve, arena, pattern_quota(matcher) / 4, measure_room(matcher) / 2);
         for (enum view view = 0; view < VIEW_DECODED; view++)
-                entrance_make_filter(&matcher->entrances[view], arena, ENTRANCE_SHARE * most_keys);
+                entrance_make_filter(&matcher->entrances[view], arena,
+                                     MAX(measure_room(matcher), least_room));
         TRY(arena_check(arena, 0, error));
         visit_heads(matcher, add_to_filters);
         add_spares_to_filters(matcher);
@@ -252,6 +253,7 @@ void matcher_free(struct matcher *matcher)
         if (matcher->memo)
                 explicit_bzero(matcher->memo->is_known, sizeof matcher->memo->is_known);
         free(matcher->memo);
+        reserve_release(&matcher->reserve);
         parts_release(&matcher->parts);
         explicit_bzero(matcher, sizeof *matcher);
         free(matcher);

@@ -14,6 +14,8 @@ library_sources += files(
   'kernel_avx2.c',
   'kernel_avx512.c',
   'kernel_baseline.c',
+  'key_cache.c',
+  'keys.c',
   'matcher.c',
   'output.c',
   'parts.c',

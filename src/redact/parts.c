@@ -41,16 +41,28 @@ static uint32_t *find_slot(const struct parts *parts, const struct part *part)
         }
 }
 
+static size_t capacity_of(size_t slot_count)
+{
+        return slot_count / 4 * 3;
+}
+
+/* The list holds no secret bytes and so need not be wiped. That lets realloc move a large one without
+ * copying it. */
 static bool make_room(struct parts *parts)
 {
-        if (2 * parts_count(parts) < parts->slot_count)
+        if (parts->count < capacity_of(parts->slot_count))
                 return true;
-        free(parts->slots);
+        free(take(parts->slots));
         parts->slot_count = MAX(2 * parts->slot_count, FIRST_SLOT_COUNT);
-        parts->slots = calloc(parts->slot_count, sizeof *parts->slots);
+
+        struct part *items = realloc(parts->items, capacity_of(parts->slot_count) * sizeof *items);
+        if (items) {
+                parts->items = items;
+                parts->slots = calloc(parts->slot_count, sizeof *parts->slots);
+        }
         parts->arena.exhausted |= !parts->slots;
-        for (uint32_t i = 0; parts->slots && i < parts_count(parts); i++)
-                *find_slot(parts, &parts_items(parts)[i]) = i + 1;
+        for (uint32_t i = 0; parts->slots && i < parts->count; i++)
+                *find_slot(parts, &parts->items[i]) = i + 1;
         return parts->slots != NULL;
 }
 
@@ -65,9 +77,7 @@ static struct part *insert(struct parts *parts, struct part part)
                 return NULL;
         uint32_t *slot = find_slot(parts, &part);
         if (!*slot) {
-                buffer_append(&parts->list, &part, sizeof part);
-                if ((parts->arena.exhausted = parts->list.exhausted))
-                        return NULL;
+                parts->items[parts->count++] = part;
                 *slot = (uint32_t)parts_count(parts);
         }
 
@@ -99,7 +109,7 @@ static size_t find_cut(struct bytes text, size_t at)
         size_t between_characters = 0;
 
         for (size_t cut = at; cut > at - LEEWAY; cut--) {
-                if ((text.data[cut] & 0xc0) == 0x80)
+                if (is_continuation(text.data[cut]))
                         continue;
                 if (cut % 3 == 0 && (unsigned char)text.data[cut] > ' ' &&
                     (unsigned char)text.data[cut - 1] > ' ')
@@ -142,6 +152,6 @@ int parts_finish(struct parts *parts, cloche_error *error)
 void parts_release(struct parts *parts)
 {
         free(parts->slots);
-        buffer_release(&parts->list);
+        free(parts->items);
         arena_release(&parts->arena);
 }

@@ -22,21 +22,22 @@ enum part_kind {
         PART_SHORT,  /* a secret that may stand in an encoded text by chance */
         PART_NAMED,  /* a name and a value as VIEW_NAMED has them */
         PART_FRAMED, /* a password with the : and the @ that it has in a URL */
-        PART_COPY,   /* has no forms at all, and serves only the reserve */
 };
 
-struct part {
+/* Packed, since a list of passwords may have a part for every three of its bytes. */
+struct __attribute__((packed, aligned(4))) part {
         const char *data;
-        uint16_t size;
-        uint8_t kind;
-        uint8_t beginning, end; /* of a token, the shortest fragments that are hidden; else 0 */
-        bool is_searched;       /* for parts of its own */
-        bool is_spare;          /* most of its forms have no patterns (reserve.h) */
+        unsigned size : 11;
+        unsigned kind : 3;
+        unsigned beginning : 6, end : 6; /* of a token, the shortest fragments that are hidden; else 0 */
+        bool is_searched : 1;            /* for parts of its own */
+        bool is_spare : 1;               /* most of its forms have no patterns (reserve.h) */
 };
 
 struct parts {
         struct arena arena; /* for the texts */
-        struct buffer list;
+        struct part *items;
+        size_t count;
         uint32_t *slots; /* a hash table of indexes in the list, counted from 1 */
         size_t slot_count;
         size_t named_count; /* the values within secrets that are hidden only after their names */
@@ -55,12 +56,12 @@ static inline bool part_is_secret_itself(const struct part *part)
 
 static inline struct part *parts_items(const struct parts *parts)
 {
-        return (struct part *)parts->list.data;
+        return parts->items;
 }
 
 static inline size_t parts_count(const struct parts *parts)
 {
-        return parts->list.size / sizeof(struct part);
+        return parts->count;
 }
 
 /* Adds `text`, which must last, unless it is there already. Gives its first piece until the next call, or

@@ -23,6 +23,7 @@ void reader_release(struct reader *reader)
         buffer_release(&reader->starts);
         buffer_release(&reader->found[0]);
         buffer_release(&reader->found[1]);
+        key_cache_release(&reader->cache);
 }
 
 static struct readings readings_in(const struct buffer *buffer)
@@ -37,9 +38,9 @@ static void keep(struct buffer *found, struct reading reading)
                 buffer_append(found, &reading, sizeof reading);
 }
 
-static const struct part *last_part(const struct reserve *reserve, const struct reading *reading)
+static uint32_t last_place(const struct reading *reading)
 {
-        return &reserve->items[reading->first + reading->count - 1];
+        return reading->first + reading->count - 1;
 }
 
 /* Up to 24 bits of a part from `bit` on, filled up with zeros; -1 if it has ended before. */
@@ -55,84 +56,136 @@ static inline int bits_of(const struct part *part, unsigned bit, unsigned width)
         return (int)(bytes >> (CHAR_BIT * end - bit - width) & ((1U << width) - 1));
 }
 
-/* How many of the reading's parts go on with less than `value`. */
-static inline uint32_t count_below(const struct reserve *reserve, const struct reading *reading,
-                                   unsigned width, int value)
+/* The same for the key at a place on the reading's shelf. Only whole parts are read in less than bytes. */
+static inline int key_bits(const struct reader *reader, const struct reading *reading, uint32_t place,
+                           unsigned bit, unsigned width)
 {
-        const struct part *items = reserve->items + reading->first;
+        if (!reading->shelf)
+                return bits_of(&reader->reserve->items[place], bit, width);
+        return key_cache_byte(&reader->cache, reader->reserve, reading->shelf, place, bit / CHAR_BIT);
+}
+
+static inline int next_byte(const struct reader *reader, const struct reading *reading, uint32_t place)
+{
+        return key_bits(reader, reading, place, reading->bits, CHAR_BIT);
+}
+
+/* How many of the reading's keys go on with less than `value`. */
+static inline uint32_t count_below(const struct reader *reader, const struct reading *reading, unsigned width,
+                                   int value)
+{
         uint32_t low = 0;
 
         for (uint32_t count = reading->count, half; count; count = half) {
                 half = count / 2;
-                low += bits_of(&items[low + half], reading->bits, width) < value ? count - half : 0;
+                low += key_bits(reader, reading, reading->first + low + half, reading->bits, width) < value
+                               ? count - half
+                               : 0;
         }
         return low;
 }
 
-/* Keeps the parts that go on with `value`. */
+/* Keeps the keys that go on with `value`. */
 __attribute__((always_inline)) static inline struct reading
-narrow(const struct reserve *reserve, struct reading reading, unsigned width, int value)
+narrow(const struct reader *reader, struct reading reading, unsigned width, int value)
 {
-        const int low = bits_of(&reserve->items[reading.first], reading.bits, width),
-                  high = reading.count > 1 ? bits_of(last_part(reserve, &reading), reading.bits, width) : low;
+        const int low = key_bits(reader, &reading, reading.first, reading.bits, width),
+                  high = reading.count > 1
+                                 ? key_bits(reader, &reading, last_place(&reading), reading.bits, width)
+                                 : low;
 
         if (value < low || value > high)
                 return (struct reading){ 0 };
-        const uint32_t below = value > low ? count_below(reserve, &reading, width, value) : 0;
+        const uint32_t below = value > low ? count_below(reader, &reading, width, value) : 0;
         reading.first += below;
         reading.count -= below;
-        if (below && bits_of(&reserve->items[reading.first], reading.bits, width) != value)
+        if (below && key_bits(reader, &reading, reading.first, reading.bits, width) != value)
                 return (struct reading){ 0 };
         if (value < high)
-                reading.count = count_below(reserve, &reading, width, value + 1);
+                reading.count = count_below(reader, &reading, width, value + 1);
         reading.bits = (uint16_t)(reading.bits + width);
         reading.pending = 0;
         return reading;
 }
 
-static bool may_go_beyond_ascii(const struct reserve *reserve, const struct reading *reading)
+/* Whether the decoded bytes end with a whole character beyond ASCII. */
+static bool ends_wide_character(const struct reader *reader, const struct reading *reading)
 {
-        return reading->forms & reserve->spellings.wide &&
-               bits_of(last_part(reserve, reading), reading->bits, CHAR_BIT) > SCHAR_MAX;
+        char room[LONGEST_CHARACTER];
+
+        for (unsigned size = 1; size <= MIN(sizeof room, reading->bits / CHAR_BIT); size++) {
+                char *start = room + sizeof room - size;
+
+                *start = (char)key_bits(reader, reading, reading->first, reading->bits - CHAR_BIT * size,
+                                        CHAR_BIT);
+                if (!is_continuation(*start))
+                        return size > 1 && utf8_character_size((struct bytes){ start, size }) == size;
+        }
+        return false;
 }
 
-static void take_wide(const struct reserve *reserve, struct reading reading, struct bytes text,
+/* For a reading that has just taken a byte beyond ASCII. No form writes the seam that may follow. */
+static void keep_with_seam(const struct reader *reader, struct reading reading, struct buffer *found)
+{
+        keep(found, reading);
+        if (reading.count && reading.forms &&
+            key_may_have_seams(reader->reserve->shelves[reading.shelf].kind))
+                keep(found, narrow(reader, reading, CHAR_BIT, SEAM));
+}
+
+static void take_byte(const struct reader *reader, struct reading reading, uint8_t byte, struct buffer *found)
+{
+        const form_set wide = reader->reserve->spellings.wide;
+
+        reading = narrow(reader, reading, CHAR_BIT, byte);
+        if (byte <= SCHAR_MAX)
+                return keep(found, reading);
+        /* A form that knows characters writes a byte on its own only if it belongs to none. */
+        if (reading.forms & wide && ends_wide_character(reader, &reading))
+                reading.forms &= ~wide;
+        keep_with_seam(reader, reading, found);
+}
+
+static void take_wide(const struct reader *reader, struct reading reading, struct bytes text,
                       struct buffer *found)
 {
         char room[LONGEST_CHARACTER];
         struct writer character = { .data = room, .capacity = sizeof room };
 
-        reading.forms = spellings_read_wide(&reserve->spellings, reading.forms, text, &character);
+        reading.forms = spellings_read_wide(&reader->reserve->spellings, reading.forms, text, &character);
         for (size_t at = 0; reading.forms && reading.count && at < character.size; at++)
-                reading = narrow(reserve, reading, CHAR_BIT, (unsigned char)room[at]);
-        keep(found, reading);
+                reading = narrow(reader, reading, CHAR_BIT, (unsigned char)room[at]);
+        keep_with_seam(reader, reading, found);
 }
 
-static void take_spelled(const struct reserve *reserve, struct reading reading, window latest,
+static void take_spelled(const struct reader *reader, struct reading reading, window latest,
                          struct buffer *found)
 {
+        const struct spellings *spellings = &reader->reserve->spellings;
         const uint64_t halves[] = { htobe64((uint64_t)(latest >> 64)), htobe64((uint64_t)latest) };
         const struct bytes text = { (const char *)halves + sizeof halves - reading.pending - 1,
                                     reading.pending + 1U };
-        struct spelling_range range = spellings_find(&reserve->spellings, (uint64_t)latest, text.size);
+        const int highest = next_byte(reader, &reading, last_place(&reading));
+
+        if (highest < 0)
+                return;
+        struct spelling_range range = spellings_find(spellings, (uint64_t)latest, text.size);
         form_set waiting = range.longer;
 
         for (; range.first < range.end; range.first++) {
                 struct reading next = reading;
 
                 next.forms &= range.first->forms;
-                next.took_stray |= range.first->byte > SCHAR_MAX;
                 if (next.forms)
-                        keep(found, narrow(reserve, next, CHAR_BIT, range.first->byte));
+                        take_byte(reader, next, range.first->byte, found);
         }
-        if (may_go_beyond_ascii(reserve, &reading)) {
-                take_wide(reserve, reading, text, found);
-                waiting |= may_start_wide_spelling(text) ? reserve->spellings.wide : 0;
+        if (reading.forms & spellings->wide && highest > SCHAR_MAX) {
+                take_wide(reader, reading, text, found);
+                waiting |= may_start_wide_spelling(text) ? spellings->wide : 0;
         }
         reading.forms &= waiting;
         reading.pending++;
-        if (reading.bits < CHAR_BIT * last_part(reserve, &reading)->size)
-                keep(found, reading);
+        keep(found, reading);
 }
 
 static unsigned digit_width(const struct reading *reading)
@@ -165,9 +218,10 @@ static bool has_overrun(const struct reserve *reserve, const struct reading *rea
         return reading->bits > CHAR_BIT * reserve->items[reading->first].size;
 }
 
-static void take_digit(const struct reserve *reserve, struct reading reading, char digit,
-                       struct buffer *found)
+static void take_digit(const struct reader *reader, struct reading reading, char digit, struct buffer *found)
 {
+        const struct reserve *reserve = reader->reserve;
+
         if (digit == '=') {
                 const unsigned beyond =
                         reading.bits - CHAR_BIT * (unsigned)reserve->items[reading.first].size;
@@ -179,7 +233,7 @@ static void take_digit(const struct reserve *reserve, struct reading reading, ch
         }
         const int value = read_digit(&reading, digit);
         if (reading.forms)
-                keep(found, narrow(reserve, reading, digit_width(&reading), value));
+                keep(found, narrow(reader, reading, digit_width(&reading), value));
 }
 
 static struct readings step(const struct reader *reader, struct readings before, window latest,
@@ -188,15 +242,20 @@ static struct readings step(const struct reader *reader, struct readings before,
         found->size = 0;
         for (size_t i = 0; i < before.count; i++)
                 if (reader->view == VIEW_UNWRAPPED)
-                        take_digit(reader->reserve, before.items[i], (char)latest, found);
+                        take_digit(reader, before.items[i], (char)latest, found);
                 else
-                        take_spelled(reader->reserve, before.items[i], latest, found);
+                        take_spelled(reader, before.items[i], latest, found);
         return readings_in(found);
 }
 
 struct readings reader_step(struct reader *reader, struct readings before, window latest)
 {
         return step(reader, before, latest, &reader->found[0]);
+}
+
+static bool reads_all_shelves(const struct reader *reader)
+{
+        return reader->view != VIEW_RAW && reader->view != VIEW_UNWRAPPED;
 }
 
 /* The readings of an empty text. */
@@ -208,12 +267,11 @@ static void find_starts(struct reader *reader)
 
         if (reader->view == VIEW_RAW)
                 return keep(starts, (struct reading){ .forms = reserve->spellings.raw, .count = count });
-        if (reader->view != VIEW_UNWRAPPED) {
-                keep(starts, (struct reading){ .forms = reserve->spellings.all & ~reserve->spellings.raw,
-                                               .count = count });
-                keep(starts, (struct reading){ .forms = reserve->spellings.dropping,
-                                               .first = count,
-                                               .count = reserve->copies });
+        if (reads_all_shelves(reader)) {
+                for (uint8_t shelf = 0; shelf < reserve->shelf_count; shelf++)
+                        keep(starts, (struct reading){ .forms = reserve->shelves[shelf].forms,
+                                                       .count = reserve->shelves[shelf].count,
+                                                       .shelf = shelf });
                 return;
         }
         keep(starts, (struct reading){ .forms = LOWER_HEX | UPPER_HEX, .count = count });
@@ -222,7 +280,7 @@ static void find_starts(struct reader *reader)
         for (unsigned width = 2; width < BASE64_BITS; width += 2)
                 for (int value = 0; value < 1 << width; value++)
                         keep(starts,
-                             narrow(reserve, (struct reading){ .forms = BASE64 | BASE64_URL, .count = count },
+                             narrow(reader, (struct reading){ .forms = BASE64 | BASE64_URL, .count = count },
                                     width, value));
 }
 
@@ -240,14 +298,14 @@ static struct readings take_first_digits(const struct reader *reader, uint32_t d
                 for (unsigned at = sizeof digits; at-- && reading.forms;)
                         value = value << width | read_digit(&reading, (char)(digits >> CHAR_BIT * at));
                 if (reading.forms)
-                        keep(found, narrow(reader->reserve, reading, sizeof digits * width, value));
+                        keep(found, narrow(reader, reading, sizeof digits * width, value));
         }
         return readings_in(found);
 }
 
-struct readings reader_start(struct reader *reader, window latest, unsigned size)
+static struct readings read_from_start(struct reader *reader, window latest, unsigned size)
 {
-        if (reader->reserve && !reader->starts.size)
+        if (!reader->starts.size)
                 find_starts(reader);
         struct readings readings = readings_in(&reader->starts);
 
@@ -261,11 +319,22 @@ struct readings reader_start(struct reader *reader, window latest, unsigned size
         return readings;
 }
 
+struct readings reader_start(struct reader *reader, window latest, unsigned size)
+{
+        if (!reader->reserve)
+                return readings_in(&reader->starts);
+        if (reader->reserve->copies && reads_all_shelves(reader))
+                key_cache_start(&reader->cache);
+        return read_from_start(reader, latest, size);
+}
+
 size_t reader_peek(const struct reader *reader, window latest, unsigned size)
 {
-        scoped(reader_release) struct reader own = { .reserve = reader->reserve, .view = reader->view };
+        scoped(reader_release) struct reader own = { .reserve = reader->reserve,
+                                                     .view = reader->view,
+                                                     .cache = key_cache_borrow(&reader->cache) };
 
-        const struct readings readings = reader_start(&own, latest, size);
+        const struct readings readings = read_from_start(&own, latest, size);
 
         /* Without memory, the text is held back. */
         return reader_is_exhausted(&own) ? 1 : readings.count ? readings_least_size(&own, readings) : 0;
@@ -273,46 +342,41 @@ size_t reader_peek(const struct reader *reader, window latest, unsigned size)
 
 /* Whether a part ends before the next digit does. Its last bits may be any, and each value of them has a
  * range that starts with the shortest part. */
-static bool has_last_digit(const struct reserve *reserve, struct reading rest)
+static bool has_last_digit(const struct reader *reader, struct reading rest)
 {
         const unsigned width = (CHAR_BIT - rest.bits % CHAR_BIT) % CHAR_BIT;
 
         while (width < digit_width(&rest) && rest.count) {
-                const struct part *part = &reserve->items[rest.first];
+                const struct part *part = &reader->reserve->items[rest.first];
 
                 if (CHAR_BIT * part->size == rest.bits + width)
                         return true;
-                uint32_t alike = count_below(reserve, &rest, width, bits_of(part, rest.bits, width) + 1);
+                uint32_t alike = count_below(reader, &rest, width, bits_of(part, rest.bits, width) + 1);
                 rest.first += alike;
                 rest.count -= alike;
         }
         return false;
 }
 
-static bool digits_match(const struct reserve *reserve, const struct reading *reading)
+static bool digits_match(const struct reader *reader, const struct reading *reading)
 {
+        const struct reserve *reserve = reader->reserve;
         const bool is_at_end = has_overrun(reserve, reading) && reading->forms & ALIGNED;
 
         if (reading->pending)
                 return reading->bits == CHAR_BIT * reserve->items[reading->first].size + 2 * reading->pending;
-        return (is_at_end && reading->forms & BASE64_URL) || has_last_digit(reserve, *reading);
+        return (is_at_end && reading->forms & BASE64_URL) || has_last_digit(reader, *reading);
 }
 
-static bool spellings_match(const struct reserve *reserve, const struct reading *reading)
+static bool spellings_match(const struct reader *reader, const struct reading *reading)
 {
-        const struct part *part = &reserve->items[reading->first];
-
-        if (reading->pending || reading->bits != CHAR_BIT * part->size)
-                return false;
-        /* A form that knows characters writes a byte on its own only if it belongs to none. */
-        return reading->forms & ~reserve->spellings.wide || !reading->took_stray ||
-               !is_utf8(part_bytes(part));
+        return !reading->pending && next_byte(reader, reading, reading->first) < 0;
 }
 
 bool readings_match(const struct reader *reader, struct readings readings)
 {
         for (size_t i = 0; i < readings.count; i++)
-                if ((reader->view == VIEW_UNWRAPPED ? digits_match : spellings_match)(reader->reserve,
+                if ((reader->view == VIEW_UNWRAPPED ? digits_match : spellings_match)(reader,
                                                                                       &readings.items[i]))
                         return true;
         return false;
@@ -320,12 +384,12 @@ bool readings_match(const struct reader *reader, struct readings readings)
 
 static bool goes_on(const struct reader *reader, const struct reading *reading)
 {
-        const int left = CHAR_BIT * last_part(reader->reserve, reading)->size - reading->bits;
-
         if (reader->view != VIEW_UNWRAPPED)
-                return left > 0;
+                return next_byte(reader, reading, last_place(reading)) >= 0;
         if (reading->count > 1)
                 return true;
+
+        const int left = CHAR_BIT * reader->reserve->items[reading->first].size - reading->bits;
         if (!(reading->forms & ALIGNED))
                 return left >= (int)digit_width(reading);
         return left > 0 || (reading->forms & BASE64 && left + 2 * reading->pending < 0);
@@ -339,16 +403,32 @@ bool readings_go_on(const struct reader *reader, struct readings readings)
         return false;
 }
 
+/* A key that has to be written out is measured only up to its first stretch. */
+static size_t least_key_size(const struct reader *reader, const struct reading *reading)
+{
+        const struct reserve *reserve = reader->reserve;
+        size_t least = LONGEST_PART;
+
+        if (reading->count > MOST_MEASURED)
+                return reserve->shelves[reading->shelf].shortest;
+        for (uint32_t place = reading->first; place <= last_place(reading); place++) {
+                const size_t size = !reading->shelf ? reserve->items[place].size
+                                                    : key_cache_least_size(&reader->cache, reserve,
+                                                                           reading->shelf, place);
+
+                least = MIN(least, size);
+        }
+        return least;
+}
+
 size_t readings_least_size(const struct reader *reader, struct readings readings)
 {
         size_t least = LONGEST_PART;
 
-        for (const struct reading *reading = readings.items; reading < readings.items + readings.count;
-             reading++) {
-                if (reading->count > MOST_MEASURED)
-                        return reader->reserve->shortest;
-                for (size_t i = reading->first; i < reading->first + reading->count; i++)
-                        least = MIN(least, reader->reserve->items[i].size);
+        for (size_t i = 0; i < readings.count; i++) {
+                const size_t size = least_key_size(reader, &readings.items[i]);
+
+                least = MIN(least, size);
         }
         return MAX(least, SHORTEST_PART);
 }

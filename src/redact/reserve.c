@@ -2,24 +2,39 @@
 
 #include <sys/param.h>
 
-static bool has_invisible(struct bytes text)
-{
-        return memchr(text.data, ESCAPE, text.size) || memchr(text.data, '\r', text.size);
-}
+enum {
+        /* Most keys differ within so many bytes. */
+        FIRST_COMPARED = 8,
+        COMPARED_GROWTH = 4,
+        /* Final keys are slow to write out, and longer parts are few enough to have patterns for them. */
+        LONGEST_FINAL_KEY = 256,
+};
 
-static struct bytes encoded(uint8_t number, struct bytes value, char *room, size_t capacity)
+static int compare_texts(struct bytes a, struct bytes b)
 {
-        struct writer writer = { .data = room, .capacity = capacity };
-
-        form_at(number)->encode(form_at(number), value, &writer);
-        return (struct bytes){ room, writer.size };
+        return memcmp(a.data, b.data, MIN(a.size, b.size)) ?: (a.size > b.size) - (a.size < b.size);
 }
 
 static int compare_parts(const void *left, const void *right)
 {
-        const struct part *a = left, *b = right;
+        return compare_texts(part_bytes(left), part_bytes(right));
+}
 
-        return memcmp(a->data, b->data, MIN(a->size, b->size)) ?: a->size - b->size;
+static int compare_keys(enum key_kind a_kind, const struct part *a, enum key_kind b_kind,
+                        const struct part *b)
+{
+        char rooms[2][LONGEST_PATTERN];
+
+        for (size_t size = FIRST_COMPARED;; size = MIN(COMPARED_GROWTH * size, LONGEST_PATTERN)) {
+                const struct bytes first = key_write(a_kind, part_bytes(a), rooms[0], size),
+                                   second = key_write(b_kind, part_bytes(b), rooms[1], size);
+                const int order = compare_texts(first, second);
+
+                explicit_bzero(rooms[0], first.size);
+                explicit_bzero(rooms[1], second.size);
+                if (order || first.size < size || size == LONGEST_PATTERN)
+                        return order;
+        }
 }
 
 /* Returns how many come before them. */
@@ -39,87 +54,161 @@ static size_t move_spares_back(struct parts *parts)
         return others;
 }
 
-static void add_copies(struct parts *parts, size_t first, size_t end)
+static form_set forms_of_shelf(const struct reserve *reserve, const struct shelf *shelf)
 {
-        size_t size = 0;
+        const struct spellings *spellings = &reserve->spellings;
+        form_set forms = 0;
 
-        for (const struct part *part = parts_items(parts) + first; part < parts_items(parts) + end; part++)
-                size += has_invisible(part_bytes(part)) ? part->size : 0;
-        char *room = size ? arena_allocate(&parts->arena, size) : NULL;
+        /* A part that loses nothing is only on the first shelf, so every form is read there. */
+        if (shelf->kind == KEY_WHOLE)
+                return spellings->all;
+        if (key_is_final(shelf->kind))
+                return spellings->raw;
+        for (form_set rest = spellings->all; rest; rest &= rest - 1)
+                if (shelf->kinds >> reserve->kinds[spellings->forms[__builtin_ctzll(rest)]] & 1)
+                        forms |= rest & -rest;
+        return forms;
+}
 
-        for (size_t i = first; room && i < end; i++) {
-                const struct bytes text = part_bytes(&parts_items(parts)[i]);
+static struct shelf *find_shelf(struct reserve *reserve, unsigned kinds)
+{
+        struct shelf *shelf = reserve->shelves;
 
-                if (!has_invisible(text))
-                        continue;
-                const struct part copy = {
-                        .data = room,
-                        .size = (uint16_t)encoded(FORM_VISIBLE, text, room, text.size).size,
-                        .kind = PART_COPY
-                };
-                buffer_append(&parts->list, &copy, sizeof copy);
-                room += copy.size;
+        while (shelf->kinds && shelf->kinds != kinds)
+                shelf++;
+        if (!shelf->kinds) {
+                *shelf = (struct shelf){ .shortest = LONGEST_PART,
+                                         .kinds = kinds,
+                                         .kind = (enum key_kind)__builtin_ctz(kinds) };
+                shelf->forms = forms_of_shelf(reserve, shelf);
+                reserve->shelf_count++;
         }
-        parts->arena.exhausted |= parts->list.exhausted;
+        return shelf;
 }
 
-void reserve_build(struct reserve *reserve, struct parts *parts)
+void reserve_start(struct reserve *reserve, struct parts *parts)
 {
-        const size_t first = move_spares_back(parts), end = parts_count(parts);
-
-        if (first == end)
-                return;
-        add_copies(parts, first, end);
+        const size_t first = move_spares_back(parts);
         struct part *items = parts_items(parts) + first;
-        *reserve = (struct reserve){ .items = items,
-                                     .count = (uint32_t)(end - first),
-                                     .copies = (uint32_t)(parts_count(parts) - end),
-                                     .shortest = LONGEST_PART };
-        for (size_t i = 0; i < reserve->count; i++)
-                reserve->shortest = MIN(reserve->shortest, items[i].size);
+
+        if (first == parts_count(parts))
+                return;
+        *reserve = (struct reserve){ .items = items, .count = (uint32_t)(parts_count(parts) - first) };
         qsort(items, reserve->count, sizeof *items, compare_parts);
-        qsort(items + reserve->count, reserve->copies, sizeof *items, compare_parts);
         spellings_build(&reserve->spellings, &parts->arena);
+        for (uint8_t form = 0; form < form_count(); form++)
+                reserve->kinds[form] = (uint8_t)key_kind_of(form);
 }
 
-/* Whether a form writes `value` as another does its visible bytes. */
-static bool is_written_like_visible(struct bytes value, uint8_t form, uint8_t other)
-{
-        char visible[LONGEST_PART], rooms[2][LONGEST_PATTERN];
-        const struct bytes copy = encoded(FORM_VISIBLE, value, visible, sizeof visible),
-                           a = encoded(form, value, rooms[0], LONGEST_PATTERN),
-                           b = encoded(other, copy, rooms[1], LONGEST_PATTERN);
-        const bool is_same = a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
-
-        explicit_bzero(visible, copy.size);
-        explicit_bzero(rooms[0], a.size);
-        explicit_bzero(rooms[1], b.size);
-        return is_same;
-}
-
-static bool drops(uint8_t form, struct bytes value, char byte)
-{
-        return memchr(value.data, byte, value.size) &&
-               !encoded(form, (struct bytes){ &byte, 1 }, &(char){ 0 }, 1).size;
-}
-
-bool reserve_covers(const struct part *part, const struct pattern *pattern)
+/* Whether readings find all that this pattern of a spare part would. */
+static bool covers(const struct part *part, const struct pattern *pattern, enum key_kind kind)
 {
         const uint8_t form = pattern->form;
-        const struct bytes value = part_bytes(part);
 
         /* Readings know no fragments of tokens. What a pause releases depends on the size of a short text
          * with a line break. */
         if (form == FORM_END || pattern->beginning ||
             (form < FORM_FIRST_ENCODED && !pattern->goes_on && memchr(pattern->head, '\n', pattern->size)))
                 return false;
+        if (key_is_final(kind))
+                return part->size <= LONGEST_FINAL_KEY;
         /* A piece's patterns tell echo.c where in its secret the stream is. */
-        if (form < FORM_FIRST_ENCODED || form_at(form)->view == VIEW_UNWRAPPED)
-                return part->kind != PART_PIECE;
-        if (!form_spells(form_at(form)))
-                return is_written_like_visible(value, form, FORM_VISIBLE);
-        if (form_at(form)->loses_bytes && !is_utf8(value))
+        return part->kind != PART_PIECE ||
+               (form >= FORM_FIRST_ENCODED && form_at(form)->view != VIEW_UNWRAPPED);
+}
+
+static bool needs_shelf(const struct part *part, enum key_kind kind)
+{
+        /* With a seam for its only ESC, a key equals its part but is read differently. */
+        if (kind == KEY_WHOLE || (key_may_have_seams(kind) && memchr(part->data, ESCAPE, part->size)))
+                return true;
+        if (!compare_keys(kind, part, KEY_WHOLE, part))
                 return false;
-        return !has_invisible(value) || !(drops(form, value, ESCAPE) || drops(form, value, '\r')) ||
-               is_written_like_visible(value, form, form);
+        /* The keys with other white space often repeat the visible key or each other. */
+        for (enum key_kind earlier = KEY_SPACES; earlier < kind; earlier++)
+                if (!compare_keys(kind, part, earlier, part))
+                        return false;
+        return kind < KEY_SPACES || compare_keys(kind, part, KEY_VISIBLE, part);
+}
+
+/* The one with the lowest bit, and those of the others that give the same key. */
+static unsigned first_alike(const struct part *part, unsigned kinds)
+{
+        const enum key_kind first = (enum key_kind)__builtin_ctz(kinds);
+        unsigned alike = 1U << first;
+
+        for (enum key_kind kind = first + 1; key_may_have_seams(first) && key_may_have_seams(kind); kind++)
+                if (kinds >> kind & 1 && !compare_keys(first, part, kind, part))
+                        alike |= 1U << kind;
+        return alike;
+}
+
+static void shelve(struct reserve *reserve, const struct part *part, struct shelf *shelf)
+{
+        const uint32_t index = (uint32_t)(part - reserve->items);
+        char room[LONGEST_PART];
+
+        shelf->shortest = (uint16_t)key_write(shelf->kind, part_bytes(part), room, shelf->shortest).size;
+        explicit_bzero(room, shelf->shortest);
+        shelf->count++;
+        if (shelf->kind == KEY_WHOLE)
+                return;
+        /* The memory is reserved at once, since growing would need it twice. */
+        buffer_reserve(&shelf->indexes, (reserve->count - index) * sizeof index);
+        buffer_append(&shelf->indexes, &index, sizeof index);
+        reserve->copies++;
+}
+
+size_t reserve_add(struct reserve *reserve, const struct part *part, struct pattern *patterns, size_t count)
+{
+        unsigned kinds = 1U << KEY_WHOLE;
+        size_t needed = 0;
+
+        for (size_t i = 0; i < count; i++) {
+                const enum key_kind kind = reserve->kinds[patterns[i].form];
+
+                if (covers(part, &patterns[i], kind))
+                        kinds |= 1U << kind;
+                else
+                        patterns_swap(&patterns[needed++], &patterns[i]);
+        }
+        for (enum key_kind kind = 0; kind < KEY_KINDS; kind++)
+                if (kinds >> kind & 1 && !needs_shelf(part, kind))
+                        kinds ^= 1U << kind;
+        for (unsigned alike; kinds; kinds ^= alike) {
+                alike = first_alike(part, kinds);
+                shelve(reserve, part, find_shelf(reserve, alike));
+        }
+        return needed;
+}
+
+struct shelf_order {
+        const struct part *items;
+        enum key_kind kind;
+};
+
+static int compare_shelved(const void *left, const void *right, void *context)
+{
+        const struct shelf_order *order = context;
+
+        return compare_keys(order->kind, &order->items[*(const uint32_t *)left], order->kind,
+                            &order->items[*(const uint32_t *)right]);
+}
+
+int reserve_finish(struct reserve *reserve, cloche_error *error)
+{
+        for (size_t i = 1; i < reserve->shelf_count; i++) {
+                struct shelf *shelf = &reserve->shelves[i];
+
+                TRY(buffer_check(&shelf->indexes, error));
+                qsort_r(shelf->indexes.data, shelf->count, sizeof(uint32_t), compare_shelved,
+                        &(struct shelf_order){ reserve->items, shelf->kind });
+        }
+        return 0;
+}
+
+void reserve_release(struct reserve *reserve)
+{
+        for (size_t i = 0; i < reserve->shelf_count; i++)
+                buffer_release(&reserve->shelves[i].indexes);
 }

@@ -11,6 +11,8 @@
 
 enum {
         MOST_NIBBLE_PATTERNS = 32,
+        /* In the large filters of one class, after their sizes are rounded up. */
+        MOST_BYTES_PER_KEY = 14,
 };
 
 /* Asks libc, which has already paid for CPUID: in a virtual machine that instruction is slow. */
@@ -133,7 +135,7 @@ void sieve_start(struct sieve *sieve)
 void sieve_measure_raw(struct sieve *sieve, const struct parts *parts)
 {
         sieve->has_raw = true;
-        for (size_t i = 0; i < parts_count(parts) && parts_items(parts)[i].kind != PART_COPY; i++) {
+        for (size_t i = 0; i < parts_count(parts); i++) {
                 struct bytes part = part_bytes(&parts_items(parts)[i]);
 
                 if (part.size < SHORTEST_DISTINCT_SECRET || memchr(part.data, '\r', part.size))
@@ -141,8 +143,14 @@ void sieve_measure_raw(struct sieve *sieve, const struct parts *parts)
         }
 }
 
-void sieve_make_filters(struct sieve *sieve, struct arena *arena, size_t most_keys)
+void sieve_make_filters(struct sieve *sieve, struct arena *arena, size_t least_keys, size_t room)
 {
+        size_t used_classes = 0;
+
+        for (size_t i = 0; i < SIZE_CLASSES; i++)
+                used_classes += (size_t)(sieve->clean[i].count > 0) + (sieve->raw[i].count > 0);
+
+        const size_t most_keys = least_keys + room / MOST_BYTES_PER_KEY / MAX(used_classes, 1);
         for (size_t i = 0; i < SIZE_CLASSES; i++) {
                 size_filters(&sieve->clean[i], arena, most_keys);
                 size_filters(&sieve->raw[i], arena, most_keys);

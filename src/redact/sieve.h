@@ -122,11 +122,12 @@ struct sieve {
         size_t shortest; /* 0 if a pattern starts with nothing but line breaks; all is then suspect */
 };
 
-/* A sieve is built in the same three steps as an entrance: measure, make the filters, add. */
+/* A sieve is built in the same three steps as an entrance: measure, make the filters, add. Each filter may be
+ * made for `least_keys`, and for more as far as `room` bytes allow. */
 void sieve_start(struct sieve *sieve);
 void sieve_measure_raw(struct sieve *sieve, const struct parts *parts);
 void sieve_measure(struct sieve *sieve, const struct pattern *pattern);
-void sieve_make_filters(struct sieve *sieve, struct arena *arena, size_t most_keys);
+void sieve_make_filters(struct sieve *sieve, struct arena *arena, size_t least_keys, size_t room);
 void sieve_add(struct sieve *sieve, const struct pattern *pattern, struct pending_bits *pending);
 
 /* `text` starts outside of colour. Unless it is the `last` of its stream, its end is always suspect. */

@@ -5,6 +5,7 @@
 #include "base/scoped.h"
 #include "base/span.h"
 #include "redact/decoders.h"
+#include "redact/keys.h"
 
 enum {
         LONGEST_BYTE_SPELLING = sizeof(uint64_t) - 1,
@@ -83,9 +84,7 @@ static size_t spell_byte(struct spellings *spellings, uint8_t byte, struct spell
                 size_t i = 0;
 
                 form->encode(form, (struct bytes){ (const char *)&byte, 1 }, &writer);
-                if (!writer.size)
-                        spellings->dropping |= rest & -rest;
-                if (!writer.size || (byte & 0x80 && form->loses_bytes))
+                if (!writer.size || (form->loses_bytes && byte & 0x80 && byte != LOST_BYTE))
                         continue;
                 items[count] = (struct spelling){ packed((struct bytes){ text, writer.size }), 0, byte };
                 while (compare_spellings(&items[i], &items[count]))

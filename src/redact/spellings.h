@@ -32,8 +32,7 @@ struct spellings {
         struct spelling_start *starts; /* a hash table of each spelling's first bytes, however many */
         uint8_t forms[sizeof(form_set) * CHAR_BIT];
         form_set all, raw;
-        form_set wide;     /* these write a character beyond ASCII as a whole, and not by its bytes */
-        form_set dropping; /* these leave colour or carriage returns as they are, where no view sees them */
+        form_set wide; /* these write a character beyond ASCII as a whole, and not by its bytes */
 };
 
 void spellings_build(struct spellings *spellings, struct arena *arena);

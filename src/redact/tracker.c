@@ -345,6 +345,9 @@ uint64_t tracker_earliest(const struct tracker *tracker)
 
         if (tracker->list.digits == 1)
                 earliest = MIN(earliest, tracker->list.place);
+        /* The sieve knows a cell only with its padding, which may have come in an earlier write. */
+        if (!tracker->cells.is_open)
+                earliest = MIN(earliest, tracker->position - tracker->cells.spaces);
         /* The sieve names only the start of a dump. */
         if (tracker->dump.phase != DUMP_OUTSIDE || tracker->cells.is_certain)
                 return 0;

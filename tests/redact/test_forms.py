@@ -113,6 +113,11 @@ def test_a_traced_secret_that_was_split_into_words_is_hidden(cloche):
     assert redacted(cloche, "Zq8 L$w3  it's #Vn7\nKd2", "bash -xc ': $S' 2>&1") == f"+ : {MARKER}\n"
 
 
+def test_a_dump_of_few_plain_characters_is_hidden_wherever_it_is_cut(cloche):
+    script = """printf '%s%s' .............. "$S" | od -c | sed '1s/^.*\\.//'; seq -s. 30"""
+    assert redacted(cloche, "pqéüöäß", script).startswith(f"   {MARKER}\n")
+
+
 def test_bash_s_backslash_quoting_is_hidden(cloche):
     assert redacted(cloche, "Zq8" + string.punctuation + " Lw3", 'printf %q "$S"') == MARKER
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import random
 import string
 import time
@@ -96,6 +97,14 @@ def test_a_dump_is_hidden_in_a_log_that_indents_it(cloche, producer, margin):
 @pytest.mark.parametrize("producer", ["od -c", "od -An -c", "busybox hexdump -c", "od -tx4", "xxd -e"])
 @pytest.mark.parametrize("shape", ["%s%s %s%s %s%s%s", "%s %s %s%s %s %s %s", "%s%s%s%s    \té%s\n%s:%s"])
 def test_a_dump_tells_nothing_of_a_secret_with_white_space(cloche, producer, shape):
+    script = f'for n in $(seq 0 16); do printf "%*s%s" $n "" "$S" | {producer}; done'
+    first, second = (shown(cloche, shape % tuple(letters), script) for letters in ("pqrstuv", "GHJKLMN"))
+    assert first.count(MARKER) >= 17 and first == second
+
+
+@pytest.mark.parametrize("producer", ["od", "od -c", "od -tx1z", "xxd", "xxd -e", "xxd -i"])
+@pytest.mark.parametrize("shape", ["%s%s%s%s\033%s%s%s", "%s%s%s%s\033[1m%s\r%s%s\033[m"])
+def test_a_dump_tells_nothing_of_a_secret_with_colour(cloche, producer, shape):
     script = f'for n in $(seq 0 16); do printf "%*s%s" $n "" "$S" | {producer}; done'
     first, second = (shown(cloche, shape % tuple(letters), script) for letters in ("pqrstuv", "GHJKLMN"))
     assert first.count(MARKER) >= 17 and first == second
@@ -264,6 +273,16 @@ def letters(generator, count, alphabet=string.ascii_letters + string.digits):
     return "".join(generator.choices(alphabet, k=count))
 
 
+def eight_passwords(alphabet, *inserted):
+    def password(generator):
+        characters = generator.choices(alphabet, k=5 if inserted else 6)
+        for text in inserted:
+            characters.insert(generator.randrange(1, len(characters)), text)
+        return "".join(characters)
+
+    return lambda generator: " ".join("KEY=" + password(generator) for _ in range(8))
+
+
 COSTLY_LINES = {
     "short": lambda generator: letters(generator, 16),
     "overlapping": lambda generator: "a" * generator.randrange(900) + "1" + "a" * generator.randrange(100),
@@ -276,24 +295,28 @@ COSTLY_LINES = {
     "passwords": lambda generator: "DATABASE_PASSWORD=" + letters(generator, 12, "ab12!#$%&*@^<>/'"),
     "printable passwords": lambda generator: "PASSWORD=" + letters(generator, 12, string.printable[:94]),
     "marks": lambda generator: "KEY=" + letters(generator, 6, string.punctuation),
-    "eight passwords": lambda generator: " ".join(
-        "KEY=" + letters(generator, 6, string.punctuation) for _ in range(8)
-    ),
     "with an escape": lambda generator: "m" + letters(generator, 14) + "\033" + letters(generator, 2),
+}
+# Where several passwords share a line, each separator among their characters gives further parts.
+CROWDED_LINES = {
+    "eight passwords": eight_passwords(string.punctuation),
+    "eight with an escape": eight_passwords(string.punctuation, "\033"),
+    "eight with colour and a return": eight_passwords(string.punctuation, "\r", "\033[1m"),
+    "eight with a stray byte": eight_passwords(string.punctuation, "\udcff"),
+    "eight of quotes and backslashes": eight_passwords("\"'\\abn;&"),
 }
 
 
 @pytest.mark.parametrize("encode", [bytes, base64.encodebytes])
 @pytest.mark.parametrize(
-    "shape",
-    [pytest.param(shape, marks=[pytest.mark.slow] * (shape == "eight passwords")) for shape in COSTLY_LINES],
+    "shape", [*COSTLY_LINES, *(pytest.param(shape, marks=pytest.mark.slow) for shape in CROWDED_LINES)]
 )
 def test_printing_a_long_secret_takes_under_twenty_times_its_size(cloche, sanitized, shape, encode):
     if sanitized:
         pytest.skip("the sanitizers take memory of their own")
     generator, secret = random.Random(4), bytearray()
     while len(secret) < 1 << 20:
-        secret += COSTLY_LINES[shape](generator).encode() + b"\n"
+        secret += os.fsencode((COSTLY_LINES | CROWDED_LINES)[shape](generator)) + b"\n"
     del secret[1 << 20 :]
     cloche.write("secret", bytes(secret))
     measuring = [cloche.path, "run", "--profile=trusted", "--record=record.json", "--"]
