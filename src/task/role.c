@@ -78,6 +78,23 @@ int check_parameters(json_t *parameters, const cloche_secrets *secrets, cloche_e
         return 0;
 }
 
+/* A role gets its dataset and result only when it starts. Without them, a working directory there would look
+ * like one that has to be mounted, which the landlock back end refuses. */
+static int check_role_in(cloche_task *task, struct role *role, const char *dataset, const char *result,
+                         struct needs *needs, cloche_error *error)
+{
+        cloche_spec *spec = role->spec;
+        const char *start = spec->workdir ?: "/";
+        const size_t own_reads = spec->reads.count;
+
+        if (path_below(start, dataset) || path_below(start, result))
+                list_add(&spec->arena, &spec->reads, path_below(start, dataset) ? dataset : result);
+
+        const int checked = check_role(task, role, needs, error);
+        spec->reads.count = own_reads;
+        return checked;
+}
+
 static int check_secrets(const cloche_task *task, const struct needs *needs, cloche_error *error)
 {
         for (size_t i = 0; !task->is_one_of_many && i < cloche_secrets_count(task->secrets); i++)
@@ -126,7 +143,7 @@ int roles_prepare(cloche_task *task, const char *dataset, const char *result, cl
                 spec->terminal = TERMINAL_OFF;
                 spec->streams[CLOCHE_STDIN] = -1;
                 spec->host.input.size = 0;
-                if (check_role(task, role, &needs, error) < 0)
+                if (check_role_in(task, role, dataset, result, &needs, error) < 0)
                         return fail_within(error, "the %s", role->name);
         }
         conceal_env_files(&task->roles[0], &task->roles[1]);

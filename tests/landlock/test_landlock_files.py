@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.landlock import CONTAINED_VARIABLE, attempts
+from support.protocol import plain_role
 
 pytestmark = pytest.mark.both_users
 
@@ -313,3 +314,12 @@ def test_a_link_in_a_read_only_grant_leads_to_a_device_and_into_proc(cloche):
     (folder / "null").symlink_to("/dev/null")
     (folder / "name").symlink_to("/proc/self/comm")
     assert cloche.run("--read", folder, "cat", folder / "null", folder / "name").stdout == "cat\n"
+
+
+def test_a_role_starts_in_its_dataset_or_result(cloche):
+    plain_role(cloche, "maker", "echo 42 >input", workdir="{dataset}", backend="landlock")
+    plain_role(cloche, "worker", 'cp "$1/input" output', "{dataset}", workdir="{result}", backend="landlock")
+    plain_role(cloche, "judge", "grep -q 42 input && echo {}", workdir="{dataset}", backend="landlock")
+    cloche("dataset", "--materializer=maker.json", "--out=set")
+    cloche("attempt", "--implementation=worker.json", "--evaluator=judge.json", "--dataset=set", "--out=out")
+    assert (cloche.dir / "out/result/output").read_text() == "42\n"
