@@ -65,9 +65,15 @@ static enum step serve_mourning(struct connection *connection)
         stream_close(&connection->upstream);
         if (obituary->actor && clock_now() < deadline) {
                 actor_wake_at(&connection->actor, deadline);
-                return STEP_WAIT;
+                /* A closed socket lives on until its bytes are taken. */
+                return stream_read(connection->worker).size ? STEP_AGAIN : STEP_WAIT;
         }
-        if (obituary->has_come && obituary_loss(obituary, connection->worker->watch.fd) > LONGEST_FAREWELL)
+        if (obituary->has_come && interruption_was_heard(&connection->interruption, obituary->read))
+                return STEP_END;
+        if (connection->cause_of_loss)
+                tally_lost(&connection->course.target, connection->cause_of_loss);
+        else if (obituary->has_come &&
+                 obituary_loss(obituary, connection->worker->watch.fd) > LONGEST_FAREWELL)
                 tally_lost(&connection->course.target, "it closed the connection without reading the answer");
         return STEP_END;
 }
@@ -81,6 +87,8 @@ static enum step take_step(struct connection *connection)
         const struct stream *worker = connection->worker;
         const bool passes_on = service != &closing && service != &breaking_off;
 
+        if (worker)
+                interruption_follow(&connection->interruption, worker, connection->upstream);
         if (!connection->cut_at && passes_on && worker && worker->was_reset && worker->written)
                 connection->cut_at = clock_now();
         if (step != STEP_END || !connection->cut_at || service == &mourning)
@@ -154,19 +162,29 @@ bool connection_awaits_receipt(struct connection *connection, const struct strea
         return true;
 }
 
-void connection_note_loss(const struct connection *connection, size_t held, const char *cause)
+void connection_note_loss(struct connection *connection, size_t held, const char *cause)
 {
         const struct stream *worker = connection->worker, *upstream = connection->upstream;
         int unread = 0;
 
-        if (!worker || (!worker->watch.hung_up && !finishing))
+        if (!worker)
                 return;
         ioctl(worker->watch.fd, FIONREAD, &unread);
         uint64_t missing = held + (size_t)unread + worker->unread.size;
         if (upstream)
                 missing += upstream->dropped + stream_backlog(upstream) + stream_unconfirmed(upstream);
-        if (missing > (upstream && upstream->heard && upstream->watch.deaf ? LONGEST_FAREWELL : 0))
+        if (missing <= (upstream && upstream->heard && upstream->watch.deaf ? LONGEST_FAREWELL : 0))
+                return;
+        if (!worker->watch.hung_up && !finishing && !peer_has_closed(worker->watch.fd))
+                return;
+        /* The server's end may have come in this very step. */
+        interruption_follow(&connection->interruption, worker, upstream);
+        if (connection->interruption.was_last_word && upstream && upstream->watch.deaf) {
+                connection->cause_of_loss = cause;
+                connection->cut_at = connection->cut_at ?: clock_now();
+        } else {
                 tally_lost(&connection->course.target, cause);
+        }
 }
 
 /* Closing with unread input would reset the connection, and the worker might lose the answer. */

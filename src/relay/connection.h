@@ -2,6 +2,7 @@
 #pragma once
 
 #include "relay/dial.h"
+#include "relay/interruption.h"
 #include "relay/obituary.h"
 #include "relay/settings.h"
 
@@ -33,7 +34,9 @@ struct connection {
         uint64_t confirmed, confirmed_at; /* of the upstream's bytes, once the worker has ended */
 
         struct obituary obituary; /* of the worker's socket */
-        uint64_t cut_at; /* when that was reset after an answer, while its bytes were being passed on */
+        struct interruption interruption;
+        uint64_t cut_at; /* when the worker's bytes were cut off in a way that only the obituary can judge */
+        const char *cause_of_loss; /* of one that counts unless the worker has read the interruption */
 };
 
 /* NULL when memory runs out. It is advanced from the loop's next turn on, and ends then if it has no service.
@@ -56,7 +59,7 @@ bool connection_awaits_receipt(struct connection *connection, const struct strea
 
 /* For an upstream that has failed or ended. Reports what the worker sent in vain, unless the worker itself
  * can still be told. */
-void connection_note_loss(const struct connection *connection, size_t held, const char *cause);
+void connection_note_loss(struct connection *connection, size_t held, const char *cause);
 
 /* Two last services. Each delivers what the worker has not got yet, and then closes or resets. */
 extern const struct service closing, breaking_off;

@@ -33,6 +33,7 @@ helpers += {
       'headers.c',
       'http.c',
       'impersonate.c',
+      'interruption.c',
       'lookup.c',
       'loop.c',
       'main.c',

@@ -13,10 +13,21 @@ enum {
         /* More than the obituaries of one connection, so that reading them keeps up with the other doors. */
         READ_AT_ONCE = 8,
         LONGEST_OBITUARY = 2048,
+        LOOPBACK_INTERFACE = 1,
+        /* The kernel drops obituaries that find no room, and a worker's sockets often end all at once. */
+        ROOM_FOR_OBITUARIES = 4 * 1024 * 1024,
+};
+
+/* The kernel's numbers for the states of a socket that has queued its FIN. */
+enum {
+        FIN_WAIT_1 = 4,
+        LAST_ACK = 9,
+        CLOSING = 11,
 };
 
 static int door = -1;
-static void *expected; /* a tree of obituaries */
+static uint8_t reported_state; /* in the answer to the latest question */
+static void *expected;         /* a tree of obituaries */
 
 static int compare_connections(const void *left, const void *right)
 {
@@ -35,6 +46,7 @@ static void change_subscription(int change)
 void obituaries_open(int fd)
 {
         door = fd;
+        setsockopt(door, SOL_SOCKET, SO_RCVBUF, &(int){ ROOM_FOR_OBITUARIES }, sizeof(int));
 }
 
 void obituary_forget(struct obituary *obituary)
@@ -48,13 +60,19 @@ void obituary_forget(struct obituary *obituary)
 }
 
 /* SO_PEERNAME, unlike getpeername, also answers while the connection is being made. */
+static bool find_ends(int socket, union socket_address *ours, union socket_address *theirs)
+{
+        socklen_t size = sizeof *ours;
+
+        return getsockname(socket, &ours->any, &size) == 0 && ours->any.sa_family != AF_UNIX &&
+               getsockopt(socket, SOL_SOCKET, SO_PEERNAME, theirs, &size) == 0;
+}
+
 static bool name_connection(struct obituary *obituary, int socket)
 {
         union socket_address ours = { 0 }, theirs = { 0 };
-        socklen_t size = sizeof ours;
 
-        if (getsockname(socket, &ours.any, &size) < 0 || ours.any.sa_family == AF_UNIX ||
-            getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &theirs, &size) < 0)
+        if (!find_ends(socket, &ours, &theirs))
                 return false;
         obituary->connection.our_address = address_of_socket(&ours, &obituary->connection.our_port);
         address_of_socket(&theirs, &obituary->connection.their_port);
@@ -93,14 +111,14 @@ static struct obituary *find_expected(const struct inet_diag_msg *deceased)
         return entry ? *entry : NULL;
 }
 
-static uint64_t count_written(const struct rtattr *attribute, int size)
+static struct tcp_info find_statistics(const struct rtattr *attribute, int size)
 {
         struct tcp_info last = { 0 };
 
         for (; RTA_OK(attribute, size); attribute = RTA_NEXT(attribute, size))
                 if (attribute->rta_type == INET_DIAG_INFO)
                         memcpy(&last, RTA_DATA(attribute), MIN(RTA_PAYLOAD(attribute), sizeof last));
-        return last.tcpi_bytes_sent - last.tcpi_bytes_retrans + last.tcpi_notsent_bytes;
+        return last;
 }
 
 static bool read_one(void)
@@ -112,10 +130,18 @@ static bool read_one(void)
         } message;
         const ssize_t size = recv(door, &message, sizeof message, 0);
         const ssize_t size_of_attributes = size - (ssize_t)NLMSG_LENGTH(sizeof message.deceased);
-        struct obituary *obituary = size_of_attributes > 0 ? find_expected(&message.deceased) : NULL;
+        const bool is_whole = size_of_attributes >= 0 && message.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+        const bool is_answer = is_whole && message.header.nlmsg_seq;
+        struct obituary *obituary = is_whole && !is_answer ? find_expected(&message.deceased) : NULL;
 
+        if (is_answer)
+                reported_state = message.deceased.idiag_state;
         if (obituary) {
-                obituary->written = count_written(message.attributes, (int)size_of_attributes);
+                const struct tcp_info last = find_statistics(message.attributes, (int)size_of_attributes);
+
+                obituary->written = last.tcpi_bytes_sent - last.tcpi_bytes_retrans + last.tcpi_notsent_bytes;
+                obituary->read = last.tcpi_bytes_received -
+                                 MIN(message.deceased.idiag_rqueue, last.tcpi_bytes_received);
                 obituary->has_come = true;
                 actor_wake(obituary->actor);
                 obituary_forget(obituary);
@@ -129,6 +155,46 @@ int obituaries_read(void)
                 if (!read_one())
                         return 0;
         return 1;
+}
+
+static void describe_end(const union socket_address *end, __be32 address[4], __be16 *port)
+{
+        if (end->any.sa_family == AF_INET)
+                address[0] = end->ipv4.sin_addr.s_addr;
+        else
+                memcpy(address, &end->ipv6.sin6_addr, sizeof end->ipv6.sin6_addr);
+        *port = end->any.sa_family == AF_INET ? end->ipv4.sin_port : end->ipv6.sin6_port;
+}
+
+bool peer_has_closed(int socket)
+{
+        union socket_address ours = { 0 }, theirs = { 0 };
+        struct {
+                struct nlmsghdr header;
+                struct inet_diag_req_v2 about;
+        } question = {
+                { .nlmsg_len = sizeof question,
+                  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                  .nlmsg_flags = NLM_F_REQUEST,
+                  .nlmsg_seq = 1 },
+                { .sdiag_protocol = IPPROTO_TCP,
+                  .id.idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } },
+        };
+        struct inet_diag_sockid *id = &question.about.id;
+
+        if (door < 0 || !find_ends(socket, &ours, &theirs))
+                return false;
+        question.about.sdiag_family = (uint8_t)ours.any.sa_family;
+        describe_end(&theirs, id->idiag_src, &id->idiag_sport);
+        describe_end(&ours, id->idiag_dst, &id->idiag_dport);
+        /* Without it the kernel finds no socket that is bound to the loopback's interface. */
+        id->idiag_if = LOOPBACK_INTERFACE;
+        reported_state = 0;
+        /* The kernel has queued its answer by the time that `send` returns. */
+        if (send(door, &question, sizeof question, 0) > 0)
+                while (!reported_state && read_one())
+                        continue;
+        return reported_state == FIN_WAIT_1 || reported_state == CLOSING || reported_state == LAST_ACK;
 }
 
 uint64_t obituary_loss(const struct obituary *obituary, int socket)

@@ -36,12 +36,16 @@ def sender(port, size, option="--allow-port="):
     return "run", f"{option}{port}", "--", "bash", "-c", script
 
 
+def await_workers_end(running):
+    helper = find_helper(running)
+    wait_until(lambda: set(filter(is_running, descendants(running.pid))) == {helper}, "the worker has ended")
+
+
 def start_and_outlive(cloche, listener):
     """Gives a launch of which only the helper is left."""
     running = cloche.start(*sender(listener.getsockname()[1], MUCH))
     running.expect("sent")
-    helper = find_helper(running)
-    wait_until(lambda: set(filter(is_running, descendants(running.pid))) == {helper}, "the worker has ended")
+    await_workers_end(running)
     return running
 
 
@@ -131,7 +135,7 @@ def start_client(cloche, listener, script, opening="socket.create_connection(('1
     return cloche.start("run", "--allow-port", port, "--", "python3", "-c", script)
 
 
-@pytest.mark.parametrize(
+each_opening = pytest.mark.parametrize(
     "opening",
     [
         "socket.create_connection(('127.0.0.1', {0}))",
@@ -139,6 +143,50 @@ def start_client(cloche, listener, script, opening="socket.create_connection(('1
     ],
     ids=["ipv4", "mapped"],
 )
+
+
+@each_opening
+def test_a_server_that_leaves_after_the_worker_has_closed_fails_the_launch(cloche, listener, opening):
+    """The end of the worker's output still waits behind its bytes, so the helper has not seen it."""
+    script = FILL + "connection.close(); print('closed', flush=True); input()"
+    running = start_client(cloche, listener, script, opening)
+    with listener.accept()[0]:
+        running.expect("closed")
+    running.send("\n")
+    assert "has not arrived: the server has closed" in running.wait(125).stderr
+
+
+def test_a_worker_that_is_still_sending_learns_for_itself_that_the_server_has_left(cloche, listener):
+    script = FILL + "print('full', flush=True); __import__('select').select([connection], [], [])"
+    running = start_client(cloche, listener, script)
+    with listener.accept()[0]:
+        running.expect("full")
+    running.wait()
+
+
+def test_a_drop_is_noticed_among_the_ends_of_many_sockets(cloche, listener):
+    """The helper is stopped, so that the kernel must keep the news for it."""
+    crowd = """print("full", flush=True); input()
+server = socket.create_server(("127.0.0.1", 0))
+for _ in range(120):
+    socket.create_connection(server.getsockname()).close()
+    server.accept()[0].close()
+__import__("time").sleep(0.1)"""
+    running = start_client(cloche, listener, AWAIT_ANSWER + FILL + crowd)
+    connection = listener.accept()[0]
+    connection.sendall(b"hello")
+    running.expect("full")
+    helper = find_helper(running)
+    os.kill(helper, signal.SIGSTOP)
+    running.send("\n")
+    running.expect("sent")
+    await_workers_end(running)
+    os.kill(helper, signal.SIGCONT)
+    drain(connection)
+    assert DROPPED in running.wait(125).stderr
+
+
+@each_opening
 def test_bytes_that_an_unread_answer_costs_fail_the_launch(cloche, listener, opening):
     running = start_client(cloche, listener, AWAIT_ANSWER + FILL, opening)
     connection = listener.accept()[0]
@@ -171,6 +219,64 @@ print("sent")"""
     running = cloche.start("run", "-p", f"{port}:8000", "--", "python3", "-c", script)
     running.expect("up")
     connection = socket.create_connection(("127.0.0.1", port))
+    connection.sendall(b"hello")
+    running.expect("sent")
+    drain(connection)
+    assert DROPPED in running.wait(125).stderr
+
+
+def interrupt(cloche, listener, reading, door="port"):
+    """The server refuses an upload that has filled the sockets. The worker runs `reading`, and leaves."""
+    port = listener.getsockname()[1]
+    head = f"PUT http://localhost:{port}/ HTTP/1.1\r\nContent-Length: {1000 * MUCH}\r\n\r\n"
+    opening = f"import socket\nconnection = socket.create_connection(('127.0.0.1', {port}))\n"
+    script = f"""{opening if door == "port" else CONNECTED.format(door)}
+connection.sendall({head.encode()!r}){FILL}
+print("full", flush=True)
+connection.settimeout(None){AWAIT_ANSWER}{reading}
+connection.close()
+print("left")"""
+    running = cloche.start("run", f"--allow-host=localhost:{port}", "--", "python3", "-c", script)
+    connection = listener.accept()[0]
+    running.expect("full")
+    connection.sendall(b"HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno")
+    return running, connection
+
+
+@pytest.mark.parametrize("door", ["port", "http_proxy"])
+@pytest.mark.parametrize(("reading", "status"), [("connection.recv(12)", 0), ("", 125)])
+def test_an_upload_may_be_given_up_after_a_look_at_its_refusal(cloche, listener, door, reading, status):
+    running, connection = interrupt(cloche, listener, reading, door)
+    running.expect("left")
+    drain(connection)
+    running.wait(status)
+
+
+@pytest.mark.parametrize(
+    ("reading", "status"), [("connection.recv(999)", 0), ("connection.recv(12)", 0), ("", 125)]
+)
+def test_a_server_may_leave_with_a_refusal_that_the_worker_reads(cloche, listener, reading, status):
+    running, connection = interrupt(cloche, listener, reading)
+    connection.shutdown(socket.SHUT_WR)
+    running.expect("left")
+    await_workers_end(running)
+    connection.close()
+    running.wait(status)
+
+
+def test_an_answer_that_was_read_excuses_no_later_one(cloche, listener):
+    reading = "connection.recv(999); __import__('time').sleep(0.2); print('read', flush=True)" + AWAIT_ANSWER
+    running, connection = interrupt(cloche, listener, reading)
+    running.expect("read")
+    connection.sendall(b"more")
+    running.expect("left")
+    drain(connection)
+    assert DROPPED in running.wait(125).stderr
+
+
+def test_a_greeting_that_was_half_read_excuses_nothing(cloche, listener):
+    running = start_client(cloche, listener, "connection.recv(1)" + FILL)
+    connection = listener.accept()[0]
     connection.sendall(b"hello")
     running.expect("sent")
     drain(connection)
