@@ -21,6 +21,7 @@ library_sources += files(
   'landlock/places.c',
   'mender/mender.c',
   'mender/names.c',
+  'mender/separation.c',
   'mender/watch.c',
   'mender/workshop.c',
   'mounts.c',

@@ -5,6 +5,7 @@
 
 #include "backend/covers.h"
 #include "backend/mender/mender.h"
+#include "backend/mender/separation.h"
 #include "backend/native.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -223,9 +224,11 @@ static int hand_over(struct engine_run *run, struct order *planned, int *pidfd, 
         order->listens = run->handover.engine_built_view && network_needs_privilege(&order->network);
         if (order->listens)
                 TRY(network_listen_in(run->foothold.network, order->relay, &order->network, error));
-        if (run->handover.engine_built_view)
+        if (run->handover.engine_built_view) {
+                TRY(separate_view(run->foothold.view, error));
                 TRY(mender_fork(planned, run->foothold.root, run->foothold.view, run->foothold.supervisor,
                                 error));
+        }
         return engine_hand_over(run, pidfd, error);
 }
 

@@ -1,13 +1,12 @@
 #include "backend/mender/mender.h"
 
-#include <linux/nsfs.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 
+#include "backend/mender/separation.h"
 #include "backend/mender/watch.h"
 #include "base/process.h"
 #include "base/rlimits.h"
@@ -56,16 +55,6 @@ static int keep_own_descriptors(int supervisor, cloche_error *error)
         return 0;
 }
 
-/* The user who made a user namespace has every capability in it. If a host refuses this, the sandbox can
- * still run until a cover is lost. */
-static void enter_sandbox(int view)
-{
-        scoped_fd int owner = ioctl(view, NS_GET_USERNS);
-
-        if (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0)
-                setns(view, CLONE_NEWNS);
-}
-
 static int watch_until_end(int supervisor, cloche_error *error)
 {
         struct workshop *workshop = &mender.watch.workshop;
@@ -73,8 +62,8 @@ static int watch_until_end(int supervisor, cloche_error *error)
         TRY(keep_own_descriptors(supervisor, error));
         if ((workshop->self = open("/proc/thread-self", O_PATH | O_CLOEXEC)) < 0)
                 return fail_errno(error, "cannot watch the masks");
-        if (supervisor >= 0)
-                enter_sandbox(workshop->view);
+        if (supervisor >= 0 && enter_foreign_view(workshop->view) < 0)
+                return fail_errno(error, "cannot watch the masks");
         return watch_run(&mender.watch, supervisor, error);
 }
 

@@ -1,0 +1,32 @@
+#include "backend/mender/separation.h"
+
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+
+#include "base/process.h"
+#include "base/scoped.h"
+
+/* The user who made a user namespace has every capability in it. */
+int enter_foreign_view(int view)
+{
+        scoped_fd int owner = ioctl(view, NS_GET_USERNS);
+
+        return owner < 0 || setns(owner, CLONE_NEWUSER) < 0 ? -1 : setns(view, CLONE_NEWNS);
+}
+
+int separate_view(int view, cloche_error *error)
+{
+        int child = -1;
+        const pid_t pid = process_clone(0, &child);
+
+        if (pid == 0)
+                _exit(enter_foreign_view(view) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0
+                              ? errno
+                              : 0);
+
+        const int status = pid < 0 ? errno : process_reap(&child);
+        errno = status > 0 && status < 128 ? status : ECHILD;
+        return status ? fail_errno(error, "cannot separate the sandbox's mounts from the host's") : 0;
+}
