@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 
 #define MIB ((size_t)1024 * 1024)
+#define MOUNT_TABLE_LIMIT (256 * MIB) /* for /proc/PID/mountinfo */
 
 static inline bool is_same_file(const struct stat *a, const struct stat *b)
 {

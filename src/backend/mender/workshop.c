@@ -10,7 +10,6 @@
 /* The mender's pins lie here, below a directory that only a capability opens. The kernel keeps fs/nfsd empty
  * in every /proc. */
 #define PINS_POINT "proc/fs/nfsd"
-#define MOUNT_TABLE_LIMIT (256 * MIB)
 
 struct workshop workshop_for(int root, int view)
 {

@@ -6,8 +6,6 @@
 #include "base/sorted.h"
 #include "base/untrusted.h"
 
-#define MOUNT_TABLE_LIMIT (64 * MIB)
-
 /* What the file system on `device` calls `inner` shows at `path`. */
 struct sighting {
         const char *device, *inner, *path;
