@@ -19,7 +19,8 @@
 
 enum {
         /* A folder tells only of its names, so that writing to its other files costs a worker nothing. */
-        FOLDER_EVENTS = IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW,
+        FOLDER_EVENTS = IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO | IN_MOVE_SELF | IN_ONLYDIR |
+                        IN_DONT_FOLLOW,
         CONTENT_EVENTS = IN_MODIFY | IN_CLOSE_WRITE,
         FILE_EVENTS = IN_ATTRIB | IN_MOVE_SELF | IN_DELETE_SELF | IN_MASK_ADD,
         /* The user's editor and the worker's own tools draw on the same limits. */
@@ -94,13 +95,19 @@ static const char *key_of(struct changes *changes, int watch)
         return arena_format(changes->round, "%d", watch);
 }
 
+static int add_watch(const struct changes *changes, const char *path, uint32_t events)
+{
+        const bool has_room =
+                json_object_size(changes->folders) + json_object_size(changes->files) < changes->allowed;
+
+        return has_room ? inotify_add_watch(changes->events, path, events) : -1;
+}
+
 /* The watch's key, or NULL. A worker can unlock a folder of the caller's at any time, but never another
  * user's. */
 static const char *watch(struct changes *changes, const char *path, uint32_t events)
 {
-        const bool has_room =
-                json_object_size(changes->folders) + json_object_size(changes->files) < changes->allowed;
-        const int number = has_room ? inotify_add_watch(changes->events, path, events) : -1;
+        const int number = add_watch(changes, path, events);
         struct stat status;
 
         if (number >= 0) {
@@ -119,6 +126,15 @@ void changes_watch_file(struct changes *changes, const char *path, bool for_cont
 
         if (key)
                 table_put_inner(changes->round, &changes->files, key, path, "");
+}
+
+bool changes_watch_move(struct changes *changes, const char *folder, const char *path)
+{
+        const int number = add_watch(changes, folder, IN_MOVE_SELF | IN_MASK_ADD);
+
+        if (number >= 0)
+                table_put_inner(changes->round, &changes->files, key_of(changes, number), path, "");
+        return number >= 0;
 }
 
 bool changes_has_folder(const struct changes *changes, const char *folder)

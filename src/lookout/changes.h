@@ -45,6 +45,10 @@ void changes_search(struct changes *changes, const char *folder);
  * each report. */
 void changes_watch_file(struct changes *changes, const char *path, bool for_content);
 
+/* Reports `path` when the folder is moved, at no cost to those who work in it. Says whether the kernel will.
+ */
+bool changes_watch_move(struct changes *changes, const char *folder, const char *path);
+
 /* Whether it is watched or polled. */
 bool changes_has_folder(const struct changes *changes, const char *folder);
 

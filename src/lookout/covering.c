@@ -115,6 +115,19 @@ int covering_set(struct covering *covering, const struct finding *finding, const
         return former && !same(former, finding->canonical) ? update_file(covering, former, error) : 0;
 }
 
+int covering_set_twin(struct covering *covering, const char *canonical, const char *content,
+                      cloche_error *error)
+{
+        /* It stands among the paths that have earned the file a cover, and can be none of them. */
+        static const char as_twin[] = "twin";
+
+        if (content)
+                table_put_inner(covering->round, &covering->earned, canonical, as_twin, content);
+        else
+                json_object_del(json_object_get(covering->earned, canonical), as_twin);
+        return update_file(covering, canonical, error);
+}
+
 bool covering_protects(const struct covering *covering, const char *canonical)
 {
         const char *path;

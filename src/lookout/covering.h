@@ -35,6 +35,10 @@ string_list covering_targets(const struct covering *covering, const struct findi
 int covering_set(struct covering *covering, const struct finding *finding, const char *content,
                  cloche_error *error);
 
+/* The same for what a file has earned as another name of a covered one. */
+int covering_set_twin(struct covering *covering, const char *canonical, const char *content,
+                      cloche_error *error);
+
 /* Makes a file or folder read-only until the sandbox ends. */
 int covering_protect(struct covering *covering, const char *canonical, cloche_error *error);
 bool covering_protects(const struct covering *covering, const char *canonical);

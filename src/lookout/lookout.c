@@ -36,13 +36,24 @@ struct lookout {
         atomic_bool has_failed; /* the thread sets it after `failure` */
 };
 
+/* Whether there is work beyond the places of scope.h. */
+static bool guards_writable_places(const struct plan *plan, bool in_place)
+{
+        list_each (cover, &plan->access.covers)
+                if (may_get_twins(plan, cover, in_place))
+                        return true;
+        list_each (file, &plan->watchlist.own_files)
+                if (writable_grant_of(plan, file->path))
+                        return true;
+        return !in_place && plan->watchlist.writable_repositories.count;
+}
+
 int lookout_new(const struct plan *plan, bool in_place, struct broker_order *order, struct lookout **made,
                 cloche_error *error)
 {
         scoped(arena_release) struct arena scratch = { 0 };
-        const bool guards_worktrees = !in_place && plan->watchlist.writable_repositories.count;
 
-        if (!guards_worktrees && scope_is_empty(plan, &scratch))
+        if (!guards_writable_places(plan, in_place) && scope_is_empty(plan, &scratch))
                 return arena_check(&scratch, 0, error);
 
         struct lookout *lookout = *made = malloc(sizeof *lookout);
@@ -57,18 +68,21 @@ int lookout_new(const struct plan *plan, bool in_place, struct broker_order *ord
         return 0;
 }
 
-/* Returns whether the sandbox still runs. */
-static bool wait_for(const struct lookout *lookout, int events, uint64_t deadline)
+/* Returns whether the sandbox still runs. Only the poll that wakes for a change of mounts learns of it. */
+static bool wait_for(const struct lookout *lookout, struct sentry *sentry, uint64_t deadline)
 {
-        struct pollfd ready[] = { { lookout->end, POLLIN, 0 }, { events, POLLIN, 0 } };
+        struct pollfd ready[] = { { lookout->end, POLLIN, 0 },
+                                  { sentry->changes.events, POLLIN, 0 },
+                                  { sentry->twins.mount_table, POLLPRI, 0 } };
 
         poll(ready, COUNT(ready), milliseconds_until(deadline));
+        sentry->twins.mounts_may_differ |= ready[2].revents != 0;
         return !ready[0].revents;
 }
 
 static int keep_watch(const struct lookout *lookout, struct sentry *sentry, cloche_error *error)
 {
-        if (!wait_for(lookout, -1, deadline_after(DELAY)))
+        if (!wait_for(lookout, sentry, deadline_after(DELAY)))
                 return 0;
         sentry_begin(sentry);
         for (uint64_t due = 0;;) {
@@ -78,7 +92,7 @@ static int keep_watch(const struct lookout *lookout, struct sentry *sentry, cloc
                 if (start >= due)
                         due = MAX(deadline_after(INTERVAL), start + RESTS * (clock_now() - start));
                 TRY(sentry_end_round(sentry, error));
-                if (!wait_for(lookout, sentry->changes.events, polls ? due : NEVER))
+                if (!wait_for(lookout, sentry, MIN(polls ? due : NEVER, sentry->twins.links_due)))
                         return 0;
         }
 }

@@ -9,7 +9,9 @@
  *   relevance.h      which folders and names matter
  *   ways.h           the folders and links that lead to a file
  *   checkouts.h      what follows from git's config and index
- *   vacancies.h      the hooks and configs that the host removes
+ *   vacancies.h      the hooks, configs and launch files that the host removes
+ *   twins.h          the new names of masked files
+ *   staged.h         the new files that a stage hides
  *   worktrees.h      the worktrees that git must not prune
  *   repositories.h   which of git's folders matter
  *   changes.h        which files have changed

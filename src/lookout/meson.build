@@ -8,6 +8,8 @@ library_sources += files(
   'repositories.c',
   'scope.c',
   'sentry.c',
+  'staged.c',
+  'twins.c',
   'vacancies.c',
   'ways.c',
   'worktrees.c',

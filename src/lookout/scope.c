@@ -69,3 +69,31 @@ bool scope_is_empty(const struct plan *plan, struct arena *arena)
                         return false;
         return true;
 }
+
+static bool grants_a_folder(const struct plan *plan)
+{
+        list_each (rule, &plan->access.rules)
+                if (rule->kind == RULE_SHOW && rule->granted && rule->directory)
+                        return true;
+        return false;
+}
+
+/* Launches filter some of the system's files, which nobody links into a project. Those are not worth a watch.
+ */
+bool may_get_twins(const struct plan *plan, const struct cover *cover, bool with_mounts)
+{
+        if (cover->kind == COVER_READ_ONLY || !(with_mounts || S_ISREG(cover->mark.type)))
+                return false;
+        return (!cover->is_placed || access_grants(&plan->access, cover->path)) && grants_a_folder(plan);
+}
+
+const char *writable_grant_of(const struct plan *plan, const char *path)
+{
+        const char *grant = NULL;
+
+        list_each (rule, &plan->access.rules)
+                if (rule->kind == RULE_SHOW && lets_write_host(rule) &&
+                    path_below(grant ?: path, rule->source))
+                        grant = rule->source;
+        return grant;
+}

@@ -21,6 +21,13 @@ bool is_masked_link(const struct plan *plan, const struct watched_file *file);
 /* Whether the plan's watchlist has nothing there. */
 bool scope_is_empty(const struct plan *plan, struct arena *arena);
 
+/* Whether the host could give a worker another name for what the cover hides: a hard link, or `with_mounts` a
+ * mount. */
+bool may_get_twins(const struct plan *plan, const struct cover *cover, bool with_mounts);
+
+/* The outermost that holds the path, which no worker can move; or NULL. */
+const char *writable_grant_of(const struct plan *plan, const char *path);
+
 /* Where this rule shows the host's path to the worker, or NULL. */
 const char *target_under(const struct plan *plan, struct arena *arena, const struct rule *rule,
                          const char *path);

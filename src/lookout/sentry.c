@@ -7,6 +7,7 @@
 #include "lookout/relevance.h"
 #include "lookout/repositories.h"
 #include "lookout/scope.h"
+#include "lookout/staged.h"
 #include "lookout/table.h"
 #include "lookout/ways.h"
 #include "lookout/worktrees.h"
@@ -65,12 +66,10 @@ static void adopt_all(struct sentry *sentry, const watched_list *files)
 }
 
 /* Says whether that has dealt with the file. */
-static bool leave_to_stage(struct sentry *sentry, const struct finding *finding,
+static bool judge_in_stage(struct sentry *sentry, const struct finding *finding,
                            const struct watched_file *file)
 {
-        struct latecomers *latecomers = sentry->latecomers;
-
-        if (!latecomers || json_object_get(sentry->covering.files, finding->path))
+        if (!sentry->latecomers || json_object_get(sentry->covering.files, finding->path))
                 return false;
         /* An overlay may come to show the host's folder at any time, and no signal tells the mender. */
         if (finding->is_too_deep &&
@@ -83,14 +82,10 @@ static bool leave_to_stage(struct sentry *sentry, const struct finding *finding,
 
         const bool has_secrets_name =
                 file->kind == WATCHED_BY_NAME && may_hold_secrets(path_name(finding->path));
-        const bool is_hidden_by_name = finding->match || has_secrets_name;
-        if (!is_hidden_by_name || !latecomers_is_new(latecomers, finding->match ?: finding->path))
-                return latecomers_has_own(latecomers, finding->path);
-
-        const enum hiding hiding = latecomers_hide(latecomers, finding->path);
-        if (hiding == HIDING_POSTPONED)
-                table_put_text(&sentry->round, &sentry->undecided, finding->path, "");
-        return hiding != HIDING_FAILED;
+        return leave_to_stage(sentry, finding->path,
+                              finding->match
+                                      ?: has_secrets_name ? finding->path
+                                                          : NULL);
 }
 
 static void judge_content(struct sentry *sentry, const struct finding *finding,
@@ -104,6 +99,8 @@ static void judge_content(struct sentry *sentry, const struct finding *finding,
         covering_set(&sentry->covering, finding,
                      plan_hides(sentry->plan, finding->canonical) ? NULL : judgement.content,
                      first_failure(sentry));
+        if (!same(finding->canonical, finding->path))
+                twins_note(sentry, finding->canonical);
         adopt_all(sentry, &judgement.named);
 }
 
@@ -115,7 +112,8 @@ static void judge_all(struct sentry *sentry, json_t *paths)
                 judge(sentry, *path);
 }
 
-/* A folder that a glob matches takes one mount for all its files. Landlock's covers hold for files only. */
+/* A folder that a glob matches takes one mount for all its files. Landlock needs no mounts, and covers each
+ * file. */
 static bool can_be_covered(const struct sentry *sentry, const struct finding *finding, enum watched_kind kind,
                            mode_t mode)
 {
@@ -151,7 +149,7 @@ static void judge_file(struct sentry *sentry, const char *path)
         struct watched_file file;
         const bool may_earn_cover = classify(sentry, &finding, &file);
 
-        if (may_earn_cover && leave_to_stage(sentry, &finding, &file))
+        if (may_earn_cover && judge_in_stage(sentry, &finding, &file))
                 return;
         if (!may_earn_cover || !find_file(sentry, &finding, file.kind)) {
                 covering_set(&sentry->covering, &finding, NULL, first_failure(sentry));
@@ -205,6 +203,7 @@ static void judge(void *context, const char *path)
         const string_list linked = ways_take_linked(context, path);
 
         judge_path(context, path);
+        twins_note(context, path);
         list_each (link, &linked)
                 judge_file(context, *link);
         end_inner_round(context, outer);
@@ -217,6 +216,7 @@ void sentry_open(struct sentry *sentry, struct sentry_setup setup)
                 .latecomers = setup.latecomers,
                 .vacancies = setup.vacancies,
                 .start = setup.start,
+                .twins = NO_TWINS,
                 .changes = {
                         .round = &sentry->round,
                         .context = sentry,
@@ -242,6 +242,7 @@ void sentry_release(struct sentry *sentry)
 {
         changes_release(&sentry->changes);
         covering_release(&sentry->covering);
+        twins_release(&sentry->twins);
         json_decref(sentry->file_positions);
         json_decref(sentry->folders_on_way);
         json_decref(sentry->folders_to_watch);
@@ -285,6 +286,8 @@ void sentry_begin(struct sentry *sentry)
                         table_put_text(&sentry->round, &sentry->masked_links, file->path, "");
         adopt_all(sentry, &list->files);
         worktrees_begin(sentry);
+        twins_begin(sentry);
+        sentry->obeyed_may_differ |= list->own_files.count > 0;
         sentry->index_may_differ = true;
         catch_up(sentry);
 }
@@ -294,6 +297,7 @@ static void search_again(struct sentry *sentry)
         const string_list ways = table_keys(&sentry->round, sentry->folders_on_way);
 
         sentry->changes.has_lost_events = false;
+        twins_catch_up(sentry);
         sentry->obeyed_may_differ = true;
         list_each (survey, &sentry->surveys)
                 changes_search(&sentry->changes, survey->root);
@@ -330,6 +334,8 @@ bool sentry_look(struct sentry *sentry, bool polls)
         if (polls)
                 changes_poll(&sentry->changes);
         sentry->obeyed_may_differ |= polls && sentry->vacancies->is_undecided;
+        settle(sentry);
+        twins_search(sentry);
         settle(sentry);
         return json_object_size(sentry->changes.unwatched) || json_object_size(sentry->undecided) ||
                sentry->vacancies->is_undecided;

@@ -5,6 +5,7 @@
 
 #include "lookout/changes.h"
 #include "lookout/covering.h"
+#include "lookout/twins.h"
 #include "lookout/vacancies.h"
 #include "stage/latecomers.h"
 
@@ -21,6 +22,7 @@ struct sentry {
         struct arena round; /* released whenever the thread waits */
         struct changes changes;
         struct covering covering;
+        struct twins twins;
 
         LIST(struct listed_root) surveys;
         watched_list files;     /* the plan's, and those that a changed config has named */

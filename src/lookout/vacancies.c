@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "lookout/authorship.h"
+#include "lookout/scope.h"
 #include "lookout/table.h"
 #include "lookout/ways.h"
 
@@ -20,7 +21,7 @@ enum {
         PAUSE = 10,
 };
 
-#define INTRUSION "%s came back after git had removed it, so the worker may have made it, and git obeys it"
+#define INTRUSION "%s came back after git had removed it, so the worker may have made it, and %s obeys it"
 
 /* What the lookout has made in place of a missing path. */
 struct placeholder {
@@ -28,9 +29,10 @@ struct placeholder {
         int folders; /* how many above it were missing too */
 };
 
-/* A path that git obeys, in a folder that the worker can write. */
+/* A path that git or Cloche obeys, in a folder that the worker can write. */
 struct seat {
         const char *path;
+        bool is_cloches;
         const char *grant; /* the writable one that holds it */
         struct file_mark grant_mark;
         struct placeholder placeholder;
@@ -46,6 +48,11 @@ enum occupant {
         INTRUDER,
         UNKNOWN, /* until git has finished */
 };
+
+static const char *obeyer_of(const struct seat *seat)
+{
+        return seat->is_cloches ? "Cloche" : "git";
+}
 
 /* It has no type if nothing is there. */
 static struct file_mark mark_at(struct arena *arena, const char *path)
@@ -151,20 +158,22 @@ static void judge_vacancy(struct sentry *sentry, struct seat *seat, const struct
         const bool is_folder = reserved->type == S_IFDIR;
         /* Git takes a folder that is there already, where `mv` or `mkdir` would not. */
         const bool needs_grace = !is_folder || !(git.is_at_work || (seat->is_tracked && !git.is_tracked));
+        /* A wrapper's temporary launch file goes whether or not git happens to be at work. */
+        const bool may_be_gits = seat->is_tracked || git.is_tracked || (git.is_at_work && !seat->is_cloches);
 
         seat->deadline = seat->deadline ?: deadline_after(GRACE);
         sentry->vacancies->is_undecided = true;
         if (needs_grace && clock_now() < seat->deadline)
                 return;
         seat->deadline = 0;
-        if (is_folder || !(seat->is_tracked || git.is_tracked || git.is_at_work))
+        if (is_folder || !may_be_gits)
                 put_placeholder(sentry, seat, reserved);
         /* Git may have made it after all, or removed the new folder's parent. The next look will tell. */
         else if (!look_at(&sentry->round, seat->path, &(struct stat){ 0 }))
                 error_set(first_failure(sentry), 0,
-                          "cannot keep %s read-only, which git obeys: the host has removed it, and an empty "
+                          "cannot keep %s read-only, which %s obeys: the host has removed it, and an empty "
                           "one would be in git's way; start the worker again",
-                          seat->path);
+                          seat->path, obeyer_of(seat));
 }
 
 static void judge_seat(struct sentry *sentry, struct seat *seat, const struct reserved *reserved)
@@ -181,19 +190,7 @@ static void judge_seat(struct sentry *sentry, struct seat *seat, const struct re
         seat->is_tracked &= !only_host_writes(sentry, path_parent(&sentry->round, seat->path));
         sentry->vacancies->is_undecided |= occupant == UNKNOWN;
         if (occupant == INTRUDER)
-                error_set(first_failure(sentry), 0, INTRUSION, seat->path);
-}
-
-/* The outermost, which no worker can move; or NULL. */
-static const char *writable_grant_of(const struct sentry *sentry, const char *path)
-{
-        const char *grant = NULL;
-
-        list_each (rule, &sentry->plan->access.rules)
-                if (rule->kind == RULE_SHOW && lets_write_host(rule) &&
-                    path_below(grant ?: path, rule->source))
-                        grant = rule->source;
-        return grant;
+                error_set(first_failure(sentry), 0, INTRUSION, seat->path, obeyer_of(seat));
 }
 
 /* The host can remove or rename each folder above it too. */
@@ -202,7 +199,7 @@ static void watch_way(struct sentry *sentry, const char *path)
         struct arena *round = &sentry->round;
 
         table_put_text(round, &sentry->vacancies->ways, path, "");
-        for (path = path_parent(round, path); writable_grant_of(sentry, path) && !round->exhausted;
+        for (path = path_parent(round, path); writable_grant_of(sentry->plan, path) && !round->exhausted;
              path = path_parent(round, path)) {
                 table_put_text(round, &sentry->vacancies->ways, path, "");
                 ways_add(sentry, path);
@@ -220,35 +217,50 @@ static struct seat *seat_at(struct sentry *sentry, const char *path)
                 if (same(seat->path, path))
                         return seat;
 
-        const char *grant = writable_grant_of(sentry, path);
+        const char *grant = writable_grant_of(sentry->plan, path);
         list_add(&vacancies->arena, &vacancies->seats,
-                 { arena_string(&vacancies->arena, path), grant,
+                 { arena_string(&vacancies->arena, path), .grant = grant,
                    .grant_mark = mark_at(&sentry->round, grant) });
         sentry->round.exhausted |= vacancies->arena.exhausted;
         watch_way(sentry, path);
         return sentry->round.exhausted ? NULL : &vacancies->seats.items[vacancies->seats.count - 1];
 }
 
-void vacancies_judge(struct sentry *sentry, const reserved_list *reserved)
+static void judge_reserved(struct sentry *sentry, const struct reserved *reserved, bool is_cloches)
+{
+        const bool needs_seat = !sentry->covering.in_place &&
+                                writable_grant_of(sentry->plan, reserved->path) &&
+                                only_host_writes(sentry, reserved->path);
+        struct seat *seat = needs_seat ? seat_at(sentry, reserved->path) : NULL;
+
+        if (!seat || seat->is_obeyed || !is_in_reach(&sentry->round, seat))
+                return;
+        seat->is_cloches = is_cloches;
+        judge_seat(sentry, seat, reserved);
+}
+
+void vacancies_judge(struct sentry *sentry, const reserved_list *of_git)
 {
         sentry->vacancies->is_undecided = false;
         list_each (seat, &sentry->vacancies->seats)
                 seat->is_obeyed = false;
-        list_each (item, reserved) {
+        list_each (item, of_git) {
                 /* Git has only just been pointed at it. */
                 if (!only_host_writes(sentry, item->path))
                         fill(sentry, item);
-
-                const bool needs_seat = !sentry->covering.in_place && writable_grant_of(sentry, item->path) &&
-                                        only_host_writes(sentry, item->path);
-                struct seat *seat = needs_seat ? seat_at(sentry, item->path) : NULL;
-                if (seat && !seat->is_obeyed && is_in_reach(&sentry->round, seat))
-                        judge_seat(sentry, seat, item);
+                judge_reserved(sentry, item, false);
+        }
+        list_each (item, &sentry->plan->watchlist.own_files) {
+                /* It had gone before the plan could give it a rule. */
+                if (!only_host_writes(sentry, item->path))
+                        covering_protect(&sentry->covering, item->path, first_failure(sentry));
+                judge_reserved(sentry, item, true);
         }
         list_each (seat, &sentry->vacancies->seats)
                 if (!seat->is_obeyed) {
                         take_placeholder_back(&sentry->round, seat);
-                        *seat = (struct seat){ seat->path, seat->grant, .grant_mark = seat->grant_mark };
+                        *seat = (struct seat){ seat->path, .grant = seat->grant,
+                                               .grant_mark = seat->grant_mark };
                 }
 }
 
@@ -277,11 +289,11 @@ static bool has_intruder(const struct plan *plan, struct seat seat, uint64_t dea
 
 /* It is renamed and not removed, since it may be the host's after all. If the worker has put a link on the
  * way, it is that link which goes. */
-static int set_aside(const char *path, cloche_error *error)
+static int set_aside(const struct seat *seat, cloche_error *error)
 {
         scoped(arena_release) struct arena scratch = { 0 };
         scoped_fd int folder = -1;
-        const char *entry = path;
+        const char *entry = seat->path;
         char suffix[9];
 
         while ((folder = open_canonical(AT_FDCWD, path_parent(&scratch, entry))) < 0 && errno == ELOOP)
@@ -290,8 +302,10 @@ static int set_aside(const char *path, cloche_error *error)
 
         const char *aside = arena_format(&scratch, "%s.untrusted-%s", entry, suffix);
         if (renameat(folder, path_name(entry), folder, path_name(aside)) < 0)
-                return fail_as(error, CLOCHE_ERROR_SYSTEM, INTRUSION "; read it before you run git", path);
-        return fail_as(error, CLOCHE_ERROR_SYSTEM, INTRUSION "; it was moved to %s", path, aside);
+                return fail_as(error, CLOCHE_ERROR_SYSTEM, INTRUSION "; read it before you use it",
+                               seat->path, obeyer_of(seat));
+        return fail_as(error, CLOCHE_ERROR_SYSTEM, INTRUSION "; it was moved to %s", seat->path,
+                       obeyer_of(seat), aside);
 }
 
 int vacancies_conclude(const struct vacancies *vacancies, const struct plan *plan, cloche_error *error)
@@ -299,9 +313,14 @@ int vacancies_conclude(const struct vacancies *vacancies, const struct plan *pla
         const uint64_t deadline = deadline_after(PATIENCE);
         int result = 0;
 
-        list_each (seat, &vacancies->seats)
+        list_each (seat, &vacancies->seats) {
+                scoped(arena_release) struct arena scratch = { 0 };
+
+                if (seat->is_cloches)
+                        take_placeholder_back(&scratch, seat);
                 if (seat->is_tracked && has_intruder(plan, *seat, deadline))
-                        result = set_aside(seat->path, error);
+                        result = set_aside(seat, error);
+        }
         return result;
 }
 

@@ -1,9 +1,10 @@
-/* Keeps a worker from putting its own hooks or config where the host has removed those that git obeys.
+/* Keeps a worker from putting its own files where the host has removed those that git or Cloche obeys: hooks,
+ * configs, launch files and presets.
  *
  * A read-only mount goes with its file, and no mount can wait for a name. So as at the start, an empty
- * folder or file takes the place, until git no longer obeys it. An empty file would be committed in place of
- * a tracked one, and would keep git from checking that out again, so for such a file the worker ends.
- * Landlock's rules hold for names, and need none of this. */
+ * folder or file takes the place, until git no longer obeys it or, for Cloche's, the sandbox ends. An empty
+ * file would be committed in place of a tracked one, and would keep git from checking that out again, so for
+ * such a file the worker ends. Landlock's rules hold for names, and need none of this. */
 #pragma once
 
 #include "base/json.h"
@@ -19,8 +20,9 @@ struct vacancies {
         bool is_undecided; /* it waits for the host, and must be asked again soon */
 };
 
-/* Takes all that git obeys by now, with what exists of it read-only already. */
-void vacancies_judge(struct sentry *sentry, const reserved_list *reserved);
+/* Takes all that git obeys by now, with what exists of it read-only already. The plan has what Cloche obeys.
+ */
+void vacancies_judge(struct sentry *sentry, const reserved_list *of_git);
 
 /* Whether they must be judged again after a change of this path. */
 bool vacancies_depend_on(const struct vacancies *vacancies, const char *path);

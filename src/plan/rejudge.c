@@ -6,6 +6,7 @@
 #include "plan/git/index.h"
 #include "plan/git/repository.h"
 #include "plan/view/guards.h"
+#include "plan/view/twins.h"
 
 bool plan_hides(const struct plan *plan, const char *canonical)
 {
@@ -181,6 +182,10 @@ struct git_standing standing_in_git(const struct plan *plan, struct arena *arena
                 return standing;
 
         const char *directory = git_locate(&planner.view, checkout, &status).directory;
+        /* What the worker may write proves nothing, and its own git would seem to be the host's. */
+        if (directory && access_lets_write(&plan->access, directory) &&
+            !layers_locate(&plan->access.layers, directory).layer)
+                return standing;
         standing.is_at_work = directory && look_at(arena, path_join(arena, directory, "index.lock"), &status);
 
         struct git_index *index = git_index_above(&planner, entry);
@@ -208,4 +213,36 @@ string_list repositories_to_hide(const struct plan *plan, struct arena *arena, c
         for (size_t i = first; i < planner.view.covers.count; i++)
                 list_add(arena, &repositories, planner.view.covers.items[i].path);
         return repositories;
+}
+
+/* Each with the file that has its path by now. */
+static void restore_masks(struct view *view, const struct plan *plan, const cover_list *late)
+{
+        list_each (rule, &plan->access.rules)
+                if (rule->kind == RULE_SHOW && rule->granted)
+                        view_place(view, *rule, RANK_WORKSPACE);
+        list_each (cover, &plan->access.covers)
+                if (hides(cover))
+                        view_cover(view, cover->path, cover->kind, cover->content);
+        list_each (cover, late)
+                view_cover(view, cover->path, *cover->content ? COVER_CONTENT : COVER_MASK, cover->content);
+}
+
+cover_list find_twins_again(const struct plan *plan, struct arena *arena, struct twin_search *search)
+{
+        struct plan notes;
+        struct planner planner = planner_for(plan, arena, &notes);
+        cover_list twins = { 0 };
+
+        notes.git_hidden_for = plan->git_hidden_for;
+        restore_masks(&planner.view, plan, &search->late);
+
+        const size_t first = planner.view.covers.count;
+        search->has_walked = search->for_links && cover_hard_links(&planner, search->end);
+        if (search->for_mounts)
+                cover_bind_mounts(&planner);
+        git_close_indexes(&planner.git);
+        for (size_t i = first; i < planner.view.covers.count; i++)
+                list_add(arena, &twins, planner.view.covers.items[i]);
+        return twins;
 }

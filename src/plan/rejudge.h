@@ -40,5 +40,15 @@ struct git_standing standing_in_git(const struct plan *plan, struct arena *arena
 /* The repositories that track what one of the watchlist's masks hides, unless --read names them. */
 string_list repositories_to_hide(const struct plan *plan, struct arena *arena, const struct mask *mask);
 
+struct twin_search {
+        cover_list late; /* the paths and contents of the covers that have come since the plan */
+        bool for_links, for_mounts;
+        int end;         /* a long search gives up once this is readable */
+        bool has_walked; /* it is set if a covered file had a name without a cover */
+};
+
+/* The covers that the other names of the covered files would get now. */
+cover_list find_twins_again(const struct plan *plan, struct arena *arena, struct twin_search *search);
+
 /* Whether the plan masks or filters this very path. */
 bool plan_hides(const struct plan *plan, const char *canonical);

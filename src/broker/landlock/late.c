@@ -1,5 +1,6 @@
 #include "broker/landlock/late.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -44,6 +45,25 @@ const struct rule *first_late_place_in(const char *path)
         pthread_rwlock_unlock(&late.lock);
 
         return first;
+}
+
+const struct rule *late_mask_holding(const char *path)
+{
+        const struct rule *holder = NULL, *next;
+        char start[PATH_MAX];
+
+        if (!late.has_any)
+                return NULL;
+        pthread_rwlock_rdlock(&late.lock);
+        for (size_t size = 0; !holder && path[size] == '/';) {
+                size += 1 + strcspn(path + size + 1, "/");
+                *(char *)mempcpy(start, path, size) = '\0';
+                if (!(next = first_in(&late.masks, start)))
+                        break;
+                holder = next->target[size] ? NULL : next;
+        }
+        pthread_rwlock_unlock(&late.lock);
+        return holder;
 }
 
 const struct rule *late_read_only_place(const char *path)

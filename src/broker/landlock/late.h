@@ -11,6 +11,9 @@ bool has_late_places(void);
 
 /* The results of these stay valid, and may be NULL. */
 
+/* The mask or filter that is `path` or lies above it. */
+const struct rule *late_mask_holding(const char *path);
+
 /* The read-only one that is `path` or lies above it. */
 const struct rule *late_read_only_place(const char *path);
 

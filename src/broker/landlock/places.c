@@ -223,8 +223,8 @@ static const struct rule *find_rule(const struct enclosure *enclosure, struct fo
         if (!rule || rule->kind == RULE_LINK)
                 return NULL;
 
-        const struct rule *late = first_late_place_in(file->path);
-        if (late && conceals(late) && same(late->target, file->path))
+        const struct rule *late = late_mask_holding(file->path);
+        if (late && path_below(late->target, rule->target))
                 return late;
         bool is_of_system = !rule->granted && (rule->kind == RULE_SHOW || rule->kind == RULE_PROC);
         if (rule->kind == RULE_PROC)

@@ -5,23 +5,14 @@
 #include <sys/types.h>
 
 #include "base/arena.h"
+#include "plan/view/watchlist.h"
 
-struct mask;
 struct planner;
-struct watched_file;
 
 /* What config files name, as they spell it. A relative path starts at each checkout to which they apply. */
 struct git_named {
         string_list credentials, hooks;
 };
-
-/* A path that reserve_path is to create if it is missing. */
-struct reserved {
-        const char *path;
-        mode_t type;
-};
-
-typedef LIST(struct reserved) reserved_list;
 
 struct git_state {
         LIST(struct git_index *) indexes;

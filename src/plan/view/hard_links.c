@@ -1,6 +1,8 @@
 /* Finds the other names of masked and filtered files in the grants. A folder's listing has the inodes. */
 #include "plan/view/twins.h"
 
+#include <poll.h>
+
 #include "base/file.h"
 #include "base/path.h"
 #include "base/sorted.h"
@@ -15,6 +17,7 @@ struct linked_file {
 
 struct hunt {
         struct planner *planner;
+        int end;
         LIST(struct linked_file) files; /* sorted by inode */
         string_list borders; /* sorted: masked folders, and grants, which each get their own walk */
 };
@@ -127,12 +130,17 @@ static string_list search_folder(struct hunt *hunt, struct arena *scratch, const
         return inner;
 }
 
+static bool has_ended(const struct hunt *hunt)
+{
+        return hunt->end >= 0 && poll(&(struct pollfd){ hunt->end, POLLIN, 0 }, 1, 0) > 0;
+}
+
 /* The limit on a path bounds the depth. */
 static void search_tree(struct hunt *hunt, const char *folder)
 {
         scoped(arena_release) struct arena scratch = { 0 };
 
-        if (!may_hold_names(hunt, folder))
+        if (has_ended(hunt) || !may_hold_names(hunt, folder))
                 return;
 
         const string_list inner = search_folder(hunt, &scratch, folder);
@@ -144,10 +152,10 @@ static void search_tree(struct hunt *hunt, const char *folder)
 
 /* Files inside a masked folder are not looked for. That would read the whole folder at each launch, and a
  * package store in it shares its files with every project. */
-void cover_hard_links(struct planner *planner)
+bool cover_hard_links(struct planner *planner, int end)
 {
         struct arena *arena = planner->arena;
-        struct hunt hunt = { .planner = planner };
+        struct hunt hunt = { .planner = planner, .end = end };
         string_list grants = { 0 };
 
         list_each (cover, &planner->view.covers)
@@ -155,7 +163,7 @@ void cover_hard_links(struct planner *planner)
                         note_if_linked(&hunt, cover);
         list_sort(&hunt.files, compare_linked_files);
         if (!has_unknown_names(&hunt))
-                return;
+                return false;
         list_each (cover, &planner->view.covers)
                 if (hides(cover) && S_ISDIR(cover->mark.type))
                         list_add(arena, &hunt.borders, cover->path);
@@ -172,4 +180,5 @@ void cover_hard_links(struct planner *planner)
                 judge_name(&hunt, *grant);
                 search_tree(&hunt, *grant);
         }
+        return true;
 }

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/untrusted.h"
 #include "plan/view/view.h"
+#include "plan/view/watching.h"
 #include "secret/secrets.h"
 
 static void note_changeable(struct planner *planner, const char *path)
@@ -266,6 +267,9 @@ int protect_launch_files(struct planner *planner, cloche_error *error)
         list_each (spelled, &planner->spec->launch_files) {
                 const char *file = view_locate(view, *spelled);
 
+                /* The host may have removed it as soon as it was read. */
+                if (!file && errno == ENOENT && !names_descriptor(*spelled))
+                        watchlist_add_own_file(view, view_locate_absent(view, view->dead_end), S_IFREG);
                 if (!file || !look_up(planner->arena, file, &status) || !S_ISREG(status.st_mode) ||
                     view_grants(view, file, RANK_WRITE))
                         continue;
@@ -278,6 +282,7 @@ int protect_launch_files(struct planner *planner, cloche_error *error)
                                         "target: %s",
                                         *spelled, *link, file);
                 view_cover(view, file, COVER_READ_ONLY, NULL);
+                watchlist_add_own_file(view, file, S_IFREG);
         }
         return 0;
 }

@@ -192,7 +192,7 @@ static void mask_twins(struct planner *planner)
                 hides_any |= hides(cover);
         if (!hides_any)
                 return;
-        cover_hard_links(planner);
+        cover_hard_links(planner, -1);
         cover_bind_mounts(planner);
 }
 

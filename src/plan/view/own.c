@@ -9,6 +9,7 @@
 #include "base/private_notes.h"
 #include "base/untrusted.h"
 #include "plan/view/view.h"
+#include "plan/view/watching.h"
 
 /* Cloche never uses a link that another user has left in /tmp. Masking its target would let that user
  * choose what the worker loses. */
@@ -162,8 +163,13 @@ static void guard_presets(struct planner *planner)
 
         list_each (grant, &planner->view.placements)
                 lets_write |= grant->rule.granted && grant->rule.writable;
-        if (presets && lets_write)
-                reserve_path(&planner->view, presets, S_IFDIR);
+        if (!presets || !lets_write)
+                return;
+        reserve_path(&planner->view, presets, S_IFDIR);
+
+        const char *canonical = view_locate(&planner->view, presets);
+        if (canonical)
+                watchlist_add_own_file(&planner->view, canonical, S_IFDIR);
 }
 
 int mask_own_places(struct planner *planner, cloche_error *error)

@@ -3,8 +3,9 @@
 
 #include "plan/planner.h"
 
-/* hard_links.c. The grants are searched only if a covered file has a name that is not covered. */
-void cover_hard_links(struct planner *planner);
+/* hard_links.c. The grants are searched only if a covered file has a name that is not covered, and the result
+ * says whether they were. The search gives up once `end` is readable, which may be -1. */
+bool cover_hard_links(struct planner *planner, int end);
 
 /* host_mounts.c. For the places where the host has mounted a covered file or folder again. */
 void cover_bind_mounts(struct planner *planner);

@@ -9,6 +9,12 @@ void watchlist_add(struct view *view, struct watched_file file)
         list_add(view->arena, &view->watchlist.files, file);
 }
 
+void watchlist_add_own_file(struct view *view, const char *path, mode_t type)
+{
+        if (bind_holding(view, path) && !view_grants(view, path, RANK_WRITE))
+                list_add(view->arena, &view->watchlist.own_files, { arena_string(view->arena, path), type });
+}
+
 static bool shows_part_of(const struct view *view, const char *folder)
 {
         list_each (grant, &view->placements)

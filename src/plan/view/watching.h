@@ -5,6 +5,9 @@
 
 void watchlist_add(struct view *view, struct watched_file file);
 
+/* For what a later launch would obey, unless --write names it or no grant shows it. */
+void watchlist_add_own_file(struct view *view, const char *path, mode_t type);
+
 /* Does nothing if no grant can show a match. `folder` need not exist. */
 void watchlist_add_glob(struct view *view, const char *folder, const char *pattern);
 

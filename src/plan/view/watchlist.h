@@ -33,6 +33,14 @@ struct watched_file {
 
 typedef LIST(struct watched_file) watched_list;
 
+/* A path that reserve_path is to create if it is missing. */
+struct reserved {
+        const char *path;
+        mode_t type;
+};
+
+typedef LIST(struct reserved) reserved_list;
+
 /* A folder in which the default masks apply at any depth. */
 struct surveyed {
         const char *root;
@@ -46,6 +54,8 @@ struct watchlist {
         string_list spared;      /* matches of a glob that the plan has judged otherwise */
         LIST(struct mask) masks; /* those of --mask, canonical as far as they exist */
         watched_list files;
+        reserved_list
+                own_files;     /* the launch files and the presets' folder, canonical as far as they exist */
         string_list lifted;    /* what --read names */
         string_list volumes;   /* their sources */
         string_list written;   /* what --write names */
