@@ -17,22 +17,6 @@ enum {
         ATTEMPTS = 100,
 };
 
-int private_name(struct arena *arena, const char *root, const char **path, cloche_error *error)
-{
-        const char *canonical = path_canonical(arena, root ?: temporary_folder());
-        char digits[RANDOM_DIGITS + 1];
-
-        if (!canonical) {
-                error_set(error, errno, "cannot keep the private directory in %s",
-                          root ?: temporary_folder());
-                return fail_advising(error, "set TMPDIR or --private-root to a directory");
-        }
-        TRY(random_name(digits, sizeof digits, error));
-        /* Short, since the worker's sockets must fit their whole path into 107 bytes. */
-        *path = path_join(arena, place_for_private(arena, canonical), digits);
-        return 0;
-}
-
 /* This allocates nothing, so that a launch that is short of memory can still clear up. */
 static const char *copy_parent(const char *path, char parent[PATH_MAX])
 {
@@ -40,45 +24,113 @@ static const char *copy_parent(const char *path, char parent[PATH_MAX])
         return parent;
 }
 
-/* The folder in /tmp that has the same name as the one which holds `path`. */
-static const char *copy_usual_place(const char *path, char usual[PATH_MAX])
+static bool lies_elsewhere(const char *path)
 {
         char place[PATH_MAX];
 
-        snprintf(usual, PATH_MAX, "/tmp/%.*s", NAME_MAX, path_name(copy_parent(path, place)));
-        return usual;
-}
-
-static bool lies_elsewhere(const char *path)
-{
-        char place[PATH_MAX], usual[PATH_MAX];
-
         return after(path_name(copy_parent(path, place)), PRIVATE_PLACE_PREFIX) &&
-               !same(place, copy_usual_place(path, usual));
+               !same(place, usual_private_place().text);
 }
 
 static void remove_note(const char *path)
 {
-        char usual[PATH_MAX];
-        scoped_dir DIR *place = list_private_place(copy_usual_place(path, usual));
+        const struct usual_place usual = usual_private_place();
+        scoped_dir DIR *place = lies_elsewhere(path) ? list_private_place(usual.text) : NULL;
 
         if (place && unlinkat(dirfd(place), path_name(path), 0) == 0)
-                rmdir(usual);
+                rmdir(usual.text);
 }
 
-int private_remove_path(const char *path)
+/* See private_notes.h. A /tmp that cannot be used is a reason to set TMPDIR, so that does not fail the
+ * launch. */
+static void leave_note(struct arena *arena, const char *path)
+{
+        const struct usual_place usual = usual_private_place();
+
+        for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+                if (mkdir(usual.text, 0700) == 0)
+                        chmod(usual.text, 0711);
+                else if (errno != EEXIST)
+                        break;
+
+                scoped_dir DIR *place = list_private_place(usual.text);
+                if (place && symlinkat(path, dirfd(place), path_name(path)) == 0)
+                        return;
+                /* A launch that was ending may just have removed the folder. */
+                if (errno != ENOENT)
+                        break;
+        }
+        if (is_shortage(errno))
+                arena->trouble = errno;
+}
+
+/* The note comes before the question, so that a sandbox which starts meanwhile finds the one or answers the
+ * other. */
+static bool claim(struct arena *arena, const struct trace *trace, const char *path)
+{
+        trace_claim(trace, arena, path_name(path));
+        leave_note(arena, path);
+        if (!trace_finds_shown(trace, arena, path_parent(arena, path)))
+                return true;
+        remove_note(path);
+        return false;
+}
+
+static int name_in(struct arena *arena, const char *root, const char **path, cloche_error *error)
+{
+        const char *canonical = path_canonical(arena, root);
+        char digits[RANDOM_DIGITS + 1];
+
+        if (!canonical) {
+                error_set(error, errno, "cannot keep the private directory in %s", root);
+                return fail_advising(error, "set TMPDIR or --private-root to a directory");
+        }
+        TRY(random_name(digits, sizeof digits, error));
+        /* Short, since the worker's sockets must fit their whole path into 107 bytes. */
+        *path = path_join(arena, place_for_private(arena, canonical), digits);
+        return arena_check(arena, 0, error);
+}
+
+int private_choose(struct arena *arena, const char *root, const struct trace *trace, const char **path,
+                   cloche_error *error)
+{
+        TRY(name_in(arena, root ?: temporary_folder(), path, error));
+        if (!trace || !lies_elsewhere(*path) || claim(arena, trace, *path))
+                return 0;
+        TRY(arena_check(arena, 0, error));
+        if (root)
+                return fail(error,
+                            "cannot keep the private directory in %s: a running sandbox shows that folder, "
+                            "and its worker could read the directory; choose another --private-root, or "
+                            "start that sandbox with the same one",
+                            root);
+        return name_in(arena, USUAL_PRIVATE_ROOT, path, error);
+}
+
+void private_abandon(const char *path)
+{
+        if (access(path, F_OK) < 0)
+                remove_note(path);
+}
+
+static int remove_directory(const char *path)
 {
         char place[PATH_MAX];
 
         if (remove_tree(AT_FDCWD, path) < 0 && errno != ENOENT)
                 return -1;
-        if (lies_elsewhere(path))
-                remove_note(path);
         /* A trusted worker may have moved it into a folder that is not Cloche's. */
         if (!after(path_name(copy_parent(path, place)), PRIVATE_PLACE_PREFIX) || rmdir(place) == 0)
                 return 0;
         /* Another launch still uses it, or has removed it. */
         return errno == ENOTEMPTY || errno == EEXIST || errno == EBUSY || errno == ENOENT ? 0 : -1;
+}
+
+int private_remove_path(const char *path)
+{
+        TRY(remove_directory(path));
+        remove_note(path);
+        return 0;
 }
 
 static int open_directory(int parent, const char *name)
@@ -104,26 +156,6 @@ static int lock_new(const char *path, const struct account *account, int *lock)
         return 0;
 }
 
-/* See private_notes.h. A /tmp that cannot be used is a reason to set TMPDIR, so that does not fail the
- * launch. */
-static void leave_note(const char *path)
-{
-        char usual[PATH_MAX];
-
-        copy_usual_place(path, usual);
-        for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-                if (mkdir(usual, 0700) == 0)
-                        chmod(usual, 0711);
-                else if (errno != EEXIST)
-                        return;
-
-                scoped_dir DIR *place = list_private_place(usual);
-                /* A launch that was ending may just have removed the folder. */
-                if ((place && symlinkat(path, dirfd(place), path_name(path)) == 0) || errno != ENOENT)
-                        return;
-        }
-}
-
 int private_create(const char *path, const struct account *account, int *lock, cloche_error *error)
 {
         char place[PATH_MAX];
@@ -131,13 +163,11 @@ int private_create(const char *path, const struct account *account, int *lock, c
         copy_parent(path, place);
         for (int attempt = 0; attempt < ATTEMPTS && place_add_private(place, path_name(path)) == 0;
              attempt++) {
-                if (lock_new(path, account, lock) == 0) {
-                        if (lies_elsewhere(path))
-                                leave_note(path);
+                if (lock_new(path, account, lock) == 0)
                         return 0;
-                }
-                int number = errno;
-                private_remove_path(path);
+                /* The note stays for the next attempt. */
+                const int number = errno;
+                remove_directory(path);
                 errno = number;
                 if (number != ENOENT)
                         break;
@@ -181,11 +211,15 @@ static void remove_if_abandoned(int root, const char *name)
                 remove_tree(root, name);
 }
 
-/* A note is made after its directory, so one that leads nowhere is a killed launch's. */
+/* A note that leads nowhere and has no claim is a killed launch's. */
 static void remove_if_stale(int place, const char *name)
 {
-        if (faccessat(place, name, F_OK, 0) < 0 && errno == ENOENT)
+        struct trace trace = NO_TRACE;
+
+        if (faccessat(place, name, F_OK, 0) < 0 && errno == ENOENT && trace_open(&trace, NULL) == 0 &&
+            !trace_finds_claim(&trace, name))
                 unlinkat(place, name, 0);
+        close_fd(&trace.file);
 }
 
 static void sweep(const char *place, const char *own)
@@ -208,5 +242,5 @@ void private_sweep(const char *path)
 
         sweep(copy_parent(path, place), path_name(path));
         if (lies_elsewhere(path))
-                sweep(copy_usual_place(path, place), path_name(path));
+                sweep(usual_private_place().text, path_name(path));
 }

@@ -2,9 +2,17 @@
 #pragma once
 
 #include "backend/account.h"
+#include "plan/trace.h"
 
-/* A new path in Cloche's own folder in `root`, or for NULL in $TMPDIR. Nothing is created yet. */
-int private_name(struct arena *arena, const char *root, const char **path, cloche_error *error);
+/* A new path in Cloche's own folder in `root`, or for NULL in $TMPDIR. The directory is not created yet.
+ *
+ * With a trace, which may be NULL, sandboxes that start from now on hide the path. If a running one would
+ * show it, `root` is refused, and $TMPDIR gives way to /tmp. */
+int private_choose(struct arena *arena, const char *root, const struct trace *trace, const char **path,
+                   cloche_error *error);
+
+/* Undoes private_choose if the directory does not exist. */
+void private_abandon(const char *path);
 
 int private_create(const char *path, const struct account *account, int *lock, cloche_error *error);
 

@@ -71,7 +71,7 @@ const char *temporary_folder(void)
 {
         const char *value = getenv("TMPDIR");
 
-        return value && *value ? value : "/tmp";
+        return value && *value ? value : USUAL_PRIVATE_ROOT;
 }
 
 const char *place_for_private(struct arena *arena, const char *root)

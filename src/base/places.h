@@ -4,6 +4,7 @@
 #include "base/arena.h"
 
 #define PRIVATE_PLACE_PREFIX "cloche-private-"
+#define USUAL_PRIVATE_ROOT "/tmp"
 
 /* CLOCHE_HOME or its default, for what lasts, such as images. It may be relative. NULL if no variable says
  * where. */

@@ -3,9 +3,24 @@
 #pragma once
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/places.h"
 #include "base/scoped.h"
+
+struct usual_place {
+        char text[64];
+};
+
+/* The folder in /tmp. This allocates nothing, so that a launch that is short of memory can still clear up. */
+static inline struct usual_place usual_private_place(void)
+{
+        struct usual_place place;
+
+        snprintf(place.text, sizeof place.text, USUAL_PRIVATE_ROOT "/" PRIVATE_PLACE_PREFIX "%u", geteuid());
+        return place;
+}
 
 /* Lists a folder for private directories, or gives NULL with errno set. Anybody can make a name in /tmp, so
  * the folder must be this user's, and nobody else's to write. */

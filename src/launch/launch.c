@@ -99,14 +99,14 @@ int launch_check(const cloche_spec *spec, const cloche_secrets *secrets, const s
 {
         scoped(sandbox_free_pointer) struct sandbox *sandbox = NULL;
 
-        return launch_plan(&(struct sandbox_start){ spec, secrets, options, NULL }, &sandbox, error);
+        return launch_plan(&(struct sandbox_start){ spec, secrets, options, .arena = NULL }, &sandbox, error);
 }
 
 int launch(const cloche_spec *spec, const cloche_secrets *secrets, const struct launch_options *options,
            cloche_worker **launched, cloche_error *error)
 {
         scoped(arena_release) struct arena arena = { 0 };
-        const struct sandbox_start start = { spec, secrets, options, &arena };
+        const struct sandbox_start start = { spec, secrets, options, &arena, .will_run = true };
         scoped(sandbox_free_pointer) struct sandbox *sandbox = NULL;
         scoped(cloche_worker_free_pointer) cloche_worker *worker = NULL;
         cloche_error failure;

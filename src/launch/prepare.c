@@ -33,19 +33,16 @@ static int find_image(const cloche_spec *spec, const cloche_secrets *secrets, st
         return backend->find_image(&engine, spec->image, &image->arena, &image->found, error);
 }
 
-static int make_plan(const cloche_spec *spec, const cloche_secrets *secrets, bool is_preview,
-                     struct held_image *image, struct plan *plan, cloche_error *error)
+static int make_plan(const cloche_spec *spec, struct premises premises, struct held_image *image,
+                     struct plan *plan, cloche_error *error)
 {
-        const struct premises premises = { .secrets = secrets,
-                                           .image = &image->found,
-                                           .uses_engine = backend_at((unsigned)spec->backend)->locate,
-                                           .is_preview = is_preview };
-
+        premises.image = &image->found;
+        premises.uses_engine = backend_at((unsigned)spec->backend)->locate;
         if (spec->image) {
                 /* These checks come first, so that no engine is contacted for a launch that is plainly
                  * wrong. */
                 TRY(plan_check_settings(spec, &premises, error));
-                TRY(arena_check(&image->arena, find_image(spec, secrets, image, error), error));
+                TRY(arena_check(&image->arena, find_image(spec, premises.secrets, image, error), error));
         }
         return plan_resolve(spec, &premises, plan, error);
 }
@@ -53,13 +50,20 @@ static int make_plan(const cloche_spec *spec, const cloche_secrets *secrets, boo
 int prepare_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,
                  struct plan *plan, cloche_error *error)
 {
-        return make_plan(spec, secrets, false, image, plan, error);
+        return make_plan(spec, (struct premises){ .secrets = secrets }, image, plan, error);
+}
+
+int prepare_traced_plan(const cloche_spec *spec, const cloche_secrets *secrets, const struct trace *trace,
+                        struct held_image *image, struct plan *plan, cloche_error *error)
+{
+        return make_plan(spec, (struct premises){ .secrets = secrets, .trace = trace }, image, plan, error);
 }
 
 int preview_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,
                  struct plan *plan, cloche_error *error)
 {
-        return make_plan(spec, secrets, true, image, plan, error);
+        return make_plan(spec, (struct premises){ .secrets = secrets, .is_preview = true }, image, plan,
+                         error);
 }
 
 int prepare_engine(const cloche_spec *spec, const cloche_secrets *secrets, const struct held_image *image,

@@ -3,6 +3,7 @@
 
 #include "backend/engine/call.h"
 #include "plan/plan.h"
+#include "plan/trace.h"
 #include "store/find.h"
 
 /* Keep it for as long as the plan's image is read or run. */
@@ -19,6 +20,10 @@ void held_image_release(struct held_image *image);
  * zeros, and are to be released whether or not this succeeds. */
 int prepare_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,
                  struct plan *plan, cloche_error *error);
+
+/* The same, and notes the view in `trace` unless that is NULL. */
+int prepare_traced_plan(const cloche_spec *spec, const cloche_secrets *secrets, const struct trace *trace,
+                        struct held_image *image, struct plan *plan, cloche_error *error);
 
 /* The same for a plan that will not be launched. It creates nothing in the workspace. */
 int preview_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,

@@ -12,12 +12,15 @@
 #include "launch/state.h"
 #include "secret/secrets.h"
 
-static int place_private_directory(struct sandbox *sandbox, const char *root, cloche_error *error)
+static int place_private_directory(struct sandbox *sandbox, const struct sandbox_start *start,
+                                   cloche_error *error)
 {
         const bool has_view = !backend_at(sandbox->backend)->lacks_namespaces;
+        const char *root = start->spec->private_root;
 
         if (root || !has_view)
-                TRY(private_name(&sandbox->arena, root, &sandbox->private_on_disk, error));
+                TRY(private_choose(&sandbox->arena, root, start->will_run ? &sandbox->trace : NULL,
+                                   &sandbox->private_on_disk, error));
         sandbox->private_directory = has_view ? SANDBOX_PRIVATE_DIRECTORY : sandbox->private_on_disk;
         return arena_check(&sandbox->arena, 0, error);
 }
@@ -36,10 +39,16 @@ int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cl
 
         if (!sandbox)
                 return fail_memory(error);
-        *sandbox = (struct sandbox){
-                .stage = NO_STAGE, .link = NO_LINK, .events.epoll = -1, .process = -1, .sightings = -1
-        };
-        if (prepare_plan(start->spec, start->secrets, &sandbox->image, &sandbox->plan, error) < 0 ||
+        *sandbox = (struct sandbox){ .trace = NO_TRACE,
+                                     .stage = NO_STAGE,
+                                     .link = NO_LINK,
+                                     .events.epoll = -1,
+                                     .process = -1,
+                                     .sightings = -1 };
+        if (start->will_run)
+                TRY(trace_open(&sandbox->trace, error));
+        if (prepare_traced_plan(start->spec, start->secrets, start->will_run ? &sandbox->trace : NULL,
+                                &sandbox->image, &sandbox->plan, error) < 0 ||
             check_secrets(&sandbox->plan, start->secrets, start->options->shared_secrets, error) < 0 ||
             choose_backend(sandbox, start->spec, error) < 0 ||
             prepare_engine(start->spec, start->secrets, &sandbox->image, &sandbox->plan, &sandbox->arena,
@@ -47,7 +56,7 @@ int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cl
                 return fail_redacted(start->secrets, error);
         if (start->spec->is_watched && !sandbox->plan.profile->sandboxed)
                 return fail(error, "the trusted profile has no sandbox, and so denies nothing to explain");
-        return place_private_directory(sandbox, start->spec->private_root, error);
+        return place_private_directory(sandbox, start, error);
 }
 
 /* A filter cannot tell a folder from a file, or either from a missing one. The broker can, at a small cost to
@@ -286,6 +295,7 @@ void sandbox_end(struct sandbox *sandbox)
         sandbox->process_ended = true;
         forget_network(sandbox);
         stop_lookout(sandbox);
+        trace_erase(&sandbox->trace);
         /* In case the keeper was killed. */
         if (sandbox->private_on_disk && had_process && status != 0)
                 private_remove_path(sandbox->private_on_disk);
@@ -297,6 +307,9 @@ void sandbox_free(struct sandbox *sandbox)
         if (!sandbox)
                 return;
         lookout_free(sandbox->lookout);
+        if (sandbox->private_on_disk)
+                private_abandon(sandbox->private_on_disk);
+        close_fd(&sandbox->trace.file);
         network_free(sandbox->network);
         link_release(&sandbox->link);
         close_fd(&sandbox->sightings);

@@ -18,6 +18,7 @@ enum {
 struct sandbox {
         struct held_image image;
         struct plan plan;
+        struct trace trace;
         struct stage stage;
         struct lookout *lookout; /* NULL if nothing needs watching */
         struct latecomers *latecomers;
@@ -55,9 +56,11 @@ struct sandbox_start {
         const cloche_secrets *secrets;
         const struct launch_options *options;
         struct arena *arena; /* for the order, which holds the values */
+        bool will_run;       /* it is not only checked */
 };
 
-/* Makes every refusal, and acquires nothing. Free the sandbox whether or not this succeeds. */
+/* Makes every refusal. It acquires nothing but, if the sandbox will run, its place among other launches. Free
+ * the sandbox whether or not this succeeds. */
 int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cloche_error *error);
 
 /* Acquires what the sandbox needs and has it built, without waiting for that. `order` holds its command. */

@@ -44,6 +44,7 @@ library_sources += files(
   'tools/search.c',
   'tools/tool.c',
   'tools/trust.c',
+  'trace.c',
   'view/arrange.c',
   'view/capacity.c',
   'view/grants.c',

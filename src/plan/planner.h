@@ -3,6 +3,7 @@
 
 #include "plan/git/git.h"
 #include "plan/plan.h"
+#include "plan/trace.h"
 #include "plan/view/view.h"
 #include "store/find.h"
 
@@ -11,6 +12,7 @@
 struct premises {
         const cloche_secrets *secrets; /* may be NULL; only their files matter */
         const struct found_image *image;
+        const struct trace *trace; /* in which to note the view; NULL unless a sandbox is about to start */
         bool uses_engine;
         bool is_preview; /* nothing will be launched */
 };

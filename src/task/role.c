@@ -18,8 +18,8 @@ static int check_role(cloche_task *task, struct role *role, struct needs *needs,
         const struct launch_options options = { .shared_secrets = true };
         scoped(sandbox_free_pointer) struct sandbox *sandbox = NULL;
 
-        TRY(launch_plan(&(struct sandbox_start){ role->spec, task->secrets, &options, NULL }, &sandbox,
-                        error));
+        TRY(launch_plan(&(struct sandbox_start){ role->spec, task->secrets, &options, .arena = NULL },
+                        &sandbox, error));
 
         const struct plan *plan = &sandbox->plan;
         if (plan->program_error.status)

@@ -54,6 +54,10 @@ int mask_home(struct planner *planner, cloche_error *error);
 /* own.c. Masks Cloche's own folders. A missing one is created first if a grant would show it later. */
 int mask_own_places(struct planner *planner, cloche_error *error);
 
+/* Once the folders have their masks. Notes the view for later launches, and masks the private directories
+ * that have come meanwhile; see plan/trace.h. */
+int leave_trace(struct planner *planner, cloche_error *error);
+
 /* workspace.c. Adds the default masks. It runs after the masks of folders, so as not to search those. */
 int mask_in_workspace(struct planner *planner, cloche_error *error);
 

@@ -226,6 +226,7 @@ int resolve_masks(struct planner *planner, cloche_error *error)
         list_each (path, &planner->plan->secret_files)
                 mask_secret_file(planner, *path);
         mask_backups(planner);
+        TRY(leave_trace(planner, error));
         mask_twins(planner);
         TRY(keep_covers_out_of_commits(planner, error));
         return check_links_lift_nothing(planner, error);

@@ -11,6 +11,12 @@
 #include "plan/view/view.h"
 #include "plan/view/watching.h"
 
+enum {
+        /* Of the folders that a trace names as shown, and as hidden. The kernel goes through all locks for
+         * each new one, so beyond that a trace is coarser, and errs towards showing. */
+        MOST_TRACED = 100,
+};
+
 /* Cloche never uses a link that another user has left in /tmp. Masking its target would let that user
  * choose what the worker loses. */
 static bool is_strangers_link(struct arena *arena, const char *link)
@@ -108,7 +114,7 @@ static int guard_private_place(struct planner *planner, const char *temporary, c
 /* The folders outside /tmp in which running launches have their private directories. */
 static string_list noted_roots(struct arena *arena)
 {
-        scoped_dir DIR *listing = list_private_place(place_for_private(arena, "/tmp"));
+        scoped_dir DIR *listing = list_private_place(usual_private_place().text);
         string_list roots = { 0 };
         char text[PATH_MAX];
 
@@ -127,19 +133,24 @@ static string_list noted_roots(struct arena *arena)
         return roots;
 }
 
-static int guard_other_launches(struct planner *planner, cloche_error *error)
+static bool is_masked(const struct view *view, const char *place)
 {
-        const char *given = planner->spec->private_root,
-                   *own = given ? path_canonical(planner->arena, given) : NULL;
+        list_each (cover, &view->covers)
+                if (cover->kind == COVER_MASK && same(cover->path, place))
+                        return true;
+        return false;
+}
+
+static int guard_noted_roots(struct planner *planner, cloche_error *error)
+{
         const string_list roots = noted_roots(planner->arena);
 
-        TRY(guard_private_place(planner, "/tmp", error));
-        if (!same(temporary_folder(), "/tmp"))
-                TRY(guard_private_place(planner, temporary_folder(), error));
-        list_each (root, &roots)
-                if (!same(*root, own ?: "") &&
-                    bind_holding(&planner->view, place_for_private(planner->arena, *root)))
+        list_each (root, &roots) {
+                const char *place = place_for_private(planner->arena, *root);
+
+                if (bind_holding(&planner->view, place) && !is_masked(&planner->view, place))
                         TRY(guard_private_place(planner, *root, error));
+        }
         return 0;
 }
 
@@ -183,18 +194,78 @@ int mask_own_places(struct planner *planner, cloche_error *error)
         if (planner->spec->private_root)
                 guard_private_root(planner);
 
-        /* The remaining places never lie among the system's files, so a launch without grants cannot show
-         * them. */
+        /* A launch without grants shows none of the remaining places, but for a private root among the
+         * system's files, which leave_trace deals with. */
         list_each (grant, &planner->view.placements)
                 grants_any |= grant->rule.granted;
         if (!grants_any)
                 return 0;
         guard_presets(planner);
-        TRY(guard_other_launches(planner, error));
+        TRY(guard_private_place(planner, USUAL_PRIVATE_ROOT, error));
+        if (!same(temporary_folder(), USUAL_PRIVATE_ROOT))
+                TRY(guard_private_place(planner, temporary_folder(), error));
+        TRY(guard_noted_roots(planner, error));
 
         string_list others = other_places(planner->arena);
         list_each (other, &others)
                 if (!same(*other, runtime) && !same(*other, data ?: ""))
                         TRY(guard_place(planner, *other, false, error));
+        return 0;
+}
+
+static void trace_masks_from(struct planner *planner, size_t first)
+{
+        for (size_t i = first, traced = 0; i < planner->view.covers.count; i++) {
+                const struct cover *cover = &planner->view.covers.items[i];
+
+                if (cover->kind == COVER_MASK && S_ISDIR(cover->mark.type) &&
+                    (traced++ < MOST_TRACED || after(path_name(cover->path), PRIVATE_PLACE_PREFIX)))
+                        trace_hidden(planner->premises->trace, planner->arena, cover->path);
+        }
+}
+
+/* Each lock delays every launch. The kernel's own folders hold no private directory, and where /bin and /lib
+ * lead into /usr, the lock of that stands for them. */
+static bool needs_tracing(const struct rule *rule)
+{
+        const bool is_part_of_system = !rule->granted && after(rule->source ?: "", "/usr/");
+
+        return shows_host(rule) && rule->directory && !path_below(rule->source, "/sys") && !is_part_of_system;
+}
+
+/* Nobody moves the system's folders, so their paths will do. */
+static void trace_grants(struct planner *planner)
+{
+        const struct trace *trace = planner->premises->trace;
+        string_list parents = { 0 };
+        size_t traced = 0;
+
+        list_each (grant, &planner->view.placements) {
+                const struct rule *rule = &grant->rule;
+
+                if (!needs_tracing(rule))
+                        continue;
+                if (!rule->granted || traced++ < MOST_TRACED)
+                        trace_shown(trace, planner->arena, rule->source, rule->granted);
+                else
+                        list_add(planner->arena, &parents, path_parent(planner->arena, rule->source));
+        }
+        list_sort_unique(&parents);
+        list_each (parent, &parents)
+                trace_shown_in(trace, planner->arena, *parent);
+}
+
+int leave_trace(struct planner *planner, cloche_error *error)
+{
+        const size_t covers = planner->view.covers.count;
+
+        if (!planner->premises->trace)
+                return 0;
+        trace_masks_from(planner, 0);
+        trace_grants(planner);
+        /* A launch may have left its note since they were read, too early to find this trace. */
+        if (trace_finds_claim(planner->premises->trace, NULL))
+                TRY(guard_noted_roots(planner, error));
+        trace_masks_from(planner, covers);
         return 0;
 }
