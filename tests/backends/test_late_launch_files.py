@@ -43,11 +43,12 @@ def test_a_removed_launch_file_cannot_be_made_anew(cloche, backend, project, kin
     cloche.env.update(
         XDG_CONFIG_HOME=str(project / "ci" if kind == "presets" else cloche.home), KEY="made-up"
     )
-    path, options = {
+    cases: dict[str, tuple[str, list[str]]] = {
         "launch": (LAUNCH, [f"--spec=project/{LAUNCH}"]),
         "relay": ("ci/files/relay.json", ["--relay=project/ci/files/relay.json", "--secret=KEY"]),
         "presets": ("ci/cloche/presets", []),
-    }[kind]
+    }
+    path, options = cases[kind]
     shell = Shell(cloche, project, backend, *options)
     for removal in f"rm -r {path}", f"mv {path} moved", "mv ci old":
         shell.on_host(f"test ! -e {path} || {removal}")

@@ -120,9 +120,9 @@ def test_a_sandbox_hides_a_root_that_is_chosen_while_it_is_planned(cloche):
     os.mknod(cloche.dir / "socket", stat.S_IFSOCK | 0o666)
     stop = "-o", log, "-econnect", "-einject=connect:signal=STOP:when=1"
     sandbox = cloche.start_host(*STRACE, *stop, cloche.path, "run", "-C", ".", "grep", "-rls", "made-up")
-    stopped = wait_until(lambda: re.search(r"(\d+) +--- stopped by", log.read_text()), "the sandbox stops")
+    stopped = wait_until(lambda: re.findall(r"(\d+) +--- stopped by", log.read_text()), "the sandbox stops")
     hold(cloche, "--private-root", root)
-    os.kill(int(stopped[1]), signal.SIGCONT)
+    os.kill(int(stopped[0]), signal.SIGCONT)
     assert sandbox.wait(None).stdout == "control\n"
 
 
