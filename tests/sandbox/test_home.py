@@ -87,10 +87,12 @@ def test_cloches_own_state_is_out_of_reach(cloche, variable, place):
 
 
 def test_the_folder_in_tmp_is_hidden_whatever_the_variables_say(cloche):
+    """Without the mask, tests that run meanwhile could not use their own private roots."""
     own = Path(f"/tmp/cloche-{cloche.user.uid}")
     user = f"--user={cloche.user.uid}:{cloche.user.gid}"
+    others = "--mask=/tmp/test-*"
     for env in {}, {"XDG_RUNTIME_DIR": cloche.tmp}:
-        result = cloche.sh(f"ls -A {own} && ! test -w {own}", "-v/tmp:/tmp", user, env=env)
+        result = cloche.sh(f"ls -A {own} && ! test -w {own}", "-v/tmp:/tmp", others, user, env=env)
         assert result.stdout == ""
 
 
