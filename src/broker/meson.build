@@ -27,6 +27,7 @@ library_sources += files(
   'landlock/serving.c',
   'landlock/signals.c',
   'landlock/sockets.c',
+  'landlock/substitutes.c',
   'landlock/terminals.c',
   'landlock/udp.c',
   'listener.c',

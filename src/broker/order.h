@@ -17,7 +17,8 @@ enum {
         RULES_ROOTS_OWNERS = 1 << 7,
         RULES_SIGNALS = 1 << 8,
         RULES_MEMORY = 1 << 9,
-        RULES_LOOPBACK = 1 << 12,
+        RULES_LOOPBACK = 1 << 10,
+        RULES_COMMITS = 1 << 11,
 };
 
 struct broker_order {

@@ -102,6 +102,8 @@ extern const struct rule_set judged_modes_and_owners, refused_owners, pretended_
 extern const struct rule_set perf_events, limited_memory, restarting_shells;
 extern const struct rule_set pretended_ids, overridden_modes, writable_folders, renames_in_layers,
         packs_in_layers;
-extern const struct rule_set enclosed_attributes, enclosed_opening, enclosed_naming, enclosed_sockets;
+extern const struct rule_set enclosed_attributes, enclosed_opening, enclosed_substitutes, enclosed_naming,
+        enclosed_sockets;
+extern const struct rule_set sizes_of_substitutes;
 extern const struct rule_set confined_sockets, enclosed_datagrams, addressed_datagrams;
 extern const struct rule_set enclosed_processes, enclosed_signals, enclosed_ipc;

@@ -131,13 +131,24 @@ static const char *relocate_content(const struct settling *settling, const char 
                                 settling->private_directory);
 }
 
-static bool is_for_libc(const char *path)
+/* git finds an unseen worktree itself here, since stat reaches every file, and would not find its stand-in.
+ */
+static bool names_unseen_worktree(const struct rule *rule)
 {
-        return same(path, "/etc/passwd") || same(path, "/etc/group") || same(path, "/etc/hosts");
+        return rule->kind == RULE_FILTER && after(rule->source, UNSEEN_WORKTREES "/");
+}
+
+/* A cover for a whole volume takes its place, and then lies over no file of the host. */
+static bool replaces_volume(const struct rule *rule)
+{
+        return conceals(rule) && !rule->covered && !rule->directory && is_in_own_folder(rule->target);
 }
 
 static int settle_rule(const struct settling *settling, struct rule rule)
 {
+        if (replaces_volume(&rule))
+                rule = (struct rule){ RULE_FILE, .source = rule.kind == RULE_HIDE ? "" : rule.source,
+                                      .target = rule.target };
         if (is_furnished(&rule)) {
                 TRY(furnish(settling, rule));
                 if (!shows_host(&rule))
@@ -149,9 +160,10 @@ static int settle_rule(const struct settling *settling, struct rule rule)
         if (rule.kind == RULE_PRIVATE)
                 rule = (struct rule){ RULE_SHOW, .writable = true, .directory = true, .granted = true,
                                       .source = settling->private_directory };
+        if (names_unseen_worktree(&rule))
+                rule.kind = RULE_READ_ONLY;
         if (is_only_a_help(settling, &rule))
                 rule.kind = RULE_FILE;
-        rule.stands_in = rule.kind == RULE_FILE && is_for_libc(rule.target);
         if (rule.kind == RULE_FILE)
                 rule.source = relocate_content(settling, rule.source);
         rule.target = rule.covered ?: shows_host(&rule) ? rule.source : rule.target;

@@ -1,12 +1,12 @@
 /* Opening files. The broker finds the file without opening it, judges it, and only then opens that very file
  * and hands the descriptor to the caller. */
 #include <stdio.h>
-#include <sys/mman.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "broker/landlock/fifos.h"
 #include "broker/landlock/late.h"
+#include "broker/landlock/substitutes.h"
 #include "broker/landlock/terminals.h"
 #include "plan/view/mask_names.h"
 
@@ -43,23 +43,10 @@ static int own_flags(const struct opening *opening)
         return opening->flags | O_CLOEXEC | O_NOCTTY;
 }
 
-static verdict open_substitute(const struct opening *opening, const struct rule *rule)
+static verdict open_substitute(const struct opening *opening, const char *path, const struct rule *rule)
 {
-        const char *content = rule->kind == RULE_HIDE ? "" : rule->source;
-
-        if (opening->flags & WRITING)
-                return -EROFS;
-        /* cp refuses a file that is not the one that stat has shown it. So a stand-in is only for libc's
-         * look-ups, which unlike cp ask for O_CLOEXEC. */
-        int original = rule->stands_in && !(opening->flags & O_CLOEXEC)
-                               ? open(rule->target, O_RDONLY | O_CLOEXEC)
-                               : -1;
-        if (original >= 0)
-                return hand_over(opening, original);
-        scoped_fd int file = memfd_create("cloche", MFD_CLOEXEC);
-        if (file < 0 || write_all(file, content, strlen(content)) < 0 || fchmod(file, 0600) < 0)
-                return -errno;
-        return hand_over(opening, open(descriptor_path(file).text, O_RDONLY | O_CLOEXEC));
+        return opening->flags & WRITING ? -EROFS
+                                        : answer_with_substitute(opening->call, path, rule, opening->flags);
 }
 
 /* If a masked one read as empty, running it would seem to succeed. */
@@ -81,7 +68,8 @@ static verdict read_ungranted(const struct opening *opening, const struct found_
                                                 "*/.cargo/config", "*/.cargo/config.toml", "*/pytest.ini",
                                                 "*/pyproject.toml", "*/setup.cfg", "*/tox.ini");
 
-        return is_insisted_on ? open_substitute(opening, &(struct rule){ .kind = RULE_HIDE }) : -ENOENT;
+        return is_insisted_on ? open_substitute(opening, file->path, &(struct rule){ .kind = RULE_HIDE })
+                              : -ENOENT;
 }
 
 static verdict refuse_opening(const struct found_file *file, int flags)
@@ -143,7 +131,8 @@ static verdict open_found(const struct opening *opening, const struct found_file
                 return hand_over(opening, open_terminal(call, file, flags));
         if (rule && (conceals(rule) || rule->kind == RULE_FILE) && !rule->directory &&
             !S_ISDIR(file->status.stx_mode))
-                return conceals(rule) && is_script(file) ? -EACCES : open_substitute(opening, rule);
+                return conceals(rule) && is_script(file) ? -EACCES
+                                                         : open_substitute(opening, file->path, rule);
         if (!rule && S_ISREG(file->status.stx_mode) && !(opening->flags & (WRITING | O_CREAT)))
                 return read_ungranted(opening, file);
 
@@ -226,7 +215,7 @@ static verdict open_for(const struct call *call, int directory, uint64_t path, u
                 return VERDICT_CONTINUE;
         /* The host need not have such a file. */
         if (spelled && spelled->kind == RULE_FILE && same(spelled->target, opening.path))
-                return open_substitute(&opening, spelled);
+                return open_substitute(&opening, spelled->target, spelled);
         for (int links = 0; decided == VERDICT_AGAIN; links++)
                 decided = links > MOST_LINKS ? -ELOOP : try_opening(&opening);
         return decided;

@@ -1,7 +1,7 @@
-/* The descriptors that sockets for datagrams get.
+/* The descriptors that sockets for datagrams and substitutes get.
  *
- * The broker sends for such a socket, so it must get each write to one. A filter sees only the number. So
- * these sockets take the last 16 numbers of each 256. Few programs reach those, the first fit under a low
+ * The broker must get each write to such a socket, and each fstat of a substitute. A filter sees only the
+ * number. So they take the last 16 numbers of each 256. Few programs reach those, the first fit under a low
  * limit on descriptors, and 64 are fit for select. No guard rests on this: at any other number the socket
  * cannot send by itself. */
 #pragma once

@@ -8,8 +8,6 @@
 #include "base/untrusted.h"
 #include "plan/view/layout.h"
 
-#define STAND_INS "/dev/unseen-worktrees"
-
 static bool will_be_shown(const struct view *view, const char *path)
 {
         struct spot spot;
@@ -38,7 +36,8 @@ void keep_unseen_worktrees(struct planner *planner)
                     will_be_shown(&planner->view, entry))
                         continue;
                 /* Each worktree has its own stand-in, since git also prunes one that has another's path. */
-                const char *stand_in = arena_format(arena, STAND_INS "/%s/.git", path_name(*directory));
+                const char *stand_in =
+                        arena_format(arena, UNSEEN_WORKTREES "/%s/.git", path_name(*directory));
 
                 view_place(&planner->view,
                            (struct rule){ .kind = RULE_LINK, .source = "/dev/null", .target = stand_in },

@@ -10,6 +10,8 @@
 /* {worker} in a sandbox. */
 #define SANDBOX_PRIVATE_DIRECTORY "/worker"
 #define SANDBOX_HOME SANDBOX_PRIVATE_DIRECTORY "/home"
+/* Holds a stand-in for each of git's worktrees that the sandbox does not show. */
+#define UNSEEN_WORKTREES "/dev/unseen-worktrees"
 
 enum rule_kind {
         /* These grant the host's `source`: to read, and to write if the rule is `writable`. */
