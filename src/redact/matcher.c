@@ -181,7 +181,7 @@ static size_t find_allowance(const struct matcher *matcher)
 
 static int build_filters(struct matcher *matcher, cloche_error *error)
 {
-        const size_t least_room = LEAST_ENTRANCE_ROOM + ROOM_PER_SECRET * matcher->secret_count;
+        const size_t least_room = MAX(LEAST_ENTRANCE_ROOM, ROOM_PER_SECRET * matcher->secret_count);
         struct arena *arena = &matcher->parts.arena;
 
         if (matcher->entrances[VIEW_RAW].size)
