@@ -145,10 +145,10 @@ def long_secrets(bench: Bench, text: Path) -> None:
             "KEY=" + "".join(RANDOM.choices(MARKS, k=6)) for _ in range(3)
         ),
         "eight passwords a line": eight_passwords(string.punctuation),
-        "the same with ESC": eight_passwords(string.punctuation, "\033"),
-        "the same with colour and CR": eight_passwords(string.punctuation, "\r", "\033[1m"),
-        "the same with invalid UTF-8": eight_passwords(string.punctuation, "\udcff"),
-        "the same of quotes and backslashes": eight_passwords("\"'\\abn;&"),
+        "passwords with ESC": eight_passwords(string.punctuation, "\033"),
+        "passwords with colour and CR": eight_passwords(string.punctuation, "\r", "\033[1m"),
+        "passwords with invalid UTF-8": eight_passwords(string.punctuation, "\udcff"),
+        "passwords of quotes and backslashes": eight_passwords("\"'\\abn;&"),
     }
     cases: list[tuple[str, Callable[[], str], Callable[[bytes], bytes]]]
     cases = [(shape, line, bytes) for shape, line in shapes.items()]
