@@ -224,6 +224,10 @@ TARGET static void search(const struct size_class *class, const struct block *bl
 #define JOINTS(digits, separators) (PAIRS(digits) & (separators) >> 2 & PAIRS(digits) >> 3)
 #define WIDE_ROWS(pairs, joints) \
         (((joints) & (joints) >> 5) | ((pairs) & (joints) >> 2 & (pairs) >> 7 & (pairs) >> 9))
+/* In a row of six or seven bytes, xxd -e pads the second group on the left, so that there is no joint. */
+#define QUADS(pairs) ((pairs) & (pairs) >> 2)
+#define PADDED_ROWS(quads, separators) \
+        ((quads) & (quads) >> 4 & PAIRS(PAIRS(separators)) >> 8 & (quads) >> 13)
 #define NARROW_ROWS(pairs, joints) \
         ((joints) & (joints) >> 3 & (joints) >> 6 & ((joints) >> 9 | (pairs) >> 11))
 /* Two characters that od -c has spread out, and then a third or an offset. Blank cells may stand between.
@@ -233,12 +237,13 @@ TARGET static void search(const struct size_class *class, const struct block *bl
 #define SOON(places) ((places) >> 4 | (places) >> 8 | (places) >> 12)
 #define SPREAD(cells, pairs) ((cells)&SOON((cells)&SOON((cells) | ((pairs) & (pairs) >> 2))))
 #define FIND_NARROW_ROWS(digits, separators) NARROW_ROWS(PAIRS(digits), JOINTS(digits, separators))
-#define FIND_WIDE_ROWS(digits, separators) WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators))
+#define FIND_WIDE_ROWS(digits, separators) \
+        (WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators)) | PADDED_ROWS(QUADS(PAIRS(digits)), separators))
 #define FIND_CELLS(digits, separators) SPREAD(LONE_CELLS(digits, separators), PAIRS(digits))
-/* Every block is asked this, so two cells are enough here. */
-#define MAY_HAVE_ROWS(digits, separators)                                            \
-        (FIND_NARROW_ROWS(digits, separators) | FIND_WIDE_ROWS(digits, separators) | \
-         (CELLS(separators) & SOON(CELLS(separators))))
+/* Every block is asked this, so two cells are enough here. The end of a group's padding looks like a cell. */
+#define MAY_HAVE_ROWS(digits, separators)                                                              \
+        (FIND_NARROW_ROWS(digits, separators) | WIDE_ROWS(PAIRS(digits), JOINTS(digits, separators)) | \
+         (CELLS(separators) & (SOON(CELLS(separators)) | QUADS(PAIRS(digits)) >> 3)))
 
 /* The places after which exactly two digits stand, but not in the likes of int32. `any` is 0 or all ones. */
 #define FIND_BYTES(digits, hints, any) \

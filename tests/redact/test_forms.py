@@ -118,6 +118,12 @@ def test_a_dump_of_few_plain_characters_is_hidden_wherever_it_is_cut(cloche):
     assert redacted(cloche, "pqéüöäß", script).startswith(f"   {MARKER}\n")
 
 
+@pytest.mark.parametrize("password", ["p@ssZq", "p@ssZq8"])
+def test_a_short_password_is_hidden_in_a_padded_group_of_a_dump(cloche, password):
+    output = redacted(cloche, f"password={password}", f"printf %s '{password}' | xxd -e; seq -s. 30")
+    assert output.startswith(f"00000000: {MARKER}") and password not in output
+
+
 def test_bash_s_backslash_quoting_is_hidden(cloche):
     assert redacted(cloche, "Zq8" + string.punctuation + " Lw3", 'printf %q "$S"') == MARKER
 
