@@ -10,33 +10,6 @@
 
 uint64_t seed = 1;
 
-/* The reserve also finds a few mixtures of forms, if a part has colour or is not UTF-8. */
-static bool may_hide_more(const struct trial *trial, const struct matcher *matcher)
-{
-        for (size_t i = 0; i < trial->secret_count; i++)
-                if (matcher->reserve.count && !is_utf8(trial->secrets[i]))
-                        return true;
-        return matcher->reserve.copies;
-}
-
-/* Whether all that shows in `output` stands in `expected` too, in the same order. */
-static bool shows_no_more(const struct buffer *output, const struct buffer *expected)
-{
-        size_t next = 0;
-
-        for (size_t at = 0; at < output->size; at++) {
-                if (strncmp(output->data + at, REDACTED, MIN(strlen(REDACTED), output->size - at)) == 0) {
-                        at += strlen(REDACTED) - 1;
-                        continue;
-                }
-                while (next < expected->size && expected->data[next] != output->data[at])
-                        next++;
-                if (next++ >= expected->size)
-                        return false;
-        }
-        return true;
-}
-
 static void check_stream(struct trial *trial, const struct matcher *matcher, uint64_t limit)
 {
         scoped_buffer struct buffer output = { 0 }, expected = { 0 };
@@ -52,8 +25,7 @@ static void check_stream(struct trial *trial, const struct matcher *matcher, uin
         }
         CHECK(cloche_redactor_finish(redactor, &error) == 0);
         expect(trial, limit, &expected);
-        CHECK(are_equal(&output, &expected) ||
-              (may_hide_more(trial, matcher) && shows_no_more(&output, &expected)));
+        CHECK(are_equal(&output, &expected));
 }
 
 static void check_whole(struct trial *trial, const struct matcher *matcher)
@@ -63,8 +35,7 @@ static void check_whole(struct trial *trial, const struct matcher *matcher)
         memset(trial->starts_write, false, sizeof trial->starts_write);
         CHECK(redact_text(matcher, trial->text, &output, NULL) == 0);
         expect(trial, CLOCHE_NO_LIMIT, &expected);
-        CHECK(are_equal(&output, &expected) ||
-              (may_hide_more(trial, matcher) && shows_no_more(&output, &expected)));
+        CHECK(are_equal(&output, &expected));
 }
 
 static void choose_secrets(struct trial *trial, const struct buffer *values)
@@ -126,6 +97,7 @@ static void check_case(const struct kernel *kernel)
                 "abcxyzABC0123",
                 "abcdefghijklmnop0123 \n\"'<&/",
                 "a20% +\\n'\"&;~?\t",
+                "\303\251\377\033[m\r <'a",
         };
         static struct trial trial;
         const char *alphabet = alphabets[below(COUNT(alphabets))];
@@ -152,8 +124,7 @@ static void check_case(const struct kernel *kernel)
         trial.matcher = matcher;
         trial.text = buffer_bytes(&text);
         check_whole(&trial, tested);
-        check_stream(&trial, tested,
-                     below(4) || may_hide_more(&trial, tested) ? CLOCHE_NO_LIMIT : below(LONGEST_TEXT / 4));
+        check_stream(&trial, tested, below(4) ? CLOCHE_NO_LIMIT : below(LONGEST_TEXT / 4));
 }
 
 int main(int count, char **arguments)
