@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from sandbox.test_default_masks import test_a_build_that_copies_env_files_cleans_and_rebuilds  # noqa: F401
 from sandbox.test_git_commits import *  # noqa: F401, F403
 from sandbox.test_git_commits import COMMIT, TOKEN
@@ -34,3 +35,10 @@ def test_git_does_not_try_to_prune_an_unseen_worktree(cloche, project):
     git(cloche, project, "worktree", "add", "--detach", "../second")
     assert cloche.sh("git worktree prune", "-C", project, "--write", project / ".git").stderr == ""
     assert (project / ".git/worktrees/second/HEAD").exists()
+
+
+@pytest.mark.parametrize("mode", ["600", "644"])
+def test_an_archive_or_a_copy_of_a_masked_file_keeps_its_mode(cloche, project, mode):
+    cloche.write(project / ".env.local", f"API_TOKEN={TOKEN}\n").chmod(int(mode, 8))
+    script = "cp -a .env.local ~/copy && tar c .env.local | tar xpC ~ && stat -c %a ~/copy ~/.env.local"
+    assert cloche.sh(script, "-C", project).stdout.split() == [mode, mode]

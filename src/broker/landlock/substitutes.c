@@ -27,13 +27,17 @@ static int open_substitute(const char *path, const char *content)
 {
         struct stat original;
         char name[64] = NAME;
+        mode_t mode = S_IRUSR | S_IWUSR;
 
-        if (stat(path, &original) == 0)
+        if (stat(path, &original) == 0) {
                 snprintf(name, sizeof name, NAME " %ju %ju", (uintmax_t)original.st_dev,
                          (uintmax_t)original.st_ino);
+                /* cp and tar take the mode from the open file. It must be readable to be opened below. */
+                mode = (original.st_mode & DEFFILEMODE) | S_IRUSR;
+        }
 
         scoped_fd int file = memfd_create(name, MFD_CLOEXEC);
-        if (file < 0 || write_all(file, content, strlen(content)) < 0 || fchmod(file, 0600) < 0)
+        if (file < 0 || write_all(file, content, strlen(content)) < 0 || fchmod(file, mode) < 0)
                 return -1;
         return open(descriptor_path(file).text, O_RDONLY | O_CLOEXEC);
 }
