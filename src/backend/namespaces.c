@@ -61,8 +61,12 @@ static bool bubblewrap_works(void)
         const struct process_start start = { SYSTEM_BWRAP, arguments, .fds = nowhere,
                                              .fd_count = COUNT(nowhere) };
         int process = -1;
+        struct stat status;
         cloche_error error;
 
+        /* The namespaces of a set-uid one belong to root, so the keeper could not guard the view. */
+        if (stat(SYSTEM_BWRAP, &status) < 0 || status.st_mode & S_ISUID)
+                return false;
         /* A seccomp filter would refuse bubblewrap too, so it is not tried under one. */
         if (prctl(PR_GET_SECCOMP) > 0 || access(SYSTEM_BWRAP, X_OK) < 0)
                 return false;

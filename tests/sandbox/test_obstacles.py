@@ -5,6 +5,8 @@ import struct
 
 import pytest
 
+from support.landlock import kernel_version
+
 
 def refusing_sethostname(cloche):
     """A seccomp filter that, like AppArmor, lets namespaces be made and not be used."""
@@ -39,3 +41,16 @@ def test_a_host_that_allows_no_sandbox(cloche, setup, advice):
     assert result.stdout == "" and advice in result.stderr
     assert advice in cloche.host(*host, "doctor", "--backend=native", status=125).stdout
     assert advice in cloche.host(*host, "doctor", "--profile=trusted").stdout
+
+
+def test_a_set_uid_bubblewrap_is_passed_over(cloche):
+    """Its stand-in would pass for a bubblewrap that works, and lies in a namespace of the test's own."""
+    if kernel_version() < 2:
+        pytest.skip("this kernel has no Landlock")
+    setup = """mount -t tmpfs x "$0"; cp /bin/true "$0"; chmod u+s "$0/true"
+        mount --bind "$0/true" /usr/bin/bwrap; echo 0 > /proc/sys/user/max_user_namespaces
+        exec setpriv --bounding-set=-all --inh-caps=-all "$@"
+    """
+    host = "unshare", "--map-root-user", "--mount", "sh", "-ec", setup, cloche.mkdir("stand-in")
+    result = cloche.host(*host, cloche.path, "run", "echo", "ran")
+    assert result.stdout == "ran\n" and "uses Landlock" in result.stderr

@@ -27,6 +27,11 @@ int separate_view(int view, cloche_error *error)
                               : 0);
 
         const int status = pid < 0 ? errno : process_reap(&child);
-        errno = status > 0 && status < 128 ? status : ECHILD;
-        return status ? fail_errno(error, "cannot separate the sandbox's mounts from the host's") : 0;
+        if (!status)
+                return 0;
+        error_set(error, status > 0 && status < 128 ? status : ECHILD,
+                  "cannot separate the sandbox's mounts from the host's");
+        return status == EPERM
+                       ? fail_advising(error, "use a bubblewrap that is not set-uid, or --backend landlock")
+                       : -1;
 }
