@@ -66,11 +66,12 @@ static void leave_note(struct arena *arena, const char *path)
 
 /* The note comes before the question, so that a sandbox which starts meanwhile finds the one or answers the
  * other. */
-static bool claim(struct arena *arena, const struct trace *trace, const char *path)
+static bool claim(struct arena *arena, const struct trace *trace, struct host_mounts *mounts,
+                  const char *path)
 {
         trace_claim(trace, arena, path_name(path));
         leave_note(arena, path);
-        if (!trace_finds_shown(trace, arena, path_parent(arena, path)))
+        if (!trace_finds_shown(trace, arena, mounts, path_parent(arena, path)))
                 return true;
         remove_note(path);
         return false;
@@ -91,11 +92,11 @@ static int name_in(struct arena *arena, const char *root, const char **path, clo
         return arena_check(arena, 0, error);
 }
 
-int private_choose(struct arena *arena, const char *root, const struct trace *trace, const char **path,
-                   cloche_error *error)
+int private_choose(struct arena *arena, const char *root, const struct trace *trace,
+                   struct host_mounts *mounts, const char **path, cloche_error *error)
 {
         TRY(name_in(arena, root ?: temporary_folder(), path, error));
-        if (!trace || !lies_elsewhere(*path) || claim(arena, trace, *path))
+        if (!trace || !lies_elsewhere(*path) || claim(arena, trace, mounts, *path))
                 return 0;
         TRY(arena_check(arena, 0, error));
         if (root)

@@ -8,8 +8,8 @@
  *
  * With a trace, which may be NULL, sandboxes that start from now on hide the path. If a running one would
  * show it, `root` is refused, and $TMPDIR gives way to /tmp. */
-int private_choose(struct arena *arena, const char *root, const struct trace *trace, const char **path,
-                   cloche_error *error);
+int private_choose(struct arena *arena, const char *root, const struct trace *trace,
+                   struct host_mounts *mounts, const char **path, cloche_error *error);
 
 /* Undoes private_choose if the directory does not exist. */
 void private_abandon(const char *path);

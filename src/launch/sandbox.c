@@ -20,7 +20,7 @@ static int place_private_directory(struct sandbox *sandbox, const struct sandbox
 
         if (root || !has_view)
                 TRY(private_choose(&sandbox->arena, root, start->will_run ? &sandbox->trace : NULL,
-                                   &sandbox->private_on_disk, error));
+                                   &sandbox->plan.host_mounts, &sandbox->private_on_disk, error));
         sandbox->private_directory = has_view ? SANDBOX_PRIVATE_DIRECTORY : sandbox->private_on_disk;
         return arena_check(&sandbox->arena, 0, error);
 }

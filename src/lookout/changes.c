@@ -200,7 +200,7 @@ static void remove_watches_below(struct changes *changes, const char *top)
                 remove_watch(changes, *watch_key);
 }
 
-static bool has_ended(const struct changes *changes)
+bool changes_have_ended(const struct changes *changes)
 {
         return poll(&(struct pollfd){ changes->end, POLLIN, 0 }, 1, 0) > 0;
 }
@@ -260,7 +260,7 @@ static void check_folders(struct changes *changes, const char *top, bool trusts_
         string_list folders = { 0 };
 
         list_add(changes->round, &folders, top);
-        for (size_t i = 0; i < folders.count && !has_ended(changes); i++)
+        for (size_t i = 0; i < folders.count && !changes_have_ended(changes); i++)
                 check_folder(changes, folders.items[i], trusts_census, &folders);
 }
 

@@ -52,5 +52,8 @@ bool changes_watch_move(struct changes *changes, const char *folder, const char 
 /* Whether it is watched or polled. */
 bool changes_has_folder(const struct changes *changes, const char *folder);
 
+/* Whether `end` is readable. */
+bool changes_have_ended(const struct changes *changes);
+
 void changes_hear(struct changes *changes);
 void changes_poll(struct changes *changes);

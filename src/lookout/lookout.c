@@ -39,8 +39,11 @@ struct lookout {
 /* Whether there is work beyond the places of scope.h. */
 static bool guards_writable_places(const struct plan *plan, bool in_place)
 {
+        /* The host can mount Cloche's own folders there. */
+        if (in_place && grants_a_folder(plan))
+                return true;
         list_each (cover, &plan->access.covers)
-                if (may_get_twins(plan, cover, in_place))
+                if (may_get_twins(plan, cover))
                         return true;
         list_each (file, &plan->watchlist.own_files)
                 if (writable_grant_of(plan, file->path))

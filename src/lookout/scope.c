@@ -70,7 +70,7 @@ bool scope_is_empty(const struct plan *plan, struct arena *arena)
         return true;
 }
 
-static bool grants_a_folder(const struct plan *plan)
+bool grants_a_folder(const struct plan *plan)
 {
         list_each (rule, &plan->access.rules)
                 if (rule->kind == RULE_SHOW && rule->granted && rule->directory)
@@ -80,9 +80,9 @@ static bool grants_a_folder(const struct plan *plan)
 
 /* Launches filter some of the system's files, which nobody links into a project. Those are not worth a watch.
  */
-bool may_get_twins(const struct plan *plan, const struct cover *cover, bool with_mounts)
+bool may_get_twins(const struct plan *plan, const struct cover *cover)
 {
-        if (cover->kind == COVER_READ_ONLY || !(with_mounts || S_ISREG(cover->mark.type)))
+        if (cover->kind == COVER_READ_ONLY || !S_ISREG(cover->mark.type))
                 return false;
         return (!cover->is_placed || access_grants(&plan->access, cover->path)) && grants_a_folder(plan);
 }

@@ -7,6 +7,8 @@
 
 #include "plan/plan.h"
 
+bool grants_a_folder(const struct plan *plan);
+
 bool scope_has_file(const struct plan *plan, struct arena *arena, const char *path);
 
 /* Whether the worker can write none of the host's files. */
@@ -21,9 +23,8 @@ bool is_masked_link(const struct plan *plan, const struct watched_file *file);
 /* Whether the plan's watchlist has nothing there. */
 bool scope_is_empty(const struct plan *plan, struct arena *arena);
 
-/* Whether the host could give a worker another name for what the cover hides: a hard link, or `with_mounts` a
- * mount. */
-bool may_get_twins(const struct plan *plan, const struct cover *cover, bool with_mounts);
+/* Whether the host could give a worker a hard link to what the cover hides. */
+bool may_get_twins(const struct plan *plan, const struct cover *cover);
 
 /* The outermost that holds the path, which no worker can move; or NULL. */
 const char *writable_grant_of(const struct plan *plan, const char *path);

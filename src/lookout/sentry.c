@@ -324,7 +324,7 @@ static void settle(struct sentry *sentry)
         sentry->index_may_differ = false;
 }
 
-bool sentry_look(struct sentry *sentry, bool polls)
+void sentry_follow_changes(struct sentry *sentry, bool polls)
 {
         settle(sentry);
         judge_all(sentry, sentry->undecided);
@@ -335,6 +335,11 @@ bool sentry_look(struct sentry *sentry, bool polls)
                 changes_poll(&sentry->changes);
         sentry->obeyed_may_differ |= polls && sentry->vacancies->is_undecided;
         settle(sentry);
+}
+
+bool sentry_look(struct sentry *sentry, bool polls)
+{
+        sentry_follow_changes(sentry, polls);
         twins_search(sentry);
         settle(sentry);
         return json_object_size(sentry->changes.unwatched) || json_object_size(sentry->undecided) ||

@@ -58,8 +58,10 @@ void sentry_release(struct sentry *sentry);
 /* Sets the watches, and judges what has changed since the plan was made. */
 void sentry_begin(struct sentry *sentry);
 
-/* Judges what the kernel has reported, and with `polls` what it does not watch. Returns whether there is any
- * of the latter. */
+/* Judges what the kernel has reported, and with `polls` what it does not watch. */
+void sentry_follow_changes(struct sentry *sentry, bool polls);
+
+/* The same, and then searches for twins. Returns whether anything needs polling. */
 bool sentry_look(struct sentry *sentry, bool polls);
 
 /* Fails if anything in this round has. */

@@ -17,6 +17,7 @@ enum {
          * milliseconds. */
         RESTS = 200,
         SHORTEST_REST = 100,
+        SHORTEST_TURN = 2, /* in milliseconds */
 };
 
 static bool is_covered(const struct sentry *sentry, const char *path)
@@ -88,7 +89,7 @@ void twins_catch_up(struct sentry *sentry)
         const string_list found = table_keys(&sentry->round, sentry->twins.inodes);
 
         list_each (cover, &sentry->plan->access.covers)
-                if (may_get_twins(sentry->plan, cover, false))
+                if (may_get_twins(sentry->plan, cover))
                         twins_note(sentry, cover->path);
         list_each (twin, &found)
                 twins_note(sentry, *twin);
@@ -105,7 +106,7 @@ void twins_begin(struct sentry *sentry)
         twins_catch_up(sentry);
 }
 
-static void cover_twin(struct sentry *sentry, const struct cover *twin)
+static void send_cover(struct sentry *sentry, const struct cover *twin)
 {
         struct arena *round = &sentry->round;
         const char *present = table_text(sentry->covering.texts, twin->path);
@@ -122,9 +123,28 @@ static void cover_twin(struct sentry *sentry, const struct cover *twin)
         twins_note(sentry, twin->path);
 }
 
+/* A worker can make both the search and the other work long. Each gets half of the time, so that neither
+ * holds off the other. */
+static bool take_turns(void *context)
+{
+        struct sentry *sentry = context;
+        const uint64_t start = clock_now();
+
+        if (start < sentry->twins.turn_ends)
+                return true;
+
+        const struct arena outer = begin_inner_round(sentry);
+        sentry_follow_changes(sentry, true);
+        end_inner_round(sentry, outer);
+
+        const uint64_t now = clock_now();
+        sentry->twins.turn_ends = MAX(deadline_after(SHORTEST_TURN), now + (now - start));
+        return !changes_have_ended(&sentry->changes) && !sentry->failure.status;
+}
+
 static struct twin_search begin_search(struct sentry *sentry)
 {
-        struct twin_search search = { .end = sentry->changes.end };
+        struct twin_search search = { .pause = { take_turns, sentry } };
         const string_list paths = table_keys(&sentry->round, sentry->covering.texts);
 
         list_each (path, &paths)
@@ -152,14 +172,16 @@ void twins_search(struct sentry *sentry)
         search.for_links = start >= twins->links_due;
         search.for_mounts = twins->mounts_may_differ;
         twins->mounts_may_differ = false;
+        twins->turn_ends = deadline_after(SHORTEST_TURN);
+        /* A change during the search sets it anew. */
+        if (search.for_links)
+                twins->links_due = NEVER;
 
         const cover_list found = find_twins_again(sentry->plan, &sentry->round, &search);
-        if (search.for_links)
-                twins->links_due = search.has_walked ? MAX(deadline_after(SHORTEST_REST),
-                                                           start + RESTS * (clock_now() - start))
-                                                     : NEVER;
+        if (search.has_walked && twins->links_due == NEVER)
+                twins->links_due = MAX(deadline_after(SHORTEST_REST), start + RESTS * (clock_now() - start));
         list_each (twin, &found)
-                cover_twin(sentry, twin);
+                send_cover(sentry, twin);
         end_inner_round(sentry, outer);
 }
 

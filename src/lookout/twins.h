@@ -13,6 +13,7 @@ struct twins {
         json_t *inodes;     /* of those that were found, by canonical path; see inode_key */
         int mount_table;    /* it has POLLPRI when the host's mounts change; -1 if the sandbox has its own */
         uint64_t links_due; /* when to search for hard links; NEVER if all are known */
+        uint64_t turn_ends; /* during a search: when the other work goes on */
         bool mounts_may_differ;
 };
 
@@ -26,7 +27,7 @@ void twins_note(struct sentry *sentry, const char *path);
 /* After events were lost. */
 void twins_catch_up(struct sentry *sentry);
 
-/* Searches if that is due. It can take long, so it comes after the other work. */
+/* Searches if that is due. It can take long, so it takes turns with sentry_follow_changes. */
 void twins_search(struct sentry *sentry);
 
 void twins_release(struct twins *twins);

@@ -46,6 +46,7 @@ library_sources += files(
   'tools/trust.c',
   'trace.c',
   'view/arrange.c',
+  'view/bind_mounts.c',
   'view/capacity.c',
   'view/grants.c',
   'view/hard_links.c',

@@ -4,6 +4,7 @@
 
 #include "network/network.h"
 #include "plan/kept.h"
+#include "plan/view/host_mounts.h"
 #include "plan/view/rule.h"
 #include "plan/view/watchlist.h"
 #include "redact/redact.h"
@@ -70,6 +71,7 @@ struct plan {
         const char *commit; /* the name of the image that the launch is to leave, or NULL */
         struct access access;
         struct staging stage;
+        struct host_mounts host_mounts; /* kept so that a launch reads them only once */
         struct watchlist watchlist;
         struct spellings spelled;
         bool host_network;

@@ -224,6 +224,8 @@ static void restore_masks(struct view *view, const struct plan *plan, const cove
         list_each (cover, &plan->access.covers)
                 if (hides(cover))
                         view_cover(view, cover->path, cover->kind, cover->content);
+        list_each (place, &plan->watchlist.own_places)
+                view_cover(view, *place, COVER_MASK, NULL);
         list_each (cover, late)
                 view_cover(view, cover->path, *cover->content ? COVER_CONTENT : COVER_MASK, cover->content);
 }
@@ -238,7 +240,7 @@ cover_list find_twins_again(const struct plan *plan, struct arena *arena, struct
         restore_masks(&planner.view, plan, &search->late);
 
         const size_t first = planner.view.covers.count;
-        search->has_walked = search->for_links && cover_hard_links(&planner, search->end);
+        search->has_walked = search->for_links && cover_hard_links(&planner, &search->pause);
         if (search->for_mounts)
                 cover_bind_mounts(&planner);
         git_close_indexes(&planner.git);

@@ -4,6 +4,7 @@
 
 #include "plan/git/git.h"
 #include "plan/plan.h"
+#include "plan/view/twins.h"
 
 struct judgement {
         const char *content; /* what the worker is to read: "" for a mask, or NULL for the file itself */
@@ -43,7 +44,7 @@ string_list repositories_to_hide(const struct plan *plan, struct arena *arena, c
 struct twin_search {
         cover_list late; /* the paths and contents of the covers that have come since the plan */
         bool for_links, for_mounts;
-        int end;         /* a long search gives up once this is readable */
+        struct search_pause pause;
         bool has_walked; /* it is set if a covered file had a name without a cover */
 };
 

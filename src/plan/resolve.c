@@ -257,6 +257,7 @@ int plan_resolve(const cloche_spec *spec, const struct premises *premises, struc
         int result = resolve(&planner, error);
 
         git_close_indexes(&planner.git);
+        plan->host_mounts = planner.view.host_mounts;
         if (result == 0) {
                 list_sort_unique(&plan->hidden_by_default);
                 settle_command(&planner);

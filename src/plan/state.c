@@ -38,10 +38,16 @@ static int check_stands_alone(struct planner *planner, const char *state, cloche
                 if (!other)
                         continue;
                 TRY(path_absolute(arena, NULL, other, &other, error));
-                other = canonical_to_be(arena, other);
-                if (path_below(other, state) || (!others[i].may_hold_state && path_below(state, other)))
-                        return fail(error, "cannot keep state in %s: it %s %s; name a folder of its own",
-                                    state, path_below(other, state) ? "holds" : "lies in", others[i].name);
+
+                const string_list names = host_names(&planner->view.host_mounts, arena,
+                                                     canonical_to_be(arena, other), ALL_NAMES);
+                list_each (name, &names)
+                        if (path_below(*name, state) ||
+                            (!others[i].may_hold_state && path_below(state, *name)))
+                                return fail(error,
+                                            "cannot keep state in %s: it %s %s; name a folder of its own",
+                                            state, path_below(*name, state) ? "holds" : "lies in",
+                                            others[i].name);
         }
         return 0;
 }

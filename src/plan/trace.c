@@ -151,13 +151,16 @@ static bool any_shows_way(const struct trace *trace, struct arena *arena, off_t 
         return arena->exhausted;
 }
 
-bool trace_finds_shown(const struct trace *trace, struct arena *arena, const char *folder)
+/* `folder` is one of `names`. A sandbox that hides one of those hides them all. */
+static bool any_shows_name(const struct trace *trace, struct arena *arena, const char *folder,
+                           const string_list *names)
 {
         string_list way = { 0 };
         struct stat status;
 
-        if (find_lock(trace, SHOWN * POSITIONS_OF_KIND, POSITIONS_OF_KIND, &(off_t){ 0 }) == FREE)
-                return false;
+        list_each (name, names)
+                if (!same(*name, folder))
+                        list_add(arena, &way, *name);
         for (; !same(folder, "/") && !arena->exhausted; folder = path_parent(arena, folder)) {
                 list_add(arena, &way, folder);
                 if (any_shows_way(trace, arena, range_of_path(folder), &way) ||
@@ -167,6 +170,19 @@ bool trace_finds_shown(const struct trace *trace, struct arena *arena, const cha
                         return true;
         }
         return arena->exhausted;
+}
+
+bool trace_finds_shown(const struct trace *trace, struct arena *arena, struct host_mounts *mounts,
+                       const char *folder)
+{
+        if (find_lock(trace, SHOWN * POSITIONS_OF_KIND, POSITIONS_OF_KIND, &(off_t){ 0 }) == FREE)
+                return false;
+
+        const string_list names = host_names(mounts, arena, folder, ALL_NAMES);
+        list_each (name, &names)
+                if (any_shows_name(trace, arena, *name, &names))
+                        return true;
+        return arena->exhausted || arena->trouble;
 }
 
 void trace_claim(const struct trace *trace, struct arena *arena, const char *name)

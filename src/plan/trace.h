@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "plan/view/host_mounts.h"
 
 struct trace {
         int file;        /* -1 on a host that offers none */
@@ -33,8 +34,10 @@ void trace_shown_in(const struct trace *trace, struct arena *arena, const char *
 /* Call it before trace_shown for the folders above, which would otherwise seem to show this one. */
 void trace_hidden(const struct trace *trace, struct arena *arena, const char *folder);
 
-/* Whether another launch's sandbox would show this folder, which need not exist. In doubt it would. */
-bool trace_finds_shown(const struct trace *trace, struct arena *arena, const char *folder);
+/* Whether another launch's sandbox would show this folder under any of its names. The folder need not exist.
+ * In doubt it would. */
+bool trace_finds_shown(const struct trace *trace, struct arena *arena, struct host_mounts *mounts,
+                       const char *folder);
 
 /* Says that a private directory of this name is in use, or is about to be. */
 void trace_claim(const struct trace *trace, struct arena *arena, const char *name);

@@ -98,3 +98,18 @@ def test_a_later_bind_mount_shows_nothing_that_is_masked(cloche, project, choice
         shell.on_host(f"{mount} {project / source} {project / point}")
         shell.comes_to(SEARCH, "")
     shell.cannot("touch ../granted/folder/own")
+
+
+@pytest.mark.slow
+def test_a_long_search_holds_off_no_other_cover(cloche, project):
+    """The link gets its cover when the search is over, so the order of the covers tells."""
+    cloche.host("sh", "-c", "seq 60000 | xargs mkdir", cwd=cloche.dir / "granted")
+    cloche.write(project / ".envrc", "# harmless\n")
+    shell = start(cloche, project, READ_ONLY)
+    shell.on_host(f"mkdir ready; echo {TOKEN} >ready/.env")
+    shell.comes_to("cat ready/.env", "")
+    shell.on_host("ln app/.env link")
+    shell.on_host(f"echo {TOKEN} >.envrc")
+    shell.comes_to("cat .envrc", "")
+    assert shell.ask("grep -ls c4nary link") == "link\n"
+    shell.comes_to("cat link", "")

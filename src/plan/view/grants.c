@@ -90,8 +90,8 @@ static int show_workspace(struct planner *planner, cloche_error *error)
 {
         /* A workspace that holds the home is read-only unless --write names it. Masking the home's dot
          * entries is not enough, because a worker could add a missing one, such as .bash_profile. */
-        planner->plan->home_is_read_only = planner->plan->profile->writable_workspace && planner->home &&
-                                           path_below(planner->home, planner->plan->workspace);
+        planner->plan->home_is_read_only =
+                planner->plan->profile->writable_workspace && holds_home(planner, planner->plan->workspace);
         bool writable = planner->plan->profile->writable_workspace && !planner->plan->home_is_read_only;
 
         list_each (path, &planner->spec->writes) {

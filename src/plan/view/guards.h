@@ -49,6 +49,9 @@ int check_way_to_obeyed(struct view *view, const char *path, cloche_error *error
 
 /* The caller's home as a canonical path, or NULL if there is none. */
 const char *find_home(struct planner *planner);
+
+/* Whether this canonical folder holds the home, under any of its names. */
+bool holds_home(struct planner *planner, const char *folder);
 int mask_home(struct planner *planner, cloche_error *error);
 
 /* own.c. Masks Cloche's own folders. A missing one is created first if a grant would show it later. */

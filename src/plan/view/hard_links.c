@@ -1,8 +1,6 @@
 /* Finds the other names of masked and filtered files in the grants. A folder's listing has the inodes. */
 #include "plan/view/twins.h"
 
-#include <poll.h>
-
 #include "base/file.h"
 #include "base/path.h"
 #include "base/sorted.h"
@@ -17,7 +15,8 @@ struct linked_file {
 
 struct hunt {
         struct planner *planner;
-        int end;
+        const struct search_pause *pause;
+        bool has_ended;
         LIST(struct linked_file) files; /* sorted by inode */
         string_list borders; /* sorted: masked folders, and grants, which each get their own walk */
 };
@@ -130,9 +129,10 @@ static string_list search_folder(struct hunt *hunt, struct arena *scratch, const
         return inner;
 }
 
-static bool has_ended(const struct hunt *hunt)
+static bool has_ended(struct hunt *hunt)
 {
-        return hunt->end >= 0 && poll(&(struct pollfd){ hunt->end, POLLIN, 0 }, 1, 0) > 0;
+        hunt->has_ended = hunt->has_ended || (hunt->pause && !hunt->pause->goes_on(hunt->pause->context));
+        return hunt->has_ended;
 }
 
 /* The limit on a path bounds the depth. */
@@ -152,10 +152,10 @@ static void search_tree(struct hunt *hunt, const char *folder)
 
 /* Files inside a masked folder are not looked for. That would read the whole folder at each launch, and a
  * package store in it shares its files with every project. */
-bool cover_hard_links(struct planner *planner, int end)
+bool cover_hard_links(struct planner *planner, const struct search_pause *pause)
 {
         struct arena *arena = planner->arena;
-        struct hunt hunt = { .planner = planner, .end = end };
+        struct hunt hunt = { .planner = planner, .pause = pause };
         string_list grants = { 0 };
 
         list_each (cover, &planner->view.covers)

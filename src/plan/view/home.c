@@ -51,34 +51,47 @@ const char *find_home(struct planner *planner)
         return home && *home == '/' ? path_canonical(planner->arena, home) : NULL;
 }
 
-/* `shown` is the granted directory that holds the home. */
-static int mask_entries(struct planner *planner, const char *directory, const char *shown,
+/* One name of the home, and the granted directory that holds it. */
+struct home {
+        const char *path, *shown;
+};
+
+static int mask_entries(struct planner *planner, const char *directory, const struct home *home,
                         cloche_error *error);
 
-static int mask_entry(struct planner *planner, const char *entry, const char *shown, cloche_error *error)
+static int mask_entry(struct planner *planner, const char *entry, const struct home *home,
+                      cloche_error *error)
 {
         struct view *view = &planner->view;
-        const char *path = view_locate(view, entry);
+        const char *target = view_locate(view, entry), *path = NULL;
+        const string_list names = target ? names_in_view(view, target) : (string_list){ 0 };
+        bool is_tool = false;
         struct stat status;
 
         /* An entry that is a link is masked at its target. A target outside the grant, such as /dev/null,
          * is left alone, and so is the home itself. */
-        bool is_maskable = path && path_below(path, shown) && !path_below(planner->home, path);
-        if (!is_maskable || view_names(view, path) || !look_up(planner->arena, path, &status))
+        list_each (name, &names) {
+                if (view_names(view, *name) || path_below(home->path, *name))
+                        return 0;
+                is_tool |= view_grants(view, *name, RANK_TOOL);
+                if (!path && path_below(*name, home->shown))
+                        path = *name;
+        }
+        if (!path || !look_up(planner->arena, path, &status))
                 return 0;
-        if (view_grants(view, path, RANK_TOOL))
+        if (is_tool)
                 view_cover(view, path, COVER_READ_ONLY, NULL);
         else if (S_ISDIR(status.st_mode) && same(path, entry) && git_tracks_below(planner, path))
-                return mask_entries(planner, path, shown, error);
+                return mask_entries(planner, path, home, error);
         else if (!S_ISREG(status.st_mode) || !git_tracks(planner, path))
                 hide_by_default(planner, path, NULL);
         return 0;
 }
 
-static int mask_entries(struct planner *planner, const char *directory, const char *shown,
+static int mask_entries(struct planner *planner, const char *directory, const struct home *home,
                         cloche_error *error)
 {
-        bool is_home = same(directory, planner->home);
+        bool is_home = same(directory, home->path);
         scoped_dir DIR *listing = NULL;
 
         TRY(view_search(&planner->view, directory, &listing, error));
@@ -94,14 +107,35 @@ static int mask_entries(struct planner *planner, const char *directory, const ch
                 if (!is_private || same(name, ".") || same(name, "..") || same(name, ".git"))
                         continue;
                 list_add(planner->arena, &planner->view.watchlist.spared, path);
-                TRY(mask_entry(planner, path, shown, error));
+                TRY(mask_entry(planner, path, home, error));
         }
         return 0;
 }
 
+bool holds_home(struct planner *planner, const char *folder)
+{
+        if (!planner->home)
+                return false;
+
+        const string_list names =
+                host_names(&planner->view.host_mounts, planner->arena, planner->home, ALL_NAMES);
+        list_each (name, &names)
+                if (path_below(*name, folder))
+                        return true;
+        return false;
+}
+
 int mask_home(struct planner *planner, cloche_error *error)
 {
-        const struct rule *bind = planner->home ? bind_holding(&planner->view, planner->home) : NULL;
+        if (!planner->home)
+                return 0;
 
-        return bind ? mask_entries(planner, planner->home, bind->source, error) : 0;
+        const string_list names = names_in_view(&planner->view, planner->home);
+        list_each (name, &names) {
+                const struct rule *bind = bind_holding(&planner->view, *name);
+
+                if (bind)
+                        TRY(mask_entries(planner, *name, &(struct home){ *name, bind->source }, error));
+        }
+        return 0;
 }

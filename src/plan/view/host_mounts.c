@@ -1,18 +1,9 @@
-/* Finds masked and filtered paths again in the host's other mounts of their file systems. */
-#include "plan/view/twins.h"
+#include "plan/view/host_mounts.h"
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/sorted.h"
 #include "base/untrusted.h"
-
-/* What the file system on `device` calls `inner` shows at `path`. */
-struct sighting {
-        const char *device, *inner, *path;
-        size_t cover; /* the index of the one that hides `path`; not for a mount */
-};
-
-typedef LIST(struct sighting) sighting_list;
 
 /* Cuts the next field off a line of the table, and decodes its octal escapes in place. */
 static const char *take_field(char **line)
@@ -31,15 +22,17 @@ static const char *take_field(char **line)
         return field;
 }
 
-/* The mounts point into `table`. */
-static sighting_list read_mounts(struct arena *arena, struct buffer *table)
+static mounted_list read_mounts(struct arena *arena)
 {
-        sighting_list mounts = { 0 };
+        scoped_buffer struct buffer table = { 0 };
+        mounted_list mounts = { 0 };
 
-        if (!looked_up(arena, read_file("/proc/self/mountinfo", MOUNT_TABLE_LIMIT, table, NULL) == 0))
+        if (!looked_up(arena, read_file("/proc/self/mountinfo", MOUNT_TABLE_LIMIT, &table, NULL) == 0))
                 return mounts;
-        for (char *rest = table->data, *line; (line = strsep(&rest, "\n")) && *line;) {
-                struct sighting mount = { 0 };
+
+        char *text = (char *)arena_string(arena, table.data);
+        for (char *line; !arena->exhausted && (line = strsep(&text, "\n")) && *line;) {
+                struct mounted mount = { 0 };
 
                 take_field(&line);
                 take_field(&line);
@@ -53,15 +46,14 @@ static sighting_list read_mounts(struct arena *arena, struct buffer *table)
 
 static int compare_paths(const void *left, const void *right)
 {
-        const struct sighting *a = left, *b = right;
+        const struct mounted *a = left, *b = right;
 
         return strcmp(a->path, b->path);
 }
 
-/* What lies in a folder comes right after it. */
-static int compare_origins(const void *left, const void *right)
+int compare_origins(const void *left, const void *right)
 {
-        const struct sighting *a = left, *b = right;
+        const struct mounted *a = left, *b = right;
 
         return strcmp(a->device, b->device) ?: path_compare(a->inner, b->inner);
 }
@@ -72,7 +64,7 @@ static int compare_mounts(const void *left, const void *right)
 }
 
 /* A host may have the same mount thousands of times at one path. */
-static void sort_mounts(sighting_list *mounts)
+static void sort_mounts(mounted_list *mounts)
 {
         size_t kept = 0;
 
@@ -83,93 +75,85 @@ static void sort_mounts(sighting_list *mounts)
         mounts->count = kept;
 }
 
-/* Notes what each mount at or above a cover's path calls that path. */
-static void trace_cover(struct planner *planner, const sighting_list *mounts, size_t cover,
-                        sighting_list *hidden)
+const mounted_list *host_mounts_load(struct host_mounts *mounts, struct arena *arena)
 {
-        struct arena *arena = planner->arena;
-        const char *path = planner->view.covers.items[cover].path;
+        if (!mounts->is_read) {
+                *mounts = (struct host_mounts){ read_mounts(arena), true };
+                sort_mounts(&mounts->all);
+        }
+        return &mounts->all;
+}
 
-        for (struct sighting key = { .path = path }; !arena->exhausted;
+void find_origins(struct arena *arena, const mounted_list *mounts, const char *path, size_t cover,
+                  mounted_list *origins)
+{
+        for (struct mounted key = { .path = path }; !arena->exhausted;
              key.path = path_parent(arena, key.path)) {
                 for (size_t i = list_first_not_before(mounts, &key, compare_paths);
                      i < mounts->count && same(mounts->items[i].path, key.path); i++) {
-                        const struct sighting *mount = &mounts->items[i];
+                        const struct mounted *mount = &mounts->items[i];
                         const char *inner = path_join(arena, mount->inner, path_below(path, mount->path));
 
-                        list_add(arena, hidden, { mount->device, inner, path, cover });
+                        list_add(arena, origins, { mount->device, inner, path, cover });
                 }
                 if (same(key.path, "/"))
                         break;
         }
 }
 
-/* `original` is the hidden path or lies in it. Another mount may lie over either path, so both are looked at.
- */
-static void cover_if_twin(struct planner *planner, const struct sighting *hidden, const char *original,
-                          const char *twin)
+bool is_twin(struct arena *arena, const char *original, const char *twin)
 {
-        const struct cover cover = planner->view.covers.items[hidden->cover];
         struct stat first, second;
 
-        if (!path_below(twin, hidden->path) && look_at(planner->arena, original, &first) &&
-            look_at(planner->arena, twin, &second) && is_same_file(&first, &second))
-                cover_twin(planner, &cover, twin);
+        return look_at(arena, twin, &second) && look_at(arena, original, &first) &&
+               is_same_file(&first, &second);
 }
 
-static void cover_inside_mount(struct planner *planner, const sighting_list *hidden,
-                               const struct sighting *mount)
+/* What is missing has the names of the nearest folder above it. */
+static const char *existing_part(struct arena *arena, const char *path)
 {
-        for (size_t i = list_first_not_before(hidden, mount, compare_origins); i < hidden->count; i++) {
-                const struct sighting *item = &hidden->items[i];
-                const char *rest = path_below(item->inner, mount->inner);
-
-                if (!rest || !same(item->device, mount->device))
-                        break;
-                cover_if_twin(planner, item, item->path, path_join(planner->arena, mount->path, rest));
-        }
+        while (!look_at(arena, path, &(struct stat){ 0 }) && !same(path, "/") && !arena->exhausted)
+                path = path_parent(arena, path);
+        return path;
 }
 
-/* For a mount of something that lies in a hidden folder. */
-static void cover_whole_mount(struct planner *planner, const sighting_list *hidden,
-                              const struct sighting *mount)
+static bool is_other_name(struct arena *arena, const struct name_filter *filter, const char *path,
+                          const char *twin)
 {
-        struct arena *arena = planner->arena;
+        const char *existing = existing_part(arena, path);
 
-        for (struct sighting key = *mount; !same(key.inner, "/") && !arena->exhausted;) {
-                key.inner = path_parent(arena, key.inner);
-
-                const char *rest = path_below(mount->inner, key.inner);
-                for (size_t i = list_first_not_before(hidden, &key, compare_origins);
-                     rest && i < hidden->count && !compare_origins(&hidden->items[i], &key); i++)
-                        cover_if_twin(planner, &hidden->items[i],
-                                      path_join(arena, hidden->items[i].path, rest), mount->path);
-        }
+        for (; !same(path, existing) && !arena->exhausted; path = path_parent(arena, path))
+                twin = path_parent(arena, twin);
+        return (!filter->admits || filter->admits(filter->context, twin)) && is_twin(arena, existing, twin);
 }
 
-static bool shows_part_of(const struct view *view, const char *folder)
+static void add_name(struct arena *arena, const struct name_filter *filter, const struct mounted *origin,
+                     const struct mounted *mount, string_list *names)
 {
-        list_each (grant, &view->placements)
-                if (grant->rule.kind == RULE_SHOW &&
-                    (path_below(grant->rule.source, folder) || path_below(folder, grant->rule.source)))
-                        return true;
-        return false;
+        const char *rest = path_below(origin->inner, mount->inner);
+        const char *part = filter->with_parts && !rest ? path_below(mount->inner, origin->inner) : NULL;
+
+        if (!rest && !part)
+                return;
+
+        const char *twin = rest ? path_join(arena, mount->path, rest) : mount->path;
+        const char *original = rest ? origin->path : path_join(arena, origin->path, part);
+        if (!same(twin, original) && is_other_name(arena, filter, original, twin))
+                list_add(arena, names, twin);
 }
 
-/* There may be thousands of mounts and of covers, so each is looked up in a sorted list of the others. */
-void cover_bind_mounts(struct planner *planner)
+string_list host_names(struct host_mounts *table, struct arena *arena, const char *path,
+                       struct name_filter filter)
 {
-        scoped_buffer struct buffer table = { 0 };
-        sighting_list mounts = read_mounts(planner->arena, &table), hidden = { 0 };
+        const mounted_list *mounts = host_mounts_load(table, arena);
+        mounted_list origins = { 0 };
+        string_list names = { 0 };
 
-        sort_mounts(&mounts);
-        for (size_t i = 0; i < planner->view.covers.count; i++)
-                if (hides(&planner->view.covers.items[i]))
-                        trace_cover(planner, &mounts, i, &hidden);
-        list_sort(&hidden, compare_origins);
-        list_each (mount, &mounts)
-                if (shows_part_of(&planner->view, mount->path)) {
-                        cover_inside_mount(planner, &hidden, mount);
-                        cover_whole_mount(planner, &hidden, mount);
-                }
+        list_add(arena, &names, path);
+        find_origins(arena, mounts, path, 0, &origins);
+        list_each (origin, &origins)
+                list_each (mount, mounts)
+                        if (same(mount->device, origin->device))
+                                add_name(arena, &filter, origin, mount, &names);
+        return names;
 }

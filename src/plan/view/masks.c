@@ -184,18 +184,6 @@ static int check_expanded(struct arena *arena, const char *path, cloche_error *e
         return 0;
 }
 
-static void mask_twins(struct planner *planner)
-{
-        bool hides_any = false;
-
-        list_each (cover, &planner->view.covers)
-                hides_any |= hides(cover);
-        if (!hides_any)
-                return;
-        cover_hard_links(planner, -1);
-        cover_bind_mounts(planner);
-}
-
 int resolve_masks(struct planner *planner, cloche_error *error)
 {
         mask_list spellings = { 0 };
@@ -227,7 +215,8 @@ int resolve_masks(struct planner *planner, cloche_error *error)
                 mask_secret_file(planner, *path);
         mask_backups(planner);
         TRY(leave_trace(planner, error));
-        mask_twins(planner);
+        cover_hard_links(planner, NULL);
+        cover_bind_mounts(planner);
         TRY(keep_covers_out_of_commits(planner, error));
         return check_links_lift_nothing(planner, error);
 }

@@ -27,19 +27,41 @@ static bool is_strangers_link(struct arena *arena, const char *link)
                status.st_uid != geteuid() && status.st_uid != 0;
 }
 
+/* On Landlock the host can bring the place into a grant later, with a mount. */
+static string_list names_to_hide(struct view *view, const char *place)
+{
+        list_add(view->arena, &view->watchlist.own_places, place);
+        return names_and_parts_in_view(view, place);
+}
+
+static bool holds_any(const struct view *view, const string_list *names)
+{
+        list_each (name, names)
+                if (bind_holding(view, *name))
+                        return true;
+        return false;
+}
+
 static int mask_place(struct planner *planner, const char *place, cloche_error *error)
 {
-        list_each (link, &planner->view.followed)
+        struct view *view = &planner->view;
+
+        list_each (link, &view->followed)
                 if (is_strangers_link(planner->arena, *link))
                         return 0;
-        list_each (grant, &planner->view.placements)
-                if (grant->rule.kind == RULE_SHOW && grant->rank != RANK_HELPER &&
-                    path_below(grant->rule.source, place))
-                        return fail(error,
-                                    "cannot show %s: no worker may see %s, where Cloche keeps its own state",
-                                    grant->rule.source, place);
-        if (bind_holding(&planner->view, place))
-                view_cover(&planner->view, place, COVER_MASK, NULL);
+
+        const string_list names = names_to_hide(view, place);
+        list_each (name, &names) {
+                list_each (grant, &view->placements)
+                        if (grant->rule.kind == RULE_SHOW && grant->rank != RANK_HELPER &&
+                            path_below(grant->rule.source, *name))
+                                return fail(error,
+                                            "cannot show %s: no worker may see %s, where Cloche keeps its "
+                                            "own state",
+                                            grant->rule.source, place);
+                if (bind_holding(view, *name))
+                        view_cover(view, *name, COVER_MASK, NULL);
+        }
         return 0;
 }
 
@@ -78,7 +100,29 @@ static int guard_place(struct planner *planner, const char *spelled, bool in_use
         }
         if (!missing)
                 return mask_place(planner, existing, error);
-        return bind_holding(&planner->view, existing) ? make_and_mask(planner, spelled, existing, error) : 0;
+
+        const string_list names = names_in_view(&planner->view, existing);
+        return holds_any(&planner->view, &names) ? make_and_mask(planner, spelled, existing, error) : 0;
+}
+
+static bool is_masked(const struct view *view, const char *place)
+{
+        list_each (cover, &view->covers)
+                if (cover->kind == COVER_MASK && same(cover->path, place))
+                        return true;
+        return false;
+}
+
+/* Those names of a folder for private directories that a grant holds and that have no mask yet. */
+static string_list exposed_names(struct view *view, const char *place)
+{
+        const string_list names = names_to_hide(view, place);
+        string_list exposed = { 0 };
+
+        list_each (name, &names)
+                if (bind_holding(view, *name) && !is_masked(view, *name))
+                        list_add(view->arena, &exposed, *name);
+        return exposed;
 }
 
 /* Masks the folder in `temporary` that holds other launches' private directories. A grant inside it is
@@ -88,9 +132,10 @@ static int guard_private_place(struct planner *planner, const char *temporary, c
         struct view *view = &planner->view;
         const char *folder = path_canonical(planner->arena, temporary);
         const char *place = folder ? place_for_private(planner->arena, folder) : NULL;
+        const string_list names = place ? exposed_names(view, place) : (string_list){ 0 };
         struct stat status;
 
-        if (!place || !bind_holding(view, place))
+        if (!names.count)
                 return 0;
         /* The last launch to use the folder removes it if it is empty, and the mask would go with it. An
          * entry keeps it. */
@@ -98,7 +143,8 @@ static int guard_private_place(struct planner *planner, const char *temporary, c
         const bool exists = look_at(planner->arena, place, &status);
 
         if (exists && !S_ISLNK(status.st_mode)) {
-                view_cover(view, place, COVER_MASK, NULL);
+                list_each (name, &names)
+                        view_cover(view, *name, COVER_MASK, NULL);
                 return 0;
         }
         /* Something is in the way, such as a link or a locked folder. That stops trusted launches too, so
@@ -133,24 +179,12 @@ static string_list noted_roots(struct arena *arena)
         return roots;
 }
 
-static bool is_masked(const struct view *view, const char *place)
-{
-        list_each (cover, &view->covers)
-                if (cover->kind == COVER_MASK && same(cover->path, place))
-                        return true;
-        return false;
-}
-
 static int guard_noted_roots(struct planner *planner, cloche_error *error)
 {
         const string_list roots = noted_roots(planner->arena);
 
-        list_each (root, &roots) {
-                const char *place = place_for_private(planner->arena, *root);
-
-                if (bind_holding(&planner->view, place) && !is_masked(&planner->view, place))
-                        TRY(guard_private_place(planner, *root, error));
-        }
+        list_each (root, &roots)
+                TRY(guard_private_place(planner, *root, error));
         return 0;
 }
 
@@ -160,10 +194,11 @@ static void guard_private_root(struct planner *planner)
 {
         struct view *view = &planner->view;
         const char *root = view_locate(view, planner->spec->private_root);
-        const char *place = root ? place_for_private(planner->arena, root) : NULL;
+        const string_list names =
+                root ? exposed_names(view, place_for_private(planner->arena, root)) : (string_list){ 0 };
 
-        if (place && bind_holding(view, place))
-                view_mask_coming_folder(view, place);
+        list_each (name, &names)
+                view_mask_coming_folder(view, *name);
 }
 
 /* A worker that could write a preset would widen the next launch that names it. */
@@ -176,11 +211,16 @@ static void guard_presets(struct planner *planner)
                 lets_write |= grant->rule.granted && grant->rule.writable;
         if (!presets || !lets_write)
                 return;
-        reserve_path(&planner->view, presets, S_IFDIR);
 
-        const char *canonical = view_locate(&planner->view, presets);
+        struct view *view = &planner->view;
+        const string_list names =
+                names_in_view(view, view_locate(view, presets) ?: view_locate_absent(view, view->dead_end));
+        list_each (name, &names)
+                reserve_path(view, *name, S_IFDIR);
+
+        const char *canonical = view_locate(view, presets);
         if (canonical)
-                watchlist_add_own_file(&planner->view, canonical, S_IFDIR);
+                watchlist_add_own_file(view, canonical, S_IFDIR);
 }
 
 int mask_own_places(struct planner *planner, cloche_error *error)
@@ -191,20 +231,17 @@ int mask_own_places(struct planner *planner, cloche_error *error)
         if (data)
                 TRY(guard_place(planner, data, true, error));
         TRY(guard_place(planner, runtime, true, error));
-        if (planner->spec->private_root)
-                guard_private_root(planner);
-
-        /* A launch without grants shows none of the remaining places, but for a private root among the
-         * system's files, which leave_trace deals with. */
-        list_each (grant, &planner->view.placements)
-                grants_any |= grant->rule.granted;
-        if (!grants_any)
-                return 0;
         guard_presets(planner);
         TRY(guard_private_place(planner, USUAL_PRIVATE_ROOT, error));
         if (!same(temporary_folder(), USUAL_PRIVATE_ROOT))
                 TRY(guard_private_place(planner, temporary_folder(), error));
-        TRY(guard_noted_roots(planner, error));
+        if (planner->spec->private_root)
+                guard_private_root(planner);
+        /* The system's files seldom hold a private root, so without a grant that is left to leave_trace. */
+        list_each (grant, &planner->view.placements)
+                grants_any |= grant->rule.granted;
+        if (grants_any)
+                TRY(guard_noted_roots(planner, error));
 
         string_list others = other_places(planner->arena);
         list_each (other, &others)

@@ -1,13 +1,19 @@
-/* The other names of what is masked or filtered get the same cover. */
+/* The other names of what is covered get the same cover. What is only read-only keeps its hard links. */
 #pragma once
 
 #include "plan/planner.h"
 
-/* hard_links.c. The grants are searched only if a covered file has a name that is not covered, and the result
- * says whether they were. The search gives up once `end` is readable, which may be -1. */
-bool cover_hard_links(struct planner *planner, int end);
+/* A worker can make a search long, so the caller gets a turn before each folder. */
+struct search_pause {
+        bool (*goes_on)(void *context);
+        void *context;
+};
 
-/* host_mounts.c. For the places where the host has mounted a covered file or folder again. */
+/* hard_links.c. The grants are searched only if a covered file has a name that is not covered, and the result
+ * says whether they were. `pause` may be NULL. */
+bool cover_hard_links(struct planner *planner, const struct search_pause *pause);
+
+/* bind_mounts.c. For the places where the host has mounted a covered file or folder again. */
 void cover_bind_mounts(struct planner *planner);
 
 static inline bool hides(const struct cover *cover)

@@ -244,6 +244,37 @@ const struct rule *bind_holding(const struct view *view, const char *path)
         return outermost;
 }
 
+bool view_shows_part_of(const struct view *view, const char *path)
+{
+        list_each (grant, &view->placements)
+                if (grant->rule.kind == RULE_SHOW &&
+                    (path_below(path, grant->rule.source) || path_below(grant->rule.source, path)))
+                        return true;
+        return false;
+}
+
+bool view_reaches(struct view *view, const char *path)
+{
+        return view_shows_part_of(view, path) && view_locate(view, path);
+}
+
+static bool admits_name(void *view, const char *name)
+{
+        return view_reaches(view, name);
+}
+
+string_list names_in_view(struct view *view, const char *path)
+{
+        return host_names(&view->host_mounts, view->arena, path,
+                          (struct name_filter){ admits_name, view, false });
+}
+
+string_list names_and_parts_in_view(struct view *view, const char *path)
+{
+        return host_names(&view->host_mounts, view->arena, path,
+                          (struct name_filter){ admits_name, view, true });
+}
+
 bool view_is_free(const struct view *view, const char *path)
 {
         list_each (placement, &view->placements) {

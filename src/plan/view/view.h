@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/scoped.h"
+#include "plan/view/host_mounts.h"
 #include "plan/view/rule.h"
 #include "plan/view/watchlist.h"
 
@@ -40,6 +41,7 @@ struct view {
         layer_list layers;
         struct staging stage;
         struct watchlist watchlist;
+        struct host_mounts host_mounts;
         bool shows_set_group_id;
         bool is_preview;           /* it is for no launch, so no missing path is created */
         const char *last_resolved; /* a path without links, as far as the last look-up came */
@@ -92,6 +94,18 @@ bool view_grants(const struct view *view, const char *path, enum rank rank);
 
 /* The outermost bind that shows this canonical path of the host, or NULL. */
 const struct rule *bind_holding(const struct view *view, const char *path);
+
+/* Whether a bind shows this canonical path of the host, or something in it. */
+bool view_shows_part_of(const struct view *view, const char *path);
+
+/* The same for a path that must exist. Like view_locate, it refuses a way that a worker may have locked. */
+bool view_reaches(struct view *view, const char *path);
+
+/* A path that is canonical as far as it exists, and those of its other names that a bind may show. */
+string_list names_in_view(struct view *view, const char *path);
+
+/* The same, with the host's mounts of what lies inside the path. */
+string_list names_and_parts_in_view(struct view *view, const char *path);
 
 /* Whether nothing is placed at this path of the worker's, nor above it but a directory of Cloche's own. */
 bool view_is_free(const struct view *view, const char *path);

@@ -11,22 +11,17 @@ void watchlist_add(struct view *view, struct watched_file file)
 
 void watchlist_add_own_file(struct view *view, const char *path, mode_t type)
 {
-        if (bind_holding(view, path) && !view_grants(view, path, RANK_WRITE))
-                list_add(view->arena, &view->watchlist.own_files, { arena_string(view->arena, path), type });
-}
+        const string_list names = names_in_view(view, path);
 
-static bool shows_part_of(const struct view *view, const char *folder)
-{
-        list_each (grant, &view->placements)
-                if (grant->rule.kind == RULE_SHOW &&
-                    (path_below(folder, grant->rule.source) || path_below(grant->rule.source, folder)))
-                        return true;
-        return false;
+        list_each (name, &names)
+                if (bind_holding(view, *name) && !view_grants(view, *name, RANK_WRITE))
+                        list_add(view->arena, &view->watchlist.own_files,
+                                 { arena_string(view->arena, *name), type });
 }
 
 void watchlist_add_glob(struct view *view, const char *folder, const char *pattern)
 {
-        if (shows_part_of(view, folder = view_locate_absent(view, folder)))
+        if (view_shows_part_of(view, folder = view_locate_absent(view, folder)))
                 list_add(view->arena, &view->watchlist.globs,
                          { arena_string(view->arena, folder), arena_string(view->arena, pattern) });
 }

@@ -55,11 +55,12 @@ struct watchlist {
         LIST(struct mask) masks; /* those of --mask, canonical as far as they exist */
         watched_list files;
         reserved_list
-                own_files;     /* the launch files and the presets' folder, canonical as far as they exist */
-        string_list lifted;    /* what --read names */
-        string_list volumes;   /* their sources */
-        string_list written;   /* what --write names */
-        string_list seen;      /* sorted: the digests of the copies that need no mask; see in_sight.h */
-        string_list checkouts; /* that are guarded */
+                own_files;      /* the launch files and the presets' folder, canonical as far as they exist */
+        string_list own_places; /* the folders that no worker may see, whether or not a grant holds them */
+        string_list lifted;     /* what --read names */
+        string_list volumes;    /* their sources */
+        string_list written;    /* what --write names */
+        string_list seen;       /* sorted: the digests of the copies that need no mask; see in_sight.h */
+        string_list checkouts;  /* that are guarded */
         string_list writable_repositories;
 };
