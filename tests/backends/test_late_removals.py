@@ -40,11 +40,17 @@ def start(cloche, project, backend, case, tracked=False, prefix=()):
     return shell, path, code
 
 
-def stays_closed(shell, backend, path, code):
+def await_placeholder(shell, backend, path):
     if backend != "--backend=landlock":
         shell.comes_to(f"test -e {path} && ! test -w {path} && echo back", "back\n")
+
+
+def stays_closed(shell, backend, path, code):
+    await_placeholder(shell, backend, path)
     shell.cannot(f"mkdir -p $(dirname {code}); echo own >{code}")
     shell.cannot("mv tools aside && mv aside tools")
+    # The folder may have been pinned between the two moves, and then another takes its place.
+    await_placeholder(shell, backend, path)
     assert "own" not in shell.ask(f"cat {code}")
     assert shell.ask("echo own >file && rm file") == ""
 
