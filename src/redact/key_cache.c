@@ -59,19 +59,31 @@ static inline const struct key_stretch *find(const struct key_cache *cache, cons
         return stretch;
 }
 
+static inline void wipe_if_used(struct key_stretch *own, const struct key_stretch *found)
+{
+        if (found == own)
+                explicit_bzero(own, sizeof *own);
+}
+
 int key_cache_byte(const struct key_cache *cache, const struct reserve *reserve, uint8_t shelf,
                    uint32_t place, size_t at)
 {
         struct key_stretch own;
         const struct key_stretch *stretch = find(cache, reserve, shelf, place, at, &own);
+        const size_t offset = at % STRETCH_SIZE;
+        const int byte = offset < stretch->size ? (unsigned char)stretch->text[offset] : -1;
 
-        return at % STRETCH_SIZE < stretch->size ? (unsigned char)stretch->text[at % STRETCH_SIZE] : -1;
+        wipe_if_used(&own, stretch);
+        return byte;
 }
 
 size_t key_cache_least_size(const struct key_cache *cache, const struct reserve *reserve, uint8_t shelf,
                             uint32_t place)
 {
         struct key_stretch own;
+        const struct key_stretch *stretch = find(cache, reserve, shelf, place, 0, &own);
+        const size_t size = stretch->size;
 
-        return find(cache, reserve, shelf, place, 0, &own)->size;
+        wipe_if_used(&own, stretch);
+        return size;
 }

@@ -4,7 +4,7 @@
 
 #include "redact/reserve.h"
 
-/* It also works as zeros, and then keeps nothing. */
+/* A cache that is all zeros gives the right bytes too, but keeps nothing. */
 struct key_cache {
         struct key_stretch *stretches;
         struct buffer memory; /* for them, unless they are borrowed */

@@ -7,11 +7,10 @@
 
 enum key_kind {
         KEY_WHOLE, /* the part itself */
-        /* These three may have seams. */
-        KEY_VISIBLE,
-        KEY_UNCOLOURED,   /* the same with its carriage returns */
-        KEY_UNCONTROLLED, /* without only ESC and carriage returns, as backslashes break colour sequences up
-                           */
+        /* The next three may have seams. */
+        KEY_VISIBLE,      /* without colour sequences and carriage returns */
+        KEY_UNCOLOURED,   /* without colour sequences */
+        KEY_UNCONTROLLED, /* without ESC and carriage returns, for forms that break a colour sequence up */
         KEY_VALID,        /* with LOST_BYTE for each byte that belongs to no character */
         /* These are what one form writes, and are not spelled any further. */
         KEY_DUMPED,
@@ -22,8 +21,7 @@ enum key_kind {
 };
 
 enum {
-        /* Stands between two bytes that would make a character only because something between them is lost.
-         */
+        /* Keeps two bytes from making a character when what stood between them is lost. */
         SEAM = ESCAPE,
         LOST_BYTE = 0xff,
 };
