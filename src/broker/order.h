@@ -18,7 +18,7 @@ enum {
         RULES_SIGNALS = 1 << 8,
         RULES_MEMORY = 1 << 9,
         RULES_LOOPBACK = 1 << 10,
-        RULES_COMMITS = 1 << 11,
+        RULES_SIZES = 1 << 11,
 };
 
 struct broker_order {

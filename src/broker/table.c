@@ -29,7 +29,7 @@ static const struct {
         { RULES_LANDLOCK, &refused_listeners },
         { RULES_LANDLOCK, &enclosed_opening },
         { RULES_LANDLOCK, &enclosed_substitutes },
-        { RULES_COMMITS, &sizes_of_substitutes },
+        { RULES_SIZES, &sizes_of_substitutes },
         { RULES_LANDLOCK, &enclosed_naming },
         { RULES_LANDLOCK, &enclosed_sockets },
         { RULES_LANDLOCK, &enclosed_datagrams },

@@ -31,6 +31,11 @@ def test_an_untracked_masked_file_does_not_stop_git_add(cloche, project):
     assert git(cloche, project, "show", ":.env.local") == ""
 
 
+def test_git_diff_works_on_a_filled_in_file(cloche, project):
+    cloche.write(project / ".env", f"tracked\nAPI_TOKEN={TOKEN}\n")
+    assert cloche.sh("git diff --numstat", "-C", project).stdout == "0\t1\t.env\n"
+
+
 def test_git_does_not_try_to_prune_an_unseen_worktree(cloche, project):
     git(cloche, project, "worktree", "add", "--detach", "../second")
     assert cloche.sh("git worktree prune", "-C", project, "--write", project / ".git").stderr == ""

@@ -80,8 +80,8 @@ void landlock_complete(const struct plan *plan, struct order *order)
         supervisor->broker.sets |= RULES_LANDLOCK;
         if (!supervisor->host_network)
                 supervisor->broker.sets |= RULES_LOOPBACK;
-        if (plan->watchlist.writable_repositories.count)
-                supervisor->broker.sets |= RULES_COMMITS;
+        if (plan->watchlist.writable_repositories.count || plan->watchlist.has_filled_in_file)
+                supervisor->broker.sets |= RULES_SIZES;
         if (own->version < LANDLOCK_WITH_SCOPES || commands_signal_each_other)
                 supervisor->broker.sets |= RULES_SIGNALS;
         supervisor->sandboxed = false;

@@ -3,8 +3,8 @@
  * cp refuses what it has opened unless fstat names the same file. So a substitute has that file's numbers in
  * its name, and gets a reserved descriptor, whose fstat comes to the broker.
  *
- * git stores as many bytes as lstat has announced. So where the worker can commit, lstat comes to the broker.
- */
+ * git reads as many bytes as lstat has announced. So where the worker can commit, or a tracked file has a
+ * cover, lstat comes to the broker. */
 #include "broker/landlock/substitutes.h"
 
 #include <stdio.h>
@@ -126,9 +126,9 @@ static verdict on_lstatat(struct call *call)
         return describe_as_substitute(call, (int)call->arguments[0], call->arguments[1], call->arguments[2]);
 }
 
-static const struct call_rule for_committing[] = {
+static const struct call_rule for_git[] = {
         { SYS_lstat, .handler = on_lstat },
         { SYS_newfstatat, { HAS_BITS(3, AT_SYMLINK_NOFOLLOW) }, .handler = on_lstatat },
 };
 
-const struct rule_set sizes_of_substitutes = { .rules = for_committing, .count = COUNT(for_committing) };
+const struct rule_set sizes_of_substitutes = { .rules = for_git, .count = COUNT(for_git) };

@@ -24,6 +24,7 @@ struct git_state {
         string_list worktrees;  /* linked worktrees' folders in repositories that the worker can write */
         string_list writable;   /* repositories that no guard keeps the worker from writing */
         size_t first_mask;      /* the number of covers before those of --mask */
+        bool has_filled_in_file; /* a tracked one that has been given a secret, and so gets a cover */
 };
 
 /* After the grants: guards the repository of each granted directory. */

@@ -94,9 +94,11 @@ static enum tracking read_tracked(struct planner *planner, const char *path, str
 bool git_tracks(struct planner *planner, const char *path)
 {
         scoped_buffer struct buffer content = { 0 };
-        enum tracking tracking = read_tracked(planner, path, &content);
+        const enum tracking tracking = read_tracked(planner, path, &content);
+        const bool is_filled_in = tracking == CHANGED && text_holds_secret(buffer_bytes(&content));
 
-        return tracking == UNCHANGED || (tracking == CHANGED && !text_holds_secret(buffer_bytes(&content)));
+        planner->git.has_filled_in_file |= is_filled_in;
+        return tracking != UNTRACKED && !is_filled_in;
 }
 
 bool git_has_content(struct planner *planner, const char *path)

@@ -63,5 +63,6 @@ struct watchlist watchlist_finish(struct planner *planner)
         }
         list.checkouts = planner->git.checkouts;
         list.writable_repositories = planner->git.writable;
+        list.has_filled_in_file = planner->git.has_filled_in_file;
         return list;
 }

@@ -63,4 +63,5 @@ struct watchlist {
         string_list seen;       /* sorted: the digests of the copies that need no mask; see in_sight.h */
         string_list checkouts;  /* that are guarded */
         string_list writable_repositories;
+        bool has_filled_in_file; /* see struct git_state */
 };
