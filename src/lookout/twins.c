@@ -145,12 +145,18 @@ static bool take_turns(void *context)
 static struct twin_search begin_search(struct sentry *sentry)
 {
         struct twin_search search = { .pause = { take_turns, sentry } };
-        const string_list paths = table_keys(&sentry->round, sentry->covering.texts);
+        struct arena *round = &sentry->round;
+        const string_list hidden = table_keys(round, sentry->covering.texts);
+        const string_list read_only = table_keys(round, sentry->covering.read_only);
 
-        list_each (path, &paths)
-                list_add(&sentry->round, &search.late,
-                         { *path, .content = arena_string(&sentry->round,
-                                                          table_text(sentry->covering.texts, *path)) });
+        list_each (path, &hidden) {
+                const char *content = arena_string(round, table_text(sentry->covering.texts, *path));
+
+                list_add(round, &search.late,
+                         { *path, content, .kind = *content ? COVER_CONTENT : COVER_MASK });
+        }
+        list_each (path, &read_only)
+                list_add(round, &search.late, { *path, "", .kind = COVER_READ_ONLY });
         return search;
 }
 
@@ -181,7 +187,10 @@ void twins_search(struct sentry *sentry)
         if (search.has_walked && twins->links_due == NEVER)
                 twins->links_due = MAX(deadline_after(SHORTEST_REST), start + RESTS * (clock_now() - start));
         list_each (twin, &found)
-                send_cover(sentry, twin);
+                if (twin->kind == COVER_READ_ONLY)
+                        covering_protect(&sentry->covering, twin->path, first_failure(sentry));
+                else
+                        send_cover(sentry, twin);
         end_inner_round(sentry, outer);
 }
 

@@ -94,10 +94,14 @@ static void read_callers_configs(struct planner *planner, const struct plan *pla
         cover_named(&guard, &findings.named, NULL);
 }
 
-static string_list new_read_only_paths(const struct view *view, const struct plan *plan)
+/* Under all their names. */
+static string_list new_read_only_paths(struct planner *planner, const struct plan *plan)
 {
+        const struct view *view = &planner->view;
         string_list paths = { 0 };
 
+        if (view->covers.count > plan->access.covers.count)
+                cover_bind_mounts(planner, plan->access.covers.count);
         for (size_t i = plan->access.covers.count; i < view->covers.count; i++)
                 if (view->covers.items[i].kind == COVER_READ_ONLY)
                         list_add(view->arena, &paths, view->covers.items[i].path);
@@ -142,7 +146,7 @@ int find_obeyed_again(const struct plan *plan, struct arena *arena, const string
                         list_add(arena, &obeyed->hook_folders, canonical);
                 TRY(check_way_to_obeyed(view, *path, error));
         }
-        obeyed->paths = new_read_only_paths(view, plan);
+        obeyed->paths = new_read_only_paths(&planner, plan);
         obeyed->reserved = locate_reserved(view, &planner.git.reserved);
         obeyed->files = view->watchlist.files;
         return 0;
@@ -155,7 +159,7 @@ string_list reserve_again(const struct plan *plan, struct arena *arena, const st
 
         restore_write_rules(&planner.view, plan);
         reserve_path(&planner.view, reserved->path, reserved->type);
-        return new_read_only_paths(&planner.view, plan);
+        return new_read_only_paths(&planner, plan);
 }
 
 static const char *checkout_above(const struct plan *plan, const char *path)
@@ -216,18 +220,18 @@ string_list repositories_to_hide(const struct plan *plan, struct arena *arena, c
 }
 
 /* Each with the file that has its path by now. */
-static void restore_masks(struct view *view, const struct plan *plan, const cover_list *late)
+static void restore_covers(struct view *view, const struct plan *plan, const cover_list *late)
 {
         list_each (rule, &plan->access.rules)
                 if (rule->kind == RULE_SHOW && rule->granted)
                         view_place(view, *rule, RANK_WORKSPACE);
+        place_grants(view, &plan->watchlist.written, RANK_WRITE);
         list_each (cover, &plan->access.covers)
-                if (hides(cover))
-                        view_cover(view, cover->path, cover->kind, cover->content);
+                view_cover(view, cover->path, cover->kind, cover->content);
         list_each (place, &plan->watchlist.own_places)
                 view_cover(view, *place, COVER_MASK, NULL);
         list_each (cover, late)
-                view_cover(view, cover->path, *cover->content ? COVER_CONTENT : COVER_MASK, cover->content);
+                view_cover(view, cover->path, cover->kind, cover->content);
 }
 
 cover_list find_twins_again(const struct plan *plan, struct arena *arena, struct twin_search *search)
@@ -237,12 +241,12 @@ cover_list find_twins_again(const struct plan *plan, struct arena *arena, struct
         cover_list twins = { 0 };
 
         notes.git_hidden_for = plan->git_hidden_for;
-        restore_masks(&planner.view, plan, &search->late);
+        restore_covers(&planner.view, plan, &search->late);
 
         const size_t first = planner.view.covers.count;
         search->has_walked = search->for_links && cover_hard_links(&planner, &search->pause);
         if (search->for_mounts)
-                cover_bind_mounts(&planner);
+                cover_bind_mounts(&planner, 0);
         git_close_indexes(&planner.git);
         for (size_t i = first; i < planner.view.covers.count; i++)
                 list_add(arena, &twins, planner.view.covers.items[i]);

@@ -42,7 +42,7 @@ struct git_standing standing_in_git(const struct plan *plan, struct arena *arena
 string_list repositories_to_hide(const struct plan *plan, struct arena *arena, const struct mask *mask);
 
 struct twin_search {
-        cover_list late; /* the paths and contents of the covers that have come since the plan */
+        cover_list late; /* the paths, kinds and contents of the covers that have come since the plan */
         bool for_links, for_mounts;
         struct search_pause pause;
         bool has_walked; /* it is set if a covered file had a name without a cover */

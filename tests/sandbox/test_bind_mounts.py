@@ -99,6 +99,30 @@ def test_what_is_read_only_is_so_under_every_name(cloche, choice):
     assert launch.read_text() == "{}" and not list(cloche.dir.rglob("planted"))
 
 
+def test_what_git_obeys_later_is_read_only_under_every_name(cloche, choice):
+    project = cloche.mkdir("data/project/hooks").parent
+    cloche.host("git", "init", "-q", project)
+    prefix = with_mounts(cloche, ("data", cloche.mkdir("point")))
+    shell = Shell(cloche, project, choice, "--write=point", prefix=prefix)
+    assert shell.ask("cd ../../point/project; touch hooks/before") == ""
+    shell.on_host("git config core.hooksPath hooks")
+    shell.cannot("touch hooks/planted")
+    assert shell.ask("touch control") == ""
+
+
+def test_a_later_mount_of_the_repository_is_read_only_on_landlock(cloche):
+    if kernel_version() < 2:
+        pytest.skip("this kernel has no Landlock")
+    project = cloche.mkdir("project")
+    cloche.host("git", "init", "-q", project)
+    point = cloche.mkdir("granted/point")
+    shell = Shell(cloche, project, "--backend=landlock", "--write=granted", prefix=with_mounts(cloche))
+    mount = f"nsenter -t {shell.running.pid} -U -m --preserve-credentials mount --bind"
+    shell.on_host(f"{mount} {project}/.git/hooks {point}")
+    shell.cannot(f"touch {point}/planted")
+    assert shell.ask(f"touch {point}/../control") == ""
+
+
 def test_a_later_private_directory_keeps_out_under_every_name(cloche):
     prefix = with_mounts(cloche, (cloche.mkdir("granted/real"), cloche.mkdir("root")))
     script = f"""

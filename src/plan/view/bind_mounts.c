@@ -46,13 +46,13 @@ static void cover_whole_mount(struct planner *planner, const mounted_list *cover
 }
 
 /* There may be thousands of mounts and of covers, so each is looked up in a sorted list of the others. */
-void cover_bind_mounts(struct planner *planner)
+void cover_bind_mounts(struct planner *planner, size_t first)
 {
         struct view *view = &planner->view;
         const mounted_list *mounts = host_mounts_load(&view->host_mounts, planner->arena);
         mounted_list covered = { 0 };
 
-        for (size_t i = 0; i < view->covers.count; i++)
+        for (size_t i = first; i < view->covers.count; i++)
                 find_origins(planner->arena, mounts, view->covers.items[i].path, i, &covered);
         list_sort(&covered, compare_origins);
         list_each (mount, mounts)

@@ -216,7 +216,7 @@ int resolve_masks(struct planner *planner, cloche_error *error)
         mask_backups(planner);
         TRY(leave_trace(planner, error));
         cover_hard_links(planner, NULL);
-        cover_bind_mounts(planner);
+        cover_bind_mounts(planner, 0);
         TRY(keep_covers_out_of_commits(planner, error));
         return check_links_lift_nothing(planner, error);
 }

@@ -13,8 +13,9 @@ struct search_pause {
  * says whether they were. `pause` may be NULL. */
 bool cover_hard_links(struct planner *planner, const struct search_pause *pause);
 
-/* bind_mounts.c. For the places where the host has mounted a covered file or folder again. */
-void cover_bind_mounts(struct planner *planner);
+/* bind_mounts.c. For the places where the host has mounted a covered file or folder again. It looks at the
+ * covers from number `first` on. */
+void cover_bind_mounts(struct planner *planner, size_t first);
 
 static inline bool hides(const struct cover *cover)
 {
