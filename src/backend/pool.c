@@ -11,6 +11,7 @@
 #include "backend/cgroup.h"
 #include "backend/renew.h"
 #include "backend/template.h"
+#include "base/file.h"
 #include "base/process.h"
 #include "digest/digest.h"
 
@@ -45,8 +46,10 @@ struct pool_template {
 
 struct cloche_pool {
         pthread_mutex_t lock;
-        size_t holders; /* the caller, and each entry that is lent */
-        int host_mounts;
+        size_t holders;            /* the caller, and each entry that is lent */
+        int host_mounts;           /* it has POLLPRI once they change */
+        uint64_t root_mount;       /* in the namespace that this is of */
+        struct buffer mount_table; /* its text, or empty */
         uint64_t uses;
         uint64_t retry_at; /* after a template could not be built, as on a host that allows only bubblewrap */
         struct digest kinds[REMEMBERED_KINDS], last_kind;
@@ -66,6 +69,14 @@ static size_t choose_capacity(void)
         return MIN(MIN(wanted, MOST_TEMPLATES), files.rlim_cur / DESCRIPTORS_FOR_EACH_TEMPLATE);
 }
 
+/* 0 if it cannot be told. */
+static uint64_t find_root_mount(void)
+{
+        struct statx root = { 0 };
+
+        return statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) == 0 ? root.stx_mnt_id : 0;
+}
+
 cloche_pool *cloche_pool_new(void)
 {
         cloche_pool *pool = calloc(1, sizeof *pool);
@@ -75,6 +86,7 @@ cloche_pool *cloche_pool_new(void)
         pool->capacity = choose_capacity();
         pool->holders = 1;
         pool->host_mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+        pool->root_mount = find_root_mount();
         pthread_mutex_init(&pool->lock, NULL);
         return pool;
 }
@@ -117,6 +129,7 @@ static void let_go(cloche_pool *pool)
         each_template (entry, pool)
                 bury(entry);
         close_fd(&pool->host_mounts);
+        buffer_release(&pool->mount_table);
         pthread_mutex_destroy(&pool->lock);
         free(pool);
 }
@@ -168,14 +181,36 @@ static void hear_from(struct pool_template *entry)
         }
 }
 
+/* A template's binds hold the mounts that lay below their sources when it was made. */
+static void follow_mounts(cloche_pool *pool)
+{
+        if (!is_ready(pool->host_mounts, POLLPRI))
+                return;
+        buffer_release(&pool->mount_table);
+        each_template (entry, pool)
+                retire(entry);
+}
+
+const char *pool_mount_table(cloche_pool *pool, struct arena *arena)
+{
+        /* The host may have moved to another namespace, whose changes the pool does not hear of. */
+        if (!pool || pool->host_mounts < 0 || !pool->root_mount || find_root_mount() != pool->root_mount)
+                return NULL;
+        pthread_mutex_lock(&pool->lock);
+        follow_mounts(pool);
+        if (!pool->mount_table.size &&
+            read_file("/proc/self/mountinfo", MOUNT_TABLE_LIMIT, &pool->mount_table, NULL) < 0)
+                buffer_release(&pool->mount_table);
+
+        const char *text = pool->mount_table.size ? arena_string(arena, pool->mount_table.data) : NULL;
+        pthread_mutex_unlock(&pool->lock);
+        return text;
+}
+
 static void tend(cloche_pool *pool)
 {
-        /* A template's binds hold the mounts that lay below their sources when it was made. */
-        bool mounts_changed = is_ready(pool->host_mounts, POLLPRI);
-
+        follow_mounts(pool);
         each_template (entry, pool) {
-                if (mounts_changed)
-                        retire(entry);
                 if (entry->state == TEMPLATE_FREE && entry->handles.root < 0)
                         hear_from(entry);
                 if (entry->state == TEMPLATE_BROKEN &&

@@ -8,6 +8,10 @@
 
 struct pool_template;
 
+/* The host's present table of mounts, which a pool reads only after a change. NULL if it has none to give.
+ * `pool` may be NULL. */
+const char *pool_mount_table(cloche_pool *pool, struct arena *arena);
+
 /* Sends the order to a template that is ready for it, and gives that. NULL means a cold launch; the pool may
  * then start a template for the next one. It never waits for one. */
 struct pool_template *pool_dispatch(cloche_pool *pool, const struct order *order);

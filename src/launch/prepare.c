@@ -54,9 +54,12 @@ int prepare_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct 
 }
 
 int prepare_traced_plan(const cloche_spec *spec, const cloche_secrets *secrets, const struct trace *trace,
-                        struct held_image *image, struct plan *plan, cloche_error *error)
+                        const char *mount_table, struct held_image *image, struct plan *plan,
+                        cloche_error *error)
 {
-        return make_plan(spec, (struct premises){ .secrets = secrets, .trace = trace }, image, plan, error);
+        return make_plan(spec,
+                         (struct premises){ .secrets = secrets, .trace = trace, .mount_table = mount_table },
+                         image, plan, error);
 }
 
 int preview_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,

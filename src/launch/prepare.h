@@ -21,9 +21,10 @@ void held_image_release(struct held_image *image);
 int prepare_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,
                  struct plan *plan, cloche_error *error);
 
-/* The same, and notes the view in `trace` unless that is NULL. */
+/* The same, and notes the view in `trace` unless that is NULL. For `mount_table`, see struct premises. */
 int prepare_traced_plan(const cloche_spec *spec, const cloche_secrets *secrets, const struct trace *trace,
-                        struct held_image *image, struct plan *plan, cloche_error *error);
+                        const char *mount_table, struct held_image *image, struct plan *plan,
+                        cloche_error *error);
 
 /* The same for a plan that will not be launched. It creates nothing in the workspace. */
 int preview_plan(const cloche_spec *spec, const cloche_secrets *secrets, struct held_image *image,

@@ -47,8 +47,11 @@ int sandbox_plan(const struct sandbox_start *start, struct sandbox **planned, cl
                                      .sightings = -1 };
         if (start->will_run)
                 TRY(trace_open(&sandbox->trace, error));
+
+        const char *mount_table = pool_mount_table(start->options->pool, &sandbox->arena);
+        TRY(arena_check(&sandbox->arena, 0, error));
         if (prepare_traced_plan(start->spec, start->secrets, start->will_run ? &sandbox->trace : NULL,
-                                &sandbox->image, &sandbox->plan, error) < 0 ||
+                                mount_table, &sandbox->image, &sandbox->plan, error) < 0 ||
             check_secrets(&sandbox->plan, start->secrets, start->options->shared_secrets, error) < 0 ||
             choose_backend(sandbox, start->spec, error) < 0 ||
             prepare_engine(start->spec, start->secrets, &sandbox->image, &sandbox->plan, &sandbox->arena,

@@ -13,6 +13,7 @@ struct premises {
         const cloche_secrets *secrets; /* may be NULL; only their files matter */
         const struct found_image *image;
         const struct trace *trace; /* in which to note the view; NULL unless a sandbox is about to start */
+        const char *mount_table;   /* the host's, or NULL to have it read */
         bool uses_engine;
         bool is_preview; /* nothing will be launched */
 };

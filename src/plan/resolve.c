@@ -239,7 +239,8 @@ static struct planner begin(const cloche_spec *spec, const struct premises *prem
                                  .premises = premises,
                                  .plan = plan,
                                  .arena = &plan->arena,
-                                 .view = { &plan->arena, .is_preview = premises->is_preview } };
+                                 .view = { &plan->arena, .host_mounts.text = premises->mount_table,
+                                           .is_preview = premises->is_preview } };
 }
 
 int plan_check_settings(const cloche_spec *spec, const struct premises *premises, cloche_error *error)

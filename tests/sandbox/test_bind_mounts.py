@@ -1,10 +1,12 @@
 """A grant that reaches a guarded place under another name, which a bind mount of the host gives it."""
 
+import json
 import shlex
 
 import pytest
 
 from support.landlock import kernel_version
+from support.processes import wait_until
 from support.shell import Shell
 
 SECRET = "c4nary-behind-a-mount"
@@ -147,3 +149,21 @@ def test_a_later_mount_of_cloches_folder_is_masked_on_landlock(cloche):
     mount = f"nsenter -t {shell.running.pid} -U -m --preserve-credentials mount --bind"
     shell.on_host(f"{mount} {cloche.dir}/own {project}/point")
     shell.comes_to("grep -rls c4nary", "point/control\n")
+
+
+def test_a_pool_hears_of_a_new_mount(cloche):
+    """The first job waits until the mount is made, and the second is planned after that."""
+    cloche.write("own/data/file", SECRET), cloche.write("own/control", SECRET), cloche.mkdir("project/point")
+    scripts = "touch ready; until rm go; do sleep 0.01; done", "grep -rls c4nary >found"
+    jobs = [
+        {"name": each[:4], "program": "sh", "args": ["-c", each], "workspace": "project"} for each in scripts
+    ]
+    cloche.write("jobs", "".join(json.dumps(job) + "\n" for job in jobs))
+    prefix = *with_mounts(cloche), "env", f"CLOCHE_HOME={cloche.dir}/own/data"
+    running = cloche.start_host(*prefix, cloche.path, "batch", "-j1", "--out=results", "jobs")
+    wait_until((cloche.dir / "project/ready").exists, "the first job runs")
+    enter = "nsenter", "-t", running.pid, "-U", "-m", "--preserve-credentials"
+    cloche.host(*enter, "mount", "--bind", cloche.dir / "own", cloche.dir / "project/point")
+    cloche.write("project/go")
+    running.wait(None)
+    assert (cloche.dir / "project/found").read_text() == "point/control\n"

@@ -22,15 +22,16 @@ static const char *take_field(char **line)
         return field;
 }
 
-static mounted_list read_mounts(struct arena *arena)
+static mounted_list read_mounts(struct arena *arena, const char *known)
 {
         scoped_buffer struct buffer table = { 0 };
         mounted_list mounts = { 0 };
 
-        if (!looked_up(arena, read_file("/proc/self/mountinfo", MOUNT_TABLE_LIMIT, &table, NULL) == 0))
+        if (!known &&
+            !looked_up(arena, read_file("/proc/self/mountinfo", MOUNT_TABLE_LIMIT, &table, NULL) == 0))
                 return mounts;
 
-        char *text = (char *)arena_string(arena, table.data);
+        char *text = (char *)arena_string(arena, known ?: table.data);
         for (char *line; !arena->exhausted && (line = strsep(&text, "\n")) && *line;) {
                 struct mounted mount = { 0 };
 
@@ -78,7 +79,7 @@ static void sort_mounts(mounted_list *mounts)
 const mounted_list *host_mounts_load(struct host_mounts *mounts, struct arena *arena)
 {
         if (!mounts->is_read) {
-                *mounts = (struct host_mounts){ read_mounts(arena), true };
+                *mounts = (struct host_mounts){ read_mounts(arena, mounts->text), .is_read = true };
                 sort_mounts(&mounts->all);
         }
         return &mounts->all;

@@ -15,6 +15,7 @@ typedef LIST(struct mounted) mounted_list;
 struct host_mounts {
         mounted_list all;
         bool is_read;
+        const char *text; /* if not NULL, it is read in place of the kernel's */
 };
 
 const mounted_list *host_mounts_load(struct host_mounts *mounts, struct arena *arena);
