@@ -126,6 +126,14 @@ static bool hides_any(const struct trace *trace, uint64_t number, const string_l
         return false;
 }
 
+/* For the sandbox whose lock was `found`. One that has ended since seems to hide nothing, so that lock is
+ * asked for again. All of a trace goes at once. */
+static bool shows_way(const struct trace *trace, off_t start, off_t found, const string_list *way)
+{
+        return !hides_any(trace, (uint64_t)(found - start), way) &&
+               find_lock(trace, found, 1, &(off_t){ 0 }) != FREE;
+}
+
 struct range {
         off_t start, size;
 };
@@ -143,7 +151,7 @@ static bool any_shows_way(const struct trace *trace, struct arena *arena, off_t 
 
                 if (answer == FREE)
                         continue;
-                if (answer == DOUBTFUL || !hides_any(trace, (uint64_t)(found - start), way))
+                if (answer == DOUBTFUL || shows_way(trace, start, found, way))
                         return true;
                 list_add(arena, &unasked, { range.start, found - range.start });
                 list_add(arena, &unasked, { found + 1, range.start + range.size - (found + 1) });
