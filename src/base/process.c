@@ -3,11 +3,13 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/nsfs.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -132,4 +134,11 @@ int helper_locate(const char *name, char *path, cloche_error *error)
         error_set(error, errno, "cannot find the helper %s", path);
         error_classify(error, CLOCHE_ERROR_SYSTEM);
         return fail_advising(error, "install Cloche whole, or keep its helpers beside it");
+}
+
+int enter_namespace(int namespace, int kind)
+{
+        scoped_fd int owner = ioctl(namespace, NS_GET_USERNS);
+
+        return owner < 0 || setns(owner, CLONE_NEWUSER) < 0 ? -1 : setns(namespace, kind);
 }

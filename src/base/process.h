@@ -33,3 +33,7 @@ bool locate_beside(const char *name, char *path);
 
 /* The path of one of Cloche's helper programs ("cloche-relay"), in PATH_MAX bytes. */
 int helper_locate(const char *name, char *path, cloche_error *error);
+
+/* Joins a sandbox's namespace of this CLONE_NEW* kind, and the user namespace that owns it. The user who made
+ * that has every capability in it. A process cannot leave again. Returns 0, or -1 with errno set. */
+int enter_namespace(int namespace, int kind);

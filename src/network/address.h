@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
+enum {
+        LOOPBACK_INDEX = 1, /* of that interface, in every network namespace */
+};
+
 union socket_address {
         struct sockaddr any;
         struct sockaddr_in ipv4;

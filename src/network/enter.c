@@ -1,8 +1,5 @@
-/* Opens the doors for a supervisor that has no capability. The user who made a user namespace has every
- * capability in it. */
-#include <linux/nsfs.h>
+/* Opens the doors for a supervisor that has no capability. */
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "base/process.h"
@@ -11,9 +8,7 @@
 static int enter_and_listen(int namespace, int handover, const struct network_setup *setup,
                             cloche_error *error)
 {
-        scoped_fd int owner = ioctl(namespace, NS_GET_USERNS);
-
-        if (owner < 0 || setns(owner, CLONE_NEWUSER) < 0 || setns(namespace, CLONE_NEWNET) < 0)
+        if (enter_namespace(namespace, CLONE_NEWNET) < 0)
                 return fail_errno(error, "cannot enter the sandbox's network namespace");
         return network_listen(handover, setup, error);
 }

@@ -11,10 +11,6 @@
 
 #define NAME "cloche" /* of the table, and of its one chain */
 
-enum {
-        LOOPBACK_INDEX = 1,
-};
-
 /* Messages and attributes both start with their length. These give where they start, for the call that ends
  * them. */
 static size_t begin_message(struct buffer *batch, unsigned type, unsigned flags, const void *head,

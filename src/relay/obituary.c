@@ -13,7 +13,6 @@ enum {
         /* More than the obituaries of one connection, so that reading them keeps up with the other doors. */
         READ_AT_ONCE = 8,
         LONGEST_OBITUARY = 2048,
-        LOOPBACK_INTERFACE = 1,
         /* The kernel drops obituaries that find no room, and a worker's sockets often end all at once. */
         ROOM_FOR_OBITUARIES = 4 * 1024 * 1024,
 };
@@ -188,7 +187,7 @@ bool peer_has_closed(int socket)
         describe_end(&theirs, id->idiag_src, &id->idiag_sport);
         describe_end(&ours, id->idiag_dst, &id->idiag_dport);
         /* Without it the kernel finds no socket that is bound to the loopback's interface. */
-        id->idiag_if = LOOPBACK_INTERFACE;
+        id->idiag_if = LOOPBACK_INDEX;
         reported_state = 0;
         /* The kernel has queued its answer by the time that `send` returns. */
         if (send(door, &question, sizeof question, 0) > 0)

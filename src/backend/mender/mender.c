@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <sys/param.h>
 
-#include "backend/mender/separation.h"
 #include "backend/mender/watch.h"
 #include "base/process.h"
 #include "base/rlimits.h"
@@ -62,7 +61,7 @@ static int watch_until_end(int supervisor, cloche_error *error)
         TRY(keep_own_descriptors(supervisor, error));
         if ((workshop->self = open("/proc/thread-self", O_PATH | O_CLOEXEC)) < 0)
                 return fail_errno(error, "cannot watch the masks");
-        if (supervisor >= 0 && enter_foreign_view(workshop->view) < 0)
+        if (supervisor >= 0 && enter_namespace(workshop->view, CLONE_NEWNS) < 0)
                 return fail_errno(error, "cannot watch the masks");
         return watch_run(&mender.watch, supervisor, error);
 }

@@ -1,20 +1,10 @@
 #include "backend/mender/separation.h"
 
-#include <linux/nsfs.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <unistd.h>
 
 #include "base/process.h"
-#include "base/scoped.h"
-
-/* The user who made a user namespace has every capability in it. */
-int enter_foreign_view(int view)
-{
-        scoped_fd int owner = ioctl(view, NS_GET_USERNS);
-
-        return owner < 0 || setns(owner, CLONE_NEWUSER) < 0 ? -1 : setns(view, CLONE_NEWNS);
-}
 
 int separate_view(int view, cloche_error *error)
 {
@@ -22,7 +12,8 @@ int separate_view(int view, cloche_error *error)
         const pid_t pid = process_clone(0, &child);
 
         if (pid == 0)
-                _exit(enter_foreign_view(view) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0
+                _exit(enter_namespace(view, CLONE_NEWNS) < 0 ||
+                                      mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0
                               ? errno
                               : 0);
 

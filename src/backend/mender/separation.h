@@ -3,9 +3,6 @@
 
 #include "base/error.h"
 
-/* A process cannot leave it again. Returns 0, or -1 with errno set. */
-int enter_foreign_view(int view);
-
 /* bubblewrap lets the host's later mounts into the view, where they would be writable and have no masks. This
  * stops that. */
 int separate_view(int view, cloche_error *error);

@@ -2,9 +2,7 @@
 
 #include "broker/landlock/copies.h"
 
-enum {
-        LOOPBACK_INDEX = 1, /* in every network namespace */
-};
+#include "network/address.h"
 
 union request {
         struct ip_mreqn ipv4;
